@@ -1,0 +1,112 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+#   make            ./kscope; every other output goes under build/
+#   make SANITIZE=1 build/sanitize/kscope, with ASan and UBSan
+#   make demo | test | bench | lint   each installs the Debian packages it needs first
+#   make install    honours PREFIX and DESTDIR
+
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
+PYTHON ?= /usr/bin/python3
+CFLAGS ?= -O2 -g
+ARCH := $(patsubst aarch64,arm64,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))))
+JOBS := $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$(shell nproc))
+MAKEFLAGS += --no-print-directory
+
+ifdef SANITIZE
+O := build/sanitize
+KSCOPE := $(O)/kscope
+VARIANT := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+else
+O := build/release
+KSCOPE := kscope
+VARIANT := -DHAVE_TCMALLOC
+ALLOCATOR := -ltcmalloc_minimal
+endif
+
+LIBPERF := build/libperf
+GEN := build/generated
+PACKAGES := libtraceevent libtracefs libbpf libelf
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow \
+	-Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
+INCLUDES = -Iinclude -Ilib -I. -isystem $(GEN) -isystem $(LIBPERF)/include \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES)))
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DKSCOPE_VERSION='"$(VERSION)"'
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(VARIANT) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LIBS = $(LIBPERF)/libperf.a $(shell pkg-config --libs $(PACKAGES)) $(ALLOCATOR) -pthread
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+
+LIB_SOURCES := $(wildcard lib/*/*.c arch/*.c arch/$(ARCH)/*.c)
+APP_SOURCES := $(wildcard main.c profilers/*.c profilers/*/*.c)
+UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
+UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+SKELETONS := $(patsubst bpf/%.bpf.c,$(GEN)/%.skel.h,$(wildcard bpf/*.bpf.c))
+GENERATED := $(SKELETONS) $(GEN)/syscall_names.h $(LIBPERF)/libperf.a
+UNIT_TESTS := $(UNIT_SOURCES:%.c=$(O)/%)
+WORKLOADS := $(patsubst tests/%.c,build/%,$(wildcard tests/workloads/*.c))
+objects = $(1:%.c=$(O)/%.o)
+
+ifeq ($(V),)
+say = @printf '  %-8s%s\n' $(1) $@; mkdir -p $(@D);
+else
+say = mkdir -p $(@D);
+endif
+
+$(KSCOPE): $(call objects,$(APP_SOURCES)) $(O)/libkscope.a
+	$(call say,LINK) $(CC) $(VARIANT) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+$(O)/libkscope.a: $(call objects,$(LIB_SOURCES))
+	$(call say,AR) rm -f $@ && $(AR) rcs $@ $^
+
+$(O)/%.o: %.c | $(GENERATED)
+	$(call say,CC) $(COMPILE) -c $< -o $@
+
+# The one file that sees libperf's internal headers, and the kernel headers that they need.
+LIBPERF_INTERNAL := -isystem $(LIBPERF)/internal
+$(O)/lib/event/libperf.o: INCLUDES += $(LIBPERF_INTERNAL)
+
+$(LIBPERF)/libperf.a:
+	@scripts/check-packages $(PACKAGES) libtcmalloc_minimal
+	$(call say,LIBPERF) CC='$(CC)' scripts/build-libperf $(@D) $(LINUX_SRC)
+
+$(GEN)/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h) | $(LIBPERF)/libperf.a
+	$(call say,BPF) $(CLANG) $(BPF_FLAGS) -c $< -o $@.tmp && $(BPFTOOL) gen object $@ $@.tmp
+
+$(GEN)/%.skel.h: $(GEN)/%.bpf.o
+	$(call say,SKEL) $(BPFTOOL) gen skeleton $< >$@
+
+# System headers leave no trace in the dependency files, and skeletons are included as such.
+$(call objects,$(wildcard lib/aggregate/bpf_*.c)): $(SKELETONS)
+
+$(GEN)/syscall_names.h:
+	$(call say,GEN) $(CC) -E -dM -include asm/unistd.h - </dev/null | \
+		sed -n '/__NR_syscalls\|__NR_arch_specific/d; s/^#define __NR_\([a-z0-9_]*\) .*/[__NR_\1] = "\1",/p' | \
+		sort >$@
+
+$(O)/tests/unit/%_test: $(O)/tests/unit/%_test.o $(O)/tests/unit/helpers.a $(O)/libkscope.a
+	$(call say,LINK) $(CC) $(VARIANT) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
+$(O)/tests/unit/helpers.a: $(call objects,$(UNIT_HELPERS))
+	$(call say,AR) rm -f $@ && $(AR) rcs $@ $^
+
+build/workloads/%: tests/workloads/%.c
+	$(call say,CC) $(CC) -O2 -g -fomit-frame-pointer -pthread $< -o $@
+
+install: $(KSCOPE)
+	install -D -m 755 $(KSCOPE) $(DESTDIR)$(PREFIX)/bin/kscope
+	install -D -m 644 completion/kscope $(DESTDIR)$(PREFIX)/share/bash-completion/completions/kscope
+	install -d $(DESTDIR)$(PREFIX)/share/doc/kscope
+	cp -r README.md Documentation $(DESTDIR)$(PREFIX)/share/doc/kscope
+
+clean:
+	rm -rf build kscope
+
+include tests/tests.mk
+-include $(wildcard $(O)/*.d $(O)/*/*.d $(O)/*/*/*.d)
+
+.PHONY: install clean
+.DELETE_ON_ERROR:
+.SECONDARY:

@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "base/clock.h"
+
+#include "base/digits.h"
+
+char *put_wall_time(char *at, struct wall_cache *cache, u64 ns)
+{
+	const unsigned int fraction = 6;
+	time_t second = ns / NSEC_PER_SEC;
+	struct tm local;
+
+	if (unlikely(cache->second != (u64)second || !cache->text[0])) {
+		strftime(cache->text, sizeof(cache->text), "%F %T.", localtime_r(&second, &local));
+		cache->second = second;
+	}
+	memcpy(at, cache->text, WALL_TIME_LEN - fraction);
+	return put_digits(at + WALL_TIME_LEN - fraction, ns % NSEC_PER_SEC / NSEC_PER_USEC,
+			  fraction);
+}

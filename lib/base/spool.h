@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A thread that does the write() calls, in the order submitted, so that a slow reader does not
+ * stall the rings. Once SPOOL_DEPTH buffers are waiting the submitter waits too; the kernel then
+ * counts what the rings cannot hold.
+ */
+#pragma once
+
+#include "base/util.h"
+
+#define SPOOL_DEPTH 128
+
+struct spool;
+
+struct spool_buffer {
+	char *bytes;
+	size_t len, cap;
+};
+
+struct spool *spool_new(void);
+/* Writes what is left first. */
+void spool_free(struct spool *spool);
+
+/* Takes @buffer's bytes, and leaves an empty buffer in their place. */
+void spool_submit(struct spool *spool, int fd, struct spool_buffer *buffer);
+void spool_sync(struct spool *spool);
+
+/*
+ * From now on, give up on a reader that takes nothing for two seconds. A pending SIGINT or SIGTERM
+ * has the same effect, so a stalled reader cannot make kscope deaf to them.
+ */
+void spool_hurry(struct spool *spool);
+
+/* The negative errno of the first failed write, stderr's aside; -ETIMEDOUT after giving up. */
+int spool_error(struct spool *spool);

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Text from traced programs is data. These keep it so. */
+#pragma once
+
+#include "base/writer.h"
+
+/* For a terminal: control characters (C1 too) and invalid UTF-8 become \n, \t, \r or \xNN. */
+void write_escaped(struct writer *writer, const char *text, size_t len);
+
+/* A quoted JSON string; invalid UTF-8 becomes U+FFFD. */
+void write_json_string(struct writer *writer, const char *text, size_t len);
+
+/* Terminal columns that escaped text takes; wide characters count twice in a UTF-8 locale. */
+size_t text_columns(const char *text, size_t len);

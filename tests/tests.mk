@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# The demo, tests, benchmarks and linters. The first four targets set the machine up, then call
+# make again, since the compiler's flags depend on the packages that they install.
+
+PYTEST := PYTHONDONTWRITEBYTECODE=1 KSCOPE=$(abspath $(KSCOPE)) $(PYTHON) -m pytest -q
+
+demo:
+	@scripts/setup build
+	@$(MAKE) $(JOBS) kscope build/workloads/known
+	@scripts/demo
+
+test:
+	@scripts/setup build test
+	@$(MAKE) $(JOBS) test-programs
+	@$(MAKE) $(JOBS) SANITIZE=1 test-programs
+	@$(MAKE) test-unit
+	@$(MAKE) SANITIZE=1 test-unit
+	@$(MAKE) test-cli
+	@$(MAKE) SANITIZE=1 test-cli
+	@$(MAKE) test-guest
+
+bench:
+	@scripts/setup build bench
+	@$(MAKE) $(JOBS) kscope $(WORKLOADS) build/bench/floor
+	@PYTHONDONTWRITEBYTECODE=1 $(PYTHON) tests/bench/run.py $(BENCH)
+
+lint:
+	@scripts/setup build lint
+	@$(MAKE) $(JOBS) lint-format lint-scripts lint-layers $(TIDY)
+
+test-programs: $(KSCOPE) $(UNIT_TESTS) $(WORKLOADS)
+
+test-unit: $(UNIT_TESTS) $(WORKLOADS)
+	@failed=0; for test in $(UNIT_TESTS); do $$test || failed=1; done; exit $$failed
+
+test-cli: $(KSCOPE) $(WORKLOADS)
+	@$(PYTEST) tests/cli $(PYTEST_ARGS)
+
+test-guest: $(KSCOPE) $(WORKLOADS)
+	@$(PYTEST) tests/guest $(PYTEST_ARGS)
+
+build/bench/floor.bpf.o: tests/bench/floor.bpf.c
+	$(call say,BPF) $(CLANG) $(BPF_FLAGS) -c $< -o $@
+
+build/bench/floor: tests/bench/floor.c build/bench/floor.bpf.o
+	$(call say,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) $< -lbpf -o $@
+
+C_FILES := $(shell find $(wildcard main.c arch bpf include lib profilers tests) -name '*.[ch]')
+SHELL_FILES := $(wildcard scripts/* completion/* .ci/run tests/guest/run-in-guest)
+TIDY := $(addprefix tidy/,$(LIB_SOURCES) $(APP_SOURCES) \
+	$(filter tests/%.c bpf/%.c,$(C_FILES)))
+
+lint-format:
+	clang-format --dry-run --Werror $(C_FILES)
+
+lint-scripts:
+	shellcheck $(SHELL_FILES)
+	$(PYTHON) -m flake8 tests
+	$(PYTHON) -m mypy --strict --cache-dir=build/mypy tests/bench
+
+lint-layers:
+	scripts/check-layers
+
+tidy/lib/event/libperf.c: INCLUDES += $(LIBPERF_INTERNAL)
+tidy/%.bpf.c:
+	@clang-tidy --quiet $*.bpf.c -- $(BPF_FLAGS) -fno-caret-diagnostics
+tidy/%.c: | $(GENERATED)
+	@clang-tidy --quiet $*.c -- $(LANGUAGE) $(WARNINGS) -Werror $(INCLUDES) $(VARIANT) \
+		-fno-caret-diagnostics
+
+format:
+	clang-format -i $(C_FILES)
+
+.PHONY: demo test bench lint format test-programs test-unit test-cli test-guest
+.PHONY: lint-format lint-scripts lint-layers
