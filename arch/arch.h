@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What differs between processors. */
+#pragma once
+
+#include "base/util.h"
+
+/* A register that holds a function's argument at entry, or its result at return. */
+struct arch_register {
+	unsigned int perf_index; /* its bit in perf_event_attr.sample_regs_* */
+	unsigned int pt_regs_offset;
+};
+
+#define ARCH_NR_ARGUMENTS 6
+extern const struct arch_register arch_arguments[ARCH_NR_ARGUMENTS];
+extern const struct arch_register arch_return_value;
+
+/* NULL if there is none. */
+const char *arch_syscall_name(s64 number);
+/* @isa is kvm_exit's: 1 for VMX, 2 for SVM, 3 for Arm. NULL if there is none. */
+const char *arch_exit_reason(u64 isa, u64 reason);

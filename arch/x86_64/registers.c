@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <asm/perf_regs.h>
+#include <asm/ptrace.h>
+
+#include "arch/arch.h"
+
+#define REGISTER(perf, member)                                        \
+	{                                                             \
+		PERF_REG_X86_##perf, offsetof(struct pt_regs, member) \
+	}
+
+const struct arch_register arch_arguments[ARCH_NR_ARGUMENTS] = {
+	REGISTER(DI, rdi), REGISTER(SI, rsi), REGISTER(DX, rdx),
+	REGISTER(CX, rcx), REGISTER(R8, r8),  REGISTER(R9, r9),
+};
+
+const struct arch_register arch_return_value = REGISTER(AX, rax);

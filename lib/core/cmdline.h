@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A parsed command line. Its strings point into the words that it was parsed from. */
+#pragma once
+
+#include "core/monitor.h"
+#include "report/output.h"
+#include "target/target.h"
+
+enum engine_choice { ENGINE_AUTO, ENGINE_RING, ENGINE_BPF };
+
+typedef VEC(const char *) word_vec;
+
+/* The options that all devices share. Zero means "not given", unless a comment says otherwise. */
+struct common_options {
+	word_vec events; /* each -e */
+	struct target_options target;
+	struct output_options output;
+
+	u64 interval_ns; /* the profiler's default if not given */
+	u64 duration_ns;
+	s64 max_events; /* -N; the profiler's default if not given */
+	bool markers;
+
+	int engine;   /* enum engine_choice */
+	s64 max_keys; /* never 0 */
+	bool per_instance;
+
+	s64 mmap_pages;
+	s64 watermark; /* percent; -1 if not given */
+	bool order, monotonic;
+
+	u64 usage_self_ns;
+	const char *perfeval_cpus;
+	pid_vec perfeval_pids;
+	s64 sampling_limit;
+};
+
+struct cmdline {
+	const struct monitor *monitor;
+	struct common_options options;
+	void *state;	  /* monitor.state_size bytes, with the profiler's own options filled in */
+	word_vec words;	  /* positional ones */
+	word_vec command; /* to launch; if there is one, at[len] is NULL */
+};
+
+/* Parses the options of a profiler that is an event source: no targets, output or command. */
+int cmdline_parse_source(const struct monitor *monitor, const word_vec *words,
+			 struct cmdline **cmdline, struct error *err);
+void cmdline_free(struct cmdline *cmdline);
+DEFINE_CLEANUP(struct cmdline *, cmdline_free)

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The event loop that owns every device. */
+#pragma once
+
+#include "core/cmdline.h"
+
+/* Runs the profiler to its end. Returns kscope's exit status, or a negative errno and @err. */
+int dispatcher_run(const struct cmdline *cmdline, struct error *err);

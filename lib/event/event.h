@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One entry of an -e list. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "event/machine.h"
+#include "target/cpus.h"
+
+struct probe;
+struct tep_event;
+
+enum event_kind {
+	EVENT_TRACEPOINT,
+	EVENT_KPROBE,
+	EVENT_KRETPROBE,
+	EVENT_UPROBE,
+	EVENT_URETPROBE,
+	EVENT_PROFILER, /* `name` and `filter_text` are a profiler and its options; it has no format */
+};
+
+enum attribute_id {
+	ATTR_ALIAS,
+	ATTR_COMM,
+	ATTR_CPUS,
+	ATTR_EXEC,
+	ATTR_INDEX,
+	ATTR_KEY,
+	ATTR_MAX_STACK,
+	ATTR_NUM,
+	ATTR_PRINTKEY,
+	ATTR_PTR,
+	ATTR_PULL,
+	ATTR_PUSH,
+	ATTR_ROLE,
+	ATTR_SIZE,
+	ATTR_STACK,
+	ATTR_TOP_ADD,
+	ATTR_TOP_BY,
+	ATTR_TRIGGER,
+	ATTR_UNTRACED,
+	ATTR_VM,
+	NR_ATTRS,
+};
+
+struct attribute_spec {
+	const char *name;
+	const char *value_hint; /* such as "EXPR"; NULL if it takes no value */
+	const char *help;
+};
+
+extern const struct attribute_spec attribute_specs[NR_ATTRS];
+
+struct attribute {
+	enum attribute_id id;
+	char *value; /* "" if it takes none */
+};
+
+struct event {
+	enum event_kind kind;
+	char *name;	    /* "sched_switch", or the probed function */
+	char *full_name;    /* "sched:sched_switch", "uprobe:malloc" */
+	char *source;	    /* as it would be typed, without filter and attributes */
+	unsigned int index; /* in its list */
+	unsigned int stage; /* which -e named it */
+
+	struct tep_event *format; /* made up for a probe */
+	struct expr_scope scope;
+	struct probe *probe;
+	/*
+	 * The pid field, if the kernel also gives each hit to the perf events of that thread, as it
+	 * does for wake-ups; otherwise NULL.
+	 */
+	const struct tep_format_field *about;
+	bool weighted; /* a perf counter adds up a delay instead of the hits */
+	u64 registers; /* the sample_regs_intr that its expressions need */
+
+	VEC(struct attribute) attributes; /* in the order given */
+	struct perf_cpu_map *cpus;	  /* cpus=, or NULL */
+	struct expr *exec;		  /* exec=, or NULL */
+
+	char *filter_text; /* NULL without a filter */
+	/* The same test as an expression. NULL if only the kernel can make sense of the text. */
+	struct expr *filter;
+	/* Offer the text to the kernel; if it refuses, `filter` has to run in user space. */
+	bool kernel_filter;
+};
+
+typedef VEC(struct event *) event_vec;
+
+struct event_parser {
+	struct machine *machine;
+	/* Names that stand for a profiler as a source, ended by NULL. May be NULL. */
+	const char *const *profilers;
+};
+
+/* Appends the events of one -e, globs expanded, with their filters and exec= compiled. */
+int events_parse(const struct event_parser *parser, const char *text, unsigned int stage,
+		 event_vec *events, struct error *err);
+void events_free(event_vec *events);
+
+/* The last value given, "" for an attribute that takes none, or NULL if it is absent. */
+const char *event_attribute(const struct event *event, enum attribute_id id);
+/* alias=, or else the name. */
+const char *event_label(const struct event *event);
+
+/* Compiles @text over the event's fields, and notes the registers that it needs. */
+int event_compile(struct event *event, const char *text, struct expr **expr, struct error *err);
+
+/* Explains why a filter with no expression form is wrong, once the kernel has refused it too. */
+int event_filter_error(struct event *event, struct error *err);
+
+static inline bool event_is_uprobe(const struct event *event)
+{
+	return event->kind == EVENT_UPROBE || event->kind == EVENT_URETPROBE;
+}
+
+/*
+ * Sets the type and config words that select the event. A probe goes through its PMU unless
+ * attr->inherit is set; it is then defined in tracefs, until machine_free().
+ */
+int event_select(struct event *event, struct machine *machine, struct perf_event_attr *attr,
+		 struct error *err);
+
+/* Describes perf_event_open()'s negative errno @code, with the remedy, and returns it. */
+int event_open_error(const struct event *event, int code, struct error *err);
+
+/* Writes the text of the event's format file, or of a made-up one for a probe. */
+int event_write_format(const struct event *event, struct writer *out, struct error *err);

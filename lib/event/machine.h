@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What all devices know about the machine. Each part is read when it is first needed. */
+#pragma once
+
+#include "expr/expr.h"
+
+struct probe_definitions;
+struct tep_handle;
+
+struct machine {
+	struct tep_handle *tep;
+	struct comms *comms;
+	struct kallsyms *kallsyms;
+	struct expr_env env;
+	struct probe_definitions *probes;
+};
+
+/* Expressions print to @out. */
+struct machine *machine_new(struct writer *out);
+/* Close every perf event first: this also removes the probes that were defined in tracefs. */
+void machine_free(struct machine *machine);
+DEFINE_CLEANUP(struct machine *, machine_free)

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "report/output.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "base/spool.h"
+#include "base/text.h"
+
+#define GAPS_MAX 64
+
+static int open_log(const char *path)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int output_open(const struct output_options *options, struct output **output, struct error *err)
+{
+	int fd = options->path ? open_log(options->path) : STDOUT_FILENO;
+	bool json = options->format == FORMAT_JSON;
+	const char *no_color = getenv("NO_COLOR"), *term = getenv("TERM");
+	struct output *out;
+
+	if (fd < 0)
+		return error_system(err, fd, "cannot write to %s: %s; give -o another file",
+				    options->path, strerror(-fd));
+
+	out = NEW(struct output);
+	out->path = options->path;
+	out->format = options->format;
+	out->verbosity = options->verbosity;
+	out->results = (struct writer){ .spool = spool_new(), .fd = fd };
+	/* -o takes the messages too, unless they would spoil its JSON. */
+	out->messages = (struct writer){
+		.spool = out->results.spool,
+		.fd = options->path && !json ? fd : STDERR_FILENO,
+	};
+	out->text = json ? &out->messages : &out->results;
+	out->terminal =
+		!json && isatty(fd) && !(no_color && *no_color) && !(term && streq(term, "dumb"));
+	output_measure_terminal(out);
+
+	/* The default 64 KB makes the two ends take turns, at a context switch each time. */
+	fcntl(fd, F_SETPIPE_SZ, 1 << 20);
+	*output = out;
+	return 0;
+}
+
+int output_close(struct output *output, struct error *err)
+{
+	const char *name = output->path ?: "stdout";
+	int r;
+
+	output_flush(output);
+	spool_sync(output->results.spool);
+	r = spool_error(output->results.spool);
+	spool_free(output->results.spool);
+	if (output->path && r != -ETIMEDOUT && close(output->results.fd) < 0 && !r)
+		r = -errno;
+	writer_free(&output->results);
+	writer_free(&output->messages);
+	string_vec_free(&output->gaps);
+	free(output);
+
+	if (r == -ETIMEDOUT)
+		return error_system(err, r,
+				    "the reader of %s has stalled, so the last results are lost; "
+				    "write to a file with -o",
+				    name);
+	if (r < 0 && r != -EPIPE)
+		return error_system(err, r,
+				    "cannot write to %s: %s; the results are incomplete, so send "
+				    "them elsewhere with -o",
+				    name, strerror(-r));
+	return 0;
+}
+
+void output_flush(struct output *output)
+{
+	writer_flush(&output->results);
+	writer_flush(&output->messages);
+}
+
+bool output_broken(struct output *output)
+{
+	return spool_error(output->results.spool) < 0;
+}
+
+void output_reopen(struct output *output)
+{
+	__autoclose int fd = -1;
+
+	if (!output->path)
+		return;
+	fd = open_log(output->path);
+	if (fd < 0) {
+		output_warn(output, "cannot reopen %s: %s; still writing to the old file",
+			    output->path, strerror(-fd));
+		return;
+	}
+	writer_sync(&output->results);
+	dup3(fd, output->results.fd, O_CLOEXEC);
+}
+
+void output_measure_terminal(struct output *output)
+{
+	struct winsize size = {};
+
+	ioctl(output->results.fd, TIOCGWINSZ, &size);
+	output->columns = size.ws_col;
+	output->rows = size.ws_row;
+}
+
+static void say(struct output *output, const char *text)
+{
+	writer_string(&output->messages, "kscope: ");
+	write_escaped(&output->messages, text, strlen(text));
+	writer_char(&output->messages, '\n');
+	output_flush(output);
+}
+
+#define FORMAT_MESSAGE(message, format)                    \
+	__cleanup(writer_free) struct writer message = {}; \
+	do {                                               \
+		va_list args;                              \
+                                                           \
+		va_start(args, format);                    \
+		writer_vprintf(&message, format, args);    \
+		va_end(args);                              \
+	} while (0)
+
+void output_notice(struct output *output, const char *format, ...)
+{
+	FORMAT_MESSAGE(message, format);
+
+	if (output->verbosity > 0)
+		say(output, writer_text(&message));
+}
+
+void output_warn(struct output *output, const char *format, ...)
+{
+	FORMAT_MESSAGE(message, format);
+
+	if (output->verbosity >= 0)
+		say(output, writer_text(&message));
+}
+
+void output_gap(struct output *output, const char *format, ...)
+{
+	FORMAT_MESSAGE(message, format);
+	const char *text = output->gaps.len < GAPS_MAX ? writer_text(&message) :
+							 "there are more gaps than can be listed";
+
+	vec_for_each(gap, &output->gaps)
+		if (streq(*gap, text))
+			return;
+	vec_push(&output->gaps, xstrdup(text));
+	say(output, text);
+}
+
+void output_marker(struct output *output, u64 time_ns, const char *text, size_t len)
+{
+	struct writer *out = &output->results;
+	struct wall_cache cache = {};
+
+	if (output->format == FORMAT_JSON) {
+		writer_string(out, "{\"type\":\"marker\",\"time_ns\":");
+		writer_u64(out, time_ns);
+		writer_string(out, ",\"text\":");
+		write_json_string(out, text, len);
+		writer_char(out, '}');
+	} else {
+		writer_commit(out, put_wall_time(writer_reserve(out, WALL_TIME_LEN), &cache,
+						 clock_ns(CLOCK_REALTIME)));
+		writer_char(out, ' ');
+		write_escaped(out, text, len);
+	}
+	writer_char(out, '\n');
+}
+
+void output_summary(struct output *output, const struct summary *summary)
+{
+	struct writer *out = &output->results;
+
+	if (output->format != FORMAT_JSON)
+		return;
+	writer_printf(out, "{\"type\":\"summary\",\"engine\":\"%s\",\"events\":", summary->engine);
+	writer_u64(out, summary->events);
+	writer_string(out, ",\"lost\":");
+	writer_u64(out, summary->lost);
+	writer_printf(out, ",\"stop\":\"%s\",\"gaps\":[", summary->stop);
+	vec_for_each(gap, &output->gaps) {
+		if (gap != output->gaps.at)
+			writer_char(out, ',');
+		write_json_string(out, *gap, strlen(*gap));
+	}
+	writer_string(out, "]}\n");
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Where results and messages go. Both pass through one spool, so they stay in order. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+#include "base/writer.h"
+
+enum output_format { FORMAT_TEXT, FORMAT_JSON };
+
+struct output_options {
+	const char *path; /* -o */
+	int format;	  /* enum output_format */
+	int verbosity;
+};
+
+struct output {
+	struct writer results;
+	struct writer messages;
+	/* For free text, such as an expression's printf(): `results`, unless that must stay JSON. */
+	struct writer *text;
+
+	enum output_format format;
+	int verbosity;
+	bool terminal; /* results go to a terminal, and colour and clearing are welcome */
+	bool shared; /* something besides one table prints there, so the screen must not be cleared */
+	unsigned int columns, rows; /* 0 unless results go to a terminal */
+
+	const char *path;
+	string_vec gaps;
+};
+
+int output_open(const struct output_options *options, struct output **output, struct error *err);
+/* Writes what is left. Fails if any result could not be written, unless the pipe was closed. */
+int output_close(struct output *output, struct error *err);
+
+void output_flush(struct output *output);
+/* Whether writing has failed, so that there is no point in going on. */
+bool output_broken(struct output *output);
+/* For log rotation. */
+void output_reopen(struct output *output);
+void output_measure_terminal(struct output *output);
+
+/* Each is one line on stderr. A notice needs -v; -q silences warnings. */
+__printf(2, 3) void output_notice(struct output *output, const char *format, ...);
+__printf(2, 3) void output_warn(struct output *output, const char *format, ...);
+/* A reason that the result may be incomplete: said once, even with -q, and kept for the summary. */
+__printf(2, 3) void output_gap(struct output *output, const char *format, ...);
+
+/* A line of stdin. */
+void output_marker(struct output *output, u64 time_ns, const char *text, size_t len);
+
+struct summary {
+	const char *engine;
+	u64 events, lost;
+	const char *stop;
+};
+
+/* The last line of JSON output; text has none. */
+void output_summary(struct output *output, const struct summary *summary);

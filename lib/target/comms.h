@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Task names by thread id. A name outlives its task until COMMS_DEAD_MAX more have exited, so a
+ * report can still show it. An unknown task is looked up in /proc, once.
+ */
+#pragma once
+
+#include "base/util.h"
+
+#define COMM_BYTES 16
+#define COMMS_DEAD_MAX 16384
+
+struct comms;
+
+struct comms *comms_new(void);
+void comms_free(struct comms *comms);
+
+/*
+ * COMM_BYTES of name, padded with NULs, or "<...>". Valid until the next call of any function
+ * here. Thread 0 is "swapper/CPU", as the kernel names it, or "swapper" if @cpu is negative.
+ */
+const char *comms_get(struct comms *comms, pid_t tid, int cpu);
+
+void comms_set(struct comms *comms, pid_t tid, const char *name);
+void comms_exit(struct comms *comms, pid_t tid);

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Lists of CPUs, as libperf maps. */
+#pragma once
+
+#include <perf/cpumap.h>
+
+#include "base/error.h"
+
+DEFINE_CLEANUP(struct perf_cpu_map *, perf_cpu_map__put)
+
+struct perf_cpu_map *cpus_online(void);
+
+/* "0-3,8". The CPUs need not exist. */
+int cpus_parse(const char *text, struct perf_cpu_map **cpus, struct error *err);
+
+/* A new map, or NULL if they share no CPU. */
+struct perf_cpu_map *cpus_intersect(const struct perf_cpu_map *a, const struct perf_cpu_map *b);
+
+static inline bool cpus_have(const struct perf_cpu_map *cpus, int cpu)
+{
+	return perf_cpu_map__has(cpus, (struct perf_cpu){ cpu });
+}

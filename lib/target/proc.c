@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "target/proc.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+void proc_list(const char *directory, pid_vec *ids)
+{
+	__cleanup(closedirp) DIR *dir = opendir(directory);
+	struct dirent *entry;
+
+	while (dir && (entry = readdir(dir)))
+		if (isdigit((u8)entry->d_name[0]))
+			vec_push(ids, strtol(entry->d_name, NULL, 10));
+}
+
+void proc_list_threads(pid_t pid, thread_vec *threads)
+{
+	__autofree char *directory = xasprintf("/proc/%d/task", pid);
+	__autovec pid_vec tids = {};
+
+	proc_list(directory, &tids);
+	/* A leader that exits stays listed, as a zombie, while other threads run. */
+	vec_for_each(tid, &tids)
+		if (*tid != pid || proc_alive(pid))
+			vec_push(threads, { pid, *tid });
+}
+
+ssize_t proc_read(pid_t tid, const char *name, char *buf, size_t size)
+{
+	__autoclose int fd = -1;
+	char path[64];
+	ssize_t len;
+
+	/* /proc/TID/stat would add up the whole process each time. */
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", tid, tid, name);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	len = fd < 0 ? -1 : read(fd, buf, size - 1);
+	buf[MAX(len, 0)] = '\0';
+	return len < 0 ? -errno : len;
+}
+
+char proc_state(pid_t tid)
+{
+	char stat[128];
+	const char *comm_end;
+
+	proc_read(tid, "stat", stat, sizeof(stat));
+	comm_end = strrchr(stat, ')');
+	return comm_end && comm_end[1] ? comm_end[2] : 0;
+}
+
+long proc_status(pid_t tid, const char *key)
+{
+	__autofree char *label = xasprintf("\n%s:", key);
+	char status[1024];
+	const char *line;
+
+	proc_read(tid, "status", status, sizeof(status));
+	line = strstr(status, label);
+	return line ? strtol(line + strlen(label), NULL, 10) : -ESRCH;
+}

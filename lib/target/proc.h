@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Facts about tasks, from /proc. Any task may be gone by the time that its answer is used. */
+#pragma once
+
+#include "target/target.h"
+
+/* Appends the numeric entries of a directory, such as /proc or /proc/PID/task. */
+void proc_list(const char *directory, pid_vec *ids);
+/* Appends the threads of @pid that have not exited. */
+void proc_list_threads(pid_t pid, thread_vec *threads);
+
+/* Reads the start of /proc/TID/@name as a string. Returns its length, or a negative errno. */
+ssize_t proc_read(pid_t tid, const char *name, char *buf, size_t size);
+
+/* The letter that ps shows, or 0 if there is no such thread. */
+char proc_state(pid_t tid);
+/* The number on a line of /proc/TID/status, such as "Tgid", or a negative errno. */
+long proc_status(pid_t tid, const char *key);
+
+static inline bool proc_alive(pid_t tid)
+{
+	char state = proc_state(tid);
+
+	return state && state != 'Z' && state != 'X';
+}
