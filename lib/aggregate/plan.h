@@ -20,7 +20,7 @@ enum plan_op {
 	PLAN_LABEL, /* the text that some hit of the row gave; the first, as far as one can tell */
 };
 
-/* A part of the row key: a u64, or text padded with NULs to a multiple of 8 bytes. */
+/* A part of the row key: a u64, or text padded with at least one NUL to a multiple of 8 bytes. */
 struct plan_key {
 	enum expr_kind kind;
 	u32 offset, size;
@@ -68,7 +68,10 @@ struct plan_rule *plan_add_rule(struct plan *plan, struct event *event);
 void plan_rule_key(struct plan_rule *rule, struct expr *expr);
 void plan_rule_update(struct plan_rule *rule, unsigned int value, struct expr *expr);
 
-/* Checks that the rules agree on each key's and value's type, and lays out the key. */
+/*
+ * Checks that the rules agree on each key's and value's type, and lays out the key. A number is
+ * signed if any rule's is.
+ */
 int plan_finish(struct plan *plan, struct error *err);
 
 /* What an engine has seen since the start of the run. */

@@ -5,9 +5,15 @@
 #include "aggregate/histogram.h"
 #include "aggregate/plan.h"
 
+/* A table is full at plan.max_rows rows, and closed to every hit once its histograms hold this. */
+#define TABLE_MAX_HISTOGRAM_BYTES (256 << 20)
+
 struct table;
 
-/* A row is an array of these, one for each of the plan's values. It starts as zeroes. */
+/*
+ * A row is an array of these, one for each of the plan's values. It starts with sums of 0, empty
+ * histograms and NULL labels.
+ */
 union table_value {
 	u64 sum;		     /* PLAN_COUNT and PLAN_SUM */
 	struct histogram *histogram; /* the table frees these two */
@@ -21,3 +27,15 @@ void table_clear(struct table *table);
 
 /* The row of plan.key_size bytes of @key, valid until the next call. NULL if the table is full. */
 union table_value *table_row(struct table *table, const void *key);
+
+/* The row after @row in no particular order, the first one for NULL, or NULL at the end. */
+const union table_value *table_next(const struct table *table, const union table_value *row);
+
+#define table_for_each(row, table)                                        \
+	for (const union table_value *row = table_next(table, NULL); row; \
+	     row = table_next(table, row))
+
+/* One part of a row's key, counted in the order of plan_rule_key(). */
+u64 table_key_number(const struct table *table, const union table_value *row, unsigned int part);
+const char *table_key_text(const struct table *table, const union table_value *row,
+			   unsigned int part);
