@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Writes fields as name=value or as JSON, and checks that a record holds them. */
+#include "event/print_fields.h"
+
+#include "base/digits.h"
+#include "base/text.h"
+#include "base/vec.h"
+#include "event/print_literal.h"
+
+enum field_kind { FIELD_INTEGER, FIELD_STRING, FIELD_ARRAY };
+
+struct field {
+	const struct tep_format_field *format;
+	enum field_kind kind;
+	u32 size; /* of the integer, or of one element */
+	bool is_signed, is_pointer;
+	struct writer text_key, json_key; /* each with the separator before it */
+};
+
+struct print_fields {
+	VEC(struct field) list;
+	VEC(const struct tep_format_field *) dynamic;
+	size_t fixed_bytes;
+};
+
+/* TEP_FIELD_IS_STRING will not do: it is also set for bytes, such as an address's. */
+static bool holds_text(const struct tep_format_field *format)
+{
+	return strstr(format->type, "char") && !strstr(format->type, "unsigned") &&
+	       !strchr(format->type, '*');
+}
+
+static struct field describe(const struct tep_format_field *format, bool first)
+{
+	bool is_array = format->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC);
+	u32 size = is_array ? format->elementsize : (u32)format->size;
+	struct field field = { .format = format, .kind = FIELD_ARRAY, .size = 1 };
+
+	/* Anything else, such as a struct, stays an array of bytes. */
+	if (is_array && holds_text(format)) {
+		field.kind = FIELD_STRING;
+	} else if (is_integer_size(size)) {
+		field.kind = is_array ? FIELD_ARRAY : FIELD_INTEGER;
+		field.size = size;
+		field.is_pointer = format->flags & TEP_FIELD_IS_POINTER;
+		field.is_signed = format->flags & TEP_FIELD_IS_SIGNED && !field.is_pointer;
+	}
+	writer_printf(&field.text_key, "%s%s=", first ? "" : " ", format->name);
+	writer_printf(&field.json_key, "%s\"%s\":", first ? "" : ",", format->name);
+	print_literal_seal(&field.text_key);
+	print_literal_seal(&field.json_key);
+	return field;
+}
+
+static void measure(struct print_fields *fields, const struct tep_format_field *format)
+{
+	for (; format; format = format->next) {
+		fields->fixed_bytes =
+			MAX(fields->fixed_bytes, (size_t)format->offset + format->size);
+		if (format->flags & TEP_FIELD_IS_DYNAMIC)
+			vec_push(&fields->dynamic, format);
+	}
+}
+
+struct print_fields *print_fields_new(const struct tep_event *format)
+{
+	struct print_fields *fields = NEW(struct print_fields);
+
+	measure(fields, format->format.common_fields);
+	measure(fields, format->format.fields);
+	for (const struct tep_format_field *field = format->format.fields; field;
+	     field = field->next)
+		vec_push(&fields->list, describe(field, !fields->list.len));
+	return fields;
+}
+
+void print_fields_free(struct print_fields *fields)
+{
+	vec_for_each(field, &fields->list) {
+		writer_free(&field->text_key);
+		writer_free(&field->json_key);
+	}
+	vec_free(&fields->list);
+	vec_free(&fields->dynamic);
+	free(fields);
+}
+
+bool print_fields_complete(const struct print_fields *fields, struct print_bytes record)
+{
+	struct print_bytes bytes;
+
+	vec_for_each(field, &fields->dynamic)
+		if (!print_locate(*field, record, &bytes))
+			return false;
+	return record.len >= fields->fixed_bytes;
+}
+
+static inline void write_integer(struct writer *out, const struct field *field, const char *from,
+				 bool json)
+{
+	unsigned int unused_bits = 64 - 8 * field->size;
+	char *at = writer_reserve(out, 1 + DIGITS_MAX);
+	u64 value = print_load(from, field->size);
+
+	if (field->is_signed && (s64)(value << unused_bits) < 0) {
+		*at++ = '-';
+		value = -value & UINT64_MAX >> unused_bits;
+	}
+	if (field->is_pointer && !json)
+		writer_commit(out, put_hex(stpcpy(at, "0x"), value));
+	else
+		writer_commit(out, put_decimal(at, value));
+}
+
+static inline void write_value(struct writer *out, const struct field *field,
+			       struct print_bytes record, bool json)
+{
+	struct print_bytes bytes;
+
+	if (unlikely(!print_locate(field->format, record, &bytes))) {
+		writer_string(out, json ? "null" : "?");
+	} else if (field->kind == FIELD_INTEGER) {
+		write_integer(out, field, bytes.at, json);
+	} else if (field->kind == FIELD_STRING) {
+		(json ? write_json_string : write_escaped)(out, bytes.at,
+							   strnlen(bytes.at, bytes.len));
+	} else {
+		writer_char(out, '[');
+		for (size_t offset = 0; offset + field->size <= bytes.len; offset += field->size) {
+			if (offset)
+				writer_char(out, ',');
+			write_integer(out, field, bytes.at + offset, json);
+		}
+		writer_char(out, ']');
+	}
+}
+
+void print_fields_text(const struct print_fields *fields, struct print_bytes record,
+		       struct writer *out)
+{
+	vec_for_each(field, &fields->list) {
+		print_literal(out, &field->text_key);
+		write_value(out, field, record, false);
+	}
+}
+
+void print_fields_json(const struct print_fields *fields, struct print_bytes record,
+		       struct writer *out)
+{
+	vec_for_each(field, &fields->list) {
+		print_literal(out, &field->json_key);
+		write_value(out, field, record, true);
+	}
+}

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Writes the time, task, CPU and name of an event. */
+#include "event/print_head.h"
+
+#include "base/digits.h"
+#include "base/text.h"
+#include "event/print_literal.h"
+
+#define COMM_COLUMNS 16
+#define TID_COLUMNS 6
+#define CPU_DIGITS 3
+#define USEC_DIGITS 6
+
+/* Every record starts with these, since it is the kernel's struct trace_entry. */
+struct common_fields {
+	u16 type;
+	u8 flags, preempt_count;
+};
+
+enum {
+	FLAG_IRQS_OFF = 0x01,
+	FLAG_RESCHED_LAZY = 0x02, /* since Linux 6.13; before, neither x86 nor arm64 set this bit */
+	FLAG_RESCHED = 0x04,
+	FLAG_HARDIRQ = 0x08,
+	FLAG_SOFTIRQ = 0x10,
+	FLAG_PREEMPT_RESCHED = 0x20,
+	FLAG_NMI = 0x40,
+	FLAG_BH_OFF = 0x80,
+};
+
+void print_head_free(struct print_head *head)
+{
+	writer_free(&head->text);
+}
+
+static u32 latency_of(const struct sample *sample)
+{
+	const struct common_fields *common = sample->record;
+
+	if (sample->record_size < sizeof(*common))
+		return 0;
+	return common->flags | common->preempt_count << 8;
+}
+
+/* Three flags as the bits of an index. */
+static unsigned int pick(u32 latency, u32 first, u32 second, u32 third)
+{
+	return (latency & first ? 1 : 0) | (latency & second ? 2 : 0) | (latency & third ? 4 : 0);
+}
+
+static void write_latency(struct writer *out, u32 latency)
+{
+	static const char depths[] = ".123456789abcdef";
+	const char columns[] = {
+		".dbD"[pick(latency, FLAG_IRQS_OFF, FLAG_BH_OFF, 0)],
+		".npNlbLB"[pick(latency, FLAG_RESCHED, FLAG_PREEMPT_RESCHED, FLAG_RESCHED_LAZY)],
+		".shHzzZZ"[pick(latency, FLAG_SOFTIRQ, FLAG_HARDIRQ, FLAG_NMI)],
+		depths[latency >> 8 & 15],
+		depths[latency >> 12],
+	};
+
+	writer_bytes(out, columns, sizeof(columns));
+}
+
+/* Puts spaces before what was written from @start on: one, and as many as fill @columns. */
+static void align_right(struct writer *out, size_t start, size_t columns)
+{
+	size_t len = out->len - start;
+	size_t spaces = 1 + columns - MIN(text_columns(out->buf + start, len), columns);
+
+	writer_repeat(out, ' ', spaces);
+	memmove(out->buf + start + spaces, out->buf + start, len);
+	memset(out->buf + start, ' ', spaces);
+}
+
+static void write_digits(struct writer *out, u64 value, unsigned int least)
+{
+	writer_commit(out, put_digits(writer_reserve(out, DIGITS_MAX), value,
+				      MAX(decimal_width(value), least)));
+}
+
+static void compose_text(struct print_head *head, const char *name, u64 wall_ns)
+{
+	const struct print_head_key *key = &head->key;
+	struct writer *text = &head->text;
+	size_t start;
+
+	writer_commit(text,
+		      put_wall_time(writer_reserve(text, WALL_TIME_LEN), &head->wall, wall_ns));
+	write_escaped(text, key->comm, strnlen(key->comm, COMM_BYTES));
+	align_right(text, WALL_TIME_LEN, COMM_COLUMNS);
+	start = text->len;
+	writer_s64(text, key->tid);
+	align_right(text, start, TID_COLUMNS);
+	writer_char(text, ' ');
+	write_latency(text, key->latency);
+	writer_string(text, " [");
+	write_digits(text, (u32)key->cpu, CPU_DIGITS);
+	writer_string(text, "] ");
+	writer_u64(text, key->second);
+	writer_char(text, '.');
+	head->fraction_offset = text->len;
+	writer_string(text, "000000: ");
+	write_escaped(text, name, strlen(name));
+	writer_string(text, ": ");
+	print_literal_seal(text);
+}
+
+static void compose_json(struct print_head *head, const char *name)
+{
+	const struct print_head_key *key = &head->key;
+	struct writer *text = &head->text;
+
+	writer_string(text, ",\"cpu\":");
+	writer_s64(text, key->cpu);
+	writer_string(text, ",\"pid\":");
+	writer_s64(text, key->pid);
+	writer_string(text, ",\"tid\":");
+	writer_s64(text, key->tid);
+	writer_string(text, ",\"comm\":");
+	write_json_string(text, key->comm, strnlen(key->comm, COMM_BYTES));
+	writer_string(text, ",\"event\":");
+	write_json_string(text, name, strlen(name));
+	writer_string(text, ",\"fields\":{");
+	print_literal_seal(text);
+}
+
+/* Whether the kept text is out of date, in which case it is emptied. */
+static inline bool rekey(struct print_head *head, const struct sample *sample, const char *comm,
+			 u64 second, u64 wall_second, u32 latency)
+{
+	struct print_head_key *key = &head->key;
+
+	if (likely(key->tid == sample->tid && key->pid == sample->pid && key->cpu == sample->cpu &&
+		   key->latency == latency && key->second == second &&
+		   key->wall_second == wall_second && memcmp(key->comm, comm, COMM_BYTES) == 0 &&
+		   head->text.len))
+		return false;
+	*key = (struct print_head_key){ {},	     second,	  wall_second, sample->pid,
+					sample->tid, sample->cpu, latency };
+	memcpy(key->comm, comm, COMM_BYTES);
+	head->text.len = 0;
+	return true;
+}
+
+static inline void put_microseconds(char *at, u64 ns)
+{
+	u32 usec = (u32)(ns % NSEC_PER_SEC) / 1000;
+
+	put_digits(at, usec / 10000, 2);
+	put_digits(at + 2, usec / 100 % 100, 2);
+	put_digits(at + 4, usec % 100, 2);
+}
+
+void print_head_text(struct print_head *head, const struct sample *sample, const char *comm,
+		     const char *name, u64 wall_ns, struct writer *out)
+{
+	u64 time_ns = sample->time_ns;
+	char *line;
+
+	if (rekey(head, sample, comm, time_ns / NSEC_PER_SEC, wall_ns / NSEC_PER_SEC,
+		  latency_of(sample)))
+		compose_text(head, name, wall_ns);
+	line = print_literal(out, &head->text);
+	put_microseconds(line + WALL_TIME_LEN - USEC_DIGITS, wall_ns);
+	put_microseconds(line + head->fraction_offset, time_ns);
+}
+
+void print_head_json(struct print_head *head, const struct sample *sample, const char *comm,
+		     const char *name, struct writer *out)
+{
+	if (rekey(head, sample, comm, 0, 0, 0))
+		compose_json(head, name);
+	writer_string(out, "{\"type\":\"event\",\"time_ns\":");
+	writer_u64(out, sample->time_ns);
+	print_literal(out, &head->text);
+}

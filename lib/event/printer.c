@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Picks the best way to print an event's fields: steps, else libtraceevent, else name=value. */
+#include "event/printer.h"
+
+#include "event/print_fallback.h"
+#include "event/print_fields.h"
+#include "event/print_head.h"
+#include "event/print_steps.h"
+
+struct printer {
+	const struct event *event;
+	struct machine *machine;
+	struct print_head text_head, json_head;
+
+	/* Most events of a glob never fire, so these wait for the first hit. */
+	struct print_fields *fields;
+	struct print_steps *steps;
+	struct print_fallback *fallback;
+	bool compiled;
+};
+
+struct printer *printer_new(const struct event *event, struct machine *machine)
+{
+	struct printer *printer = NEW(struct printer);
+
+	printer->event = event;
+	printer->machine = machine;
+	return printer;
+}
+
+void printer_free(struct printer *printer)
+{
+	if (!printer)
+		return;
+	if (printer->fields)
+		print_fields_free(printer->fields);
+	if (printer->steps)
+		print_steps_free(printer->steps);
+	if (printer->fallback)
+		print_fallback_free(printer->fallback);
+	print_head_free(&printer->text_head);
+	print_head_free(&printer->json_head);
+	free(printer);
+}
+
+static const struct print_fields *fields_of(struct printer *printer)
+{
+	if (unlikely(!printer->fields))
+		printer->fields = print_fields_new(printer->event->format);
+	return printer->fields;
+}
+
+static void compile(struct printer *printer)
+{
+	struct tep_event *format = printer->event->format;
+	struct kallsyms *kallsyms = printer->machine->kallsyms;
+
+	printer->compiled = true;
+	/* A record of ftrace:bprint names a format of its own, which nothing has checked. */
+	if (format->flags & (TEP_EVENT_FL_FAILED | TEP_EVENT_FL_ISBPRINT) ||
+	    !format->print_fmt.format)
+		return;
+	printer->steps = print_steps_new(format, kallsyms);
+	if (!printer->steps)
+		printer->fallback = print_fallback_new(format, kallsyms);
+}
+
+static bool write_formatted(struct printer *printer, struct print_bytes record, struct writer *out)
+{
+	if (unlikely(!printer->compiled))
+		compile(printer);
+	if (unlikely(!print_fields_complete(fields_of(printer), record)))
+		return false;
+	if (unlikely(!printer->steps))
+		return printer->fallback && print_fallback_run(printer->fallback, record, out);
+	print_steps_run(printer->steps, record, out);
+	return true;
+}
+
+void printer_text(struct printer *printer, const struct sample *sample, u64 wall_ns,
+		  struct writer *out)
+{
+	const char *comm = comms_get(printer->machine->comms, sample->tid, sample->cpu);
+	struct print_bytes record = { sample->record, sample->record_size };
+
+	print_head_text(&printer->text_head, sample, comm, printer->event->full_name, wall_ns, out);
+	if (!write_formatted(printer, record, out))
+		print_fields_text(fields_of(printer), record, out);
+	writer_char(out, '\n');
+}
+
+void printer_json_open(struct printer *printer, const struct sample *sample, struct writer *out)
+{
+	const char *comm = comms_get(printer->machine->comms, sample->tid, sample->cpu);
+	struct print_bytes record = { sample->record, sample->record_size };
+
+	print_head_json(&printer->json_head, sample, comm, printer->event->full_name, out);
+	print_fields_json(fields_of(printer), record, out);
+	writer_char(out, '}');
+}
