@@ -2,20 +2,54 @@
 /* Tables. A profiler fills rows; only this module knows text from JSON. */
 #pragma once
 
+#include "report/column.h"
 #include "report/output.h"
 
 struct report;
+
+/*
+ * The profiler's side. Its `report` hook adds the columns, then each row's cells from left to
+ * right. Everything is copied. A report without rows prints nothing.
+ */
+
+/* A name that its JSON object already has gets _2, _3... and so does the title. */
+void report_column(struct report *report, struct column column);
+/* Makes the first line of text say how many events there have been since the start. */
+void report_show_events(struct report *report);
+
+void report_integer(struct report *report, u64 bits, bool is_signed);
+
+static inline void report_unsigned(struct report *report, u64 number)
+{
+	report_integer(report, number, false);
+}
+
+static inline void report_signed(struct report *report, s64 number)
+{
+	report_integer(report, number, true);
+}
+
+/* NULL is blank in text, and null in JSON. */
+void report_text(struct report *report, const char *text);
+void report_series(struct report *report, const u64 *counts, size_t len);
 
 /* The device's side. One report object serves all its intervals. */
 
 struct report_period {
 	u64 events; /* hits since the start of the run */
 	bool last;
+	u64 lost; /* hits since the start that are in no row */
 };
 
 /* @name is the default name of its table. */
 struct report *report_new(struct output *output, const char *name);
 void report_free(struct report *report);
+
+/*
+ * From now on each report replaces the last on a full screen, as long as the output is a terminal
+ * that is not shared and is wide enough. Shows at once that the run has begun.
+ */
+void report_use_screen(struct report *report);
 
 void report_begin(struct report *report, const struct report_period *period);
 void report_end(struct report *report);

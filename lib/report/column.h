@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* How a profiler describes one column of its table. */
+#pragma once
+
+#include "base/util.h"
+
+/* Which object of a JSON row it goes in: "key", "values" or "labels". */
+enum column_role { COLUMN_KEY, COLUMN_VALUE, COLUMN_LABEL };
+
+enum column_type {
+	/* Text shows an unsigned key beyond 32 bits, which is likely an address, in hex. */
+	COLUMN_INTEGER,
+	COLUMN_TEXT,
+	/*
+	 * Counts over time, as many in every row; in JSON, an array beside "values". Text takes the
+	 * column before it for the name of the series, any earlier ones for an instance, and the
+	 * one after it for the total. Every instance must have the same series, in adjacent rows.
+	 */
+	COLUMN_SERIES,
+};
+
+struct column {
+	enum column_role role;
+	enum column_type type;
+	const char *name;  /* NULL leaves it out of JSON */
+	const char *title; /* NULL leaves it out of text */
+	/*
+	 * Rows are compared by the columns with the lowest rank, left to right, then by those with
+	 * the next, and otherwise stay as they were added. Values descend, and the rest ascend.
+	 */
+	unsigned int sort_rank; /* 0 for none */
+};
+
+#define KEY_COLUMN(type, ...) ((struct column){ COLUMN_KEY, type, __VA_ARGS__ })
+#define VALUE_COLUMN(type, ...) ((struct column){ COLUMN_VALUE, type, __VA_ARGS__ })
+#define LABEL_COLUMN(type, ...) ((struct column){ COLUMN_LABEL, type, __VA_ARGS__ })

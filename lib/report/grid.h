@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Lines of text in aligned columns. Widths are in terminal columns. */
+#pragma once
+
+#include "base/vec.h"
+#include "base/writer.h"
+
+struct grid_column {
+	const char *before; /* its separator */
+	bool is_text;	    /* aligned to the left, and may be shortened */
+	size_t width;	    /* grows to fit the cells */
+};
+
+/* Starts as zeroes. Add the columns; then write each cell to `text` in turn, and end it. */
+struct grid {
+	VEC(struct grid_column) columns;
+	struct writer text; /* already escaped */
+	VEC(size_t) ends;
+};
+
+void grid_free(struct grid *grid);
+#define __autogrid __cleanup(grid_free)
+
+void grid_add_column(struct grid *grid, struct grid_column column);
+void grid_end_cell(struct grid *grid);
+
+size_t grid_lines(const struct grid *grid);
+size_t grid_width(const struct grid *grid);
+/* Shortens the widest text columns, within reason. Returns whether that was enough. */
+bool grid_fit(struct grid *grid, size_t width);
+
+/* Writes neither trailing spaces nor a newline. Returns the width of what it wrote. */
+size_t grid_write_line(const struct grid *grid, size_t line, struct writer *out);

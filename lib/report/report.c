@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Collects each interval's sheet, and chooses the form to write it in. */
+#include "report/report.h"
+
+#include "base/clock.h"
+#include "report/screen.h"
+
+struct report {
+	struct output *output;
+	const char *name;
+	u64 interval;
+	struct sheet sheet;
+
+	bool wants_screen, has_screen;
+	u64 earlier_events; /* before the current sheet */
+	/* The latest earlier sheet that had rows, and how many hits they hold. */
+	struct sheet kept;
+	u64 kept_hits;
+};
+
+struct report *report_new(struct output *output, const char *name)
+{
+	struct report *report = NEW(struct report);
+
+	report->output = output;
+	report->name = name;
+	return report;
+}
+
+void report_free(struct report *report)
+{
+	if (!report)
+		return;
+	sheet_free(&report->sheet);
+	sheet_free(&report->kept);
+	free(report);
+}
+
+void report_column(struct report *report, struct column column)
+{
+	sheet_add_column(&report->sheet, column);
+}
+
+void report_show_events(struct report *report)
+{
+	report->sheet.show_events = true;
+}
+
+void report_integer(struct report *report, u64 bits, bool is_signed)
+{
+	vec_push(&report->sheet.cells, (struct cell){ .number = bits, .is_signed = is_signed });
+}
+
+void report_text(struct report *report, const char *text)
+{
+	struct sheet *sheet = &report->sheet;
+	struct cell cell = { .is_null = true };
+
+	if (text) {
+		cell = (struct cell){ .at = sheet->texts.len, .len = strlen(text) };
+		writer_bytes(&sheet->texts, text, cell.len);
+	}
+	vec_push(&sheet->cells, cell);
+}
+
+void report_series(struct report *report, const u64 *counts, size_t len)
+{
+	struct sheet *sheet = &report->sheet;
+
+	vec_push(&sheet->cells, (struct cell){ .at = sheet->counts.len, .len = len });
+	for (size_t i = 0; i < len; i++)
+		vec_push(&sheet->counts, counts[i]);
+}
+
+static u64 current_hits(const struct report *report)
+{
+	return report->sheet.period.events - report->earlier_events;
+}
+
+void report_begin(struct report *report, const struct report_period *period)
+{
+	u64 hits = current_hits(report);
+
+	report->earlier_events += hits;
+	if (report->has_screen && report->sheet.rows.len) {
+		sheet_free(&report->kept);
+		report->kept = report->sheet;
+		report->kept_hits = hits;
+	} else {
+		sheet_free(&report->sheet);
+	}
+	report->sheet = (struct sheet){ clock_ns(CLOCK_REALTIME), *period };
+}
+
+/* What stays on the screen at exit should not be the scraps of an interval that was cut short. */
+static const struct sheet *sheet_to_show(struct report *report)
+{
+	if (!report->sheet.period.last || !report->kept.rows.len ||
+	    2 * current_hits(report) >= report->kept_hits)
+		return &report->sheet;
+	report->kept.period = report->sheet.period;
+	return &report->kept;
+}
+
+static bool draw(struct report *report)
+{
+	report->has_screen = report->wants_screen &&
+			     screen_draw(report->output, sheet_to_show(report), report->has_screen);
+	return report->has_screen;
+}
+
+void report_use_screen(struct report *report)
+{
+	report->wants_screen = true;
+	report->sheet.wall_ns = clock_ns(CLOCK_REALTIME);
+	draw(report);
+}
+
+void report_end(struct report *report)
+{
+	struct output *output = report->output;
+
+	sheet_sort(&report->sheet);
+	if (output->format == FORMAT_JSON)
+		sheet_write_json(&report->sheet, report->name, report->interval, &output->results);
+	else if (!draw(report))
+		sheet_write_text(&report->sheet, output->columns, &output->results);
+	report->interval++;
+}
+
+void report_redraw(struct report *report)
+{
+	if (report->has_screen)
+		draw(report);
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One report's rows, as the profiler gave them, and the forms that they are written in. */
+#pragma once
+
+#include "report/report.h"
+
+struct cell {
+	union {
+		u64 number;
+		size_t at; /* in the sheet's `texts` or `counts` */
+	};
+	u32 len;
+	bool is_signed, is_null;
+};
+
+static inline __int128 cell_integer(struct cell cell)
+{
+	return cell.is_signed ? (__int128)(s64)cell.number : (__int128)cell.number;
+}
+
+/* All zeroes is an empty one. */
+struct sheet {
+	u64 wall_ns;
+	struct report_period period;
+	bool show_events;
+
+	VEC(struct column) columns;
+	VEC(struct cell) cells;
+	VEC(const struct cell *) rows; /* set by sheet_sort() */
+	string_vec names;	       /* those of the columns */
+	struct writer texts;
+	VEC(u64) counts;
+};
+
+/* Leaves it empty. */
+void sheet_free(struct sheet *sheet);
+void sheet_add_column(struct sheet *sheet, struct column column);
+void sheet_sort(struct sheet *sheet);
+
+static inline const char *sheet_text(const struct sheet *sheet, struct cell cell)
+{
+	return cell.len ? sheet->texts.buf + cell.at : "";
+}
+
+void sheet_write_json(const struct sheet *sheet, const char *table, u64 interval,
+		      struct writer *out);
+/* @terminal_columns is 0 if there is no terminal. */
+void sheet_write_text(const struct sheet *sheet, unsigned int terminal_columns, struct writer *out);
+
+struct grid;
+
+/* The parts of sheet_write_text(): its first line without the newline; the titles and top rows. */
+void sheet_write_heading(const struct sheet *sheet, struct writer *out);
+void sheet_to_grid(const struct sheet *sheet, size_t nr_rows, struct grid *grid);

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A sheet as text: a plain table, or one of the two layouts of a series. */
+#include "base/clock.h"
+#include "base/digits.h"
+#include "base/text.h"
+#include "report/grid.h"
+#include "report/sheet.h"
+
+/* Room for most numbers, so that the columns keep still from one report to the next. */
+#define NUMBER_WIDTH 7
+#define SIDE_BY_SIDE_MAX_SLICES 5
+
+void sheet_write_heading(const struct sheet *sheet, struct writer *out)
+{
+	struct wall_cache cache = {};
+
+	writer_commit(out,
+		      put_wall_time(writer_reserve(out, WALL_TIME_LEN), &cache, sheet->wall_ns));
+	if (!sheet->show_events)
+		return;
+	writer_string(out, "  sample ");
+	writer_u64(out, sheet->period.events);
+	writer_string(out, " events");
+	if (sheet->period.lost) {
+		writer_string(out, ", lost ");
+		writer_u64(out, sheet->period.lost);
+	}
+}
+
+static void put_title(struct grid *grid, const char *title)
+{
+	write_escaped(&grid->text, title, strlen(title));
+	grid_end_cell(grid);
+}
+
+static void put_cell(struct grid *grid, const struct sheet *sheet, const struct column *column,
+		     const struct cell *row)
+{
+	struct cell cell = row[column - sheet->columns.at];
+	struct writer *text = &grid->text;
+
+	if (column->type == COLUMN_TEXT) {
+		write_escaped(text, sheet_text(sheet, cell), cell.len);
+	} else if (cell.is_signed) {
+		writer_s64(text, cell.number);
+	} else if (column->role == COLUMN_KEY && cell.number > UINT32_MAX) {
+		writer_string(text, "0x");
+		writer_commit(text, put_hex(writer_reserve(text, DIGITS_MAX), cell.number));
+	} else {
+		writer_u64(text, cell.number);
+	}
+	grid_end_cell(grid);
+}
+
+static void add_column(struct grid *grid, const char *separator, bool is_text, size_t width)
+{
+	grid_add_column(grid,
+			(struct grid_column){ grid->columns.len ? separator : "", is_text, width });
+}
+
+void sheet_to_grid(const struct sheet *sheet, size_t nr_rows, struct grid *grid)
+{
+	vec_for_each(column, &sheet->columns) {
+		bool is_text = column->type == COLUMN_TEXT;
+
+		if (column->title)
+			add_column(grid, "  ", is_text, is_text ? 0 : NUMBER_WIDTH);
+	}
+	vec_for_each(column, &sheet->columns)
+		if (column->title)
+			put_title(grid, column->title);
+	for (size_t row = 0; row < nr_rows; row++)
+		vec_for_each(column, &sheet->columns)
+			if (column->title)
+				put_cell(grid, sheet, column, sheet->rows.at[row]);
+}
+
+/* What each column is to the layouts of a series; see COLUMN_SERIES. */
+struct series {
+	const struct sheet *sheet;
+	VEC(const struct column *) instance;
+	const struct column *name, *total;
+	size_t at;
+	u32 nr_slices;
+};
+
+static bool find_series(const struct sheet *sheet, struct series *series)
+{
+	*series = (struct series){ sheet };
+	vec_for_each(column, &sheet->columns) {
+		if (!column->title)
+			continue;
+		if (column->type == COLUMN_SERIES) {
+			series->at = column - sheet->columns.at;
+			series->nr_slices = sheet->rows.at[0][series->at].len;
+			series->total = column + 1;
+			return series->name;
+		}
+		if (series->name)
+			vec_push(&series->instance, series->name);
+		series->name = column;
+	}
+	return false;
+}
+
+static u64 slice_count(const struct series *series, size_t row, u32 slice)
+{
+	const struct sheet *sheet = series->sheet;
+
+	return sheet->counts.at[sheet->rows.at[row][series->at].at + slice];
+}
+
+/* "cpu 0  name 1|2|3 | total 6" for each row. */
+static void series_stacked(const struct series *series, struct grid *grid)
+{
+	const struct sheet *sheet = series->sheet;
+
+	for (size_t i = 0; i < series->instance.len; i++) {
+		add_column(grid, "  ", true, 0);
+		add_column(grid, " ", false, 0);
+	}
+	add_column(grid, "  ", true, 0);
+	for (u32 slice = 0; slice < series->nr_slices; slice++)
+		add_column(grid, slice ? "|" : " ", false, 0);
+	add_column(grid, " | total ", true, 0);
+
+	for (size_t row = 0; row < sheet->rows.len; row++) {
+		vec_for_each(column, &series->instance) {
+			put_title(grid, (*column)->name);
+			put_cell(grid, sheet, *column, sheet->rows.at[row]);
+		}
+		put_cell(grid, sheet, series->name, sheet->rows.at[row]);
+		for (u32 slice = 0; slice < series->nr_slices; slice++) {
+			writer_u64(&grid->text, slice_count(series, row, slice));
+			grid_end_cell(grid);
+		}
+		put_cell(grid, sheet, series->total, sheet->rows.at[row]);
+	}
+}
+
+static bool in_first_instance(const struct series *series, size_t row)
+{
+	const struct sheet *sheet = series->sheet;
+
+	vec_for_each(column, &series->instance) {
+		size_t at = *column - sheet->columns.at;
+
+		if (sheet->rows.at[row][at].number != sheet->rows.at[0][at].number)
+			return false;
+	}
+	return true;
+}
+
+static void put_slices(struct grid *grid, const struct series *series, size_t row, size_t width)
+{
+	for (u32 slice = 0; slice < series->nr_slices; slice++) {
+		u64 count = slice_count(series, row, slice);
+
+		writer_repeat(&grid->text, ' ', (slice > 0) + width - decimal_width(count));
+		writer_u64(&grid->text, count);
+	}
+	grid_end_cell(grid);
+}
+
+/* A line for each instance, and a column for each name. */
+static void series_side_by_side(const struct series *series, struct grid *grid)
+{
+	const struct sheet *sheet = series->sheet;
+	size_t nr_names = 1;
+	u64 most = 0;
+
+	while (nr_names < sheet->rows.len && in_first_instance(series, nr_names))
+		nr_names++;
+	vec_for_each(count, &sheet->counts)
+		most = MAX(most, *count);
+
+	for (size_t i = 0; i < series->instance.len + nr_names; i++)
+		add_column(grid, " | ", false, 0);
+	vec_for_each(column, &series->instance)
+		put_title(grid, (*column)->title);
+	for (size_t row = 0; row < nr_names; row++)
+		put_cell(grid, sheet, series->name, sheet->rows.at[row]);
+
+	for (size_t row = 0; row < sheet->rows.len; row++) {
+		if (row % nr_names == 0)
+			vec_for_each(column, &series->instance)
+				put_cell(grid, sheet, *column, sheet->rows.at[row]);
+		put_slices(grid, series, row, decimal_width(most));
+	}
+}
+
+static void series_to_grid(const struct series *series, unsigned int terminal_columns,
+			   struct grid *grid)
+{
+	if (terminal_columns && series->nr_slices <= SIDE_BY_SIDE_MAX_SLICES) {
+		series_side_by_side(series, grid);
+		if (grid_width(grid) <= terminal_columns)
+			return;
+		grid_free(grid);
+	}
+	series_stacked(series, grid);
+}
+
+void sheet_write_text(const struct sheet *sheet, unsigned int terminal_columns, struct writer *out)
+{
+	__autogrid struct grid grid = {};
+	struct series series;
+
+	if (!sheet->rows.len)
+		return;
+	if (find_series(sheet, &series))
+		series_to_grid(&series, terminal_columns, &grid);
+	else
+		sheet_to_grid(sheet, sheet->rows.len, &grid);
+	vec_free(&series.instance);
+
+	sheet_write_heading(sheet, out);
+	writer_char(out, '\n');
+	for (size_t line = 0; line < grid_lines(&grid); line++) {
+		grid_write_line(&grid, line, out);
+		writer_char(out, '\n');
+		writer_flush_if_full(out);
+	}
+}
