@@ -3,4 +3,8 @@
 #pragma once
 
 #include "aggregate/table.h"
+#include "base/hash.h"
+#include "base/parse.h"
+#include "core/breakdown.h"
+#include "core/key_printer.h"
 #include "report/report.h"

@@ -16,6 +16,7 @@ enum monitor_flags {
 	MONITOR_PLAN =
 		1 << 2, /* declares a plan: takes --perins and --max-keys, and can run in BPF */
 	MONITOR_ORDERED = 1 << 3, /* as if --order were given */
+	MONITOR_SCREEN = 1 << 4,  /* on a terminal, each report replaces the last */
 };
 
 struct monitor {

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The keys, columns and cells that split a plan's table by instance and by event. */
+#include "core/breakdown.h"
+
+int breakdown_compile(struct event *event, const char *what, const char *text, struct expr **expr,
+		      struct error *err)
+{
+	int r = event_compile(event, text, expr, err);
+
+	if (r < 0)
+		error_prefix(err, "%s of %s", what, event->full_name);
+	return r;
+}
+
+void breakdown_key_cell(struct prof_dev *dev, struct report *report, const union table_value *row,
+			unsigned int part)
+{
+	enum expr_kind kind = dev->plan->keys[part].kind;
+
+	if (kind == EXPR_TEXT)
+		report_text(report, table_key_text(dev->table, row, part));
+	else
+		report_integer(report, table_key_number(dev->table, row, part),
+			       kind == EXPR_SIGNED);
+}
+
+int breakdown_key_instance(struct prof_dev *dev, struct plan_rule *rule, struct error *err)
+{
+	struct expr *key;
+	int r;
+
+	if (!dev->options->per_instance)
+		return 0;
+	r = event_compile(rule->event, prof_dev_by_thread(dev) ? "_tid" : "_cpu", &key, err);
+	if (r < 0)
+		return r;
+	plan_rule_key(rule, key);
+	return 0;
+}
+
+void breakdown_instance_column(struct prof_dev *dev, struct report *report, unsigned int sort_rank)
+{
+	if (!dev->options->per_instance)
+		return;
+	if (prof_dev_by_thread(dev))
+		report_column(report, KEY_COLUMN(COLUMN_INTEGER, "tid", "[THREAD]", sort_rank));
+	else
+		report_column(report, KEY_COLUMN(COLUMN_INTEGER, "cpu", "[CPU]", sort_rank));
+}
+
+void breakdown_instance_cell(struct prof_dev *dev, struct report *report, u64 instance)
+{
+	if (dev->options->per_instance)
+		report_signed(report, instance);
+}
+
+u64 breakdown_row_instance(struct prof_dev *dev, const union table_value *row)
+{
+	if (!dev->options->per_instance)
+		return 0;
+	return table_key_number(dev->table, row, dev->plan->nr_keys - 1);
+}
+
+int breakdown_add_rule(struct prof_dev *dev, struct event *event, struct plan_rule **rule,
+		       struct error *err)
+{
+	*rule = plan_add_rule(dev->plan, event);
+	plan_rule_key(*rule, expr_constant(event->index));
+	return breakdown_key_instance(dev, *rule, err);
+}
+
+static bool is_listed(const string_vec *names, const char *name)
+{
+	vec_for_each(other, names)
+		if (streq(*other, name))
+			return true;
+	return false;
+}
+
+static void add_unique(string_vec *names, const char *name)
+{
+	char *unique = xstrdup(name);
+
+	for (unsigned int number = 2; is_listed(names, unique); number++) {
+		free(unique);
+		unique = xasprintf("%s_%u", name, number);
+	}
+	vec_push(names, unique);
+}
+
+/* As with the entry and return probes of one function. */
+static bool label_is_ambiguous(const event_vec *events, const struct event *event)
+{
+	vec_for_each(other, events)
+		if (streq(event_label(*other), event_label(event)) &&
+		    !streq((*other)->full_name, event->full_name))
+			return true;
+	return false;
+}
+
+void event_names_init(struct event_names *names, const event_vec *events)
+{
+	vec_for_each(event, events) {
+		const char *full = event_attribute(*event, ATTR_ALIAS) ?: (*event)->full_name;
+
+		add_unique(&names->full, full);
+		add_unique(&names->brief,
+			   label_is_ambiguous(events, *event) ? full : event_label(*event));
+	}
+}
+
+void event_names_free(struct event_names *names)
+{
+	string_vec_free(&names->full);
+	string_vec_free(&names->brief);
+}
+
+void breakdown_columns(struct prof_dev *dev, struct report *report)
+{
+	breakdown_instance_column(dev, report, 1);
+	report_column(report, KEY_COLUMN(COLUMN_INTEGER, .sort_rank = 2));
+	report_column(report, KEY_COLUMN(COLUMN_TEXT, .name = "event"));
+	report_column(report, KEY_COLUMN(COLUMN_TEXT, .title = "event"));
+}
+
+void breakdown_cells(struct prof_dev *dev, struct report *report, const struct event_names *names,
+		     u64 instance, unsigned int event)
+{
+	breakdown_instance_cell(dev, report, instance);
+	report_unsigned(report, event);
+	report_text(report, names->full.at[event]);
+	report_text(report, names->brief.at[event]);
+}

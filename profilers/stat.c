@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* How many hits fall in each slice of time. */
+#include <inttypes.h>
+
+#include <kscope/monitor.h>
+#include <kscope/plan.h>
+
+#define MAX_SLICES 1000
+#define MAX_COUNTS (4 << 20) /* instances x events x slices, in one interval */
+
+struct stat_state {
+	u64 period_ns;
+
+	unsigned int nr_slices, nr_ended;
+	struct hash counts; /* by instance: for each event, the counts of its slices */
+	size_t max_instances;
+	u64 turned_away;
+	struct event_names names;
+};
+
+static const struct option_spec options[] = {
+	OPTION_TIME(struct stat_state, period_ns, "period",
+		    "Split each interval into slices this long (whole milliseconds)"),
+	{},
+};
+
+/* NULL if there is no room for a new one. */
+static u64 *instance_counts(struct stat_state *stat, u64 instance)
+{
+	if (stat->counts.len < stat->max_instances)
+		return hash_insert(&stat->counts, &instance);
+	return hash_find(&stat->counts, &instance);
+}
+
+static void stat_slice(struct prof_dev *dev, unsigned int index)
+{
+	struct stat_state *stat = dev->state;
+
+	index = MIN(index, stat->nr_slices - 1);
+	stat->nr_ended = index + 1;
+	table_for_each(row, dev->table) {
+		u64 *counts = instance_counts(stat, breakdown_row_instance(dev, row));
+
+		if (counts)
+			counts[breakdown_row_event(dev, row) * stat->nr_slices + index] += row->sum;
+		else
+			stat->turned_away += row->sum;
+	}
+}
+
+static int check_period(u64 period_ns, u64 interval_ns, struct error *err)
+{
+	if (period_ns % NSEC_PER_MSEC)
+		return error_usage(err,
+				   "--period: %" PRIu64 " ns is not a whole number of "
+				   "milliseconds; give it with its unit, such as 250ms",
+				   period_ns);
+	if (!interval_ns)
+		return error_usage(err, "--period slices an interval, and -i 0 has none; "
+					"give -i, such as -i 1000");
+	if (interval_ns % period_ns)
+		return error_usage(err,
+				   "--period: %" PRIu64 " ms does not divide the interval of "
+				   "%.10g ms; make -i a multiple of it",
+				   period_ns / NSEC_PER_MSEC, (double)interval_ns / NSEC_PER_MSEC);
+	if (interval_ns / period_ns > MAX_SLICES)
+		return error_usage(err,
+				   "--period: that makes %" PRIu64 " slices of an interval, and "
+				   "the limit is %d; lengthen it, or shorten -i",
+				   interval_ns / period_ns, MAX_SLICES);
+	return 0;
+}
+
+static int stat_open(struct prof_dev *dev, struct error *err)
+{
+	unsigned int count = plan_add_value(dev->plan, PLAN_COUNT);
+	struct stat_state *stat = dev->state;
+	size_t nr_counts;
+	int r;
+
+	stat->nr_slices = 1;
+	if (stat->period_ns) {
+		r = check_period(stat->period_ns, dev->options->interval_ns, err);
+		if (r < 0)
+			return r;
+		stat->nr_slices = dev->options->interval_ns / stat->period_ns;
+		prof_dev_slice(dev, stat->period_ns, stat_slice);
+	}
+	nr_counts = dev->events.len * stat->nr_slices;
+	hash_init(&stat->counts, sizeof(u64), nr_counts * sizeof(u64));
+	stat->max_instances = MAX(MIN(dev->plan->max_rows, MAX_COUNTS / nr_counts), 1);
+	event_names_init(&stat->names, &dev->events);
+
+	dev->plan->countable = true;
+	vec_for_each(event, &dev->events) {
+		struct plan_rule *rule;
+
+		r = breakdown_add_rule(dev, *event, &rule, err);
+		if (r < 0)
+			return r;
+		plan_rule_update(rule, count, NULL);
+	}
+	return 0;
+}
+
+/* No hits is an answer too, so everything that is being watched gets its rows. */
+static void add_idle_instances(struct prof_dev *dev)
+{
+	__autovec thread_vec threads = {};
+	struct perf_cpu cpu;
+	int i;
+
+	if (!dev->options->per_instance) {
+		instance_counts(dev->state, 0);
+	} else if (prof_dev_by_thread(dev)) {
+		target_list_threads(dev->target, &threads);
+		vec_for_each(thread, &threads)
+			instance_counts(dev->state, thread->tid);
+	} else {
+		perf_cpu_map__for_each_cpu(cpu, i, dev->target->cpus)
+			instance_counts(dev->state, cpu.cpu);
+	}
+}
+
+static void report_instance(struct prof_dev *dev, struct report *report, const u64 *counts)
+{
+	struct stat_state *stat = dev->state;
+	u64 instance = *(const u64 *)hash_key(&stat->counts, counts);
+
+	for (size_t event = 0; event < dev->events.len; event++, counts += stat->nr_slices) {
+		u64 total = 0;
+
+		for (unsigned int slice = 0; slice < stat->nr_ended; slice++)
+			total += counts[slice];
+		breakdown_cells(dev, report, &stat->names, instance, event);
+		report_series(report, counts, stat->nr_ended);
+		report_unsigned(report, total);
+	}
+}
+
+static void stat_report(struct prof_dev *dev, struct report *report)
+{
+	struct stat_state *stat = dev->state;
+	const u64 *counts;
+
+	if (!stat->nr_ended)
+		stat_slice(dev, 0);
+	add_idle_instances(dev);
+
+	breakdown_columns(dev, report);
+	report_column(report,
+		      VALUE_COLUMN(COLUMN_SERIES, stat->period_ns ? "slices" : NULL, "slices"));
+	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "count", "total"));
+	hash_for_each(counts, &stat->counts)
+		report_instance(dev, report, counts);
+
+	if (stat->turned_away)
+		output_gap(dev->output,
+			   "%" PRIu64 " hits are in no row, as one report holds at most %zu "
+			   "instances; raise --max-keys or --period, or drop --perins",
+			   stat->turned_away, stat->max_instances);
+	hash_clear(&stat->counts);
+	stat->nr_ended = stat->turned_away = 0;
+}
+
+static void stat_close(struct prof_dev *dev)
+{
+	struct stat_state *stat = dev->state;
+
+	hash_free(&stat->counts);
+	event_names_free(&stat->names);
+}
+
+static const char *const examples[] = {
+	"stat -e sched:sched_switch,irq:softirq_entry --perins",
+	"stat -e raw_syscalls:sys_enter -p 812 --period 250ms",
+	"stat -e 'syscalls:sys_exit_openat/ret<0/alias=failed/,syscalls:sys_exit_openat' -i 0 -- make",
+	NULL,
+};
+
+MONITOR(stat) = {
+	.name = "stat",
+	.summary = "Count events in each slice of time",
+	.description = "Counts the hits of each event. With --period, a report shows each slice\n"
+		       "of its interval, oldest first, which brings out bursts and stalls.",
+	.examples = examples,
+	.event_template = "/./[alias=./][cpus=./]",
+	.flags = MONITOR_EVENTS | MONITOR_PLAN,
+	.options = options,
+	.state_size = sizeof(struct stat_state),
+	.interval_ns = NSEC_PER_SEC,
+	.open = stat_open,
+	.report = stat_report,
+	.close = stat_close,
+};
