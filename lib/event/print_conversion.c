@@ -16,15 +16,14 @@ static const char *parse_amount(const char *text, u32 *amount, bool *star)
 	return text + *star;
 }
 
-/* libtraceevent passes an int for %zu, so its upper half is lost. */
 static const char *parse_length(const char *text, u8 *unused_bits)
 {
 	size_t len = strspn(text, "hlLzZ");
 
-	if (*text == 'l' || *text == 'L')
-		*unused_bits = 0;
+	if (*text == 'h')
+		*unused_bits = len == 1 ? 48 : 56;
 	else
-		*unused_bits = *text != 'h' ? 32 : len == 1 ? 48 : 56;
+		*unused_bits = len ? 0 : 32;
 	return text + len;
 }
 

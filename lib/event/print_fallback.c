@@ -2,9 +2,10 @@
 /* Works out what makes a record safe for libtraceevent, and has it print those that are. */
 #include "event/print_fallback.h"
 
+#include <tracefs.h>
+
 #include "base/text.h"
 #include "event/print_conversion.h"
-#include "event/print_strings.h"
 #include "event/print_value.h"
 #include "stack/kallsyms.h"
 
@@ -14,6 +15,8 @@
 #define PADDING_BYTES 128
 
 struct print_fallback {
+	/* Of its own: a string registered after a handle's first look-up corrupts its heap. */
+	struct tep_handle *tep;
 	struct print_pool pool;
 	const struct print_value *safe; /* not 0 for a safe record */
 	bool has_pointer_text;
@@ -120,7 +123,8 @@ static const struct print_value *is_safe_format(struct print_fallback *f,
 	for (arg = format->args; arg && (at = strchr(at, '%'));) {
 		at = print_conversion_parse(at + 1, &c);
 		if (c.star_width || c.star_precision) {
-			safe = both(f, safe, is_small(f, arg));
+			if (c.letter != 'p' || c.extension == 'h')
+				safe = both(f, safe, is_small(f, arg));
 			arg = arg->next;
 		}
 		if (arg && (c.letter == 's' || c.letter == 'p' || print_conversion_is_integer(&c)))
@@ -142,41 +146,55 @@ static char *resolve_function(void *kallsyms, unsigned long long *address, char 
 
 static void register_strings(struct tep_handle *tep)
 {
-	__cleanup(print_strings_free) struct print_strings strings = {};
-	const char **text;
+	__autofree char *file = tracefs_instance_file_read(NULL, "printk_formats", NULL);
 
-	print_strings_load(&strings);
-	hash_for_each(text, &strings.by_address) {
-		/* It strips the quotes, and looks at the last three bytes whatever the length. */
-		__autofree char *quoted = xasprintf("\"%s\"", *text);
+	if (file)
+		tep_parse_printk_formats(tep, file);
+}
 
-		if (strlen(*text) >= 2)
-			tep_register_print_string(
-				tep, quoted, *(const u64 *)hash_key(&strings.by_address, text));
-	}
+static bool open_handle(struct print_fallback *f, struct kallsyms *kallsyms)
+{
+	const struct tep_event *format = f->pool.format;
+	int size;
+	__autofree char *file =
+		tracefs_event_file_read(NULL, format->system, format->name, "format", &size);
+
+	f->tep = tep_alloc();
+	if (!file || !f->tep)
+		return false;
+	tep_set_long_size(f->tep, sizeof(long));
+	tep_set_file_bigendian(f->tep, tep_is_bigendian());
+	tep_set_function_resolver(f->tep, resolve_function, kallsyms);
+	if (f->has_pointer_text)
+		register_strings(f->tep);
+	return tep_parse_event(f->tep, file, size, format->system) == 0;
+}
+
+/* Formats hold newlines both as they are and escaped. */
+static bool ends_in_newline(const char *format)
+{
+	return streq(strrchr(format, '\n') ?: "", "\n") ||
+	       streq(strrchr(format, '\\') ?: "", "\\n");
 }
 
 struct print_fallback *print_fallback_new(struct tep_event *format, struct kallsyms *kallsyms)
 {
 	struct print_fallback *fallback = NEW(struct print_fallback);
-	const char *last_escape = strrchr(format->print_fmt.format, '\\');
 
 	trace_seq_init(&fallback->text);
 	fallback->pool.format = format;
-	fallback->ends_in_newline = last_escape && streq(last_escape, "\\n");
+	fallback->ends_in_newline = ends_in_newline(format->print_fmt.format);
 	fallback->safe = is_safe_format(fallback, &format->print_fmt);
-	if (fallback->pool.failed) {
+	if (fallback->pool.failed || !open_handle(fallback, kallsyms)) {
 		print_fallback_free(fallback);
 		return NULL;
 	}
-	tep_set_function_resolver(format->tep, resolve_function, kallsyms);
-	if (fallback->has_pointer_text)
-		register_strings(format->tep);
 	return fallback;
 }
 
 void print_fallback_free(struct print_fallback *fallback)
 {
+	tep_free(fallback->tep);
 	trace_seq_destroy(&fallback->text);
 	writer_free(&fallback->copy);
 	print_pool_free(&fallback->pool);
@@ -186,10 +204,9 @@ void print_fallback_free(struct print_fallback *fallback)
 bool print_fallback_run(struct print_fallback *fallback, struct print_bytes record,
 			struct writer *out)
 {
-	const struct tep_event *format = fallback->pool.format;
 	struct trace_seq *text = &fallback->text;
 	struct writer *copy = &fallback->copy;
-	u16 type = format->id;
+	u16 type = fallback->pool.format->id;
 
 	if (!print_value(fallback->safe, record))
 		return false;
@@ -201,7 +218,7 @@ bool print_fallback_run(struct print_fallback *fallback, struct print_bytes reco
 	memcpy(copy->buf, &type, sizeof(type));
 
 	trace_seq_reset(text);
-	tep_print_event(format->tep, text,
+	tep_print_event(fallback->tep, text,
 			&(struct tep_record){ .data = copy->buf, .size = record.len }, "%s",
 			TEP_PRINT_INFO);
 	if (fallback->ends_in_newline && text->len && text->buffer[text->len - 1] == '\n')

@@ -8,7 +8,7 @@
 struct kallsyms;
 struct print_fallback;
 
-/* NULL if there is no telling which records are safe. The format must be one of a tep_handle's. */
+/* NULL if there is no telling which records are safe, or if the event is not one of tracefs's. */
 struct print_fallback *print_fallback_new(struct tep_event *format, struct kallsyms *kallsyms);
 void print_fallback_free(struct print_fallback *fallback);
 

@@ -52,14 +52,12 @@ static const char *compile_literal(struct step *step, const char *at)
 /* STEP_END if no step can do it. */
 static enum step_kind kind_of(const struct print_conversion *c)
 {
-	if (c->star_width)
-		return STEP_END;
-	if (c->letter == 's')
+	if (c->letter == 's' && !c->star_width)
 		return STEP_TEXT;
-	if (c->star_precision)
+	if (print_conversion_is_integer(c) && !c->star_width && !c->star_precision)
+		return STEP_INTEGER;
+	if (c->letter != 'p' || c->star_precision)
 		return STEP_END;
-	if (c->letter != 'p')
-		return print_conversion_is_integer(c) ? STEP_INTEGER : STEP_END;
 	if (c->extension && strchr("sSfF", c->extension))
 		return STEP_FUNCTION;
 	/* Network addresses, UUIDs and hex dumps. */
@@ -85,6 +83,9 @@ static const char *compile_conversion(struct print_steps *steps, struct step *st
 	at = print_conversion_parse(at + 1, &step->conversion);
 	step->kind = kind_of(&step->conversion);
 	pool->failed |= step->kind == STEP_END;
+	/* libtraceevent ignores a pointer's width. */
+	if (step->conversion.star_width)
+		take_argument(pool, next);
 	if (step->kind != STEP_TEXT || step->conversion.star_precision)
 		step->value = print_value_compile(pool, take_argument(pool, next));
 	if (step->kind == STEP_TEXT)
