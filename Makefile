@@ -65,7 +65,7 @@ $(O)/%.o: %.c | $(GENERATED)
 	$(call say,CC) $(COMPILE) -c $< -o $@
 
 # The one file that sees libperf's internal headers, and the kernel headers that they need.
-LIBPERF_INTERNAL := -isystem $(LIBPERF)/internal
+LIBPERF_INTERNAL := -isystem $(LIBPERF)/internal -isystem $(LIBPERF)/arch/$(ARCH:x86_64=x86)/include
 $(O)/lib/event/libperf.o: INCLUDES += $(LIBPERF_INTERNAL)
 
 $(LIBPERF)/libperf.a:

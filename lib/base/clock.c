@@ -17,3 +17,10 @@ char *put_wall_time(char *at, struct wall_cache *cache, u64 ns)
 	return put_digits(at + WALL_TIME_LEN - fraction, ns % NSEC_PER_SEC / NSEC_PER_USEC,
 			  fraction);
 }
+
+void write_wall_now(struct writer *writer)
+{
+	char *at = writer_reserve(writer, WALL_TIME_LEN);
+
+	writer_commit(writer, put_wall_time(at, &(struct wall_cache){}, clock_ns(CLOCK_REALTIME)));
+}

@@ -4,7 +4,7 @@
 
 #include <time.h>
 
-#include "base/util.h"
+#include "base/writer.h"
 
 #define NSEC_PER_USEC UINT64_C(1000)
 #define NSEC_PER_MSEC UINT64_C(1000000)
@@ -38,3 +38,4 @@ struct wall_cache {
 
 /* Writes CLOCK_REALTIME @ns as WALL_TIME_LEN bytes of local time, and returns their end. */
 char *put_wall_time(char *at, struct wall_cache *cache, u64 ns);
+void write_wall_now(struct writer *writer);

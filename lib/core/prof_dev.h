@@ -23,6 +23,8 @@ struct prof_dev {
 
 /* Prints the event line, or JSON object, of one of the device's own samples. */
 void prof_dev_print_event(struct prof_dev *dev, const struct sample *sample);
+/* Likewise, with what @expr yields for it. */
+void prof_dev_print_result(struct prof_dev *dev, const struct sample *sample, struct expr *expr);
 /* Prints any sample that the `sample` hook got, the way the profiler that took it does. */
 void prof_dev_print(struct prof_dev *dev, const struct sample *sample);
 

@@ -136,7 +136,7 @@ void output_notice(struct output *output, const char *format, ...)
 {
 	FORMAT_MESSAGE(message, format);
 
-	if (output->verbosity > 0)
+	if (output->verbosity >= VERBOSE_NOTICES)
 		say(output, writer_text(&message));
 }
 
@@ -164,7 +164,6 @@ void output_gap(struct output *output, const char *format, ...)
 void output_marker(struct output *output, u64 time_ns, const char *text, size_t len)
 {
 	struct writer *out = &output->results;
-	struct wall_cache cache = {};
 
 	if (output->format == FORMAT_JSON) {
 		writer_string(out, "{\"type\":\"marker\",\"time_ns\":");
@@ -173,8 +172,7 @@ void output_marker(struct output *output, u64 time_ns, const char *text, size_t 
 		write_json_string(out, text, len);
 		writer_char(out, '}');
 	} else {
-		writer_commit(out, put_wall_time(writer_reserve(out, WALL_TIME_LEN), &cache,
-						 clock_ns(CLOCK_REALTIME)));
+		write_wall_now(out);
 		writer_char(out, ' ');
 		write_escaped(out, text, len);
 	}

@@ -8,6 +8,9 @@
 
 enum output_format { FORMAT_TEXT, FORMAT_JSON };
 
+/* What each further -v adds. */
+enum { VERBOSE_NOTICES = 1, VERBOSE_EVENTS, VERBOSE_RECORDS };
+
 struct output_options {
 	const char *path; /* -o */
 	int format;	  /* enum output_format */

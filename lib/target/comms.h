@@ -21,5 +21,8 @@ void comms_free(struct comms *comms);
  */
 const char *comms_get(struct comms *comms, pid_t tid, int cpu);
 
+/* Reads every thread's name now, since a thread may be gone when its samples are read. */
+void comms_load_all(struct comms *comms);
+
 void comms_set(struct comms *comms, pid_t tid, const char *name);
 void comms_exit(struct comms *comms, pid_t tid);

@@ -13,6 +13,13 @@ struct perf_cpu_map *cpus_online(void)
 	return perf_cpu_map__new(NULL);
 }
 
+struct perf_cpu_map *cpus_single(int cpu)
+{
+	__autofree char *text = xasprintf("%d", cpu);
+
+	return perf_cpu_map__new(text);
+}
+
 /* libperf builds a map only from text, and wants each CPU there once. */
 static struct perf_cpu_map *cpus_from_set(const bool set[CPUS_MAX])
 {

@@ -9,6 +9,7 @@
 DEFINE_CLEANUP(struct perf_cpu_map *, perf_cpu_map__put)
 
 struct perf_cpu_map *cpus_online(void);
+struct perf_cpu_map *cpus_single(int cpu);
 
 /* "0-3,8". The CPUs need not exist. */
 int cpus_parse(const char *text, struct perf_cpu_map **cpus, struct error *err);

@@ -4,6 +4,9 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
+
+#define PROC_PID_INIT_INO 0xeffffffc
 
 DEFINE_CLEANUP(DIR *, closedir)
 
@@ -56,10 +59,18 @@ char proc_state(pid_t tid)
 long proc_status(pid_t tid, const char *key)
 {
 	__autofree char *label = xasprintf("\n%s:", key);
-	char status[1024];
+	char status[4096];
 	const char *line;
 
 	proc_read(tid, "status", status, sizeof(status));
 	line = strstr(status, label);
 	return line ? strtol(line + strlen(label), NULL, 10) : -ESRCH;
+}
+
+bool proc_in_initial_pid_namespace(void)
+{
+	struct stat namespace;
+
+	/* A kernel without PID namespaces has no such file. */
+	return stat("/proc/self/ns/pid", &namespace) < 0 || namespace.st_ino == PROC_PID_INIT_INO;
 }

@@ -17,6 +17,9 @@ char proc_state(pid_t tid);
 /* The number on a line of /proc/TID/status, such as "Tgid", or a negative errno. */
 long proc_status(pid_t tid, const char *key);
 
+/* If not, the pid fields of tracepoints and kscope's own pids are different numbers. */
+bool proc_in_initial_pid_namespace(void);
+
 static inline bool proc_alive(pid_t tid)
 {
 	char state = proc_state(tid);

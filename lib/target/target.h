@@ -8,10 +8,8 @@
  */
 #pragma once
 
-#include "base/vec.h"
 #include "target/cpus.h"
-
-typedef VEC(pid_t) pid_vec;
+#include "target/pids.h"
 
 /* As the command line gives it. */
 struct target_options {
@@ -37,6 +35,8 @@ struct target {
 	pid_vec tids;		    /* or just these threads */
 	bool follow;
 	bool on_exec; /* pids[0] is a launched command, to be watched from its exec on */
+	bool ptrace;  /* each new task is held at birth, so nothing needs to be inherited */
+	bool paused;  /* no thread can run, or be born, while events are opened */
 };
 
 struct thread {
@@ -44,6 +44,14 @@ struct thread {
 };
 
 typedef VEC(struct thread) thread_vec;
+
+/*
+ * The first that is given wins: -p, -t, the launched @command (or 0), --cgroups. -C narrows only
+ * the last, or the whole machine. Call target_free() even if this fails.
+ */
+int target_resolve(struct target *target, const struct target_options *options, pid_t command,
+		   struct error *err);
+void target_free(struct target *target);
 
 /* Appends the target's threads that are alive now, by ascending tid. */
 void target_list_threads(const struct target *target, thread_vec *threads);

@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Keeps a capture's descriptors, and reads their counts. */
+#include "core/capture_private.h"
+
+#include <inttypes.h>
+
+#include "target/proc.h"
+
+static void remove_evlist(struct capture *capture, struct evlist **slot)
+{
+	vec_for_each(descriptor, &(*slot)->descriptors)
+		hash_remove(&capture->channel_by_id, &descriptor->id);
+	evlist_free(*slot);
+	vec_swap_remove(&capture->evlists, slot);
+}
+
+int capture_add_subject(struct capture *capture, const struct subject *subject,
+			size_t first_channel, size_t end_channel, struct error *err)
+{
+	__cleanup(evlist_freep) struct evlist *evlist = evlist_new(subject);
+
+	for (size_t i = first_channel; i < end_channel; i++) {
+		int r = evlist_add(evlist, subject, &capture->channels.at[i], capture->ring_fds,
+				   err);
+
+		if (r < 0)
+			return r;
+	}
+	vec_for_each(descriptor, &evlist->descriptors)
+		*(struct channel **)hash_insert(&capture->channel_by_id, &descriptor->id) =
+			descriptor->channel;
+	vec_push(&capture->evlists, TAKE(evlist));
+	return 0;
+}
+
+void capture_drop_subjects(struct capture *capture)
+{
+	while (capture->evlists.len)
+		remove_evlist(capture, vec_last(&capture->evlists));
+}
+
+static void add_channels(struct capture *capture)
+{
+	struct perf_cpu_map *cpus = capture->context->target.cpus;
+
+	vec_push(&capture->channels, { .cpus = perf_cpu_map__get(cpus) });
+	vec_for_each(each, capture->request.events) {
+		struct event *event = *each;
+		struct channel channel = {
+			.event = event,
+			.cpus = event->cpus ? cpus_intersect(event->cpus, cpus) :
+					      perf_cpu_map__get(cpus),
+			.user_filter = event->filter_text && !event->kernel_filter,
+		};
+
+		if (channel.cpus)
+			vec_push(&capture->channels, channel);
+	}
+}
+
+static int check_filters(struct capture *capture, struct error *err)
+{
+	vec_for_each(channel, &capture->channels) {
+		if (!channel->user_filter)
+			continue;
+		if (capture->request.counting)
+			return error_system(err, -EAGAIN,
+					    "the kernel cannot apply the filter of %s",
+					    channel->event->full_name);
+		output_notice(capture->context->output,
+			      "%s is filtered in user space, so all its hits cross the ring",
+			      channel->event->full_name);
+	}
+	return 0;
+}
+
+DEFINE_CLEANUP(struct capture *, capture_free)
+
+int capture_open(struct context *context, const struct capture_request *request,
+		 struct capture **result, struct error *err)
+{
+	__cleanup(capture_freep) struct capture *capture = NEW(struct capture);
+	int r;
+
+	capture->context = context;
+	capture->request = *request;
+	capture->before_exec = context->target.on_exec;
+	capture->initial_namespace = proc_in_initial_pid_namespace();
+	hash_init(&capture->channel_by_id, sizeof(u64), sizeof(struct channel *));
+	members_init(&capture->members, &context->target);
+	add_channels(capture);
+
+	r = capture_open_rings(capture, err);
+	if (r == 0)
+		r = capture_attach(capture, err);
+	if (r == 0)
+		r = check_filters(capture, err);
+	if (r == 0)
+		*result = TAKE(capture);
+	return r;
+}
+
+void capture_free(struct capture *capture)
+{
+	capture_drop_subjects(capture);
+	vec_free(&capture->evlists);
+	capture_close_rings(capture);
+	vec_for_each(channel, &capture->channels)
+		perf_cpu_map__put(channel->cpus);
+	vec_free(&capture->channels);
+	hash_free(&capture->channel_by_id);
+	members_free(&capture->members);
+	free(capture);
+}
+
+/* Reads one descriptor, and books what it has gained. */
+static void account(struct capture *capture, const struct evlist *evlist,
+		    struct descriptor *descriptor)
+{
+	struct descriptor before = *descriptor;
+	struct sample sample = {
+		.event = descriptor->channel->event,
+		.cpu = descriptor->cpu,
+		.pid = evlist->thread.pid,
+		.tid = evlist->thread.tid,
+	};
+
+	descriptor_read(descriptor);
+	if (!sample.event)
+		capture->lost_task_records += descriptor->lost - before.lost;
+	else if (!capture->started)
+		return;
+	else if (!capture->request.counting)
+		capture->lost += descriptor->lost - before.lost;
+	else if (descriptor->count != before.count)
+		capture->request.hooks.count(capture->request.hooks.arg, &sample,
+					     descriptor->count - before.count);
+}
+
+static void account_all(struct capture *capture)
+{
+	vec_for_each(evlist, &capture->evlists)
+		vec_for_each(descriptor, &(*evlist)->descriptors)
+			account(capture, *evlist, descriptor);
+}
+
+u64 capture_count_losses(struct capture *capture, int cpu)
+{
+	u64 lost = 0;
+
+	vec_for_each(evlist, &capture->evlists) {
+		vec_for_each(descriptor, &(*evlist)->descriptors) {
+			if (descriptor->cpu != cpu)
+				continue;
+			account(capture, *evlist, descriptor);
+			lost += descriptor->lost;
+		}
+	}
+	return lost;
+}
+
+void capture_start(struct capture *capture)
+{
+	account_all(capture);
+	capture->started = true;
+}
+
+void capture_stop(struct capture *capture)
+{
+	vec_for_each(evlist, &capture->evlists)
+		evlist_disable(*evlist);
+	account_all(capture);
+	if (capture->lost_task_records && !capture->request.counting)
+		output_gap(capture->context->output,
+			   "%" PRIu64
+			   " records of forks, exits and renames were lost, so %s; raise -m",
+			   capture->lost_task_records,
+			   capture->coverage == COVER_SIFTED ? "new threads may have been missed" :
+							       "task names may be wrong");
+}
+
+void capture_read_counters(struct capture *capture)
+{
+	if (capture->request.counting)
+		account_all(capture);
+}
+
+u64 capture_lost(struct capture *capture)
+{
+	if (capture->overflowed && !capture->request.counting)
+		account_all(capture);
+	capture->overflowed = false;
+	return capture->lost;
+}
+
+struct evlist *capture_follow(struct capture *capture, struct thread thread)
+{
+	__autoerror struct error err = {};
+	int r;
+
+	if (capture->coverage != COVER_THREADS)
+		return NULL;
+	vec_for_each(evlist, &capture->evlists)
+		if ((*evlist)->thread.tid == thread.tid &&
+		    members_find(&capture->members, thread.tid))
+			return NULL;
+
+	vec_for_each(channel, &capture->channels)
+		channel->attr.enable_on_exec = false;
+	r = capture_add_subject(capture, &(struct subject){ thread }, 0, capture->channels.len,
+				&err);
+	if (r == 0) {
+		members_add(&capture->members, thread);
+		return *vec_last(&capture->evlists);
+	}
+	if (r != -ESRCH)
+		output_gap(capture->context->output, "a new thread could not be followed: %s",
+			   err.text);
+	return NULL;
+}
+
+void capture_unfollow(struct capture *capture, struct evlist *evlist)
+{
+	vec_for_each(descriptor, &evlist->descriptors)
+		account(capture, evlist, descriptor);
+	vec_for_each(slot, &capture->evlists) {
+		if (*slot == evlist) {
+			remove_evlist(capture, slot);
+			return;
+		}
+	}
+}
+
+bool capture_has_tasks(const struct capture *capture)
+{
+	return members_any_alive(&capture->members);
+}
+
+void capture_list_tasks(const struct capture *capture, pid_vec *tids)
+{
+	members_list(&capture->members, tids);
+}
+
+void capture_describe(const struct capture *capture, int indent, struct writer *out)
+{
+	static const char *const coverage[] = {
+		[COVER_CPUS] = "whole CPUs",
+		[COVER_THREADS] = "thread by thread",
+		[COVER_INHERITED] = "inherited by new tasks",
+		[COVER_SIFTED] = "whole CPUs, sifted by thread",
+	};
+
+	vec_for_each(channel, &capture->channels) {
+		if (!channel->event)
+			continue;
+		writer_printf(out, "%*sevent: %s: %s%s%s\n", indent, "", channel->event->full_name,
+			      capture->request.counting ? "counter" : "id tid time period raw",
+			      channel->event->registers ? " registers" : "",
+			      channel->user_filter ? ", filtered in user space" : "");
+	}
+	writer_printf(out, "%*sdescriptors: %zu, %s\n", indent, "", capture->channel_by_id.len,
+		      coverage[capture->coverage]);
+	writer_printf(out, "%*srings: %zu bytes in all, watermark %zu, lost %" PRIu64 "\n", indent,
+		      "", capture->nr_rings * capture->ring_options.size_bytes,
+		      capture->ring_options.watermark_bytes, capture->lost);
+}

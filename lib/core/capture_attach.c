@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Covers each thread of the target exactly once.
+ *
+ * A task that is born while its creator's descriptors are being opened inherits some, all or none
+ * of them, and nothing tells which. So an attach counts only if nothing was born during it.
+ * Otherwise it is tried again and, in the end, given up for whole CPUs, which cannot race.
+ */
+#include "core/capture_private.h"
+
+#include "event/libperf.h"
+#include "target/comms.h"
+#include "target/proc.h"
+
+/* Threads times CPUs, from which on whole CPUs are cheaper to open. */
+#define FAN_OUT_MAX 1000
+#define ATTACH_TRIES 3
+#define SETTLE_POLLS 10
+#define SETTLE_POLL_US 500
+/* How long a clone() that began before the attach is taken to last, at most. */
+#define DOUBT_NS (100 * NSEC_PER_MSEC)
+
+static bool kernel_accepts(struct perf_event_attr attr)
+{
+	struct perf_evsel *evsel = perf_evsel__new(&attr);
+	int r = libperf_open(evsel, NULL, 0, 0);
+
+	perf_evsel__close(evsel);
+	perf_evsel__delete(evsel);
+	return r == 0;
+}
+
+/*
+ * A uprobe stays in an address space as long as some event names a live task there, yet the
+ * scheduler swaps inherited events between tasks, and one may die with the wrong task. An inherited
+ * PERF_SAMPLE_READ, new in Linux 6.12, turns the swapping off.
+ */
+static void pin_inherited_events(struct capture *capture)
+{
+	struct perf_event_attr *attr = &capture->channels.at[0].attr, pinning = *attr;
+
+	pinning.sample_type |= PERF_SAMPLE_READ;
+	if (kernel_accepts(pinning))
+		*attr = pinning;
+	else
+		capture->uprobes_may_vanish = true;
+}
+
+static int prepare_channels(struct capture *capture, enum coverage coverage, struct error *err)
+{
+	struct context *context = capture->context;
+	bool uprobes = false;
+
+	capture->coverage = coverage;
+	vec_for_each(channel, &capture->channels) {
+		struct perf_event_attr *attr = &channel->attr;
+		struct event *event = channel->event;
+		int r;
+
+		ring_init_attr(attr, context->clock.monotonic);
+		attr->read_format = PERF_FORMAT_LOST;
+		attr->inherit = coverage == COVER_INHERITED;
+		attr->enable_on_exec = context->target.on_exec;
+		if (!event) {
+			attr->task = attr->comm = attr->comm_exec = attr->exclude_kernel = true;
+			continue;
+		}
+		if (!capture->request.counting) {
+			attr->sample_period = 1;
+			attr->sample_type = TRACE_SAMPLE_TYPE;
+			attr->sample_type |= event->registers ? PERF_SAMPLE_REGS_INTR : 0;
+			attr->sample_regs_intr = event->registers;
+		}
+		uprobes |= event_is_uprobe(event);
+		r = event_select(event, context->machine, attr, err);
+		if (r < 0)
+			return r;
+	}
+	if (uprobes && coverage == COVER_INHERITED)
+		pin_inherited_events(capture);
+	return 0;
+}
+
+static int cover_cpus(struct capture *capture, enum coverage coverage, struct error *err)
+{
+	const struct target *target = &capture->context->target;
+	const struct subject everything = {};
+	size_t nr_channels = capture->channels.len;
+	int r = prepare_channels(capture, coverage, err);
+
+	if (r == 0 && !capture->request.counting) {
+		r = capture_add_subject(capture, &everything, 0, 1, err);
+		if (r == 0 && coverage == COVER_CPUS)
+			comms_load_all(capture->context->machine->comms);
+	}
+	if (r == 0 && target->kind != TARGET_CGROUPS)
+		return capture_add_subject(capture, &everything, 1, nr_channels, err);
+	for (size_t i = 0; r == 0 && i < target->cgroups.len; i++)
+		r = capture_add_subject(capture,
+					&(struct subject){ .cgroup = &target->cgroups.at[i] }, 1,
+					nr_channels, err);
+	return r;
+}
+
+static void add_member(struct capture *capture, struct thread thread)
+{
+	members_add(&capture->members, thread);
+	if (!capture->context->target.on_exec)
+		comms_get(capture->context->machine->comms, thread.tid, -1);
+}
+
+/* Task records flow before the threads are listed, so each thread is in one or the other. */
+static int cover_by_sifting(struct capture *capture, struct error *err)
+{
+	__autovec thread_vec threads = {};
+	int r = cover_cpus(capture, COVER_SIFTED, err);
+
+	if (r < 0)
+		return r;
+	target_list_threads(&capture->context->target, &threads);
+	vec_for_each(thread, &threads)
+		add_member(capture, *thread);
+	return 0;
+}
+
+/* Empties the rings. */
+static bool saw_fork(struct capture *capture)
+{
+	bool seen = false;
+
+	for (size_t i = 0; i < capture->nr_rings; i++) {
+		struct ring *ring = &capture->rings[i].input.ring;
+
+		for (ring_refresh(ring); ring_peek(ring); ring_advance(ring))
+			seen |= ring->record->type == PERF_RECORD_FORK ||
+				ring->record->type == PERF_RECORD_LOST;
+		ring_release(ring);
+	}
+	return seen;
+}
+
+/* Gives each thread a moment to be seen asleep, which it cannot be inside clone(). */
+static void find_busy_threads(struct capture *capture, const thread_vec *threads)
+{
+	bool any = true;
+
+	for (int poll = 0; any && poll < SETTLE_POLLS; poll++) {
+		any = false;
+		vec_for_each(thread, threads) {
+			struct member *member = members_find(&capture->members, thread->tid);
+			char state =
+				member && (!poll || member->busy) ? proc_state(thread->tid) : 0;
+
+			if (member)
+				member->busy = state == 'R' || state == 'D';
+			any |= member && member->busy;
+		}
+		if (any)
+			usleep(SETTLE_POLL_US);
+	}
+}
+
+static bool nothing_was_born(struct capture *capture, const thread_vec *threads)
+{
+	__autovec thread_vec now = {};
+	bool born;
+
+	find_busy_threads(capture, threads);
+	born = saw_fork(capture);
+	target_list_threads(&capture->context->target, &now);
+	vec_for_each(thread, &now)
+		born |= !members_find(&capture->members, thread->tid);
+	capture->doubt_until_ns = event_clock_now(&capture->context->clock) + DOUBT_NS;
+	return !born;
+}
+
+static void start_over(struct capture *capture)
+{
+	capture_drop_subjects(capture);
+	hash_clear(&capture->members.by_tid);
+	capture->doubt_until_ns = 0;
+	saw_fork(capture);
+}
+
+/* -EAGAIN, with the descriptors left open, if a task was born meanwhile. */
+static int cover_threads(struct capture *capture, struct error *err)
+{
+	const struct target *target = &capture->context->target;
+	bool inherit = target->follow && !target->ptrace;
+	__autovec thread_vec threads = {};
+	int r = prepare_channels(capture, inherit ? COVER_INHERITED : COVER_THREADS, err);
+
+	if (r < 0)
+		return r;
+	target_list_threads(target, &threads);
+	vec_for_each(thread, &threads) {
+		r = capture_add_subject(capture, &(struct subject){ *thread }, 0,
+					capture->channels.len, err);
+		if (r == -ESRCH)
+			output_notice(capture->context->output,
+				      "thread %d exited during the attach", thread->tid);
+		else if (r < 0)
+			return r;
+		else
+			add_member(capture, *thread);
+	}
+	if (inherit && !target->on_exec && !target->paused && !nothing_was_born(capture, &threads))
+		return error_system(err, -EAGAIN, "the target keeps creating tasks");
+	return 0;
+}
+
+static bool fans_out_too_far(const struct capture *capture)
+{
+	__autovec thread_vec threads = {};
+
+	target_list_threads(&capture->context->target, &threads);
+	return threads.len > 1 && threads.len * capture->nr_rings >= FAN_OUT_MAX;
+}
+
+/* A uprobe on whole CPUs would slow down every process that maps the file. */
+static bool may_sift(const struct capture *capture)
+{
+	vec_for_each(event, capture->request.events)
+		if (event_is_uprobe(*event))
+			return false;
+	return true;
+}
+
+static int cover_tasks(struct capture *capture, struct error *err)
+{
+	struct output *output = capture->context->output;
+	int r = -EAGAIN;
+
+	if (fans_out_too_far(capture)) {
+		error_set(err, STATUS_FAILED,
+			  "the target has too many threads to watch one by one");
+	} else {
+		for (int try = 0; r == -EAGAIN && try < ATTACH_TRIES; try++) {
+			start_over(capture);
+			r = cover_threads(capture, err);
+		}
+	}
+	if (r != -EAGAIN || capture->request.counting)
+		return r;
+
+	if (may_sift(capture)) {
+		__autofree char *reason = xstrdup(err->text);
+
+		start_over(capture);
+		r = cover_by_sifting(capture, err);
+		if (r == 0)
+			output_notice(output, "%s, so whole CPUs are watched", reason);
+		if (r != -EACCES && r != -EPERM)
+			return r;
+	}
+	start_over(capture);
+	r = cover_threads(capture, err);
+	if (r != -EAGAIN)
+		return r;
+	output_gap(output, "tasks were born during the attach, and may be missed; use --pause");
+	return 0;
+}
+
+int capture_attach(struct capture *capture, struct error *err)
+{
+	if (capture->context->target.kind != TARGET_TASKS)
+		return cover_cpus(capture, COVER_CPUS, err);
+
+	vec_for_each(event, capture->request.events)
+		if ((*event)->about && !capture->initial_namespace)
+			output_gap(capture->context->output,
+				   "inside a PID namespace, a hit of %s that involves two of the "
+				   "target's threads may count twice; run kscope outside it",
+				   (*event)->full_name);
+	return cover_tasks(capture, err);
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Shared by the capture*.c files only. */
+#pragma once
+
+#include "core/capture.h"
+#include "event/evlist.h"
+#include "target/members.h"
+
+enum coverage {
+	COVER_CPUS,	 /* everything on the CPUs, or in the cgroups */
+	COVER_THREADS,	 /* descriptors for each thread, and nothing is inherited */
+	COVER_INHERITED, /* likewise, and the kernel copies them to new tasks */
+	COVER_SIFTED,	 /* everything on the CPUs, of which only the members' samples are kept */
+};
+
+/* A hit that the kernel is about to deliver again. */
+struct twin {
+	pid_t tid, about;
+};
+
+struct capture_ring {
+	struct order_input input;
+	struct watch watch;
+	struct capture *capture;
+	u64 lost_announced; /* by its loss records */
+	struct twin *twins; /* one for each channel */
+};
+
+struct capture {
+	struct context *context;
+	struct capture_request request;
+	enum coverage coverage;
+
+	VEC(struct channel) channels; /* the first carries the task records */
+	VEC(struct evlist *) evlists;
+	struct hash channel_by_id;
+	u64 cached_id;
+	struct channel *cached_channel;
+
+	struct capture_ring *rings;
+	size_t nr_rings;
+	int *ring_fds; /* by CPU number */
+	struct ring_options ring_options;
+
+	struct members members;
+	bool started;
+	bool before_exec;
+	bool initial_namespace;
+	bool uprobes_may_vanish;
+	u64 doubt_until_ns;
+
+	bool overflowed; /* the descriptors' loss counts are worth reading */
+	u64 lost, lost_task_records;
+};
+
+/* capture.c */
+int capture_add_subject(struct capture *capture, const struct subject *subject,
+			size_t first_channel, size_t end_channel, struct error *err);
+void capture_drop_subjects(struct capture *capture);
+/* Updates the loss counts. Returns all that @cpu's ring has dropped. */
+u64 capture_count_losses(struct capture *capture, int cpu);
+
+/* capture_attach.c: chooses the coverage, and opens the descriptors. */
+int capture_attach(struct capture *capture, struct error *err);
+
+/* capture_rings.c */
+int capture_open_rings(struct capture *capture, struct error *err);
+void capture_close_rings(struct capture *capture);
+
+/* capture_records.c */
+void capture_consume(struct order_input *input, const struct perf_event_header *record,
+		     u64 time_ns);
+void capture_maybe_lost(struct order_input *input);

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Sizes a capture's rings, and joins them to the loop and the merge. */
+#include "core/capture_private.h"
+
+#define KB 1024UL
+#define MB (1024 * KB)
+
+/* A ring of 16 MB lasts some 40 ms at the rate of back-to-back system calls. */
+#define DEFAULT_RING_BYTES (16 * MB)
+#define DEFAULT_TOTAL_BYTES (256 * MB)
+#define TASK_RECORDS_BYTES (128 * KB)
+/* Rare enough that waking costs nothing, and early enough that the records are still cached. */
+#define WATERMARK_BYTES (512 * KB)
+
+static size_t default_size(const struct capture *capture)
+{
+	size_t size = DEFAULT_RING_BYTES;
+
+	if (capture->request.counting)
+		return TASK_RECORDS_BYTES;
+	while (size > MB && size * capture->nr_rings > DEFAULT_TOTAL_BYTES)
+		size /= 2;
+	return size;
+}
+
+static size_t watermark(const struct capture *capture, size_t size)
+{
+	s64 percent = capture->request.options->watermark;
+
+	if (percent < 0)
+		return MIN(size / 4, WATERMARK_BYTES);
+	return MAX(size * percent / 100, 1);
+}
+
+static void ring_ready(struct watch *watch)
+{
+	context_drain(container_of(watch, struct capture_ring, watch)->capture->context);
+}
+
+static int map_rings(struct capture *capture, size_t size, struct error *err)
+{
+	const struct target *target = &capture->context->target;
+	struct perf_cpu cpu;
+	int i;
+
+	capture->ring_options = (struct ring_options){
+		.size_bytes = size,
+		.watermark_bytes = watermark(capture, size),
+		.monotonic = capture->context->clock.monotonic,
+		.whole_cpu = target->kind != TARGET_TASKS,
+	};
+	for (size_t each = 0; each < capture->nr_rings; each++)
+		ring_close(&capture->rings[each].input.ring);
+	perf_cpu_map__for_each_cpu(cpu, i, target->cpus) {
+		struct ring *ring = &capture->rings[i].input.ring;
+		int r = ring_open(ring, cpu.cpu, &capture->ring_options, err);
+
+		if (r < 0)
+			return r;
+		capture->ring_fds[cpu.cpu] = ring->fd;
+	}
+	return 0;
+}
+
+int capture_open_rings(struct capture *capture, struct error *err)
+{
+	struct context *context = capture->context;
+	size_t page = getpagesize(), asked = capture->request.options->mmap_pages * page, size;
+	int r;
+
+	capture->nr_rings = perf_cpu_map__nr(context->target.cpus);
+	capture->rings = xcalloc(capture->nr_rings, sizeof(*capture->rings));
+	capture->ring_fds = xcalloc(perf_cpu_map__max(context->target.cpus).cpu + 1, sizeof(int));
+
+	size = asked ?: default_size(capture);
+	while ((r = map_rings(capture, size, err)) == -ENOBUFS && !asked && size > page)
+		size /= 2;
+	if (r < 0)
+		return r;
+	if (!asked && size < default_size(capture))
+		output_notice(context->output,
+			      "the locked-memory limit allows rings of only %zu KB", size / KB);
+
+	for (size_t i = 0; i < capture->nr_rings; i++) {
+		struct capture_ring *ring = &capture->rings[i];
+
+		ring->capture = capture;
+		ring->twins = xcalloc(capture->channels.len, sizeof(*ring->twins));
+		ring->input.consume = capture_consume;
+		ring->input.maybe_lost = capture_maybe_lost;
+		order_add(&context->order, &ring->input);
+		r = watch_add(&ring->watch, &context->loop, ring->input.ring.fd, EPOLLIN,
+			      ring_ready);
+		if (r < 0)
+			return error_system(err, r, "cannot poll a ring: %s", strerror(-r));
+	}
+	return 0;
+}
+
+void capture_close_rings(struct capture *capture)
+{
+	for (size_t i = 0; i < capture->nr_rings; i++) {
+		struct capture_ring *ring = &capture->rings[i];
+
+		watch_remove(&ring->watch);
+		order_remove(&capture->context->order, &ring->input);
+		ring_close(&ring->input.ring);
+		free(ring->twins);
+	}
+	free(capture->rings);
+	free(capture->ring_fds);
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the dispatcher shares with every device. */
+#pragma once
+
+#include "core/loop.h"
+#include "core/order.h"
+#include "event/clock.h"
+#include "report/output.h"
+#include "target/target.h"
+
+struct context {
+	struct loop loop;
+	struct output *output;
+	struct machine *machine;
+	struct target target;
+	struct event_clock clock;
+	struct order order;
+
+	u64 deadline_ns;  /* CLOCK_MONOTONIC, when --duration is over; 0 without one */
+	const char *stop; /* why the run must end, as the summary puts it; NULL while it goes on */
+	struct error failure; /* with a `stop` of "error" */
+};
+
+/* The first reason stands. */
+static inline void context_stop(struct context *context, const char *reason)
+{
+	context->stop = context->stop ?: reason;
+}
+
+/* Ends the run with @err, and takes it over. */
+static inline void context_fail(struct context *context, struct error *err)
+{
+	error_clear(&context->failure);
+	context->failure = *err;
+	*err = (struct error){};
+	context->stop = "error";
+}
+
+/* Delivers what the rings of all devices hold. */
+static inline void context_drain(struct context *context)
+{
+	if (!context->order.inputs.len)
+		return;
+	event_clock_anchor(&context->clock);
+	order_drain(&context->order);
+}

@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "core/device_private.h"
+
+#include "aggregate/bpf_engine.h"
+#include "aggregate/ring_engine.h"
+#include "core/perfeval.h"
+#include "event/printer.h"
+#include "report/report.h"
+
+int device_open(struct device *device, struct error *err)
+{
+	int r = perfeval_open(device->context, device->dev.options, &device->perfeval, err);
+
+	for (size_t i = 0; r == 0 && i < device->sources.len; i++)
+		r = device_open(device->sources.at[i], err);
+	if (r == 0)
+		r = device_open_timers(device, err);
+	if (r == 0)
+		r = device_open_engine(device, err);
+	if (r == 0)
+		device->state = DEVICE_INACTIVE;
+	return r;
+}
+
+static void enable(struct device *device)
+{
+	vec_for_each(source, &device->sources)
+		enable(*source);
+	if (device->capture)
+		capture_start(device->capture);
+	if (device->bpf_engine)
+		bpf_engine_enable(device->bpf_engine);
+	if (device->perfeval)
+		perfeval_start(device->perfeval);
+	device_start_timers(device);
+	device->state = DEVICE_ACTIVE;
+}
+
+void device_enable(struct device *device)
+{
+	/* Drop what was taken while only some events were open: it would make half-seen pairs. */
+	context_drain(device->context);
+	if (device->context->output->verbosity > 0 && device->capture)
+		output_notice(device->context->output, "all events are enabled from %.6f on",
+			      (double)event_clock_now(&device->context->clock) / NSEC_PER_SEC);
+	enable(device);
+}
+
+void device_clone(struct device *device, struct thread thread)
+{
+	struct evlist *evlist;
+	struct device *clone;
+
+	vec_for_each(source, &device->sources)
+		device_clone(*source, thread);
+	if (!device->capture || device->state != DEVICE_ACTIVE)
+		return;
+	evlist = capture_follow(device->capture, thread);
+	if (!evlist)
+		return;
+	clone = NEW(struct device);
+	*clone = (struct device){
+		.state = DEVICE_ACTIVE, .parent = device, .thread = thread, .evlist = evlist
+	};
+	vec_push(&device->clones, clone);
+}
+
+void device_close_clone(struct device *device, pid_t tid)
+{
+	vec_for_each(source, &device->sources)
+		device_close_clone(*source, tid);
+	vec_for_each(clone, &device->clones) {
+		if ((*clone)->thread.tid != tid)
+			continue;
+		context_drain(device->context);
+		capture_unfollow(device->capture, (*clone)->evlist);
+		free(*clone);
+		vec_swap_remove(&device->clones, clone);
+		return;
+	}
+}
+
+const char *device_reap(struct device *device)
+{
+	bool fed = device->dev.events.len || !device->sources.len;
+
+	vec_for_each(source, &device->sources) {
+		if (!(*source)->closed && device_reap(*source)) {
+			device_flush(*source);
+			device_close(*source, &(struct summary){});
+		}
+		fed |= !(*source)->closed;
+	}
+	if (!fed || (device->perfeval && perfeval_over_limit(device->perfeval)))
+		device->finished = "max-events";
+	return device->finished;
+}
+
+static bool any_has_tasks(struct device *device)
+{
+	vec_for_each(source, &device->sources)
+		if (!(*source)->closed && any_has_tasks(*source))
+			return true;
+	if (device->bpf_engine)
+		return bpf_engine_has_tasks(device->bpf_engine);
+	return device->capture && capture_has_tasks(device->capture);
+}
+
+bool device_has_tasks(struct device *device)
+{
+	/* A thread that is found dead may have forked since the rings were last read. */
+	for (int look = 0; look < 2; look++) {
+		context_drain(device->context);
+		if (any_has_tasks(device))
+			return true;
+	}
+	return false;
+}
+
+static void disable(struct device *device)
+{
+	if (device->closed)
+		return;
+	vec_for_each(source, &device->sources)
+		disable(*source);
+	timer_close(&device->interval);
+	timer_close(&device->drain);
+	if (device->capture)
+		capture_stop(device->capture);
+	if (device->bpf_engine)
+		bpf_engine_disable(device->bpf_engine);
+}
+
+void device_flush(struct device *device)
+{
+	disable(device);
+	context_drain(device->context);
+}
+
+static void release_kernel(struct device *device)
+{
+	vec_for_each(clone, &device->clones)
+		free(*clone);
+	vec_free(&device->clones);
+	if (device->capture)
+		capture_free(TAKE(device->capture));
+	if (device->perfeval)
+		perfeval_free(TAKE(device->perfeval));
+	timer_close(&device->interval);
+	timer_close(&device->drain);
+}
+
+void device_close(struct device *device, struct summary *summary)
+{
+	if (device->closed)
+		return;
+	vec_for_each(source, &device->sources)
+		device_close(*source, summary);
+	device->state = DEVICE_EXIT;
+	device->closed = true;
+	device_last_report(device);
+
+	summary->engine = device->bpf_engine ? "bpf" : "ring";
+	summary->events = device_events(device);
+	summary->lost = device_report_losses(device) + device->sources_lost;
+	if (device->parent)
+		device->parent->sources_lost += summary->lost;
+	release_kernel(device);
+}
+
+void device_free(struct device *device)
+{
+	struct prof_dev *dev = &device->dev;
+
+	vec_for_each(source, &device->sources)
+		device_free(*source);
+	vec_free(&device->sources);
+	release_kernel(device);
+	if (device->bpf_engine)
+		bpf_engine_free(device->bpf_engine);
+	if (device->ring_engine)
+		ring_engine_free(device->ring_engine);
+
+	if (dev->monitor && dev->monitor->close)
+		dev->monitor->close(dev);
+	if (device->report)
+		report_free(device->report);
+	if (dev->table)
+		table_free(dev->table);
+	if (dev->plan)
+		plan_free(dev->plan);
+	for (size_t i = 0; i < device->listed.len; i++)
+		if (device->printers[i])
+			printer_free(device->printers[i]);
+	free(device->printers);
+	vec_free(&dev->events);
+	events_free(&device->listed);
+	if (device->cmdline)
+		cmdline_free(device->cmdline);
+	free(device->cmdline_text);
+	free(device->first_fault);
+	free(device);
+}

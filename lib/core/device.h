@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The life cycle of a prof_dev. Devices form a tree: a profiler that is named as an event source
+ * forwards its samples to its parent, and a clone watches one more thread for its original.
+ */
+#pragma once
+
+#include "core/context.h"
+#include "core/prof_dev.h"
+
+struct device;
+
+/* Checks the command line and compiles its expressions. The kernel sees nothing yet. */
+int device_prepare(struct context *context, const struct cmdline *cmdline, struct device **device,
+		   struct error *err);
+/* Hands the events to the kernel, those of its sources too. */
+int device_open(struct device *device, struct error *err);
+void device_enable(struct device *device);
+
+/* For --ptrace: every device in the tree gets a clone for @thread, until it exits. */
+void device_clone(struct device *device, struct thread thread);
+void device_close_clone(struct device *device, pid_t tid);
+
+/* Reports now, and starts a new interval. */
+void device_tick(struct device *device);
+void device_redraw(struct device *device);
+/* Closes the sources that have had enough. Returns why @device itself has, or NULL. */
+const char *device_reap(struct device *device);
+/* Whether any thread of a task target is still alive. */
+bool device_has_tasks(struct device *device);
+
+/* Ends the capture, and delivers what is left in the rings. */
+void device_flush(struct device *device);
+/* After device_flush(): the last report, and all that is known to be missing from it. */
+void device_close(struct device *device, struct summary *summary);
+/* At any stage. */
+void device_free(struct device *device);
+
+/* The tree, for SIGUSR2. */
+void device_dump(struct device *device, struct writer *out);

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The device tree, for SIGUSR2. */
+#include "core/device_private.h"
+
+#include <inttypes.h>
+
+#include "aggregate/bpf_engine.h"
+#include "base/text.h"
+
+#define INDENT 4
+
+static const char *const state_names[] = {
+	[DEVICE_OFF] = "off",
+	[DEVICE_INACTIVE] = "inactive",
+	[DEVICE_ACTIVE] = "active",
+	[DEVICE_EXIT] = "exit",
+};
+
+static size_t count_active(const struct device *device)
+{
+	size_t active = (device->state == DEVICE_ACTIVE) + device->clones.len;
+
+	vec_for_each(source, &device->sources)
+		active += count_active(*source);
+	return active;
+}
+
+static void dump_target(const struct device *device, int indent, struct writer *out)
+{
+	const struct target *target = device->dev.target;
+	__autovec pid_vec cpus = {}, tids = {};
+	__autovec thread_vec threads = {};
+	struct perf_cpu cpu;
+	int i;
+
+	perf_cpu_map__for_each_cpu(cpu, i, target->cpus)
+		vec_push(&cpus, cpu.cpu);
+	writer_printf(out, "%*scpus: ", indent, "");
+	write_ranges(out, &cpus);
+	vec_for_each(cgroup, &target->cgroups) {
+		writer_printf(out, "%*scgroup: ", indent, "");
+		write_escaped(out, cgroup->path, strlen(cgroup->path));
+		writer_char(out, '\n');
+	}
+	if (target->kind != TARGET_TASKS)
+		return;
+
+	if (device->capture)
+		capture_list_tasks(device->capture, &tids);
+	else
+		target_list_threads(target, &threads);
+	vec_for_each(thread, &threads)
+		vec_push(&tids, thread->tid);
+	writer_printf(out, "%*sthreads: ", indent, "");
+	write_ranges(out, &tids);
+}
+
+static void dump_engine(const struct device *device, int indent, struct writer *out)
+{
+	writer_printf(out, "%*sengine: ", indent, "");
+	if (device->bpf_engine) {
+		writer_string(out, "bpf, ");
+		bpf_engine_describe(device->bpf_engine, out);
+		vec_for_each(event, &device->dev.events)
+			writer_printf(out, "\n%*sevent: %s", indent, "", (*event)->full_name);
+	} else {
+		writer_string(out, "ring");
+	}
+	writer_printf(out, "\n%*sevents so far: %" PRIu64 "\n", indent, "", device_events(device));
+	if (device->capture)
+		capture_describe(device->capture, indent, out);
+}
+
+static void dump(const struct device *device, int indent, struct writer *out)
+{
+	const char *name = device->dev.monitor->name;
+
+	writer_printf(out, "%*s- %s: %s%s\n", indent, "", name, state_names[device->state],
+		      device->parent ? ", forwards to its parent" : "");
+	indent += INDENT;
+	dump_target(device, indent, out);
+	dump_engine(device, indent, out);
+	vec_for_each(source, &device->sources)
+		dump(*source, indent, out);
+	vec_for_each(clone, &device->clones)
+		writer_printf(out, "%*s- %s: %s, clone for thread %d\n", indent, "", name,
+			      state_names[(*clone)->state], (*clone)->thread.tid);
+}
+
+void device_dump(struct device *device, struct writer *out)
+{
+	const struct context *context = device->context;
+
+	writer_printf(out, "active devices: %zu\n", count_active(device));
+	dump(device, 0, out);
+	writer_printf(out, "clock: %s\n", context->clock.monotonic ? "monotonic" : "perf");
+	if (context->order.inputs.len)
+		writer_printf(out, "order: %zu rings, %s %" PRIu64 ", maybe lost %" PRIu64 "\n",
+			      context->order.inputs.len,
+			      context->order.strict ? "fixed" : "unordered", context->order.late,
+			      context->order.maybe_lost);
+}

@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Chooses a device's engine, and accounts for what that could not take. */
+#include "core/device_private.h"
+
+#include <inttypes.h>
+
+#include "aggregate/bpf_engine.h"
+#include "aggregate/ring_engine.h"
+
+/* Why each hit has to reach user space, or NULL. */
+static const char *why_samples(const struct device *device)
+{
+	const struct prof_dev *dev = &device->dev;
+
+	if (!dev->plan)
+		return "this profiler looks at every event";
+	if (dev->plan->needs_samples)
+		return dev->plan->needs_samples;
+	if (dev->options->max_events)
+		return "-N stops at one event in particular";
+	if (dev->output->verbosity >= VERBOSE_EVENTS)
+		return "-vv prints every event";
+	if (device->perfeval)
+		return "--perfeval-* and --sampling-limit count samples";
+	vec_for_each(event, &dev->events)
+		if ((*event)->exec)
+			return "exec= runs in user space";
+	return NULL;
+}
+
+static bool reads_task(const struct expr *expr)
+{
+	return expr && (expr_reads(expr, EXPR_PID) || expr_reads(expr, EXPR_TID) ||
+			expr_reads(expr, EXPR_COMM));
+}
+
+/* A counter knows its CPU, and its thread if no other shares it. It cannot drop a repeated hit. */
+static bool counters_are_exact(const struct prof_dev *dev)
+{
+	const struct target *target = dev->target;
+	bool tasks = target->kind == TARGET_TASKS, by_task = false;
+
+	if (!dev->plan->countable)
+		return false;
+	vec_for_each(rule, &dev->plan->rules) {
+		if ((*rule)->event->weighted || (tasks && (*rule)->event->about))
+			return false;
+		vec_for_each(key, &(*rule)->keys)
+			by_task |= reads_task(*key);
+		vec_for_each(update, &(*rule)->updates)
+			by_task |= reads_task(update->expr);
+	}
+	return !by_task || (tasks && (!target->follow || target->ptrace));
+}
+
+static int open_capture(struct device *device, bool counting, struct error *err)
+{
+	struct capture_request request = {
+		.events = &device->dev.events,
+		.options = device->dev.options,
+		.hooks = device_capture_hooks(device),
+		.counting = counting,
+	};
+	int r = capture_open(device->context, &request, &device->capture, err);
+
+	if (r == 0 && device->dev.plan)
+		device->ring_engine = ring_engine_new(device->dev.plan, device->dev.table);
+	return r;
+}
+
+static int open_bpf(struct device *device, struct error *err)
+{
+	const char *why_not = why_samples(device);
+	struct prof_dev *dev = &device->dev;
+
+	if (why_not)
+		return error_system(err, -EOPNOTSUPP, "%s", why_not);
+	return bpf_engine_open(dev->plan, dev->target, dev->machine, &device->bpf_engine, err);
+}
+
+int device_open_engine(struct device *device, struct error *err)
+{
+	struct prof_dev *dev = &device->dev;
+	enum engine_choice choice = dev->options->engine;
+	int r;
+
+	if (choice != ENGINE_BPF && !why_samples(device) && counters_are_exact(dev)) {
+		r = open_capture(device, true, err);
+		if (r != -EAGAIN)
+			return r;
+		output_notice(dev->output, "not using counters: %s", err->text);
+	}
+	if (choice == ENGINE_BPF || (choice == ENGINE_AUTO && dev->plan)) {
+		r = open_bpf(device, err);
+		if (r == 0)
+			return 0;
+		if (choice == ENGINE_BPF) {
+			error_prefix(err, "--engine bpf cannot serve (--engine ring may)");
+			return r;
+		}
+		output_notice(dev->output, "using the ring engine: %s", err->text);
+	}
+	if (!dev->events.len && device->sources.len)
+		return 0;
+	return open_capture(device, false, err);
+}
+
+void device_collect(struct device *device)
+{
+	__autoerror struct error err = {};
+
+	if (device->capture)
+		capture_read_counters(device->capture);
+	if (device->bpf_engine &&
+	    bpf_engine_collect(device->bpf_engine, device->dev.table, &err) < 0)
+		context_fail(device->context, &err);
+}
+
+static struct tally device_tally(const struct device *device)
+{
+	if (device->bpf_engine)
+		return *bpf_engine_tally(device->bpf_engine);
+	if (device->ring_engine)
+		return *ring_engine_tally(device->ring_engine);
+	return (struct tally){ .events = device->delivered };
+}
+
+u64 device_events(const struct device *device)
+{
+	return device_tally(device).events;
+}
+
+static u64 ring_losses(struct device *device)
+{
+	return device->capture ? capture_lost(device->capture) : 0;
+}
+
+void device_warn_of_losses(struct device *device)
+{
+	struct tally tally = device_tally(device);
+	u64 lost = ring_losses(device) + tally.missed + tally.overflowed;
+	__cleanup(writer_free) struct writer now = {};
+
+	device->lost_told_at_ns = monotonic_ns();
+	if (lost == device->lost_told)
+		return;
+	write_wall_now(&now);
+	output_warn(device->dev.output, "%s %s: lost %" PRIu64 " events%s", writer_text(&now),
+		    device->dev.monitor->name, lost - device->lost_told,
+		    tally.overflowed ? "; raise --max-keys" :
+		    device->capture  ? "; raise -m" :
+				       "");
+	device->lost_told = lost;
+}
+
+u64 device_report_losses(struct device *device)
+{
+	const struct prof_dev *dev = &device->dev;
+	struct tally tally = device_tally(device);
+	u64 dropped = ring_losses(device), faults = tally.faulted + device->faults;
+	const char *name = dev->monitor->name;
+
+	if (dropped)
+		output_gap(dev->output,
+			   "%s lost %" PRIu64
+			   " events in all to a full ring; raise -m, or add a filter",
+			   name, dropped);
+	if (tally.missed)
+		output_gap(dev->output,
+			   "%s lost %" PRIu64
+			   " events that fired inside a BPF program; --engine ring "
+			   "sees those",
+			   name, tally.missed);
+	if (tally.overflowed)
+		output_gap(dev->output,
+			   "%s lost %" PRIu64
+			   " events to a full table (%zu keys); raise --max-keys, or "
+			   "shorten -i",
+			   name, tally.overflowed, dev->plan->max_rows);
+	if (faults)
+		output_gap(dev->output, "%s: an expression had no value for %" PRIu64 " events: %s",
+			   name, faults,
+			   tally.fault		       ?:
+				   device->first_fault ?:
+				   "a division by zero, or an index out of range");
+	if (tally.cut)
+		output_gap(dev->output,
+			   "%s cut the keys of %" PRIu64
+			   " events to %d bytes, which may merge rows",
+			   name, tally.cut, PLAN_MAX_TEXT);
+	return dropped + tally.missed + tally.overflowed;
+}

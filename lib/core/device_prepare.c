@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* From a command line to a tree of devices. */
+#include "core/device_private.h"
+
+#include "report/report.h"
+
+#define NESTING_MAX 8
+
+static int prepare(struct device *device, const struct cmdline *cmdline, struct error *err);
+
+static struct device *device_new(struct context *context, struct device *parent)
+{
+	struct device *device = NEW(struct device);
+
+	device->context = context;
+	device->parent = parent;
+	return device;
+}
+
+/* Splits @text in place at the spaces that are outside quotes. */
+static void split_words(char *text, word_vec *words)
+{
+	for (char *at = text; *(at += strspn(at, " "));) {
+		char quote = 0, *word = at;
+		bool last;
+
+		for (; *at && (quote || *at != ' '); at++)
+			if (quote ? *at == quote : *at == '"' || *at == '\'')
+				quote = quote ? 0 : *at;
+		last = !*at;
+		*at = '\0';
+		/* As a shell would, remove the quotes around a whole word. */
+		if (at - word >= 2 && strchr("\"'", *word) && strchr(word + 1, *word) == at - 1) {
+			at[-1] = '\0';
+			word++;
+		}
+		vec_push(words, word);
+		at += !last;
+	}
+}
+
+static int add_source(struct device *parent, const struct event *event, struct error *err)
+{
+	struct device *source = device_new(parent->context, parent);
+	__autovec word_vec words = {};
+	int depth = 0, r;
+
+	vec_push(&parent->sources, source);
+	for (const struct device *above = parent; above; above = above->parent)
+		if (++depth > NESTING_MAX)
+			return error_usage(err, "profilers may be nested at most %d deep",
+					   NESTING_MAX);
+
+	source->cmdline_text = xstrdup(event->filter_text ?: "");
+	split_words(source->cmdline_text, &words);
+	r = cmdline_parse_source(monitor_find(event->name), &words, &source->cmdline, err);
+	if (r == 0)
+		r = prepare(source, source->cmdline, err);
+	if (r < 0)
+		error_prefix(err, "in the source %s", event->name);
+	return r;
+}
+
+static int parse_events(struct device *device, struct error *err)
+{
+	const struct common_options *options = device->dev.options;
+	__autovec word_vec profilers = {};
+	struct event_parser parser = { device->context->machine };
+	int r = 0;
+
+	monitor_for_each(monitor)
+		if (monitor->print)
+			vec_push(&profilers, monitor->name);
+	vec_push(&profilers, NULL);
+	parser.profilers = profilers.at;
+	for (size_t stage = 0; r == 0 && stage < options->events.len; stage++)
+		r = events_parse(&parser, options->events.at[stage], stage, &device->listed, err);
+	device->printers = xcalloc(device->listed.len, sizeof(*device->printers));
+
+	for (size_t i = 0; r == 0 && i < device->listed.len; i++) {
+		struct event *event = device->listed.at[i];
+
+		if (event->kind != EVENT_PROFILER)
+			vec_push(&device->dev.events, event);
+		else if (device->dev.monitor->flags & MONITOR_SOURCES)
+			r = add_source(device, event, err);
+		else
+			r = error_usage(err,
+					"%s cannot take a profiler as an event; name %s's events",
+					device->dev.monitor->name, event->name);
+	}
+	return r;
+}
+
+static void check_events(struct device *device)
+{
+	struct output *output = device->context->output;
+
+	vec_for_each(each, &device->dev.events) {
+		__cleanup(perf_cpu_map__putp) struct perf_cpu_map *cpus = NULL;
+		const struct event *event = *each;
+
+		output_notice(output, "%s: event %s", device->dev.monitor->name, event->full_name);
+		output->shared |= event->exec != NULL;
+		if (event->cpus && !(cpus = cpus_intersect(event->cpus, device->dev.target->cpus)))
+			output_gap(output, "%s is never seen: cpus=%s names no CPU that is watched",
+				   event->full_name, event_attribute(event, ATTR_CPUS));
+	}
+}
+
+static int prepare(struct device *device, const struct cmdline *cmdline, struct error *err)
+{
+	const struct monitor *monitor = cmdline->monitor;
+	struct context *context = device->context;
+	struct prof_dev *dev = &device->dev;
+	int r;
+
+	*dev = (struct prof_dev){
+		.monitor = monitor,
+		.options = &cmdline->options,
+		.words = &cmdline->words,
+		.state = cmdline->state,
+		.target = &context->target,
+		.machine = context->machine,
+		.output = context->output,
+		.plan = monitor->flags & MONITOR_PLAN ? plan_new(cmdline->options.max_keys) : NULL,
+	};
+	context->order.strict |= dev->options->order || (monitor->flags & MONITOR_ORDERED);
+	r = parse_events(device, err);
+	if (r == 0 && monitor->open)
+		r = monitor->open(dev, err);
+	if (r == 0 && dev->plan)
+		r = plan_finish(dev->plan, err);
+	if (r < 0)
+		return r;
+
+	check_events(device);
+	if (dev->plan) {
+		dev->table = table_new(dev->plan);
+		context->output->shared |= dev->plan->needs_samples != NULL;
+	}
+	if (monitor->report)
+		device->report = report_new(context->output, monitor->name);
+	return 0;
+}
+
+int device_prepare(struct context *context, const struct cmdline *cmdline, struct device **device,
+		   struct error *err)
+{
+	*device = device_new(context, NULL);
+	return prepare(*device, cmdline, err);
+}

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Shared by the device*.c files only. */
+#pragma once
+
+#include "core/capture.h"
+#include "core/device.h"
+
+enum device_state {
+	DEVICE_OFF,	 /* prepared */
+	DEVICE_INACTIVE, /* open */
+	DEVICE_ACTIVE,
+	DEVICE_EXIT, /* it takes no more samples */
+};
+
+typedef VEC(struct device *) device_vec;
+
+struct device {
+	struct prof_dev dev;
+	struct context *context;
+	enum device_state state;
+	const char *finished; /* why it wants to close */
+	bool closed;
+
+	struct device *parent;
+	device_vec sources, clones;
+
+	/* A source's command line, and the text that it points into. */
+	struct cmdline *cmdline;
+	char *cmdline_text;
+	/* A clone has just these. Its samples go through its parent's rings, to its parent's state. */
+	struct thread thread;
+	struct evlist *evlist;
+
+	event_vec listed;	   /* dev.events, and the profilers among them */
+	struct printer **printers; /* by event.index; made on first use */
+
+	struct capture *capture;
+	struct ring_engine *ring_engine;
+	struct bpf_engine *bpf_engine;
+	struct perfeval *perfeval;
+
+	struct report *report;
+	struct timer interval, drain;
+	slice_fn *slice;
+	u64 slice_ns;
+	unsigned int slice_index;
+
+	u64 delivered;
+	u64 faults;
+	char *first_fault;
+	u64 lost_told, lost_told_at_ns;
+	u64 sources_lost;
+};
+
+static inline struct device *to_device(struct prof_dev *dev)
+{
+	return container_of(dev, struct device, dev);
+}
+
+/* device_engine.c */
+int device_open_engine(struct device *device, struct error *err);
+/* Brings dev.table up to date. */
+void device_collect(struct device *device);
+/* Hits that were delivered or are in some row. */
+u64 device_events(const struct device *device);
+/* Says how many hits went missing since it last did. */
+void device_warn_of_losses(struct device *device);
+/* Reports each kind of loss as a gap, and returns the sum. */
+u64 device_report_losses(struct device *device);
+
+/* device_report.c */
+int device_open_timers(struct device *device, struct error *err);
+void device_start_timers(struct device *device);
+void device_last_report(struct device *device);
+
+/* device_sample.c */
+struct capture_hooks device_capture_hooks(struct device *device);

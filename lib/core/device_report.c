@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A device's timers: intervals, their slices, and the drain that keeps rare events prompt. */
+#include "core/device_private.h"
+
+#include "report/report.h"
+
+#define DRAIN_NS (100 * NSEC_PER_MSEC)
+
+void prof_dev_slice(struct prof_dev *dev, u64 period_ns, slice_fn *slice)
+{
+	to_device(dev)->slice = slice;
+	to_device(dev)->slice_ns = period_ns;
+}
+
+static void end_slice(struct device *device, unsigned int index)
+{
+	device_collect(device);
+	if (!device->slice)
+		return;
+	device->slice(&device->dev, index);
+	table_clear(device->dev.table);
+}
+
+static void report(struct device *device, bool last)
+{
+	struct report_period period = { device_events(device), last };
+
+	if (!device->report)
+		return;
+	report_begin(device->report, &period);
+	device->dev.monitor->report(&device->dev, device->report);
+	report_end(device->report);
+	if (device->dev.table)
+		table_clear(device->dev.table);
+}
+
+static void end_interval(struct device *device)
+{
+	vec_for_each(source, &device->sources)
+		if (!(*source)->closed)
+			device_tick(*source);
+	report(device, false);
+	device_warn_of_losses(device);
+}
+
+static void interval_fired(struct timer *timer, u64 periods)
+{
+	struct device *device = container_of(timer, struct device, interval);
+	u64 interval_ns = device->dev.options->interval_ns;
+	u64 nr_slices = device->slice ? interval_ns / device->slice_ns : 1;
+	u64 passed = device->slice_index + periods, deadline_ns = device->context->deadline_ns;
+
+	/* When the run ends with an interval, the last report takes all of it. */
+	if (deadline_ns && monotonic_ns() >= deadline_ns)
+		return;
+	context_drain(device->context);
+	end_slice(device, MIN(passed, nr_slices) - 1);
+	device->slice_index = passed % nr_slices;
+	if (passed >= nr_slices)
+		end_interval(device);
+}
+
+static void start_interval(struct device *device)
+{
+	u64 interval_ns = device->dev.options->interval_ns;
+
+	device->slice_index = 0;
+	timer_start(&device->interval, device->slice ? device->slice_ns : interval_ns);
+}
+
+void device_tick(struct device *device)
+{
+	context_drain(device->context);
+	end_slice(device, device->slice_index);
+	end_interval(device);
+	start_interval(device);
+}
+
+void device_last_report(struct device *device)
+{
+	/* Nothing ran, so a table of zeroes would mislead. */
+	if (device->context->failure.status >= STATUS_NOT_EXECUTABLE)
+		return;
+	end_slice(device, device->slice_index);
+	report(device, true);
+}
+
+void device_redraw(struct device *device)
+{
+	if (device->report)
+		report_redraw(device->report);
+}
+
+static void drain_fired(struct timer *timer, u64 periods)
+{
+	struct device *device = container_of(timer, struct device, drain);
+
+	context_drain(device->context);
+	if (!device->dev.options->interval_ns &&
+	    monotonic_ns() - device->lost_told_at_ns >= NSEC_PER_SEC)
+		device_warn_of_losses(device);
+}
+
+int device_open_timers(struct device *device, struct error *err)
+{
+	struct loop *loop = &device->context->loop;
+	int r = timer_open(&device->drain, loop, drain_fired, err);
+
+	if (r == 0 && device->dev.options->interval_ns)
+		r = timer_open(&device->interval, loop, interval_fired, err);
+	return r;
+}
+
+void device_start_timers(struct device *device)
+{
+	const struct prof_dev *dev = &device->dev;
+	/* Rows wait for their report anyway, so such a device wakes only for a filling ring. */
+	bool prompt = !dev->plan || dev->output->shared || dev->options->max_events;
+
+	start_interval(device);
+	device->lost_told_at_ns = monotonic_ns();
+	if (device->capture && prompt)
+		timer_start(&device->drain, DRAIN_NS);
+}

@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "core/dispatcher.h"
+
+#include <inttypes.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include "base/spool.h"
+#include "core/markers.h"
+#include "core/self_usage.h"
+#include "core/tasks.h"
+
+struct dispatcher {
+	const struct cmdline *cmdline;
+	struct context context;
+	struct device *device;
+	struct tasks tasks;
+	struct markers markers;
+
+	struct watch signals, reader;
+	struct timer duration, usage_timer;
+	struct self_usage usage;
+};
+
+static void dump(struct dispatcher *dispatcher)
+{
+	struct writer *out = dispatcher->context.output->text;
+
+	context_drain(&dispatcher->context);
+	self_usage_write(&dispatcher->usage, out);
+	device_dump(dispatcher->device, out);
+	tasks_dump(&dispatcher->tasks, out);
+	self_usage_write_heap(out);
+}
+
+static void signal_ready(struct watch *watch)
+{
+	struct dispatcher *dispatcher = container_of(watch, struct dispatcher, signals);
+	struct output *output = dispatcher->context.output;
+	struct signalfd_siginfo info;
+
+	if (read(watch->fd, &info, sizeof(info)) != sizeof(info))
+		return;
+	switch (info.ssi_signo) {
+	case SIGCHLD:
+		tasks_reap(&dispatcher->tasks);
+		break;
+	case SIGUSR1:
+		output_reopen(output);
+		break;
+	case SIGUSR2:
+		dump(dispatcher);
+		break;
+	case SIGWINCH:
+		output_measure_terminal(output);
+		device_redraw(dispatcher->device);
+		break;
+	default:
+		spool_hurry(output->results.spool);
+		context_stop(&dispatcher->context, "interrupted");
+	}
+}
+
+/* Leaves the mask that kscope was started with in @original. */
+static int open_signals(struct dispatcher *dispatcher, sigset_t *original, struct error *err)
+{
+	static const int handled[] = { SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH, SIGCHLD };
+	struct sigaction hangup;
+	sigset_t set;
+	int fd, r;
+
+	sigemptyset(&set);
+	for (size_t i = 0; i < ARRAY_SIZE(handled); i++)
+		sigaddset(&set, handled[i]);
+	/* A blocked signal is queued even if it is ignored, which would defeat nohup. */
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(&set, SIGHUP);
+	/* If it was ignored, the kernel would reap the command and its status with it. */
+	signal(SIGCHLD, SIG_DFL);
+	sigprocmask(SIG_BLOCK, &set, original);
+
+	fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+	r = fd < 0 ? -errno :
+		     watch_add(&dispatcher->signals, &dispatcher->context.loop, fd, EPOLLIN,
+			       signal_ready);
+	if (r < 0)
+		return error_system(err, r, "cannot watch for signals: %s; check ulimit -n",
+				    strerror(-r));
+	return 0;
+}
+
+static void duration_over(struct timer *timer, u64 periods)
+{
+	context_stop(&container_of(timer, struct dispatcher, duration)->context, "duration");
+}
+
+static void usage_due(struct timer *timer, u64 periods)
+{
+	struct dispatcher *dispatcher = container_of(timer, struct dispatcher, usage_timer);
+
+	self_usage_write(&dispatcher->usage, dispatcher->context.output->text);
+}
+
+static void reader_gone(struct watch *watch)
+{
+	context_stop(&container_of(watch, struct dispatcher, reader)->context, "interrupted");
+}
+
+/* Events times threads times CPUs soon passes the usual soft limit of 1024. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int open_all(struct dispatcher *dispatcher, struct error *err)
+{
+	const struct cmdline *cmdline = dispatcher->cmdline;
+	const struct common_options *options = &cmdline->options;
+	struct context *context = &dispatcher->context;
+	sigset_t original_mask;
+	int r = loop_open(&context->loop, err);
+
+	if (r == 0)
+		r = open_signals(dispatcher, &original_mask, err);
+	if (r == 0)
+		r = tasks_resolve(&dispatcher->tasks, cmdline, &original_mask, err);
+	if (r < 0)
+		return r;
+
+	/* Only now, so that the command keeps the limit that it would have had. */
+	raise_descriptor_limit();
+	r = device_prepare(context, cmdline, &dispatcher->device, err);
+	if (r == 0 && options->duration_ns)
+		r = timer_open(&dispatcher->duration, &context->loop, duration_over, err);
+	if (r == 0 && options->usage_self_ns)
+		r = timer_open(&dispatcher->usage_timer, &context->loop, usage_due, err);
+	if (r == 0)
+		r = tasks_hold(&dispatcher->tasks, dispatcher->device, options->target.pause, err);
+	if (r == 0)
+		r = device_open(dispatcher->device, err);
+	return r;
+}
+
+static void start(struct dispatcher *dispatcher)
+{
+	const struct common_options *options = &dispatcher->cmdline->options;
+	struct context *context = &dispatcher->context;
+
+	if (options->markers || (!dispatcher->cmdline->command.len && !isatty(STDIN_FILENO)))
+		markers_open(&dispatcher->markers, context, dispatcher->device);
+	/* A pipe polls as an error once its reader is gone, so `| head` ends even a quiet run. */
+	watch_add(&dispatcher->reader, &context->loop, context->output->results.fd, 0, reader_gone);
+
+	if (options->duration_ns)
+		context->deadline_ns = monotonic_ns() + options->duration_ns;
+	device_enable(dispatcher->device);
+	timer_start(&dispatcher->duration, options->duration_ns);
+	timer_start(&dispatcher->usage_timer, options->usage_self_ns);
+	/* What kscope has to say comes before anything that the command prints. */
+	output_flush(context->output);
+	writer_sync(&context->output->results);
+	tasks_release(&dispatcher->tasks);
+}
+
+static void run(struct dispatcher *dispatcher)
+{
+	struct context *context = &dispatcher->context;
+
+	while (!context->stop) {
+		loop_step(&context->loop);
+		context_stop(context, device_reap(dispatcher->device));
+		output_flush(context->output);
+		if (output_broken(context->output))
+			context_stop(context, "error");
+	}
+}
+
+/* Returns the exit status, or fails as the run did. */
+static int finish(struct dispatcher *dispatcher, struct error *err)
+{
+	struct context *context = &dispatcher->context;
+	const struct launch *launch = &dispatcher->tasks.launch;
+	int status = launch->exited && streq(context->stop, "exited") ? launch->status : 0;
+	struct summary summary = {};
+
+	device_flush(dispatcher->device);
+	/* The target goes free before anything is printed, since a reader can stall that. */
+	tasks_close(&dispatcher->tasks);
+	/* The last flush may be what reaches -N. */
+	summary.stop = device_reap(dispatcher->device) ?: context->stop;
+	device_close(dispatcher->device, &summary);
+	if (context->order.strict && context->order.late)
+		output_notice(context->output, "fixed the times of %" PRIu64 " late events",
+			      context->order.late);
+	if (context->failure.text)
+		summary.stop = "error";
+	output_summary(context->output, &summary);
+
+	if (!context->failure.text)
+		return status;
+	error_set(err, context->failure.status, "%s", context->failure.text);
+	return -EIO;
+}
+
+static void close_all(struct dispatcher *dispatcher)
+{
+	struct context *context = &dispatcher->context;
+
+	tasks_close(&dispatcher->tasks);
+	markers_close(&dispatcher->markers);
+	if (dispatcher->device)
+		device_free(dispatcher->device);
+	timer_close(&dispatcher->duration);
+	timer_close(&dispatcher->usage_timer);
+	if (dispatcher->signals.loop)
+		close(dispatcher->signals.fd);
+	loop_close(&context->loop);
+	order_free(&context->order);
+	target_free(&context->target);
+	machine_free(context->machine);
+	error_clear(&context->failure);
+}
+
+int dispatcher_run(const struct cmdline *cmdline, struct error *err)
+{
+	const struct common_options *options = &cmdline->options;
+	struct dispatcher dispatcher = { .cmdline = cmdline, .usage = self_usage_now() };
+	struct context *context = &dispatcher.context;
+	__autoerror struct error ignored = {};
+	int r = output_open(&options->output, &context->output, err), closed;
+
+	if (r < 0)
+		return r;
+	context->output->shared = options->usage_self_ns || options->output.verbosity > 0;
+	context->machine = machine_new(context->output->text);
+	context->clock.monotonic = options->monotonic;
+	dispatcher.tasks.context = context;
+
+	r = open_all(&dispatcher, err);
+	if (r == 0) {
+		start(&dispatcher);
+		run(&dispatcher);
+		r = finish(&dispatcher, err);
+	}
+	close_all(&dispatcher);
+	closed = output_close(context->output, r < 0 ? &ignored : err);
+	return r >= 0 && closed < 0 ? closed : r;
+}

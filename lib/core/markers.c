@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "core/markers.h"
+
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+
+#define READ_BYTES 4096
+
+static void emit(struct markers *markers, const char *text, size_t len)
+{
+	struct context *context = markers->context;
+
+	if (len && text[len - 1] == '\r')
+		len--;
+	if (!markers->skipping)
+		output_marker(context->output, event_clock_now(&context->clock), text, len);
+}
+
+/* Lines that arrive together have no events between them, so one tick serves them all. */
+static void emit_lines(struct markers *markers)
+{
+	struct writer *pending = &markers->pending;
+	char *line = pending->buf, *end = pending->buf + pending->len, *newline;
+	struct output *output = markers->context->output;
+
+	if (!memchr(line, '\n', pending->len) && pending->len <= MARKER_MAX_BYTES)
+		return;
+	output->shared = true;
+	if (!markers->skipping || memchr(line, '\n', pending->len))
+		device_tick(markers->device);
+	for (; (newline = memchr(line, '\n', end - line)); line = newline + 1) {
+		emit(markers, line, newline - line);
+		markers->skipping = false;
+	}
+	if (end - line > MARKER_MAX_BYTES) {
+		if (!markers->skipping)
+			output_warn(output, "a line on stdin was cut to %d bytes",
+				    MARKER_MAX_BYTES);
+		emit(markers, line, MARKER_MAX_BYTES);
+		markers->skipping = true;
+		line = end;
+	}
+	pending->len = end - line;
+	memmove(pending->buf, line, pending->len);
+}
+
+static void stdin_ready(struct watch *watch)
+{
+	struct markers *markers = container_of(watch, struct markers, watch);
+	struct writer *pending = &markers->pending;
+	ssize_t len = read(STDIN_FILENO, writer_reserve(pending, READ_BYTES), READ_BYTES);
+
+	if (len < 0 && (errno == EAGAIN || errno == EINTR))
+		return;
+	if (len > 0)
+		pending->len += len;
+	else if (pending->len)
+		writer_char(pending, '\n');
+	emit_lines(markers);
+	if (len <= 0)
+		markers_close(markers);
+}
+
+void markers_open(struct markers *markers, struct context *context, struct device *device)
+{
+	struct stat status;
+	int fd = STDIN_FILENO;
+
+	markers->context = context;
+	markers->device = device;
+	/* epoll refuses a plain file, which is always ready; so is this. /dev/null stays refused. */
+	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+		fd = eventfd(1, EFD_CLOEXEC);
+	watch_add(&markers->watch, &context->loop, fd, EPOLLIN, stdin_ready);
+}
+
+void markers_close(struct markers *markers)
+{
+	bool stand_in = markers->watch.loop && markers->watch.fd != STDIN_FILENO;
+
+	watch_remove(&markers->watch);
+	if (stand_in)
+		close(markers->watch.fd);
+	writer_free(&markers->pending);
+}

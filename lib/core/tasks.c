@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "core/tasks.h"
+
+#include <sys/pidfd.h>
+#include <sys/wait.h>
+
+#include "target/tracer.h"
+
+#define POLL_NS (100 * NSEC_PER_MSEC)
+/* A storm of forks must not keep the loop from its other work. */
+#define REAP_BUDGET_NS (10 * NSEC_PER_MSEC)
+
+struct exit_watch {
+	struct watch watch;
+	struct tasks *tasks;
+};
+
+static void warn_of_ignored(const struct target_options *options, const struct context *context)
+{
+	const struct target *target = &context->target;
+	const char *winner = options->pids.len ? "-p" : options->tids.len ? "-t" : "the command";
+	const char *hint = target->on_exec ? "; to time a wider run, use --duration" : "";
+
+	if (target->kind == TARGET_TASKS && options->cpus)
+		output_warn(context->output, "-C is ignored: %s is watched on every CPU%s", winner,
+			    hint);
+	if (target->kind == TARGET_TASKS && options->cgroups)
+		output_warn(context->output, "--cgroups is ignored: only %s is watched%s", winner,
+			    hint);
+	if (options->pids.len && options->tids.len)
+		output_warn(context->output, "-t is ignored: only -p is watched");
+	if (options->ptrace && !target->ptrace)
+		output_warn(
+			context->output,
+			"--ptrace is ignored: it follows -p or a command, without --no-inherit");
+	if (options->pause && target->kind != TARGET_TASKS)
+		output_warn(context->output, "--pause is ignored: it needs -p or -t");
+}
+
+int tasks_resolve(struct tasks *tasks, const struct cmdline *cmdline, const sigset_t *signal_mask,
+		  struct error *err)
+{
+	const struct common_options *options = &cmdline->options;
+	struct launch_options launch = {
+		.argv = (char *const *)cmdline->command.at,
+		.signal_mask = signal_mask,
+		.stdout_to_stderr = options->output.format == FORMAT_JSON && !options->output.path,
+		.no_stdin = options->markers,
+	};
+	int r = cmdline->command.len ? launch_fork(&tasks->launch, &launch, err) : 0;
+
+	if (r == 0)
+		r = target_resolve(&tasks->context->target, &options->target, tasks->launch.pid,
+				   err);
+	if (r == 0)
+		warn_of_ignored(&options->target, tasks->context);
+	return r;
+}
+
+static void task_born(void *arg, struct thread thread)
+{
+	device_clone(((struct tasks *)arg)->device, thread);
+}
+
+static void task_gone(void *arg, pid_t tid)
+{
+	device_close_clone(((struct tasks *)arg)->device, tid);
+}
+
+static void task_reaped(void *arg, pid_t pid, int wait_status)
+{
+	__autoerror struct error err = {};
+	struct tasks *tasks = arg;
+	const struct target *target = &tasks->context->target;
+
+	if (pid != tasks->launch.pid)
+		return;
+	if (launch_exited(&tasks->launch, wait_status, &err) < 0)
+		context_fail(tasks->context, &err);
+	else if (!target->ptrace || !target->on_exec)
+		context_stop(tasks->context, "exited");
+}
+
+void tasks_reap(struct tasks *tasks)
+{
+	u64 until_ns = monotonic_ns() + REAP_BUDGET_NS;
+	int status;
+	pid_t pid;
+
+	while ((pid = waitpid(-1, &status, __WALL | WNOHANG)) > 0) {
+		if (tasks->tracer)
+			tracer_handle(tasks->tracer, pid, status);
+		else
+			task_reaped(tasks, pid, status);
+		if (monotonic_ns() > until_ns) {
+			raise(SIGCHLD);
+			break;
+		}
+	}
+	if (tasks->context->target.ptrace && !tracer_count(tasks->tracer))
+		context_stop(tasks->context, "exited");
+}
+
+static void poll_target(struct timer *timer, u64 periods)
+{
+	struct tasks *tasks = container_of(timer, struct tasks, poll);
+
+	if (!device_has_tasks(tasks->device))
+		context_stop(tasks->context, "exited");
+}
+
+static void exit_watch_close(struct exit_watch *exit)
+{
+	if (!exit->watch.loop)
+		return;
+	watch_remove(&exit->watch);
+	close(exit->watch.fd);
+}
+
+static void process_exited(struct watch *watch)
+{
+	struct exit_watch *exit = container_of(watch, struct exit_watch, watch);
+	struct tasks *tasks = exit->tasks;
+
+	exit_watch_close(exit);
+	if (--tasks->running)
+		return;
+	/* Children that it was followed into may live on. */
+	timer_start(&tasks->poll, POLL_NS);
+	poll_target(&tasks->poll, 1);
+}
+
+/* A pidfd costs nothing while its process lives; single threads have to be polled. */
+static int watch_exits(struct tasks *tasks, struct error *err)
+{
+	struct context *context = tasks->context;
+	const pid_vec *pids = &context->target.pids;
+	int r = timer_open(&tasks->poll, &context->loop, poll_target, err);
+
+	if (r < 0 || !context->target.follow)
+		return r;
+	tasks->exits = xcalloc(pids->len, sizeof(*tasks->exits));
+	vec_for_each(pid, pids) {
+		struct exit_watch *exit = &tasks->exits[tasks->nr_exits++];
+		__autoclose int fd = pidfd_open(*pid, 0);
+
+		exit->tasks = tasks;
+		r = fd < 0 ? -errno :
+			     watch_add(&exit->watch, &context->loop, fd, EPOLLIN, process_exited);
+		if (r < 0)
+			return error_system(err, r, "cannot watch process %d: %s", *pid,
+					    strerror(-r));
+		TAKE_FD(fd);
+		tasks->running++;
+	}
+	return 0;
+}
+
+int tasks_hold(struct tasks *tasks, struct device *device, bool pause, struct error *err)
+{
+	struct tracer_hooks hooks = { task_born, task_gone, task_reaped, tasks };
+	struct target *target = &tasks->context->target;
+	size_t skipped = 0;
+	int r = 0;
+
+	tasks->device = device;
+	if (target->kind != TARGET_TASKS)
+		return 0;
+	if (!target->on_exec)
+		r = watch_exits(tasks, err);
+	target->paused = target->ptrace || (pause && !target->on_exec);
+	if (r == 0 && target->paused)
+		r = tracer_pause(target, &hooks, &tasks->tracer, &skipped, err);
+	if (r == 0 && skipped)
+		output_gap(
+			tasks->context->output,
+			"%zu threads could not be ptraced, so the tasks that they create are missed; "
+			"leave out --ptrace",
+			skipped);
+	return r;
+}
+
+void tasks_release(struct tasks *tasks)
+{
+	if (tasks->tracer)
+		tracer_resume(tasks->tracer);
+	launch_release(&tasks->launch);
+	if (!tasks->running)
+		timer_start(&tasks->poll, POLL_NS);
+}
+
+void tasks_dump(const struct tasks *tasks, struct writer *out)
+{
+	__autovec pid_vec tids = {};
+
+	if (tasks->launch.pid)
+		writer_printf(out, "workload: pid %d\n", tasks->launch.pid);
+	if (tasks->tracer)
+		tracer_list(tasks->tracer, &tids);
+	if (tids.len) {
+		writer_string(out, "ptraced: ");
+		write_ranges(out, &tids);
+	}
+}
+
+void tasks_close(struct tasks *tasks)
+{
+	if (tasks->tracer) {
+		__autovec pid_vec tids = {};
+
+		/* What the command started ends with it. A tracee's id cannot have been reused. */
+		if (tasks->context->target.on_exec)
+			tracer_list(tasks->tracer, &tids);
+		vec_for_each(tid, &tids)
+			kill(*tid, SIGTERM);
+		tracer_free(TAKE(tasks->tracer));
+	}
+	launch_end(&tasks->launch);
+	for (size_t i = 0; i < tasks->nr_exits; i++)
+		exit_watch_close(&tasks->exits[i]);
+	free(TAKE(tasks->exits));
+	tasks->nr_exits = 0;
+	timer_close(&tasks->poll);
+}

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "event/clock.h"
+
+#include <sys/mman.h>
+
+#include "event/libperf.h"
+#include "event/ring.h"
+
+#define ANCHOR_AGE_NS (30 * NSEC_PER_SEC)
+#define ANCHOR_TRIES 3
+
+/* Takes a page fault, and reads its time stamp. Returns how long that took. */
+static u64 time_page_fault(struct ring *ring, volatile char *page, u64 *offset_ns)
+{
+	u64 before = monotonic_ns(), after, stamp = 0;
+
+	*page = 1;
+	after = monotonic_ns();
+	for (ring_refresh(ring); ring_peek(ring); ring_advance(ring))
+		stamp = ring->time_ns;
+	*offset_ns = stamp - (before + (after - before) / 2);
+	return stamp ? after - before : UINT64_MAX;
+}
+
+/* No system call reads the perf clock, so sample an event of our own between two readings. */
+static void measure_perf_clock(u64 *offset_ns)
+{
+	size_t page_size = getpagesize();
+	char *pages = mmap(NULL, ANCHOR_TRIES * page_size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	__cleanup(ring_close) struct ring ring = {};
+	struct perf_event_attr attr;
+	u64 best_ns = UINT64_MAX;
+
+	if (pages == MAP_FAILED)
+		return;
+	ring_init_attr(&attr, false);
+	attr.config = PERF_COUNT_SW_PAGE_FAULTS;
+	attr.sample_period = 1;
+	attr.exclude_kernel = true;
+	attr.disabled = false;
+	ring.owner = perf_evsel__new(&attr);
+	if (libperf_open(ring.owner, NULL, 0, 0) == 0 &&
+	    ring_map(&ring, libperf_fd(ring.owner, 0), page_size) == 0) {
+		for (int i = 0; i < ANCHOR_TRIES; i++) {
+			u64 offset,
+				took_ns = time_page_fault(&ring, pages + i * page_size, &offset);
+
+			if (took_ns < best_ns) {
+				best_ns = took_ns;
+				*offset_ns = offset;
+			}
+		}
+	}
+	munmap(pages, ANCHOR_TRIES * page_size);
+}
+
+void event_clock_anchor(struct event_clock *clock)
+{
+	if (clock->anchored_ns && monotonic_ns() - clock->anchored_ns < ANCHOR_AGE_NS)
+		return;
+	if (!clock->monotonic)
+		measure_perf_clock(&clock->from_monotonic_ns);
+	clock->anchored_ns = monotonic_ns();
+	clock->to_wall_ns =
+		clock_ns(CLOCK_REALTIME) - clock->anchored_ns - clock->from_monotonic_ns;
+}
+
+u64 event_clock_now(struct event_clock *clock)
+{
+	event_clock_anchor(clock);
+	return monotonic_ns() + clock->from_monotonic_ns;
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The perf descriptors that watch one subject: a thread, a cgroup, or everything. */
+#pragma once
+
+#include "event/ring.h"
+#include "target/target.h"
+
+struct perf_evlist;
+
+/* One event as a device opens it. All its subjects share this. */
+struct channel {
+	struct event *event; /* NULL for the one that carries fork, exit and comm records */
+	struct perf_event_attr attr;
+	struct perf_cpu_map *cpus;
+	bool user_filter; /* event->filter has to run on each sample */
+};
+
+struct descriptor {
+	struct channel *channel;
+	struct perf_evsel *evsel;
+	int cpu, cpu_index;
+	u64 id;
+	u64 count, lost; /* as last read */
+};
+
+struct evlist {
+	struct perf_evlist *evsels;
+	VEC(struct descriptor) descriptors;
+	struct thread thread; /* zeroes unless the subject is a thread */
+};
+
+struct subject {
+	struct thread thread; /* if its tid is not 0 */
+	const struct cgroup *cgroup;
+};
+
+struct evlist *evlist_new(const struct subject *subject);
+void evlist_free(struct evlist *evlist);
+DEFINE_CLEANUP(struct evlist *, evlist_free)
+
+/*
+ * Opens @channel on each of its CPUs, filtered and writing to @ring_fds[cpu]. It is enabled at once
+ * or, with enable_on_exec, by the kernel. -ESRCH if the thread is gone.
+ */
+int evlist_add(struct evlist *evlist, const struct subject *subject, struct channel *channel,
+	       const int *ring_fds, struct error *err);
+void evlist_disable(struct evlist *evlist);
+
+/* Updates `count` and `lost`, which include the tasks that inherited the descriptor. */
+void descriptor_read(struct descriptor *descriptor);

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The only file that includes libperf's internal headers. Its public open takes no flags and hides
+ * the descriptors, which rules out cgroups, filters and sharing a ring.
+ */
+#include "event/libperf.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <internal/evsel.h>
+#include <internal/mmap.h>
+#include <internal/xyarray.h>
+#include <perf/core.h>
+#include <perf/event.h>
+#include <perf/mmap.h>
+
+static int *fd_at(struct perf_evsel *evsel, int cpu_index)
+{
+	return xyarray__entry(evsel->fd, cpu_index, 0);
+}
+
+int libperf_open(struct perf_evsel *evsel, const struct perf_cpu_map *cpus, pid_t pid,
+		 unsigned long flags)
+{
+	int nr_cpus = cpus ? perf_cpu_map__nr(cpus) : 1;
+
+	if (perf_evsel__alloc_fd(evsel, nr_cpus, 1) < 0)
+		return -ENOMEM;
+	for (int i = 0; i < nr_cpus; i++) {
+		int cpu = cpus ? perf_cpu_map__cpu(cpus, i).cpu : -1;
+		int fd = syscall(SYS_perf_event_open, &evsel->attr, pid, cpu, -1,
+				 flags | PERF_FLAG_FD_CLOEXEC);
+
+		if (fd < 0)
+			return -errno;
+		*fd_at(evsel, i) = fd;
+	}
+	return 0;
+}
+
+int libperf_fd(struct perf_evsel *evsel, int cpu_index)
+{
+	return *fd_at(evsel, cpu_index);
+}
+
+int libperf_map(int fd, size_t size_bytes, struct perf_mmap **map, const char **data)
+{
+	struct perf_mmap_param param = { PROT_READ | PROT_WRITE, size_bytes - 1 };
+	__autofree struct perf_mmap *new = NEW(struct perf_mmap);
+
+	libperf_init(NULL); /* it learns the page size here */
+	perf_mmap__init(new, NULL, false, NULL);
+	if (perf_mmap__mmap(new, &param, fd, (struct perf_cpu){ -1 }) < 0)
+		return -errno;
+	/* With a single reference, libperf would unmap the ring as soon as it is empty. */
+	refcount_set(&new->refcnt, 2);
+	*data = (const char *)new->base + getpagesize();
+	*map = TAKE(new);
+	return 0;
+}
+
+void libperf_unmap(struct perf_mmap *map)
+{
+	perf_mmap__munmap(map);
+	free(map);
+}
+
+u64 libperf_head(struct perf_mmap *map)
+{
+	return perf_mmap__read_head(map);
+}
+
+const struct perf_event_header *libperf_record(struct perf_mmap *map, u64 position)
+{
+	map->start = position;
+	return (const struct perf_event_header *)perf_mmap__read_event(map);
+}
+
+void libperf_release(struct perf_mmap *map, u64 position)
+{
+	map->prev = position;
+	perf_mmap__consume(map);
+}

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "target/members.h"
+
+#include "target/proc.h"
+
+static pid_t tid_of(const struct members *members, const struct member *member)
+{
+	return *(const pid_t *)hash_key(&members->by_tid, member);
+}
+
+void members_init(struct members *members, const struct target *target)
+{
+	members->target = target;
+	hash_init(&members->by_tid, sizeof(pid_t), sizeof(struct member));
+}
+
+void members_free(struct members *members)
+{
+	hash_free(&members->by_tid);
+}
+
+void members_add(struct members *members, struct thread thread)
+{
+	*(struct member *)hash_insert(&members->by_tid, &thread.tid) =
+		(struct member){ .pid = thread.pid };
+}
+
+void members_fork(struct members *members, struct thread parent, struct thread child)
+{
+	const struct target *target = members->target;
+	struct member *known = members_find(members, child.tid);
+
+	/* The parent may have come and gone between two listings of its process. */
+	if (target->follow &&
+	    (members_find(members, parent.tid) || pid_vec_has(&target->pids, parent.pid)))
+		members_add(members, child);
+	else if (known && known->pid != child.pid)
+		members_exit(members, child.tid);
+}
+
+void members_exec(struct members *members, pid_t pid)
+{
+	struct member *member;
+
+	if (members_find(members, pid))
+		return;
+	hash_for_each(member, &members->by_tid) {
+		if (member->pid == pid) {
+			members_exit(members, tid_of(members, member));
+			members_add(members, (struct thread){ pid, pid });
+			return;
+		}
+	}
+}
+
+void members_exit(struct members *members, pid_t tid)
+{
+	hash_remove(&members->by_tid, &tid);
+}
+
+bool members_any_alive(const struct members *members)
+{
+	struct member *member;
+
+	hash_for_each(member, &members->by_tid)
+		if (proc_alive(tid_of(members, member)))
+			return true;
+	return false;
+}
+
+void members_list(const struct members *members, pid_vec *tids)
+{
+	struct member *member;
+
+	hash_for_each(member, &members->by_tid)
+		vec_push(tids, tid_of(members, member));
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The threads that a task target has now, kept from fork, exec and exit records in time order. */
+#pragma once
+
+#include "base/hash.h"
+#include "target/target.h"
+
+struct member {
+	pid_t pid;
+	/* It never slept while events were opened, so it may have been inside clone() then. */
+	bool busy;
+};
+
+struct members {
+	const struct target *target;
+	struct hash by_tid;
+};
+
+void members_init(struct members *members, const struct target *target);
+void members_free(struct members *members);
+
+static inline struct member *members_find(const struct members *members, pid_t tid)
+{
+	return hash_find(&members->by_tid, &tid);
+}
+
+void members_add(struct members *members, struct thread thread);
+void members_fork(struct members *members, struct thread parent, struct thread child);
+/* The thread that runs exec takes its process's id, whichever thread it was. */
+void members_exec(struct members *members, pid_t pid);
+void members_exit(struct members *members, pid_t tid);
+
+/* Asks /proc, since an exit record may have been lost. */
+bool members_any_alive(const struct members *members);
+void members_list(const struct members *members, pid_vec *tids);

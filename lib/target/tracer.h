@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * ptrace, for --pause and --ptrace. Threads are seized, never sent SIGSTOP, so the kernel resumes
+ * them if kscope dies. One that was stopped by job control stays stopped.
+ */
+#pragma once
+
+#include "target/target.h"
+
+struct tracer;
+
+struct tracer_hooks {
+	/* The task has not run yet, and waits until this returns. */
+	void (*born)(void *arg, struct thread thread);
+	/* @tid is the one that it was born or seized with. */
+	void (*gone)(void *arg, pid_t tid);
+	/* A child or tracee was reaped. */
+	void (*reaped)(void *arg, pid_t pid, int wait_status);
+	void *arg;
+};
+
+/*
+ * Stops every thread of @target. With target->ptrace, threads that cannot be seized are counted in
+ * @skipped; otherwise they are an error. After a failure, tracer_free() undoes everything.
+ */
+int tracer_pause(const struct target *target, const struct tracer_hooks *hooks,
+		 struct tracer **tracer, size_t *skipped, struct error *err);
+/* Lets them run again; with target->ptrace they stay traced. */
+void tracer_resume(struct tracer *tracer);
+
+/* Handles what waitpid() said of any task. */
+void tracer_handle(struct tracer *tracer, pid_t tid, int wait_status);
+
+/* Appends the tasks that are traced now. */
+void tracer_list(const struct tracer *tracer, pid_vec *tids);
+size_t tracer_count(const struct tracer *tracer);
+
+/* Detaches from every task. */
+void tracer_free(struct tracer *tracer);
