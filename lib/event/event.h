@@ -47,6 +47,7 @@ struct attribute_spec {
 	const char *name;
 	const char *value_hint; /* such as "EXPR"; NULL if it takes no value */
 	const char *help;
+	bool refused; /* not supported, and ignoring it would mislead */
 };
 
 extern const struct attribute_spec attribute_specs[NR_ATTRS];
@@ -88,6 +89,9 @@ struct event {
 
 typedef VEC(struct event *) event_vec;
 
+/* In all the lists of one profiler, once globs are expanded. */
+#define EVENTS_MAX 4096
+
 struct event_parser {
 	struct machine *machine;
 	/* Names that stand for a profiler as a source, ended by NULL. May be NULL. */
@@ -97,6 +101,7 @@ struct event_parser {
 /* Appends the events of one -e, globs expanded, with their filters and exec= compiled. */
 int events_parse(const struct event_parser *parser, const char *text, unsigned int stage,
 		 event_vec *events, struct error *err);
+/* Also after events_parse() failed. */
 void events_free(event_vec *events);
 
 /* The last value given, "" for an attribute that takes none, or NULL if it is absent. */
@@ -122,7 +127,10 @@ static inline bool event_is_uprobe(const struct event *event)
 int event_select(struct event *event, struct machine *machine, struct perf_event_attr *attr,
 		 struct error *err);
 
-/* Describes perf_event_open()'s negative errno @code, with the remedy, and returns it. */
+/*
+ * Describes perf_event_open()'s negative errno @code, with the remedy, and returns it. @event is
+ * NULL for those that kscope opens to keep track of tasks.
+ */
 int event_open_error(const struct event *event, int code, struct error *err);
 
 /* Writes the text of the event's format file, or of a made-up one for a probe. */

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds a function in a program or library, for a uprobe. */
+#pragma once
+
+#include "base/error.h"
+
+struct elf_function {
+	u64 file_offset;
+	u64 size; /* 0 if unknown */
+	/* Why its return address must not be replaced, or NULL. */
+	const char *no_return_probe;
+};
+
+/* @name is NAME, NAME@VERSION, NAME@@VERSION or a link-time 0xADDRESS. @path is for messages. */
+int elf_find_function(int fd, const char *path, const char *name, struct elf_function *function,
+		      struct error *err);

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "event/event.h"
+
+#include <event-parse.h>
+
+#include "event/probe.h"
+#include "event/registers.h"
+#include "event/tracefs.h"
+
+static void event_free(struct event *event)
+{
+	vec_for_each(attribute, &event->attributes)
+		free(attribute->value);
+	vec_free(&event->attributes);
+	perf_cpu_map__put(event->cpus);
+	expr_freep(&event->exec);
+	expr_freep(&event->filter);
+	expr_scope_free(&event->scope);
+	probe_free(event->probe);
+	free(event->filter_text);
+	free(event->source);
+	free(event->full_name);
+	free(event->name);
+	free(event);
+}
+
+void events_free(event_vec *events)
+{
+	vec_for_each(event, events)
+		event_free(*event);
+	vec_free(events);
+}
+
+const char *event_attribute(const struct event *event, enum attribute_id id)
+{
+	const char *value = NULL;
+
+	vec_for_each(attribute, &event->attributes)
+		if (attribute->id == id)
+			value = attribute->value;
+	return value;
+}
+
+const char *event_label(const struct event *event)
+{
+	return event_attribute(event, ATTR_ALIAS) ?: event->name;
+}
+
+int event_compile(struct event *event, const char *text, struct expr **expr, struct error *err)
+{
+	int ret = expr_compile(&event->scope, text, expr, err);
+
+	if (!ret && expr_reads(*expr, EXPR_REGISTER))
+		event->registers = registers_mask();
+	return ret;
+}
+
+int event_select(struct event *event, struct machine *machine, struct perf_event_attr *attr,
+		 struct error *err)
+{
+	attr->config1 = 0;
+	attr->config2 = 0;
+	if (event->probe)
+		return probe_select(event, machine, attr, err);
+	attr->type = PERF_TYPE_TRACEPOINT;
+	attr->config = event->format->id;
+	return 0;
+}
+
+int event_write_format(const struct event *event, struct writer *out, struct error *err)
+{
+	if (event->kind == EVENT_TRACEPOINT)
+		return tracefs_write_format(event->format->system, event->name, out, err);
+	if (event->probe)
+		probe_write_format(event, event->name, out);
+	return 0;
+}

@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* From the entries of an -e to events: tracepoints, globs over them, probes and profilers. */
+#include <event-parse.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include "base/nearest.h"
+#include "event/attribute.h"
+#include "event/fields.h"
+#include "event/filter.h"
+#include "event/probe.h"
+#include "event/probe_definition.h"
+#include "event/tracefs.h"
+
+/* The tracepoints that the kernel declares with __perf_task() or __perf_count(). */
+static const struct {
+	const char *name;
+	bool about, weighted;
+} special_events[] = {
+	{ "sched:sched_waking", .about = true },
+	{ "sched:sched_wakeup", .about = true },
+	{ "sched:sched_wakeup_new", .about = true },
+	{ "sched:sched_stat_wait", .about = true, .weighted = true },
+	{ "sched:sched_stat_sleep", .about = true, .weighted = true },
+	{ "sched:sched_stat_iowait", .about = true, .weighted = true },
+	{ "sched:sched_stat_blocked", .about = true, .weighted = true },
+	{ "sched:sched_stat_runtime", .weighted = true },
+};
+
+struct resolver {
+	const struct event_parser *parser;
+	unsigned int stage;
+	event_vec *events;
+	struct error *err;
+};
+
+static struct event *add_event(const struct resolver *resolver, enum event_kind kind)
+{
+	struct event *event = NEW(struct event);
+
+	event->kind = kind;
+	event->index = resolver->events->len;
+	event->stage = resolver->stage;
+	event->scope.env = &resolver->parser->machine->env;
+	vec_push(resolver->events, event);
+	return event;
+}
+
+static void name_event(struct event *event, const char *full_name, const char *name)
+{
+	event->name = xstrdup(name);
+	event->full_name = xstrdup(full_name);
+	event->source = xstrdup(full_name);
+}
+
+static int add_tracepoint(const struct resolver *resolver, const char *source, struct error *err)
+{
+	const char *colon = strchrnul(source, ':'), *name = colon + (*colon == ':');
+	__autofree char *system = xstrndup(source, colon - source);
+	struct tep_event *format;
+	struct event *event;
+	int ret = tracefs_load_format(resolver->parser->machine, system, name, &format, err);
+
+	if (ret)
+		return ret;
+	event = add_event(resolver, EVENT_TRACEPOINT);
+	name_event(event, source, name);
+	event->format = format;
+	fields_add_to_scope(format, &event->scope);
+	for (size_t i = 0; i < ARRAY_SIZE(special_events); i++) {
+		if (!streq(source, special_events[i].name))
+			continue;
+		event->about = special_events[i].about ? tep_find_field(format, "pid") : NULL;
+		event->weighted = special_events[i].weighted;
+	}
+	return 0;
+}
+
+static bool glob_matches(const char *pattern, const char *name)
+{
+	/* ftrace:function would trace every call in the kernel; the others are a kscope's probes. */
+	if (skip_prefix(name, "ftrace:") && !skip_prefix(pattern, "ftrace:"))
+		return false;
+	return !skip_prefix(name, PROBE_GROUP_PREFIX) && fnmatch(pattern, name, 0) == 0;
+}
+
+/* Suggests @word between @before and @after, if that glob matches anything. */
+static bool suggest_glob(const string_vec *names, const char *before, const char *word,
+			 const char *after, struct error *err)
+{
+	__autofree char *pattern = xasprintf("%s%s%s", before, word, after);
+
+	vec_for_each(name, names) {
+		if (glob_matches(pattern, *name)) {
+			error_append(err, "; did you mean '%s'?", pattern);
+			return true;
+		}
+	}
+	return false;
+}
+
+static int add_glob(const struct resolver *resolver, const char *pattern)
+{
+	__cleanup(string_vec_free) string_vec names = {};
+	size_t before = resolver->events->len;
+	int ret = tracefs_list_events(&names, resolver->err);
+
+	for (size_t i = 0; !ret && i < names.len; i++)
+		if (glob_matches(pattern, names.at[i]))
+			ret = add_tracepoint(resolver, names.at[i], resolver->err);
+	if (ret || resolver->events->len > before)
+		return ret;
+	error_set(resolver->err, STATUS_USAGE, "no event matches %s", pattern);
+	if (!suggest_glob(&names, "*:", strrchr(pattern, ':') ? strrchr(pattern, ':') + 1 : pattern,
+			  "", resolver->err))
+		error_append(resolver->err, "; see kscope list");
+	return -EINVAL;
+}
+
+/* The nearest event by its whole name or, as the system may be wrong or missing, by its own. */
+static const char *nearest_event(const struct event_parser *parser, const string_vec *names,
+				 const char *typed)
+{
+	const char *colon = strrchr(typed, ':'), *by_name = NULL;
+	struct nearest whole = { .word = typed }, own = { .word = colon ? colon + 1 : typed };
+
+	for (const char *const *name = parser->profilers; name && *name; name++)
+		nearest_offer(&whole, *name);
+	vec_for_each(name, names) {
+		const char *previous = own.best;
+
+		nearest_offer(&whole, *name);
+		nearest_offer(&own, strchr(*name, ':') + 1);
+		if (own.best != previous)
+			by_name = *name;
+	}
+	return own.best && (!whole.best || own.distance < whole.distance) ? by_name : whole.best;
+}
+
+static int unknown_event(const struct resolver *resolver, const struct grammar_entry *entry)
+{
+	__cleanup(string_vec_free) string_vec names = {};
+	const char *source = entry->source.text, *colon = strchr(source, ':');
+	__autofree char *system = xstrndup(source, strcspn(source, ":"));
+	/* tracefs spells sched:sched_switch as sched/sched_switch. */
+	__autofree char *as_path = xasprintf("%s:%s", source, entry->filter.text ?: "");
+	struct error *err = resolver->err;
+	struct nearest nearest = {};
+	int ret = tracefs_list_events(&names, err);
+
+	if (ret)
+		return ret;
+	error_set(err, STATUS_USAGE, "no such event %s", source);
+	vec_for_each(name, &names)
+		if (streq(*name, as_path))
+			nearest.best = *name;
+	if (!nearest.best && (!colon || !colon[1]) && suggest_glob(&names, "", system, ":*", err))
+		return -EINVAL;
+	if (strchr(source, ' ')) {
+		error_append(err, "; put commas between events, and slashes around a filter");
+		return -EINVAL;
+	}
+	nearest.best = nearest.best ?: nearest_event(resolver->parser, &names, source);
+	nearest_suggest(&nearest, "", err);
+	if (!nearest.best)
+		error_append(err, "; see kscope list");
+	return -EINVAL;
+}
+
+static bool names_profiler(const struct event_parser *parser, const char *source)
+{
+	for (const char *const *name = parser->profilers; name && *name; name++)
+		if (streq(*name, source))
+			return true;
+	return false;
+}
+
+static int add_source(const struct resolver *resolver, const struct grammar_entry *entry)
+{
+	__autoerror struct error not_tracepoint = {};
+	const char *source = entry->source.text;
+	enum event_kind kind = probe_kind(source);
+	int ret = add_tracepoint(resolver, source, &not_tracepoint);
+
+	if (!ret)
+		return 0;
+	if (kind != EVENT_TRACEPOINT)
+		return probe_parse(add_event(resolver, kind), resolver->parser->machine, source,
+				   resolver->err);
+	if (names_profiler(resolver->parser, source)) {
+		name_event(add_event(resolver, EVENT_PROFILER), source, source);
+		return 0;
+	}
+	if (strpbrk(source, "*?["))
+		return add_glob(resolver, source);
+	if (ret == -ENOENT)
+		return unknown_event(resolver, entry);
+	return error_system(resolver->err, ret, "%s", not_tracepoint.text);
+}
+
+/* Returns 1 for an entry, or 0 at the end. */
+static int add_entry(const struct resolver *resolver, struct grammar *grammar)
+{
+	__cleanup(grammar_entry_free) struct grammar_entry entry = {};
+	size_t first = resolver->events->len;
+	struct error *err = resolver->err;
+	int split = grammar_next(grammar, &entry, err);
+	int ret;
+
+	if (!entry.source.text)
+		return split;
+	/* A wrong source, such as a mistyped path, is often why the rest cannot be split. */
+	ret = add_source(resolver, &entry);
+	if (!ret && resolver->events->len > EVENTS_MAX)
+		ret = error_usage(err, "too many events; the limit is %d", EVENTS_MAX);
+	if (ret)
+		return err->status == STATUS_USAGE ?
+			       grammar_blame(grammar, &entry.source, ret, err) :
+			       ret;
+	if (split < 0)
+		return split;
+
+	for (size_t i = first; !ret && i < resolver->events->len; i++) {
+		struct event *event = resolver->events->at[i];
+
+		expr_scope_add_task(&event->scope);
+		ret = attributes_apply(event, grammar, &entry, err) ?:
+			      filter_apply(event, grammar, &entry.filter, err);
+	}
+	return ret ?: 1;
+}
+
+static bool is_directory(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+int events_parse(const struct event_parser *parser, const char *text, unsigned int stage,
+		 event_vec *events, struct error *err)
+{
+	struct resolver resolver = { parser, stage, events, err };
+	struct grammar grammar = { .text = text, .is_directory = is_directory };
+	size_t before = events->len;
+	int ret;
+
+	do
+		ret = add_entry(&resolver, &grammar);
+	while (ret > 0);
+	if (!ret && events->len == before)
+		return error_usage(
+			err, "the list of events is empty; name one, such as sched:sched_switch");
+	return ret;
+}

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "event/machine.h"
+
+#include <event-parse.h>
+
+#include "event/probe_definition.h"
+#include "stack/kallsyms.h"
+#include "target/comms.h"
+
+static struct tep_handle *new_tep(void)
+{
+	struct tep_handle *tep = tep_alloc();
+
+	/* It would warn of each print format that it cannot parse. */
+	tep_set_loglevel(TEP_LOG_NONE);
+	tep_set_long_size(tep, sizeof(long));
+	tep_set_page_size(tep, getpagesize());
+	tep_set_file_bigendian(tep, tep_is_bigendian() ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+	return tep;
+}
+
+struct machine *machine_new(struct writer *out)
+{
+	struct machine *machine = NEW(struct machine);
+
+	machine->tep = new_tep();
+	machine->comms = comms_new();
+	machine->kallsyms = kallsyms_new();
+	machine->env = (struct expr_env){
+		.out = out,
+		.comms = machine->comms,
+		.kallsyms = machine->kallsyms,
+	};
+	return machine;
+}
+
+void machine_free(struct machine *machine)
+{
+	if (!machine)
+		return;
+	probe_definitions_free(machine->probes);
+	kallsyms_free(machine->kallsyms);
+	comms_free(machine->comms);
+	tep_free(machine->tep);
+	free(machine);
+}

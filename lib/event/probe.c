@@ -1,0 +1,363 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "event/probe.h"
+
+#include <ctype.h>
+#include <event-parse.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/nearest.h"
+#include "base/parse.h"
+#include "event/elf_symbol.h"
+#include "event/fields.h"
+#include "event/probe_definition.h"
+#include "event/registers.h"
+
+/* The kernel's own errno, which leaks out of uprobes. */
+#define ENOTSUPP 524
+/* How many calls a kretprobe in tracefs may wait on at once; this is the most allowed. */
+#define KRETPROBE_MAX_ACTIVE "4096"
+
+struct probe {
+	/*
+	 * A kernel function, or a uprobe's file as /proc/self/fd/N. That has no spaces, which tracefs
+	 * cannot take, and stays the file whose symbols were read even if it is replaced.
+	 */
+	char *place;
+	u64 offset;
+	int fd;
+	u64 tracefs_id; /* 0 until it is defined there */
+};
+
+static const char *const prefixes[] = {
+	[EVENT_KPROBE] = "kprobe:",
+	[EVENT_KRETPROBE] = "kretprobe:",
+	[EVENT_UPROBE] = "uprobe:",
+	[EVENT_URETPROBE] = "uretprobe:",
+};
+
+enum event_kind probe_kind(const char *source)
+{
+	for (enum event_kind kind = EVENT_KPROBE; kind <= EVENT_URETPROBE; kind++)
+		if (skip_prefix(source, prefixes[kind]))
+			return kind;
+	return EVENT_TRACEPOINT;
+}
+
+static bool is_return(const struct event *event)
+{
+	return event->kind == EVENT_KRETPROBE || event->kind == EVENT_URETPROBE;
+}
+
+void probe_free(struct probe *probe)
+{
+	if (!probe)
+		return;
+	close_fd(&probe->fd);
+	free(probe->place);
+	free(probe);
+}
+
+void probe_write_format(const struct event *event, const char *name, struct writer *out)
+{
+	writer_printf(out,
+		      "name: %s\nID: 0\nformat:\n"
+		      "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
+		      "\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"
+		      "\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n"
+		      "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n",
+		      name);
+	if (is_return(event))
+		writer_string(
+			out,
+			"\tfield:unsigned long __probe_func;\toffset:8;\tsize:8;\tsigned:0;\n"
+			"\tfield:unsigned long __probe_ret_ip;\toffset:16;\tsize:8;\tsigned:0;\n\n"
+			"print fmt: \"(0x%lx <- 0x%lx)\", REC->__probe_ret_ip, REC->__probe_func\n");
+	else
+		writer_string(out,
+			      "\tfield:unsigned long __probe_ip;\toffset:8;\tsize:8;\tsigned:0;\n\n"
+			      "print fmt: \"(0x%lx)\", REC->__probe_ip\n");
+}
+
+static void add_register(struct event *event, const char *name, const struct arch_register *reg)
+{
+	expr_scope_add(&event->scope, &(struct expr_var){
+					      .name = name,
+					      .source = EXPR_REGISTER,
+					      .offset = registers_position(reg),
+					      .size = sizeof(u64),
+					      .is_signed = true,
+				      });
+}
+
+static int describe(struct event *event, struct machine *machine, struct error *err)
+{
+	__cleanup(writer_free) struct writer text = {};
+
+	/* libtraceevent takes only an identifier as a name. */
+	probe_write_format(event, "probe", &text);
+	if (tep_parse_format(machine->tep, &event->format, text.buf, text.len, "kscope"))
+		return error_system(err, -EBADMSG, "libtraceevent cannot parse a probe's format");
+	fields_add_to_scope(event->format, &event->scope);
+
+	if (is_return(event)) {
+		add_register(event, "retval", &arch_return_value);
+		return 0;
+	}
+	for (int i = 0; i < ARCH_NR_ARGUMENTS; i++)
+		add_register(event, (char[]){ 'a', 'r', 'g', '1' + i, '\0' }, &arch_arguments[i]);
+	return 0;
+}
+
+/* Cuts +OFFSET off @function. */
+static int take_offset(const struct event *event, char *function, struct error *err)
+{
+	char *plus = strrchr(function, '+');
+	s64 offset = 0;
+	int ret = plus ? parse_integer(plus + 1, 0, INT32_MAX, &offset, err) : 0;
+
+	if (ret) {
+		error_prefix(err, "bad offset in %s", event->full_name);
+		return ret;
+	}
+	if (offset && is_return(event))
+		return error_usage(err, "a return probe takes no offset; name just the function");
+	if (plus)
+		*plus = '\0';
+	if (!function[0])
+		return error_usage(err, "a function has to follow %s", prefixes[event->kind]);
+	event->probe->offset = offset;
+	return 0;
+}
+
+static int locate_in_kernel(struct event *event, const char *function, struct error *err)
+{
+	for (const char *at = function; *at; at++)
+		if (isdigit((u8)*function) || (!isalnum((u8)*at) && !strchr("_.$", *at)))
+			return error_usage(
+				err,
+				"'%s' is not the name of one kernel function; write %sFUNCTION",
+				function, prefixes[event->kind]);
+	event->probe->place = xstrdup(function);
+	return 0;
+}
+
+static bool is_file(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* A bare name that is not in the working directory is sought in PATH. */
+static char *find_file(const char *name)
+{
+	__autofree char *directories = xstrdup(getenv("PATH") ?: "");
+	char *rest = strchr(name, '/') || is_file(name) ? NULL : directories;
+
+	while (rest) {
+		const char *directory = strsep(&rest, ":");
+		__autofree char *path = xasprintf("%s/%s", directory, name);
+
+		if (directory[0] && is_file(path))
+			return TAKE(path);
+	}
+	return xstrdup(name);
+}
+
+static int open_file(struct probe *probe, const char *path, struct error *err)
+{
+	struct stat status;
+
+	/* Opening a pipe or a device could block, or have effects. */
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		return error_usage(err, "%s is not a file; name a program or library", path);
+	probe->fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (probe->fd >= 0) {
+		probe->place = xasprintf("/proc/self/fd/%d", probe->fd);
+		return 0;
+	}
+	if (errno == EACCES)
+		return error_system(err, -errno, "cannot read %s: %m; run kscope with sudo", path);
+	if (errno == EMFILE)
+		return error_system(err, -errno, "cannot read %s: %m; raise ulimit -n", path);
+	return error_usage(
+		err,
+		"cannot find %s%s: %m\nCheck the path. If it was cut short, quote it, inside the shell's own quotes: -e 'uprobe:FUNCTION@\"PATH\"'",
+		path, strchr(path, '/') ? "" : " here or in PATH");
+}
+
+static int locate_in_file(struct event *event, const char *name, const char *file,
+			  struct error *err)
+{
+	__autofree char *path = find_file(file);
+	struct probe *probe = event->probe;
+	struct elf_function function;
+	int ret = open_file(probe, path, err) ?:
+			  elf_find_function(probe->fd, path, name, &function, err);
+
+	if (ret)
+		return ret;
+	if (probe->offset && probe->offset >= function.size)
+		return error_usage(err, "%s is past the end of %s, whose size is %" PRIu64 " bytes",
+				   event->name, name, function.size);
+	if (is_return(event) && function.no_return_probe)
+		return error_usage(err,
+				   "a return probe on %s would crash %s: %s; use uprobe:", name,
+				   path, function.no_return_probe);
+	probe->offset += function.file_offset;
+	return 0;
+}
+
+int probe_parse(struct event *event, struct machine *machine, const char *source, struct error *err)
+{
+	const char *prefix = prefixes[event->kind], *rest = source + strlen(prefix);
+	/* Both a versioned name and a path may hold an @ of their own. */
+	const char *sign = event_is_uprobe(event) ? memrchr(rest, '@', strcspn(rest, "/")) : NULL;
+	__autofree char *function = xstrndup(rest, sign ? (size_t)(sign - rest) : strlen(rest));
+	int ret;
+
+	event->probe = NEW(struct probe);
+	event->probe->fd = -1;
+	event->name = xstrdup(function);
+	event->full_name = xasprintf("%s%s", prefix, function);
+	event->source = sign ? xasprintf("%s@\"%s\"", event->full_name, sign + 1) : xstrdup(source);
+	if (event_is_uprobe(event) && (!sign || !sign[1]))
+		return error_usage(
+			err, "a uprobe needs a function and a file; write %sFUNCTION@PATH", prefix);
+
+	ret = take_offset(event, function, err);
+	if (!ret)
+		ret = sign ? locate_in_file(event, function, sign + 1, err) :
+			     locate_in_kernel(event, function, err);
+	return ret ?: describe(event, machine, err);
+}
+
+/* Reads the number that ends a file such as "type" (8) or "format/retprobe" (config:0). */
+static int read_pmu_number(const struct event *event, const char *name, u32 *number,
+			   struct error *err)
+{
+	const char *pmu = event_is_uprobe(event) ? "uprobe" : "kprobe";
+	__autofree char *path = xasprintf("/sys/bus/event_source/devices/%s/%s", pmu, name);
+	__cleanup(fclosep) FILE *file = fopen(path, "re");
+	char line[32];
+
+	if (!file && errno == ENOENT)
+		return error_system(
+			err, -EOPNOTSUPP,
+			"cannot open %s: this kernel has no %ss; use a tracepoint (see kscope list), or a kernel built with CONFIG_%cPROBE_EVENTS",
+			event->source, pmu, toupper(pmu[0]));
+	if (!file || !fgets(line, sizeof(line), file))
+		return error_system(err, -errno, "cannot read %s: %m", path);
+	*number = strtoul(line + strcspn(line, "0123456789"), NULL, 10);
+	return 0;
+}
+
+static int define(struct event *event, struct machine *machine, struct error *err)
+{
+	struct probe *probe = event->probe;
+	const char *type = is_return(event) ? "r" : "p";
+	__autofree char *place = xasprintf("%s%c%" PRIu64, probe->place,
+					   event_is_uprobe(event) ? ':' : '+', probe->offset);
+	int ret;
+
+	if (event->kind == EVENT_KRETPROBE)
+		type = "r" KRETPROBE_MAX_ACTIVE;
+	ret = machine->probes ? 0 : probe_definitions_new(&machine->probes, err);
+	if (ret) {
+		error_prefix(err, "cannot open %s", event->source);
+		return ret;
+	}
+	ret = probe_define(machine->probes, type, place, &probe->tracefs_id, err);
+	if (ret && !probe_explain(event, ret, err))
+		error_prefix(err, "cannot open %s", event->source);
+	return ret;
+}
+
+int probe_select(struct event *event, struct machine *machine, struct perf_event_attr *attr,
+		 struct error *err)
+{
+	struct probe *probe = event->probe;
+	u32 pmu_type = 0, return_bit = 0;
+	int ret = read_pmu_number(event, "type", &pmu_type, err) ?:
+			  read_pmu_number(event, "format/retprobe", &return_bit, err);
+
+	if (ret)
+		return ret;
+	/*
+	 * To inherit a PMU probe, the kernel reads config1 again, from the memory of the task that
+	 * forks. That fails, and the task's clone() with it.
+	 */
+	if (attr->inherit) {
+		ret = probe->tracefs_id ? 0 : define(event, machine, err);
+		attr->type = PERF_TYPE_TRACEPOINT;
+		attr->config = probe->tracefs_id;
+		return ret;
+	}
+	attr->type = pmu_type;
+	attr->config = (u64)is_return(event) << return_bit;
+	attr->config1 = (uintptr_t)probe->place;
+	attr->config2 = probe->offset;
+	return 0;
+}
+
+/* Reading every symbol is slow, so this waits until the kernel has refused one. */
+static bool explain_unknown_function(const char *function, struct error *err)
+{
+	__cleanup(fclosep) FILE *file = fopen("/proc/kallsyms", "re");
+	struct nearest nearest = { .word = function };
+	__autofree char *best = NULL;
+	char type, name[512];
+
+	if (!file)
+		return false;
+	while (fscanf(file, "%*s %c %511s%*[^\n]", &type, name) == 2) {
+		if (!strchr("tTwW", type) || skip_prefix(name, "__pfx_"))
+			continue;
+		if (streq(name, function))
+			return false;
+		nearest_offer(&nearest, name);
+		if (nearest.best == name) {
+			free(best);
+			nearest.best = best = xstrdup(name);
+		}
+	}
+	error_set(err, STATUS_USAGE, "no kernel function %s", function);
+	nearest_suggest(&nearest, "", err);
+	if (!nearest.best)
+		error_append(err, "; it may be inlined, or in a module that is not loaded");
+	return true;
+}
+
+static const char *kprobe_refusal(int code)
+{
+	switch (-code) {
+	case EADDRNOTAVAIL:
+		return "several kernel functions have this name; probe a caller instead";
+	case EILSEQ:
+		return "no instruction starts at this offset";
+	case EINVAL:
+		return "the kernel allows no probe there; probe a caller instead";
+	default:
+		return NULL;
+	}
+}
+
+bool probe_explain(const struct event *event, int code, struct error *err)
+{
+	const char *reason = NULL;
+
+	if (!event_is_uprobe(event)) {
+		if ((code == -ENOENT || code == -EINVAL) &&
+		    explain_unknown_function(event->probe->place, err))
+			return true;
+		reason = kprobe_refusal(code);
+	} else if (code == -ENOTSUPP || code == -ENOEXEC) {
+		reason =
+			"the kernel cannot probe this instruction; try a later one, as FUNCTION+OFFSET";
+	}
+	if (reason)
+		error_set(err, STATUS_FAILED, "cannot open %s: %s", event->source, reason);
+	return reason;
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Events at a function of the kernel or of a program. */
+#pragma once
+
+#include "event/event.h"
+
+/* The kind of probe that @source starts with, or EVENT_TRACEPOINT. */
+enum event_kind probe_kind(const char *source);
+
+/* Fills in the names, format, variables and `probe` of an event whose kind is set. */
+int probe_parse(struct event *event, struct machine *machine, const char *source,
+		struct error *err);
+void probe_free(struct probe *probe);
+
+/* What a format file would say if the probe had one, under @name. */
+void probe_write_format(const struct event *event, const char *name, struct writer *out);
+
+/* event_select() for a probe. */
+int probe_select(struct event *event, struct machine *machine, struct perf_event_attr *attr,
+		 struct error *err);
+
+/* Whether the kernel's refusal, a negative errno, is about the probed place. Then @err says why. */
+bool probe_explain(const struct event *event, int code, struct error *err);
