@@ -68,7 +68,7 @@ $(O)/%.o: %.c | $(GENERATED)
 LIBPERF_INTERNAL := -isystem $(LIBPERF)/internal -isystem $(LIBPERF)/arch/$(ARCH:x86_64=x86)/include
 $(O)/lib/event/libperf.o: INCLUDES += $(LIBPERF_INTERNAL)
 
-$(LIBPERF)/libperf.a:
+$(LIBPERF)/libperf.a: scripts/build-libperf
 	@scripts/check-packages $(PACKAGES) libtcmalloc_minimal
 	$(call say,LIBPERF) CC='$(CC)' scripts/build-libperf $(@D) $(LINUX_SRC)
 

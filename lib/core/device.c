@@ -33,6 +33,8 @@ static void enable(struct device *device)
 	if (device->perfeval)
 		perfeval_start(device->perfeval);
 	device_start_timers(device);
+	if (device->dev.monitor->flags & MONITOR_SCREEN)
+		report_use_screen(device->report);
 	device->state = DEVICE_ACTIVE;
 }
 
@@ -162,7 +164,8 @@ void device_close(struct device *device, struct summary *summary)
 
 	summary->engine = device->bpf_engine ? "bpf" : "ring";
 	summary->events = device_events(device);
-	summary->lost = device_report_losses(device) + device->sources_lost;
+	device_report_losses(device);
+	summary->lost = device_lost(device) + device->sources_lost;
 	if (device->parent)
 		device->parent->sources_lost += summary->lost;
 	release_kernel(device);

@@ -135,10 +135,17 @@ static u64 ring_losses(struct device *device)
 	return device->capture ? capture_lost(device->capture) : 0;
 }
 
+u64 device_lost(struct device *device)
+{
+	struct tally tally = device_tally(device);
+
+	return ring_losses(device) + tally.missed + tally.overflowed;
+}
+
 void device_warn_of_losses(struct device *device)
 {
 	struct tally tally = device_tally(device);
-	u64 lost = ring_losses(device) + tally.missed + tally.overflowed;
+	u64 lost = device_lost(device);
 	__cleanup(writer_free) struct writer now = {};
 
 	device->lost_told_at_ns = monotonic_ns();
@@ -153,7 +160,7 @@ void device_warn_of_losses(struct device *device)
 	device->lost_told = lost;
 }
 
-u64 device_report_losses(struct device *device)
+void device_report_losses(struct device *device)
 {
 	const struct prof_dev *dev = &device->dev;
 	struct tally tally = device_tally(device);
@@ -188,5 +195,4 @@ u64 device_report_losses(struct device *device)
 			   "%s cut the keys of %" PRIu64
 			   " events to %d bytes, which may merge rows",
 			   name, tally.cut, PLAN_MAX_TEXT);
-	return dropped + tally.missed + tally.overflowed;
 }

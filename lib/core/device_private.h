@@ -63,10 +63,12 @@ int device_open_engine(struct device *device, struct error *err);
 void device_collect(struct device *device);
 /* Hits that were delivered or are in some row. */
 u64 device_events(const struct device *device);
+/* Hits since the start that were dropped, for any reason. */
+u64 device_lost(struct device *device);
 /* Says how many hits went missing since it last did. */
 void device_warn_of_losses(struct device *device);
-/* Reports each kind of loss as a gap, and returns the sum. */
-u64 device_report_losses(struct device *device);
+/* Reports each kind of loss as a gap. */
+void device_report_losses(struct device *device);
 
 /* device_report.c */
 int device_open_timers(struct device *device, struct error *err);

@@ -23,7 +23,7 @@ static void end_slice(struct device *device, unsigned int index)
 
 static void report(struct device *device, bool last)
 {
-	struct report_period period = { device_events(device), last };
+	struct report_period period = { device_events(device), last, device_lost(device) };
 
 	if (!device->report)
 		return;
