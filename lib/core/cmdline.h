@@ -3,12 +3,11 @@
 #pragma once
 
 #include "core/monitor.h"
+#include "core/option_scan.h"
 #include "report/output.h"
 #include "target/target.h"
 
 enum engine_choice { ENGINE_AUTO, ENGINE_RING, ENGINE_BPF };
-
-typedef VEC(const char *) word_vec;
 
 /* The options that all devices share. Zero means "not given", unless a comment says otherwise. */
 struct common_options {
@@ -33,6 +32,8 @@ struct common_options {
 	const char *perfeval_cpus;
 	pid_vec perfeval_pids;
 	s64 sampling_limit;
+
+	bool help, version;
 };
 
 struct cmdline {
@@ -41,8 +42,16 @@ struct cmdline {
 	void *state;	  /* monitor.state_size bytes, with the profiler's own options filled in */
 	word_vec words;	  /* positional ones */
 	word_vec command; /* to launch; if there is one, at[len] is NULL */
+
+	/* If `monitor` is a keyword: the profiler that the rest was meant for, or NULL for any. */
+	const struct monitor *subject;
+	VEC(struct option_token) given; /* the options, in order */
 };
 
+/* With every option at its default. @monitor may be NULL. */
+struct cmdline *cmdline_new(const struct monitor *monitor);
+/* Parses what follows "kscope". With -h or -V the rest may be incomplete, and `monitor` NULL. */
+int cmdline_parse(const word_vec *words, struct cmdline **cmdline, struct error *err);
 /* Parses the options of a profiler that is an event source: no targets, output or command. */
 int cmdline_parse_source(const struct monitor *monitor, const word_vec *words,
 			 struct cmdline **cmdline, struct error *err);

@@ -6,6 +6,7 @@
 
 struct cmdline;
 struct loss;
+struct output;
 struct prof_dev;
 struct report;
 struct sample;
@@ -17,6 +18,8 @@ enum monitor_flags {
 		1 << 2, /* declares a plan: takes --perins and --max-keys, and can run in BPF */
 	MONITOR_ORDERED = 1 << 3, /* as if --order were given */
 	MONITOR_SCREEN = 1 << 4,  /* on a terminal, each report replaces the last */
+	/* A tool whose name may be added to another profiler's command line, to run in its place. */
+	MONITOR_KEYWORD = 1 << 5,
 };
 
 struct monitor {
@@ -38,7 +41,7 @@ struct monitor {
 	u64 max_events;	 /* default -N */
 
 	/* For a tool that opens no device, instead of all the hooks below. */
-	int (*run)(const struct cmdline *cmdline, struct error *err);
+	int (*run)(const struct cmdline *cmdline, struct output *output, struct error *err);
 
 	/* Checks the options, compiles expressions, declares the plan. The kernel has seen nothing yet. */
 	int (*open)(struct prof_dev *dev, struct error *err);
@@ -65,6 +68,5 @@ const struct monitor *monitor_find(const char *name);
 /* The one after @monitor by name, the first for NULL, or NULL at the end. */
 const struct monitor *monitor_next(const struct monitor *monitor);
 
-#define monitor_for_each(monitor)                                         \
-	for (const struct monitor *monitor = monitor_next(NULL); monitor; \
-	     monitor = monitor_next(monitor))
+#define monitor_for_each(each) \
+	for (const struct monitor *each = monitor_next(NULL); each; each = monitor_next(each))

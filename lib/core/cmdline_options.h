@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The options that profilers have in common, and which of them each one takes. */
+#pragma once
+
+#include "core/cmdline.h"
+
+enum option_use {
+	OPTIONS_FOR_SOURCE,    /* inside another profiler's -e */
+	OPTIONS_AMONG_COMMAND, /* after the name of the command to launch */
+	OPTIONS_FOR_RUN,
+};
+
+/*
+ * Appends the groups that @monitor takes, its own first, with their values in @cmdline. Without a
+ * @monitor these are the groups of every profiler. `values` is NULL where there is no place for them.
+ */
+void cmdline_option_groups(const struct monitor *monitor, enum option_use use,
+			   struct cmdline *cmdline, option_group_vec *groups);
+
+/* The parser of a list of pids, which replaces the pid_vec at @member, and one that adds to it. */
+int pids_parse(const char *text, void *member, struct error *err);
+int pids_append(const char *text, pid_vec *pids, struct error *err);

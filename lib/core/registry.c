@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The profilers that MONITOR() registered. */
+#include "core/monitor.h"
+
+/* The linker defines these only if the section exists, which it need not in a unit test. */
+extern const struct monitor *const __start_kscope_monitors[] __attribute__((weak));
+extern const struct monitor *const __stop_kscope_monitors[] __attribute__((weak));
+
+static size_t nr_monitors(void)
+{
+	return __stop_kscope_monitors - __start_kscope_monitors;
+}
+
+const struct monitor *monitor_find(const char *name)
+{
+	for (size_t i = 0; i < nr_monitors(); i++)
+		if (streq(__start_kscope_monitors[i]->name, name))
+			return __start_kscope_monitors[i];
+	return NULL;
+}
+
+const struct monitor *monitor_next(const struct monitor *monitor)
+{
+	const struct monitor *next = NULL;
+
+	for (size_t i = 0; i < nr_monitors(); i++) {
+		const struct monitor *other = __start_kscope_monitors[i];
+
+		if (monitor && strcmp(other->name, monitor->name) <= 0)
+			continue;
+		if (!next || strcmp(other->name, next->name) < 0)
+			next = other;
+	}
+	return next;
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The text of -h, made from the registry and the option tables. */
+#pragma once
+
+#include "core/monitor.h"
+
+/* Of @monitor, or for NULL of kscope. @columns is the terminal's width, or 0. */
+void usage_write(const struct monitor *monitor, unsigned int columns, struct writer *out);
+
+/* In quotes, if a shell would not otherwise read it back as one word. */
+void write_shell_word(struct writer *out, const char *word);

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Parses the command line, runs the profiler, and turns a failure into a message and a status. */
+#include <fcntl.h>
+#include <locale.h>
+
+#include "base/text.h"
+#include "core/dispatcher.h"
+#include "core/usage.h"
+
+/*
+ * Otherwise a perf event could become "stdout". Read-only, so that writing to what was closed
+ * still fails.
+ */
+static void occupy_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != fd)
+			exit(STATUS_FAILED);
+}
+
+static void print_error(const char *text)
+{
+	__cleanup(writer_free) struct writer message = {};
+
+	writer_string(&message, "kscope: ");
+	do {
+		size_t len = strcspn(text, "\n");
+
+		write_escaped(&message, text, len);
+		writer_char(&message, '\n');
+		text += len;
+	} while (*text++);
+	fputs(writer_text(&message), stderr);
+}
+
+static int print_usage_as_error(void)
+{
+	__cleanup(writer_free) struct writer usage = {};
+
+	usage_write(NULL, 0, &usage);
+	fputs(writer_text(&usage), stderr);
+	return STATUS_USAGE;
+}
+
+/* Everything that opens no device. */
+static int run_tool(const struct cmdline *cmdline, struct error *err)
+{
+	__autoerror struct error later = {};
+	struct output *output;
+	int r = output_open(&cmdline->options.output, &output, err);
+
+	if (r < 0)
+		return r;
+	if (cmdline->options.help)
+		usage_write(cmdline->subject ?: cmdline->monitor, output->columns,
+			    &output->results);
+	else if (cmdline->options.version)
+		writer_string(&output->results, "kscope " KSCOPE_VERSION "\n");
+	else
+		r = cmdline->monitor->run(cmdline, output, err);
+
+	if (r == 0)
+		return output_close(output, err);
+	output_close(output, &later);
+	return r;
+}
+
+static int run(const word_vec *words, struct error *err)
+{
+	__cleanup(cmdline_freep) struct cmdline *cmdline = NULL;
+	int r;
+
+	if (!words->len)
+		return print_usage_as_error();
+	r = cmdline_parse(words, &cmdline, err);
+	if (r < 0)
+		return r;
+	if (cmdline->options.help || cmdline->options.version || cmdline->monitor->run)
+		return run_tool(cmdline, err);
+	return dispatcher_run(cmdline, err);
+}
+
+int main(int argc, char **argv)
+{
+	const word_vec words = { .at = (const char **)argv + 1, .len = MAX(argc - 1, 0) };
+	__autoerror struct error err = {};
+	int r;
+
+	occupy_standard_descriptors();
+	/* Only for the width of characters: numbers and messages stay the same everywhere. */
+	setlocale(LC_CTYPE, "");
+
+	r = run(&words, &err);
+	if (r >= 0)
+		return r;
+	print_error(err.text ?: strerror(-r));
+	return err.status ?: STATUS_FAILED;
+}
