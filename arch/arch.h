@@ -14,6 +14,9 @@ struct arch_register {
 extern const struct arch_register arch_arguments[ARCH_NR_ARGUMENTS];
 extern const struct arch_register arch_return_value;
 
+/* No name below is longer. */
+#define ARCH_NAME_MAX 39
+
 /* NULL if there is none. */
 const char *arch_syscall_name(s64 number);
 /* @isa is kvm_exit's: 1 for VMX, 2 for SVM, 3 for Arm. NULL if there is none. */

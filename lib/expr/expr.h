@@ -6,6 +6,9 @@
 #include "base/vec.h"
 #include "base/writer.h"
 
+#define EXPR_MAX_BYTES 4096
+#define EXPR_MAX_NESTING 64
+
 struct comms;
 struct kallsyms;
 struct expr;
@@ -30,6 +33,9 @@ struct expr_var {
 	u32 count;
 	bool is_signed;
 	bool is_text; /* the elements are chars */
+	/* Set by expr_scope_add() for F_offset and F_len, which the kernel does not know. */
+	bool is_derived;
+	u32 bias; /* added to the value */
 };
 
 /* What the built-in functions work with. It must outlive every expression. */
@@ -72,6 +78,9 @@ struct expr_value {
 /* An error shows the text, a caret and the reason. */
 int expr_compile(const struct expr_scope *scope, const char *text, struct expr **expr,
 		 struct error *err);
+/* Likewise, but refuses `pid=1`, which as a test is a slip for `pid==1`. */
+int expr_compile_condition(const struct expr_scope *scope, const char *text, struct expr **expr,
+			   struct error *err);
 /*
  * Compiles @text with the meaning that the kernel gives an ftrace filter, which is not quite C's.
  * -EINVAL if the kernel would refuse it; -EOPNOTSUPP if only the kernel can evaluate it.
