@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Hooks a loaded program to its event. It stays there until the descriptors are closed. */
+#pragma once
+
+#include "event/event.h"
+#include "target/target.h"
+
+typedef VEC(int) fd_vec;
+
+/* Both append the descriptors that they open to @fds, even on failure. */
+int bpf_attach_raw(int program, fd_vec *fds, struct error *err);
+int bpf_attach_event(int program, struct event *event, const struct target *target,
+		     struct machine *machine, fd_vec *fds, struct error *err);
+
+/* Says "cannot @action", with the reason for the negative errno @code, and returns that. */
+int bpf_refused(struct error *err, int code, const char *action);

@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Sets up the maps and programs of a plan, in the order that loses nothing. */
+#include "aggregate/bpf_engine.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/stat.h>
+
+#include "aggregate/bpf_attach.h"
+#include "aggregate/bpf_follow.h"
+#include "aggregate/bpf_program.h"
+
+/* The kernel's PROC_PID_INIT_INO. */
+#define INITIAL_PID_NAMESPACE_INODE 0xeffffffcU
+/* The kernel waits for grace periods, tens of milliseconds, as it takes each one off. */
+#define MAX_PERF_PROGRAMS 64
+
+struct bpf_engine {
+	struct bpf_maps *maps;
+	struct bpf_follow *follow;
+	int cgroups;
+	program_vec programs;
+	fd_vec attachments;
+	struct tally tally;
+	u64 nesting_misses; /* of tally.missed */
+};
+
+DEFINE_CLEANUP(struct bpf_engine *, bpf_engine_free)
+
+static bool in_pid_namespace(void)
+{
+	struct stat status;
+
+	return !stat("/proc/self/ns/pid", &status) && status.st_ino != INITIAL_PID_NAMESPACE_INODE;
+}
+
+static bool has_every_cpu(const struct target *target)
+{
+	__cleanup(perf_cpu_map__putp) struct perf_cpu_map *online = cpus_online();
+
+	return perf_cpu_map__nr(target->cpus) == perf_cpu_map__nr(online);
+}
+
+static int check_setting(const struct plan *plan, const struct bpf_setting *setting,
+			 struct error *err)
+{
+	if (!plan->rules.len)
+		return error_system(err, -EOPNOTSUPP, "there is no event to count");
+	if (setting->target->kind == TARGET_TASKS && setting->foreign_pids)
+		return error_system(err, -EOPNOTSUPP,
+				    "kscope is in a PID namespace, and BPF has the host's ids");
+	vec_for_each(cgroup, &setting->target->cgroups)
+		if (!cgroup->v2)
+			return error_system(err, -EOPNOTSUPP,
+					    "%s is a version 1 cgroup, which BPF cannot test for",
+					    cgroup->path);
+	return 0;
+}
+
+static int open_cgroups(struct bpf_engine *engine, const struct target *target, struct error *err)
+{
+	int ret;
+
+	engine->cgroups = bpf_map_create(BPF_MAP_TYPE_CGROUP_ARRAY, "kscope_cgroups", sizeof(u32),
+					 sizeof(u32), target->cgroups.len, NULL);
+	ret = MIN(engine->cgroups, 0);
+	for (u32 i = 0; !ret && i < target->cgroups.len; i++)
+		ret = bpf_map_update_elem(engine->cgroups, &i, &target->cgroups.at[i].fd, BPF_ANY);
+	return ret ? bpf_refused(err, ret, "put the cgroups in a BPF map") : 0;
+}
+
+static int open_target(struct bpf_engine *engine, struct bpf_setting *setting, struct error *err)
+{
+	int ret = 0;
+
+	if (setting->target->kind == TARGET_CGROUPS) {
+		ret = open_cgroups(engine, setting->target, err);
+		setting->cgroups = engine->cgroups;
+	} else if (setting->target->kind == TARGET_TASKS) {
+		ret = bpf_follow_open(setting->target, &engine->follow, err);
+		setting->members = ret ? -1 : bpf_follow_map(engine->follow);
+	}
+	return ret;
+}
+
+static size_t count_perf_programs(const struct bpf_engine *engine)
+{
+	size_t count = 0;
+
+	vec_for_each(program, &engine->programs)
+		count += !program->raw;
+	return count;
+}
+
+static int load_programs(struct bpf_engine *engine, struct bpf_setting *setting, struct error *err)
+{
+	__cleanup(bpf_btf_free) struct bpf_btf types = {};
+	int ret;
+
+	setting->types = &types;
+	ret = bpf_programs_plan(setting, &engine->programs, err);
+	if (!ret && count_perf_programs(engine) > MAX_PERF_PROGRAMS)
+		ret = error_system(
+			err, -EOPNOTSUPP,
+			"%zu events need a program each, and more than %d are slow to stop",
+			count_perf_programs(engine), MAX_PERF_PROGRAMS);
+	vec_for_each(program, &engine->programs)
+		ret = ret ?: bpf_program_load(setting, program, err);
+	setting->types = NULL;
+	return ret;
+}
+
+static int attach_programs(struct bpf_engine *engine, const struct target *target,
+			   struct machine *machine, struct error *err)
+{
+	vec_for_each(program, &engine->programs) {
+		int ret = program->raw ? bpf_attach_raw(program->fd, &engine->attachments, err) :
+					 bpf_attach_event(program->fd, program->event, target,
+							  machine, &engine->attachments, err);
+
+		if (ret)
+			return ret;
+	}
+	return engine->follow ? bpf_follow_start(engine->follow, err) : 0;
+}
+
+int bpf_engine_open(const struct plan *plan, const struct target *target, struct machine *machine,
+		    struct bpf_engine **result, struct error *err)
+{
+	__cleanup(bpf_engine_freep) struct bpf_engine *engine = NEW(struct bpf_engine);
+	struct bpf_setting setting = {
+		.target = target,
+		.every_cpu = has_every_cpu(target),
+		.foreign_pids = in_pid_namespace(),
+	};
+	int ret;
+
+	engine->cgroups = -1;
+	libbpf_set_print(NULL);
+	ret = check_setting(plan, &setting, err) ?: bpf_maps_open(plan, &engine->maps, err);
+	if (ret)
+		return ret;
+	setting.maps = engine->maps;
+	ret = open_target(engine, &setting, err);
+	if (!ret)
+		ret = load_programs(engine, &setting, err);
+	if (!ret)
+		ret = attach_programs(engine, target, machine, err);
+	if (!ret)
+		*result = TAKE(engine);
+	return ret;
+}
+
+void bpf_engine_free(struct bpf_engine *engine)
+{
+	if (!engine)
+		return;
+	vec_for_each(fd, &engine->attachments)
+		close_fd(fd);
+	vec_free(&engine->attachments);
+	bpf_programs_free(&engine->programs);
+	bpf_follow_free(engine->follow);
+	bpf_maps_free(engine->maps);
+	close_fd(&engine->cgroups);
+	free(engine);
+}
+
+void bpf_engine_enable(struct bpf_engine *engine)
+{
+	bpf_maps_enable(engine->maps, true);
+}
+
+void bpf_engine_disable(struct bpf_engine *engine)
+{
+	bpf_maps_enable(engine->maps, false);
+}
+
+int bpf_engine_collect(struct bpf_engine *engine, struct table *table, struct error *err)
+{
+	u64 misses = 0;
+
+	vec_for_each(program, &engine->programs)
+		misses += bpf_program_misses(program);
+	engine->tally.missed += misses - engine->nesting_misses;
+	engine->nesting_misses = misses;
+	return bpf_maps_collect(engine->maps, table, &engine->tally, err);
+}
+
+const struct tally *bpf_engine_tally(const struct bpf_engine *engine)
+{
+	return &engine->tally;
+}
+
+bool bpf_engine_has_tasks(struct bpf_engine *engine)
+{
+	return bpf_follow_has_tasks(engine->follow);
+}
+
+void bpf_engine_describe(const struct bpf_engine *engine, struct writer *out)
+{
+	const struct bpf_layout *layout = &engine->maps->layout;
+	size_t nr_perf = count_perf_programs(engine);
+
+	writer_printf(out, "events: %zu on raw tracepoints, %zu through perf; ",
+		      layout->plan->rules.len - nr_perf, nr_perf);
+	writer_printf(out, "programs: %zu; maps: %d of %u cells of %u bytes", engine->programs.len,
+		      BPF_NR_SETS, layout->max_cells, layout->key_size + layout->value_size);
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Keeps a task target's threads in a bitmap by thread id, which a program tests with two loads and
+ * which cannot fill up.
+ *
+ * A tracepoint calls its programs in the order that they were attached. So that a thread's own exec
+ * and exit count, attach those that use the bitmap between bpf_follow_open() and bpf_follow_start().
+ */
+#pragma once
+
+#include "target/target.h"
+
+struct bpf_follow;
+
+int bpf_follow_open(const struct target *target, struct bpf_follow **follow, struct error *err);
+/* Takes in the threads that are alive. */
+int bpf_follow_start(struct bpf_follow *follow, struct error *err);
+void bpf_follow_free(struct bpf_follow *follow);
+
+/* An array map whose one value is a struct follow_members. */
+int bpf_follow_map(const struct bpf_follow *follow);
+bool bpf_follow_has_tasks(const struct bpf_follow *follow);

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Creates the two sets of maps, swaps them and empties them. */
+#include "aggregate/bpf_maps.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+
+#include "aggregate/bpf_attach.h"
+#include "aggregate/bpf_rows.h"
+
+/* The caches shrink from the first size towards the second as CPUs multiply, to fit the third. */
+#define CACHE_MAX_BYTES (32 * 1024)
+#define CACHE_MIN_BYTES (4 * 1024)
+#define ALL_CACHES_BYTES (4 * 1024 * 1024)
+#define CACHE_LINE_BYTES 64
+#define BATCH_CELLS 256
+
+DEFINE_CLEANUP(struct bpf_maps *, bpf_maps_free)
+
+static void size_caches(struct bpf_maps *maps)
+{
+	u32 nr_caches = maps->nr_cpus * BPF_NR_SETS;
+	u32 budget = MAX(MIN(ALL_CACHES_BYTES / nr_caches, CACHE_MAX_BYTES), CACHE_MIN_BYTES);
+
+	maps->slot_size = maps->layout.key_size + maps->layout.labels_offset;
+	maps->slot_bits = 1;
+	while (maps->slot_size << (maps->slot_bits + 1) <= budget)
+		maps->slot_bits++;
+	maps->cache_size = roundup(sizeof(struct bpf_cache) + (maps->slot_size << maps->slot_bits),
+				   CACHE_LINE_BYTES);
+	maps->arena_size = sizeof(struct bpf_arena) + (size_t)nr_caches * maps->cache_size;
+}
+
+static int create_maps(struct bpf_maps *maps)
+{
+	const struct bpf_layout *layout = &maps->layout;
+	LIBBPF_OPTS(bpf_map_create_opts, mappable, .map_flags = BPF_F_MMAPABLE);
+	LIBBPF_OPTS(bpf_map_create_opts, outer);
+	void *arena;
+
+	maps->arena_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "kscope_arena", sizeof(u32),
+					maps->arena_size, 1, &mappable);
+	if (maps->arena_fd < 0)
+		return maps->arena_fd;
+	arena = mmap(NULL, maps->arena_size, PROT_READ | PROT_WRITE, MAP_SHARED, maps->arena_fd, 0);
+	if (arena == MAP_FAILED)
+		return -errno;
+	maps->arena = arena;
+
+	/* Preallocated, since a burst of new keys outruns the allocator that programs can use. */
+	for (int set = 0; set < BPF_NR_SETS; set++) {
+		maps->cells[set] =
+			bpf_map_create(BPF_MAP_TYPE_HASH, "kscope_cells", layout->key_size,
+				       layout->value_size, layout->max_cells, NULL);
+		if (maps->cells[set] < 0)
+			return maps->cells[set];
+	}
+
+	outer.inner_map_fd = maps->arena_fd;
+	maps->barrier = bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, "kscope_barrier", sizeof(u32),
+				       sizeof(u32), 1, &outer);
+	return MIN(maps->barrier, 0);
+}
+
+int bpf_maps_open(const struct plan *plan, struct bpf_maps **result, struct error *err)
+{
+	__cleanup(bpf_maps_freep) struct bpf_maps *maps = NEW(struct bpf_maps);
+	int ret;
+
+	*maps = (struct bpf_maps){ .cells = { -1, -1 }, .arena_fd = -1, .barrier = -1 };
+	ret = bpf_layout_init(&maps->layout, plan, err);
+	if (ret)
+		return ret;
+	ret = libbpf_num_possible_cpus();
+	if (ret <= 0)
+		return bpf_refused(err, ret, "count the possible CPUs");
+	maps->nr_cpus = ret;
+	size_caches(maps);
+	ret = create_maps(maps);
+	if (ret)
+		return bpf_refused(err, ret, "create BPF maps");
+	*result = TAKE(maps);
+	return 0;
+}
+
+void bpf_maps_free(struct bpf_maps *maps)
+{
+	if (!maps)
+		return;
+	if (maps->arena)
+		munmap(maps->arena, maps->arena_size);
+	for (int set = 0; set < BPF_NR_SETS; set++)
+		close_fd(&maps->cells[set]);
+	close_fd(&maps->arena_fd);
+	close_fd(&maps->barrier);
+	free(maps);
+}
+
+void bpf_maps_enable(struct bpf_maps *maps, bool enable)
+{
+	__atomic_store_n(&maps->arena->active, enable ? maps->set + 1 : 0, __ATOMIC_RELEASE);
+	maps->dirty |= enable;
+}
+
+static int drain_cells(const struct bpf_rows *into, int map)
+{
+	const struct bpf_layout *layout = into->layout;
+	__autofree u64 *keys = xcalloc(BATCH_CELLS, layout->key_size);
+	__autofree u64 *cells = xcalloc(BATCH_CELLS, layout->value_size);
+	u32 position = 0;
+	int ret;
+
+	do {
+		u32 count = BATCH_CELLS;
+
+		ret = bpf_map_lookup_and_delete_batch(map, &position, &position, keys, cells,
+						      &count, NULL);
+		if (ret && ret != -ENOENT)
+			return ret;
+		for (size_t i = 0; i < count; i++)
+			bpf_rows_add(into, keys + i * layout->key_size / sizeof(u64),
+				     cells + i * layout->value_size / sizeof(u64), true);
+	} while (!ret);
+	return 0;
+}
+
+static void drain_cache(const struct bpf_rows *into, const struct bpf_maps *maps,
+			struct bpf_cache *cache)
+{
+	into->tally->missed += cache->missed;
+	into->tally->overflowed += cache->overflowed;
+	into->tally->faulted += cache->faulted;
+	for (size_t i = 0; i < 1U << maps->slot_bits; i++) {
+		const u64 *key = cache->slots + i * maps->slot_size / sizeof(u64);
+		const u64 *cell = key + maps->layout.key_size / sizeof(u64);
+
+		if (cell[0])
+			bpf_rows_add(into, key, cell, false);
+	}
+	memset(cache, 0, maps->cache_size);
+}
+
+int bpf_maps_collect(struct bpf_maps *maps, struct table *table, struct tally *tally,
+		     struct error *err)
+{
+	struct bpf_rows into = { &maps->layout, table, tally };
+	unsigned int set = maps->set;
+	int ret;
+
+	if (!maps->dirty)
+		return 0;
+	maps->set = !set;
+	maps->dirty = false;
+	bpf_maps_enable(maps, maps->arena->active);
+
+	/* An update of a map of maps returns only when every program that was running has ended. */
+	ret = bpf_map_update_elem(maps->barrier, &(u32){ 0 }, &maps->arena_fd, BPF_ANY);
+	if (!ret)
+		ret = drain_cells(&into, maps->cells[set]);
+	if (ret)
+		return bpf_refused(err, ret, "read the BPF maps");
+	for (size_t cpu = 0; cpu < maps->nr_cpus; cpu++) {
+		char *cache = maps->arena->caches + (cpu * BPF_NR_SETS + set) * maps->cache_size;
+
+		drain_cache(&into, maps, (struct bpf_cache *)cache);
+	}
+	return 0;
+}

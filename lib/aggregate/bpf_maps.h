@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The maps that the programs count into. There are two sets: programs fill one while the other is
+ * read.
+ *
+ * A set has one hash map of cells for all CPUs, so that its size does not grow with theirs. In
+ * front of it each CPU has a small cache, where a hit needs neither a helper nor an atomic
+ * instruction. A slot there is a cell's key and its numbers; the first cell to claim it keeps it
+ * until the set is read.
+ */
+#pragma once
+
+#include "aggregate/bpf_layout.h"
+#include "aggregate/table.h"
+
+#define BPF_NR_SETS 2
+
+struct bpf_cache {
+	u64 missed, overflowed, faulted;
+	u64 slots[];
+};
+
+/* The one value of the array map that user space has mapped. */
+struct bpf_arena {
+	u32 active; /* the set to fill plus 1, or 0 for none */
+	/* A struct bpf_cache for each set of each CPU, none sharing a line with another. */
+	char caches[] __attribute__((aligned(64)));
+};
+
+struct bpf_maps {
+	struct bpf_layout layout;
+	int cells[BPF_NR_SETS];
+	int arena_fd, barrier;
+
+	struct bpf_arena *arena;
+	size_t arena_size;
+	u32 nr_cpus, cache_size, slot_size, slot_bits;
+
+	unsigned int set; /* the one being filled, or to be */
+	bool dirty;	  /* it may hold something */
+};
+
+int bpf_maps_open(const struct plan *plan, struct bpf_maps **maps, struct error *err);
+void bpf_maps_free(struct bpf_maps *maps);
+
+void bpf_maps_enable(struct bpf_maps *maps, bool enable);
+
+/* Swaps the sets, and moves what was counted into @table and @tally. */
+int bpf_maps_collect(struct bpf_maps *maps, struct table *table, struct tally *tally,
+		     struct error *err);

@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Puts the stages of a program together, and loads it. */
+#include "aggregate/bpf_program.h"
+
+#include <bpf/bpf.h>
+
+#include "aggregate/bpf_attach.h"
+
+/* A jump spans 32,767 instructions, and the kernel adds some as it inlines helpers. */
+#define MAX_RULE_INSNS 20000
+#define VERIFIER_LOG_BYTES 4096
+#define VERIFIER_LOG_STATS 4
+
+static void builder_init(struct bpf_builder *builder, const struct bpf_setting *setting,
+			 const struct raw_hook *raw, const struct event *event)
+{
+	struct bpf_code *code = &builder->code;
+
+	*builder = (struct bpf_builder){ .setting = setting, .raw = raw, .event = event };
+	builder->key = bpf_code_stack(code, setting->maps->layout.key_size);
+	builder->value = bpf_code_stack(code, setting->maps->layout.value_size);
+	builder->update = bpf_code_label(code);
+	builder->faulted = bpf_code_label(code);
+	builder->done = bpf_code_label(code);
+}
+
+static void builder_free(struct bpf_builder *builder)
+{
+	bpf_code_free(&builder->code);
+}
+
+/* Compiles a rule only to see if it can be. Returns its length, or a negative errno. */
+static int try_rule(const struct bpf_setting *setting, const struct raw_hook *raw,
+		    unsigned int index, struct error *err)
+{
+	__cleanup(builder_free) struct bpf_builder builder;
+	int ret;
+
+	builder_init(&builder, setting, raw, NULL);
+	ret = bpf_emit_rule(&builder, index, true, err);
+	return ret ?: (int)builder.code.insns.len;
+}
+
+static bool can_take(const struct program *program, const struct raw_hook *raw, int number,
+		     size_t nr_insns)
+{
+	if (!raw || !raw->by_number || program->raw != raw ||
+	    program->nr_insns + nr_insns > MAX_RULE_INSNS)
+		return false;
+	vec_for_each(rule, &program->rules)
+		if (rule->number == number)
+			return false;
+	return true;
+}
+
+static int place_rule(const struct bpf_setting *setting, unsigned int index, program_vec *programs,
+		      struct error *err)
+{
+	struct event *event = setting->maps->layout.plan->rules.at[index]->event;
+	struct program_rule rule = { index };
+	const struct raw_hook *raw = bpf_raw_hook(event, &rule.number);
+	struct program *home = NULL;
+	int len = -ENOENT;
+
+	if (raw && bpf_btf_available(setting->types))
+		len = try_rule(setting, raw, index, err);
+	if (len < 0) {
+		error_clear(err);
+		raw = NULL;
+		len = try_rule(setting, NULL, index, err);
+	}
+	if (len < 0) {
+		error_prefix(err, "%s", event->full_name);
+		return len;
+	}
+
+	vec_for_each(program, programs)
+		if (!home && can_take(program, raw, rule.number, len))
+			home = program;
+	if (!home) {
+		vec_push(programs, { .raw = raw, .event = event, .fd = -1 });
+		home = vec_last(programs);
+	}
+	vec_push(&home->rules, rule);
+	home->nr_insns += len;
+	return 0;
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+	return COMPARE(((const struct program_rule *)a)->number,
+		       ((const struct program_rule *)b)->number);
+}
+
+int bpf_programs_plan(const struct bpf_setting *setting, program_vec *programs, struct error *err)
+{
+	for (unsigned int index = 0; index < setting->maps->layout.plan->rules.len; index++) {
+		int ret = place_rule(setting, index, programs, err);
+
+		if (ret)
+			return ret;
+	}
+	vec_for_each(program, programs)
+		vec_sort(&program->rules, compare_numbers);
+	return 0;
+}
+
+void bpf_programs_free(program_vec *programs)
+{
+	vec_for_each(program, programs) {
+		vec_free(&program->rules);
+		close_fd(&program->fd);
+	}
+	vec_free(programs);
+}
+
+/* Reads once which set to fill, so that all of the hit goes to the same one. */
+static void emit_choose_set(struct bpf_builder *builder)
+{
+	const struct bpf_maps *maps = builder->setting->maps;
+	struct bpf_code *code = &builder->code;
+
+	emit_call(code, BPF_FUNC_get_smp_processor_id);
+	emit_jump_imm(code, BPF_JGE, BPF_REG_0, maps->nr_cpus, builder->done);
+	emit_map_value(code, REG_CACHE, maps->arena_fd, 0);
+	emit_load(code, 4, REG_SET, REG_CACHE, offsetof(struct bpf_arena, active));
+	emit_alu_imm(code, BPF_SUB, REG_SET, 1);
+	emit_jump_imm(code, BPF_JGE, REG_SET, BPF_NR_SETS, builder->done);
+
+	emit_alu_imm(code, BPF_MUL, BPF_REG_0, BPF_NR_SETS);
+	emit_alu(code, BPF_ADD, BPF_REG_0, REG_SET);
+	emit_alu_imm(code, BPF_MUL, BPF_REG_0, maps->cache_size);
+	emit_alu(code, BPF_ADD, REG_CACHE, BPF_REG_0);
+	emit_alu_imm(code, BPF_ADD, REG_CACHE, offsetof(struct bpf_arena, caches));
+}
+
+/* A binary search for the number in r0. */
+static int emit_dispatch(struct bpf_builder *builder, const struct program_rule *rules,
+			 size_t count, bool with_labels, struct error *err)
+{
+	size_t half = count / 2;
+	bpf_label upper;
+	int ret;
+
+	if (!half) {
+		emit_jump_imm(&builder->code, BPF_JNE, BPF_REG_0, rules->number, builder->done);
+		return bpf_emit_rule(builder, rules->index, with_labels, err);
+	}
+	upper = bpf_code_label(&builder->code);
+	emit_jump_imm(&builder->code, BPF_JGE, BPF_REG_0, rules[half].number, upper);
+	ret = emit_dispatch(builder, rules, half, with_labels, err);
+	bpf_code_bind(&builder->code, upper);
+	return ret ?: emit_dispatch(builder, rules + half, count - half, with_labels, err);
+}
+
+static int emit_rules(struct bpf_builder *builder, const struct program *program, bool with_labels,
+		      struct error *err)
+{
+	if (!program->raw || !program->raw->by_number)
+		return bpf_emit_rule(builder, program->rules.at[0].index, with_labels, err);
+	if (bpf_raw_emit_number(builder))
+		return error_system(err, -EOPNOTSUPP,
+				    "this kernel keeps a system call's number in an unknown place");
+	return emit_dispatch(builder, program->rules.at, program->rules.len, with_labels, err);
+}
+
+/* Labels can wait until a cell is created, unless a fault in one has to void every hit. */
+static bool labels_can_wait(const struct bpf_setting *setting, const struct program *program)
+{
+	__cleanup(builder_free) struct bpf_builder builder;
+	__autoerror struct error ignored = {};
+
+	builder_init(&builder, setting, program->raw, NULL);
+	if (program->rules.len > 1 ||
+	    bpf_emit_labels(&builder, program->rules.at[0].index, &ignored))
+		return false;
+	vec_for_each(target, &builder.code.targets)
+		if (*target == builder.faulted)
+			return false;
+	return true;
+}
+
+static int emit_program(struct bpf_builder *builder, const struct program *program,
+			struct error *err)
+{
+	bool late_labels = labels_can_wait(builder->setting, program);
+	struct bpf_code *code = &builder->code;
+	bpf_label found = bpf_code_label(code);
+	int ret;
+
+	emit_mov(code, REG_CONTEXT, BPF_REG_1);
+	ret = bpf_emit_target_test(builder, err);
+	if (ret)
+		return ret;
+	emit_choose_set(builder);
+	ret = emit_rules(builder, program, !late_labels, err);
+	if (ret)
+		return ret;
+
+	/* Only a uprobe's program can be preempted by another run of itself. */
+	bpf_code_bind(code, builder->update);
+	bpf_emit_update(builder, !event_is_uprobe(program->event), found);
+	if (late_labels)
+		ret = bpf_emit_labels(builder, program->rules.at[0].index, err);
+	bpf_emit_insert(builder, found);
+
+	bpf_code_bind(code, builder->faulted);
+	bpf_emit_loss(builder, offsetof(struct bpf_cache, faulted));
+
+	/* Through a perf event, 0 would hide the hit from every other user of perf. */
+	bpf_code_bind(code, builder->done);
+	emit_mov_imm(code, BPF_REG_0, !program->raw);
+	emit_exit(code);
+	return ret ?: bpf_code_finish(code, err);
+}
+
+static int load(const struct bpf_builder *builder, struct program *program, struct error *err)
+{
+	char log[VERIFIER_LOG_BYTES] = "";
+	/* At this level the log has the verifier's objection without the trace that led to it. */
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .log_buf = log, .log_size = sizeof(log),
+		    .log_level = VERIFIER_LOG_STATS);
+	enum bpf_prog_type type = program->event->kind == EVENT_TRACEPOINT ?
+					  BPF_PROG_TYPE_TRACEPOINT :
+					  BPF_PROG_TYPE_KPROBE;
+
+	if (program->raw) {
+		type = BPF_PROG_TYPE_TRACING;
+		options.expected_attach_type = BPF_TRACE_RAW_TP;
+		options.attach_btf_id =
+			bpf_btf_tracepoint(builder->setting->types, program->raw->tracepoint);
+	}
+	program->fd = bpf_prog_load(type, "kscope_count", "GPL", builder->code.insns.at,
+				    builder->code.insns.len, &options);
+	if (program->fd >= 0)
+		return 0;
+	if (!*log || program->fd == -EPERM)
+		return bpf_refused(err, program->fd, "load a BPF program");
+	return error_system(err, program->fd, "the kernel's verifier refuses the program: %.*s",
+			    (int)strcspn(log, "\n"), log);
+}
+
+int bpf_program_load(const struct bpf_setting *setting, struct program *program, struct error *err)
+{
+	__cleanup(builder_free) struct bpf_builder builder;
+	int ret;
+
+	builder_init(&builder, setting, program->raw, program->event);
+	ret = emit_program(&builder, program, err) ?: load(&builder, program, err);
+	if (ret)
+		error_prefix(err, "%s", program->event->full_name);
+	return ret;
+}
+
+u64 bpf_program_misses(const struct program *program)
+{
+	struct bpf_prog_info info = {};
+
+	bpf_obj_get_info_by_fd(program->fd, &info, &(u32){ sizeof(info) });
+	return info.recursion_misses;
+}

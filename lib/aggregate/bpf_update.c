@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Compiles the step that adds the cell on the stack to the CPU's cache or to the shared map. */
+#include "aggregate/bpf_builder.h"
+
+/* 2^64 over the golden ratio: consecutive keys, such as system calls, land far apart. */
+#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
+/* An attempt fails only if another CPU raised the maximum meanwhile, and yet not far enough. */
+#define RAISE_ATTEMPTS 32
+
+#define SLOT_KEY ((s16)offsetof(struct bpf_cache, slots))
+
+/* Stores @reg at @base + @offset if that holds r0. Leaves in r0 what it held. */
+static void emit_compare_exchange(struct bpf_code *code, u8 base, s16 offset, u8 reg)
+{
+	emit_insn(code, BPF_STX | BPF_ATOMIC | BPF_DW, base, reg, offset, BPF_CMPXCHG);
+}
+
+static void emit_find_slot(struct bpf_builder *builder, bpf_label other_key)
+{
+	const struct bpf_maps *maps = builder->setting->maps;
+	struct bpf_code *code = &builder->code;
+
+	emit_mov_imm(code, BPF_REG_2, HASH_MULTIPLIER);
+	emit_load(code, 8, REG_SLOT, BPF_REG_10, builder->key);
+	emit_alu(code, BPF_MUL, REG_SLOT, BPF_REG_2);
+	for (u32 at = sizeof(u64); at < maps->layout.key_size; at += sizeof(u64)) {
+		emit_load(code, 8, BPF_REG_1, BPF_REG_10, builder->key + at);
+		emit_alu(code, BPF_ADD, REG_SLOT, BPF_REG_1);
+		emit_alu(code, BPF_MUL, REG_SLOT, BPF_REG_2);
+	}
+	emit_alu_imm(code, BPF_RSH, REG_SLOT, 64 - maps->slot_bits);
+	emit_alu_imm(code, BPF_MUL, REG_SLOT, maps->slot_size);
+	emit_alu(code, BPF_ADD, REG_SLOT, REG_CACHE);
+
+	for (u32 at = 0; at < maps->layout.key_size; at += sizeof(u64)) {
+		emit_load(code, 8, BPF_REG_1, BPF_REG_10, builder->key + at);
+		emit_load(code, 8, BPF_REG_2, REG_SLOT, SLOT_KEY + at);
+		emit_jump(code, BPF_JNE, BPF_REG_1, BPF_REG_2, other_key);
+	}
+}
+
+static void emit_add_to_slot(struct bpf_builder *builder)
+{
+	const struct bpf_layout *layout = &builder->setting->maps->layout;
+	struct bpf_code *code = &builder->code;
+	s16 cell = SLOT_KEY + layout->key_size;
+
+	emit_load(code, 8, BPF_REG_1, REG_SLOT, cell);
+	emit_alu_imm(code, BPF_ADD, BPF_REG_1, 1);
+	emit_store(code, 8, REG_SLOT, cell, BPF_REG_1);
+	for (u32 at = sizeof(u64); at < layout->labels_offset; at += sizeof(u64)) {
+		bpf_label next = bpf_code_label(code);
+
+		emit_load(code, 8, BPF_REG_1, BPF_REG_10, builder->value + at);
+		emit_load(code, 8, BPF_REG_2, REG_SLOT, cell + at);
+		if (at < layout->maxima_offset)
+			emit_alu(code, BPF_ADD, BPF_REG_1, BPF_REG_2);
+		else
+			emit_jump(code, BPF_JLE, BPF_REG_1, BPF_REG_2, next);
+		emit_store(code, 8, REG_SLOT, cell + at, BPF_REG_1);
+		bpf_code_bind(code, next);
+	}
+}
+
+/* Another program can interrupt this one, and want the same slot for a rule of its own. */
+static void emit_claim_slot(struct bpf_builder *builder)
+{
+	struct bpf_code *code = &builder->code;
+
+	emit_load(code, 8, BPF_REG_0, REG_SLOT, SLOT_KEY);
+	emit_jump_imm(code, BPF_JNE, BPF_REG_0, 0, builder->done);
+	emit_load(code, 8, BPF_REG_1, BPF_REG_10, builder->key);
+	emit_compare_exchange(code, REG_SLOT, SLOT_KEY, BPF_REG_1);
+	emit_jump_imm(code, BPF_JNE, BPF_REG_0, 0, builder->done);
+	for (u32 at = sizeof(u64); at < builder->setting->maps->layout.key_size;
+	     at += sizeof(u64)) {
+		emit_load(code, 8, BPF_REG_1, BPF_REG_10, builder->key + at);
+		emit_store(code, 8, REG_SLOT, SLOT_KEY + at, BPF_REG_1);
+	}
+}
+
+/* Raises the word at @cell + @offset to r1. */
+static void emit_atomic_max(struct bpf_code *code, u8 cell, s16 offset)
+{
+	bpf_label again = bpf_code_label(code), end = bpf_code_label(code);
+
+	emit_mov_imm(code, BPF_REG_2, RAISE_ATTEMPTS);
+	bpf_code_bind(code, again);
+	emit_load(code, 8, BPF_REG_0, cell, offset);
+	emit_jump(code, BPF_JGE, BPF_REG_0, BPF_REG_1, end);
+	emit_compare_exchange(code, cell, offset, BPF_REG_1);
+	emit_alu_imm(code, BPF_SUB, BPF_REG_2, 1);
+	emit_jump_imm(code, BPF_JNE, BPF_REG_2, 0, again);
+	bpf_code_bind(code, end);
+}
+
+/* To the cell that r0 points to. */
+static void emit_add_to_shared(struct bpf_builder *builder)
+{
+	const struct bpf_layout *layout = &builder->setting->maps->layout;
+	struct bpf_code *code = &builder->code;
+	const u8 cell = BPF_REG_5;
+
+	emit_mov(code, cell, BPF_REG_0);
+	emit_mov_imm(code, BPF_REG_1, 1);
+	emit_atomic_add(code, 8, cell, 0, BPF_REG_1);
+	for (u32 at = sizeof(u64); at < layout->labels_offset; at += sizeof(u64)) {
+		emit_load(code, 8, BPF_REG_1, BPF_REG_10, builder->value + at);
+		if (at < layout->maxima_offset)
+			emit_atomic_add(code, 8, cell, at, BPF_REG_1);
+		else
+			emit_atomic_max(code, cell, at);
+	}
+}
+
+/* The first two arguments of the map helpers. */
+static void emit_map_and_key(struct bpf_builder *builder)
+{
+	const int *cells = builder->setting->maps->cells;
+	struct bpf_code *code = &builder->code;
+	bpf_label chosen = bpf_code_label(code);
+
+	emit_map_fd(code, BPF_REG_1, cells[0]);
+	emit_jump_imm(code, BPF_JEQ, REG_SET, 0, chosen);
+	emit_map_fd(code, BPF_REG_1, cells[1]);
+	bpf_code_bind(code, chosen);
+	emit_address(code, BPF_REG_2, BPF_REG_10, builder->key);
+}
+
+static void emit_lookup(struct bpf_builder *builder)
+{
+	emit_map_and_key(builder);
+	emit_call(&builder->code, BPF_FUNC_map_lookup_elem);
+}
+
+void bpf_emit_update(struct bpf_builder *builder, bool cached, bpf_label found)
+{
+	struct bpf_code *code = &builder->code;
+	bpf_label shared = bpf_code_label(code), absent = bpf_code_label(code);
+
+	if (cached) {
+		emit_find_slot(builder, shared);
+		emit_add_to_slot(builder);
+		emit_goto(code, builder->done);
+	}
+	bpf_code_bind(code, shared);
+	emit_lookup(builder);
+	emit_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, absent);
+
+	/* Only a cell that is in the map gets a slot, so the map alone bounds them and has the labels. */
+	bpf_code_bind(code, found);
+	emit_add_to_shared(builder);
+	if (cached)
+		emit_claim_slot(builder);
+	emit_goto(code, builder->done);
+	bpf_code_bind(code, absent);
+}
+
+void bpf_emit_insert(struct bpf_builder *builder, bpf_label found)
+{
+	struct bpf_code *code = &builder->code;
+	bpf_label full = bpf_code_label(code);
+
+	emit_store_imm(code, 8, BPF_REG_10, builder->value, 1);
+	emit_map_and_key(builder);
+	emit_address(code, BPF_REG_3, BPF_REG_10, builder->value);
+	emit_mov_imm(code, BPF_REG_4, BPF_NOEXIST);
+	emit_call(code, BPF_FUNC_map_update_elem);
+	/* Before Linux 6.4 the result is an int, with anything in the upper half. */
+	emit_extend(code, BPF_REG_0, sizeof(int), true);
+	emit_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, builder->done);
+	emit_jump_imm(code, BPF_JEQ, BPF_REG_0, -E2BIG, full);
+
+	/* Another CPU was first, or else this program interrupted the holder of the bucket's lock. */
+	emit_lookup(builder);
+	emit_jump_imm(code, BPF_JNE, BPF_REG_0, 0, found);
+	bpf_emit_loss(builder, offsetof(struct bpf_cache, missed));
+
+	bpf_code_bind(code, full);
+	bpf_emit_loss(builder, offsetof(struct bpf_cache, overflowed));
+}
+
+void bpf_emit_loss(struct bpf_builder *builder, s16 counter)
+{
+	emit_mov_imm(&builder->code, BPF_REG_1, 1);
+	emit_atomic_add(&builder->code, 8, REG_CACHE, counter, BPF_REG_1);
+	emit_goto(&builder->code, builder->done);
+}
