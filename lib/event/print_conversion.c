@@ -3,7 +3,8 @@
 #include "event/print_conversion.h"
 
 #include <ctype.h>
-#include <endian.h>
+
+#include "base/digits.h"
 
 #define WIDTH_MAX 4096
 #define OCTAL_DIGITS_MAX 22
@@ -45,34 +46,8 @@ const char *print_conversion_parse(const char *text, struct print_conversion *co
 	text = parse_length(text, &c.unused_bits);
 	c.letter = *text;
 	c.extension = c.letter == 'p' ? text[1] : '\0';
-	c.plain = !c.left && !c.alternate && !c.star_width && c.precision < 0;
 	*conversion = c;
 	return text + !!c.letter;
-}
-
-/* Eight digits at once: each nibble is spread to a byte, and those above 9 move on to 'a'. */
-static inline void put_hex_word(char *at, u32 word)
-{
-	const u64 ones = 0x0101010101010101;
-	u64 x = word;
-
-	x = (x | x << 16) & 0x0000ffff0000ffff;
-	x = (x | x << 8) & 0x00ff00ff00ff00ff;
-	x = (x | x << 4) & 15 * ones;
-	x = htobe64(x + '0' * ones + ((x + 6 * ones) >> 4 & ones) * ('a' - '0' - 10));
-	memcpy(at, &x, sizeof(x));
-}
-
-/* At least @least digits, which is at most 16. It may scribble on all 16 bytes. */
-static inline char *put_hex_padded(char *at, u64 value, unsigned int least)
-{
-	unsigned int width = MAX((67U - __builtin_clzll(value | 1)) / 4, least);
-
-	value <<= 64 - 4 * width;
-	put_hex_word(at, value >> 32);
-	if (width > 8)
-		put_hex_word(at + 8, value);
-	return at + width;
 }
 
 static char *put_magnitude(char *at, char letter, u64 value)
@@ -88,9 +63,10 @@ static char *put_magnitude(char *at, char letter, u64 value)
 	return at + width;
 }
 
-static void write_decorated(struct writer *out, const struct print_conversion *c, bool negative,
-			    u64 magnitude)
+void print_integer(struct writer *out, const struct print_conversion *c, u64 value)
 {
+	bool negative = print_conversion_is_signed(c) && (s64)(value << c->unused_bits) < 0;
+	u64 magnitude = (negative ? -value : value) & UINT64_MAX >> c->unused_bits;
 	const char *prefix = negative ? "-" : "";
 	char digits[OCTAL_DIGITS_MAX];
 	int len = magnitude ? put_magnitude(digits, c->letter, magnitude) - digits : 0;
@@ -110,22 +86,4 @@ static void write_decorated(struct writer *out, const struct print_conversion *c
 	writer_repeat(out, '0', zeroes);
 	writer_bytes(out, digits, len);
 	writer_repeat(out, ' ', c->left ? spaces : 0);
-}
-
-void print_integer(struct writer *out, const struct print_conversion *c, u64 value)
-{
-	bool is_signed = c->letter == 'd' || c->letter == 'i';
-	u64 mask = UINT64_MAX >> c->unused_bits;
-	bool negative = is_signed && (s64)(value << c->unused_bits) < 0;
-	u64 magnitude = (negative ? -value : value) & mask;
-	char *at = writer_reserve(out, 1 + DIGITS_MAX);
-
-	if (c->plain && c->letter == 'x' && c->width <= (c->zeroes ? 16 : 0)) {
-		writer_commit(out, put_hex_padded(at, magnitude, c->width));
-	} else if (c->plain && (is_signed || c->letter == 'u') && !c->width) {
-		*at = '-';
-		writer_commit(out, put_decimal(at + negative, magnitude));
-	} else {
-		write_decorated(out, c, negative, magnitude);
-	}
 }

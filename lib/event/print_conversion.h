@@ -2,7 +2,6 @@
 /* One % conversion of a print format, read as libtraceevent reads it, and integers by it. */
 #pragma once
 
-#include "base/digits.h"
 #include "base/writer.h"
 
 struct print_conversion {
@@ -11,7 +10,6 @@ struct print_conversion {
 	u8 unused_bits; /* of the argument's 64 */
 	bool left, zeroes, alternate;
 	bool star_width, star_precision; /* taken from an argument */
-	bool plain;			 /* none of the above but `zeroes`, and no precision */
 	u32 width;
 	int precision; /* negative if there is none */
 };
@@ -22,6 +20,11 @@ const char *print_conversion_parse(const char *text, struct print_conversion *co
 static inline bool print_conversion_is_integer(const struct print_conversion *conversion)
 {
 	return conversion->letter && strchr("diuxXo", conversion->letter);
+}
+
+static inline bool print_conversion_is_signed(const struct print_conversion *conversion)
+{
+	return conversion->letter == 'd' || conversion->letter == 'i';
 }
 
 /* As printf() would. */

@@ -2,9 +2,9 @@
 /* Writes fields as name=value or as JSON, and checks that a record holds them. */
 #include "event/print_fields.h"
 
-#include "base/digits.h"
 #include "base/text.h"
 #include "base/vec.h"
+#include "event/print_digits.h"
 #include "event/print_literal.h"
 
 enum field_kind { FIELD_INTEGER, FIELD_STRING, FIELD_ARRAY };
@@ -95,21 +95,31 @@ bool print_fields_complete(const struct print_fields *fields, struct print_bytes
 	return record.len >= fields->fixed_bytes;
 }
 
-static inline void write_integer(struct writer *out, const struct field *field, const char *from,
-				 bool json)
+/* A sign or a separator, or "0x", comes with the digits. */
+#define INTEGER_BYTES (2 + DIGITS_MAX)
+
+static inline char *spill_element(char *at, const struct field *field, const char *from, bool json)
 {
-	unsigned int unused_bits = 64 - 8 * field->size;
-	char *at = writer_reserve(out, 1 + DIGITS_MAX);
 	u64 value = print_load(from, field->size);
 
-	if (field->is_signed && (s64)(value << unused_bits) < 0) {
-		*at++ = '-';
-		value = -value & UINT64_MAX >> unused_bits;
-	}
 	if (field->is_pointer && !json)
-		writer_commit(out, put_hex(stpcpy(at, "0x"), value));
-	else
-		writer_commit(out, put_decimal(at, value));
+		return spill_hex(stpcpy(at, "0x"), value, 0);
+	return spill_integer(at, value, 64 - 8 * field->size, field->is_signed);
+}
+
+static void write_array(struct writer *out, const struct field *field, struct print_bytes bytes,
+			bool json)
+{
+	char *at = writer_reserve(out, bytes.len * INTEGER_BYTES + strlen("[]"));
+
+	*at++ = '[';
+	for (size_t offset = 0; offset + field->size <= bytes.len; offset += field->size) {
+		if (offset)
+			*at++ = ',';
+		at = spill_element(at, field, bytes.at + offset, json);
+	}
+	*at++ = ']';
+	writer_commit(out, at);
 }
 
 static inline void write_value(struct writer *out, const struct field *field,
@@ -117,22 +127,17 @@ static inline void write_value(struct writer *out, const struct field *field,
 {
 	struct print_bytes bytes;
 
-	if (unlikely(!print_locate(field->format, record, &bytes))) {
+	if (unlikely(!print_locate(field->format, record, &bytes)))
 		writer_string(out, json ? "null" : "?");
-	} else if (field->kind == FIELD_INTEGER) {
-		write_integer(out, field, bytes.at, json);
-	} else if (field->kind == FIELD_STRING) {
-		(json ? write_json_string : write_escaped)(out, bytes.at,
-							   strnlen(bytes.at, bytes.len));
-	} else {
-		writer_char(out, '[');
-		for (size_t offset = 0; offset + field->size <= bytes.len; offset += field->size) {
-			if (offset)
-				writer_char(out, ',');
-			write_integer(out, field, bytes.at + offset, json);
-		}
-		writer_char(out, ']');
-	}
+	else if (field->kind == FIELD_INTEGER)
+		writer_commit(out, spill_element(writer_reserve(out, INTEGER_BYTES), field,
+						 bytes.at, json));
+	else if (field->kind == FIELD_ARRAY)
+		write_array(out, field, bytes, json);
+	else if (json)
+		write_json_string(out, bytes.at, strnlen(bytes.at, bytes.len));
+	else
+		write_escaped(out, bytes.at, strnlen(bytes.at, bytes.len));
 }
 
 void print_fields_text(const struct print_fields *fields, struct print_bytes record,

@@ -2,10 +2,13 @@
 /* Writes the time, task, CPU and name of an event. */
 #include "event/print_head.h"
 
-#include "base/digits.h"
+#include "base/clock.h"
 #include "base/text.h"
+#include "event/print_digits.h"
 #include "event/print_literal.h"
+#include "target/comms.h"
 
+#define HEAD_SLOT_BITS 5
 #define COMM_COLUMNS 16
 #define TID_COLUMNS 6
 #define CPU_DIGITS 3
@@ -28,9 +31,42 @@ enum {
 	FLAG_BH_OFF = 0x80,
 };
 
-void print_head_free(struct print_head *head)
+/* All that a head depends on, but the fractions of a second. */
+struct head_key {
+	char comm[COMM_BYTES];
+	u64 second, wall_second;
+	pid_t pid, tid;
+	int cpu;
+	u32 latency; /* common_flags | common_preempt_count << 8 */
+};
+
+struct head {
+	struct head_key key;
+	struct writer text; /* empty if it has to be composed */
+	size_t fraction_offset;
+};
+
+struct print_heads {
+	const char *name;
+	struct comms *comms;
+	struct wall_cache wall;
+	struct head slots[1 << HEAD_SLOT_BITS];
+};
+
+struct print_heads *print_heads_new(const char *full_name, struct comms *comms)
 {
-	writer_free(&head->text);
+	struct print_heads *heads = NEW(struct print_heads);
+
+	heads->name = full_name;
+	heads->comms = comms;
+	return heads;
+}
+
+void print_heads_free(struct print_heads *heads)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(heads->slots); i++)
+		writer_free(&heads->slots[i].text);
+	free(heads);
 }
 
 static u32 latency_of(const struct sample *sample)
@@ -79,14 +115,14 @@ static void write_digits(struct writer *out, u64 value, unsigned int least)
 				      MAX(decimal_width(value), least)));
 }
 
-static void compose_text(struct print_head *head, const char *name, u64 wall_ns)
+static void compose_text(struct print_heads *heads, struct head *head, u64 wall_ns)
 {
-	const struct print_head_key *key = &head->key;
+	const struct head_key *key = &head->key;
 	struct writer *text = &head->text;
 	size_t start;
 
 	writer_commit(text,
-		      put_wall_time(writer_reserve(text, WALL_TIME_LEN), &head->wall, wall_ns));
+		      put_wall_time(writer_reserve(text, WALL_TIME_LEN), &heads->wall, wall_ns));
 	write_escaped(text, key->comm, strnlen(key->comm, COMM_BYTES));
 	align_right(text, WALL_TIME_LEN, COMM_COLUMNS);
 	start = text->len;
@@ -101,14 +137,14 @@ static void compose_text(struct print_head *head, const char *name, u64 wall_ns)
 	writer_char(text, '.');
 	head->fraction_offset = text->len;
 	writer_string(text, "000000: ");
-	write_escaped(text, name, strlen(name));
+	write_escaped(text, heads->name, strlen(heads->name));
 	writer_string(text, ": ");
 	print_literal_seal(text);
 }
 
-static void compose_json(struct print_head *head, const char *name)
+static void compose_json(const struct print_heads *heads, struct head *head)
 {
-	const struct print_head_key *key = &head->key;
+	const struct head_key *key = &head->key;
 	struct writer *text = &head->text;
 
 	writer_string(text, ",\"cpu\":");
@@ -120,58 +156,67 @@ static void compose_json(struct print_head *head, const char *name)
 	writer_string(text, ",\"comm\":");
 	write_json_string(text, key->comm, strnlen(key->comm, COMM_BYTES));
 	writer_string(text, ",\"event\":");
-	write_json_string(text, name, strlen(name));
+	write_json_string(text, heads->name, strlen(heads->name));
 	writer_string(text, ",\"fields\":{");
 	print_literal_seal(text);
 }
 
-/* Whether the kept text is out of date, in which case it is emptied. */
-static inline bool rekey(struct print_head *head, const struct sample *sample, const char *comm,
-			 u64 second, u64 wall_second, u32 latency)
+/* The slot for @sample, emptied if it held another head. */
+static inline struct head *find_head(struct print_heads *heads, const struct sample *sample,
+				     u64 second, u64 wall_second, u32 latency)
 {
-	struct print_head_key *key = &head->key;
+	const char *comm = comms_get(heads->comms, sample->tid, sample->cpu);
+	u32 hash = (sample->tid ^ (u32)sample->cpu << 16 ^ latency << 8) * 0x9e3779b1;
+	struct head *head = &heads->slots[hash >> (32 - HEAD_SLOT_BITS)];
+	struct head_key *key = &head->key;
 
 	if (likely(key->tid == sample->tid && key->pid == sample->pid && key->cpu == sample->cpu &&
 		   key->latency == latency && key->second == second &&
-		   key->wall_second == wall_second && memcmp(key->comm, comm, COMM_BYTES) == 0 &&
-		   head->text.len))
-		return false;
-	*key = (struct print_head_key){ {},	     second,	  wall_second, sample->pid,
-					sample->tid, sample->cpu, latency };
+		   key->wall_second == wall_second && memcmp(key->comm, comm, COMM_BYTES) == 0))
+		return head;
+	*key = (struct head_key){
+		.second = second,
+		.wall_second = wall_second,
+		.pid = sample->pid,
+		.tid = sample->tid,
+		.cpu = sample->cpu,
+		.latency = latency,
+	};
 	memcpy(key->comm, comm, COMM_BYTES);
 	head->text.len = 0;
-	return true;
+	return head;
 }
 
 static inline void put_microseconds(char *at, u64 ns)
 {
-	u32 usec = (u32)(ns % NSEC_PER_SEC) / 1000;
+	char digits[DIGITS_MAX];
 
-	put_digits(at, usec / 10000, 2);
-	put_digits(at + 2, usec / 100 % 100, 2);
-	put_digits(at + 4, usec % 100, 2);
+	spill_split(digits, split_digits(ns % NSEC_PER_SEC / NSEC_PER_USEC), 8 - USEC_DIGITS);
+	memcpy(at, digits, USEC_DIGITS);
 }
 
-void print_head_text(struct print_head *head, const struct sample *sample, const char *comm,
-		     const char *name, u64 wall_ns, struct writer *out)
+void print_head_text(struct print_heads *heads, const struct sample *sample, u64 wall_ns,
+		     struct writer *out)
 {
 	u64 time_ns = sample->time_ns;
+	struct head *head = find_head(heads, sample, time_ns / NSEC_PER_SEC, wall_ns / NSEC_PER_SEC,
+				      latency_of(sample));
 	char *line;
 
-	if (rekey(head, sample, comm, time_ns / NSEC_PER_SEC, wall_ns / NSEC_PER_SEC,
-		  latency_of(sample)))
-		compose_text(head, name, wall_ns);
+	if (unlikely(!head->text.len))
+		compose_text(heads, head, wall_ns);
 	line = print_literal(out, &head->text);
 	put_microseconds(line + WALL_TIME_LEN - USEC_DIGITS, wall_ns);
 	put_microseconds(line + head->fraction_offset, time_ns);
 }
 
-void print_head_json(struct print_head *head, const struct sample *sample, const char *comm,
-		     const char *name, struct writer *out)
+void print_head_json(struct print_heads *heads, const struct sample *sample, struct writer *out)
 {
-	if (rekey(head, sample, comm, 0, 0, 0))
-		compose_json(head, name);
+	struct head *head = find_head(heads, sample, 0, 0, 0);
+
+	if (unlikely(!head->text.len))
+		compose_json(heads, head);
 	writer_string(out, "{\"type\":\"event\",\"time_ns\":");
-	writer_u64(out, sample->time_ns);
+	writer_commit(out, spill_decimal(writer_reserve(out, DIGITS_MAX), sample->time_ns));
 	print_literal(out, &head->text);
 }

@@ -12,17 +12,26 @@ static inline void print_literal_seal(struct writer *literal)
 	memset(writer_reserve(literal, LITERAL_CHUNK), 0, LITERAL_CHUNK);
 }
 
-/* Copies whole chunks, which for a few bytes is much cheaper than a call of memcpy(). */
-static inline char *print_literal(struct writer *out, const struct writer *literal)
+/*
+ * Copies whole chunks, which for a few bytes is much cheaper than a call of memcpy(), and so may
+ * scribble on LITERAL_CHUNK bytes beyond the end that it returns.
+ */
+static inline char *spill_literal(char *at, const struct writer *literal)
 {
 	const char *from = literal->buf;
-	size_t len = literal->len, done = 0;
-	char *at = writer_reserve(out, len + LITERAL_CHUNK);
+	size_t len = literal->len;
 
-	do {
+	memcpy(at, from, LITERAL_CHUNK);
+	for (size_t done = LITERAL_CHUNK; done < len; done += LITERAL_CHUNK)
 		memcpy(at + done, from + done, LITERAL_CHUNK);
-		done += LITERAL_CHUNK;
-	} while (done < len);
-	writer_commit(out, at + len);
+	return at + len;
+}
+
+/* Returns where it starts in @out. */
+static inline char *print_literal(struct writer *out, const struct writer *literal)
+{
+	char *at = writer_reserve(out, literal->len + LITERAL_CHUNK);
+
+	writer_commit(out, spill_literal(at, literal));
 	return at;
 }

@@ -3,12 +3,21 @@
 #include "event/print_steps.h"
 
 #include "base/text.h"
+#include "event/print_digits.h"
 #include "event/print_literal.h"
 #include "event/print_text.h"
 #include "event/print_value.h"
 #include "stack/kallsyms.h"
 
-enum step_kind { STEP_END, STEP_INTEGER, STEP_TEXT, STEP_POINTER, STEP_FUNCTION };
+enum step_kind {
+	STEP_END,
+	STEP_HEX,     /* %x with at most leading zeroes */
+	STEP_DECIMAL, /* a bare %d or %u */
+	STEP_INTEGER, /* any other */
+	STEP_TEXT,
+	STEP_POINTER,
+	STEP_FUNCTION,
+};
 
 /* Writes a literal, then one argument. */
 struct step {
@@ -21,6 +30,7 @@ struct step {
 
 struct print_steps {
 	VEC(struct step) list;
+	size_t room_bytes; /* for all the literals, and a number after each */
 	struct print_pool pool;
 	struct print_strings strings;
 	struct kallsyms *kallsyms;
@@ -49,13 +59,22 @@ static const char *compile_literal(struct step *step, const char *at)
 	return at;
 }
 
+static enum step_kind kind_of_integer(const struct print_conversion *c)
+{
+	if (c->left || c->alternate || c->precision >= 0)
+		return STEP_INTEGER;
+	if (c->letter == 'x' && c->width <= (c->zeroes ? HEX_DIGITS_MAX : 0))
+		return STEP_HEX;
+	return strchr("diu", c->letter) && !c->width ? STEP_DECIMAL : STEP_INTEGER;
+}
+
 /* STEP_END if no step can do it. */
 static enum step_kind kind_of(const struct print_conversion *c)
 {
 	if (c->letter == 's' && !c->star_width)
 		return STEP_TEXT;
 	if (print_conversion_is_integer(c) && !c->star_width && !c->star_precision)
-		return STEP_INTEGER;
+		return kind_of_integer(c);
 	if (c->letter != 'p' || c->star_precision)
 		return STEP_END;
 	if (c->extension && strchr("sSfF", c->extension))
@@ -108,6 +127,7 @@ struct print_steps *print_steps_new(struct tep_event *format, struct kallsyms *k
 		if (*at)
 			at = compile_conversion(steps, &step, at, &next);
 		vec_push(&steps->list, step);
+		steps->room_bytes += step.literal.len + LITERAL_CHUNK + DIGITS_MAX;
 	} while (vec_last(&steps->list)->kind != STEP_END);
 
 	if (!steps->pool.failed)
@@ -128,10 +148,8 @@ void print_steps_free(struct print_steps *steps)
 
 static void write_address(struct writer *out, u64 address)
 {
-	static const struct print_conversion hex = { 'x', .plain = true };
-
 	writer_string(out, "0x");
-	print_integer(out, &hex, address);
+	writer_commit(out, spill_hex(writer_reserve(out, DIGITS_MAX), address, 0));
 }
 
 static void write_pointer(struct writer *out, u64 address)
@@ -161,27 +179,52 @@ static void write_function(struct writer *out, struct kallsyms *kallsyms, char e
 
 static void write_text(struct writer *out, const struct step *step, struct print_bytes record)
 {
-	struct print_conversion conversion = step->conversion;
+	struct print_conversion starred;
 
-	if (conversion.star_precision)
-		conversion.precision = print_value(step->value, record);
-	print_text(out, &conversion, step->text, record);
+	if (likely(!step->value)) {
+		print_text(out, &step->conversion, step->text, record);
+		return;
+	}
+	starred = step->conversion;
+	starred.precision = print_value(step->value, record);
+	print_text(out, &starred, step->text, record);
+}
+
+static void write_argument(const struct print_steps *steps, const struct step *step,
+			   struct print_bytes record, struct writer *out)
+{
+	if (step->kind == STEP_TEXT)
+		write_text(out, step, record);
+	else if (step->kind == STEP_INTEGER)
+		print_integer(out, &step->conversion, print_value(step->value, record));
+	else if (step->kind == STEP_POINTER)
+		write_pointer(out, print_value(step->value, record));
+	else
+		write_function(out, steps->kallsyms, step->conversion.extension,
+			       print_value(step->value, record));
 }
 
 void print_steps_run(const struct print_steps *steps, struct print_bytes record, struct writer *out)
 {
+	char *at = writer_reserve(out, steps->room_bytes);
+
 	for (const struct step *step = steps->list.at;; step++) {
-		print_literal(out, &step->literal);
-		if (step->kind == STEP_INTEGER)
-			print_integer(out, &step->conversion, print_value(step->value, record));
-		else if (step->kind == STEP_END)
-			return;
-		else if (step->kind == STEP_TEXT)
-			write_text(out, step, record);
-		else if (step->kind == STEP_POINTER)
-			write_pointer(out, print_value(step->value, record));
-		else
-			write_function(out, steps->kallsyms, step->conversion.extension,
-				       print_value(step->value, record));
+		const struct print_conversion *c = &step->conversion;
+
+		at = spill_literal(at, &step->literal);
+		if (step->kind == STEP_HEX) {
+			at = spill_hex(
+				at, print_value(step->value, record) & UINT64_MAX >> c->unused_bits,
+				c->width);
+		} else if (step->kind == STEP_DECIMAL) {
+			at = spill_integer(at, print_value(step->value, record), c->unused_bits,
+					   c->letter != 'u');
+		} else {
+			writer_commit(out, at);
+			if (step->kind == STEP_END)
+				return;
+			write_argument(steps, step, record, out);
+			at = writer_reserve(out, steps->room_bytes);
+		}
 	}
 }

@@ -5,6 +5,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "event/print_digits.h"
 #include "event/print_value.h"
 
 enum text_kind { TEXT_LITERAL, TEXT_FIELD, TEXT_POINTER, TEXT_FLAGS, TEXT_SYMBOL, TEXT_CHOICE };
@@ -110,7 +111,8 @@ static void write_string(struct writer *out, const struct print_conversion *c,
 
 	if (unlikely(c->width > len) && !c->left)
 		writer_repeat(out, ' ', c->width - len);
-	write_escaped(out, text.at, len);
+	if (len)
+		write_escaped(out, text.at, len);
 	if (unlikely(c->width > len) && c->left)
 		writer_repeat(out, ' ', c->width - len);
 }
@@ -118,7 +120,24 @@ static void write_string(struct writer *out, const struct print_conversion *c,
 static void write_nameless(struct writer *out, const char *prefix, u64 value)
 {
 	writer_string(out, prefix);
-	writer_commit(out, put_hex(writer_reserve(out, DIGITS_MAX), value));
+	writer_commit(out, spill_hex(writer_reserve(out, DIGITS_MAX), value, 0));
+}
+
+/* Copies a string, such as a task's name, if it ends within 16 bytes and needs no escaping. */
+static bool write_short_and_plain(struct writer *out, const char *string)
+{
+	byte_vector bytes = LOAD_UNALIGNED(byte_vector, string);
+	word_vector stops = (word_vector)((bytes < ' ') | (bytes > '~'));
+	size_t word = !stops[0], len;
+
+	if (!stops[word])
+		return false;
+	len = 8 * word + __builtin_ctzll(le64toh(stops[word])) / 8;
+	if (string[len])
+		return false;
+	memcpy(writer_reserve(out, sizeof(bytes)), &bytes, sizeof(bytes));
+	out->len += len;
+	return true;
 }
 
 static void write_field(struct writer *out, const struct print_conversion *c,
@@ -126,9 +145,12 @@ static void write_field(struct writer *out, const struct print_conversion *c,
 {
 	struct print_bytes bytes;
 
-	if (print_locate(field, record, &bytes) && bytes.len)
-		write_string(out, c,
-			     (struct print_bytes){ bytes.at, strnlen(bytes.at, bytes.len) });
+	if (!print_locate(field, record, &bytes) || !bytes.len)
+		return;
+	if (bytes.len >= sizeof(byte_vector) && !c->width && c->precision < 0 &&
+	    write_short_and_plain(out, bytes.at))
+		return;
+	write_string(out, c, (struct print_bytes){ bytes.at, strnlen(bytes.at, bytes.len) });
 }
 
 static void write_pointer(struct writer *out, const struct print_strings *strings, u64 address)
@@ -144,7 +166,7 @@ static void write_pointer(struct writer *out, const struct print_strings *string
 static void write_flags(struct writer *out, const struct print_conversion *c,
 			const struct print_text *text, u64 flags)
 {
-	size_t separator_len = 0;
+	bool first = true;
 
 	for (const struct name *name = text->names; name < text->names_end; name++) {
 		if (!flags && name->value < 0) {
@@ -153,13 +175,15 @@ static void write_flags(struct writer *out, const struct print_conversion *c,
 		}
 		if (name->value <= 0 || name->value & ~flags)
 			continue;
-		write_escaped(out, text->separator.at, separator_len);
+		if (!first)
+			write_escaped(out, text->separator.at, text->separator.len);
 		write_string(out, c, name->text);
-		separator_len = text->separator.len;
+		first = false;
 		flags &= ~name->value;
 	}
 	if (flags) {
-		write_escaped(out, text->separator.at, separator_len);
+		if (!first)
+			write_escaped(out, text->separator.at, text->separator.len);
 		write_nameless(out, "0x", flags);
 	}
 }

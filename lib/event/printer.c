@@ -10,13 +10,12 @@
 struct printer {
 	const struct event *event;
 	struct machine *machine;
-	struct print_head text_head, json_head;
 
 	/* Most events of a glob never fire, so these wait for the first hit. */
+	struct print_heads *text_heads, *json_heads;
 	struct print_fields *fields;
 	struct print_steps *steps;
 	struct print_fallback *fallback;
-	bool compiled;
 };
 
 struct printer *printer_new(const struct event *event, struct machine *machine)
@@ -38,16 +37,18 @@ void printer_free(struct printer *printer)
 		print_steps_free(printer->steps);
 	if (printer->fallback)
 		print_fallback_free(printer->fallback);
-	print_head_free(&printer->text_head);
-	print_head_free(&printer->json_head);
+	if (printer->text_heads)
+		print_heads_free(printer->text_heads);
+	if (printer->json_heads)
+		print_heads_free(printer->json_heads);
 	free(printer);
 }
 
-static const struct print_fields *fields_of(struct printer *printer)
+static struct print_heads *prepare(struct printer *printer)
 {
-	if (unlikely(!printer->fields))
+	if (!printer->fields)
 		printer->fields = print_fields_new(printer->event->format);
-	return printer->fields;
+	return print_heads_new(printer->event->full_name, printer->machine->comms);
 }
 
 static void compile(struct printer *printer)
@@ -55,7 +56,6 @@ static void compile(struct printer *printer)
 	struct tep_event *format = printer->event->format;
 	struct kallsyms *kallsyms = printer->machine->kallsyms;
 
-	printer->compiled = true;
 	/* A record of ftrace:bprint names a format of its own, which nothing has checked. */
 	if (format->flags & (TEP_EVENT_FL_FAILED | TEP_EVENT_FL_ISBPRINT) ||
 	    !format->print_fmt.format)
@@ -67,9 +67,7 @@ static void compile(struct printer *printer)
 
 static bool write_formatted(struct printer *printer, struct print_bytes record, struct writer *out)
 {
-	if (unlikely(!printer->compiled))
-		compile(printer);
-	if (unlikely(!print_fields_complete(fields_of(printer), record)))
+	if (unlikely(!print_fields_complete(printer->fields, record)))
 		return false;
 	if (unlikely(!printer->steps))
 		return printer->fallback && print_fallback_run(printer->fallback, record, out);
@@ -80,21 +78,25 @@ static bool write_formatted(struct printer *printer, struct print_bytes record, 
 void printer_text(struct printer *printer, const struct sample *sample, u64 wall_ns,
 		  struct writer *out)
 {
-	const char *comm = comms_get(printer->machine->comms, sample->tid, sample->cpu);
 	struct print_bytes record = { sample->record, sample->record_size };
 
-	print_head_text(&printer->text_head, sample, comm, printer->event->full_name, wall_ns, out);
+	if (unlikely(!printer->text_heads)) {
+		printer->text_heads = prepare(printer);
+		compile(printer);
+	}
+	print_head_text(printer->text_heads, sample, wall_ns, out);
 	if (!write_formatted(printer, record, out))
-		print_fields_text(fields_of(printer), record, out);
+		print_fields_text(printer->fields, record, out);
 	writer_char(out, '\n');
 }
 
 void printer_json_open(struct printer *printer, const struct sample *sample, struct writer *out)
 {
-	const char *comm = comms_get(printer->machine->comms, sample->tid, sample->cpu);
 	struct print_bytes record = { sample->record, sample->record_size };
 
-	print_head_json(&printer->json_head, sample, comm, printer->event->full_name, out);
-	print_fields_json(fields_of(printer), record, out);
+	if (unlikely(!printer->json_heads))
+		printer->json_heads = prepare(printer);
+	print_head_json(printer->json_heads, sample, out);
+	print_fields_json(printer->fields, record, out);
 	writer_char(out, '}');
 }
