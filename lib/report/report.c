@@ -104,16 +104,19 @@ static const struct sheet *sheet_to_show(struct report *report)
 
 static bool draw(struct report *report)
 {
-	report->has_screen = report->wants_screen &&
-			     screen_draw(report->output, sheet_to_show(report), report->has_screen);
+	/* A run with only one report has nothing to replace, so that is shown whole. */
+	if (!report->wants_screen || (report->sheet.period.last && !report->has_screen))
+		return false;
+	report->has_screen = screen_draw(report->output, sheet_to_show(report), report->has_screen);
 	return report->has_screen;
 }
 
 void report_use_screen(struct report *report)
 {
 	report->wants_screen = true;
-	report->sheet.wall_ns = clock_ns(CLOCK_REALTIME);
-	draw(report);
+	if (screen_is_free(report->output))
+		writer_printf(&report->output->results, "%s is counting; Ctrl-C ends it\n",
+			      report->name);
 }
 
 void report_end(struct report *report)

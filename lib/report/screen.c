@@ -17,6 +17,11 @@
 /* The heading, the titles, and the line where the cursor rests, so that nothing scrolls. */
 #define FRAME_LINES 3
 
+bool screen_is_free(const struct output *output)
+{
+	return output->terminal && !output->shared && output->columns && output->rows > FRAME_LINES;
+}
+
 static void end_line(struct output *output, size_t width)
 {
 	/* On a full line the cursor is still on the last character, which would be erased. */
@@ -33,8 +38,6 @@ static void draw_heading(struct output *output, const struct sheet *sheet, size_
 	sheet_write_heading(sheet, out);
 	if (nr_shown < sheet->rows.len)
 		writer_printf(out, "  (%zu of %zu rows)", nr_shown, sheet->rows.len);
-	if (!sheet->columns.len)
-		writer_string(out, "  waiting for the first report");
 	out->len = MIN(out->len, start + output->columns);
 	end_line(output, out->len - start);
 }
@@ -43,8 +46,6 @@ static void draw_grid(struct output *output, const struct grid *grid)
 {
 	struct writer *out = &output->results;
 
-	if (!grid_lines(grid))
-		return;
 	writer_string(out, REVERSE_VIDEO);
 	writer_repeat(out, ' ', output->columns - grid_write_line(grid, 0, out));
 	writer_string(out, PLAIN_VIDEO "\n");
@@ -80,7 +81,7 @@ bool screen_draw(struct output *output, const struct sheet *sheet, bool is_ours)
 	struct writer *out = &output->results;
 	size_t room, nr_shown;
 
-	if (!output->terminal || output->shared || !output->columns || output->rows <= FRAME_LINES)
+	if (!screen_is_free(output))
 		return false;
 	room = output->rows - FRAME_LINES;
 	room -= format_gaps(output, room / 2, &gaps);
