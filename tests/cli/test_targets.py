@@ -1,0 +1,296 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Each thread of a target is counted exactly once, and is none the worse for it."""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from gated import gated, release, status_of
+from harness import (ENGINES, GETPPID, KNOWN, KSCOPE, finish, kscope, kscope_json, running,
+                     started, wait_until)
+
+EVENT = "syscalls:sys_enter_getppid"
+COUNT = "sys_enter_getppid"
+engines = pytest.mark.parametrize("engine", ENGINES)
+
+
+def watch(engine, *words):
+    return running("top", "--format", "json", "--engine", engine, "-e", EVENT, *words)
+
+
+def total(result):
+    return sum(result.totals("pid", COUNT).values())
+
+
+@engines
+@pytest.mark.parametrize("how", [[], ["--ptrace"]])
+def test_short_lived_threads_are_all_counted(engine, how):
+    result = kscope_json("top", "--engine", engine, "-e", "raw_syscalls:sys_enter//key=id/", *how,
+                         "--", KNOWN, "churn", 1000, 200).clean()
+    assert result.totals("id", "sys_enter")[GETPPID] == 200_000
+    assert (result.summary["engine"], result.summary["lost"]) == (engine, 0)
+
+
+@engines
+def test_no_inherit_leaves_new_threads_out(engine):
+    with gated("family", 100, 3) as target, watch(engine, "-p", target.pid, "--no-inherit") as tool:
+        assert release(target) == 700
+        assert total(finish(tool).clean()) == 400
+
+
+@engines
+@pytest.mark.parametrize("how", [[], ["--pause"], ["--ptrace"]])
+def test_attach_covers_old_threads_new_threads_and_children(engine, how):
+    with gated("family", 100, 3) as target, watch(engine, "-p", target.pid, *how) as tool:
+        assert release(target) == 700
+        result = finish(tool).clean()
+    assert sorted(result.totals("pid", COUNT).values()) == [100] * 7
+    assert result.summary["stop"] == "exited"
+
+
+@engines
+def test_one_thread_is_watched_alone(engine):
+    with gated("family", 100, 3) as target:
+        tid = max(int(name) for name in os.listdir(f"/proc/{target.pid}/task"))
+        with watch(engine, "-t", tid) as tool:
+            release(target)
+            assert finish(tool).clean().totals("pid", COUNT) == {tid: 100}
+
+
+@engines
+@pytest.mark.parametrize("how", [[], ["--pause"], ["--ptrace"]])
+def test_threads_born_during_the_attach_count_once(engine, how):
+    with gated("storm", 50, 2) as target, watch(engine, "-p", target.pid, *how) as tool:
+        made = release(target)
+        result = finish(tool).clean()
+    assert made > 0
+    assert total(result) == made
+    assert set(result.totals("pid", COUNT).values()) == {50}
+
+
+def test_counters_give_way_to_an_exact_engine_when_threads_keep_being_born():
+    with gated("storm", 50, 2) as target, \
+            running("stat", "--format", "json", "-e", EVENT, "-p", target.pid) as tool:
+        made = release(target)
+        assert finish(tool).clean().totals("event", "count") == {EVENT: made}
+
+
+def test_many_threads_are_sifted_from_whole_cpus():
+    with gated("family", 10, 1100) as target, gated("family", 10, 1) as bystander, \
+            watch("ring", "-v", "-p", target.pid) as tool:
+        release(bystander)
+        made = release(target)
+        result = finish(tool)
+    assert "whole CPUs are watched" in result.stderr
+    assert total(result) == made == 11040
+
+
+@engines
+@pytest.mark.parametrize("idle, how", [(2, []), (2, ["--ptrace"]), (1100, [])])
+def test_exec_by_a_thread_other_than_the_leader(engine, idle, how):
+    with gated("thread-exec", 100, idle) as target, watch(engine, "-p", target.pid, *how) as tool:
+        assert release(target) == 200
+        assert total(finish(tool).clean()) == 200
+
+
+@engines
+@pytest.mark.parametrize("how", [[], ["--ptrace"]])
+def test_the_run_lasts_until_a_followed_child_exits(engine, how):
+    with gated("orphan", 100) as target, watch(engine, "-p", target.pid, *how) as tool:
+        assert release(target) == 100
+        assert total(finish(tool).clean()) == 100
+
+
+@engines
+def test_several_processes_and_a_repeated_pid(engine):
+    with gated("family", 10, 1) as one, gated("family", 100, 1) as two, \
+            watch(engine, "-p", f"{one.pid},{two.pid},{one.pid}") as tool:
+        made = release(one) + release(two)
+        assert total(finish(tool).clean()) == made == 550
+
+
+@engines
+def test_a_wakeup_between_two_threads_of_the_target_counts_once(engine):
+    """The kernel hands it to both threads' events. A whole-machine run sees it once."""
+    def wakeups(result):
+        return result.totals("pid", "sched_waking")
+
+    event = "sched:sched_waking//key=pid/"
+    with running("top", "--format", "json", "-i", 0, "-e", event) as everything:
+        mine = wakeups(kscope_json("top", "--engine", engine, "-e", event, "--",
+                                   KNOWN, "pingpong", 2000).clean())
+        everything.terminate()
+        reference = wakeups(finish(everything))
+    busiest = sorted(mine, key=mine.get)[-2:]
+    assert sum(mine[tid] for tid in busiest) > 1000
+    for tid in busiest:
+        # Only the reference sees the wake-ups from before the exec.
+        assert 0 <= reference[tid] - mine[tid] <= 5
+
+
+@engines
+def test_cpus_narrow_a_whole_machine_run(engine):
+    first, last = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+    if first == last:
+        pytest.skip("needs two CPUs")
+    with gated("nervous", 30, preexec_fn=lambda: os.sched_setaffinity(0, {first})) as away, \
+            gated("nervous", 70, preexec_fn=lambda: os.sched_setaffinity(0, {last})) as here, \
+            watch(engine, "-C", f"{last},4000") as tool:
+        release(away), release(here)
+        tool.terminate()
+        counts = finish(tool).totals("pid", COUNT)
+    assert (counts[here.pid], counts[away.pid]) == (70, 0)
+
+
+def test_a_command_is_only_a_timer_beside_a_pid():
+    with gated("nervous", 1) as target:
+        result = kscope_json("top", "-e", EVENT, "-p", target.pid, "--", KNOWN, "syscalls", 50)
+    assert (result.clean().summary["events"], result.summary["stop"]) == (0, "exited")
+
+
+def test_an_option_that_loses_is_named():
+    result = kscope("top", "-e", EVENT, "-C", 0, "--", "true")
+    assert result.status == 0 and "-C is ignored" in result.stderr
+
+
+@engines
+def test_a_plain_attach_does_not_interrupt_the_target(engine):
+    with gated("nervous", 5) as target, watch(engine, "-p", target.pid) as tool:
+        assert release(target) == 5
+        assert total(finish(tool).clean()) == 5
+
+
+@pytest.mark.parametrize("how", ["--pause", "--ptrace"])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_the_target_runs_on_untraced_however_kscope_ends(how, ending):
+    with gated("family", 10, 3) as target:
+        with watch("ring", "-p", target.pid, how) as tool:
+            tool.send_signal(ending)
+            finish(tool)
+        assert set(status_of(target.pid, "TracerPid")) == {"0"}
+        assert release(target) == 70
+
+
+@pytest.mark.parametrize("how", ["--pause", "--ptrace"])
+def test_a_stopped_target_stays_stopped(how):
+    with gated("family", 10, 2) as target:
+        target.send_signal(signal.SIGSTOP)
+        wait_until(lambda: set(status_of(target.pid, "State")) == {"T"})
+        kscope("top", "-e", EVENT, "-p", target.pid, how, "--duration", "50ms").clean()
+        wait_until(lambda: set(status_of(target.pid, "State")) == {"T"})
+        target.send_signal(signal.SIGCONT)
+        assert release(target) == 60
+
+
+def test_signals_and_job_control_pass_through_ptrace():
+    with gated("family", 10, 1) as target, watch("ring", "-p", target.pid, "--ptrace") as tool:
+        target.send_signal(signal.SIGSTOP)
+        wait_until(lambda: set(status_of(target.pid, "State")) == {"t"})
+        time.sleep(0.1)
+        assert set(status_of(target.pid, "State")) == {"t"}
+        target.send_signal(signal.SIGCONT)
+        wait_until(lambda: set(status_of(target.pid, "State")) == {"S"})
+        target.send_signal(signal.SIGUSR1)
+        assert target.wait(10) == -signal.SIGUSR1
+        assert finish(tool).clean().summary["stop"] == "exited"
+
+
+def test_a_target_that_is_traced_already_is_refused():
+    with gated("family", 1, 1) as target, watch("ring", "-p", target.pid, "--ptrace") as first:
+        result = kscope("top", "-e", EVENT, "-p", target.pid, "--pause")
+    assert result.status == 1 and f"process {first.pid} traces it already" in result.stderr
+
+
+@pytest.mark.parametrize("option", ["-p", "-t"])
+@pytest.mark.parametrize("reaped", [True, False])
+def test_a_dead_pid_is_refused_and_the_command_never_starts(option, reaped, tmp_path):
+    with started("true") as dead:
+        os.waitid(os.P_PID, dead.pid, os.WEXITED | os.WNOWAIT)
+        if reaped:
+            dead.wait()
+        result = kscope("trace", "-e", EVENT, option, dead.pid, "--", "touch", tmp_path / "ran")
+    assert (result.status, result.stdout) == (1, "")
+    assert str(dead.pid) in result.stderr and "ps" in result.stderr
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("words, message", [
+    (["-C", "x"], "not a list of CPUs"),
+    (["-C", "3-1"], "not a list of CPUs"),
+    (["-C", "4000"], "none of these CPUs is online"),
+    (["--cgroups", "no-such-group"], "no cgroup 'no-such-group'"),
+    (["--cgroups", "no-such-.*"], "matches the regular expression"),
+    (["--cgroups", "../../.."], "no cgroup"),
+])
+def test_a_bad_target_is_a_usage_error(words, message):
+    result = kscope("trace", "-e", EVENT, *words)
+    assert result.status == 2 and message in result.stderr
+
+
+@pytest.mark.parametrize("profiler", ["trace", "top", "stat"])
+def test_no_privilege_names_the_remedy(profiler):
+    with open(KSCOPE) as program, \
+            started(f"/proc/self/fd/{program.fileno()}", profiler, "-e", "sched:sched_switch", "--",
+                    "echo", "ran", pass_fds=[program.fileno()], user=65534, group=65534,
+                    extra_groups=[], cwd="/") as tool:
+        result = finish(tool)
+    assert (result.status, result.stdout) == (1, "")
+    assert "sudo" in result.stderr or "root" in result.stderr
+
+
+@pytest.mark.parametrize("how", [[], ["--ptrace"]])
+@pytest.mark.parametrize("script, status", [("exit 7", 7), ("kill -SEGV $$", 139), ("true", 0)])
+def test_the_exit_status_is_the_commands(script, status, how):
+    result = kscope_json("top", "-e", EVENT, *how, "--", "sh", "-c", script)
+    assert (result.status, result.summary["stop"]) == (status, "exited")
+
+
+@pytest.mark.parametrize("command, status", [("no-such-program", 127), ("/etc/passwd", 126)])
+def test_a_command_that_cannot_start(command, status):
+    result = kscope("stat", "-e", EVENT, "--", command)
+    assert (result.status, result.stdout) == (status, "")
+    assert f"cannot run {command}" in result.stderr
+
+
+def test_the_command_starts_as_it_would_from_the_shell():
+    script = "grep -E 'Sig(Blk|Ign)' /proc/self/status; ulimit -n; ls /proc/self/fd; cat"
+    plain = subprocess.run(["sh", "-c", script], input="mine\n", text=True, capture_output=True)
+    with started(KSCOPE, "trace", "-e", "syscalls:sys_enter_reboot", "--", "sh", "-c", script,
+                 stdin=subprocess.PIPE) as tool:
+        assert finish(tool, "mine\n").clean().stdout == plain.stdout
+
+
+def test_json_keeps_the_commands_output_off_stdout():
+    result = kscope_json("top", "-e", EVENT, "--", "echo", "chatter")
+    assert result.stderr == "chatter\n" and result.objects()
+
+
+def alive(pid):
+    stat = Path(f"/proc/{pid}/stat")
+    try:
+        return stat.read_text().rsplit(") ", 1)[1][0] != "Z"
+    except OSError:
+        return False
+
+
+@pytest.mark.parametrize("how", [[], ["--ptrace"]])
+def test_the_command_gets_sigterm_when_kscope_stops_first(how):
+    script = "trap 'echo farewell; exit 9' TERM; echo up; while :; do sleep 0.02; done"
+    with running("trace", "-e", "syscalls:sys_enter_reboot", *how, "--", "sh", "-c",
+                 script) as tool:
+        assert tool.stdout.readline() == "up\n"
+        tool.terminate()
+        result = finish(tool)
+    assert (result.status, result.stdout) == (0, "farewell\n")
+
+
+def test_the_command_does_not_outlive_a_killed_kscope():
+    with running("trace", "-e", "syscalls:sys_enter_reboot", "--", "sh", "-c",
+                 "echo $$; exec sleep 100") as tool:
+        pid = int(tool.stdout.readline())
+        tool.kill()
+    wait_until(lambda: not alive(pid), "the command to die")
