@@ -18,6 +18,8 @@
 #define EXPR_BPF_SCATTERED_MAX 8
 #define EXPR_BPF_TEXT_MAX 255
 #define EXPR_DEFERRED_MAX 2
+/* A pattern other than "text" and "text*" faults on longer text, unless this much decides. */
+#define EXPR_BPF_SCAN_MAX 1023
 
 enum bpf_place_kind {
 	PLACE_REGISTER, /* an integer, in the low var->size bytes of `reg` */
