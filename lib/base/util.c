@@ -2,6 +2,7 @@
 #include "base/util.h"
 
 #include <stdarg.h>
+#include <sys/stat.h>
 
 static void *must(void *memory)
 {
@@ -42,4 +43,11 @@ char *xasprintf(const char *format, ...)
 		text = NULL;
 	va_end(args);
 	return must(text);
+}
+
+bool is_directory(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }

@@ -2,7 +2,6 @@
 /* From the entries of an -e to events: tracepoints, globs over them, probes and profilers. */
 #include <event-parse.h>
 #include <fnmatch.h>
-#include <sys/stat.h>
 
 #include "base/nearest.h"
 #include "event/attribute.h"
@@ -228,13 +227,6 @@ static int add_entry(const struct resolver *resolver, struct grammar *grammar)
 			      filter_apply(event, grammar, &entry.filter, err);
 	}
 	return ret ?: 1;
-}
-
-static bool is_directory(const char *path)
-{
-	struct stat status;
-
-	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 int events_parse(const struct event_parser *parser, const char *text, unsigned int stage,
