@@ -4,6 +4,7 @@
 #include <locale.h>
 
 #include "base/text.h"
+#include "core/complete.h"
 #include "core/dispatcher.h"
 #include "core/usage.h"
 
@@ -65,11 +66,24 @@ static int run_tool(const struct cmdline *cmdline, struct error *err)
 	return r;
 }
 
+static int print_completions(const word_vec *words, struct error *err)
+{
+	struct output *output;
+	int r = output_open(&(struct output_options){}, &output, err);
+
+	if (r < 0)
+		return r;
+	complete(words, &output->results);
+	return output_close(output, err);
+}
+
 static int run(const word_vec *words, struct error *err)
 {
 	__cleanup(cmdline_freep) struct cmdline *cmdline = NULL;
 	int r;
 
+	if (complete_requested())
+		return print_completions(words, err);
 	if (!words->len)
 		return print_usage_as_error();
 	r = cmdline_parse(words, &cmdline, err);

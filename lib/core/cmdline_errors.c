@@ -21,14 +21,6 @@ int cmdline_point_at(const struct cmdline_parser *parser, size_t index, struct e
 	return -EINVAL;
 }
 
-static const struct option_spec *find_option(const struct monitor *monitor, const char *word)
-{
-	__autovec option_group_vec groups = {};
-
-	cmdline_option_groups(monitor, OPTIONS_FOR_RUN, NULL, &groups);
-	return option_find(&groups, word);
-}
-
 /* Replaces "unknown option" if it is known, but not here. */
 static void explain_misplaced(const struct cmdline_parser *parser, const char *word,
 			      struct error *err)
@@ -38,7 +30,7 @@ static void explain_misplaced(const struct cmdline_parser *parser, const char *w
 
 	if (!parser->profiler || option_find(&parser->scanner.groups, word))
 		return;
-	if (find_option(parser->profiler, word)) {
+	if (monitor_option(parser->profiler, word)) {
 		error_set(err, STATUS_USAGE,
 			  "an event source takes no %.*s; give it to the outer profiler", len,
 			  word);
@@ -48,7 +40,7 @@ static void explain_misplaced(const struct cmdline_parser *parser, const char *w
 	if (word[1] != '-' && word[2] && strchr(err->text, '?'))
 		return;
 	monitor_for_each(monitor)
-		if (find_option(monitor, word))
+		if (monitor_option(monitor, word))
 			writer_printf(&owners, "%s%s", owners.len ? ", " : "", monitor->name);
 	if (owners.len)
 		error_set(err, STATUS_USAGE, "%s does not take %.*s; it is an option of %s",

@@ -246,3 +246,11 @@ void cmdline_option_groups(const struct monitor *monitor, enum option_use use,
 	monitor_for_each(any)
 		vec_push(groups, { "Options", any->options });
 }
+
+const struct option_spec *monitor_option(const struct monitor *monitor, const char *word)
+{
+	__autovec option_group_vec groups = {};
+
+	cmdline_option_groups(monitor, OPTIONS_FOR_RUN, NULL, &groups);
+	return option_find(&groups, word);
+}

@@ -16,6 +16,8 @@ enum option_use {
  */
 void cmdline_option_groups(const struct monitor *monitor, enum option_use use,
 			   struct cmdline *cmdline, option_group_vec *groups);
+/* The option that @word names in full, as "--order" or "-e" do, if @monitor takes it; else NULL. */
+const struct option_spec *monitor_option(const struct monitor *monitor, const char *word);
 
 /* The parser of a list of pids, which replaces the pid_vec at @member, and one that adds to it. */
 int pids_parse(const char *text, void *member, struct error *err);

@@ -64,15 +64,10 @@ static int add_source(struct device *parent, const struct event *event, struct e
 static int parse_events(struct device *device, struct error *err)
 {
 	const struct common_options *options = device->dev.options;
-	__autovec word_vec profilers = {};
-	struct event_parser parser = { device->context->machine };
+	__autofree const char **sources = monitor_sources();
+	struct event_parser parser = { device->context->machine, sources };
 	int r = 0;
 
-	monitor_for_each(monitor)
-		if (monitor->print)
-			vec_push(&profilers, monitor->name);
-	vec_push(&profilers, NULL);
-	parser.profilers = profilers.at;
 	for (size_t stage = 0; r == 0 && stage < options->events.len; stage++)
 		r = events_parse(&parser, options->events.at[stage], stage, &device->listed, err);
 	device->printers = xcalloc(device->listed.len, sizeof(*device->printers));

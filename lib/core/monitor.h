@@ -14,8 +14,7 @@ struct sample;
 enum monitor_flags {
 	MONITOR_EVENTS = 1 << 0,  /* needs -e */
 	MONITOR_SOURCES = 1 << 1, /* its -e may name other profilers */
-	MONITOR_PLAN =
-		1 << 2, /* declares a plan: takes --perins and --max-keys, and can run in BPF */
+	MONITOR_PLAN = 1 << 2,	  /* declares a plan: can run in BPF, takes --perins */
 	MONITOR_ORDERED = 1 << 3, /* as if --order were given */
 	MONITOR_SCREEN = 1 << 4,  /* on a terminal, each report replaces the last */
 	/* A tool whose name may be added to another profiler's command line, to run in its place. */
@@ -27,7 +26,8 @@ struct monitor {
 	const char *summary; /* one line */
 	const char *description;
 	const char *const *examples; /* what follows "kscope "; ended by NULL */
-	const char *event_template; /* for `help`: what follows each event, such as "/./[key=./]" */
+	const char
+		*event_template; /* "/./" and the attributes that it reads: "/./num=./[key=./]" */
 
 	unsigned int flags;
 	const struct option_spec *options; /* ended by {} */
@@ -67,6 +67,8 @@ struct monitor {
 const struct monitor *monitor_find(const char *name);
 /* The one after @monitor by name, the first for NULL, or NULL at the end. */
 const struct monitor *monitor_next(const struct monitor *monitor);
+/* The names of those that can be an event source, ended by NULL. Free the array. */
+const char **monitor_sources(void);
 
 #define monitor_for_each(each) \
 	for (const struct monitor *each = monitor_next(NULL); each; each = monitor_next(each))

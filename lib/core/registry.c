@@ -33,3 +33,14 @@ const struct monitor *monitor_next(const struct monitor *monitor)
 	}
 	return next;
 }
+
+const char **monitor_sources(void)
+{
+	word_vec names = {};
+
+	monitor_for_each(monitor)
+		if (monitor->print)
+			vec_push(&names, monitor->name);
+	vec_push(&names, NULL);
+	return names.at;
+}

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* For a tool that opens no device: the command line, the registry, and what events there are. */
+#pragma once
+
+#include "base/nearest.h"
+#include "base/text.h"
+#include "core/cmdline_options.h"
+#include "core/usage.h"
+#include "event/attribute.h"
+#include "event/tracefs.h"

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Which tracepoints exist? */
+#include <fnmatch.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include <kscope/tool.h>
+
+static bool matches(const char *event, const char *pattern)
+{
+	if (!strpbrk(pattern, "*?["))
+		return strstr(event, pattern);
+	return fnmatch(pattern, event, 0) == 0 || fnmatch(pattern, strchr(event, ':') + 1, 0) == 0;
+}
+
+static void write_event(struct output *output, const char *event)
+{
+	struct writer *out = &output->results;
+
+	if (output->format == FORMAT_JSON) {
+		writer_string(out, "{\"type\":\"row\",\"table\":\"list\",\"interval\":0,"
+				   "\"key\":{\"event\":");
+		write_json_string(out, event, strlen(event));
+		writer_string(out, "},\"values\":{}}");
+	} else {
+		writer_string(out, event);
+	}
+	writer_char(out, '\n');
+}
+
+/* Whether a pager has shown @text. */
+static bool page(struct writer *text)
+{
+	const char *command = getenv("PAGER") ?: "less -FX 2>/dev/null";
+	FILE *pager = *command ? popen(command, "we") : NULL;
+	int status;
+
+	if (!pager)
+		return false;
+	/* The pager may quit early, and Ctrl-C is for it alone. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGINT, SIG_IGN);
+	fputs(writer_text(text), pager);
+	fflush(pager);
+	status = pclose(pager);
+	return !WIFEXITED(status) || WEXITSTATUS(status) < STATUS_NOT_EXECUTABLE ||
+	       WEXITSTATUS(status) > STATUS_NOT_FOUND;
+}
+
+static void warn_of_no_match(struct output *output, const string_vec *events, const char *pattern)
+{
+	struct nearest nearest = { .word = pattern };
+
+	vec_for_each(event, events)
+		nearest_offer(&nearest, strchr(pattern, ':') ? *event : strchr(*event, ':') + 1);
+	if (nearest.best)
+		output_warn(output, "no event matches '%s'; did you mean %s?", pattern,
+			    nearest.best);
+	else
+		output_warn(output, "no event matches '%s'", pattern);
+}
+
+static int list_run(const struct cmdline *cmdline, struct output *output, struct error *err)
+{
+	__cleanup(string_vec_free) string_vec events = {};
+	const char *pattern = cmdline->words.len ? cmdline->words.at[0] : "";
+	size_t nr_listed = 0;
+	int r = tracefs_list_events(&events, err);
+
+	if (r < 0)
+		return r;
+	vec_for_each(event, &events) {
+		if (matches(*event, pattern)) {
+			write_event(output, *event);
+			nr_listed++;
+		}
+	}
+	if (!nr_listed)
+		warn_of_no_match(output, &events, pattern);
+	output_summary(output, &(struct summary){ .engine = "none", .stop = "exited" });
+
+	if (output->format == FORMAT_TEXT && !output->path && isatty(STDOUT_FILENO) &&
+	    nr_listed >= output->rows && page(&output->results))
+		output->results.len = 0;
+	return 0;
+}
+
+static const char *const examples[] = {
+	"list sched",
+	"list 'syscalls:sys_enter_*at'",
+	NULL,
+};
+
+MONITOR(list) = {
+	.name = "list",
+	.summary = "List the tracepoints of this kernel",
+	.description = "Prints SYS:NAME for each tracepoint, in byte order. PATTERN keeps those "
+		       "that contain it; if it has *, ? or [ it is a glob, which must match all of "
+		       "SYS:NAME or of NAME. A list that is longer than the terminal goes through "
+		       "$PAGER.",
+	.examples = examples,
+	.max_words = 1,
+	.words_hint = "[PATTERN]",
+	.run = list_run,
+};
