@@ -3,6 +3,8 @@ import os
 
 import pytest
 
+pytest.register_assert_rewrite("harness")
+
 
 def pytest_configure():
     if os.geteuid() != 0:
