@@ -61,7 +61,7 @@ $(KSCOPE): $(call objects,$(APP_SOURCES)) $(O)/libkscope.a
 $(O)/libkscope.a: $(call objects,$(LIB_SOURCES))
 	$(call say,AR) rm -f $@ && $(AR) rcs $@ $^
 
-$(O)/%.o: %.c | $(GENERATED)
+$(O)/%.o: %.c $(LIBPERF)/libperf.a | $(GENERATED)
 	$(call say,CC) $(COMPILE) -c $< -o $@
 
 # The one file that sees libperf's internal headers, and the kernel headers that they need.
