@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/vec.h"
+#include "event/fields.h"
 #include "event/print_digits.h"
 #include "event/print_literal.h"
 
@@ -30,21 +31,25 @@ static bool holds_text(const struct tep_format_field *format)
 	       !strchr(format->type, '*');
 }
 
-static struct field describe(const struct tep_format_field *format, bool first)
+/* A field has the type that expressions give it. */
+static const struct expr_var *find_variable(const struct expr_scope *scope, const char *name)
 {
-	bool is_array = format->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC);
-	u32 size = is_array ? format->elementsize : (u32)format->size;
-	struct field field = { .format = format, .kind = FIELD_ARRAY, .size = 1 };
+	const struct expr_var *var = scope->vars.at;
 
-	/* Anything else, such as a struct, stays an array of bytes. */
-	if (is_array && holds_text(format)) {
-		field.kind = FIELD_STRING;
-	} else if (is_integer_size(size)) {
-		field.kind = is_array ? FIELD_ARRAY : FIELD_INTEGER;
-		field.size = size;
-		field.is_pointer = format->flags & TEP_FIELD_IS_POINTER;
-		field.is_signed = format->flags & TEP_FIELD_IS_SIGNED && !field.is_pointer;
-	}
+	while (!streq(var->name, name))
+		var++;
+	return var;
+}
+
+static struct field describe(const struct tep_format_field *format, const struct expr_var *var,
+			     bool first)
+{
+	struct field field = { .format = format, .kind = FIELD_INTEGER, .size = var->size };
+
+	if (var->source != EXPR_FIELD)
+		field.kind = holds_text(format) ? FIELD_STRING : FIELD_ARRAY;
+	field.is_pointer = format->flags & TEP_FIELD_IS_POINTER;
+	field.is_signed = var->is_signed && !field.is_pointer;
 	writer_printf(&field.text_key, "%s%s=", first ? "" : " ", format->name);
 	writer_printf(&field.json_key, "%s\"%s\":", first ? "" : ",", format->name);
 	print_literal_seal(&field.text_key);
@@ -65,12 +70,15 @@ static void measure(struct print_fields *fields, const struct tep_format_field *
 struct print_fields *print_fields_new(const struct tep_event *format)
 {
 	struct print_fields *fields = NEW(struct print_fields);
+	__cleanup(expr_scope_free) struct expr_scope scope = {};
 
+	fields_add_to_scope(format, &scope);
 	measure(fields, format->format.common_fields);
 	measure(fields, format->format.fields);
 	for (const struct tep_format_field *field = format->format.fields; field;
 	     field = field->next)
-		vec_push(&fields->list, describe(field, !fields->list.len));
+		vec_push(&fields->list,
+			 describe(field, find_variable(&scope, field->name), !fields->list.len));
 	return fields;
 }
 
@@ -95,8 +103,8 @@ bool print_fields_complete(const struct print_fields *fields, struct print_bytes
 	return record.len >= fields->fixed_bytes;
 }
 
-/* A sign or a separator, or "0x", comes with the digits. */
-#define INTEGER_BYTES (2 + DIGITS_MAX)
+/* A separator, and a sign or "0x", come with the digits. */
+#define INTEGER_BYTES (3 + DIGITS_MAX)
 
 static inline char *spill_element(char *at, const struct field *field, const char *from, bool json)
 {
