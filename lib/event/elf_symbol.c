@@ -81,7 +81,7 @@ static void add_match(struct search *search, const GElf_Sym *elf, const char *su
 /* Collects the matches in one table or, with @nearest, offers that every function. */
 static void scan_table(struct search *search, Elf64_Word type, struct nearest *nearest)
 {
-	GElf_Shdr header, unused;
+	GElf_Shdr header = {}, unused;
 	Elf_Data *symbols = section_data(search->elf, type, &header);
 	Elf_Data *versions =
 		type == SHT_DYNSYM ? section_data(search->elf, SHT_GNU_versym, &unused) : NULL;

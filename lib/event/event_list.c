@@ -101,6 +101,7 @@ static bool suggest_glob(const string_vec *names, const char *before, const char
 static int add_glob(const struct resolver *resolver, const char *pattern)
 {
 	__cleanup(string_vec_free) string_vec names = {};
+	const char *colon = strrchr(pattern, ':');
 	size_t before = resolver->events->len;
 	int ret = tracefs_list_events(&names, resolver->err);
 
@@ -110,8 +111,7 @@ static int add_glob(const struct resolver *resolver, const char *pattern)
 	if (ret || resolver->events->len > before)
 		return ret;
 	error_set(resolver->err, STATUS_USAGE, "no event matches %s", pattern);
-	if (!suggest_glob(&names, "*:", strrchr(pattern, ':') ? strrchr(pattern, ':') + 1 : pattern,
-			  "", resolver->err))
+	if (!suggest_glob(&names, "*:", colon ? colon + 1 : pattern, "", resolver->err))
 		error_append(resolver->err, "; see kscope list");
 	return -EINVAL;
 }
@@ -136,33 +136,48 @@ static const char *nearest_event(const struct event_parser *parser, const string
 	return own.best && (!whole.best || own.distance < whole.distance) ? by_name : whole.best;
 }
 
+/* tracefs spells sched:sched_switch as sched/sched_switch, which splits as a source and a filter. */
+static const char *event_at_path(const string_vec *names, const struct grammar_entry *entry)
+{
+	__autofree char *joined = xasprintf("%s:%s", entry->source.text, entry->filter.text ?: "");
+
+	vec_for_each(name, names)
+		if (streq(*name, joined))
+			return *name;
+	return NULL;
+}
+
+static void suggest_event(const struct resolver *resolver, const string_vec *names,
+			  const struct grammar_entry *entry)
+{
+	const char *source = entry->source.text, *colon = strchrnul(source, ':');
+	const char *name = colon + (*colon == ':'), *prefix = probe_nearest_prefix(source);
+	const char *best = event_at_path(names, entry);
+	__autofree char *system = xstrndup(source, colon - source);
+	struct error *err = resolver->err;
+
+	if (!best && !name[0] && suggest_glob(names, "", system, ":*", err))
+		return;
+	best = best ?: nearest_event(resolver->parser, names, source);
+	if (prefix)
+		error_append(err, "; did you mean %s%s?", prefix, name);
+	else if (strchr(source, ' '))
+		error_append(err, "; put commas between events, and slashes around a filter");
+	else if (best)
+		error_append(err, "; did you mean %s?", best);
+	else
+		error_append(err, "; see kscope list");
+}
+
 static int unknown_event(const struct resolver *resolver, const struct grammar_entry *entry)
 {
 	__cleanup(string_vec_free) string_vec names = {};
-	const char *source = entry->source.text, *colon = strchr(source, ':');
-	__autofree char *system = xstrndup(source, strcspn(source, ":"));
-	/* tracefs spells sched:sched_switch as sched/sched_switch. */
-	__autofree char *as_path = xasprintf("%s:%s", source, entry->filter.text ?: "");
-	struct error *err = resolver->err;
-	struct nearest nearest = {};
-	int ret = tracefs_list_events(&names, err);
+	int ret = tracefs_list_events(&names, resolver->err);
 
 	if (ret)
 		return ret;
-	error_set(err, STATUS_USAGE, "no such event %s", source);
-	vec_for_each(name, &names)
-		if (streq(*name, as_path))
-			nearest.best = *name;
-	if (!nearest.best && (!colon || !colon[1]) && suggest_glob(&names, "", system, ":*", err))
-		return -EINVAL;
-	if (strchr(source, ' ')) {
-		error_append(err, "; put commas between events, and slashes around a filter");
-		return -EINVAL;
-	}
-	nearest.best = nearest.best ?: nearest_event(resolver->parser, &names, source);
-	nearest_suggest(&nearest, "", err);
-	if (!nearest.best)
-		error_append(err, "; see kscope list");
+	error_set(resolver->err, STATUS_USAGE, "no such event %s", entry->source.text);
+	suggest_event(resolver, &names, entry);
 	return -EINVAL;
 }
 

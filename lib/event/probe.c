@@ -45,6 +45,16 @@ enum event_kind probe_kind(const char *source)
 	return EVENT_TRACEPOINT;
 }
 
+const char *probe_nearest_prefix(const char *source)
+{
+	__autofree char *typed = xstrndup(source, strcspn(source, ":") + 1);
+	struct nearest nearest = { .word = typed };
+
+	for (enum event_kind kind = EVENT_KPROBE; kind <= EVENT_URETPROBE; kind++)
+		nearest_offer(&nearest, prefixes[kind]);
+	return strchr(source, ':') && nearest.distance <= 1 ? nearest.best : NULL;
+}
+
 static bool is_return(const struct event *event)
 {
 	return event->kind == EVENT_KRETPROBE || event->kind == EVENT_URETPROBE;
@@ -182,10 +192,14 @@ static int open_file(struct probe *probe, const char *path, struct error *err)
 		return error_system(err, -errno, "cannot read %s: %m; run kscope with sudo", path);
 	if (errno == EMFILE)
 		return error_system(err, -errno, "cannot read %s: %m; raise ulimit -n", path);
+	if (path[0] == '~')
+		return error_usage(err, "the shell does not expand ~ here; give the full path");
+	if (!strchr(path, '/'))
+		return error_usage(err, "cannot find %s here or in PATH; give its path", path);
 	return error_usage(
 		err,
-		"cannot find %s%s: %m\nCheck the path. If it was cut short, quote it, inside the shell's own quotes: -e 'uprobe:FUNCTION@\"PATH\"'",
-		path, strchr(path, '/') ? "" : " here or in PATH");
+		"cannot find %s: %m\nCheck the path. If it was cut short, quote it, inside the shell's own quotes: -e 'uprobe:FUNCTION@\"PATH\"'",
+		path);
 }
 
 static int locate_in_file(struct event *event, const char *name, const char *file,

@@ -135,7 +135,7 @@ static int claim_group(struct probe_definitions *definitions, struct error *err)
 	if (definitions->fd < 0)
 		return error_system(
 			err, -errno,
-			"a probe that follows new threads is defined in %s: %m; run kscope with sudo, or use --no-inherit",
+			"a probe that follows new threads is defined in %s: %m; run kscope with sudo, or use --engine ring --no-inherit",
 			definitions->path);
 	if (getrandom(&token, sizeof(token), GRND_INSECURE) < 0)
 		return error_system(err, -errno, "cannot get a random number: %m");
@@ -165,7 +165,7 @@ int probe_definitions_new(struct probe_definitions **definitions, struct error *
 	if (ret)
 		return error_system(
 			err, ret,
-			"cannot start the process that removes probes: %s; use --no-inherit, which needs none",
+			"cannot start the process that removes probes: %s; use --engine ring --no-inherit, which needs none",
 			strerror(-ret));
 	sweep(new);
 	*definitions = TAKE(new);
