@@ -96,7 +96,16 @@ static int open_uprobe_on_tasks(struct perf_event_attr *attr, struct event *even
 				    "--no-inherit does without them");
 	if (ret < 0)
 		return event_open_error(event, ret, err);
-	return fds->len > nr_fds ? 0 : error_system(err, -ESRCH, "the target has exited");
+	if (fds->len == nr_fds)
+		return error_system(err, -ESRCH, "the target has exited");
+
+	/*
+	 * An inherited copy shares its parent's program, and detaches it from the probe when its task
+	 * exits. So the program goes on one more event, which is on kscope and is not inherited.
+	 */
+	attr->inherit = false;
+	ret = target->follow ? open_event(attr, 0, -1, fds) : 0;
+	return ret ? event_open_error(event, ret, err) : 0;
 }
 
 static int open_on_one_cpu(struct perf_event_attr *attr, struct event *event,
