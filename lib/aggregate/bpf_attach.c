@@ -62,6 +62,22 @@ static int open_on_new_threads(struct perf_event_attr *attr, const struct target
 }
 
 /*
+ * The program needs an event that is not inherited. A child's copy would share it, and take it off
+ * the probe for everyone when that child exits.
+ */
+static int open_holder(struct perf_event_attr *attr, const struct target *target, fd_vec *fds)
+{
+	__autovec thread_vec threads = {};
+	int ret = -ESRCH;
+
+	attr->inherit = false;
+	target_list_threads(target, &threads);
+	for (size_t i = 0; ret == -ESRCH && i < threads.len; i++)
+		ret = open_event(attr, threads.at[i].tid, -1, fds);
+	return ret;
+}
+
+/*
  * The kernel keeps a uprobe's breakpoint in an address space for as long as some event of that
  * probe is on a thread that lives there. So every thread gets an event, all of one probe, which
  * only a definition in tracefs can give.
@@ -71,7 +87,6 @@ static int open_uprobe_on_tasks(struct perf_event_attr *attr, struct event *even
 				struct error *err)
 {
 	__cleanup(hash_free) struct hash seen;
-	size_t nr_fds = fds->len;
 	int ret, listings = 0;
 
 	hash_init(&seen, sizeof(pid_t), 0);
@@ -94,17 +109,8 @@ static int open_uprobe_on_tasks(struct perf_event_attr *attr, struct event *even
 		return error_system(err, -EOPNOTSUPP,
 				    "before Linux 6.12, a uprobe cannot follow new tasks in BPF; "
 				    "--no-inherit does without them");
-	if (ret < 0)
-		return event_open_error(event, ret, err);
-	if (fds->len == nr_fds)
-		return error_system(err, -ESRCH, "the target has exited");
-
-	/*
-	 * An inherited copy shares its parent's program, and detaches it from the probe when its task
-	 * exits. So the program goes on one more event, which is on kscope and is not inherited.
-	 */
-	attr->inherit = false;
-	ret = target->follow ? open_event(attr, 0, -1, fds) : 0;
+	if (ret >= 0)
+		ret = open_holder(attr, target, fds);
 	return ret ? event_open_error(event, ret, err) : 0;
 }
 
