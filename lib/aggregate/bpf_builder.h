@@ -39,6 +39,8 @@ struct bpf_builder {
 	const struct raw_hook *raw; /* NULL for a program that goes through a perf event */
 	const struct event *event;  /* whose variables are being read */
 
+	bool many_rules;
+
 	s16 key, value; /* the cell on the stack */
 	bpf_label update, faulted, done;
 };

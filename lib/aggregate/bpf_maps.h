@@ -17,6 +17,7 @@
 
 struct bpf_cache {
 	u64 missed, overflowed, faulted;
+	u64 scratch;
 	u64 slots[];
 };
 

@@ -246,6 +246,7 @@ int bpf_program_load(const struct bpf_setting *setting, struct program *program,
 	int ret;
 
 	builder_init(&builder, setting, program->raw, program->event);
+	builder.many_rules = program->rules.len > 1;
 	ret = emit_program(&builder, program, err) ?: load(&builder, program, err);
 	if (ret)
 		error_prefix(err, "%s", program->event->full_name);

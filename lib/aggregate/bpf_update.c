@@ -28,6 +28,14 @@ static void emit_find_slot(struct bpf_builder *builder, bpf_label other_key)
 		emit_alu(code, BPF_ADD, REG_SLOT, BPF_REG_1);
 		emit_alu(code, BPF_MUL, REG_SLOT, BPF_REG_2);
 	}
+	/*
+	 * The verifier checks the rest again for each rule whose constants lead to a pointer, but
+	 * it loses track of what passes through a map. If that is overwritten, any slot will do.
+	 */
+	if (builder->many_rules) {
+		emit_store(code, 8, REG_CACHE, offsetof(struct bpf_cache, scratch), REG_SLOT);
+		emit_load(code, 8, REG_SLOT, REG_CACHE, offsetof(struct bpf_cache, scratch));
+	}
 	emit_alu_imm(code, BPF_RSH, REG_SLOT, 64 - maps->slot_bits);
 	emit_alu_imm(code, BPF_MUL, REG_SLOT, maps->slot_size);
 	emit_alu(code, BPF_ADD, REG_SLOT, REG_CACHE);
