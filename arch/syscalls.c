@@ -14,6 +14,8 @@ static const char *const recent_names[] = {
 	"cachestat",	     "fchmodat2",	  "map_shadow_stack", "futex_wake",
 	"futex_wait",	     "futex_requeue",	  "statmount",	      "listmount",
 	"lsm_get_self_attr", "lsm_set_self_attr", "lsm_list_modules", "mseal",
+	"setxattrat",	     "getxattrat",	  "listxattrat",      "removexattrat",
+	"open_tree_attr",    "file_getattr",	  "file_setattr",
 };
 
 const char *arch_syscall_name(s64 number)
