@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Measures kscope beside bpftrace and perf, and fails if a target is missed. Run it as root."""
+
+import argparse
+import os
+import platform
+import sys
+from collections.abc import Callable
+
+import added_cost
+import footprint
+import printing
+from measure import Figure, Invalid, Settings
+
+BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
+    "raw": added_cost.raw_path,
+    "ordinary": added_cost.ordinary_path,
+    "trace": printing.trace,
+    "start": footprint.whole_run,
+    "memory": footprint.memory,
+    "idle": footprint.idle,
+}
+
+
+def show(figure: Figure) -> None:
+    value = f"{figure.value:,}" if isinstance(figure.value, int) else f"{figure.value:.2f}"
+    limit = f"{figure.limit:g}{figure.unit}"
+    print(f"{figure.name:<47}{value + figure.unit:>10}  at most {limit:<7}"
+          f"{'met' if figure.met else 'MISSED':<8}{figure.beside}", flush=True)
+
+
+def passes(name: str, settings: Settings) -> bool:
+    try:
+        figures = BENCHMARKS[name](settings)
+    except (Invalid, OSError) as error:
+        print(f"{name}: MISSED, with no figure: {error}", flush=True)
+        return False
+    for figure in figures:
+        show(figure)
+    return all(figure.met for figure in figures)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME",
+                        help=f"any of {', '.join(BENCHMARKS)} (default: all)")
+    parser.add_argument("--rounds", type=int, default=7, help="runs behind each median (default 7)")
+    parser.add_argument("--scale", type=float, default=1,
+                        help="multiplies the sizes; the targets are meant for 1")
+    options = parser.parse_args()
+    for name in options.names:
+        if name not in BENCHMARKS:
+            parser.error(f"no benchmark '{name}'; there are {', '.join(BENCHMARKS)}")
+    if options.rounds < 1 or options.scale <= 0:
+        parser.error("--rounds and --scale must be positive")
+
+    print(f"Linux {platform.release()}, {os.cpu_count()} CPUs, load {os.getloadavg()[0]:.1f}; "
+          f"medians of {options.rounds} interleaved runs at scale {options.scale:g}", flush=True)
+    settings = Settings(options.rounds, options.scale)
+    results = [passes(name, settings) for name in options.names or BENCHMARKS]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
