@@ -39,23 +39,39 @@ void capture_drop_subjects(struct capture *capture)
 		remove_evlist(capture, vec_last(&capture->evlists));
 }
 
-static void add_channels(struct capture *capture)
+static void add_channel(struct capture *capture, struct event *event)
 {
 	struct perf_cpu_map *cpus = capture->context->target.cpus;
+	struct channel channel = {
+		.event = event,
+		.cpus = event && event->cpus ? cpus_intersect(event->cpus, cpus) :
+					       perf_cpu_map__get(cpus),
+		.user_filter = event && event->filter_text && !event->kernel_filter,
+	};
 
-	vec_push(&capture->channels, { .cpus = perf_cpu_map__get(cpus) });
-	vec_for_each(each, capture->request.events) {
-		struct event *event = *each;
-		struct channel channel = {
-			.event = event,
-			.cpus = event->cpus ? cpus_intersect(event->cpus, cpus) :
-					      perf_cpu_map__get(cpus),
-			.user_filter = event->filter_text && !event->kernel_filter,
-		};
+	if (channel.cpus)
+		vec_push(&capture->channels, channel);
+}
 
-		if (channel.cpus)
-			vec_push(&capture->channels, channel);
-	}
+/*
+ * A thread's own events cannot be trusted with the hits that are about it: Linux 6.12 delivers
+ * twice what one watched thread does to another, and 7.3 leaves out what other tasks do to it.
+ */
+static void add_channels(struct capture *capture)
+{
+	bool tasks = capture->context->target.kind == TARGET_TASKS;
+
+	add_channel(capture, NULL);
+	vec_for_each(event, capture->request.events)
+		if (!tasks || !(*event)->about)
+			add_channel(capture, *event);
+	capture->nr_by_thread = capture->channels.len;
+	vec_for_each(event, capture->request.events)
+		if (tasks && (*event)->about)
+			add_channel(capture, *event);
+	/* For the names of those other tasks. */
+	if (capture->channels.len > capture->nr_by_thread)
+		add_channel(capture, NULL);
 }
 
 static int check_filters(struct capture *capture, struct error *err)
@@ -207,7 +223,7 @@ struct evlist *capture_follow(struct capture *capture, struct thread thread)
 
 	vec_for_each(channel, &capture->channels)
 		channel->attr.enable_on_exec = false;
-	r = capture_add_subject(capture, &(struct subject){ thread }, 0, capture->channels.len,
+	r = capture_add_subject(capture, &(struct subject){ thread }, 0, capture->nr_by_thread,
 				&err);
 	if (r == 0) {
 		members_add(&capture->members, thread);
@@ -247,15 +263,17 @@ void capture_describe(const struct capture *capture, int indent, struct writer *
 		[COVER_CPUS] = "whole CPUs",
 		[COVER_THREADS] = "thread by thread",
 		[COVER_INHERITED] = "inherited by new tasks",
-		[COVER_SIFTED] = "whole CPUs, sifted by thread",
+		[COVER_SIFTED] = "whole CPUs",
 	};
 
 	vec_for_each(channel, &capture->channels) {
 		if (!channel->event)
 			continue;
-		writer_printf(out, "%*sevent: %s: %s%s%s\n", indent, "", channel->event->full_name,
+		writer_printf(out, "%*sevent: %s: %s%s%s%s\n", indent, "",
+			      channel->event->full_name,
 			      capture->request.counting ? "counter" : "id tid time period raw",
 			      channel->event->registers ? " registers" : "",
+			      channel->sifted ? ", sifted by thread" : "",
 			      channel->user_filter ? ", filtered in user space" : "");
 	}
 	writer_printf(out, "%*sdescriptors: %zu, %s\n", indent, "", capture->channel_by_id.len,

@@ -59,8 +59,10 @@ static int prepare_channels(struct capture *capture, enum coverage coverage, str
 
 		ring_init_attr(attr, context->clock.monotonic);
 		attr->read_format = PERF_FORMAT_LOST;
-		attr->inherit = coverage == COVER_INHERITED;
-		attr->enable_on_exec = context->target.on_exec;
+		channel->sifted = coverage == COVER_SIFTED ||
+				  channel >= capture->channels.at + capture->nr_by_thread;
+		attr->inherit = coverage == COVER_INHERITED && !channel->sifted;
+		attr->enable_on_exec = context->target.on_exec && !channel->sifted;
 		if (!event) {
 			attr->task = attr->comm = attr->comm_exec = attr->exclude_kernel = true;
 			continue;
@@ -85,7 +87,7 @@ static int cover_cpus(struct capture *capture, enum coverage coverage, struct er
 {
 	const struct target *target = &capture->context->target;
 	const struct subject everything = {};
-	size_t nr_channels = capture->channels.len;
+	size_t nr_channels = capture->nr_by_thread;
 	int r = prepare_channels(capture, coverage, err);
 
 	if (r == 0 && !capture->request.counting) {
@@ -195,7 +197,7 @@ static int cover_threads(struct capture *capture, struct error *err)
 	target_list_threads(target, &threads);
 	vec_for_each(thread, &threads) {
 		r = capture_add_subject(capture, &(struct subject){ *thread }, 0,
-					capture->channels.len, err);
+					capture->nr_by_thread, err);
 		if (r == -ESRCH)
 			output_notice(capture->context->output,
 				      "thread %d exited during the attach", thread->tid);
@@ -263,14 +265,20 @@ static int cover_tasks(struct capture *capture, struct error *err)
 
 int capture_attach(struct capture *capture, struct error *err)
 {
+	int r;
+
 	if (capture->context->target.kind != TARGET_TASKS)
 		return cover_cpus(capture, COVER_CPUS, err);
 
 	vec_for_each(event, capture->request.events)
 		if ((*event)->about && !capture->initial_namespace)
 			output_gap(capture->context->output,
-				   "inside a PID namespace, a hit of %s that involves two of the "
-				   "target's threads may count twice; run kscope outside it",
+				   "inside a PID namespace, %s is seen only when the target's own "
+				   "threads cause it; run kscope outside",
 				   (*event)->full_name);
-	return cover_tasks(capture, err);
+	r = cover_tasks(capture, err);
+	if (r < 0 || capture->nr_by_thread == capture->channels.len)
+		return r;
+	return capture_add_subject(capture, &(struct subject){}, capture->nr_by_thread,
+				   capture->channels.len, err);
 }

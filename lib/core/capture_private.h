@@ -13,17 +13,11 @@ enum coverage {
 	COVER_SIFTED,	 /* everything on the CPUs, of which only the members' samples are kept */
 };
 
-/* A hit that the kernel is about to deliver again. */
-struct twin {
-	pid_t tid, about;
-};
-
 struct capture_ring {
 	struct order_input input;
 	struct watch watch;
 	struct capture *capture;
 	u64 lost_announced; /* by its loss records */
-	struct twin *twins; /* one for each channel */
 };
 
 struct capture {
@@ -31,7 +25,12 @@ struct capture {
 	struct capture_request request;
 	enum coverage coverage;
 
-	VEC(struct channel) channels; /* the first carries the task records */
+	/*
+	 * The first carries the task records. Those from `nr_by_thread` on are opened on whole CPUs
+	 * even when the others go by thread.
+	 */
+	VEC(struct channel) channels;
+	size_t nr_by_thread;
 	VEC(struct evlist *) evlists;
 	struct hash channel_by_id;
 	u64 cached_id;

@@ -18,38 +18,16 @@ static struct channel *find_channel(struct capture *capture, u64 id)
 	return capture->cached_channel;
 }
 
-/* For an event that the kernel delivers both where it fires and to the thread that it is about. */
-static bool counts_as_about(struct capture_ring *ring, const struct channel *channel,
-			    const struct sample *sample)
+static bool belongs_to_target(const struct capture *capture, const struct sample *sample)
 {
-	struct capture *capture = ring->capture;
-	struct twin *twin = &ring->twins[channel - capture->channels.at];
-	pid_t about = sample_pid_field(sample, sample->event->about->offset);
-	bool by_member = members_find(&capture->members, sample->tid);
-	bool about_member = members_find(&capture->members, about);
-	bool repeated = twin->about == about && twin->tid == sample->tid;
+	const struct tep_format_field *about = sample->event->about;
 
-	if (capture->coverage == COVER_SIFTED)
-		return by_member || about_member;
-	/* That second delivery does not check whether the event is enabled yet. */
 	if (capture->before_exec)
 		return false;
-	*twin = (struct twin){};
-	if (!repeated && by_member && about_member && about != sample->tid)
-		*twin = (struct twin){ sample->tid, about };
-	return !repeated;
-}
-
-static bool belongs_to_target(struct capture_ring *ring, const struct channel *channel,
-			      const struct sample *sample)
-{
-	const struct capture *capture = ring->capture;
-
-	if (capture->coverage == COVER_CPUS)
+	if (members_find(&capture->members, sample->tid))
 		return true;
-	if (sample->event->about)
-		return counts_as_about(ring, channel, sample);
-	return capture->coverage != COVER_SIFTED || members_find(&capture->members, sample->tid);
+	return about && capture->initial_namespace &&
+	       members_find(&capture->members, sample_pid_field(sample, about->offset));
 }
 
 static void take_sample(struct capture_ring *ring, const struct sample_record *record, u64 time_ns)
@@ -65,7 +43,8 @@ static void take_sample(struct capture_ring *ring, const struct sample_record *r
 	/* perf no longer knows the id of a task that was reaped but has yet to leave its CPU. */
 	if (unlikely(sample.tid < 0) && capture->initial_namespace)
 		sample.tid = sample_pid_field(&sample, COMMON_PID_OFFSET);
-	if (!belongs_to_target(ring, channel, &sample) || unlikely(!capture->started))
+	if ((channel->sifted && !belongs_to_target(capture, &sample)) ||
+	    unlikely(!capture->started))
 		return;
 	capture->request.hooks.sample(capture->request.hooks.arg, &sample, channel->user_filter);
 }
@@ -75,13 +54,14 @@ static void check_birth(struct capture *capture, struct thread parent, u64 time_
 	struct member *member = members_find(&capture->members, parent.tid);
 	struct output *output = capture->context->output;
 
-	if (member && member->busy && time_ns < capture->doubt_until_ns)
+	if (!member)
+		return;
+	if (member->busy && time_ns < capture->doubt_until_ns)
 		output_gap(output,
 			   "thread %d created a task just as kscope attached, which may be missed; "
 			   "use --pause",
 			   parent.tid);
-	if (member)
-		member->busy = false;
+	member->busy = false;
 	if (capture->uprobes_may_vanish && !pid_vec_has(&capture->context->target.pids, parent.pid))
 		output_gap(output, "before Linux 6.12, a child process that creates tasks can lose "
 				   "its uprobes; use --ptrace");
@@ -119,10 +99,11 @@ static void take_comm(struct capture *capture, const struct comm_record *record)
 		output_notice(output, "%s %u/%u: %s", exec ? "exec" : "comm", record->pid,
 			      record->tid, record->name);
 	comms_set(capture->context->machine->comms, record->tid, record->name);
-	if (exec) {
+	if (!exec)
+		return;
+	members_exec(&capture->members, record->pid);
+	if (members_find(&capture->members, record->tid))
 		capture->before_exec = false;
-		members_exec(&capture->members, record->pid);
-	}
 }
 
 static void announce_loss(struct capture_ring *ring, u64 to_ns)

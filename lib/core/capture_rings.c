@@ -85,7 +85,6 @@ int capture_open_rings(struct capture *capture, struct error *err)
 		struct capture_ring *ring = &capture->rings[i];
 
 		ring->capture = capture;
-		ring->twins = xcalloc(capture->channels.len, sizeof(*ring->twins));
 		ring->input.consume = capture_consume;
 		ring->input.maybe_lost = capture_maybe_lost;
 		order_add(&context->order, &ring->input);
@@ -105,7 +104,6 @@ void capture_close_rings(struct capture *capture)
 		watch_remove(&ring->watch);
 		order_remove(&capture->context->order, &ring->input);
 		ring_close(&ring->input.ring);
-		free(ring->twins);
 	}
 	free(capture->rings);
 	free(capture->ring_fds);

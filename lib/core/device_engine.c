@@ -34,7 +34,7 @@ static bool reads_task(const struct expr *expr)
 			expr_reads(expr, EXPR_COMM));
 }
 
-/* A counter knows its CPU, and its thread if no other shares it. It cannot drop a repeated hit. */
+/* A counter knows its CPU, and its thread if no other shares it, but not whom a hit is about. */
 static bool counters_are_exact(const struct prof_dev *dev)
 {
 	const struct target *target = dev->target;

@@ -68,10 +68,7 @@ struct event {
 	struct tep_event *format; /* made up for a probe */
 	struct expr_scope scope;
 	struct probe *probe;
-	/*
-	 * The pid field, if the kernel also gives each hit to the perf events of that thread, as it
-	 * does for wake-ups; otherwise NULL.
-	 */
+	/* For wake-ups and the like, the pid field of the thread that a hit is about; else NULL. */
 	const struct tep_format_field *about;
 	bool weighted; /* a perf counter adds up a delay instead of the hits */
 	u64 registers; /* the sample_regs_intr that its expressions need */

@@ -12,6 +12,7 @@ struct channel {
 	struct event *event; /* NULL for the one that carries fork, exit and comm records */
 	struct perf_event_attr attr;
 	struct perf_cpu_map *cpus;
+	bool sifted;	  /* it takes the hits of other tasks too, which have to be dropped */
 	bool user_filter; /* event->filter has to run on each sample */
 };
 

@@ -114,21 +114,22 @@ def test_several_processes_and_a_repeated_pid(engine):
 
 
 @engines
-def test_a_wakeup_between_two_threads_of_the_target_counts_once(engine):
-    """The kernel hands it to both threads' events. A whole-machine run sees it once."""
+@pytest.mark.parametrize("how", [[], ["--ptrace"]])
+@pytest.mark.parametrize("workload, threads", [(["pingpong", 2000], 2), (["sleeps", 200, 500], 1)])
+def test_a_wakeup_of_the_target_counts_once_whoever_causes_it(engine, how, workload, threads):
     def wakeups(result):
         return result.totals("pid", "sched_waking")
 
     event = "sched:sched_waking//key=pid/"
     with running("top", "--format", "json", "-i", 0, "-e", event) as everything:
-        mine = wakeups(kscope_json("top", "--engine", engine, "-e", event, "--",
-                                   KNOWN, "pingpong", 2000).clean())
+        mine = wakeups(kscope_json("top", "--engine", engine, *how, "-e",
+                                   event.replace("//", '/comm=="known"/'), "--", KNOWN, *workload))
         everything.terminate()
         reference = wakeups(finish(everything))
-    busiest = sorted(mine, key=mine.get)[-2:]
-    assert sum(mine[tid] for tid in busiest) > 1000
+    busiest = sorted(mine, key=mine.get)[-threads:]
+    assert sum(mine[tid] for tid in busiest) >= 100
     for tid in busiest:
-        # Only the reference sees the wake-ups from before the exec.
+        # Only the whole-machine run sees the wake-ups from before the exec.
         assert 0 <= reference[tid] - mine[tid] <= 5
 
 
