@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* --export and --flame-graph: a profile's files. */
+#pragma once
+
+#include "base/writer.h"
+#include "export/profile.h"
+
+struct exports;
+
+struct export_options {
+	const char *const *paths; /* each --export; the suffix picks the format */
+	size_t nr_paths;
+	const char *flame_graph; /* --flame-graph NAME, or NULL; "" means @text */
+	struct writer *text;
+};
+
+/* Refuses a wrong suffix or an unwritable path now, and leaves existing files as they are. */
+int exports_open(const struct export_options *options, struct exports **exports, struct error *err);
+void exports_free(struct exports *exports);
+
+/* Whether any of them needs profile_spec.timeline. */
+bool exports_need_timeline(const struct exports *exports);
+
+/* With -i: --flame-graph gets what was added since the last call, under date and time frames. */
+int exports_end_interval(struct exports *exports, struct profile *profile, struct error *err);
+
+/*
+ * Writes each file under a temporary name, then renames it, and appends its path to @written. One
+ * that fails does not keep the others from being written.
+ */
+int exports_write(struct exports *exports, struct profile *profile, string_vec *written,
+		  struct error *err);

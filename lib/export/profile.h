@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Weighted stacks, gathered for the exports. Memory grows with distinct stacks and threads. */
+#pragma once
+
+#include "base/error.h"
+#include "stack/stacks.h"
+
+struct profile;
+
+/* What a sample's `value` measures. */
+enum profile_unit {
+	PROFILE_EVENTS,	    /* nothing: there is only the count */
+	PROFILE_SAMPLED_NS, /* count times the sampling period; pictures go by the count */
+	PROFILE_NS,	    /* measured time; pictures go by it */
+	PROFILE_BYTES,
+};
+
+struct profile_spec {
+	const char *title; /* such as the command line */
+	const char *event; /* "cpu-clock", "page-faults", "sched:sched_switch" */
+	enum profile_unit unit;
+	u64 period_ns;		     /* for PROFILE_SAMPLED_NS */
+	u64 start_ns, start_wall_ns; /* one moment, on the samples' clock and CLOCK_REALTIME */
+	bool timeline;		     /* also keep each sample, in a few bytes */
+};
+
+struct profile_sample {
+	u64 time_ns;
+	pid_t pid, tid;
+	const char *comm; /* the thread's name now, or NULL */
+	stack_id stack;
+	u64 count, value;
+	u64 cpu_ns; /* that the thread used since its last sample, if known */
+	bool off_cpu;
+};
+
+struct profile *profile_new(const struct profile_spec *spec, struct stacks *stacks);
+void profile_free(struct profile *profile);
+
+/* A hot path. One thread's samples come in time order. */
+void profile_add(struct profile *profile, const struct profile_sample *sample);

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A piece of code that addresses can lie in. Modules live as long as their struct spaces. */
+#pragma once
+
+#include <libelf.h>
+
+#include "base/util.h"
+
+struct module;
+
+enum module_kind {
+	MODULE_FILE,
+	MODULE_VDSO,
+	MODULE_JIT,    /* one process's anonymous code, named by its perf-PID.map */
+	MODULE_KERNEL, /* the kernel itself, one of its modules, or its BPF programs */
+};
+
+enum module_kind module_kind(const struct module *module);
+/* As the process saw it; "[vdso]", "[kernel.kallsyms]", "[ext4]" and so on for the rest. */
+const char *module_path(const struct module *module);
+/* NULL if it has none. */
+const u8 *module_build_id(const struct module *module, size_t *len);
+
+/* The mapped file, and its separate debug file. Opened on first use; NULL if there is none. */
+Elf *module_elf(struct module *module);
+Elf *module_debug_elf(struct module *module);

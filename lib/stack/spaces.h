@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The executable mappings of each process, kept from perf records in time order. */
+#pragma once
+
+#include "stack/module.h"
+
+struct kallsyms;
+struct space;
+struct spaces;
+
+struct mapping {
+	u64 start, end;
+	u64 file_offset;
+	u64 bias; /* an address less this is the ELF file's own virtual address */
+	struct module *module;
+};
+
+/* PERF_RECORD_MMAP2, or a line of /proc/PID/maps. */
+struct mmap_event {
+	pid_t pid;
+	u64 start, size, file_offset;
+	const char *path;
+	/* The file is known by its build id if that has a length, or else by its inode. */
+	const u8 *build_id;
+	size_t build_id_len;
+	dev_t device;
+	u64 inode;
+};
+
+struct spaces *spaces_new(struct kallsyms *kallsyms);
+void spaces_free(struct spaces *spaces);
+
+/* Reads /proc/PID/maps now, for a process that was running before its records began. */
+void spaces_load(struct spaces *spaces, pid_t pid);
+
+/* Each is harmless if repeated, since two devices may see the same record. */
+void spaces_mmap(struct spaces *spaces, const struct mmap_event *event);
+void spaces_fork(struct spaces *spaces, pid_t parent_pid, pid_t pid, pid_t tid);
+void spaces_exec(struct spaces *spaces, pid_t pid);
+/* Any thread's exit. A space outlives its last thread for a bounded while. */
+void spaces_exit(struct spaces *spaces, pid_t pid, pid_t tid);
+
+/* Loads an unknown process from /proc. Never NULL; valid until the next call that changes spaces. */
+struct space *spaces_find(struct spaces *spaces, pid_t pid);
+
+/* NULL if no code is mapped there. */
+const struct mapping *space_find(struct space *space, u64 address);
+/* Changes whenever an address may have changed its meaning; two spaces share one only if alike. */
+u64 space_generation(const struct space *space);

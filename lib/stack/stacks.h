@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Interned stacks. An address is tied to its module as it arrives, while its process is known, and
+ * is named once, when a frame is first asked for.
+ */
+#pragma once
+
+#include "base/vec.h"
+#include "stack/spaces.h"
+
+struct stacks;
+
+/* Small and dense, from 1. Equal code in any process gives equal ids. */
+typedef u32 stack_id;
+#define NO_STACK 0
+
+#define STACK_MAX_FRAMES 1024
+
+/* Innermost first. In each half, all but the first are return addresses. */
+struct raw_stack {
+	const u64 *kernel, *user;
+	size_t nr_kernel, nr_user;
+	struct space *space; /* for `user` */
+	/* Frames of an interpreter, from stacks_script_frame(); they lie outside all the others. */
+	const u32 *script;
+	size_t nr_script;
+	bool truncated;
+};
+
+enum frame_kind {
+	FRAME_KERNEL,
+	FRAME_USER,
+	FRAME_SCRIPT,
+	FRAME_NOTE, /* no code: "[truncated]" as the outermost frame of a cut stack, and the like */
+};
+
+struct frame {
+	u32 id; /* small and dense, from 0 */
+	enum frame_kind kind;
+	u64 address;		     /* in the first process that had it */
+	const struct module *module; /* NULL if nothing was mapped there */
+	u64 module_address;	/* the file's own virtual address; for a caller, inside its call */
+	struct mapping mapping; /* that held `address` */
+
+	const char *symbol; /* demangled; NULL if unknown */
+	u64 symbol_offset;
+	const char *file; /* with `inlines`, if there is debug information; else NULL */
+	unsigned int line;
+	bool inlined; /* into the next frame, which has the same address */
+};
+
+typedef VEC(const struct frame *) frame_vec;
+
+/* With @inlines, frames get source lines, and inlined functions get frames. */
+struct stacks *stacks_new(struct spaces *spaces, bool inlines);
+void stacks_free(struct stacks *stacks);
+
+/* Allocates only for a new stack. Once the table is full, new ones share a stack that says so. */
+stack_id stacks_intern(struct stacks *stacks, const struct raw_stack *raw);
+u32 stacks_script_frame(struct stacks *stacks, const char *function, const char *file,
+			unsigned int line);
+/* @stack (which may be NO_STACK) with a FRAME_NOTE, such as "[off-cpu]", as its innermost frame. */
+stack_id stacks_with_note(struct stacks *stacks, stack_id stack, const char *note);
+
+/* Replaces the contents of @frames, innermost first. A frame lives as long as @stacks. */
+void stacks_frames(struct stacks *stacks, stack_id stack, frame_vec *frames);
+
+/* Appends, in words, what the frames asked for so far lack: files without symbols, a full table. */
+void stacks_shortcomings(const struct stacks *stacks, string_vec *missing_symbols, u64 *overflowed);
+/* For SIGUSR2: lines on the memory that stacks, and each module's symbols, hold. */
+struct writer;
+void stacks_describe(const struct stacks *stacks, struct writer *out);

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds the callers in a copy of a user stack, with or without frame pointers. */
+#pragma once
+
+#include "stack/spaces.h"
+
+struct unwinder;
+
+/* The sample_regs_user that unwinding needs. */
+u64 unwind_register_mask(void);
+
+struct unwind_input {
+	struct space *space;
+	const u64 *registers; /* as perf dumps unwind_register_mask() */
+	const void *stack;    /* from the stack pointer up */
+	size_t stack_bytes;
+};
+
+struct unwinder *unwinder_new(void);
+void unwinder_free(struct unwinder *unwinder);
+
+/*
+ * Fills @addresses with the instruction pointer and then each return address, and returns how many
+ * there are. @whole says whether the walk reached the thread's outermost frame.
+ */
+size_t unwind(struct unwinder *unwinder, const struct unwind_input *input, u64 *addresses,
+	      size_t max_addresses, bool *whole);
