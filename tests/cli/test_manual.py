@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The manual's examples run, and its links lead somewhere."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import KSCOPE, ROOT, WORKLOADS, finish, kscope, started
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "Documentation").rglob("*.md"))]
+EXAMPLES = [pytest.param(block, id=f"{page.stem}-{number}") for page in PAGES
+            for number, block in enumerate(re.findall(r"^```sh\n(.*?)^```", page.read_text(),
+                                                      re.M | re.S))]
+
+
+@pytest.mark.parametrize("script", EXAMPLES)
+def test_example_runs(script, tmp_path):
+    (tmp_path / "build").symlink_to(ROOT / "build")
+    path = os.pathsep.join([str(Path(KSCOPE).parent), str(WORKLOADS), os.environ["PATH"]])
+    with started("bash", "-e", "-o", "pipefail", "-c", script, cwd=tmp_path,
+                 env={**os.environ, "PATH": path}, stderr=subprocess.STDOUT,
+                 errors="replace") as shell:
+        result = finish(shell)
+    assert result.status == 0, result.stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_to_files(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", re.sub(r"`[^`]*`", "", page.read_text()))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_profiler_has_a_page():
+    profilers = re.findall(r"^  ([a-z][-a-z]*)  ", kscope("-h").stdout, re.M)
+    assert "trace" in profilers
+    assert sorted(profilers) == sorted(page.stem for page in PAGES if page.parent.name == "profilers")
