@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Drops samples in the kernel, by the state of the interrupted task and of its CPU. */
+#pragma once
+
+#include "base/error.h"
+
+struct sample_filter;
+
+/* All that are given must hold. A number that is not given is -1. */
+struct sample_filter_options {
+	s64 irqs_disabled;
+	s64 need_resched;
+	s64 exclude_pid;
+	s64 nr_running_min, nr_running_max;
+	s64 sched_policy;
+	const char *prio; /* "A-B,C", or NULL */
+};
+
+/* Leaves @filter NULL if no option is given. */
+int sample_filter_open(const struct sample_filter_options *options, struct sample_filter **filter,
+		       struct error *err);
+/* For PERF_EVENT_IOC_SET_BPF on each descriptor of a sampling event. */
+int sample_filter_fd(const struct sample_filter *filter);
+/* Takes NULL. */
+void sample_filter_free(struct sample_filter *filter);
