@@ -175,7 +175,7 @@ MONITOR(num_dist) = {
 	.name = "num-dist",
 	.summary = "Show how a number in an event is distributed",
 	.description =
-		"Measures the expression that each event gives as num=, in that expression's own\n"
+		"Measures the expression that each event gives as num=, in that expression's own "
 		"unit. Calls, total, minimum and maximum are exact; percentiles are within 1%.",
 	.examples = examples,
 	.event_template = "/./num=./[alias=./]",

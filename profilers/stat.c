@@ -181,7 +181,7 @@ static const char *const examples[] = {
 MONITOR(stat) = {
 	.name = "stat",
 	.summary = "Count events in each slice of time",
-	.description = "Counts the hits of each event. With --period, a report shows each slice\n"
+	.description = "Counts the hits of each event. With --period, a report shows each slice "
 		       "of its interval, oldest first, which brings out bursts and stalls.",
 	.examples = examples,
 	.event_template = "/./[alias=./][cpus=./]",

@@ -191,11 +191,13 @@ static void add_columns(struct prof_dev *dev, struct report *report)
 	enum column_type type = dev->plan->keys[0].kind == EXPR_TEXT ? COLUMN_TEXT : COLUMN_INTEGER;
 	struct top *top = dev->state;
 	const char *name = top->key_name ?: "pid";
+	bool repeats_instance =
+		!top->key_name && dev->options->per_instance && prof_dev_by_thread(dev);
 
 	breakdown_instance_column(dev, report, RANK_KEY);
 	if (!top->only_comm)
 		add_column(report, KEY_COLUMN(type, name, .sort_rank = RANK_KEY),
-			   top->printkey ? NULL : name);
+			   top->printkey || repeats_instance ? NULL : name);
 	if (top->printkey)
 		add_column(report, LABEL_COLUMN(COLUMN_TEXT, "key"), name);
 	vec_for_each(sum, &top->sums)
@@ -260,8 +262,8 @@ MONITOR(top) = {
 	.name = "top",
 	.summary = "Rank the keys that account for most events",
 	.description =
-		"Each row is a key: key=, else -k, else the thread. Each event adds a column that\n"
-		"counts it, or one for each top-by= and top-add= that sums the expression. Rows are\n"
+		"Each row is a key: key=, else -k, else the thread. Each event adds a column that "
+		"counts it, or one for each top-by= and top-add= that sums the expression. Rows are "
 		"sorted by the top-by= columns, then by the rest. A terminal shows a live view.",
 	.examples = examples,
 	.event_template = "/./[key=./][printkey=./][top-by=./][top-add=./][comm=./][alias=./]",
