@@ -28,14 +28,14 @@ endif
 
 LIBPERF := build/libperf
 GEN := build/generated
-PACKAGES := libtraceevent libtracefs libbpf libelf
+PACKAGES := libtraceevent libtracefs libbpf libelf libdw liblzma
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow \
 	-Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
 INCLUDES = -Iinclude -Ilib -I. -isystem $(GEN) -isystem $(LIBPERF)/include \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES)))
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DKSCOPE_VERSION='"$(VERSION)"'
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(VARIANT) $(CPPFLAGS) $(CFLAGS) -MMD -MP
-LIBS = $(LIBPERF)/libperf.a $(shell pkg-config --libs $(PACKAGES)) $(ALLOCATOR) -pthread
+LIBS = $(LIBPERF)/libperf.a $(shell pkg-config --libs $(PACKAGES)) -liberty $(ALLOCATOR) -pthread
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 

@@ -21,6 +21,10 @@ const char *module_path(const struct module *module);
 /* NULL if it has none. */
 const u8 *module_build_id(const struct module *module, size_t *len);
 
-/* The mapped file, and its separate debug file. Opened on first use; NULL if there is none. */
+/*
+ * The mapped file, and its separate debug file; NULL if there is none, or it was overwritten. Each
+ * call costs a system call. They are read, not mapped, so ask libelf only for the parts you need.
+ * A while after a module's last mapping has gone they are closed, and it is never mapped again.
+ */
 Elf *module_elf(struct module *module);
 Elf *module_debug_elf(struct module *module);

@@ -13,6 +13,7 @@ struct mapping {
 	u64 file_offset;
 	u64 bias; /* an address less this is the ELF file's own virtual address */
 	struct module *module;
+	bool has_bias; /* if the file is lost it has none, and `bias` gives offsets in the file */
 };
 
 /* PERF_RECORD_MMAP2, or a line of /proc/PID/maps. */
@@ -25,6 +26,7 @@ struct mmap_event {
 	size_t build_id_len;
 	dev_t device;
 	u64 inode;
+	u64 inode_generation; /* 0 if unknown */
 };
 
 struct spaces *spaces_new(struct kallsyms *kallsyms);
@@ -43,7 +45,7 @@ void spaces_exit(struct spaces *spaces, pid_t pid, pid_t tid);
 /* Loads an unknown process from /proc. Never NULL; valid until the next call that changes spaces. */
 struct space *spaces_find(struct spaces *spaces, pid_t pid);
 
-/* NULL if no code is mapped there. */
+/* NULL if no code is mapped there. Valid as long as @space is. */
 const struct mapping *space_find(struct space *space, u64 address);
 /* Changes whenever an address may have changed its meaning; two spaces share one only if alike. */
 u64 space_generation(const struct space *space);

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "stack/debug_file.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <elfutils/libdwelf.h>
+#include <lzma.h>
+
+#include "base/writer.h"
+
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+#define EMBEDDED_MAX_BYTES (256 << 20)
+#define CHUNK_BYTES (64 << 10)
+
+struct wanted {
+	const struct build_id *id;
+	u32 checksum; /* if there is no build id */
+	string_vec paths;
+};
+
+static void wanted_free(struct wanted *wanted)
+{
+	string_vec_free(&wanted->paths);
+}
+
+static u32 checksum_of(int fd)
+{
+	__autofree u8 *chunk = xcalloc(CHUNK_BYTES, 1);
+	u32 checksum = 0;
+	ssize_t len;
+
+	for (off_t at = 0; (len = pread(fd, chunk, CHUNK_BYTES, at)) > 0; at += len)
+		checksum = lzma_crc32(chunk, len, checksum);
+	return checksum;
+}
+
+/* A link may name the stripped file itself, which has the right build id and nothing else. */
+static bool has_debug_data(Elf *elf)
+{
+	GElf_Shdr header;
+
+	return elf_section_of_type(elf, SHT_SYMTAB, &header) ||
+	       elf_section_named(elf, ".debug_info", &header) ||
+	       elf_section_named(elf, ".debug_str", &header);
+}
+
+static struct elf_file *open_if_wanted(const struct wanted *wanted, int fd)
+{
+	__cleanup(elf_file_freep) struct elf_file *file = elf_file_open(fd);
+
+	if (!file || !build_id_equal(&file->build_id, wanted->id) || !has_debug_data(file->elf))
+		return NULL;
+	return wanted->id->len || checksum_of(fd) == wanted->checksum ? TAKE(file) : NULL;
+}
+
+static struct elf_file *search_root(const struct wanted *wanted, int root)
+{
+	struct elf_file *file;
+
+	vec_for_each(path, &wanted->paths)
+		if ((file = open_if_wanted(wanted, open_regular(root, *path))))
+			return file;
+	return NULL;
+}
+
+#define LOAD(library, function) ((typeof(function) *)dlsym(library, #function))
+
+/* Loaded on demand, since it brings libcurl and some thirty other libraries. */
+static int download(const struct build_id *id)
+{
+	const char *urls = getenv("DEBUGINFOD_URLS");
+	debuginfod_client *client;
+	void *library;
+	int fd;
+
+	if (!id->len || !urls || !*urls)
+		return -ENOENT;
+	library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
+	client = library ? LOAD(library, debuginfod_begin)() : NULL;
+	if (!client)
+		return -ENOSYS;
+	fd = LOAD(library, debuginfod_find_debuginfo)(client, id->bytes, id->len, NULL);
+	LOAD(library, debuginfod_end)(client);
+	if (fd >= 0)
+		fcntl(fd, F_SETFD, FD_CLOEXEC);
+	return fd;
+}
+
+static struct elf_file *search(const struct wanted *wanted, const struct roots *roots)
+{
+	struct elf_file *file = search_root(wanted, AT_FDCWD);
+
+	for (size_t i = roots->others.len; !file && i--;)
+		file = search_root(wanted, roots->others.at[i].fd);
+	return file ?: open_if_wanted(wanted, download(wanted->id));
+}
+
+static void add_build_id_path(struct wanted *wanted)
+{
+	__cleanup(writer_free) struct writer hex = {};
+
+	for (size_t i = 0; i < wanted->id->len; i++)
+		writer_printf(&hex, i ? "%02x" : "%02x/", wanted->id->bytes[i]);
+	if (hex.len)
+		vec_push(&wanted->paths,
+			 xasprintf(DEBUG_DIRECTORY "/.build-id/%s.debug", writer_text(&hex)));
+}
+
+/* The length of @path up to and with its last slash. */
+static int directory_len(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 - path : 0;
+}
+
+struct elf_file *debug_file_find(const struct roots *roots, const struct build_id *id, Elf *elf,
+				 const char *path)
+{
+	__cleanup(wanted_free) struct wanted wanted = { id };
+	const char *link = elf ? dwelf_elf_gnu_debuglink(elf, &wanted.checksum) : NULL;
+	int len = directory_len(path);
+
+	add_build_id_path(&wanted);
+	if (link) {
+		vec_push(&wanted.paths, xasprintf("%.*s%s", len, path, link));
+		vec_push(&wanted.paths, xasprintf("%.*s.debug/%s", len, path, link));
+		vec_push(&wanted.paths, xasprintf(DEBUG_DIRECTORY "%.*s%s", len, path, link));
+	}
+	return search(&wanted, roots);
+}
+
+struct elf_file *debug_file_find_shared(const struct roots *roots, const struct build_id *id,
+					const struct elf_file *user, const char *name)
+{
+	__cleanup(wanted_free) struct wanted wanted = { id };
+	__autofree char *link = xasprintf("/proc/self/fd/%d", user->fd);
+	char path[PATH_MAX] = "";
+
+	if (name[0] != '/' && readlink(link, path, sizeof(path) - 1) < 0)
+		return NULL;
+	add_build_id_path(&wanted);
+	vec_push(&wanted.paths, xasprintf("%.*s%s", directory_len(path), path, name));
+	return search(&wanted, roots);
+}
+
+struct elf_file *debug_file_embedded(Elf *elf)
+{
+	__cleanup(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
+	__cleanup(writer_free) struct writer image = {};
+	GElf_Shdr header;
+	Elf_Data *data = elf_getdata(elf_section_named(elf, ".gnu_debugdata", &header), NULL);
+	lzma_ret status;
+
+	if (!data)
+		return NULL;
+	stream.next_in = data->d_buf;
+	stream.avail_in = data->d_size;
+	status = lzma_stream_decoder(&stream, EMBEDDED_MAX_BYTES, 0);
+	while (status == LZMA_OK && image.len < EMBEDDED_MAX_BYTES) {
+		stream.next_out = (u8 *)writer_reserve(&image, CHUNK_BYTES);
+		stream.avail_out = CHUNK_BYTES;
+		status = lzma_code(&stream, LZMA_FINISH);
+		writer_commit(&image, (char *)stream.next_out);
+	}
+	return status == LZMA_STREAM_END ? elf_file_from_image(TAKE(image.buf), image.len) : NULL;
+}

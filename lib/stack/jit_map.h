@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The names that a runtime gives its generated code, in /tmp/perf-PID.map. */
+#pragma once
+
+#include "stack/roots.h"
+#include "stack/symbol.h"
+
+struct jit_map;
+
+/* Notes where the file is or will be, while @pid is still there to ask. */
+struct jit_map *jit_map_new(struct roots *roots, pid_t pid, u64 run_start_ns);
+void jit_map_free(struct jit_map *map);
+
+/* As the process sees it. */
+const char *jit_map_path(const struct jit_map *map);
+/* Reads what has been written since the last call. */
+void jit_map_refresh(struct jit_map *map);
+/* Where lines overlap, the last one holds. */
+bool jit_map_find(struct jit_map *map, u64 address, struct symbol *symbol);
+
+/* Why names are missing and what to do, or NULL. */
+const char *jit_map_lack(const struct jit_map *map);
+size_t jit_map_bytes(const struct jit_map *map);

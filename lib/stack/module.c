@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The files behind a module. */
+#include "stack/debug_file.h"
+#include "stack/jit_map.h"
+#include "stack/modules.h"
+
+enum module_kind module_kind(const struct module *module)
+{
+	return module->kind;
+}
+
+const char *module_path(const struct module *module)
+{
+	return module->path;
+}
+
+const u8 *module_build_id(const struct module *module, size_t *len)
+{
+	*len = module->build_id.len;
+	return *len ? module->build_id.bytes : NULL;
+}
+
+static Elf *unchanged_elf(struct elf_file *file)
+{
+	return file && !elf_file_changed(file) ? file->elf : NULL;
+}
+
+Elf *module_elf(struct module *module)
+{
+	return unchanged_elf(module->file);
+}
+
+Elf *module_debug_elf(struct module *module)
+{
+	if (!module->debug_sought && module->kind != MODULE_KERNEL)
+		module->debug = debug_file_find(&module->owner->roots, &module->build_id,
+						module_elf(module), module->path);
+	module->debug_sought = true;
+	return unchanged_elf(module->debug);
+}
+
+void module_close(struct module *module)
+{
+	jit_map_free(TAKE(module->jit_map));
+	elf_file_free(TAKE(module->debug));
+	elf_file_free(TAKE(module->file));
+	module->debug_sought = module->sources_sought = true;
+}
+
+/* lld lets segments share a page of the file, so code comes first, and then the larger overlap. */
+static u64 bias_by_offset(const struct elf_file *file, const struct mapping *mapping)
+{
+	u64 first = mapping->file_offset, last = first + (mapping->end - mapping->start);
+	u64 bias = mapping->start - first, best = 0;
+
+	vec_for_each(segment, &file->segments) {
+		u64 from = MAX(first, segment->p_offset);
+		u64 to = MIN(last, segment->p_offset + segment->p_filesz);
+		u64 score = (to - from) | (u64)(segment->p_flags & PF_X) << 63;
+
+		if (from >= to || score <= best)
+			continue;
+		best = score;
+		bias = mapping->start - first + segment->p_offset - segment->p_vaddr;
+	}
+	return bias;
+}
+
+/* A debug file keeps the addresses and sizes of the segments, but not their offsets. */
+static bool bias_by_size(const struct elf_file *debug, const struct mapping *mapping, u64 *bias)
+{
+	u64 page = getpagesize();
+
+	vec_for_each(segment, &debug->segments) {
+		u64 first = segment->p_vaddr & -page;
+		u64 last = roundup(segment->p_vaddr + segment->p_memsz, page);
+
+		if (segment->p_flags & PF_X && last - first == mapping->end - mapping->start) {
+			*bias = mapping->start - first;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool module_bias(struct module *module, const struct mapping *mapping, u64 *bias)
+{
+	*bias = mapping->start - mapping->file_offset;
+	if (module->kind == MODULE_JIT)
+		return true;
+	if (!module->file)
+		return module_debug_elf(module) && bias_by_size(module->debug, mapping, bias);
+	*bias = bias_by_offset(module->file, mapping);
+	return true;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The inside of a module, for the table that owns them and the code that names addresses. */
+#pragma once
+
+#include "stack/digest.h"
+#include "stack/elf_file.h"
+#include "stack/spaces.h"
+#include "stack/symbol.h"
+
+struct modules;
+
+enum module_key { KEY_BUILD_ID, KEY_INODE, NR_MODULE_KEYS };
+
+struct module {
+	enum module_kind kind;
+	char *path;
+	struct build_id build_id;
+
+	struct modules *owner;
+	size_t index;			    /* in the owner's list */
+	struct digest keys[NR_MODULE_KEYS]; /* that the owner finds it by; zeroes if unused */
+	size_t nr_users;		    /* mappings, mostly */
+	bool pinned; /* an address was found in it, so others may point here */
+
+	struct elf_file *file;
+	int open_error; /* why there is no `file` */
+	struct elf_file *debug;
+	bool debug_sought;
+	struct elf_symbols *symbols;
+	struct sources *sources;
+	bool sources_sought;
+
+	struct jit_map *jit_map;
+	struct module *forked_from; /* whose generated code this process started with */
+};
+
+/* Gives back descriptors and tables; the path and build id stay. */
+void module_close(struct module *module);
+
+/* Without a file to tell, returns false and a @bias that turns addresses into file offsets. */
+bool module_bias(struct module *module, const struct mapping *mapping, u64 *bias);

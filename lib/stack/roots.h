@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Opens files as other processes see them, also once those have gone. */
+#pragma once
+
+#include <fcntl.h>
+
+#include "base/vec.h"
+
+#define MAX_ROOTS 32
+
+struct root {
+	int fd;
+	u64 mount_id, inode;
+};
+
+/* The root directories, other than kscope's own, that processes were last seen in; newest last. */
+struct roots {
+	struct root own;
+	VEC(struct root) others;
+};
+
+void roots_init(struct roots *roots);
+void roots_free(struct roots *roots);
+
+/* The root of @pid, borrowed until the next call: AT_FDCWD if it is kscope's, or a negative errno. */
+int roots_remember(struct roots *roots, pid_t pid);
+
+/* An O_PATH descriptor or a negative errno. Unless @root is AT_FDCWD, no link leads out of it. */
+int open_in_root(int root, const char *path);
+/* Likewise, but for reading. What is not a regular file is never opened. */
+int open_regular(int root, const char *path);

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "stack/space.h"
+
+#include <sys/sysmacros.h>
+
+#include "stack/modules.h"
+
+/* The first mapping that ends above @address. */
+static size_t first_above(const struct space *space, u64 address)
+{
+	size_t low = 0;
+
+	for (size_t high = space->mappings.len; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (space->mappings.at[middle].end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const struct mapping *space_find(struct space *space, u64 address)
+{
+	size_t index = first_above(space, address);
+	struct mapping *mapping;
+
+	if (index == space->mappings.len || space->mappings.at[index].start > address)
+		return NULL;
+	mapping = &space->mappings.at[index];
+	if (unlikely(!mapping->has_bias)) {
+		mapping->module->pinned = true;
+		mapping->has_bias = module_bias(mapping->module, mapping, &mapping->bias);
+	}
+	return mapping;
+}
+
+u64 space_generation(const struct space *space)
+{
+	return space->generation;
+}
+
+static void insert(struct space *space, size_t index, struct mapping mapping)
+{
+	module_get(mapping.module);
+	vec_push(&space->mappings, mapping);
+	memmove(&space->mappings.at[index + 1], &space->mappings.at[index],
+		(space->mappings.len - 1 - index) * sizeof(mapping));
+	space->mappings.at[index] = mapping;
+}
+
+static void remove_range(struct space *space, size_t first, size_t last)
+{
+	if (first == last)
+		return;
+	for (size_t i = first; i < last; i++)
+		module_put(space->mappings.at[i].module);
+	memmove(&space->mappings.at[first], &space->mappings.at[last],
+		(space->mappings.len - last) * sizeof(struct mapping));
+	space->mappings.len -= last - first;
+}
+
+/* Makes @address a boundary, and returns the index of the first mapping from there on. */
+static size_t split(struct space *space, u64 address)
+{
+	size_t index = first_above(space, address);
+	struct mapping upper;
+
+	if (index == space->mappings.len || space->mappings.at[index].start >= address)
+		return index;
+	upper = space->mappings.at[index];
+	upper.file_offset += address - upper.start;
+	upper.start = space->mappings.at[index].end = address;
+	insert(space, index + 1, upper);
+	return index + 1;
+}
+
+/* Each mprotect() that makes code executable again is reported as a mapping. */
+static bool already_mapped(const struct space *space, const struct mapping *mapping)
+{
+	u64 covered = mapping->start;
+
+	for (size_t i = first_above(space, covered);
+	     i < space->mappings.len && covered < mapping->end; i++) {
+		const struct mapping *old = &space->mappings.at[i];
+
+		if (old->start > covered || old->module != mapping->module ||
+		    old->start - old->file_offset != mapping->start - mapping->file_offset)
+			break;
+		covered = old->end;
+	}
+	return covered >= mapping->end;
+}
+
+bool space_map(struct space *space, const struct mapping *mapping)
+{
+	size_t first;
+
+	if (already_mapped(space, mapping))
+		return false;
+	first = split(space, mapping->start);
+	remove_range(space, first, split(space, mapping->end));
+	insert(space, first, *mapping);
+	return true;
+}
+
+void space_clear(struct space *space)
+{
+	remove_range(space, 0, space->mappings.len);
+	vec_free(&space->mappings);
+	if (space->jit)
+		module_put(TAKE(space->jit));
+}
+
+/* Takes a number and the @separator after it. */
+static bool take_number(char **text, int base, char separator, u64 *value)
+{
+	char *start = *text;
+
+	*value = strtoull(start, text, base);
+	if (*text == start || (**text && **text != separator))
+		return false;
+	*text += **text != '\0';
+	return true;
+}
+
+/* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
+bool parse_code_mapping(char *line, struct mmap_event *event)
+{
+	u64 end, major, minor;
+
+	if (!take_number(&line, 16, '-', &event->start) || !take_number(&line, 16, ' ', &end) ||
+	    strnlen(line, 4) < 4 || line[2] != 'x')
+		return false;
+	line += 4;
+	line[strcspn(line, "\n")] = '\0';
+	if (!take_number(&line, 16, ' ', &event->file_offset) ||
+	    !take_number(&line, 16, ':', &major) || !take_number(&line, 16, ' ', &minor) ||
+	    !take_number(&line, 10, ' ', &event->inode))
+		return false;
+	event->size = end - event->start;
+	event->device = makedev(major, minor);
+	event->path = line + strspn(line, " ");
+	return end > event->start;
+}

@@ -1,0 +1,279 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Follows processes from fork to exit. */
+#include "stack/spaces.h"
+
+#include "stack/modules.h"
+#include "stack/space.h"
+#include "target/proc.h"
+
+#define MAX_SPACES 32768
+#define MAX_DEPARTED 4096
+
+struct spaces {
+	struct modules modules;
+	struct hash by_pid; /* of struct space * */
+	u64 last_generation;
+
+	/* Exit number N is at N % MAX_DEPARTED, until its space is dropped. */
+	pid_t departed[MAX_DEPARTED];
+	u64 nr_departed, nr_dropped;
+};
+
+struct spaces *spaces_new(struct kallsyms *kallsyms)
+{
+	struct spaces *spaces = NEW(struct spaces);
+
+	modules_init(&spaces->modules, kallsyms);
+	hash_init(&spaces->by_pid, sizeof(pid_t), sizeof(struct space *));
+	return spaces;
+}
+
+void spaces_free(struct spaces *spaces)
+{
+	struct space **space;
+
+	if (!spaces)
+		return;
+	hash_for_each(space, &spaces->by_pid) {
+		vec_free(&(*space)->mappings);
+		free(*space);
+	}
+	hash_free(&spaces->by_pid);
+	modules_free(&spaces->modules);
+	free(spaces);
+}
+
+struct modules *spaces_modules(struct spaces *spaces)
+{
+	return &spaces->modules;
+}
+
+static struct space *lookup(const struct spaces *spaces, pid_t pid)
+{
+	struct space **space = hash_find(&spaces->by_pid, &pid);
+
+	return space ? *space : NULL;
+}
+
+static void drop(struct spaces *spaces, pid_t pid)
+{
+	struct space *space = lookup(spaces, pid);
+
+	hash_remove(&spaces->by_pid, &pid);
+	space_clear(space);
+	free(space);
+}
+
+static void drop_oldest_departed(struct spaces *spaces)
+{
+	u64 departure = ++spaces->nr_dropped;
+	pid_t pid = spaces->departed[departure % MAX_DEPARTED];
+	struct space *space = lookup(spaces, pid);
+
+	if (space && space->departure == departure)
+		drop(spaces, pid);
+}
+
+/* Exits can be lost. The living lose nothing by being dropped, as /proc has their mappings. */
+static void sweep(struct spaces *spaces)
+{
+	__autovec pid_vec gone = {}, living = {};
+	struct space **space;
+
+	hash_for_each(space, &spaces->by_pid) {
+		pid_t pid = *(const pid_t *)hash_key(&spaces->by_pid, space);
+
+		vec_push(getpgid(pid) < 0 ? &gone : &living, pid);
+	}
+	vec_for_each(pid, &gone)
+		drop(spaces, *pid);
+	while (living.len > MAX_SPACES * 3 / 4)
+		drop(spaces, living.at[--living.len]);
+}
+
+/* The space of @pid, emptied. */
+static struct space *reset(struct spaces *spaces, pid_t pid)
+{
+	struct space *space = lookup(spaces, pid);
+
+	if (!space) {
+		space = NEW(struct space);
+		*(struct space **)hash_insert(&spaces->by_pid, &pid) = space;
+	}
+	space_clear(space);
+	space->generation = 0;
+	space->departure = 0;
+	return space;
+}
+
+static void make_room(struct spaces *spaces)
+{
+	if (spaces->by_pid.len >= MAX_SPACES)
+		sweep(spaces);
+	while (spaces->nr_dropped < spaces->nr_departed && modules_full(&spaces->modules))
+		drop_oldest_departed(spaces);
+}
+
+/* Memory that the kernel backs with a nameless file is anonymous too. */
+static bool is_anonymous(const char *path)
+{
+	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (skip_prefix(path, prefixes[i]))
+			return true;
+	return path[0] != '/';
+}
+
+/* NULL for generated code, which runtimes that never map it writable keep in a memfd. */
+static struct module *get_file(struct spaces *spaces, const struct mmap_event *event)
+{
+	struct module *module;
+
+	if (streq(event->path, "[vdso]"))
+		return modules_get_vdso(&spaces->modules, event);
+	if (is_anonymous(event->path))
+		return NULL;
+	module = modules_get_file(&spaces->modules, event);
+	if (skip_prefix(event->path, "/memfd:") && !module->build_id.len && !module_elf(module))
+		module_put(TAKE(module));
+	return module;
+}
+
+static void map(struct spaces *spaces, struct space *space, const struct mmap_event *event)
+{
+	struct mapping mapping = { event->start, event->start + event->size, event->file_offset };
+
+	/* [vsyscall] is in every process, and the kernel emulates it. */
+	if (mapping.end <= mapping.start || (s64)mapping.start < 0)
+		return;
+	mapping.module = get_file(spaces, event);
+	if (!mapping.module) {
+		if (!space->jit)
+			space->jit = modules_get_jit(&spaces->modules, event->pid, NULL);
+		mapping.module = module_get(space->jit);
+		mapping.file_offset = mapping.start;
+	}
+	if (space_map(space, &mapping))
+		space->generation = ++spaces->last_generation;
+	module_put(mapping.module);
+}
+
+/* Whether @tid has an address space. */
+static bool read_maps(struct spaces *spaces, struct space *space, pid_t tid)
+{
+	__autofree char *path = xasprintf("/proc/%d/maps", tid), *line = NULL;
+	__cleanup(fclosep) FILE *file = fopen(path, "re");
+	struct mmap_event event = { .pid = tid };
+	bool any = false;
+	size_t size = 0;
+
+	for (; file && getline(&line, &size, file) > 0; any = true)
+		if (parse_code_mapping(line, &event) && space->mappings.len < MAX_MAPPINGS)
+			map(spaces, space, &event);
+	if (any)
+		roots_remember(&spaces->modules.roots, tid);
+	return any;
+}
+
+static void read_process(struct spaces *spaces, struct space *space, pid_t pid)
+{
+	__autovec thread_vec threads = {};
+
+	if (read_maps(spaces, space, pid) || proc_state(pid) != 'Z')
+		return;
+	/* A leader that exits before the other threads leaves its files in /proc empty. */
+	proc_list_threads(pid, &threads);
+	vec_for_each(thread, &threads)
+		if (read_maps(spaces, space, thread->tid))
+			return;
+}
+
+void spaces_load(struct spaces *spaces, pid_t pid)
+{
+	make_room(spaces);
+	read_process(spaces, lookup(spaces, pid) ?: reset(spaces, pid), pid);
+}
+
+struct space *spaces_find(struct spaces *spaces, pid_t pid)
+{
+	struct space *space = lookup(spaces, pid);
+
+	if (likely(space))
+		return space;
+	spaces_load(spaces, pid);
+	return lookup(spaces, pid);
+}
+
+/* Nothing reports munmap(), so mappings that are gone pile up. */
+static void start_afresh(struct spaces *spaces, struct space *space, pid_t pid)
+{
+	struct module *jit = TAKE(space->jit);
+
+	space_clear(space);
+	space->jit = jit;
+	space->generation = 0;
+	read_process(spaces, space, pid);
+}
+
+void spaces_mmap(struct spaces *spaces, const struct mmap_event *event)
+{
+	struct space *space;
+
+	make_room(spaces);
+	space = spaces_find(spaces, event->pid);
+	/* Twice the number that are read from /proc, so that this stays rare. */
+	if (space->mappings.len >= 2 * MAX_MAPPINGS)
+		start_afresh(spaces, space, event->pid);
+	map(spaces, space, event);
+}
+
+void spaces_fork(struct spaces *spaces, pid_t parent_pid, pid_t pid, pid_t tid)
+{
+	struct space *parent, *child;
+
+	if (pid != tid || pid == parent_pid)
+		return;
+	make_room(spaces);
+	parent = spaces_find(spaces, parent_pid);
+	/* A parent that is gone, or outside kscope's PID namespace, says nothing of its child. */
+	if (!parent->mappings.len) {
+		read_process(spaces, reset(spaces, pid), pid);
+		return;
+	}
+
+	child = reset(spaces, pid);
+	child->generation = parent->jit ? ++spaces->last_generation : parent->generation;
+	if (parent->jit)
+		child->jit = modules_get_jit(&spaces->modules, pid, parent->jit);
+	vec_for_each(mapping, &parent->mappings) {
+		struct mapping copy = *mapping;
+
+		if (copy.module == parent->jit) {
+			copy.module = child->jit;
+			copy.has_bias = false;
+		}
+		module_get(copy.module);
+		vec_push(&child->mappings, copy);
+	}
+}
+
+void spaces_exec(struct spaces *spaces, pid_t pid)
+{
+	make_room(spaces);
+	reset(spaces, pid);
+	roots_remember(&spaces->modules.roots, pid);
+}
+
+/* If other threads outlive the leader for long, spaces_find() reads their mappings again. */
+void spaces_exit(struct spaces *spaces, pid_t pid, pid_t tid)
+{
+	struct space *space = lookup(spaces, pid);
+
+	if (pid != tid || !space || space->departure)
+		return;
+	if (spaces->nr_departed - spaces->nr_dropped == MAX_DEPARTED)
+		drop_oldest_departed(spaces);
+	space->departure = ++spaces->nr_departed;
+	spaces->departed[space->departure % MAX_DEPARTED] = pid;
+}
