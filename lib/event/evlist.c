@@ -47,6 +47,11 @@ int evlist_add(struct evlist *evlist, const struct subject *subject, struct chan
 		r = libperf_open(evsel, channel->cpus, subject->cgroup->fd, PERF_FLAG_PID_CGROUP);
 	else
 		r = libperf_open(evsel, channel->cpus, subject->thread.tid ?: -1, 0);
+	if (r == -ENOENT && subject->cgroup)
+		return error_system(err, r,
+				    "perf events are not enabled in %s; enabling any controller in the "
+				    "root's cgroup.subtree_control (echo +pids) enables them too",
+				    subject->cgroup->path);
 	if (r < 0)
 		return event_open_error(channel->event, r, err);
 

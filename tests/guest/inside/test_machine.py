@@ -50,6 +50,8 @@ def test_delivered_plus_lost_is_what_happened():
 @pytest.fixture(scope="module")
 def cgroups():
     names = ["web", "web/inner", "db1", "db2"]
+    # Until something is written here, the kernel leaves perf_event out of new cgroups.
+    (CGROUPS / "cgroup.subtree_control").write_text("+pids")
     for name in names:
         (CGROUPS / name).mkdir()
     yield names
