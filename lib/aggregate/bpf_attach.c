@@ -20,6 +20,14 @@ int bpf_refused(struct error *err, int code, const char *action)
 	return error_system(err, code, "cannot %s: %s", action, strerror(-code));
 }
 
+u64 bpf_misses(int program)
+{
+	struct bpf_prog_info info = {};
+
+	bpf_obj_get_info_by_fd(program, &info, &(u32){ sizeof(info) });
+	return info.recursion_misses;
+}
+
 int bpf_attach_raw(int program, fd_vec *fds, struct error *err)
 {
 	int link = bpf_raw_tracepoint_open(NULL, program);

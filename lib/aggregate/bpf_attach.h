@@ -12,5 +12,8 @@ int bpf_attach_raw(int program, fd_vec *fds, struct error *err);
 int bpf_attach_event(int program, struct event *event, const struct target *target,
 		     struct machine *machine, fd_vec *fds, struct error *err);
 
+/* The hits that the kernel kept from @program, because it would have run inside another. */
+u64 bpf_misses(int program);
+
 /* Says "cannot @action", with the reason for the negative errno @code, and returns that. */
 int bpf_refused(struct error *err, int code, const char *action);

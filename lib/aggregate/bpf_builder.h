@@ -41,7 +41,8 @@ struct bpf_builder {
 
 	bool many_rules;
 
-	s16 key, value; /* the cell on the stack */
+	s16 key, value;	  /* the cell on the stack */
+	s16 number, sign; /* for its bucket; the sign is 0 or -1 */
 	bpf_label update, faulted, done;
 };
 

@@ -5,6 +5,9 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sys/stat.h>
+#ifdef HAVE_TCMALLOC
+#include <gperftools/malloc_extension_c.h>
+#endif
 
 #include "aggregate/bpf_attach.h"
 #include "aggregate/bpf_follow.h"
@@ -110,6 +113,14 @@ static int load_programs(struct bpf_engine *engine, struct bpf_setting *setting,
 	return ret;
 }
 
+/* Reading the kernel's BTF took twice its size, which is more than all the rest of kscope. */
+static void return_free_memory(void)
+{
+#ifdef HAVE_TCMALLOC
+	MallocExtension_ReleaseFreeMemory();
+#endif
+}
+
 static int attach_programs(struct bpf_engine *engine, const struct target *target,
 			   struct machine *machine, struct error *err)
 {
@@ -144,6 +155,9 @@ int bpf_engine_open(const struct plan *plan, const struct target *target, struct
 	ret = open_target(engine, &setting, err);
 	if (!ret)
 		ret = load_programs(engine, &setting, err);
+	return_free_memory();
+	if (!ret)
+		ret = bpf_maps_map_arena(engine->maps, err);
 	if (!ret)
 		ret = attach_programs(engine, target, machine, err);
 	if (!ret)
@@ -177,10 +191,10 @@ void bpf_engine_disable(struct bpf_engine *engine)
 
 int bpf_engine_collect(struct bpf_engine *engine, struct table *table, struct error *err)
 {
-	u64 misses = 0;
+	u64 misses = engine->follow ? bpf_follow_misses(engine->follow) : 0;
 
 	vec_for_each(program, &engine->programs)
-		misses += bpf_program_misses(program);
+		misses += bpf_misses(program->fd);
 	engine->tally.missed += misses - engine->nesting_misses;
 	engine->nesting_misses = misses;
 	return bpf_maps_collect(engine->maps, table, &engine->tally, err);

@@ -9,7 +9,7 @@ struct bpf_engine;
 
 /* Nothing is counted yet. On failure nothing is left behind, and @err says why BPF cannot serve. */
 int bpf_engine_open(const struct plan *plan, const struct target *target, struct machine *machine,
-		    struct bpf_engine **engine, struct error *err);
+		    struct bpf_engine **result, struct error *err);
 void bpf_engine_free(struct bpf_engine *engine);
 
 /* Counting starts now or, for a launched command, at its exec. Neither can fail. */

@@ -120,6 +120,17 @@ int bpf_follow_map(const struct bpf_follow *follow)
 	return bpf_map__fd(follow->skeleton->maps.bss);
 }
 
+u64 bpf_follow_misses(const struct bpf_follow *follow)
+{
+	struct bpf_program *program;
+	u64 misses = 0;
+
+	bpf_object__for_each_program(program, follow->skeleton->obj)
+		if (bpf_program__autoload(program))
+			misses += bpf_misses(bpf_program__fd(program));
+	return misses;
+}
+
 bool bpf_follow_has_tasks(const struct bpf_follow *follow)
 {
 	const struct follow_members *members = &follow->skeleton->bss->members;

@@ -12,11 +12,13 @@
 
 struct bpf_follow;
 
-int bpf_follow_open(const struct target *target, struct bpf_follow **follow, struct error *err);
+int bpf_follow_open(const struct target *target, struct bpf_follow **result, struct error *err);
 /* Takes in the threads that are alive. */
 int bpf_follow_start(struct bpf_follow *follow, struct error *err);
 void bpf_follow_free(struct bpf_follow *follow);
 
 /* An array map whose one value is a struct follow_members. */
 int bpf_follow_map(const struct bpf_follow *follow);
+/* The births, execs and exits that the kernel kept from the programs. */
+u64 bpf_follow_misses(const struct bpf_follow *follow);
 bool bpf_follow_has_tasks(const struct bpf_follow *follow);

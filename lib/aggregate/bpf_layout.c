@@ -75,7 +75,8 @@ int bpf_layout_init(struct bpf_layout *layout, const struct plan *plan, struct e
 		most.labels_size = MAX(most.labels_size, usage.labels_size);
 		most.nr_distributions |= usage.nr_distributions;
 	}
-	if (most.nr_distributions)
+	layout->has_buckets = most.nr_distributions;
+	if (layout->has_buckets)
 		max_cells = MAX(plan->max_rows * CELLS_PER_ROW, MIN_BUCKET_CELLS);
 
 	lay_out_key(layout);

@@ -38,6 +38,7 @@ struct bpf_layout {
 	/* In the value. The sums start right after the hits. */
 	u32 maxima_offset, labels_offset;
 	u32 max_cells;
+	bool has_buckets;
 };
 
 int bpf_layout_init(struct bpf_layout *layout, const struct plan *plan, struct error *err);

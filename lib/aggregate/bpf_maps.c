@@ -37,16 +37,11 @@ static int create_maps(struct bpf_maps *maps)
 	const struct bpf_layout *layout = &maps->layout;
 	LIBBPF_OPTS(bpf_map_create_opts, mappable, .map_flags = BPF_F_MMAPABLE);
 	LIBBPF_OPTS(bpf_map_create_opts, outer);
-	void *arena;
 
 	maps->arena_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "kscope_arena", sizeof(u32),
 					maps->arena_size, 1, &mappable);
 	if (maps->arena_fd < 0)
 		return maps->arena_fd;
-	arena = mmap(NULL, maps->arena_size, PROT_READ | PROT_WRITE, MAP_SHARED, maps->arena_fd, 0);
-	if (arena == MAP_FAILED)
-		return -errno;
-	maps->arena = arena;
 
 	/* Preallocated, since a burst of new keys outruns the allocator that programs can use. */
 	for (int set = 0; set < BPF_NR_SETS; set++) {
@@ -95,6 +90,17 @@ void bpf_maps_free(struct bpf_maps *maps)
 	close_fd(&maps->arena_fd);
 	close_fd(&maps->barrier);
 	free(maps);
+}
+
+int bpf_maps_map_arena(struct bpf_maps *maps, struct error *err)
+{
+	void *arena =
+		mmap(NULL, maps->arena_size, PROT_READ | PROT_WRITE, MAP_SHARED, maps->arena_fd, 0);
+
+	if (arena == MAP_FAILED)
+		return bpf_refused(err, -errno, "map the BPF caches");
+	maps->arena = arena;
+	return 0;
 }
 
 void bpf_maps_enable(struct bpf_maps *maps, bool enable)

@@ -41,8 +41,11 @@ struct bpf_maps {
 	bool dirty;	  /* it may hold something */
 };
 
-int bpf_maps_open(const struct plan *plan, struct bpf_maps **maps, struct error *err);
+int bpf_maps_open(const struct plan *plan, struct bpf_maps **result, struct error *err);
 void bpf_maps_free(struct bpf_maps *maps);
+
+/* Needed before the next two. It makes the caches resident, so it is best left until late. */
+int bpf_maps_map_arena(struct bpf_maps *maps, struct error *err);
 
 void bpf_maps_enable(struct bpf_maps *maps, bool enable);
 

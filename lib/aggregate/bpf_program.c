@@ -19,6 +19,10 @@ static void builder_init(struct bpf_builder *builder, const struct bpf_setting *
 	*builder = (struct bpf_builder){ .setting = setting, .raw = raw, .event = event };
 	builder->key = bpf_code_stack(code, setting->maps->layout.key_size);
 	builder->value = bpf_code_stack(code, setting->maps->layout.value_size);
+	if (setting->maps->layout.has_buckets) {
+		builder->number = bpf_code_stack(code, sizeof(u64));
+		builder->sign = bpf_code_stack(code, sizeof(u64));
+	}
 	builder->update = bpf_code_label(code);
 	builder->faulted = bpf_code_label(code);
 	builder->done = bpf_code_label(code);
@@ -251,12 +255,4 @@ int bpf_program_load(const struct bpf_setting *setting, struct program *program,
 	if (ret)
 		error_prefix(err, "%s", program->event->full_name);
 	return ret;
-}
-
-u64 bpf_program_misses(const struct program *program)
-{
-	struct bpf_prog_info info = {};
-
-	bpf_obj_get_info_by_fd(program->fd, &info, &(u32){ sizeof(info) });
-	return info.recursion_misses;
 }

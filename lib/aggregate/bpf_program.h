@@ -25,6 +25,3 @@ int bpf_programs_plan(const struct bpf_setting *setting, program_vec *programs, 
 void bpf_programs_free(program_vec *programs);
 
 int bpf_program_load(const struct bpf_setting *setting, struct program *program, struct error *err);
-
-/* The hits that the kernel kept from the program, because it would have run inside another. */
-u64 bpf_program_misses(const struct program *program);

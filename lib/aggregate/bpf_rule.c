@@ -64,42 +64,6 @@ static int emit_key_part(struct bpf_builder *builder, const struct plan_key *par
 	return ret;
 }
 
-/* With r5 as all ones, negates @reg; with r5 as zero, does nothing. */
-static void emit_apply_sign(struct bpf_code *code, u8 reg)
-{
-	emit_alu(code, BPF_XOR, reg, BPF_REG_5);
-	emit_alu(code, BPF_SUB, reg, BPF_REG_5);
-}
-
-/* Turns r0 into its bucket, as histogram.h defines it. Branches would multiply the verifier's work. */
-static void emit_bucket(struct bpf_code *code, bool is_signed)
-{
-	const u8 rest = BPF_REG_1, shift = BPF_REG_2, step = BPF_REG_3;
-
-	if (is_signed) {
-		emit_mov(code, BPF_REG_5, BPF_REG_0);
-		emit_alu_imm(code, BPF_ARSH, BPF_REG_5, 63);
-		emit_apply_sign(code, BPF_REG_0);
-	}
-	emit_mov(code, rest, BPF_REG_0);
-	emit_alu_imm(code, BPF_RSH, rest, HISTOGRAM_SUB_BITS);
-	emit_mov_imm(code, shift, 0);
-	for (int order = 5; order >= 0; order--) {
-		/* step = rest >> (1 << order) ? 1 << order : 0 */
-		emit_mov_imm(code, step, (UINT64_C(1) << (1 << order)) - 1);
-		emit_alu(code, BPF_SUB, step, rest);
-		emit_alu_imm(code, BPF_ARSH, step, 63);
-		emit_alu_imm(code, BPF_AND, step, 1 << order);
-		emit_alu(code, BPF_RSH, rest, step);
-		emit_alu(code, BPF_ADD, shift, step);
-	}
-	emit_alu(code, BPF_RSH, BPF_REG_0, shift);
-	emit_alu_imm(code, BPF_LSH, shift, HISTOGRAM_SUB_BITS);
-	emit_alu(code, BPF_ADD, BPF_REG_0, shift);
-	if (is_signed)
-		emit_apply_sign(code, BPF_REG_0);
-}
-
 /* For the value in r0. */
 static void emit_distribution(struct bpf_builder *builder, enum expr_kind kind)
 {
@@ -111,8 +75,12 @@ static void emit_distribution(struct bpf_builder *builder, enum expr_kind kind)
 	emit_save(builder, maxima + CELL_HIGHEST * sizeof(u64), BPF_REG_1);
 	emit_alu_imm(code, BPF_XOR, BPF_REG_1, -1);
 	emit_save(builder, maxima + CELL_LOWEST * sizeof(u64), BPF_REG_1);
-	emit_bucket(code, kind == EXPR_SIGNED);
-	emit_store(code, 4, BPF_REG_10, builder->key + offsetof(struct cell_id, bucket), BPF_REG_0);
+	if (kind == EXPR_SIGNED) {
+		emit_mov(code, BPF_REG_1, BPF_REG_0);
+		emit_alu_imm(code, BPF_ARSH, BPF_REG_1, 63);
+		emit_save(builder, builder->sign, BPF_REG_1);
+	}
+	emit_save(builder, builder->number, BPF_REG_0);
 }
 
 static int emit_numbers(struct bpf_builder *builder, const struct plan_rule *rule,
@@ -123,6 +91,10 @@ static int emit_numbers(struct bpf_builder *builder, const struct plan_rule *rul
 	/* Zero is neutral in the sums and maxima that only other rules use. */
 	emit_zero(&builder->code, BPF_REG_10, builder->value + sizeof(u64),
 		  layout->labels_offset - sizeof(u64));
+	if (layout->has_buckets) {
+		emit_zero(&builder->code, BPF_REG_10, builder->number, sizeof(u64));
+		emit_zero(&builder->code, BPF_REG_10, builder->sign, sizeof(u64));
+	}
 	vec_for_each(update, &rule->updates) {
 		const struct plan_value *value = &layout->plan->values.at[update->value];
 		int ret;

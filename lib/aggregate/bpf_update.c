@@ -15,6 +15,41 @@ static void emit_compare_exchange(struct bpf_code *code, u8 base, s16 offset, u8
 	emit_insn(code, BPF_STX | BPF_ATOMIC | BPF_DW, base, reg, offset, BPF_CMPXCHG);
 }
 
+/* Negates r0 if the number is negative. */
+static void emit_apply_sign(struct bpf_builder *builder)
+{
+	emit_load(&builder->code, 8, BPF_REG_1, BPF_REG_10, builder->sign);
+	emit_alu(&builder->code, BPF_XOR, BPF_REG_0, BPF_REG_1);
+	emit_alu(&builder->code, BPF_SUB, BPF_REG_0, BPF_REG_1);
+}
+
+/* As histogram.h defines it. Each branch would double the paths that the verifier has to follow. */
+static void emit_bucket(struct bpf_builder *builder)
+{
+	const u8 rest = BPF_REG_1, shift = BPF_REG_2, step = BPF_REG_3;
+	struct bpf_code *code = &builder->code;
+
+	emit_load(code, 8, BPF_REG_0, BPF_REG_10, builder->number);
+	emit_apply_sign(builder);
+	emit_mov(code, rest, BPF_REG_0);
+	emit_alu_imm(code, BPF_RSH, rest, HISTOGRAM_SUB_BITS);
+	emit_mov_imm(code, shift, 0);
+	for (int bits = 32; bits; bits /= 2) {
+		/* step = rest >> bits ? bits : 0 */
+		emit_mov_imm(code, step, (UINT64_C(1) << bits) - 1);
+		emit_alu(code, BPF_SUB, step, rest);
+		emit_alu_imm(code, BPF_ARSH, step, 63);
+		emit_alu_imm(code, BPF_AND, step, bits);
+		emit_alu(code, BPF_RSH, rest, step);
+		emit_alu(code, BPF_ADD, shift, step);
+	}
+	emit_alu(code, BPF_RSH, BPF_REG_0, shift);
+	emit_alu_imm(code, BPF_LSH, shift, HISTOGRAM_SUB_BITS);
+	emit_alu(code, BPF_ADD, BPF_REG_0, shift);
+	emit_apply_sign(builder);
+	emit_store(code, 4, BPF_REG_10, builder->key + offsetof(struct cell_id, bucket), BPF_REG_0);
+}
+
 static void emit_find_slot(struct bpf_builder *builder, bpf_label other_key)
 {
 	const struct bpf_maps *maps = builder->setting->maps;
@@ -146,6 +181,8 @@ void bpf_emit_update(struct bpf_builder *builder, bool cached, bpf_label found)
 	struct bpf_code *code = &builder->code;
 	bpf_label shared = bpf_code_label(code), absent = bpf_code_label(code);
 
+	if (builder->setting->maps->layout.has_buckets)
+		emit_bucket(builder);
 	if (cached) {
 		emit_find_slot(builder, shared);
 		emit_add_to_slot(builder);
