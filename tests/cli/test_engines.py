@@ -395,7 +395,6 @@ def test_nothing_stays_in_the_kernel_after_sigkill():
     ([], 'syscalls:sys_enter_openat/filename.ustring=="x"/', "only ftrace can evaluate"),
     ([], "sched:sched_process_exec//key=filename/comm=filename/", "bytes of stack"),
     (["unshare", "--pid", "--fork", "--mount-proc"], CALLS, "PID namespace"),
-    (["setpriv", "--bounding-set=-bpf,-sys_admin"], CALLS, "CAP_BPF"),
 ])
 def test_declining_gives_the_reason_and_leaves_the_plan_to_the_ring(wrapper, events, reason):
     def run(*options):
@@ -414,6 +413,13 @@ def test_the_text_that_a_system_call_points_to_is_left_to_the_ring():
     result = kscope("top", "--engine", "bpf", "-e", "syscalls:sys_enter_openat", "-k",
                     "__filename_val", "--", "true")
     assert result.status == 1 and "cannot read '__filename_val'" in result.stderr
+
+
+def test_the_missing_capability_is_named():
+    with started("setpriv", "--bounding-set=-bpf,-sys_admin", KSCOPE, "top", "--engine", "bpf",
+                 "-e", CALLS, "--", "true") as process:
+        result = finish(process)
+    assert result.status == 1 and "CAP_BPF" in result.stderr
 
 
 def test_too_many_programs_are_declined():
