@@ -39,6 +39,22 @@ Elf *module_debug_elf(struct module *module)
 	return unchanged_elf(module->debug);
 }
 
+bool module_read(struct module *module, u64 offset, void *bytes, size_t len)
+{
+	const char *image;
+	size_t size;
+
+	if (!module_elf(module))
+		return false;
+	if (!module->file->image)
+		return pread(module->file->fd, bytes, len, offset) == (ssize_t)len;
+	image = elf_rawfile(module->file->elf, &size);
+	if (offset > size || len > size - offset)
+		return false;
+	memcpy(bytes, image + offset, len);
+	return true;
+}
+
 void module_close(struct module *module)
 {
 	jit_map_free(TAKE(module->jit_map));

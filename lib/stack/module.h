@@ -28,3 +28,5 @@ const u8 *module_build_id(const struct module *module, size_t *len);
  */
 Elf *module_elf(struct module *module);
 Elf *module_debug_elf(struct module *module);
+/* Whether the mapped file has @len bytes at @offset. Unlike libelf, this keeps no copy of them. */
+bool module_read(struct module *module, u64 offset, void *bytes, size_t len);
