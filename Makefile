@@ -28,7 +28,7 @@ endif
 
 LIBPERF := build/libperf
 GEN := build/generated
-PACKAGES := libtraceevent libtracefs libbpf libelf libdw liblzma
+PACKAGES := libtraceevent libtracefs libbpf libelf libdw liblzma libunwind-generic
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow \
 	-Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
 INCLUDES = -Iinclude -Ilib -I. -isystem $(GEN) -isystem $(LIBPERF)/include \

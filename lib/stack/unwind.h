@@ -16,12 +16,15 @@ struct unwind_input {
 	size_t stack_bytes;
 };
 
+/* It serves the spaces of one struct spaces, and must be freed before that is. */
 struct unwinder *unwinder_new(void);
 void unwinder_free(struct unwinder *unwinder);
 
 /*
  * Fills @addresses with the instruction pointer and then each return address, and returns how many
- * there are. @whole says whether the walk reached the thread's outermost frame.
+ * there are. @whole says whether the walk reached the thread's outermost frame. An address that
+ * follows no call (a signal trampoline, the instruction that a signal interrupted) has 1 added, so
+ * that any but the first, less 1, lies in the right instruction.
  */
 size_t unwind(struct unwinder *unwinder, const struct unwind_input *input, u64 *addresses,
 	      size_t max_addresses, bool *whole);

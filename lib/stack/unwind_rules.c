@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Reduces an address's row of call frame information to a rule, or does without one. */
+#include "stack/unwind_rules.h"
+
+#include <dwarf.h>
+#include <gelf.h>
+
+/* About 5 MB. The table then starts afresh, which costs only time. */
+#define MAX_KNOWN_RULES 65536
+/* The dynamic loader's entry code has no CFI, and makes its last call within this distance. */
+#define ENTRY_CODE_BYTES 80
+
+struct rule_key {
+	struct module *module;
+	u64 address;
+	u64 exact;
+};
+
+void unwind_rules_init(struct unwind_rules *rules)
+{
+	cfi_tables_init(&rules->tables);
+	hash_init(&rules->known, sizeof(struct rule_key), sizeof(struct unwind_rule));
+}
+
+void unwind_rules_free(struct unwind_rules *rules)
+{
+	cfi_tables_free(&rules->tables);
+	hash_free(&rules->known);
+}
+
+/* Where the caller's value of a register is. */
+struct place {
+	enum { UNDEFINED, UNCHANGED, SAVED_AT_OFFSET, IS_CFA, ELSEWHERE } kind;
+	s32 offset;
+};
+
+static bool fits_s32(s64 value)
+{
+	return value == (s32)value;
+}
+
+static struct place place_of(Dwarf_Frame *row, int number)
+{
+	Dwarf_Op storage[3], *ops;
+	size_t nr_ops;
+
+	if (dwarf_frame_register(row, number, storage, &ops, &nr_ops))
+		return (struct place){ ELSEWHERE };
+	if (!nr_ops)
+		return (struct place){ ops ? UNDEFINED : UNCHANGED };
+	if (nr_ops != 2 || ops[0].atom != DW_OP_call_frame_cfa)
+		return (struct place){ ELSEWHERE };
+	if (ops[1].atom == DW_OP_stack_value)
+		return (struct place){ IS_CFA };
+	if (ops[1].atom == DW_OP_plus_uconst && ops[1].number && fits_s32(ops[1].number))
+		return (struct place){ SAVED_AT_OFFSET, ops[1].number };
+	return (struct place){ ELSEWHERE };
+}
+
+static bool fits_layout(struct place place)
+{
+	return place.kind != IS_CFA && place.kind != ELSEWHERE;
+}
+
+static struct unwind_rule reduce(Dwarf_Frame *row)
+{
+	struct place ra = place_of(row, ARCH_RA), fp = place_of(row, ARCH_FP);
+	struct unwind_rule rule = { .kind = RULE_GENERAL, .has_row = true };
+	Dwarf_Op *cfa;
+	size_t nr_ops;
+
+	if (dwarf_frame_info(row, NULL, NULL, &rule.signal) != ARCH_RA || rule.signal)
+		return rule;
+	if (ra.kind == UNDEFINED)
+		return (struct unwind_rule){ .kind = RULE_OUTERMOST };
+	if (!fits_layout(ra) || !fits_layout(fp) || place_of(row, ARCH_SP).kind != IS_CFA)
+		return rule;
+	if (dwarf_frame_cfa(row, &cfa, &nr_ops) || nr_ops != 1 || cfa->atom != DW_OP_bregx ||
+	    (cfa->number != ARCH_SP && cfa->number != ARCH_FP) || !fits_s32(cfa->number2))
+		return rule;
+
+	rule.kind = cfa->number == ARCH_SP ? RULE_FROM_SP : RULE_FROM_FP;
+	rule.layout = (struct frame_layout){ cfa->number2, ra.offset, fp.offset };
+	return rule;
+}
+
+static bool is_entry_code(Elf *elf, u64 address)
+{
+	GElf_Ehdr header;
+
+	return gelf_getehdr(elf, &header) && header.e_entry &&
+	       address - header.e_entry < ENTRY_CODE_BYTES;
+}
+
+/* A call may be its function's last instruction, so a return address may lie in the next one. */
+static u64 site_of(u64 pc, bool exact)
+{
+	return exact ? pc : pc - 1;
+}
+
+static struct unwind_rule make_rule(struct unwind_rules *rules, const struct mapping *mapping,
+				    u64 pc, bool exact)
+{
+	struct module *module = mapping->module;
+	u64 address = site_of(pc, exact) - mapping->bias;
+	u64 file_offset = pc - mapping->start + mapping->file_offset;
+	__autofree Dwarf_Frame *row = cfi_eh_frame_row(&rules->tables, module, address);
+	u8 window[2 * ARCH_CODE_REACH], *code = window + ARCH_CODE_REACH;
+	struct frame_layout layout;
+	bool has_code;
+
+	if (row)
+		return reduce(row);
+
+	/* The trampolines of the arm64 vDSO and of musl have no CFI, and Go's has the wrong CFI. */
+	has_code = module_read(module, file_offset - ARCH_CODE_REACH, window, sizeof(window));
+	if (has_code && arch_is_signal_trampoline(code))
+		return (struct unwind_rule){ .kind = RULE_SIGNAL, .signal = true };
+
+	row = cfi_debug_frame_row(&rules->tables, module, address);
+	if (row)
+		return reduce(row);
+	if (is_entry_code(module_elf(module), address))
+		return (struct unwind_rule){ .kind = RULE_OUTERMOST };
+	if (exact && has_code && arch_frameless_layout(code, &layout))
+		return (struct unwind_rule){ .kind = RULE_FROM_SP, .layout = layout };
+	return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
+}
+
+struct unwind_rule unwind_rules_find(struct unwind_rules *rules, struct space *space, u64 pc,
+				     bool exact)
+{
+	const struct mapping *mapping = space_find(space, site_of(pc, exact));
+	struct unwind_rule *rule;
+	struct rule_key key;
+
+	if (!mapping)
+		return (struct unwind_rule){ .kind = RULE_UNMAPPED };
+	if (module_kind(mapping->module) == MODULE_JIT)
+		return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
+
+	key = (struct rule_key){ mapping->module, pc - mapping->bias, exact };
+	rule = hash_find(&rules->known, &key);
+	if (!rule) {
+		if (rules->known.len == MAX_KNOWN_RULES)
+			hash_clear(&rules->known);
+		rule = hash_insert(&rules->known, &key);
+		*rule = make_rule(rules, mapping, pc, exact);
+	}
+	return *rule;
+}
+
+Dwarf_Frame *unwind_rules_row(struct unwind_rules *rules, struct space *space, u64 pc, bool exact)
+{
+	const struct mapping *mapping = space_find(space, site_of(pc, exact));
+	u64 address;
+
+	if (!mapping)
+		return NULL;
+	address = site_of(pc, exact) - mapping->bias;
+	return cfi_eh_frame_row(&rules->tables, mapping->module, address) ?:
+		       cfi_debug_frame_row(&rules->tables, mapping->module, address);
+}
