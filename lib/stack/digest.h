@@ -35,3 +35,8 @@ static inline void digest_bytes(struct digest *digest, const void *bytes, size_t
 		word = word << 8 | (u8)*at++;
 	digest_word(digest, word);
 }
+
+static inline void digest_string(struct digest *digest, const char *text)
+{
+	digest_bytes(digest, text, strlen(text));
+}

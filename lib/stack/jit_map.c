@@ -24,6 +24,7 @@ struct jit_map {
 	bool skipping; /* the rest of an overlong line */
 	struct timespec modified;
 	off_t size;
+	u64 nr_reads;
 	struct digest tail;
 	struct ranges ranges; /* their values are offsets in `names` */
 	struct writer names;
@@ -183,29 +184,30 @@ static void read_lines(struct jit_map *map)
 	map->tail = read_tail(map);
 }
 
-void jit_map_refresh(struct jit_map *map)
+u64 jit_map_refresh(struct jit_map *map)
 {
 	struct stat status;
 
 	if (map->fd < 0)
 		open_file(map);
-	if (map->fd < 0 || fstat(map->fd, &status) < 0)
-		return;
-	if (status.st_size != map->size ||
-	    memcmp(&status.st_mtim, &map->modified, sizeof(map->modified)))
-		read_lines(map);
+	if (map->fd < 0 || fstat(map->fd, &status) < 0 ||
+	    (status.st_size == map->size &&
+	     !memcmp(&status.st_mtim, &map->modified, sizeof(map->modified))))
+		return map->nr_reads;
 	map->size = status.st_size;
 	map->modified = status.st_mtim;
+	read_lines(map);
+	return ++map->nr_reads;
 }
 
-static bool is_later(const struct range *a, const struct range *b, const void *context)
+static bool is_later(const struct range *a, const struct range *b)
 {
 	return a->value > b->value;
 }
 
 bool jit_map_find(struct jit_map *map, u64 address, struct symbol *symbol)
 {
-	const struct range *range = ranges_find(&map->ranges, address, is_later, NULL);
+	const struct range *range = ranges_find(&map->ranges, address, is_later);
 
 	if (range)
 		*symbol = (struct symbol){ map->names.buf + range->value, range->start };

@@ -13,8 +13,8 @@ void jit_map_free(struct jit_map *map);
 
 /* As the process sees it. */
 const char *jit_map_path(const struct jit_map *map);
-/* Reads what has been written since the last call. */
-void jit_map_refresh(struct jit_map *map);
+/* Reads what has been written since the last call. The result rises whenever there was any. */
+u64 jit_map_refresh(struct jit_map *map);
 /* Where lines overlap, the last one holds. */
 bool jit_map_find(struct jit_map *map, u64 address, struct symbol *symbol);
 

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The files behind a module. */
 #include "stack/debug_file.h"
+#include "stack/elf_symbols.h"
 #include "stack/jit_map.h"
 #include "stack/modules.h"
+#include "stack/sources.h"
 
 enum module_kind module_kind(const struct module *module)
 {
@@ -57,6 +59,9 @@ bool module_read(struct module *module, u64 offset, void *bytes, size_t len)
 
 void module_close(struct module *module)
 {
+	sources_free(TAKE(module->sources));
+	elf_symbols_free(TAKE(module->symbols));
+	elf_file_free(TAKE(module->embedded));
 	jit_map_free(TAKE(module->jit_map));
 	elf_file_free(TAKE(module->debug));
 	elf_file_free(TAKE(module->file));

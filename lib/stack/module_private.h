@@ -26,7 +26,9 @@ struct module {
 	int open_error; /* why there is no `file` */
 	struct elf_file *debug;
 	bool debug_sought;
+	struct elf_file *embedded; /* MiniDebugInfo */
 	struct elf_symbols *symbols;
+	bool has_all_symbols; /* not only those that it exports */
 	struct sources *sources;
 	bool sources_sought;
 

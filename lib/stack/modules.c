@@ -153,7 +153,7 @@ static struct digest make_key(const char *path, const void *identity, size_t len
 {
 	struct digest key = {};
 
-	digest_bytes(&key, path, strlen(path));
+	digest_string(&key, path);
 	digest_bytes(&key, identity, len);
 	return key;
 }

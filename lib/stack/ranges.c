@@ -16,7 +16,7 @@ void ranges_free(struct ranges *ranges)
 	ranges->nr_sorted = 0;
 }
 
-bool range_is_narrower(const struct range *a, const struct range *b, const void *context)
+bool range_is_narrower(const struct range *a, const struct range *b)
 {
 	return a->end - a->start < b->end - b->start;
 }
@@ -54,19 +54,18 @@ static size_t count_started(const struct ranges *ranges, u64 address)
 	return low;
 }
 
-const struct range *ranges_find(struct ranges *ranges, u64 address, range_order *better,
-				const void *context)
+const struct range *ranges_find(struct ranges *ranges, u64 address, range_order *better)
 {
 	const struct range *all = ranges->all.at, *best = NULL;
 
 	if (ranges->all.len - ranges->nr_sorted > MIN(MAX_UNSORTED, ranges->nr_sorted))
 		sort(ranges);
 	for (size_t i = count_started(ranges, address); i-- && all[i].reach > address;)
-		if (address < all[i].end && (!best || better(&all[i], best, context)))
+		if (address < all[i].end && (!best || better(&all[i], best)))
 			best = &all[i];
 	for (size_t i = ranges->nr_sorted; i < ranges->all.len; i++)
 		if (all[i].start <= address && address < all[i].end &&
-		    (!best || better(&all[i], best, context)))
+		    (!best || better(&all[i], best)))
 			best = &all[i];
 	return best;
 }

@@ -19,11 +19,10 @@ struct ranges {
 void ranges_add(struct ranges *ranges, u64 start, u64 size, u64 value);
 void ranges_free(struct ranges *ranges);
 
-typedef bool range_order(const struct range *a, const struct range *b, const void *context);
+typedef bool range_order(const struct range *a, const struct range *b);
 
 /* Of the ranges that hold @address, the one that is @better than the others; or NULL. */
-const struct range *ranges_find(struct ranges *ranges, u64 address, range_order *better,
-				const void *context);
+const struct range *ranges_find(struct ranges *ranges, u64 address, range_order *better);
 
 range_order range_is_narrower;
 

@@ -51,7 +51,7 @@ struct frame {
 
 typedef VEC(const struct frame *) frame_vec;
 
-/* With @inlines, frames get source lines, and inlined functions get frames. */
+/* With @inlines, frames get source lines, and inlined functions get frames. Free before @spaces. */
 struct stacks *stacks_new(struct spaces *spaces, bool inlines);
 void stacks_free(struct stacks *stacks);
 
@@ -65,7 +65,10 @@ stack_id stacks_with_note(struct stacks *stacks, stack_id stack, const char *not
 /* Replaces the contents of @frames, innermost first. A frame lives as long as @stacks. */
 void stacks_frames(struct stacks *stacks, stack_id stack, frame_vec *frames);
 
-/* Appends, in words, what the frames asked for so far lack: files without symbols, a full table. */
+/*
+ * Appends "PATH: cause; remedy" for each file that left a frame asked for so far without a name.
+ * Sets @overflowed to the number of times that a full table turned a stack away.
+ */
 void stacks_shortcomings(const struct stacks *stacks, string_vec *missing_symbols, u64 *overflowed);
 /* For SIGUSR2: lines on the memory that stacks, and each module's symbols, hold. */
 struct writer;

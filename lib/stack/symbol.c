@@ -11,8 +11,13 @@ char *demangle(const char *name)
 	bool versioned = version && version > name && !strchr(name, '/') && !strchr(name, '(');
 	__autofree char *bare = versioned ? xstrndup(name, version - name) : xstrdup(name);
 
-	/* Without parameters, as perf prints them: they would fill a flame graph. */
-	return cplus_demangle(bare, DMGL_AUTO) ?: TAKE(bare);
+	/*
+	 * Without parameters, which would fill a flame graph. Rust's older names are valid C++ too.
+	 * cplus_demangle() would try both, but links in an xcalloc() of its own.
+	 */
+	return rust_demangle(bare, DMGL_NO_OPTS)	     ?:
+		       cplus_demangle_v3(bare, DMGL_NO_OPTS) ?:
+							       TAKE(bare);
 }
 
 char *symbol_label(const struct symbol *symbol)

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Gives user frames their names when they are first asked for, and says which it could not. */
+#include "stack/frames.h"
+#include "stack/kallsyms.h"
+#include "stack/module_names.h"
+
+static struct frame_group *group_of(const struct frames *frames, const struct module *module)
+{
+	return hash_find(&frames->groups, &module);
+}
+
+static void set_symbol(struct frames *frames, struct frame_entry *entry)
+{
+	struct frame *frame = &entry->frame;
+	__autofree char *label = NULL;
+	struct symbol symbol;
+
+	if (!frame->mapping.has_bias ||
+	    !module_find_symbol(frame->mapping.module, frame->module_address, &symbol))
+		return;
+	label = symbol_label(&symbol);
+	frame->symbol = string_pool_add(&frames->strings, label);
+	frame->symbol_offset = frame->module_address + entry->caller - symbol.start;
+}
+
+static void set_source(struct frames *frames, struct frame *frame, const struct source *source)
+{
+	frame->file = string_pool_add(&frames->strings, source->file);
+	frame->line = source->line;
+}
+
+static void add_inlined(struct frames *frames, struct frame_entry *entry)
+{
+	__cleanup(source_vec_free) source_vec chain = {};
+	struct frame *frame = &entry->frame;
+
+	if (!module_find_sources(frame->mapping.module, frame->module_address, &chain))
+		group_of(frames, frame->module)->lacks_sources = frame->module->kind == MODULE_FILE;
+	if (!chain.len)
+		return;
+	set_source(frames, frame, chain.at);
+	if (!frame->symbol)
+		frame->symbol = string_pool_add(&frames->strings, chain.at->function);
+
+	entry->first_inlined = frames->by_id.len;
+	for (const struct source *source = vec_last(&chain); source > chain.at; source--) {
+		struct frame_entry *inlined = frames_add(frames, frame);
+
+		if (!inlined)
+			return;
+		inlined->frame.symbol = string_pool_add(&frames->strings, source->function);
+		inlined->frame.inlined = true;
+		set_source(frames, &inlined->frame, source);
+		entry->nr_inlined++;
+	}
+}
+
+/* @now is what `named_at` must be for the name to be current. */
+static void name(struct frames *frames, struct frame_entry *entry, u64 now)
+{
+	struct frame *frame = &entry->frame;
+	struct frame_group *group;
+
+	if (entry->named_at == now)
+		return;
+	group = group_of(frames, frame->module);
+	group->nr_unnamed -= entry->named_at && !frame->symbol;
+	set_symbol(frames, entry);
+	if (frames->inlines && frame->mapping.has_bias && frame->module->kind != MODULE_JIT)
+		add_inlined(frames, entry);
+	entry->named_at = now;
+	if (!frame->symbol) {
+		group->nr_unnamed++;
+		group->lack = module_lack(frame->mapping.module);
+	}
+}
+
+void frames_expand(struct frames *frames, const u32 *ids, size_t nr_ids, frame_vec *out)
+{
+	const struct module *refreshed = NULL;
+	u64 jit_now = 0;
+
+	for (size_t i = 0; i < nr_ids; i++) {
+		struct frame_entry *entry = frames->by_id.at[ids[i]];
+		struct module *module = entry->frame.mapping.module;
+
+		if (module && module->jit_map) {
+			if (module != refreshed)
+				jit_now = 1 + module_refresh(module);
+			refreshed = module;
+			name(frames, entry, jit_now);
+		} else if (!entry->named_at) {
+			name(frames, entry, 1);
+		}
+		for (u32 n = 0; n < entry->nr_inlined; n++)
+			vec_push(out, &frames->by_id.at[entry->first_inlined + n]->frame);
+		vec_push(out, &entry->frame);
+	}
+}
+
+void frames_name_module(struct module_watcher *watcher, struct module *module)
+{
+	struct frames *frames = container_of(watcher, struct frames, watcher);
+	struct frame_group *group = group_of(frames, module);
+	u64 now = 1 + (group && module->jit_map ? module_refresh(module) : 0);
+
+	for (struct frame_entry *entry = group ? group->first : NULL; entry; entry = entry->next)
+		name(frames, entry, now);
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+	return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+void frames_shortcomings(const struct frames *frames, string_vec *lines)
+{
+	__cleanup(string_vec_free) string_vec found = {};
+	const struct frame_group *group;
+
+	hash_for_each(group, &frames->groups) {
+		const char *path = group->first->frame.module->path;
+
+		if (group->nr_unnamed && group->lack)
+			vec_push(&found, xasprintf("%s: %s", path, group->lack));
+		else if (group->lacks_sources)
+			vec_push(
+				&found,
+				xasprintf(
+					"%s: no source lines; build it with -g, or install its debug package",
+					path));
+	}
+	if (frames->kernel_unnamed && kallsyms_hidden(frames->modules->kallsyms))
+		vec_push(
+			&found,
+			xstrdup("[kernel.kallsyms]: /proc/kallsyms hides its addresses; run as root, or sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1"));
+
+	/* Several files may have had one path. */
+	vec_sort(&found, compare_lines);
+	vec_for_each(line, &found)
+		if (line == found.at || !streq(line[-1], *line))
+			vec_push(lines, xstrdup(*line));
+}

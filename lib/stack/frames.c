@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Ties addresses to frames. */
+#include "stack/frames.h"
+
+#include "stack/kallsyms.h"
+
+/* A BPF program or a module may give way to another at the same address. */
+#define LOADED_CODE_RECHECK_NS NSEC_PER_SEC
+#define KERNEL_START (UINT64_C(1) << 63)
+
+struct kernel_frame {
+	u32 id;
+	u64 expires_ns; /* CLOCK_MONOTONIC_COARSE */
+};
+
+void frames_init(struct frames *frames, struct modules *modules, bool inlines)
+{
+	*frames = (struct frames){ modules, { frames_name_module }, inlines };
+	hash_init(&frames->by_key, sizeof(struct digest), sizeof(u32));
+	hash_init(&frames->by_kernel_address, 2 * sizeof(u64), sizeof(struct kernel_frame));
+	hash_init(&frames->groups, sizeof(struct module *), sizeof(struct frame_group));
+	string_pool_init(&frames->strings);
+	vec_push(&modules->watchers, &frames->watcher);
+}
+
+void frames_free(struct frames *frames)
+{
+	vec_for_each(watcher, &frames->modules->watchers)
+		if (*watcher == &frames->watcher)
+			vec_swap_remove(&frames->modules->watchers, watcher);
+	vec_for_each(entry, &frames->by_id)
+		free(*entry);
+	vec_free(&frames->by_id);
+	hash_free(&frames->by_key);
+	hash_free(&frames->by_kernel_address);
+	hash_free(&frames->groups);
+	string_pool_free(&frames->strings);
+}
+
+struct frame_entry *frames_add(struct frames *frames, const struct frame *frame)
+{
+	struct frame_entry *entry;
+
+	if (frames->by_id.len >= MAX_FRAMES)
+		return NULL;
+	entry = NEW(struct frame_entry);
+	entry->frame = *frame;
+	entry->frame.id = frames->by_id.len;
+	entry->named_at = 1;
+	vec_push(&frames->by_id, entry);
+	return entry;
+}
+
+static u32 find(const struct frames *frames, const struct digest *key)
+{
+	const u32 *id = hash_find(&frames->by_key, key);
+
+	return id ? *id : NO_FRAME;
+}
+
+static u32 add(struct frames *frames, const struct digest *key, const struct frame *frame)
+{
+	struct frame_entry *entry = frames_add(frames, frame);
+
+	if (!entry)
+		return NO_FRAME;
+	*(u32 *)hash_insert(&frames->by_key, key) = entry->frame.id;
+	return entry->frame.id;
+}
+
+static struct digest make_key(enum frame_kind kind, bool caller, const void *owner, u64 place)
+{
+	struct digest key = {};
+
+	digest_word(&key, 2 * kind + caller);
+	digest_word(&key, (uintptr_t)owner);
+	digest_word(&key, place);
+	return key;
+}
+
+u32 frames_text(struct frames *frames, enum frame_kind kind, const char *text, const char *file,
+		unsigned int line)
+{
+	struct digest key = make_key(kind, false, NULL, line);
+	u32 id;
+
+	digest_string(&key, text);
+	digest_string(&key, file ?: "");
+	id = find(frames, &key);
+	if (id != NO_FRAME || frames->by_id.len >= MAX_FRAMES)
+		return id;
+	return add(frames, &key,
+		   &(struct frame){ .kind = kind,
+				    .symbol = string_pool_add(&frames->strings, text),
+				    .file = string_pool_add(&frames->strings, file),
+				    .line = line });
+}
+
+static u32 stray_frame(struct frames *frames, u64 address)
+{
+	struct digest key = make_key(FRAME_USER, false, NULL, address);
+	u32 id = find(frames, &key);
+
+	if (id != NO_FRAME)
+		return id;
+	if (frames->nr_stray == MAX_STRAY_FRAMES)
+		return frames_text(frames, FRAME_NOTE, "[unknown]", NULL, 0);
+	frames->nr_stray++;
+	return add(frames, &key, &(struct frame){ .kind = FRAME_USER, .address = address });
+}
+
+u32 frames_user(struct frames *frames, struct space *space, u64 address, bool caller)
+{
+	/* A call that never returns can be the last instruction of its function, or of the file. */
+	u64 inside = address - caller;
+	const struct mapping *mapping = space ? space_find(space, inside) : NULL;
+	struct frame_entry *entry;
+	struct frame_group *group;
+	struct digest key;
+	u32 id;
+
+	if (!mapping)
+		return stray_frame(frames, address);
+	key = make_key(FRAME_USER, caller, mapping->module, inside - mapping->bias);
+	digest_word(&key, mapping->has_bias);
+	id = find(frames, &key);
+	if (id != NO_FRAME)
+		return id;
+	id = add(frames, &key,
+		 &(struct frame){ .kind = FRAME_USER,
+				  .address = address,
+				  .module = mapping->module,
+				  .module_address = inside - mapping->bias,
+				  .mapping = *mapping });
+	if (id == NO_FRAME)
+		return id;
+
+	entry = frames->by_id.at[id];
+	group = hash_insert(&frames->groups, &mapping->module);
+	entry->caller = caller;
+	entry->named_at = 0;
+	entry->next = group->first;
+	group->first = entry;
+	return id;
+}
+
+/* Named at once, since a BPF program may be gone by the time that anyone asks. */
+static struct kernel_frame resolve_kernel(struct frames *frames, u64 address, bool caller)
+{
+	struct kernel_frame result = { .expires_ns = UINT64_MAX };
+	struct frame frame = { .kind = FRAME_KERNEL,
+			       .address = address,
+			       .module_address = address - caller,
+			       .mapping = { KERNEL_START, UINT64_MAX, KERNEL_START } };
+	struct kernel_symbol symbol;
+	struct digest key;
+
+	if (!kallsyms_find_code(frames->modules->kallsyms, frame.module_address, &symbol))
+		symbol = (struct kernel_symbol){};
+	if (symbol.module || !symbol.name)
+		result.expires_ns = clock_ns(CLOCK_MONOTONIC_COARSE) + LOADED_CODE_RECHECK_NS;
+	frames->kernel_unnamed |= !symbol.name;
+
+	key = make_key(FRAME_KERNEL, caller, symbol.name, address);
+	result.id = find(frames, &key);
+	if (result.id != NO_FRAME)
+		return result;
+	frame.module = frame.mapping.module =
+		modules_get_kernel(frames->modules, symbol.module ?: "[kernel.kallsyms]");
+	if (symbol.name) {
+		__autofree char *name = demangle(symbol.name);
+
+		frame.symbol = string_pool_add(&frames->strings, name);
+		frame.symbol_offset = address - symbol.start;
+	}
+	result.id = add(frames, &key, &frame);
+	return result;
+}
+
+u32 frames_kernel(struct frames *frames, u64 address, bool caller, u64 *expires_ns)
+{
+	const u64 key[] = { address, caller };
+	struct kernel_frame *known = hash_find(&frames->by_kernel_address, key);
+
+	if (!known && frames->by_id.len >= MAX_FRAMES)
+		return NO_FRAME;
+	if (!known || has_expired(known->expires_ns)) {
+		known = hash_insert(&frames->by_kernel_address, key);
+		*known = resolve_kernel(frames, address, caller);
+	}
+	*expires_ns = MIN(*expires_ns, known->expires_ns);
+	return known->id;
+}

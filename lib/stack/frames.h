@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Interned frames: one for each place in the code, whichever process it was seen in. */
+#pragma once
+
+#include "base/clock.h"
+#include "stack/modules.h"
+#include "stack/stacks.h"
+#include "stack/string_pool.h"
+
+#define MAX_FRAMES (1 << 19)
+/* Code without frame pointers turns any number into a return address. */
+#define MAX_STRAY_FRAMES (1 << 15)
+#define NO_FRAME UINT32_MAX
+
+struct frame_entry {
+	struct frame frame;
+	bool caller;
+	u64 named_at;		  /* 0, 1 once it is named, or 1 + module_refresh() in JIT code */
+	struct frame_entry *next; /* of the same module */
+	u32 first_inlined, nr_inlined; /* the frames inlined here have consecutive ids */
+};
+
+/* What the frames of one module share. */
+struct frame_group {
+	struct frame_entry *first;
+	size_t nr_unnamed;
+	const char *lack; /* module_lack() */
+	bool lacks_sources;
+};
+
+struct frames {
+	struct modules *modules;
+	struct module_watcher watcher;
+	bool inlines;
+
+	VEC(struct frame_entry *) by_id;
+	struct hash by_key;	       /* struct digest to id */
+	struct hash by_kernel_address; /* spares asking the kernel again */
+	struct hash groups;	       /* by module */
+	struct string_pool strings;
+	size_t nr_stray;
+	bool kernel_unnamed;
+};
+
+static inline bool has_expired(u64 expires_ns)
+{
+	return expires_ns != UINT64_MAX && clock_ns(CLOCK_MONOTONIC_COARSE) >= expires_ns;
+}
+
+void frames_init(struct frames *frames, struct modules *modules, bool inlines);
+void frames_free(struct frames *frames);
+
+/* Each returns a frame's id, or NO_FRAME if there is no room for a new one. */
+u32 frames_user(struct frames *frames, struct space *space, u64 address, bool caller);
+/* Lowers @expires_ns to when the answer must be sought again, if that code can be unloaded. */
+u32 frames_kernel(struct frames *frames, u64 address, bool caller, u64 *expires_ns);
+u32 frames_text(struct frames *frames, enum frame_kind kind, const char *text, const char *file,
+		unsigned int line);
+/* A copy of @frame that no look-up finds, or NULL if there is no room. */
+struct frame_entry *frames_add(struct frames *frames, const struct frame *frame);
+
+/* Names the frames of @ids, and appends each after those that are inlined into it. */
+void frames_expand(struct frames *frames, const u32 *ids, size_t nr_ids, frame_vec *out);
+void frames_name_module(struct module_watcher *watcher, struct module *module);
+void frames_shortcomings(const struct frames *frames, string_vec *lines);

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "stack/module_names.h"
+
+#include "stack/debug_file.h"
+#include "stack/elf_symbols.h"
+#include "stack/jit_map.h"
+#include "stack/modules.h"
+#include "stack/plt.h"
+
+static struct elf_symbols *symbols_of(struct module *module)
+{
+	struct elf_symbols *symbols = module->symbols;
+	Elf *elf;
+
+	if (symbols)
+		return symbols;
+	symbols = module->symbols = elf_symbols_new();
+	elf = module_elf(module);
+	module->has_all_symbols = elf_symbols_add(symbols, elf, SHT_SYMTAB) ||
+				  elf_symbols_add(symbols, module_debug_elf(module), SHT_SYMTAB);
+	/* MiniDebugInfo leaves out what .dynsym has, and `strip -K` nearly all of .symtab. */
+	elf_symbols_add(symbols, elf, SHT_DYNSYM);
+	if (!module->has_all_symbols && (module->embedded = debug_file_embedded(elf)))
+		module->has_all_symbols =
+			elf_symbols_add(symbols, module->embedded->elf, SHT_SYMTAB);
+	return symbols;
+}
+
+static bool find_stub(struct module *module, u64 address, struct symbol *symbol)
+{
+	struct plt_entry entry;
+
+	if (!plt_find(module_elf(module), address, &entry))
+		return false;
+	if (entry.target && entry.target[0])
+		symbol->name = entry.target;
+	else if (!elf_symbols_find(module->symbols, entry.resolver, symbol))
+		return false;
+	symbol->start = entry.start;
+	symbol->plt = true;
+	return true;
+}
+
+bool module_find_symbol(struct module *module, u64 address, struct symbol *symbol)
+{
+	if (module->kind != MODULE_JIT)
+		return elf_symbols_find(symbols_of(module), address, symbol) ||
+		       find_stub(module, address, symbol);
+	return jit_map_find(module->jit_map, address, symbol) ||
+	       (module->forked_from && module_find_symbol(module->forked_from, address, symbol));
+}
+
+bool module_find_name(struct module *module, const char *name, u64 *address)
+{
+	return elf_symbols_find_name(symbols_of(module), name, address);
+}
+
+bool module_find_sources(struct module *module, u64 address, source_vec *chain)
+{
+	const struct roots *roots = &module->owner->roots;
+
+	if (!module->sources_sought) {
+		module->sources_sought = true;
+		if (module_elf(module))
+			module->sources = sources_new(module->file, roots);
+		if (!module->sources && module_debug_elf(module))
+			module->sources = sources_new(module->debug, roots);
+	}
+	if (module->sources)
+		sources_find(module->sources, address, chain);
+	return module->sources;
+}
+
+u64 module_refresh(struct module *module)
+{
+	return jit_map_refresh(module->jit_map) +
+	       (module->forked_from ? module_refresh(module->forked_from) : 0);
+}
+
+const char *module_lack(struct module *module)
+{
+	GElf_Shdr header;
+
+	if (module->kind == MODULE_JIT)
+		return jit_map_lack(module->jit_map);
+	if (module->has_all_symbols || module->kind == MODULE_VDSO)
+		return NULL;
+	if (module->open_error == -EMFILE)
+		return "more files were mapped than kscope may hold open; raise ulimit -n, or narrow the target";
+	if (module->open_error == -EACCES)
+		return "permission denied; run as root";
+	if (!module->file)
+		return "deleted, replaced or out of reach before it could be opened; keep it in place, or install its debug file";
+	if (elf_file_changed(module->file))
+		return "overwritten during the run; replace it by rename or install(1), not in place";
+	if (!elf_section_of_type(module->file->elf, SHT_STRTAB, &header) ||
+	    elf_section_of_type(module->file->elf, SHT_SYMTAB, &header))
+		return "no usable symbol table; the file is damaged, packed or not ELF";
+	return "stripped; install its debug package, or set DEBUGINFOD_URLS";
+}
+
+size_t module_symbol_bytes(const struct module *module)
+{
+	if (module->jit_map)
+		return jit_map_bytes(module->jit_map);
+	return module->symbols ? elf_symbols_bytes(module->symbols) : 0;
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Names the stubs through which a file calls other files. No symbol table lists them. */
+#pragma once
+
+#include <gelf.h>
+
+#include "base/util.h"
+
+struct plt_entry {
+	u64 start;
+	const char *target; /* NULL if an IFUNC resolver in this file chooses it */
+	u64 resolver;
+};
+
+/* Whether @address lies in a stub. */
+bool plt_find(Elf *elf, u64 address, struct plt_entry *entry);

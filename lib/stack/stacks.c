@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A stack is a list of frame ids. Finding those takes a search for each address, so in front sits a
+ * cache that knows a raw stack whole, by its addresses and its space's generation.
+ */
+#include "stack/stacks.h"
+
+#include "base/text.h"
+#include "stack/frames.h"
+#include "stack/kallsyms.h"
+#include "stack/module_names.h"
+
+#define MAX_STACKS (1 << 20)
+#define MAX_TOTAL_DEPTH (1 << 25)
+#define MAX_CACHED (1 << 16)
+
+struct cached {
+	stack_id stack;
+	u64 expires_ns;
+};
+
+struct stacks {
+	struct frames frames;
+	u32 truncated_frame, full_frame;
+
+	VEC(u32) frame_ids; /* of every stack in turn */
+	VEC(u32) ends;	    /* stack N is frame_ids from ends[N - 1] to ends[N] */
+	struct hash by_frames;
+	struct hash cache;
+	stack_id full_stack;
+	u64 overflowed;
+};
+
+static stack_id overflow(struct stacks *stacks)
+{
+	stacks->overflowed++;
+	return stacks->full_stack;
+}
+
+static stack_id intern_list(struct stacks *stacks, const u32 *ids, size_t len)
+{
+	struct digest key = {};
+	stack_id *known;
+
+	if (!len)
+		return NO_STACK;
+	digest_bytes(&key, ids, len * sizeof(*ids));
+	known = hash_find(&stacks->by_frames, &key);
+	if (known)
+		return *known;
+	if (stacks->ends.len > MAX_STACKS || stacks->frame_ids.len + len > MAX_TOTAL_DEPTH)
+		return overflow(stacks);
+	for (size_t i = 0; i < len; i++)
+		if (ids[i] == NO_FRAME)
+			return overflow(stacks);
+
+	for (size_t i = 0; i < len; i++)
+		vec_push(&stacks->frame_ids, ids[i]);
+	vec_push(&stacks->ends, stacks->frame_ids.len);
+	return *(stack_id *)hash_insert(&stacks->by_frames, &key) = stacks->ends.len - 1;
+}
+
+struct stacks *stacks_new(struct spaces *spaces, bool inlines)
+{
+	struct stacks *stacks = NEW(struct stacks);
+
+	frames_init(&stacks->frames, spaces_modules(spaces), inlines);
+	hash_init(&stacks->by_frames, sizeof(struct digest), sizeof(stack_id));
+	hash_init(&stacks->cache, sizeof(struct digest), sizeof(struct cached));
+	vec_push(&stacks->ends, 0);
+	stacks->truncated_frame = frames_text(&stacks->frames, FRAME_NOTE, "[truncated]", NULL, 0);
+	stacks->full_frame = frames_text(&stacks->frames, FRAME_NOTE, "[too many stacks]", NULL, 0);
+	stacks->full_stack = intern_list(stacks, &stacks->full_frame, 1);
+	return stacks;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	if (!stacks)
+		return;
+	frames_free(&stacks->frames);
+	vec_free(&stacks->frame_ids);
+	vec_free(&stacks->ends);
+	hash_free(&stacks->by_frames);
+	hash_free(&stacks->cache);
+	free(stacks);
+}
+
+static stack_id remember(struct stacks *stacks, const struct digest *key, struct cached cached)
+{
+	/* Not cached, so that each is counted. */
+	if (cached.stack == stacks->full_stack)
+		return cached.stack;
+	if (stacks->cache.len == MAX_CACHED)
+		hash_clear(&stacks->cache);
+	*(struct cached *)hash_insert(&stacks->cache, key) = cached;
+	return cached.stack;
+}
+
+static struct cached resolve(struct stacks *stacks, const struct raw_stack *raw)
+{
+	struct cached result = { .expires_ns = UINT64_MAX };
+	struct frames *frames = &stacks->frames;
+	u32 ids[STACK_MAX_FRAMES + 1];
+	size_t len = 0;
+
+	for (size_t i = 0; i < raw->nr_kernel && len < STACK_MAX_FRAMES; i++)
+		ids[len++] = frames_kernel(frames, raw->kernel[i], i > 0, &result.expires_ns);
+	for (size_t i = 0; i < raw->nr_user && len < STACK_MAX_FRAMES; i++)
+		ids[len++] = frames_user(frames, raw->space, raw->user[i], i > 0);
+	for (size_t i = 0; i < raw->nr_script && len < STACK_MAX_FRAMES; i++)
+		ids[len++] = raw->script[i];
+	if (raw->truncated || len < raw->nr_kernel + raw->nr_user + raw->nr_script)
+		ids[len++] = stacks->truncated_frame;
+	result.stack = intern_list(stacks, ids, len);
+	return result;
+}
+
+stack_id stacks_intern(struct stacks *stacks, const struct raw_stack *raw)
+{
+	const struct cached *cached;
+	struct digest key = {};
+
+	digest_word(&key, raw->nr_kernel << 32 | raw->nr_user << 1 | raw->truncated);
+	digest_word(&key, raw->nr_user && raw->space ? space_generation(raw->space) : 0);
+	for (size_t i = 0; i < raw->nr_kernel; i++)
+		digest_word(&key, raw->kernel[i]);
+	for (size_t i = 0; i < raw->nr_user; i++)
+		digest_word(&key, raw->user[i]);
+	for (size_t i = 0; i < raw->nr_script; i++)
+		digest_word(&key, raw->script[i]);
+
+	cached = hash_find(&stacks->cache, &key);
+	if (likely(cached && !has_expired(cached->expires_ns)))
+		return cached->stack;
+	return remember(stacks, &key, resolve(stacks, raw));
+}
+
+u32 stacks_script_frame(struct stacks *stacks, const char *function, const char *file,
+			unsigned int line)
+{
+	u32 id = frames_text(&stacks->frames, FRAME_SCRIPT, function, file, line);
+
+	return id == NO_FRAME ? stacks->full_frame : id;
+}
+
+static const u32 *ids_of(const struct stacks *stacks, stack_id stack, size_t *len)
+{
+	u32 start = stack ? stacks->ends.at[stack - 1] : 0;
+
+	*len = stacks->ends.at[stack] - start;
+	return stacks->frame_ids.at + start;
+}
+
+stack_id stacks_with_note(struct stacks *stacks, stack_id stack, const char *note)
+{
+	__autofree u32 *noted = NULL;
+	const struct cached *cached;
+	struct digest key = {};
+	const u32 *ids;
+	size_t len;
+
+	/* What overflowed has been counted. */
+	if (stack == stacks->full_stack)
+		return stack;
+	/* No raw stack's key starts so. */
+	digest_word(&key, UINT64_MAX - stack);
+	digest_string(&key, note);
+	cached = hash_find(&stacks->cache, &key);
+	if (cached)
+		return cached->stack;
+
+	ids = ids_of(stacks, stack, &len);
+	noted = xcalloc(len + 1, sizeof(*noted));
+	noted[0] = frames_text(&stacks->frames, FRAME_NOTE, note, NULL, 0);
+	memcpy(noted + 1, ids, len * sizeof(*ids));
+	return remember(stacks, &key,
+			(struct cached){ intern_list(stacks, noted, len + 1), UINT64_MAX });
+}
+
+void stacks_frames(struct stacks *stacks, stack_id stack, frame_vec *frames)
+{
+	size_t len;
+	const u32 *ids = ids_of(stacks, stack, &len);
+
+	frames->len = 0;
+	frames_expand(&stacks->frames, ids, len, frames);
+}
+
+void stacks_shortcomings(const struct stacks *stacks, string_vec *missing_symbols, u64 *overflowed)
+{
+	frames_shortcomings(&stacks->frames, missing_symbols);
+	*overflowed = stacks->overflowed;
+}
+
+static size_t table_bytes(const struct hash *hash)
+{
+	return hash->nr_slots * (hash->entry_size + sizeof(*hash->tags));
+}
+
+void stacks_describe(const struct stacks *stacks, struct writer *out)
+{
+	const struct frames *frames = &stacks->frames;
+	const struct modules *modules = frames->modules;
+	size_t stack_bytes = (stacks->frame_ids.cap + stacks->ends.cap) * sizeof(u32) +
+			     table_bytes(&stacks->by_frames) + table_bytes(&stacks->cache);
+	size_t frame_bytes = frames->by_id.len * sizeof(struct frame_entry) +
+			     table_bytes(&frames->by_key) + frames->strings.bytes;
+
+	/* The stack that stands for overflow is always there. */
+	writer_printf(out, "stacks: %zu, %zu KiB\n", stacks->ends.len - 2, stack_bytes >> 10);
+	writer_printf(out, "frames: %zu, %zu KiB\n", frames->by_id.len, frame_bytes >> 10);
+	writer_printf(out, "modules: %zu, %zu open\n", modules->all.len, modules->nr_open);
+	writer_printf(out, "symbols of the kernel: %zu KiB\n",
+		      kallsyms_bytes(modules->kallsyms) >> 10);
+	vec_for_each(module, &modules->all) {
+		size_t bytes = module_symbol_bytes(*module);
+
+		if (!bytes)
+			continue;
+		writer_string(out, "symbols of ");
+		write_escaped(out, (*module)->path, strlen((*module)->path));
+		writer_printf(out, ": %zu KiB\n", bytes >> 10);
+	}
+}
