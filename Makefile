@@ -79,7 +79,7 @@ $(GEN)/%.skel.h: $(GEN)/%.bpf.o
 	$(call say,SKEL) $(BPFTOOL) gen skeleton $< >$@
 
 # System headers leave no trace in the dependency files, and skeletons are included as such.
-$(call objects,$(wildcard lib/aggregate/bpf_*.c)): $(SKELETONS)
+$(call objects,$(wildcard lib/aggregate/bpf_*.c) lib/event/sample_filter.c): $(SKELETONS)
 
 $(GEN)/syscall_names.h:
 	$(call say,GEN) $(CC) -E -dM -include asm/unistd.h - </dev/null | \
