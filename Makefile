@@ -28,7 +28,8 @@ endif
 
 LIBPERF := build/libperf
 GEN := build/generated
-PACKAGES := libtraceevent libtracefs libbpf libelf libdw liblzma libunwind-generic
+PACKAGES := libtraceevent libtracefs libbpf libelf libdw liblzma libunwind-generic \
+	zlib libprotobuf-c
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow \
 	-Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
 INCLUDES = -Iinclude -Ilib -I. -isystem $(GEN) -isystem $(LIBPERF)/include \
@@ -44,7 +45,7 @@ APP_SOURCES := $(wildcard main.c profilers/*.c profilers/*/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(GEN)/%.skel.h,$(wildcard bpf/*.bpf.c))
-GENERATED := $(SKELETONS) $(GEN)/syscall_names.h $(LIBPERF)/libperf.a
+GENERATED := $(SKELETONS) $(GEN)/syscall_names.h $(GEN)/pprof.pb-c.c $(LIBPERF)/libperf.a
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(O)/%)
 WORKLOADS := $(patsubst tests/%.c,build/%,$(wildcard tests/workloads/*.c))
 objects = $(1:%.c=$(O)/%.o)
@@ -58,7 +59,7 @@ endif
 $(KSCOPE): $(call objects,$(APP_SOURCES)) $(O)/libkscope.a
 	$(call say,LINK) $(CC) $(VARIANT) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
-$(O)/libkscope.a: $(call objects,$(LIB_SOURCES))
+$(O)/libkscope.a: $(call objects,$(LIB_SOURCES) $(GEN)/pprof.pb-c.c)
 	$(call say,AR) rm -f $@ && $(AR) rcs $@ $^
 
 $(O)/%.o: %.c $(LIBPERF)/libperf.a | $(GENERATED)
@@ -69,7 +70,7 @@ LIBPERF_INTERNAL := -isystem $(LIBPERF)/internal -isystem $(LIBPERF)/arch/$(ARCH
 $(O)/lib/event/libperf.o: INCLUDES += $(LIBPERF_INTERNAL)
 
 $(LIBPERF)/libperf.a: scripts/build-libperf
-	@scripts/check-packages $(PACKAGES) libtcmalloc_minimal
+	@scripts/check-packages $(PACKAGES) libtcmalloc_minimal libmicrohttpd
 	$(call say,LIBPERF) CC='$(CC)' scripts/build-libperf $(@D) $(LINUX_SRC)
 
 $(GEN)/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h) | $(LIBPERF)/libperf.a
@@ -80,6 +81,12 @@ $(GEN)/%.skel.h: $(GEN)/%.bpf.o
 
 # System headers leave no trace in the dependency files, and skeletons are included as such.
 $(call objects,$(wildcard lib/aggregate/bpf_*.c) lib/event/sample_filter.c): $(SKELETONS)
+
+$(GEN)/%.pb-c.c: lib/export/%.proto | $(LIBPERF)/libperf.a
+	$(call say,PROTO) protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(O)/lib/export/pprof.o: $(GEN)/pprof.pb-c.c
+$(O)/lib/export/flame.o: lib/export/flame.css lib/export/flame.js
 
 $(GEN)/syscall_names.h:
 	$(call say,GEN) $(CC) -E -dM -include asm/unistd.h - </dev/null | \

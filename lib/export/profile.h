@@ -7,6 +7,12 @@
 
 struct profile;
 
+/* A thread counts once for each name that it has had. Later ones are merged by name. */
+#define PROFILE_MAX_THREADS 16384
+#define PROFILE_MAX_MERGED_NAMES 1024
+/* Distinct pairs of thread and stack. Later ones keep their thread, and lose their stack. */
+#define PROFILE_MAX_TALLIES (1 << 20)
+
 /* What a sample's `value` measures. */
 enum profile_unit {
 	PROFILE_EVENTS,	    /* nothing: there is only the count */
@@ -39,3 +45,6 @@ void profile_free(struct profile *profile);
 
 /* A hot path. One thread's samples come in time order. */
 void profile_add(struct profile *profile, const struct profile_sample *sample);
+
+/* Appends, in words, the detail that the limits above have cost. Totals are always whole. */
+void profile_shortcomings(const struct profile *profile, string_vec *gaps);

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "export/export.h"
+
+#include "base/clock.h"
+#include "base/nearest.h"
+#include "export/formats.h"
+
+/* Beyond either, intervals would be slivers, and the picture shows the run as a whole. */
+#define PICTURE_MAX_INTERVALS 100
+#define PICTURE_MAX_LABELS (1 << 22)
+
+struct format {
+	const char *suffix;
+	const char *description;
+	void (*write)(const struct profile *profile, struct outfile *file);
+	unsigned int file_flags;
+	bool timeline;
+};
+
+static const struct format formats[] = {
+	{ ".folded", "folded stacks", folded_write },
+	{ ".svg", "flame graph", flame_write },
+	{ ".pb.gz", "pprof", pprof_write, OUTFILE_GZIP },
+	{ ".json.gz", "Firefox Profiler", firefox_write, OUTFILE_GZIP, .timeline = true },
+	{ ".json", "Firefox Profiler", firefox_write, .timeline = true },
+};
+
+struct export_file {
+	struct outfile *file;
+	const struct format *format; /* NULL for the files of --flame-graph */
+};
+
+struct exports {
+	VEC(struct export_file) files;
+	/* --flame-graph. Each may be NULL, and belongs to `files`. */
+	struct outfile *stacks, *picture;
+	enum path_style style;
+	u64 nr_intervals;
+	struct paths intervals; /* for the picture */
+};
+
+static const struct format *find_format(const char *path)
+{
+	for (const struct format *format = formats; format < formats + ARRAY_SIZE(formats);
+	     format++)
+		if (strlen(path) >= strlen(format->suffix) &&
+		    streq(path + strlen(path) - strlen(format->suffix), format->suffix))
+			return format;
+	return NULL;
+}
+
+static int unknown_suffix(const char *path, struct error *err)
+{
+	const char *name = basename(path), *suffix = strrchr(name, '.') ?: name + strlen(name);
+	struct nearest nearest;
+
+	if (streq(suffix, ".gz"))
+		suffix = memrchr(name, '.', suffix - name) ?: suffix;
+	nearest = (struct nearest){ .word = suffix };
+	for (size_t i = 0; *suffix && i < ARRAY_SIZE(formats); i++)
+		nearest_offer(&nearest, formats[i].suffix);
+	error_set(err, STATUS_USAGE, "--export: the file's suffix names no format");
+	nearest_suggest(&nearest, "", err);
+	error_point_at(err, path, suffix - path, strlen(suffix));
+	error_append(err, "\nEnd the name in one of:");
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		error_append(err, "\n  %-10s%s", formats[i].suffix, formats[i].description);
+	return -EINVAL;
+}
+
+static int add_file(struct exports *exports, const char *path, const struct format *format,
+		    struct outfile **added, struct error *err)
+{
+	__cleanup(outfile_freep) struct outfile *file = NULL;
+	int ret = outfile_open(path, format ? format->file_flags : OUTFILE_KEEP_OLD, &file, err);
+
+	if (ret)
+		return ret;
+	vec_for_each(other, &exports->files)
+		if (outfile_same(file, other->file))
+			return error_usage(err, "%s would be written twice; give each its own name",
+					   path);
+	if (added)
+		*added = file;
+	vec_push(&exports->files, (struct export_file){ TAKE(file), format });
+	return 0;
+}
+
+static int add_flame_graph(struct exports *exports, const char *name, struct writer *text,
+			   struct error *err)
+{
+	__autofree char *stacks = xasprintf("%s.folded", name);
+	__autofree char *picture = xasprintf("%s.svg", name);
+	/* Redirected to a file it is no device, and has to keep its place in the other output. */
+	bool dev_stdout = streq(name, "/dev/stdout");
+
+	exports->style = dev_stdout || is_stream(name) ? PATHS_OFFSETS : PATHS_FOLDED;
+	if (dev_stdout || !name[0]) {
+		exports->stacks = outfile_for_text(text);
+		vec_push(&exports->files, (struct export_file){ exports->stacks });
+		return 0;
+	}
+	if (exports->style == PATHS_OFFSETS)
+		return add_file(exports, name, NULL, &exports->stacks, err);
+	if (!basename(name)[0])
+		return error_usage(err, "--flame-graph %s names a directory; try %sprofile", name,
+				   name);
+	return add_file(exports, stacks, NULL, &exports->stacks, err) ?:
+		       add_file(exports, picture, NULL, &exports->picture, err);
+}
+
+int exports_open(const struct export_options *options, struct exports **opened, struct error *err)
+{
+	struct exports *exports = NEW(struct exports);
+	int ret = 0;
+
+	paths_init(&exports->intervals, PATHS_PICTURE);
+	for (size_t i = 0; !ret && i < options->nr_paths; i++) {
+		const char *path = options->paths[i];
+		const struct format *format = find_format(path);
+
+		ret = format ? add_file(exports, path, format, NULL, err) :
+			       unknown_suffix(path, err);
+	}
+	if (!ret && options->flame_graph)
+		ret = add_flame_graph(exports, options->flame_graph, options->text, err);
+	if (ret)
+		exports_free(exports);
+	else
+		*opened = exports;
+	return ret;
+}
+
+void exports_free(struct exports *exports)
+{
+	if (!exports)
+		return;
+	vec_for_each(export, &exports->files)
+		outfile_free(export->file);
+	vec_free(&exports->files);
+	paths_free(&exports->intervals);
+	free(exports);
+}
+
+bool exports_need_timeline(const struct exports *exports)
+{
+	vec_for_each(export, &exports->files)
+		if (export->format && export->format->timeline)
+			return true;
+	return false;
+}
+
+const char *exports_firefox_path(const struct exports *exports)
+{
+	vec_for_each(export, &exports->files)
+		if (export->format && export->format->write == firefox_write && export->file->name)
+			return export->file->path;
+	return NULL;
+}
+
+static void write_stacks(struct exports *exports, struct profile *profile, const struct tm *ended)
+{
+	__cleanup(paths_free) struct paths paths;
+
+	paths_init(&paths, exports->style);
+	paths_add(&paths, profile, ended);
+	folded_write_paths(&paths, exports->stacks);
+	outfile_flush(exports->stacks);
+}
+
+static bool picture_has_intervals(const struct exports *exports)
+{
+	return exports->picture && exports->nr_intervals &&
+	       exports->nr_intervals <= PICTURE_MAX_INTERVALS &&
+	       exports->intervals.labels.len <= PICTURE_MAX_LABELS;
+}
+
+static void end_interval(struct exports *exports, struct profile *profile)
+{
+	time_t now = clock_ns(CLOCK_REALTIME) / NSEC_PER_SEC;
+	struct tally *tally;
+	struct tm ended;
+
+	localtime_r(&now, &ended);
+	write_stacks(exports, profile, &ended);
+	exports->nr_intervals++;
+	if (picture_has_intervals(exports))
+		paths_add(&exports->intervals, profile, &ended);
+	hash_for_each(tally, &profile->tallies)
+		tally->reported = tally->total;
+}
+
+int exports_end_interval(struct exports *exports, struct profile *profile, struct error *err)
+{
+	if (!exports->stacks)
+		return 0;
+	end_interval(exports, profile);
+	return outfile_check(exports->stacks, err);
+}
+
+static void finish_flame_graph(struct exports *exports, struct profile *profile)
+{
+	if (exports->nr_intervals)
+		end_interval(exports, profile);
+	else
+		write_stacks(exports, profile, NULL);
+	if (picture_has_intervals(exports))
+		flame_write_paths(profile, &exports->intervals, exports->picture);
+	else if (exports->picture)
+		flame_write(profile, exports->picture);
+}
+
+int exports_write(struct exports *exports, struct profile *profile, string_vec *written,
+		  struct error *err)
+{
+	int ret = 0;
+
+	vec_for_each(export, &exports->files) {
+		if (export->format)
+			export->format->write(profile, export->file);
+		else if (export->file == exports->stacks)
+			finish_flame_graph(exports, profile);
+		ret = outfile_commit(export->file, written, err) ?: ret;
+	}
+	return ret;
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A file that appears whole or not at all: it has no name until it is committed, so nothing is
+ * left behind however kscope ends. A FIFO or a device is written directly.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+#include "base/writer.h"
+
+enum {
+	OUTFILE_GZIP = 1,
+	OUTFILE_KEEP_OLD = 2, /* an earlier file becomes PATH.old */
+};
+
+struct outfile {
+	struct writer out; /* fill this, and flush now and then */
+
+	char *path; /* as it was given */
+	unsigned int flags;
+	int fd;
+	int error; /* of the first failed write */
+	struct z_stream_s *gzip;
+	struct writer *text;
+	/* Where it will appear, with links followed. Without a name, it is written directly. */
+	int dir_fd;
+	char *name;
+	dev_t device; /* of that directory, or of the FIFO or device */
+	ino_t inode;
+};
+
+/* Fails if @path could not be written later. */
+int outfile_open(const char *path, unsigned int flags, struct outfile **file, struct error *err);
+/* One that passes its bytes on to @text. */
+struct outfile *outfile_for_text(struct writer *text);
+void outfile_free(struct outfile *file);
+DEFINE_CLEANUP(struct outfile *, outfile_free)
+
+/* Whether @path exists, and is neither a regular file nor a directory. */
+bool is_stream(const char *path);
+bool outfile_same(const struct outfile *a, const struct outfile *b);
+
+/* May wait for the reader of a FIFO, until SIGINT or SIGTERM is pending. */
+void outfile_flush(struct outfile *file);
+
+static inline void outfile_flush_if_full(struct outfile *file)
+{
+	if (unlikely(file->out.len >= WRITER_BATCH_BYTES))
+		outfile_flush(file);
+}
+
+/* Fails if a write has. */
+int outfile_check(const struct outfile *file, struct error *err);
+
+/* Puts the file in place and appends its path to @written; or adds a line to @err. */
+int outfile_commit(struct outfile *file, string_vec *written, struct error *err);

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the formats read of a profile. */
+#pragma once
+
+#include "base/hash.h"
+#include "base/writer.h"
+#include "export/profile.h"
+
+#define MERGED_PID (-1)
+
+/* A thread under one name. Past PROFILE_MAX_THREADS, both ids are MERGED_PID. */
+struct thread_key {
+	pid_t pid, tid;
+	char name[16];
+};
+
+/* One sample of a timeline. */
+struct moment {
+	u64 time_ns;
+	u64 weight;
+	u64 cpu_ns;
+	stack_id stack;
+	bool off_cpu;
+};
+
+struct profile_thread {
+	struct thread_key key;
+	struct moment last;
+	struct writer timeline;
+};
+
+struct tally_key {
+	u32 thread; /* an index into profile.threads */
+	stack_id stack;
+	u64 off_cpu;
+};
+
+struct amount {
+	u64 count, value;
+};
+
+struct tally {
+	struct amount total;
+	struct amount reported; /* in earlier intervals */
+};
+
+struct profile {
+	struct profile_spec spec;
+	struct stacks *stacks;
+	VEC(struct profile_thread) threads;
+	struct hash thread_index; /* struct thread_key to u32 */
+	struct hash tallies;	  /* struct tally_key to struct tally */
+	u64 end_ns;		  /* of the latest sample */
+	bool has_off_cpu, has_cpu_time;
+	u64 merged_samples, stackless_samples;
+};
+
+typedef VEC(struct moment) moment_vec;
+
+/* What pictures and folded stacks go by. */
+static inline u64 profile_weight(const struct profile *profile, struct amount amount)
+{
+	enum profile_unit unit = profile->spec.unit;
+
+	return unit == PROFILE_NS || unit == PROFILE_BYTES ? amount.value : amount.count;
+}
+
+/* Replaces the contents of @moments, in time order. */
+void thread_timeline(const struct profile_thread *thread, moment_vec *moments);
+
+/* As stacks_frames(), but never none: viewers leave a sample without frames out of their totals. */
+void profile_frames(const struct profile *profile, stack_id stack, frame_vec *frames);
+
+/* In hex; nothing if @module has none. */
+void write_build_id(struct writer *out, const struct module *module);
+/* Both write raw text, for the caller to escape. */
+void write_thread_name(struct writer *out, const struct thread_key *thread);
+void write_frame_name(struct writer *out, const struct frame *frame);

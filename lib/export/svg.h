@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the pictures share. */
+#pragma once
+
+#include "base/writer.h"
+
+/* Defines @name as a string with the contents of the file at @path, from the top of the tree. */
+#define EMBED_TEXT(name, path)                                                     \
+	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n" \
+		".popsection");                                                    \
+	extern const char name[] __attribute__((visibility("hidden")))
+
+/* Character data, from @text that write_escaped() or write_json_string() has made. */
+void write_xml(struct writer *out, const char *text);
+/* The same from any bytes. */
+void write_xml_raw(struct writer *out, const char *text);
+
+/* 1,234,567 */
+void write_grouped(struct writer *out, u64 value);
+/* To about three digits, in the unit that suits: 1.25 ms. */
+void write_duration(struct writer *out, double ns);
+
+/* Opens the document, with @attributes on its root. The caller closes it. */
+void svg_begin(struct writer *out, const char *attributes, const char *title, const char *style);
