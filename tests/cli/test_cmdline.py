@@ -1,0 +1,121 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Usage, mistakes on the command line, and what reaches the launched command."""
+
+import os
+import re
+import shlex
+import subprocess
+
+import pytest
+from harness import KSCOPE, ROOT, finish, kscope, started
+
+RARE = "syscalls:sys_enter_swapoff"
+
+
+def profilers():
+    return re.findall(r"^  (\S+)  ", kscope("-h").clean().stdout, re.M)
+
+
+def options_of(profiler):
+    usage = kscope(profiler, "-h").clean().stdout
+    return set(re.findall(r"^  (?:-\w, |    )(--[\w-]+)", usage, re.M))
+
+
+def test_usage_lists_the_profilers():
+    assert {"trace", "top", "num-dist", "stat", "expr", "list", "help"} <= set(profilers())
+
+
+def test_no_words_is_a_mistake_that_gets_the_usage():
+    result = kscope()
+    assert (result.status, result.stdout, result.stderr) == (2, "", kscope("--help").stdout)
+
+
+@pytest.mark.parametrize("words", [["-V"], ["--version"], ["top", "-V"]])
+def test_version_is_the_makefiles(words):
+    version = re.search(r"^VERSION := (.*)", (ROOT / "Makefile").read_text(), re.M)[1]
+    assert kscope(*words).clean().stdout == f"kscope {version}\n"
+
+
+def test_examples_in_the_usage_parse():
+    for profiler in profilers():
+        examples = re.findall(r"^  kscope (.*)", kscope(profiler, "-h").clean().stdout, re.M)
+        assert examples, profiler
+        for example in examples:
+            assert kscope("-V", *shlex.split(example)).clean().stdout.startswith("kscope ")
+
+
+def test_every_option_is_documented():
+    def documented(page):
+        return set(re.findall(r"--[\w-]+", (ROOT / "Documentation" / page).read_text()))
+
+    common = options_of("top") & options_of("stat")
+    assert {"--event", "--perins", "--help"} <= common
+    assert common - documented("options.md") == set()
+
+
+@pytest.mark.parametrize("line, culprit, advice", [
+    ("tarce", "tarce", "did you mean trace?"),
+    (f"trace -e {RARE} --oder", "--oder", "did you mean --order?"),
+    (f"trace -e {RARE} --only-comm", "--only-comm", "it is an option of top"),
+    (f"trace -e {RARE} --flame-graph x", "--flame-graph", "unknown option --flame-graph"),
+    (f"trace -e {RARE} --engine bfp", "bfp", "did you mean bpf?"),
+    (f"trace -e {RARE} -p ''", "''", "the list is empty"),
+    (f"trace -e {RARE} -p 'é 12'", "'é 12'", "'é' is not a whole number"),
+    (f"top -k '\"日本\"' -e {RARE} -m many", "many", "not a whole number"),
+])
+def test_a_mistake_is_pointed_at_and_nothing_runs(tmp_path, line, culprit, advice):
+    result = kscope(*shlex.split(line), "--", "touch", "ran", cwd=tmp_path,
+                    env={**os.environ, "LC_ALL": "C.UTF-8"})
+    message, shown, caret = result.stderr.splitlines()
+    assert (result.status, result.stdout, os.listdir(tmp_path)) == (2, "", [])
+    assert message.startswith("kscope: ") and advice in message
+    columns = shown.replace("日本", "1234")
+    assert columns[caret.index("^"):len(caret)] == culprit
+
+
+def test_a_message_carries_no_control_characters():
+    stderr = kscope("\x1b[2J\x9b\r").stderr
+    assert "'\\x1b[2J\\xc2\\x9b\\r'" in stderr
+    assert stderr.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("words, received", [
+    ("-l -h --color", "-l -h --color"),
+    ("a -q b --duration 100", "a b"),
+    ("a -- -q", "a -- -q"),
+])
+def test_without_dashes_the_command_gets_what_kscope_does_not_know(words, received):
+    assert kscope("trace", "-e", RARE, "echo", *words.split()).clean().stdout == received + "\n"
+
+
+def test_after_dashes_the_command_gets_everything():
+    assert kscope("trace", "-e", RARE, "--", "echo", "-q", "-V").clean().stdout == "-q -V\n"
+
+
+def test_an_expression_may_start_with_a_minus_after_dashes():
+    result = kscope("expr", "-e", "sched:sched_process_exec", "--", "-1*-42", "--", "true").clean()
+    assert "result: 0x2a" in result.stdout
+
+
+@pytest.mark.parametrize("word", ["-h", "-V", "list", "help"])
+def test_a_failed_write_is_status_1_and_a_closed_pipe_is_quiet(word):
+    with open("/dev/full", "w") as full:
+        result = kscope(word, stdout=full)
+    assert result.status == 1 and "No space left on device" in result.stderr
+
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as closed:
+        kscope(word, stdout=closed).clean()
+
+
+def test_writing_to_a_closed_stdout_fails():
+    with started("sh", "-c", 'exec "$0" list >&-', KSCOPE) as process:
+        result = finish(process)
+    assert result.status == 1 and "Bad file descriptor" in result.stderr
+
+
+def test_closed_descriptors_are_not_reused():
+    script = 'exec "$0" trace -e "$1" -- sh -c "readlink /proc/\\$PPID/fd/[02]" <&- 2>&-'
+    output = subprocess.check_output(["sh", "-c", script, KSCOPE, RARE], text=True)
+    assert output.split() == ["/dev/null"] * 2
