@@ -55,7 +55,8 @@ static void write_entry(struct writer *out, const struct grammar *list,
 		}
 		writer_char(out, '/');
 	}
-	write_missing_attributes(out, entry, template + strlen(PLAIN_TEMPLATE));
+	if (!monitor_find(entry->source.text))
+		write_missing_attributes(out, entry, template + strlen(PLAIN_TEMPLATE));
 }
 
 static void write_events(struct writer *out, const char *text, const struct monitor *monitor)

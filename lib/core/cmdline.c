@@ -236,7 +236,8 @@ static int check_complete(const struct cmdline *cmdline, struct error *err)
 	const struct monitor *monitor = cmdline->monitor;
 
 	if (!monitor)
-		return error_usage(err, "name a profiler before any command; kscope -h lists them");
+		return error_usage(err,
+				   "name a profiler first, such as trace; kscope -h lists them");
 	if (monitor->flags & MONITOR_EVENTS && !cmdline->options.events.len)
 		return error_usage(
 			err,

@@ -23,8 +23,8 @@ enum monitor_flags {
 
 struct monitor {
 	const char *name;
-	const char *summary; /* one line */
-	const char *description;
+	const char *summary;	     /* one line */
+	const char *description;     /* -h wraps it anew; an empty line ends a paragraph */
 	const char *const *examples; /* what follows "kscope "; ended by NULL */
 	const char
 		*event_template; /* "/./" and the attributes that it reads: "/./num=./[key=./]" */

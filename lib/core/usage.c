@@ -50,7 +50,10 @@ static void write_entry(const struct page *page, const char *label, size_t inden
 	while (*text) {
 		size_t len = strcspn(text, " \n");
 
-		if (*text == '\n' || (len && column > indent && column + 1 + len > page->width)) {
+		if (skip_prefix(text, "\n\n")) {
+			writer_string(out, "\n\n");
+			column = 0;
+		} else if (len && column > indent && column + 1 + len > page->width) {
 			writer_char(out, '\n');
 			column = 0;
 		}

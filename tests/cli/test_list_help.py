@@ -98,10 +98,10 @@ def test_help_makes_up_a_format_for_a_probe():
 
 
 def test_a_template_keeps_what_was_given_and_runs_nothing(tmp_path):
-    lines = templates("num-dist", "-e", 'sched:sched_wak*/pid>1/num="prio/2"/', "help",
+    lines = templates("num-dist", "-e", 'sched:*_wakeup/pid>1/num="prio/2"/', "help",
                       "--than=-5", "-vi", "2s", "-o", tmp_path / "log", "touch", tmp_path / "ran")
     assert lines == {"num-dist": (
-        "kscope num-dist -e 'sched:sched_wak*/pid>1/num=\"prio/2\"/[alias=./]' --than=-5 -v -i 2s "
+        "kscope num-dist -e 'sched:*_wakeup/pid>1/num=\"prio/2\"/[alias=./]' --than=-5 -v -i 2s "
         f"-o {tmp_path}/log [--perins] [-C .] [-p .] -- touch {tmp_path}/ran")}
     assert os.listdir(tmp_path) == []
 
