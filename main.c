@@ -7,6 +7,7 @@
 #include "core/complete.h"
 #include "core/dispatcher.h"
 #include "core/usage.h"
+#include "stack/symbol_server.h"
 
 /*
  * Otherwise a perf event could become "stdout". Read-only, so that writing to what was closed
@@ -77,6 +78,27 @@ static int print_completions(const word_vec *words, struct error *err)
 	return output_close(output, err);
 }
 
+static int serve_symbols(const word_vec *words, struct error *err)
+{
+	const char *program = skip_prefix(words->at[0], "--symbols=");
+	__autoerror struct error later = {};
+	struct output *output;
+	int r;
+
+	if (words->len != (program ? 1 : 2))
+		return error_usage(
+			err,
+			"--symbols takes one program, and its queries on stdin: kscope --symbols PROGRAM");
+	r = output_open(&(struct output_options){}, &output, err);
+	if (r < 0)
+		return r;
+	r = symbol_server_run(program ?: words->at[1], stdin, &output->results, err);
+	if (r == 0)
+		return output_close(output, err);
+	output_close(output, &later);
+	return r;
+}
+
 static int run(const word_vec *words, struct error *err)
 {
 	__cleanup(cmdline_freep) struct cmdline *cmdline = NULL;
@@ -86,6 +108,8 @@ static int run(const word_vec *words, struct error *err)
 		return print_completions(words, err);
 	if (!words->len)
 		return print_usage_as_error();
+	if (streq(words->at[0], "--symbols") || skip_prefix(words->at[0], "--symbols="))
+		return serve_symbols(words, err);
 	r = cmdline_parse(words, &cmdline, err);
 	if (r < 0)
 		return r;

@@ -149,6 +149,7 @@ void usage_write(const struct monitor *monitor, unsigned int columns, struct wri
 		return;
 	}
 	writer_string(out, "Usage: kscope PROFILER [OPTIONS] [[--] COMMAND...]\n"
+			   "       kscope --symbols PROGRAM\n"
 			   "       kscope -h | --help | -V | --version\n");
 	write_summaries(&page, "Profilers", false);
 	write_summaries(&page, "Tools", true);

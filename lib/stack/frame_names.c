@@ -55,6 +55,16 @@ static void add_inlined(struct frames *frames, struct frame_entry *entry)
 	}
 }
 
+/* A file that was lost at first may have turned up with a later mapping. */
+static void seek_bias(struct frame *frame)
+{
+	struct mapping *mapping = &frame->mapping;
+	u64 address = frame->module_address + mapping->bias;
+
+	mapping->has_bias = module_bias(mapping->module, mapping, &mapping->bias);
+	frame->module_address = address - mapping->bias;
+}
+
 /* @now is what `named_at` must be for the name to be current. */
 static void name(struct frames *frames, struct frame_entry *entry, u64 now)
 {
@@ -65,6 +75,8 @@ static void name(struct frames *frames, struct frame_entry *entry, u64 now)
 		return;
 	group = group_of(frames, frame->module);
 	group->nr_unnamed -= entry->named_at && !frame->symbol;
+	if (!frame->mapping.has_bias)
+		seek_bias(frame);
 	set_symbol(frames, entry);
 	if (frames->inlines && frame->mapping.has_bias && frame->module->kind != MODULE_JIT)
 		add_inlined(frames, entry);

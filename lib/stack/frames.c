@@ -3,6 +3,7 @@
 #include "stack/frames.h"
 
 #include "stack/kallsyms.h"
+#include "stack/module_names.h"
 
 /* A BPF program or a module may give way to another at the same address. */
 #define LOADED_CODE_RECHECK_NS NSEC_PER_SEC
@@ -137,6 +138,8 @@ u32 frames_user(struct frames *frames, struct space *space, u64 address, bool ca
 
 	entry = frames->by_id.at[id];
 	group = hash_insert(&frames->groups, &mapping->module);
+	if (!group->first)
+		module_read_early(mapping->module);
 	entry->caller = caller;
 	entry->named_at = 0;
 	entry->next = group->first;

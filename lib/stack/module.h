@@ -10,7 +10,7 @@ struct module;
 
 enum module_kind {
 	MODULE_FILE,
-	MODULE_VDSO,
+	MODULE_VDSO,   /* or other code that the kernel puts into a process */
 	MODULE_JIT,    /* one process's anonymous code, named by its perf-PID.map */
 	MODULE_KERNEL, /* the kernel itself, one of its modules, or its BPF programs */
 };

@@ -7,52 +7,87 @@
 #include "stack/modules.h"
 #include "stack/plt.h"
 
-static struct elf_symbols *symbols_of(struct module *module)
+/* Reading a table of this size takes a few milliseconds. */
+#define EARLY_SYMTAB_BYTES (1 << 20)
+
+static struct elf_symbols *own_symbols(struct module *module)
 {
-	struct elf_symbols *symbols = module->symbols;
 	Elf *elf;
 
-	if (symbols)
-		return symbols;
-	symbols = module->symbols = elf_symbols_new();
+	if (module->symbols)
+		return module->symbols;
 	elf = module_elf(module);
-	module->has_all_symbols = elf_symbols_add(symbols, elf, SHT_SYMTAB) ||
-				  elf_symbols_add(symbols, module_debug_elf(module), SHT_SYMTAB);
-	/* MiniDebugInfo leaves out what .dynsym has, and `strip -K` nearly all of .symtab. */
-	elf_symbols_add(symbols, elf, SHT_DYNSYM);
-	if (!module->has_all_symbols && (module->embedded = debug_file_embedded(elf)))
-		module->has_all_symbols =
+	module->symbols = elf_symbols_new();
+	module->has_all_symbols = elf_symbols_add(module->symbols, elf, SHT_SYMTAB);
+	elf_symbols_add(module->symbols, elf, SHT_DYNSYM);
+	return module->symbols;
+}
+
+/* These may have to be decompressed or downloaded, so they wait until the file's own fall short. */
+static struct elf_symbols *all_symbols(struct module *module)
+{
+	struct elf_symbols *symbols = own_symbols(module);
+
+	if (module->stripped_symbols_sought)
+		return symbols;
+	module->stripped_symbols_sought = true;
+	if (elf_symbols_add(symbols, module_debug_elf(module), SHT_SYMTAB))
+		module->has_all_symbols = true;
+	else if ((module->embedded = debug_file_embedded(module_elf(module))))
+		module->has_all_symbols |=
 			elf_symbols_add(symbols, module->embedded->elf, SHT_SYMTAB);
 	return symbols;
 }
 
-static bool find_stub(struct module *module, u64 address, struct symbol *symbol)
+void module_read_early(struct module *module)
+{
+	GElf_Shdr header;
+
+	if (elf_section_of_type(module_elf(module), SHT_SYMTAB, &header) &&
+	    header.sh_size <= EARLY_SYMTAB_BYTES)
+		own_symbols(module);
+}
+
+static bool find_function(struct module *module, u64 address, struct symbol *symbol)
+{
+	return elf_symbols_find(own_symbols(module), address, symbol) ||
+	       elf_symbols_find(all_symbols(module), address, symbol);
+}
+
+static bool name_stub(struct module *module, const struct plt_entry *stub, struct symbol *symbol)
+{
+	if (stub->target && stub->target[0])
+		symbol->name = stub->target;
+	else if (!find_function(module, stub->resolver, symbol))
+		return false;
+	symbol->start = stub->start;
+	symbol->plt = true;
+	return true;
+}
+
+static bool find_in_file(struct module *module, u64 address, struct symbol *symbol)
 {
 	struct plt_entry entry;
 
-	if (!plt_find(module_elf(module), address, &entry))
-		return false;
-	if (entry.target && entry.target[0])
-		symbol->name = entry.target;
-	else if (!elf_symbols_find(module->symbols, entry.resolver, symbol))
-		return false;
-	symbol->start = entry.start;
-	symbol->plt = true;
-	return true;
+	if (elf_symbols_find(own_symbols(module), address, symbol))
+		return true;
+	if (plt_find(module_elf(module), address, &entry))
+		return name_stub(module, &entry, symbol);
+	return elf_symbols_find(all_symbols(module), address, symbol);
 }
 
 bool module_find_symbol(struct module *module, u64 address, struct symbol *symbol)
 {
 	if (module->kind != MODULE_JIT)
-		return elf_symbols_find(symbols_of(module), address, symbol) ||
-		       find_stub(module, address, symbol);
+		return find_in_file(module, address, symbol);
 	return jit_map_find(module->jit_map, address, symbol) ||
 	       (module->forked_from && module_find_symbol(module->forked_from, address, symbol));
 }
 
 bool module_find_name(struct module *module, const char *name, u64 *address)
 {
-	return elf_symbols_find_name(symbols_of(module), name, address);
+	return elf_symbols_find_name(own_symbols(module), name, address) ||
+	       elf_symbols_find_name(all_symbols(module), name, address);
 }
 
 bool module_find_sources(struct module *module, u64 address, source_vec *chain)

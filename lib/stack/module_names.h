@@ -6,6 +6,9 @@
 #include "stack/sources.h"
 #include "stack/symbol.h"
 
+/* Reads a small symbol table now, since a file that is being worked on may be overwritten. */
+void module_read_early(struct module *module);
+
 /* @address is the file's own virtual address. The first call reads the symbols. */
 bool module_find_symbol(struct module *module, u64 address, struct symbol *symbol);
 bool module_find_name(struct module *module, const char *name, u64 *address);

@@ -28,6 +28,7 @@ struct module {
 	bool debug_sought;
 	struct elf_file *embedded; /* MiniDebugInfo */
 	struct elf_symbols *symbols;
+	bool stripped_symbols_sought;
 	bool has_all_symbols; /* not only those that it exports */
 	struct sources *sources;
 	bool sources_sought;

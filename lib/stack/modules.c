@@ -197,6 +197,9 @@ static struct module *get_by_build_id(struct modules *modules, const struct mmap
 	module->build_id = *id;
 	set_key(module, KEY_BUILD_ID, key);
 	module->open_error = mapped_file_open(&modules->roots, event, path, &module->file);
+	/* A search that had no file had no debug link to follow. */
+	if (module->file && !module->debug)
+		module->debug_sought = false;
 	return module;
 }
 
@@ -267,9 +270,10 @@ static struct module *get_permanent(struct modules *modules, enum module_kind ki
 struct module *modules_get_vdso(struct modules *modules, const struct mmap_event *event)
 {
 	struct module *module =
-		get_permanent(modules, MODULE_VDSO, "[vdso]", is_compat_vdso(event));
+		get_permanent(modules, MODULE_VDSO, event->path, is_compat_vdso(event));
 
-	if (!module->file && (module->file = mapped_vdso_open(event)))
+	if (!module->file && streq(event->path, "[vdso]") &&
+	    (module->file = mapped_vdso_open(event)))
 		module->build_id = module->file->build_id;
 	return module;
 }

@@ -130,7 +130,7 @@ static struct module *get_file(struct spaces *spaces, const struct mmap_event *e
 {
 	struct module *module;
 
-	if (streq(event->path, "[vdso]"))
+	if (streq(event->path, "[vdso]") || skip_prefix(event->path, "[uprobes"))
 		return modules_get_vdso(&spaces->modules, event);
 	if (is_anonymous(event->path))
 		return NULL;
