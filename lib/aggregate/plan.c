@@ -7,6 +7,7 @@ struct plan *plan_new(size_t max_rows)
 	struct plan *plan = NEW(struct plan);
 
 	plan->max_rows = max_rows;
+	plan->pairing.max_starts = max_rows;
 	return plan;
 }
 
@@ -18,6 +19,9 @@ static void rule_free(struct plan_rule *rule)
 		expr_freep(&update->expr);
 	vec_free(&rule->keys);
 	vec_free(&rule->updates);
+	if (rule->steps)
+		pair_steps_free(rule->steps);
+	free(rule->steps);
 	free(rule);
 }
 
@@ -49,6 +53,15 @@ struct plan_rule *plan_add_rule(struct plan *plan, struct event *event)
 	return rule;
 }
 
+int plan_add_pair_rule(struct plan *plan, struct event *event, const struct pair_steps_text *text,
+		       struct plan_rule **rule, struct error *err)
+{
+	plan->pairs = true;
+	*rule = plan_add_rule(plan, event);
+	(*rule)->steps = NEW(struct pair_steps);
+	return pair_steps_compile(event, text, (*rule)->steps, err);
+}
+
 void plan_rule_key(struct plan_rule *rule, struct expr *expr)
 {
 	vec_push(&rule->keys, expr);
@@ -69,16 +82,27 @@ static const char *type_name(const struct expr *expr)
 	return is_text(expr) ? "text" : "a number";
 }
 
+static const struct plan_rule *first_with_row(const struct plan *plan)
+{
+	vec_for_each(rule, &plan->rules)
+		if (plan_rule_has_row(*rule))
+			return *rule;
+	return NULL;
+}
+
 static int settle_key(struct plan *plan, unsigned int part, struct error *err)
 {
-	const struct plan_rule *first = plan->rules.at[0];
+	const struct plan_rule *first = first_with_row(plan);
 	const struct expr *model = first->keys.at[part];
 	struct plan_key *key = &plan->keys[part];
 
 	*key = (struct plan_key){ expr_kind(model), plan->key_size, sizeof(u64) };
 	vec_for_each(rule, &plan->rules) {
-		const struct expr *expr = (*rule)->keys.at[part];
+		const struct expr *expr;
 
+		if (!plan_rule_has_row(*rule))
+			continue;
+		expr = (*rule)->keys.at[part];
 		if (is_text(expr) != is_text(model))
 			return error_usage(
 				err,
@@ -119,11 +143,14 @@ static int settle_values(struct plan *plan, const struct plan_rule *rule, struct
 
 int plan_finish(struct plan *plan, struct error *err)
 {
+	const struct plan_rule *first = first_with_row(plan);
 	int r;
 
-	plan->nr_keys = plan->rules.len ? plan->rules.at[0]->keys.len : 0;
+	plan->nr_keys = first ? first->keys.len : 0;
 	plan->key_size = 0;
 	vec_for_each(rule, &plan->rules) {
+		if (!plan_rule_has_row(*rule))
+			continue;
 		if ((*rule)->keys.len != plan->nr_keys || plan->nr_keys > PLAN_MAX_KEYS)
 			return error_usage(err,
 					   "%s has %zu keys; give every event the same number, "

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "event/sample.h"
+#include "aggregate/pairing.h"
 
 #define PLAN_MAX_KEYS 4
 #define PLAN_MAX_TEXT 255
@@ -40,12 +40,25 @@ struct plan_rule {
 	struct event *event;
 	VEC(struct expr *) keys;
 	VEC(struct plan_update) updates;
+	/*
+	 * NULL, unless it is a pairing rule. The keys and updates then run for each pair that it
+	 * forms, and a stack in the key is the start's. Without a pair_if it has neither.
+	 */
+	struct pair_steps *steps;
 };
 
+static inline bool plan_rule_has_row(const struct plan_rule *rule)
+{
+	return !rule->steps || rule->steps->pair_if;
+}
+
 struct plan {
-	VEC(struct plan_rule *) rules; /* at most one for each event */
+	VEC(struct plan_rule *) rules; /* an event may have several, which run in order */
 	VEC(struct plan_value) values;
 	size_t max_rows; /* in one interval */
+
+	bool pairs; /* all of its rules are pairing rules; otherwise none is */
+	struct plan_pairing pairing;
 
 	/* A profiler that must see some of the samples itself says why; this rules out BPF. */
 	const char *needs_samples;
@@ -64,6 +77,8 @@ void plan_free(struct plan *plan);
 /* Returns the value's index in each row. */
 unsigned int plan_add_value(struct plan *plan, enum plan_op op);
 struct plan_rule *plan_add_rule(struct plan *plan, struct event *event);
+int plan_add_pair_rule(struct plan *plan, struct event *event, const struct pair_steps_text *text,
+		       struct plan_rule **rule, struct error *err);
 /* These two take over @expr. Every rule needs the same number of keys. */
 void plan_rule_key(struct plan_rule *rule, struct expr *expr);
 void plan_rule_update(struct plan_rule *rule, unsigned int value, struct expr *expr);
@@ -82,4 +97,6 @@ struct tally {
 	u64 faulted;	   /* hits for which an expression had no value */
 	u64 cut;	   /* of `events`, those with a text key longer than PLAN_MAX_TEXT */
 	const char *fault; /* one such fault, in words, if the engine knows */
+	/* With pairs, `events` counts those, and this the starts that formed none. */
+	u64 unpaired[NR_UNPAIRED];
 };

@@ -16,6 +16,8 @@ static const char *why_samples(const struct device *device)
 		return "this profiler looks at every event";
 	if (dev->plan->needs_samples)
 		return dev->plan->needs_samples;
+	if (dev->plan->pairs)
+		return "events are paired in user space";
 	if (dev->options->max_events)
 		return "-N stops at one event in particular";
 	if (dev->output->verbosity >= VERBOSE_EVENTS)

@@ -75,6 +75,8 @@ static inline u64 eval_variable(struct expr *expr, const struct expr_var *var)
 
 	if (likely(var->source == EXPR_FIELD))
 		return load_field(expr, var->offset, var->size, var->is_signed);
+	if (var->source == EXPR_PAIR)
+		return input->pair[var->offset];
 	if (var->source != EXPR_REGISTER)
 		return var->source == EXPR_CPU ? input->cpu :
 		       var->source == EXPR_PID ? input->pid :

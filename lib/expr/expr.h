@@ -19,6 +19,7 @@ enum expr_source {
 	EXPR_DATA_LOC, /* a u32 in the record: the data's length << 16 | its offset */
 	EXPR_REL_LOC,  /* likewise, with the offset counted from the end of the u32 */
 	EXPR_REGISTER, /* input.registers[offset] */
+	EXPR_PAIR,     /* input.pair[offset] */
 	EXPR_CPU,
 	EXPR_PID,
 	EXPR_TID,
@@ -64,6 +65,7 @@ struct expr_input {
 	int cpu;
 	pid_t pid, tid;
 	const u64 *registers;
+	const u64 *pair; /* what is known of the start that the hit may end */
 };
 
 enum expr_kind { EXPR_SIGNED, EXPR_UNSIGNED, EXPR_TEXT };

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The part of a plan that times one hit until a later one.
+ *
+ * Each 64-bit key has at most one pending start: a time, a tag and a stack. A pairing rule looks
+ * its key up, and takes two steps:
+ *
+ *	if (a start is pending && end_if) {
+ *		take the start away;
+ *		if (pair_if && time has advanced)
+ *			update the rule's row, and tell the profiler of an outlier;
+ *	}
+ *	if (start_if)
+ *		store a start with `tag`, in place of any other;
+ *
+ * A condition that is NULL never holds. A fault in an expression is counted and ends the rule;
+ * what it has done until then stands. Every expression but the key, the row's included, also sees:
+ *
+ *	_key		the key
+ *	_pending	1 if a start was pending when the rule began, even if it has since been taken
+ *	_tag		that start's tag, signed; 0 without one
+ *	_delay_ns	that start's age, unsigned; 0 without one, or if time has not advanced
+ *
+ * A start with a negative tag is a *mark*. It notes a state that is no wait, such as "running". It
+ * can form a pair, but is never an outlier, and nobody is told if it goes unpaired.
+ */
+#pragma once
+
+#include "event/sample.h"
+
+struct plan_rule;
+
+/* The `offset` of each of those variables, whose source is EXPR_PAIR. All have 8 bytes. */
+enum pair_variable { PAIR_KEY, PAIR_PENDING, PAIR_TAG, PAIR_DELAY, NR_PAIR_VARIABLES };
+
+/* What a plan's keys stand for. */
+enum pair_keys {
+	PAIR_BY_VALUE,
+	/* Every rule's key is NULL: the hit's CPU. A loss drops only that CPU's start. */
+	PAIR_BY_CPU,
+	/*
+	 * A thread id; NULL is the hit's own. A thread's exit drops its start. With a task target,
+	 * a rule that has a key skips its start step for a thread that is not the target's.
+	 */
+	PAIR_BY_THREAD,
+};
+
+struct pair_steps {
+	struct expr *key;
+	struct expr *end_if, *pair_if;
+	struct expr *start_if, *tag; /* a NULL tag is 0 */
+};
+
+/* The same, to be compiled. "1" always holds. */
+struct pair_steps_text {
+	const char *key;
+	const char *end_if, *pair_if;
+	const char *start_if, *tag;
+};
+
+struct pair_start {
+	u64 key;
+	s64 tag;
+	u64 time_ns; /* on the samples' clock */
+	stack_id stack;
+	/* Its hit, without `chain`. NULL for a mark, and unless pairing_keeps_samples(). */
+	const struct sample *sample;
+};
+
+struct pair {
+	struct pair_start start;
+	const struct sample *end;
+	const struct plan_rule *rule; /* that ended it */
+	u64 delay_ns;
+	bool outlier;
+};
+
+/* Why a start formed no pair. */
+enum unpaired {
+	UNPAIRED_REPLACED,
+	UNPAIRED_DISCARDED, /* it was taken, and pair_if did not hold */
+	UNPAIRED_ZERO_LENGTH,
+	UNPAIRED_THREAD_EXITED,
+	UNPAIRED_LOSS,	  /* it was pending at a loss, or came during one */
+	UNPAIRED_REFUSED, /* max_starts others were pending */
+	UNPAIRED_NEVER_ENDED,
+	NR_UNPAIRED,
+};
+
+/* What a hook is given dies when it returns. Either may be NULL. */
+struct pair_hooks {
+	/* For each outlier. The BPF engine sends these up alone, within about 100 ms. */
+	void (*paired)(void *arg, const struct pair *pair);
+	/*
+	 * Both engines call this for each UNPAIRED_NEVER_ENDED, in no particular order, before the
+	 * last report. The ring engine also does for each other start that was stored. @age_ns runs
+	 * until the stop, the beginning of the loss, or the hit that did it.
+	 */
+	void (*unpaired)(void *arg, const struct pair_start *start, enum unpaired why, u64 age_ns);
+	void *arg;
+};
+
+struct plan_pairing {
+	enum pair_keys keys;
+	size_t max_starts; /* marks included; plan_new() makes it max_rows */
+	/* A pair is an outlier if it is slower than the one or faster than the other; 0 for none. */
+	u64 than_ns, lower_ns;
+	struct pair_hooks hooks;
+
+	/* These need the ring engine: set plan.needs_samples as well. */
+	bool every_pair;   /* `paired` is called for the other pairs too */
+	bool keep_samples; /* even without a threshold */
+};
+
+static inline bool pairing_keeps_samples(const struct plan_pairing *pairing)
+{
+	return pairing->keep_samples || pairing->than_ns || pairing->lower_ns;
+}
+
+static inline bool pair_is_mark(const struct pair_start *start)
+{
+	return start->tag < 0;
+}
+
+/* Like event_compile(), with the variables above. */
+int pair_compile(struct event *event, const char *text, struct expr **expr, struct error *err);
+/* Call pair_steps_free() even if this fails. */
+int pair_steps_compile(struct event *event, const struct pair_steps_text *text,
+		       struct pair_steps *steps, struct error *err);
+void pair_steps_free(struct pair_steps *steps);

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * What the latency profilers share: their options, the table of delays, outliers, heat maps and
+ * the starts that never ended. A profiler adds pairing rules, and names its rows.
+ *
+ * Its state begins with a struct latency. Its `open` calls latency_open(), then latency_add_rule().
+ * Its `report` and `close` are, or call, latency_report() and latency_close().
+ */
+#pragma once
+
+#include <kscope/monitor.h>
+#include <kscope/plan.h>
+
+/* A row's key: the *kind* of pair, a number of the profiler's choosing; under --perins, the instance. */
+enum { LATENCY_KIND, LATENCY_INSTANCE };
+
+struct latency_class {
+	enum pair_keys keys;
+	/* The key columns that name a kind, and their cells. Ranks 2 and 3 sort before the total. */
+	void (*kind_columns)(struct prof_dev *dev, struct report *report);
+	void (*kind_cells)(struct prof_dev *dev, struct report *report, u64 kind);
+	/* What a start with this tag is called, in the table of overdue ones. */
+	void (*write_start)(struct prof_dev *dev, s64 tag, struct writer *out);
+
+	/* The rest may be NULL. */
+
+	/* What follows "FILE-" in the name of a kind's heat map. Without it, all kinds share FILE. */
+	void (*write_kind)(struct prof_dev *dev, u64 kind, struct writer *out);
+	/* Columns of the profiler's own values, after `max`. */
+	void (*value_columns)(struct prof_dev *dev, struct report *report);
+	void (*value_cells)(struct prof_dev *dev, struct report *report,
+			    const union table_value *row);
+	/* Instead of latency_print_pair(), for an outlier. */
+	void (*outlier)(struct prof_dev *dev, const struct pair *pair);
+	/* These see what struct pair_hooks does, before the shared code. */
+	void (*paired)(struct prof_dev *dev, const struct pair *pair);
+	void (*unpaired)(struct prof_dev *dev, const struct pair_start *start, enum unpaired why,
+			 u64 age_ns);
+};
+
+struct overdue {
+	u64 key, age_ns;
+	s64 tag;
+};
+
+struct latency {
+	u64 than_ns, only_than_ns, lower_ns;
+	const char *heatmap;
+	bool hist;
+
+	/* Set by latency_open(). `open` may then change the plan's pairing.keys, and these two. */
+	const char *key_name;		 /* titles a PAIR_BY_VALUE key */
+	struct key_printer *key_printer; /* formats it; latency_close() frees it */
+
+	const struct latency_class *class;
+	unsigned int delay_value, than_value, comm_value;
+	u64 longest_ns;
+	VEC(struct overdue) overdue;
+	u64 nr_overdue;
+	struct hash heatmaps;
+};
+
+#define LATENCY_OPTION_THAN                          \
+	OPTION_TIME(struct latency, than_ns, "than", \
+		    "Print both events of each slower pair, and count these")
+#define LATENCY_OPTION_HIST \
+	OPTION_FLAG(struct latency, hist, "hist", "Draw each row's distribution")
+
+#define LATENCY_OPTIONS                                                                          \
+	LATENCY_OPTION_THAN,                                                                     \
+		OPTION_TIME(struct latency, only_than_ns, "only-than",                           \
+			    "Like --than, and report only the intervals that have such a pair"), \
+		OPTION_TIME(struct latency, lower_ns, "lower",                                   \
+			    "Print both events of each faster pair"),                            \
+		LATENCY_OPTION_HIST,                                                             \
+		OPTION_STRING(struct latency, heatmap, "heatmap", "FILE",                        \
+			      "Write each delay to FILE-*.lat, and draw FILE-*.svg")
+
+#define LATENCY_FLAGS (MONITOR_PLAN | MONITOR_ORDERED | MONITOR_KERNEL_STACKS)
+
+struct latency_rule {
+	struct pair_steps_text steps;
+	/* For a rule with a pair_if, expressions for its row: */
+	const char *kind;
+	const char *comm; /* the name of a PAIR_BY_THREAD key's thread; NULL for the hit's own */
+};
+
+int latency_open(struct prof_dev *dev, const struct latency_class *class, struct error *err);
+/* @rule may be NULL; through it, a profiler adds updates of its own with pair_compile(). */
+int latency_add_rule(struct prof_dev *dev, struct event *event, const struct latency_rule *text,
+		     struct plan_rule **rule, struct error *err);
+void latency_report(struct prof_dev *dev, struct report *report);
+void latency_close(struct prof_dev *dev);
+
+/* Prints both events with their stacks, and exports the start's stack, weighted by the delay. */
+void latency_print_pair(struct prof_dev *dev, const struct pair *pair);
+
+/* calls total min p50 p95 p99 max, for a profiler that lays out a table of its own. */
+void latency_figure_columns(struct report *report, unsigned int total_sort_rank);
+void latency_figure_cells(struct report *report, const struct histogram *delays);
+
+/* sched.c: the scheduler's events. */
+
+/* A test of sched_switch's prev_state: the task is still runnable. */
+#define SCHED_PREEMPTED "((prev_state & 0xff) == 0)"
+
+/* Makes a task target also take the switches to its threads. */
+void sched_watch_switch_in(struct event *sched_switch);
+/* For --filter 'a,b*': a test of the text @field, or "1" if @comms is NULL. Free *@test. */
+int sched_comm_test(const char *comms, const char *field, char **test, struct error *err);
