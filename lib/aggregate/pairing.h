@@ -27,6 +27,7 @@
 #pragma once
 
 #include "event/sample.h"
+#include "stack/stacks.h"
 
 struct plan_rule;
 
