@@ -16,6 +16,11 @@ const char *module_path(const struct module *module)
 	return module->path;
 }
 
+u64 module_link_base(const struct module *module)
+{
+	return module->link_base;
+}
+
 const u8 *module_build_id(const struct module *module, size_t *len)
 {
 	*len = module->build_id.len;
@@ -111,6 +116,8 @@ bool module_bias(struct module *module, const struct mapping *mapping, u64 *bias
 		return true;
 	if (!module->file)
 		return module_debug_elf(module) && bias_by_size(module->debug, mapping, bias);
+	if (module->file->segments.len)
+		module->link_base = module->file->segments.at[0].p_vaddr;
 	*bias = bias_by_offset(module->file, mapping);
 	return true;
 }

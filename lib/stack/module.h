@@ -20,6 +20,8 @@ enum module_kind module_kind(const struct module *module);
 const char *module_path(const struct module *module);
 /* NULL if it has none. */
 const u8 *module_build_id(const struct module *module, size_t *len);
+/* The address that its first segment was linked for: 0 if it is position-independent. */
+u64 module_link_base(const struct module *module);
 
 /*
  * The mapped file, and its separate debug file; NULL if there is none, or it was overwritten. Each

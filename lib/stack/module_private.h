@@ -15,6 +15,7 @@ struct module {
 	enum module_kind kind;
 	char *path;
 	struct build_id build_id;
+	u64 link_base;
 
 	struct modules *owner;
 	size_t index;			    /* in the owner's list */
