@@ -150,14 +150,6 @@ bool exports_need_timeline(const struct exports *exports)
 	return false;
 }
 
-const char *exports_firefox_path(const struct exports *exports)
-{
-	vec_for_each(export, &exports->files)
-		if (export->format && export->format->write == firefox_write && export->file->name)
-			return export->file->path;
-	return NULL;
-}
-
 static void write_stacks(struct exports *exports, struct profile *profile, const struct tm *ended)
 {
 	__cleanup(paths_free) struct paths paths;

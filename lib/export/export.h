@@ -21,9 +21,6 @@ void exports_free(struct exports *exports);
 /* Whether any of them needs profile_spec.timeline. */
 bool exports_need_timeline(const struct exports *exports);
 
-/* The first regular file in the Firefox Profiler's format, for serve_profile(); or NULL. */
-const char *exports_firefox_path(const struct exports *exports);
-
 /* With -i: --flame-graph gets what was added since the last call, under date and time frames. */
 int exports_end_interval(struct exports *exports, struct profile *profile, struct error *err);
 

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "export/firefox_tables.h"
 
-#include <gelf.h>
-
 #include "export/names.h"
 
 /* Every cell is an s64, with FIREFOX_NONE for what is missing. */
@@ -97,18 +95,6 @@ static s64 func_of(struct firefox_tables *t, const struct frame *frame)
 	return rows_add(&t->funcs, &func);
 }
 
-/* 0, unless the file was linked for a fixed address. */
-static u64 image_base(const struct module *module)
-{
-	Elf *elf = module_elf((struct module *)module);
-	GElf_Phdr header;
-
-	for (int i = 0; elf && gelf_getphdr(elf, i, &header); i++)
-		if (header.p_type == PT_LOAD)
-			return header.p_vaddr;
-	return 0;
-}
-
 /* Counted from the start of the module. The viewer keeps it in 32 bits. */
 static s64 relative_address(const struct frame *frame)
 {
@@ -116,7 +102,7 @@ static s64 relative_address(const struct frame *frame)
 
 	if (!frame->module || module_kind(frame->module) != MODULE_FILE)
 		return FIREFOX_NONE;
-	address = frame->module_address - image_base(frame->module);
+	address = frame->module_address - module_link_base(frame->module);
 	return address <= INT32_MAX ? (s64)address : FIREFOX_NONE;
 }
 

@@ -60,7 +60,7 @@ static int choose_url(struct server *server, struct error *err)
 
 static int prepare_responses(struct server *server, const char *path, struct error *err)
 {
-	__autoclose int fd = open(path, O_RDONLY | O_CLOEXEC);
+	__autoclose int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	struct stat status;
 	char magic[2] = {};
 
