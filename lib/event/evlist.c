@@ -27,7 +27,8 @@ static int set_filter(struct channel *channel, int fd, struct error *err)
 
 	if (!event || !event->filter_text || channel->user_filter)
 		return 0;
-	if (ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter_text) == 0)
+	if (ioctl(fd, PERF_EVENT_IOC_SET_FILTER,
+		  event->filter ? expr_kernel_text(event->filter) : event->filter_text) == 0)
 		return 0;
 	if (!event->filter)
 		return event_filter_error(event, err);
@@ -48,10 +49,11 @@ int evlist_add(struct evlist *evlist, const struct subject *subject, struct chan
 	else
 		r = libperf_open(evsel, channel->cpus, subject->thread.tid ?: -1, 0);
 	if (r == -ENOENT && subject->cgroup)
-		return error_system(err, r,
-				    "perf events are not enabled in %s; enabling any controller in the "
-				    "root's cgroup.subtree_control (echo +pids) enables them too",
-				    subject->cgroup->path);
+		return error_system(
+			err, r,
+			"perf events are not enabled in %s; enabling any controller in the "
+			"root's cgroup.subtree_control (echo +pids) enables them too",
+			subject->cgroup->path);
 	if (r < 0)
 		return event_open_error(channel->event, r, err);
 

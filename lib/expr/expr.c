@@ -24,6 +24,7 @@ void expr_free(struct expr *expr)
 	}
 	vec_free(&expr->nodes);
 	writer_free(&expr->copy);
+	writer_free(&expr->kernel_text);
 	free(expr->text);
 	free(expr);
 }

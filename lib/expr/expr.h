@@ -80,15 +80,15 @@ struct expr_value {
 /* An error shows the text, a caret and the reason. */
 int expr_compile(const struct expr_scope *scope, const char *text, struct expr **expr,
 		 struct error *err);
-/* Likewise, but refuses `pid=1`, which as a test is a slip for `pid==1`. */
-int expr_compile_condition(const struct expr_scope *scope, const char *text, struct expr **expr,
-			   struct error *err);
 /*
  * Compiles @text with the meaning that the kernel gives an ftrace filter, which is not quite C's.
- * -EINVAL if the kernel would refuse it; -EOPNOTSUPP if only the kernel can evaluate it.
+ * -EINVAL if the kernel, or a recent one, would refuse it; -EOPNOTSUPP if only the kernel can
+ * evaluate it.
  */
 int expr_compile_ftrace(const struct expr_scope *scope, const char *text, struct expr **expr,
 			struct error *err);
+/* What to give the kernel for such a filter: its text, steered around a fault of some kernels. */
+const char *expr_kernel_text(const struct expr *expr);
 struct expr *expr_constant(u64 value);
 void expr_free(struct expr *expr);
 DEFINE_CLEANUP(struct expr *, expr_free)

@@ -11,6 +11,7 @@ struct filter_parser {
 	struct builder *b;
 	const char *text;
 	size_t at;
+	size_t copied; /* how much of it is in the kernel's text */
 };
 
 struct filter_op {
@@ -100,13 +101,14 @@ static struct node *data_ends_with(const struct predicate *pred, const char *suf
 	struct expr_var size = { name, EXPR_FIELD, pred->field->offset + 2, 2, .is_derived = true };
 	struct builder *b = pred->b;
 	size_t len = strlen(suffix);
-	struct node *fits, *offset;
+	struct node *has_room, *offset;
 
-	fits = build_binary(b, OP_GT, build_variable(b, &size, pred->span), constant(pred, len));
+	has_room =
+		build_binary(b, OP_GT, build_variable(b, &size, pred->span), constant(pred, len));
 	offset = build_binary(b, OP_SUB, build_variable(b, &size, pred->span),
 			      constant(pred, len + 1));
 	return build_logical(
-		b, NODE_AND, fits,
+		b, NODE_AND, has_room,
 		starts_with(pred, build_binary(b, OP_ADD, field_of(pred), offset), suffix, len));
 }
 
@@ -116,13 +118,23 @@ static struct node *equals(const struct predicate *pred, enum op op, const char 
 			    build_string(pred->b, text, strlen(text), pred->span));
 }
 
+static bool is_suffix_pattern(const char *pattern)
+{
+	return pattern[0] == '*' && pattern[1] && !strpbrk(pattern + 1, "*?[\\");
+}
+
+static void copy_for_kernel(struct filter_parser *p, size_t end)
+{
+	writer_bytes(&p->b->expr->kernel_text, p->text + p->copied, end - p->copied);
+	p->copied = end;
+}
+
 static struct node *matches(const struct predicate *pred, const char *pattern)
 {
 	/* A leading digit means a function's index elsewhere in ftrace, and so no wildcards. */
 	if (isdigit((u8)pattern[0]))
 		return equals(pred, OP_EQ, pattern);
-	if (var_is_dynamic(pred->field) && pattern[0] == '*' && pattern[1] &&
-	    !strpbrk(pattern + 1, "*?[\\"))
+	if (var_is_dynamic(pred->field) && is_suffix_pattern(pattern))
 		return data_ends_with(pred, pattern + 1);
 	return build_match(pred->b, field_of(pred),
 			   build_string(pred->b, pattern, strlen(pattern), pred->span), false);
@@ -149,6 +161,14 @@ static struct node *parse_string(struct filter_parser *p, struct predicate *pred
 	text = xstrndup(start, end - start);
 	if (!pred->op->is_glob)
 		return equals(pred, op, text);
+	/*
+	 * Some kernels look for a suffix at the end of a fixed array, not of the text in it. A second
+	 * star takes the pattern to their general matcher instead.
+	 */
+	if (!var_is_dynamic(pred->field) && is_suffix_pattern(text + (text[0] == '!'))) {
+		copy_for_kernel(p, strchr(start, '*') - p->text);
+		writer_char(&p->b->expr->kernel_text, '*');
+	}
 	return text[0] == '!' ? build_not(p->b, matches(pred, text + 1)) : matches(pred, text);
 }
 
@@ -161,6 +181,13 @@ static bool read_integer(const char *text, size_t len, bool is_signed, u64 *valu
 	*value = is_signed ? (u64)strtoll(text, &end, 0) : strtoull(text, &end, 0);
 	return !errno && end == text + len && len <= KERNEL_NUMBER_MAX &&
 	       (is_signed || *text != '-');
+}
+
+/* Older kernels cut any constant down, so that pid==0x100000001 finds init. Newer ones refuse. */
+static bool fits(u64 value, struct type type)
+{
+	return value == extend(value, type.size, false) ||
+	       (type.is_signed && value == extend(value, type.size, true));
 }
 
 /* The kernel reads an array of 1, 2, 4 or 8 bytes as one integer. */
@@ -197,6 +224,9 @@ static struct node *parse_integer(struct filter_parser *p, struct predicate *pre
 	field = field_as_integer(pred);
 	if (!field)
 		return NULL;
+	if (pred->op->op != OP_AND && !fits(value, field->type))
+		return build_error(p->b, pred->span, "the number is wider than %s",
+				   pred->field->name);
 	test = build_binary(p->b, pred->op->op, field,
 			    build_cast(p->b, field->type, constant(pred, value)));
 	return pred->op->op == OP_AND ? build_binary(p->b, OP_NE, test, constant(pred, 0)) : test;
@@ -282,5 +312,12 @@ int expr_compile_ftrace(const struct expr_scope *scope, const char *text, struct
 	root = parse_any(&p);
 	if (text[next_byte(&p).start])
 		build_error(&b, next_byte(&p), "expected && or ||");
+	copy_for_kernel(&p, strlen(text));
+	writer_text(&b.expr->kernel_text);
 	return builder_finish(&b, root, expr);
+}
+
+const char *expr_kernel_text(const struct expr *expr)
+{
+	return expr->kernel_text.buf;
 }

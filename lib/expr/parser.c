@@ -366,28 +366,3 @@ int expr_compile(const struct expr_scope *scope, const char *text, struct expr *
 
 	return r < 0 ? r : builder_finish(&b, parse(&b), expr);
 }
-
-static void refuse_tested_assignment(struct builder *b, const struct node *node)
-{
-	if (node->kind == NODE_STORE) {
-		build_error(b, node->span, "= assigns; to compare, use ==");
-	} else if (node->kind == NODE_AND || node->kind == NODE_OR) {
-		refuse_tested_assignment(b, node->args[0]);
-		refuse_tested_assignment(b, node->args[1]);
-	}
-}
-
-int expr_compile_condition(const struct expr_scope *scope, const char *text, struct expr **expr,
-			   struct error *err)
-{
-	struct builder b;
-	struct node *root;
-	int r = builder_start(&b, scope, text, err);
-
-	if (r < 0)
-		return r;
-	root = parse(&b);
-	if (root)
-		refuse_tested_assignment(&b, root);
-	return builder_finish(&b, root, expr);
-}

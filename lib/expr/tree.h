@@ -125,6 +125,7 @@ struct node {
 
 struct expr {
 	char *text;
+	struct writer kernel_text;
 	struct node *root;
 	VEC(struct node *) nodes;
 	const struct expr_env *env;
