@@ -166,5 +166,7 @@ int plan_finish(struct plan *plan, struct error *err)
 		if (r < 0)
 			return r;
 	}
+	if (plan->by_stack)
+		plan->key_size += sizeof(u64);
 	return 0;
 }

@@ -12,6 +12,7 @@
 
 #define PLAN_MAX_KEYS 4
 #define PLAN_MAX_TEXT 255
+#define PLAN_MAX_KEY_BYTES (PLAN_MAX_KEYS * (PLAN_MAX_TEXT + 1) + sizeof(u64))
 
 enum plan_op {
 	PLAN_COUNT,
@@ -64,6 +65,8 @@ struct plan {
 	const char *needs_samples;
 	/* Every value is a count and no key reads the record, so perf counters can serve. */
 	bool countable;
+	/* Rows are also split by the hit's stack, which takes the last 8 bytes of the key. */
+	bool by_stack;
 
 	/* Set by plan_finish(). */
 	struct plan_key keys[PLAN_MAX_KEYS];
@@ -89,14 +92,23 @@ void plan_rule_update(struct plan_rule *rule, unsigned int value, struct expr *e
  */
 int plan_finish(struct plan *plan, struct error *err);
 
+static inline void plan_put_stack(const struct plan *plan, char *key, stack_id stack)
+{
+	if (plan->by_stack)
+		memcpy(key + plan->key_size - sizeof(u64), &(u64){ stack }, sizeof(u64));
+}
+
 /* What an engine has seen since the start of the run. */
 struct tally {
 	u64 events;	   /* hits that are in some row */
 	u64 missed;	   /* hits that the kernel did not let the engine see */
 	u64 overflowed;	   /* hits that found the table full */
+	u64 unsent;	   /* hits whose new stack found the ring full */
 	u64 faulted;	   /* hits for which an expression had no value */
 	u64 cut;	   /* of `events`, those with a text key longer than PLAN_MAX_TEXT */
 	const char *fault; /* one such fault, in words, if the engine knows */
 	/* With pairs, `events` counts those, and this the starts that formed none. */
 	u64 unpaired[NR_UNPAIRED];
+	/* The hits whose stack the engine took itself, and those of them that it truncated. */
+	u64 stacks, cut_stacks;
 };

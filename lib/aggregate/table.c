@@ -87,3 +87,10 @@ u64 table_key_number(const struct table *table, const union table_value *row, un
 	memcpy(&number, table_key_text(table, row, part), sizeof(number));
 	return number;
 }
+
+stack_id table_key_stack(const struct table *table, const union table_value *row)
+{
+	const u64 *key = hash_key(&table->rows, row);
+
+	return table->plan->by_stack ? key[table->plan->key_size / sizeof(u64) - 1] : NO_STACK;
+}

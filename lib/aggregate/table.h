@@ -39,3 +39,5 @@ const union table_value *table_next(const struct table *table, const union table
 u64 table_key_number(const struct table *table, const union table_value *row, unsigned int part);
 const char *table_key_text(const struct table *table, const union table_value *row,
 			   unsigned int part);
+/* NO_STACK unless the plan is `by_stack`. */
+stack_id table_key_stack(const struct table *table, const union table_value *row);
