@@ -17,6 +17,9 @@ extern const struct arch_register arch_return_value;
 /* No name below is longer. */
 #define ARCH_NAME_MAX 39
 
+/* By its bit in perf_event_attr.sample_regs_*; NULL past the general registers. */
+const char *arch_register_name(unsigned int perf_index);
+
 /* NULL if there is none. */
 const char *arch_syscall_name(s64 number);
 /* @isa is kvm_exit's: 1 for VMX, 2 for SVM, 3 for Arm. NULL if there is none. */

@@ -114,7 +114,7 @@ static void write_unless_given(struct writer *out, const struct cmdline *cmdline
 			return;
 	writer_string(out, " [");
 	write_option_name(out, spec);
-	writer_string(out, option_takes_value(spec) ? " .]" : "]");
+	writer_string(out, option_takes_value(spec) && !spec->implied ? " .]" : "]");
 }
 
 static void write_template(struct writer *out, const struct cmdline *cmdline,

@@ -15,3 +15,13 @@ const struct arch_register arch_arguments[ARCH_NR_ARGUMENTS] = {
 };
 
 const struct arch_register arch_return_value = REGISTER(AX, rax);
+
+const char *arch_register_name(unsigned int perf_index)
+{
+	static const char *const names[PERF_REG_X86_64_MAX] = {
+		"ax", "bx", "cx", "dx", "si", "di", "bp",  "sp",  "ip",	 "flags", "cs",	 "ss",
+		"ds", "es", "fs", "gs", "r8", "r9", "r10", "r11", "r12", "r13",	  "r14", "r15",
+	};
+
+	return perf_index < ARRAY_SIZE(names) ? names[perf_index] : NULL;
+}

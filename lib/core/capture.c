@@ -49,6 +49,7 @@ static void add_channel(struct capture *capture, struct event *event)
 		.user_filter = event && event->filter_text && !event->kernel_filter,
 	};
 
+	capture->mappings |= event && (event->stack.user != UNWIND_NONE || event->sampling.address);
 	if (channel.cpus)
 		vec_push(&capture->channels, channel);
 }
@@ -90,6 +91,24 @@ static int check_filters(struct capture *capture, struct error *err)
 	return 0;
 }
 
+/* The records that the kernel now writes say only what changes. */
+static void load_mappings(struct capture *capture)
+{
+	const struct target *target = &capture->context->target;
+	__autovec thread_vec threads = {};
+	__autovec pid_vec pids = {};
+
+	if (target->kind != TARGET_TASKS)
+		proc_list("/proc", &pids);
+	else if (!target->on_exec)
+		target_list_threads(target, &threads);
+	vec_for_each(thread, &threads)
+		if (!pid_vec_has(&pids, thread->pid))
+			vec_push(&pids, thread->pid);
+	vec_for_each(pid, &pids)
+		spaces_load(capture->context->machine->spaces, *pid);
+}
+
 DEFINE_CLEANUP(struct capture *, capture_free)
 
 int capture_open(struct context *context, const struct capture_request *request,
@@ -111,6 +130,8 @@ int capture_open(struct context *context, const struct capture_request *request,
 		r = capture_attach(capture, err);
 	if (r == 0)
 		r = check_filters(capture, err);
+	if (r == 0 && capture->mappings)
+		load_mappings(capture);
 	if (r == 0)
 		*result = TAKE(capture);
 	return r;
@@ -192,7 +213,8 @@ void capture_stop(struct capture *capture)
 			   " records of forks, exits and renames were lost, so %s; raise -m",
 			   capture->lost_task_records,
 			   capture->coverage == COVER_SIFTED ? "new threads may have been missed" :
-							       "task names may be wrong");
+			   capture->mappings ? "task names and symbols may be wrong" :
+					       "task names may be wrong");
 }
 
 void capture_read_counters(struct capture *capture)
@@ -269,9 +291,11 @@ void capture_describe(const struct capture *capture, int indent, struct writer *
 	vec_for_each(channel, &capture->channels) {
 		if (!channel->event)
 			continue;
-		writer_printf(out, "%*sevent: %s: %s%s%s%s\n", indent, "",
+		writer_printf(out, "%*sevent: %s: %s%s%s%s%s%s\n", indent, "",
 			      channel->event->full_name,
-			      capture->request.counting ? "counter" : "id tid time period raw",
+			      capture->request.counting ? "counter" : "id ip tid time period",
+			      channel->attr.sample_type & PERF_SAMPLE_RAW ? " raw" : "",
+			      event_has_stack(channel->event) ? " stack" : "",
 			      channel->event->registers ? " registers" : "",
 			      channel->sifted ? ", sifted by thread" : "",
 			      channel->user_filter ? ", filtered in user space" : "");

@@ -20,16 +20,6 @@
 /* How long a clone() that began before the attach is taken to last, at most. */
 #define DOUBT_NS (100 * NSEC_PER_MSEC)
 
-static bool kernel_accepts(struct perf_event_attr attr)
-{
-	struct perf_evsel *evsel = perf_evsel__new(&attr);
-	int r = libperf_open(evsel, NULL, 0, 0);
-
-	perf_evsel__close(evsel);
-	perf_evsel__delete(evsel);
-	return r == 0;
-}
-
 /*
  * A uprobe stays in an address space as long as some event names a live task there, yet the
  * scheduler swaps inherited events between tasks, and one may die with the wrong task. An inherited
@@ -40,45 +30,57 @@ static void pin_inherited_events(struct capture *capture)
 	struct perf_event_attr *attr = &capture->channels.at[0].attr, pinning = *attr;
 
 	pinning.sample_type |= PERF_SAMPLE_READ;
-	if (kernel_accepts(pinning))
+	if (libperf_try(&pinning) == 0)
 		*attr = pinning;
 	else
 		capture->uprobes_may_vanish = true;
 }
 
-static int prepare_channels(struct capture *capture, enum coverage coverage, struct error *err)
+static int prepare_channel(struct capture *capture, struct channel *channel, struct error *err)
 {
 	struct context *context = capture->context;
-	bool uprobes = false;
+	struct perf_event_attr *attr = &channel->attr;
+	struct event *event = channel->event;
 
+	channel->sifted = capture->coverage == COVER_SIFTED ||
+			  channel >= capture->channels.at + capture->nr_by_thread;
+	ring_init_attr(attr, context->clock.monotonic);
+	attr->read_format = PERF_FORMAT_LOST;
+	attr->inherit = capture->coverage == COVER_INHERITED && !channel->sifted;
+	attr->enable_on_exec = context->target.on_exec && !channel->sifted;
+	if (!event) {
+		attr->task = attr->comm = attr->comm_exec = attr->exclude_kernel = true;
+		attr->mmap = attr->mmap2 = attr->build_id = capture->mappings;
+		return 0;
+	}
+	if (!capture->request.counting) {
+		attr->sample_period = 1;
+		attr->sample_type |= event->format ? PERF_SAMPLE_RAW : 0;
+		attr->sample_type |= event->registers ? PERF_SAMPLE_REGS_INTR : 0;
+		attr->sample_regs_intr = event->registers;
+		callchain_select(event, attr);
+	}
+	return event_select(event, context->machine, attr, err);
+}
+
+static bool has_uprobes(const struct capture *capture)
+{
+	vec_for_each(event, capture->request.events)
+		if (event_is_uprobe(*event))
+			return true;
+	return false;
+}
+
+static int prepare_channels(struct capture *capture, enum coverage coverage, struct error *err)
+{
 	capture->coverage = coverage;
 	vec_for_each(channel, &capture->channels) {
-		struct perf_event_attr *attr = &channel->attr;
-		struct event *event = channel->event;
-		int r;
+		int r = prepare_channel(capture, channel, err);
 
-		ring_init_attr(attr, context->clock.monotonic);
-		attr->read_format = PERF_FORMAT_LOST;
-		channel->sifted = coverage == COVER_SIFTED ||
-				  channel >= capture->channels.at + capture->nr_by_thread;
-		attr->inherit = coverage == COVER_INHERITED && !channel->sifted;
-		attr->enable_on_exec = context->target.on_exec && !channel->sifted;
-		if (!event) {
-			attr->task = attr->comm = attr->comm_exec = attr->exclude_kernel = true;
-			continue;
-		}
-		if (!capture->request.counting) {
-			attr->sample_period = 1;
-			attr->sample_type = TRACE_SAMPLE_TYPE;
-			attr->sample_type |= event->registers ? PERF_SAMPLE_REGS_INTR : 0;
-			attr->sample_regs_intr = event->registers;
-		}
-		uprobes |= event_is_uprobe(event);
-		r = event_select(event, context->machine, attr, err);
 		if (r < 0)
 			return r;
 	}
-	if (uprobes && coverage == COVER_INHERITED)
+	if (coverage == COVER_INHERITED && has_uprobes(capture))
 		pin_inherited_events(capture);
 	return 0;
 }
@@ -219,15 +221,6 @@ static bool fans_out_too_far(const struct capture *capture)
 	return threads.len > 1 && threads.len * capture->nr_rings >= FAN_OUT_MAX;
 }
 
-/* A uprobe on whole CPUs would slow down every process that maps the file. */
-static bool may_sift(const struct capture *capture)
-{
-	vec_for_each(event, capture->request.events)
-		if (event_is_uprobe(*event))
-			return false;
-	return true;
-}
-
 static int cover_tasks(struct capture *capture, struct error *err)
 {
 	struct output *output = capture->context->output;
@@ -245,7 +238,8 @@ static int cover_tasks(struct capture *capture, struct error *err)
 	if (r != -EAGAIN || capture->request.counting)
 		return r;
 
-	if (may_sift(capture)) {
+	/* A uprobe on whole CPUs would slow down every process that maps the file. */
+	if (!has_uprobes(capture)) {
 		__autofree char *reason = xstrdup(err->text);
 
 		start_over(capture);

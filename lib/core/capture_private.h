@@ -42,6 +42,7 @@ struct capture {
 	struct ring_options ring_options;
 
 	struct members members;
+	bool mappings; /* user stacks need them tracked */
 	bool started;
 	bool before_exec;
 	bool initial_namespace;

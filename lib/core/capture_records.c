@@ -30,23 +30,69 @@ static bool belongs_to_target(const struct capture *capture, const struct sample
 	       members_find(&capture->members, sample_pid_field(sample, about->offset));
 }
 
+static inline void deliver(struct capture *capture, const struct channel *channel,
+			   struct sample *sample)
+{
+	if (likely(capture->started) && (!channel->sifted || belongs_to_target(capture, sample)))
+		capture->request.hooks.sample(capture->request.hooks.arg, sample,
+					      channel->user_filter);
+}
+
 static void take_sample(struct capture_ring *ring, const struct sample_record *record, u64 time_ns)
 {
 	struct capture *capture = ring->capture;
 	struct channel *channel = find_channel(capture, record->id);
 	struct sample sample = { .time_ns = time_ns, .cpu = ring->input.ring.cpu };
+	struct sample_chain chain;
 
 	if (unlikely(!channel))
 		return;
 	sample.event = channel->event;
-	record_decode(record, &sample);
+	record_decode(record, &channel->attr, &sample, &chain);
 	/* perf no longer knows the id of a task that was reaped but has yet to leave its CPU. */
-	if (unlikely(sample.tid < 0) && capture->initial_namespace)
+	if (unlikely(sample.tid < 0) && sample.record && capture->initial_namespace)
 		sample.tid = sample_pid_field(&sample, COMMON_PID_OFFSET);
-	if ((channel->sifted && !belongs_to_target(capture, &sample)) ||
-	    unlikely(!capture->started))
-		return;
-	capture->request.hooks.sample(capture->request.hooks.arg, &sample, channel->user_filter);
+	deliver(capture, channel, &sample);
+}
+
+/* For the events that asked for their threads' switches and exits. */
+static void take_switch(struct capture_ring *ring, const struct perf_event_header *record,
+			u64 time_ns)
+{
+	const struct record_trailer *trailer = record_trailer(record);
+	struct channel *channel = find_channel(ring->capture, trailer->id);
+	struct sample sample = {
+		.event = channel ? channel->event : NULL,
+		.kind = record->type == PERF_RECORD_EXIT	   ? SAMPLE_EXIT :
+			record->misc & PERF_RECORD_MISC_SWITCH_OUT ? SAMPLE_SWITCH_OUT :
+								     SAMPLE_SWITCH_IN,
+		.time_ns = time_ns,
+	};
+
+	sample.cpu = ring->input.ring.cpu;
+	sample.pid = trailer->pid;
+	sample.tid = trailer->tid;
+	/* By now, the other record of the same exit may have ended its membership. */
+	if (sample.event && sample.kind == SAMPLE_EXIT)
+		ring->capture->request.hooks.sample(ring->capture->request.hooks.arg, &sample,
+						    false);
+	else if (sample.event)
+		deliver(ring->capture, channel, &sample);
+}
+
+/* Whether user stacks may come from the thread's process. */
+static bool tracks_mappings(const struct capture *capture, pid_t tid)
+{
+	return capture->mappings &&
+	       (capture->coverage != COVER_SIFTED || members_find(&capture->members, tid));
+}
+
+static void take_mmap(struct capture *capture, const struct mmap_record *record)
+{
+	struct mmap_event event = record_decode_mmap(record);
+
+	if (tracks_mappings(capture, record->tid))
+		spaces_mmap(capture->context->machine->spaces, &event);
 }
 
 static void check_birth(struct capture *capture, struct thread parent, u64 time_ns)
@@ -80,6 +126,8 @@ static void take_task(struct capture *capture, const struct task_record *record,
 			      task.tid, parent.pid, parent.tid);
 	if (!fork) {
 		comms_exit(comms, task.tid);
+		if (tracks_mappings(capture, task.tid))
+			spaces_exit(capture->context->machine->spaces, task.pid, task.tid);
 		members_exit(&capture->members, task.tid);
 		return;
 	}
@@ -88,6 +136,8 @@ static void take_task(struct capture *capture, const struct task_record *record,
 		check_birth(capture, parent, time_ns);
 	if (capture->coverage == COVER_INHERITED || capture->coverage == COVER_SIFTED)
 		members_fork(&capture->members, parent, task);
+	if (tracks_mappings(capture, task.tid))
+		spaces_fork(capture->context->machine->spaces, parent.pid, task.pid, task.tid);
 }
 
 static void take_comm(struct capture *capture, const struct comm_record *record)
@@ -104,6 +154,8 @@ static void take_comm(struct capture *capture, const struct comm_record *record)
 	members_exec(&capture->members, record->pid);
 	if (members_find(&capture->members, record->tid))
 		capture->before_exec = false;
+	if (tracks_mappings(capture, record->tid))
+		spaces_exec(capture->context->machine->spaces, record->pid);
 }
 
 static void announce_loss(struct capture_ring *ring, u64 to_ns)
@@ -133,9 +185,19 @@ void capture_consume(struct order_input *input, const struct perf_event_header *
 	case PERF_RECORD_SAMPLE:
 		take_sample(ring, (const void *)record, time_ns);
 		break;
-	case PERF_RECORD_FORK:
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		take_switch(ring, record, time_ns);
+		break;
 	case PERF_RECORD_EXIT:
+		take_switch(ring, record, time_ns);
 		take_task(ring->capture, (const void *)record, time_ns);
+		break;
+	case PERF_RECORD_FORK:
+		take_task(ring->capture, (const void *)record, time_ns);
+		break;
+	case PERF_RECORD_MMAP2:
+		take_mmap(ring->capture, (const void *)record);
 		break;
 	case PERF_RECORD_COMM:
 		take_comm(ring->capture, (const void *)record);

@@ -12,6 +12,20 @@
 /* Rare enough that waking costs nothing, and early enough that the records are still cached. */
 #define WATERMARK_BYTES (512 * KB)
 
+/* Room for this many samples with a copy of the stack, whatever -m says. */
+#define LEAST_COPIES 32
+
+static size_t least_size(const struct capture *capture)
+{
+	size_t size = getpagesize();
+
+	vec_for_each(event, capture->request.events)
+		while ((*event)->stack.user == UNWIND_DWARF &&
+		       size < LEAST_COPIES * (*event)->stack.copy_bytes)
+			size *= 2;
+	return size;
+}
+
 static size_t default_size(const struct capture *capture)
 {
 	size_t size = DEFAULT_RING_BYTES;
@@ -28,7 +42,7 @@ static size_t watermark(const struct capture *capture, size_t size)
 	s64 percent = capture->request.options->watermark;
 
 	if (percent < 0)
-		return MIN(size / 4, WATERMARK_BYTES);
+		return MIN(size / 4, MAX(WATERMARK_BYTES, 2 * least_size(capture)));
 	return MAX(size * percent / 100, 1);
 }
 
@@ -72,7 +86,7 @@ int capture_open_rings(struct capture *capture, struct error *err)
 	capture->rings = xcalloc(capture->nr_rings, sizeof(*capture->rings));
 	capture->ring_fds = xcalloc(perf_cpu_map__max(context->target.cpus).cpu + 1, sizeof(int));
 
-	size = asked ?: default_size(capture);
+	size = MAX(asked ?: default_size(capture), least_size(capture));
 	while ((r = map_rings(capture, size, err)) == -ENOBUFS && !asked && size > page)
 		size /= 2;
 	if (r < 0)

@@ -3,6 +3,7 @@
 #include "core/cmdline_parser.h"
 
 #define DEFAULT_MAX_KEYS 32768
+#define DEFAULT_FREQUENCY_HZ 1000
 #define NO_WORD SIZE_MAX
 
 struct cmdline *cmdline_new(const struct monitor *monitor)
@@ -11,6 +12,8 @@ struct cmdline *cmdline_new(const struct monitor *monitor)
 
 	cmdline->options.max_keys = DEFAULT_MAX_KEYS;
 	cmdline->options.watermark = -1;
+	cmdline->options.sampling.frequency_hz = DEFAULT_FREQUENCY_HZ;
+	cmdline->options.sampling.filter = (struct sample_filter_options){ -1, -1, -1, -1, -1, -1 };
 	if (!monitor)
 		return cmdline;
 
@@ -28,6 +31,7 @@ void cmdline_free(struct cmdline *cmdline)
 	if (!cmdline)
 		return;
 	vec_free(&cmdline->options.events);
+	vec_free(&cmdline->options.exports);
 	vec_free(&cmdline->options.target.pids);
 	vec_free(&cmdline->options.target.tids);
 	vec_free(&cmdline->options.perfeval_pids);

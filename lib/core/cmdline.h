@@ -4,6 +4,8 @@
 
 #include "core/monitor.h"
 #include "core/option_scan.h"
+#include "event/callchain.h"
+#include "event/sampling.h"
 #include "report/output.h"
 #include "target/target.h"
 
@@ -27,6 +29,12 @@ struct common_options {
 	s64 mmap_pages;
 	s64 watermark; /* percent; -1 if not given */
 	bool order, monotonic;
+
+	struct sampling_options sampling; /* the filter's members are -1 if not given */
+	struct callchain_options callchain;
+	word_vec exports;
+	const char *flame_graph;
+	bool serve;
 
 	u64 usage_self_ns;
 	const char *perfeval_cpus;

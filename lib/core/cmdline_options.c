@@ -4,19 +4,12 @@
 
 #include "base/clock.h"
 #include "base/parse.h"
+#include "core/stack_options.h"
 
 /* The kernel keeps a ring's page pointers in one allocation, which cannot hold twice as many. */
 #define MMAP_PAGES_MAX (1 << 18)
 #define KEYS_MAX (1 << 24)
 #define PID_SEPARATORS ", \t\r\n"
-
-static bool pids_have(const pid_vec *pids, pid_t wanted)
-{
-	vec_for_each(pid, pids)
-		if (*pid == wanted)
-			return true;
-	return false;
-}
 
 int pids_append(const char *text, pid_vec *pids, struct error *err)
 {
@@ -30,7 +23,7 @@ int pids_append(const char *text, pid_vec *pids, struct error *err)
 
 		if (r < 0)
 			return r;
-		if (!pids_have(pids, pid))
+		if (!pid_vec_has(pids, pid))
 			vec_push(pids, pid);
 	}
 	return 0;
@@ -46,7 +39,7 @@ int pids_parse(const char *text, void *member, struct error *err)
 	return pids_append(text, pids, err);
 }
 
-static int parse_events(const char *text, void *member, struct error *err)
+static int append_word(const char *text, void *member, struct error *err)
 {
 	vec_push((word_vec *)member, text);
 	return 0;
@@ -93,7 +86,7 @@ static int parse_pages(const char *text, void *member, struct error *err)
 #define COMMON(type, ...) OPTION_##type(struct common_options, __VA_ARGS__)
 
 static const struct option_spec event_options[] = {
-	COMMON(CUSTOM, events, "event", "EVENTS", parse_events,
+	COMMON(CUSTOM, events, "event", "EVENTS", append_word,
 	       "A comma list of SYS:NAME[/FILTER/ATTR/...], where the name may be a glob, "
 	       "kprobe:FUNC or uprobe:FUNC@\"PATH\"; may be repeated",
 	       .letter = 'e'),
@@ -149,6 +142,17 @@ static const struct option_spec output_options[] = {
 	{},
 };
 
+static const struct option_spec export_options[] = {
+	COMMON(CUSTOM, exports, "export", "FILE", append_word,
+	       "Write the stacks to a .svg flame graph, .folded text, .pb.gz for pprof, or .json.gz "
+	       "for the Firefox Profiler; may be repeated"),
+	COMMON(STRING, flame_graph, "flame-graph", "NAME",
+	       "Write NAME.folded and NAME.svg instead of printing stacks; \"\" folds to stdout"),
+	COMMON(FLAG, serve, "serve",
+	       "Then serve the profile to the Firefox Profiler, until Ctrl-C"),
+	{},
+};
+
 static const char *const engines[] = {
 	[ENGINE_AUTO] = "auto",
 	[ENGINE_RING] = "ring",
@@ -171,7 +175,7 @@ static const struct option_spec capture_options[] = {
 	       "Pages in each ring, rounded up to a power of two", .letter = 'm'),
 	COMMON(INTEGER, watermark, "watermark", "PERCENT",
 	       "Wake when a ring is this full; 0 wakes for each event", .max = 100),
-	COMMON(FLAG, order, "order", "Merge the events of all rings by time"),
+	COMMON(FLAG, order, "order", "Never let the time fall from one event to the next"),
 	{},
 };
 
@@ -212,9 +216,13 @@ static const struct common_group {
 } common_groups[] = {
 	{ "Options", event_options, OPTIONS_FOR_SOURCE, .needs = MONITOR_EVENTS },
 	{ "Options", plan_options, OPTIONS_FOR_SOURCE, .needs = MONITOR_PLAN },
+	{ "Sampling", tick_options, OPTIONS_FOR_SOURCE, .needs = MONITOR_TICKS },
+	{ "Sampling", mode_options, OPTIONS_FOR_SOURCE, .needs = MONITOR_MODES },
 	{ "Target", target_options, OPTIONS_AMONG_COMMAND },
 	{ "Time", device_options, OPTIONS_FOR_SOURCE },
 	{ "Time", run_options, OPTIONS_AMONG_COMMAND },
+	{ "Stacks", callchain_options, OPTIONS_FOR_SOURCE },
+	{ "Stacks", export_options, OPTIONS_AMONG_COMMAND },
 	{ "Output", output_options, OPTIONS_AMONG_COMMAND, .tools = true },
 	{ "Capture", capture_options, OPTIONS_FOR_SOURCE },
 	{ "Overhead", rate_options, OPTIONS_FOR_SOURCE },

@@ -4,6 +4,7 @@
 
 #include "core/loop.h"
 #include "core/order.h"
+#include "core/recording.h"
 #include "event/clock.h"
 #include "report/output.h"
 #include "target/target.h"
@@ -15,6 +16,11 @@ struct context {
 	struct target target;
 	struct event_clock clock;
 	struct order order;
+
+	struct recording recording;
+	bool exporting;	     /* known before the recording is open */
+	bool lines_unwanted; /* the exports take the place of event lines */
+	u64 nr_stacks, nr_cut_stacks;
 
 	u64 deadline_ns;  /* CLOCK_MONOTONIC, when --duration is over; 0 without one */
 	const char *stop; /* why the run must end, as the summary puts it; NULL while it goes on */

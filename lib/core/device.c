@@ -32,6 +32,8 @@ static void enable(struct device *device)
 		bpf_engine_enable(device->bpf_engine);
 	if (device->perfeval)
 		perfeval_start(device->perfeval);
+	if (device->dev.monitor->start)
+		device->dev.monitor->start(&device->dev);
 	device_start_timers(device);
 	if (device->dev.monitor->flags & MONITOR_SCREEN)
 		report_use_screen(device->report);
@@ -45,6 +47,8 @@ void device_enable(struct device *device)
 	if (device->context->output->verbosity > 0 && device->capture)
 		output_notice(device->context->output, "all events are enabled from %.6f on",
 			      (double)event_clock_now(&device->context->clock) / NSEC_PER_SEC);
+	recording_start(&device->context->recording, device->dev.profile, device->dev.machine,
+			&device->context->clock);
 	enable(device);
 }
 
@@ -125,6 +129,7 @@ static void disable(struct device *device)
 		return;
 	vec_for_each(source, &device->sources)
 		disable(*source);
+	device->stopped_ns = monotonic_ns();
 	timer_close(&device->interval);
 	timer_close(&device->drain);
 	if (device->capture)
@@ -192,7 +197,7 @@ void device_free(struct device *device)
 		table_free(dev->table);
 	if (dev->plan)
 		plan_free(dev->plan);
-	for (size_t i = 0; i < device->listed.len; i++)
+	for (size_t i = 0; device->printers && i < device->listed.len; i++)
 		if (device->printers[i])
 			printer_free(device->printers[i]);
 	free(device->printers);

@@ -26,6 +26,8 @@ void device_tick(struct device *device);
 void device_redraw(struct device *device);
 /* Closes the sources that have had enough. Returns why @device itself has, or NULL. */
 const char *device_reap(struct device *device);
+/* Hits that were delivered or are in some row. */
+u64 device_events(const struct device *device);
 /* Whether any thread of a task target is still alive. */
 bool device_has_tasks(struct device *device);
 

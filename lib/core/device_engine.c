@@ -25,8 +25,9 @@ static const char *why_samples(const struct device *device)
 	if (device->perfeval)
 		return "--perfeval-* and --sampling-limit count samples";
 	vec_for_each(event, &dev->events)
-		if ((*event)->exec)
-			return "exec= runs in user space";
+		if ((*event)->exec || event_has_stack(*event))
+			return (*event)->exec ? "exec= runs in user space" :
+						"stacks are unwound in user space";
 	return NULL;
 }
 
@@ -88,6 +89,8 @@ int device_open_engine(struct device *device, struct error *err)
 
 	if (choice != ENGINE_BPF && !why_samples(device) && counters_are_exact(dev)) {
 		r = open_capture(device, true, err);
+		if (r == 0)
+			output_notice(dev->output, "using perf counters");
 		if (r != -EAGAIN)
 			return r;
 		output_notice(dev->output, "not using counters: %s", err->text);

@@ -61,46 +61,81 @@ static int add_source(struct device *parent, const struct event *event, struct e
 	return r;
 }
 
-static int parse_events(struct device *device, struct error *err)
+static int configure_stack(struct device *device, struct event *event, struct error *err)
 {
-	const struct common_options *options = device->dev.options;
-	__autofree const char **sources = monitor_sources();
-	struct event_parser parser = { device->context->machine, sources };
+	const struct prof_dev *dev = &device->dev;
+	const struct callchain_defaults defaults = {
+		.all_events = device->context->exporting && !device->parent,
+		.kernel_only = dev->monitor->flags & MONITOR_KERNEL_STACKS,
+		.on_tasks = dev->target->kind == TARGET_TASKS,
+	};
+	int r = callchain_configure(event, &dev->options->callchain, &defaults, err);
+
+	if (event_has_stack(event) || event->sampling.address)
+		machine_want_stacks(dev->machine, dev->options->callchain.inlines);
+	return r;
+}
+
+/* Takes in the entries of `listed` from @first on. */
+static int adopt_events(struct device *device, size_t first, struct error *err)
+{
 	int r = 0;
 
-	for (size_t stage = 0; r == 0 && stage < options->events.len; stage++)
-		r = events_parse(&parser, options->events.at[stage], stage, &device->listed, err);
-	device->printers = xcalloc(device->listed.len, sizeof(*device->printers));
-
-	for (size_t i = 0; r == 0 && i < device->listed.len; i++) {
+	for (size_t i = first; r == 0 && i < device->listed.len; i++) {
 		struct event *event = device->listed.at[i];
 
-		if (event->kind != EVENT_PROFILER)
+		if (event->kind != EVENT_PROFILER) {
 			vec_push(&device->dev.events, event);
-		else if (device->dev.monitor->flags & MONITOR_SOURCES)
+			r = configure_stack(device, event, err);
+		} else if (device->dev.monitor->flags & MONITOR_SOURCES) {
 			r = add_source(device, event, err);
-		else
+		} else {
 			r = error_usage(err,
 					"%s cannot take a profiler as an event; name %s's events",
 					device->dev.monitor->name, event->name);
+		}
 	}
 	return r;
+}
+
+int prof_dev_add_events(struct prof_dev *dev, const char *list, unsigned int stage,
+			struct error *err)
+{
+	__autofree const char **sources = monitor_sources();
+	struct event_parser parser = { dev->machine, sources };
+	struct device *device = to_device(dev);
+	size_t first = device->listed.len;
+	int r = events_parse(&parser, list, stage, &device->listed, err);
+
+	return r < 0 ? r : adopt_events(device, first, err);
+}
+
+int prof_dev_add_sampled(struct prof_dev *dev, const char *name, const struct sampling *sampling,
+			 struct error *err)
+{
+	struct device *device = to_device(dev);
+
+	return adopt_events(device,
+			    sampled_event_new(name, sampling, dev->machine, &device->listed)->index,
+			    err);
 }
 
 static void check_events(struct device *device)
 {
 	struct output *output = device->context->output;
+	__cleanup(writer_free) struct writer names = {};
 
 	vec_for_each(each, &device->dev.events) {
 		__cleanup(perf_cpu_map__putp) struct perf_cpu_map *cpus = NULL;
 		const struct event *event = *each;
 
-		output_notice(output, "%s: event %s", device->dev.monitor->name, event->full_name);
+		writer_printf(&names, "%s%s", names.len ? "," : "", event->full_name);
 		output->shared |= event->exec != NULL;
 		if (event->cpus && !(cpus = cpus_intersect(event->cpus, device->dev.target->cpus)))
 			output_gap(output, "%s is never seen: cpus=%s names no CPU that is watched",
 				   event->full_name, event_attribute(event, ATTR_CPUS));
 	}
+	output_notice(output, "%s watches %s", device->dev.monitor->name, writer_text(&names));
 }
 
 static int prepare(struct device *device, const struct cmdline *cmdline, struct error *err)
@@ -108,7 +143,7 @@ static int prepare(struct device *device, const struct cmdline *cmdline, struct 
 	const struct monitor *monitor = cmdline->monitor;
 	struct context *context = device->context;
 	struct prof_dev *dev = &device->dev;
-	int r;
+	int r = 0;
 
 	*dev = (struct prof_dev){
 		.monitor = monitor,
@@ -121,7 +156,8 @@ static int prepare(struct device *device, const struct cmdline *cmdline, struct 
 		.plan = monitor->flags & MONITOR_PLAN ? plan_new(cmdline->options.max_keys) : NULL,
 	};
 	context->order.strict |= dev->options->order || (monitor->flags & MONITOR_ORDERED);
-	r = parse_events(device, err);
+	for (size_t stage = 0; r == 0 && stage < dev->options->events.len; stage++)
+		r = prof_dev_add_events(dev, dev->options->events.at[stage], stage, err);
 	if (r == 0 && monitor->open)
 		r = monitor->open(dev, err);
 	if (r == 0 && dev->plan)
@@ -130,6 +166,9 @@ static int prepare(struct device *device, const struct cmdline *cmdline, struct 
 		return r;
 
 	check_events(device);
+	device->printers = xcalloc(device->listed.len, sizeof(*device->printers));
+	if (!dev->profile.event)
+		dev->profile.event = dev->events.len == 1 ? dev->events.at[0]->full_name : "events";
 	if (dev->plan) {
 		dev->table = table_new(dev->plan);
 		context->output->shared |= dev->plan->needs_samples != NULL;

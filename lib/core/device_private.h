@@ -19,6 +19,7 @@ struct device {
 	struct context *context;
 	enum device_state state;
 	const char *finished; /* why it wants to close */
+	u64 stopped_ns;	      /* CLOCK_MONOTONIC */
 	bool closed;
 
 	struct device *parent;
@@ -61,8 +62,6 @@ static inline struct device *to_device(struct prof_dev *dev)
 int device_open_engine(struct device *device, struct error *err);
 /* Brings dev.table up to date. */
 void device_collect(struct device *device);
-/* Hits that were delivered or are in some row. */
-u64 device_events(const struct device *device);
 /* Hits since the start that were dropped, for any reason. */
 u64 device_lost(struct device *device);
 /* Says how many hits went missing since it last did. */

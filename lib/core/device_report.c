@@ -36,10 +36,14 @@ static void report(struct device *device, bool last)
 
 static void end_interval(struct device *device)
 {
+	__autoerror struct error err = {};
+
 	vec_for_each(source, &device->sources)
 		if (!(*source)->closed)
 			device_tick(*source);
 	report(device, false);
+	if (!device->parent && recording_end_interval(&device->context->recording, &err) < 0)
+		context_fail(device->context, &err);
 	device_warn_of_losses(device);
 }
 
@@ -114,8 +118,9 @@ int device_open_timers(struct device *device, struct error *err)
 void device_start_timers(struct device *device)
 {
 	const struct prof_dev *dev = &device->dev;
-	/* Rows wait for their report anyway, so such a device wakes only for a filling ring. */
-	bool prompt = !dev->plan || dev->output->shared || dev->options->max_events;
+	/* Rows wait for their report anyway, but a mapped file has to be opened soon. */
+	bool prompt = !dev->plan || dev->output->shared || dev->options->max_events ||
+		      dev->machine->stacks;
 
 	start_interval(device);
 	device->lost_told_at_ns = monotonic_ns();

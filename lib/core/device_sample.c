@@ -1,71 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The path of a sample through a device: filter, plan, profiler or parent, exec=, -N. */
+/* The path of a sample through a device: filter, stack, plan, profiler or parent, exec=, -N. */
 #include "core/device_private.h"
 
-#include <inttypes.h>
-
 #include "aggregate/ring_engine.h"
-#include "base/text.h"
 #include "core/perfeval.h"
-#include "event/printer.h"
 
-/* Leaves a JSON object open. */
-static inline void begin_event(struct device *device, const struct sample *sample)
+u64 prof_dev_now(struct prof_dev *dev)
 {
-	struct printer **printer = &device->printers[sample->event->index];
-	struct output *output = device->dev.output;
+	struct device *device = to_device(dev);
 
-	if (unlikely(!*printer))
-		*printer = printer_new(sample->event, device->dev.machine);
-	if (output->format == FORMAT_JSON)
-		printer_json_open(*printer, sample, &output->results);
-	else
-		printer_text(*printer, sample,
-			     event_clock_wall(&device->context->clock, sample->time_ns),
-			     &output->results);
-}
-
-static inline void end_event(struct output *output)
-{
-	if (output->format == FORMAT_JSON)
-		writer_bytes(&output->results, "}\n", 2);
-	writer_flush_if_full(&output->results);
-}
-
-void prof_dev_print_event(struct prof_dev *dev, const struct sample *sample)
-{
-	begin_event(to_device(dev), sample);
-	end_event(dev->output);
-}
-
-void prof_dev_print_result(struct prof_dev *dev, const struct sample *sample, struct expr *expr)
-{
-	struct writer *out = &dev->output->results;
-	bool json = dev->output->format == FORMAT_JSON;
-	enum expr_kind kind = expr_kind(expr);
-	struct expr_value value;
-
-	begin_event(to_device(dev), sample);
-	if (prof_dev_eval(dev, expr, sample, &value)) {
-		writer_string(out, json ? ",\"result\":" : "result: ");
-		if (kind == EXPR_TEXT)
-			(json ? write_json_string : write_escaped)(out, value.text, value.text_len);
-		else if (!json)
-			writer_printf(out, "0x%" PRIx64, value.number);
-		else if (kind == EXPR_SIGNED)
-			writer_s64(out, value.number);
-		else
-			writer_u64(out, value.number);
-		writer_string(out, json ? "" : "\n");
-	} else if (!json) {
-		writer_printf(out, "no result: %s\n", expr_fault(expr));
-	}
-	end_event(dev->output);
-}
-
-void prof_dev_print(struct prof_dev *dev, const struct sample *sample)
-{
-	sample->origin->monitor->print(sample->origin, sample);
+	return event_clock_at(&device->context->clock, device->stopped_ns ?: monotonic_ns());
 }
 
 bool prof_dev_eval(struct prof_dev *dev, struct expr *expr, const struct sample *sample,
@@ -92,10 +36,21 @@ static void deliver(struct device *device, const struct sample *sample)
 	else if (dev->monitor->sample)
 		dev->monitor->sample(dev, sample);
 
+	if (unlikely(sample->event->sampling.switches))
+		return;
 	if (unlikely(++device->delivered == (u64)dev->options->max_events)) {
 		device->state = DEVICE_EXIT;
 		device->finished = "max-events";
 	}
+}
+
+static void resolve_stack(struct context *context, struct sample *sample)
+{
+	bool cut;
+
+	sample->stack = callchain_resolve(context->machine, sample, &cut);
+	context->nr_stacks++;
+	context->nr_cut_stacks += cut;
 }
 
 static void take_sample(void *arg, struct sample *sample, bool unfiltered)
@@ -113,6 +68,8 @@ static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 	if (unfiltered && (!prof_dev_eval(dev, event->filter, sample, &value) || !value.number))
 		return;
 
+	if (unlikely(sample->chain) && event_has_stack(event))
+		resolve_stack(device->context, sample);
 	if (device->ring_engine) {
 		ring_engine_add(device->ring_engine, sample, 1);
 		if (unlikely(dev->output->verbosity >= VERBOSE_EVENTS))

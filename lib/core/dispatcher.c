@@ -9,6 +9,9 @@
 #include "core/markers.h"
 #include "core/self_usage.h"
 #include "core/tasks.h"
+#include "export/serve.h"
+
+#define PROGRESS_NS (250 * NSEC_PER_MSEC)
 
 struct dispatcher {
 	const struct cmdline *cmdline;
@@ -18,7 +21,8 @@ struct dispatcher {
 	struct markers markers;
 
 	struct watch signals, reader;
-	struct timer duration, usage_timer;
+	struct timer duration, usage_timer, progress;
+	u64 started_ns;
 	struct self_usage usage;
 };
 
@@ -31,15 +35,27 @@ static void dump(struct dispatcher *dispatcher)
 	device_dump(dispatcher->device, out);
 	tasks_dump(&dispatcher->tasks, out);
 	self_usage_write_heap(out);
+	if (dispatcher->context.machine->stacks)
+		stacks_describe(dispatcher->context.machine->stacks, out);
+}
+
+static bool is_recorder(const struct dispatcher *dispatcher)
+{
+	return dispatcher->cmdline->monitor->flags & MONITOR_RECORDER;
 }
 
 static void signal_ready(struct watch *watch)
 {
 	struct dispatcher *dispatcher = container_of(watch, struct dispatcher, signals);
 	struct output *output = dispatcher->context.output;
+	const struct launch *launch = &dispatcher->tasks.launch;
 	struct signalfd_siginfo info;
 
 	if (read(watch->fd, &info, sizeof(info)) != sizeof(info))
+		return;
+	/* The terminal gave the command one too, and how it takes that is part of the recording. */
+	if (info.ssi_signo == SIGINT && is_recorder(dispatcher) &&
+	    dispatcher->context.target.on_exec && !launch->exited)
 		return;
 	switch (info.ssi_signo) {
 	case SIGCHLD:
@@ -101,6 +117,16 @@ static void usage_due(struct timer *timer, u64 periods)
 	self_usage_write(&dispatcher->usage, dispatcher->context.output->text);
 }
 
+static void progress_due(struct timer *timer, u64 periods)
+{
+	struct dispatcher *dispatcher = container_of(timer, struct dispatcher, progress);
+	__autofree char *text = xasprintf("recording: %" PRIu64 " s, %" PRIu64 " samples",
+					  (monotonic_ns() - dispatcher->started_ns) / NSEC_PER_SEC,
+					  device_events(dispatcher->device));
+
+	output_progress(dispatcher->context.output, text);
+}
+
 static void reader_gone(struct watch *watch)
 {
 	context_stop(&container_of(watch, struct dispatcher, reader)->context, "interrupted");
@@ -135,6 +161,10 @@ static int open_all(struct dispatcher *dispatcher, struct error *err)
 	/* Only now, so that the command keeps the limit that it would have had. */
 	raise_descriptor_limit();
 	r = device_prepare(context, cmdline, &dispatcher->device, err);
+	if (r == 0)
+		r = recording_open(&context->recording, cmdline, context->output, err);
+	if (r == 0 && is_recorder(dispatcher) && context->output->progress_columns)
+		r = timer_open(&dispatcher->progress, &context->loop, progress_due, err);
 	if (r == 0 && options->duration_ns)
 		r = timer_open(&dispatcher->duration, &context->loop, duration_over, err);
 	if (r == 0 && options->usage_self_ns)
@@ -156,10 +186,12 @@ static void start(struct dispatcher *dispatcher)
 	/* A pipe polls as an error once its reader is gone, so `| head` ends even a quiet run. */
 	watch_add(&dispatcher->reader, &context->loop, context->output->results.fd, 0, reader_gone);
 
+	dispatcher->started_ns = monotonic_ns();
 	if (options->duration_ns)
-		context->deadline_ns = monotonic_ns() + options->duration_ns;
+		context->deadline_ns = dispatcher->started_ns + options->duration_ns;
 	device_enable(dispatcher->device);
 	timer_start(&dispatcher->duration, options->duration_ns);
+	timer_start(&dispatcher->progress, PROGRESS_NS);
 	timer_start(&dispatcher->usage_timer, options->usage_self_ns);
 	/* What kscope has to say comes before anything that the command prints. */
 	output_flush(context->output);
@@ -180,20 +212,65 @@ static void run(struct dispatcher *dispatcher)
 	}
 }
 
+static void report_stack_gaps(struct context *context, struct summary *summary)
+{
+	__cleanup(string_vec_free) string_vec shortcomings = {};
+	/* A few are always cut: in code without unwind tables, or as a thread starts and ends. */
+	bool many = context->nr_cut_stacks > 2 + context->nr_stacks / 100;
+	u64 overflowed = 0;
+
+	if (!context->machine->stacks)
+		return;
+	summary->stacks = context->nr_stacks;
+	summary->cut_stacks = context->nr_cut_stacks;
+	if (summary->cut_stacks)
+		(many ? output_gap : output_notice)(
+			context->output,
+			"%" PRIu64 " of %" PRIu64 " stacks end in [truncated]; for deep ones, give "
+			"--user-callchain=dwarf,65528",
+			summary->cut_stacks, summary->stacks);
+	stacks_shortcomings(context->machine->stacks, &shortcomings, &overflowed);
+	vec_for_each(text, &shortcomings)
+		output_gap(context->output, "%s", *text);
+	if (overflowed)
+		output_gap(context->output,
+			   "%" PRIu64
+			   " samples found the table of stacks full; shorten the run, or "
+			   "limit the depth with max-stack=",
+			   overflowed);
+}
+
+static void write_files(struct context *context)
+{
+	__autoerror struct error err = {};
+
+	/* A command that never ran must not cost an earlier profile. */
+	if (context->failure.status < STATUS_NOT_EXECUTABLE &&
+	    recording_write(&context->recording, context->output, &err) < 0)
+		context_fail(context, &err);
+}
+
 /* Returns the exit status, or fails as the run did. */
 static int finish(struct dispatcher *dispatcher, struct error *err)
 {
 	struct context *context = &dispatcher->context;
 	const struct launch *launch = &dispatcher->tasks.launch;
-	int status = launch->exited && streq(context->stop, "exited") ? launch->status : 0;
+	bool command_decides =
+		launch->exited && (streq(context->stop, "exited") || is_recorder(dispatcher));
+	int status = command_decides ? launch->status : 0;
 	struct summary summary = {};
 
+	if (dispatcher->progress.watch.loop)
+		output_progress(context->output, "");
+	output_flush(context->output);
 	device_flush(dispatcher->device);
 	/* The target goes free before anything is printed, since a reader can stall that. */
 	tasks_close(&dispatcher->tasks);
 	/* The last flush may be what reaches -N. */
 	summary.stop = device_reap(dispatcher->device) ?: context->stop;
 	device_close(dispatcher->device, &summary);
+	write_files(context);
+	report_stack_gaps(context, &summary);
 	if (context->order.strict && context->order.late)
 		output_notice(context->output, "fixed the times of %" PRIu64 " late events",
 			      context->order.late);
@@ -217,6 +294,8 @@ static void close_all(struct dispatcher *dispatcher)
 		device_free(dispatcher->device);
 	timer_close(&dispatcher->duration);
 	timer_close(&dispatcher->usage_timer);
+	timer_close(&dispatcher->progress);
+	recording_free(&context->recording);
 	if (dispatcher->signals.loop)
 		close(dispatcher->signals.fd);
 	loop_close(&context->loop);
@@ -239,6 +318,11 @@ int dispatcher_run(const struct cmdline *cmdline, struct error *err)
 	context->output->shared = options->usage_self_ns || options->output.verbosity > 0;
 	context->machine = machine_new(context->output->text);
 	context->clock.monotonic = options->monotonic;
+	context->exporting = recording_wanted(cmdline);
+	context->lines_unwanted =
+		options->output.format == FORMAT_TEXT &&
+		(options->flame_graph ? !*options->flame_graph && options->interval_ns :
+					context->exporting);
 	dispatcher.tasks.context = context;
 
 	r = open_all(&dispatcher, err);
@@ -248,6 +332,8 @@ int dispatcher_run(const struct cmdline *cmdline, struct error *err)
 		r = finish(&dispatcher, err);
 	}
 	close_all(&dispatcher);
+	if (r >= 0 && context->recording.served)
+		r = serve_profile(context->recording.served, context->output->text, err) ?: r;
 	closed = output_close(context->output, r < 0 ? &ignored : err);
 	return r >= 0 && closed < 0 ? closed : r;
 }

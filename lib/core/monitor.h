@@ -19,6 +19,11 @@ enum monitor_flags {
 	MONITOR_SCREEN = 1 << 4,  /* on a terminal, each report replaces the last */
 	/* A tool whose name may be added to another profiler's command line, to run in its place. */
 	MONITOR_KEYWORD = 1 << 5,
+	MONITOR_TICKS = 1 << 6,		/* takes -F and the sample filters */
+	MONITOR_MODES = 1 << 7,		/* takes --exclude-user and --exclude-kernel */
+	MONITOR_KERNEL_STACKS = 1 << 8, /* -g leaves out the user half unless that is asked for */
+	/* Shows its progress, leaves Ctrl-C to its command, and lasts until every task has exited. */
+	MONITOR_RECORDER = 1 << 9,
 };
 
 struct monitor {
@@ -40,11 +45,15 @@ struct monitor {
 	u64 interval_ns; /* default -i; with 0 it reports once, at exit */
 	u64 max_events;	 /* default -N */
 
+	const char *default_export;
+
 	/* For a tool that opens no device, instead of all the hooks below. */
 	int (*run)(const struct cmdline *cmdline, struct output *output, struct error *err);
 
 	/* Checks the options, compiles expressions, declares the plan. The kernel has seen nothing yet. */
 	int (*open)(struct prof_dev *dev, struct error *err);
+	/* Samples are about to flow: the moment to note the state of the target. */
+	void (*start)(struct prof_dev *dev);
 	void (*sample)(struct prof_dev *dev, const struct sample *sample);
 	/* Prints one of its own samples. Having this lets it be another profiler's event source. */
 	void (*print)(struct prof_dev *dev, const struct sample *sample);

@@ -75,6 +75,7 @@ int option_set(const struct option_spec *spec, void *values, const char *text, s
 {
 	void *member = (char *)values + spec->offset;
 
+	text = text ?: spec->implied ?: "";
 	switch (spec->type) {
 	case OPTION_TYPE_FLAG:
 		*(bool *)member = !spec->negative;
@@ -99,11 +100,15 @@ int option_set(const struct option_spec *spec, void *values, const char *text, s
 
 void option_write_synopsis(const struct option_spec *spec, struct writer *out)
 {
-	writer_printf(out, "--%s%s", spec->name, option_takes_value(spec) ? " " : "");
+	writer_printf(out, "--%s%s", spec->name,
+		      spec->implied	       ? "[=" :
+		      option_takes_value(spec) ? " " :
+						 "");
 	if (spec->choices)
 		write_choices(out, spec);
 	else if (spec->hint)
 		writer_string(out, spec->hint);
+	writer_string(out, spec->implied ? "]" : "");
 }
 
 void option_write_value(const struct option_spec *spec, const void *values, struct writer *out)

@@ -27,6 +27,8 @@ struct option_spec {
 	const char *hint;
 	const char *help;
 
+	/* Makes the value optional: it must then be attached, and this stands in for a missing one. */
+	const char *implied;
 	bool negative; /* a flag clears its member, and a counter counts down */
 	/* The bounds of an integer, unless both are 0. A time is either 0 or at least `min`. */
 	s64 min, max;

@@ -124,7 +124,7 @@ static int scan_long(struct option_scanner *scanner, struct option_token *token,
 	}
 	token->text = equals ? equals + 1 : NULL;
 	if (option_takes_value(token->spec))
-		return equals ? 0 : take_value(scanner, token, err);
+		return equals || token->spec->implied ? 0 : take_value(scanner, token, err);
 	return equals ? error_usage(err, "--%s takes no value", token->spec->name) : 0;
 }
 

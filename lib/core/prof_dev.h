@@ -4,6 +4,7 @@
 
 #include "aggregate/table.h"
 #include "core/cmdline.h"
+#include "export/profile.h"
 
 struct prof_dev {
 	const struct monitor *monitor;
@@ -19,14 +20,42 @@ struct prof_dev {
 	/* With MONITOR_PLAN, `open` fills the plan, and `report` finds the interval's rows in the table. */
 	struct plan *plan;
 	struct table *table;
+
+	/*
+	 * Each sample that is printed also goes to the exports, unless `open` sets `exports_itself`
+	 * and the profiler calls prof_dev_export(). `open` may set the spec's event, unit and period.
+	 */
+	struct profile_spec profile;
+	bool exports_itself;
 };
 
-/* Prints the event line, or JSON object, of one of the device's own samples. */
+/* From `open`: adds the events of a list as if it had been the -e of @stage. */
+int prof_dev_add_events(struct prof_dev *dev, const char *list, unsigned int stage,
+			struct error *err);
+/* From `open`: adds a clock or counter. The device takes over sampling->filter. */
+int prof_dev_add_sampled(struct prof_dev *dev, const char *name, const struct sampling *sampling,
+			 struct error *err);
+
+/* The time on the samples' clock; once the capture has stopped, the time at which it did. */
+u64 prof_dev_now(struct prof_dev *dev);
+
+/* Prints the event line and stack, or JSON object, of one of the device's own samples. */
 void prof_dev_print_event(struct prof_dev *dev, const struct sample *sample);
+/* Likewise, for an event that has no format. */
+void prof_dev_print_fields(struct prof_dev *dev, const struct sample *sample,
+			   const struct event_field *fields);
 /* Likewise, with what @expr yields for it. */
 void prof_dev_print_result(struct prof_dev *dev, const struct sample *sample, struct expr *expr);
 /* Prints any sample that the `sample` hook got, the way the profiler that took it does. */
 void prof_dev_print(struct prof_dev *dev, const struct sample *sample);
+
+/* Whether there is an --export or --flame-graph; without one, prof_dev_export() does nothing. */
+bool prof_dev_exporting(struct prof_dev *dev);
+/* A NULL sample->comm becomes the thread's name. */
+void prof_dev_export(struct prof_dev *dev, struct profile_sample *sample);
+
+/* Exports @sample with a count of 1, and for a clock its period, without printing it. */
+void prof_dev_export_hit(struct prof_dev *dev, const struct sample *sample);
 
 /* Evaluates @expr on @sample. A fault is counted and reported, and the result is false. */
 bool prof_dev_eval(struct prof_dev *dev, struct expr *expr, const struct sample *sample,

@@ -49,12 +49,28 @@ int tasks_resolve(struct tasks *tasks, const struct cmdline *cmdline, const sigs
 	};
 	int r = cmdline->command.len ? launch_fork(&tasks->launch, &launch, err) : 0;
 
+	tasks->outlast_command = cmdline->monitor->flags & MONITOR_RECORDER;
 	if (r == 0)
 		r = target_resolve(&tasks->context->target, &options->target, tasks->launch.pid,
 				   err);
 	if (r == 0)
 		warn_of_ignored(&options->target, tasks->context);
 	return r;
+}
+
+static void poll_target(struct timer *timer, u64 periods)
+{
+	struct tasks *tasks = container_of(timer, struct tasks, poll);
+
+	if (!device_has_tasks(tasks->device))
+		context_stop(tasks->context, "exited");
+}
+
+/* The processes that were named have exited, but children that were followed may live on. */
+static void wait_for_the_rest(struct tasks *tasks)
+{
+	timer_start(&tasks->poll, POLL_NS);
+	poll_target(&tasks->poll, 1);
 }
 
 static void task_born(void *arg, struct thread thread)
@@ -77,8 +93,10 @@ static void task_reaped(void *arg, pid_t pid, int wait_status)
 		return;
 	if (launch_exited(&tasks->launch, wait_status, &err) < 0)
 		context_fail(tasks->context, &err);
-	else if (!target->ptrace || !target->on_exec)
+	else if (!target->on_exec || !(target->ptrace || tasks->outlast_command))
 		context_stop(tasks->context, "exited");
+	else if (!target->ptrace)
+		wait_for_the_rest(tasks);
 }
 
 void tasks_reap(struct tasks *tasks)
@@ -101,14 +119,6 @@ void tasks_reap(struct tasks *tasks)
 		context_stop(tasks->context, "exited");
 }
 
-static void poll_target(struct timer *timer, u64 periods)
-{
-	struct tasks *tasks = container_of(timer, struct tasks, poll);
-
-	if (!device_has_tasks(tasks->device))
-		context_stop(tasks->context, "exited");
-}
-
 static void exit_watch_close(struct exit_watch *exit)
 {
 	if (!exit->watch.loop)
@@ -123,11 +133,8 @@ static void process_exited(struct watch *watch)
 	struct tasks *tasks = exit->tasks;
 
 	exit_watch_close(exit);
-	if (--tasks->running)
-		return;
-	/* Children that it was followed into may live on. */
-	timer_start(&tasks->poll, POLL_NS);
-	poll_target(&tasks->poll, 1);
+	if (!--tasks->running)
+		wait_for_the_rest(tasks);
 }
 
 /* A pidfd costs nothing while its process lives; single threads have to be polled. */
@@ -137,7 +144,7 @@ static int watch_exits(struct tasks *tasks, struct error *err)
 	const pid_vec *pids = &context->target.pids;
 	int r = timer_open(&tasks->poll, &context->loop, poll_target, err);
 
-	if (r < 0 || !context->target.follow)
+	if (r < 0 || !context->target.follow || context->target.on_exec)
 		return r;
 	tasks->exits = xcalloc(pids->len, sizeof(*tasks->exits));
 	vec_for_each(pid, pids) {
@@ -161,13 +168,12 @@ int tasks_hold(struct tasks *tasks, struct device *device, bool pause, struct er
 	struct tracer_hooks hooks = { task_born, task_gone, task_reaped, tasks };
 	struct target *target = &tasks->context->target;
 	size_t skipped = 0;
-	int r = 0;
+	int r;
 
 	tasks->device = device;
 	if (target->kind != TARGET_TASKS)
 		return 0;
-	if (!target->on_exec)
-		r = watch_exits(tasks, err);
+	r = watch_exits(tasks, err);
 	target->paused = target->ptrace || (pause && !target->on_exec);
 	if (r == 0 && target->paused)
 		r = tracer_pause(target, &hooks, &tasks->tracer, &skipped, err);
@@ -185,7 +191,7 @@ void tasks_release(struct tasks *tasks)
 	if (tasks->tracer)
 		tracer_resume(tasks->tracer);
 	launch_release(&tasks->launch);
-	if (!tasks->running)
+	if (!tasks->running && !tasks->context->target.on_exec)
 		timer_start(&tasks->poll, POLL_NS);
 }
 

@@ -11,6 +11,7 @@ struct tasks {
 	struct device *device;
 	struct launch launch;
 	struct tracer *tracer;
+	bool outlast_command; /* go on until the tasks that it left behind have exited too */
 
 	struct exit_watch *exits;
 	size_t nr_exits, running;

@@ -66,8 +66,8 @@ void event_clock_anchor(struct event_clock *clock)
 		clock_ns(CLOCK_REALTIME) - clock->anchored_ns - clock->from_monotonic_ns;
 }
 
-u64 event_clock_now(struct event_clock *clock)
+u64 event_clock_at(struct event_clock *clock, u64 monotonic_time_ns)
 {
 	event_clock_anchor(clock);
-	return monotonic_ns() + clock->from_monotonic_ns;
+	return monotonic_time_ns + clock->from_monotonic_ns;
 }

@@ -14,7 +14,14 @@ struct event_clock {
 /* Measures the offsets, unless that was done in the last half minute. */
 void event_clock_anchor(struct event_clock *clock);
 
-u64 event_clock_now(struct event_clock *clock);
+/* What it read at a recent CLOCK_MONOTONIC time. */
+u64 event_clock_at(struct event_clock *clock, u64 monotonic_time_ns);
+
+static inline u64 event_clock_now(struct event_clock *clock)
+{
+	event_clock_anchor(clock);
+	return event_clock_at(clock, monotonic_ns());
+}
 
 static inline u64 event_clock_wall(const struct event_clock *clock, u64 time_ns)
 {

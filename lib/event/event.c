@@ -5,6 +5,7 @@
 
 #include "event/probe.h"
 #include "event/registers.h"
+#include "event/sampling.h"
 #include "event/tracefs.h"
 
 static void event_free(struct event *event)
@@ -17,6 +18,7 @@ static void event_free(struct event *event)
 	expr_freep(&event->filter);
 	expr_scope_free(&event->scope);
 	probe_free(event->probe);
+	sample_filter_free(event->sampling.filter);
 	free(event->filter_text);
 	free(event->source);
 	free(event->full_name);
@@ -62,6 +64,10 @@ int event_select(struct event *event, struct machine *machine, struct perf_event
 	attr->config2 = 0;
 	if (event->probe)
 		return probe_select(event, machine, attr, err);
+	if (event->kind == EVENT_SAMPLED) {
+		sampling_select(&event->sampling, attr);
+		return 0;
+	}
 	attr->type = PERF_TYPE_TRACEPOINT;
 	attr->config = event->format->id;
 	return 0;

@@ -8,6 +8,7 @@
 #include "target/cpus.h"
 
 struct probe;
+struct sample_filter;
 struct tep_event;
 
 enum event_kind {
@@ -16,6 +17,7 @@ enum event_kind {
 	EVENT_KRETPROBE,
 	EVENT_UPROBE,
 	EVENT_URETPROBE,
+	EVENT_SAMPLED, /* a clock or counter that a profiler adds; it has no format */
 	EVENT_PROFILER, /* `name` and `filter_text` are a profiler and its options; it has no format */
 };
 
@@ -57,6 +59,28 @@ struct attribute {
 	char *value; /* "" if it takes none */
 };
 
+/* For EVENT_SAMPLED. */
+struct sampling {
+	u32 type;
+	u64 config;
+	u64 frequency_hz, period; /* the first that is not 0 */
+	bool exclude_user, exclude_kernel, exclude_host, exclude_guest, exclude_idle;
+	struct sample_filter *filter;
+
+	bool address;	     /* sample.address is wanted */
+	bool user_registers; /* so are these, along with a stack */
+	bool switches; /* also deliver each thread's switches and exit; none of it counts as an event */
+};
+
+enum user_unwind { UNWIND_NONE, UNWIND_FP, UNWIND_DWARF };
+
+struct stack_request {
+	bool kernel;
+	enum user_unwind user;
+	u32 copy_bytes; /* for UNWIND_DWARF */
+	u32 max_frames; /* 0 for as many as there are */
+};
+
 struct event {
 	enum event_kind kind;
 	char *name;	    /* "sched_switch", or the probed function */
@@ -68,6 +92,8 @@ struct event {
 	struct tep_event *format; /* made up for a probe */
 	struct expr_scope scope;
 	struct probe *probe;
+	struct sampling sampling;
+	struct stack_request stack;
 	/* For wake-ups and the like, the pid field of the thread that a hit is about; else NULL. */
 	const struct tep_format_field *about;
 	bool weighted; /* a perf counter adds up a delay instead of the hits */
@@ -111,6 +137,11 @@ int event_compile(struct event *event, const char *text, struct expr **expr, str
 
 /* Explains why a filter with no expression form is wrong, once the kernel has refused it too. */
 int event_filter_error(struct event *event, struct error *err);
+
+static inline bool event_has_stack(const struct event *event)
+{
+	return event->stack.kernel || event->stack.user != UNWIND_NONE;
+}
 
 static inline bool event_is_uprobe(const struct event *event)
 {

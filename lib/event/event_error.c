@@ -22,6 +22,12 @@ static void explain_permission(const struct event *event, struct error *err)
 			err,
 			"; probes need root, whatever kernel.perf_event_paranoid is (%s); run kscope with sudo",
 			level);
+	else if (event && event->kind == EVENT_SAMPLED)
+		error_append(
+			err,
+			"; kernel.perf_event_paranoid is %s; run kscope with sudo, or let users "
+			"sample their own processes: sudo sysctl kernel.perf_event_paranoid=1",
+			level);
 	else
 		error_append(
 			err,

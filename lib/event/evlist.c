@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "event/libperf.h"
+#include "event/sample_filter.h"
 
 struct evlist *evlist_new(const struct subject *subject)
 {
@@ -25,6 +26,9 @@ static int set_filter(struct channel *channel, int fd, struct error *err)
 {
 	struct event *event = channel->event;
 
+	if (event && event->sampling.filter &&
+	    ioctl(fd, PERF_EVENT_IOC_SET_BPF, sample_filter_fd(event->sampling.filter)) < 0)
+		return event_open_error(event, -errno, err);
 	if (!event || !event->filter_text || channel->user_filter)
 		return 0;
 	if (ioctl(fd, PERF_EVENT_IOC_SET_FILTER,

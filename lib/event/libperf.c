@@ -44,6 +44,16 @@ int libperf_fd(struct perf_evsel *evsel, int cpu_index)
 	return *fd_at(evsel, cpu_index);
 }
 
+int libperf_try(struct perf_event_attr *attr)
+{
+	struct perf_evsel *evsel = perf_evsel__new(attr);
+	int r = libperf_open(evsel, NULL, 0, 0);
+
+	perf_evsel__close(evsel);
+	perf_evsel__delete(evsel);
+	return r;
+}
+
 int libperf_map(int fd, size_t size_bytes, struct perf_mmap **map, const char **data)
 {
 	struct perf_mmap_param param = { PROT_READ | PROT_WRITE, size_bytes - 1 };

@@ -17,6 +17,8 @@ struct perf_mmap;
 int libperf_open(struct perf_evsel *evsel, const struct perf_cpu_map *cpus, pid_t pid,
 		 unsigned long flags);
 int libperf_fd(struct perf_evsel *evsel, int cpu_index);
+/* Opens the event on this thread, and closes it again. */
+int libperf_try(struct perf_event_attr *attr);
 
 /* Maps the ring of @fd; @size_bytes is a power of two. Returns the first data page in @data. */
 int libperf_map(int fd, size_t size_bytes, struct perf_mmap **map, const char **data);

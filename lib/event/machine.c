@@ -5,6 +5,8 @@
 
 #include "event/probe_definition.h"
 #include "stack/kallsyms.h"
+#include "stack/stacks.h"
+#include "stack/unwind.h"
 #include "target/comms.h"
 
 static struct tep_handle *new_tep(void)
@@ -34,11 +36,25 @@ struct machine *machine_new(struct writer *out)
 	return machine;
 }
 
+void machine_want_stacks(struct machine *machine, bool inlines)
+{
+	if (machine->stacks)
+		return;
+	machine->spaces = spaces_new(machine->kallsyms);
+	machine->stacks = stacks_new(machine->spaces, inlines);
+	machine->unwinder = unwinder_new();
+}
+
 void machine_free(struct machine *machine)
 {
 	if (!machine)
 		return;
 	probe_definitions_free(machine->probes);
+	if (machine->stacks) {
+		unwinder_free(machine->unwinder);
+		stacks_free(machine->stacks);
+		spaces_free(machine->spaces);
+	}
 	kallsyms_free(machine->kallsyms);
 	comms_free(machine->comms);
 	tep_free(machine->tep);

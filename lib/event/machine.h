@@ -13,6 +13,11 @@ struct machine {
 	struct kallsyms *kallsyms;
 	struct expr_env env;
 	struct probe_definitions *probes;
+
+	/* After machine_want_stacks(). */
+	struct spaces *spaces;
+	struct stacks *stacks;
+	struct unwinder *unwinder;
 };
 
 /* Expressions print to @out. */
@@ -20,3 +25,6 @@ struct machine *machine_new(struct writer *out);
 /* Close every perf event first: this also removes the probes that were defined in tracefs. */
 void machine_free(struct machine *machine);
 DEFINE_CLEANUP(struct machine *, machine_free)
+
+/* With @inlines, frames get source lines. Only the first call counts. */
+void machine_want_stacks(struct machine *machine, bool inlines);

@@ -13,6 +13,7 @@
 #define TID_COLUMNS 6
 #define CPU_DIGITS 3
 #define USEC_DIGITS 6
+#define NO_LATENCY UINT32_MAX
 
 /* Every record starts with these, since it is the kernel's struct trace_entry. */
 struct common_fields {
@@ -74,7 +75,7 @@ static u32 latency_of(const struct sample *sample)
 	const struct common_fields *common = sample->record;
 
 	if (sample->record_size < sizeof(*common))
-		return 0;
+		return sample->record ? 0 : NO_LATENCY;
 	return common->flags | common->preempt_count << 8;
 }
 
@@ -128,8 +129,10 @@ static void compose_text(struct print_heads *heads, struct head *head, u64 wall_
 	start = text->len;
 	writer_s64(text, key->tid);
 	align_right(text, start, TID_COLUMNS);
-	writer_char(text, ' ');
-	write_latency(text, key->latency);
+	if (key->latency != NO_LATENCY) {
+		writer_char(text, ' ');
+		write_latency(text, key->latency);
+	}
 	writer_string(text, " [");
 	write_digits(text, (u32)key->cpu, CPU_DIGITS);
 	writer_string(text, "] ");

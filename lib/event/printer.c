@@ -2,6 +2,8 @@
 /* Picks the best way to print an event's fields: steps, else libtraceevent, else name=value. */
 #include "event/printer.h"
 
+#include "base/digits.h"
+#include "base/text.h"
 #include "event/print_fallback.h"
 #include "event/print_fields.h"
 #include "event/print_head.h"
@@ -46,7 +48,7 @@ void printer_free(struct printer *printer)
 
 static struct print_heads *prepare(struct printer *printer)
 {
-	if (!printer->fields)
+	if (!printer->fields && printer->event->format)
 		printer->fields = print_fields_new(printer->event->format);
 	return print_heads_new(printer->event->full_name, printer->machine->comms);
 }
@@ -99,4 +101,39 @@ void printer_json_open(struct printer *printer, const struct sample *sample, str
 	print_head_json(printer->json_heads, sample, out);
 	print_fields_json(printer->fields, record, out);
 	writer_char(out, '}');
+}
+
+static void write_given(const struct event_field *field, bool json, struct writer *out)
+{
+	if (json) {
+		write_json_string(out, field->name, strlen(field->name));
+		writer_char(out, ':');
+	} else {
+		writer_string(out, field->before);
+	}
+	if (field->text)
+		(json ? write_json_string : write_escaped)(out, field->text, strlen(field->text));
+	else if (field->hex && !json)
+		writer_commit(out, put_hex(writer_reserve(out, DIGITS_MAX), field->number));
+	else
+		writer_u64(out, field->number);
+}
+
+void printer_given(struct printer *printer, const struct sample *sample, u64 wall_ns,
+		   const struct event_field *fields, bool json, struct writer *out)
+{
+	struct print_heads **heads = json ? &printer->json_heads : &printer->text_heads;
+
+	if (unlikely(!*heads))
+		*heads = prepare(printer);
+	if (json)
+		print_head_json(*heads, sample, out);
+	else
+		print_head_text(*heads, sample, wall_ns, out);
+	for (const struct event_field *field = fields; field->name; field++) {
+		if (json && field != fields)
+			writer_char(out, ',');
+		write_given(field, json, out);
+	}
+	writer_char(out, json ? '}' : '\n');
 }

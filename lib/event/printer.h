@@ -15,3 +15,7 @@ void printer_text(struct printer *printer, const struct sample *sample, u64 wall
 
 /* {"type":"event",...,"fields":{...} without the closing brace, so that more keys can follow. */
 void printer_json_open(struct printer *printer, const struct sample *sample, struct writer *out);
+
+/* Either of those, for an event with no format. */
+void printer_given(struct printer *printer, const struct sample *sample, u64 wall_ns,
+		   const struct event_field *fields, bool json, struct writer *out);

@@ -3,14 +3,31 @@
 #pragma once
 
 #include "event/event.h"
+#include "stack/stacks.h"
 
 struct prof_dev;
+
+/* What a stack is made from. */
+struct sample_chain {
+	const u64 *addresses;
+	size_t nr_addresses;
+	const u64 *user_registers; /* those of unwind_register_mask(), or NULL */
+	const void *user_stack;
+	size_t user_stack_bytes;
+};
+
+/* All but the first come only with sampling.switches. */
+enum sample_kind { SAMPLE_HIT, SAMPLE_SWITCH_IN, SAMPLE_SWITCH_OUT, SAMPLE_EXIT };
 
 struct sample {
 	struct event *event;
 	struct prof_dev *origin; /* the device that took it, which differs if it was forwarded */
 	u64 time_ns;		 /* on the device's clock */
 	u64 period;
+	u64 ip, address;
+	enum sample_kind kind;
+	stack_id stack; /* outlives the sample */
+	const struct sample_chain *chain;
 	union {
 		struct expr_input input;
 		struct {
@@ -21,6 +38,15 @@ struct sample {
 			const u64 *registers;
 		};
 	};
+};
+
+/* What the event line shows of a sample that has no format. An array of them ends with {}. */
+struct event_field {
+	const char *name;   /* in JSON */
+	const char *before; /* in text */
+	u64 number;
+	bool hex;	  /* in text */
+	const char *text; /* instead of the number */
 };
 
 /* A stretch of one CPU's time in which hits were dropped. Nothing may be paired across it. */

@@ -2,6 +2,7 @@
 #include "report/output.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
@@ -9,6 +10,7 @@
 #include "base/text.h"
 
 #define GAPS_MAX 64
+#define PROGRESS_COLUMNS 36
 
 static int open_log(const char *path)
 {
@@ -17,11 +19,15 @@ static int open_log(const char *path)
 	return fd < 0 ? -errno : fd;
 }
 
+static bool wants_escapes(void)
+{
+	return !*(getenv("NO_COLOR") ?: "") && !streq(getenv("TERM") ?: "", "dumb");
+}
+
 int output_open(const struct output_options *options, struct output **output, struct error *err)
 {
 	int fd = options->path ? open_log(options->path) : STDOUT_FILENO;
 	bool json = options->format == FORMAT_JSON;
-	const char *no_color = getenv("NO_COLOR"), *term = getenv("TERM");
 	struct output *out;
 
 	if (fd < 0)
@@ -39,8 +45,7 @@ int output_open(const struct output_options *options, struct output **output, st
 		.fd = options->path && !json ? fd : STDERR_FILENO,
 	};
 	out->text = json ? &out->messages : &out->results;
-	out->terminal =
-		!json && isatty(fd) && !(no_color && *no_color) && !(term && streq(term, "dumb"));
+	out->terminal = !json && isatty(fd) && wants_escapes();
 	output_measure_terminal(out);
 
 	/* The default 64 KB makes the two ends take turns, at a context switch each time. */
@@ -63,6 +68,7 @@ int output_close(struct output *output, struct error *err)
 	writer_free(&output->results);
 	writer_free(&output->messages);
 	string_vec_free(&output->gaps);
+	string_vec_free(&output->files);
 	free(output);
 
 	if (r == -ETIMEDOUT)
@@ -112,6 +118,9 @@ void output_measure_terminal(struct output *output)
 	ioctl(output->results.fd, TIOCGWINSZ, &size);
 	output->columns = size.ws_col;
 	output->rows = size.ws_row;
+	size.ws_col = 0;
+	ioctl(output->messages.fd, TIOCGWINSZ, &size);
+	output->progress_columns = wants_escapes() && output->verbosity >= 0 ? size.ws_col : 0;
 }
 
 static void say(struct output *output, const char *text)
@@ -161,6 +170,27 @@ void output_gap(struct output *output, const char *format, ...)
 	say(output, text);
 }
 
+void output_files(struct output *output, const string_vec *paths)
+{
+	vec_for_each(path, paths) {
+		vec_push(&output->files, xstrdup(*path));
+		if (output->format == FORMAT_JSON || output->verbosity < 0)
+			continue;
+		writer_string(&output->results, "wrote ");
+		write_escaped(&output->results, *path, strlen(*path));
+		writer_char(&output->results, '\n');
+	}
+}
+
+void output_progress(struct output *output, const char *text)
+{
+	/* The cursor is saved and restored, so the command's own output goes on undisturbed. */
+	if (output->progress_columns > PROGRESS_COLUMNS)
+		writer_printf(&output->messages, "\0337\033[%uG%*.*s\0338",
+			      output->progress_columns - PROGRESS_COLUMNS, PROGRESS_COLUMNS,
+			      PROGRESS_COLUMNS, text);
+}
+
 void output_marker(struct output *output, u64 time_ns, const char *text, size_t len)
 {
 	struct writer *out = &output->results;
@@ -179,6 +209,17 @@ void output_marker(struct output *output, u64 time_ns, const char *text, size_t 
 	writer_char(out, '\n');
 }
 
+static void write_json_list(struct writer *out, const char *name, const string_vec *items)
+{
+	writer_printf(out, ",\"%s\":[", name);
+	vec_for_each(item, items) {
+		if (item != items->at)
+			writer_char(out, ',');
+		write_json_string(out, *item, strlen(*item));
+	}
+	writer_char(out, ']');
+}
+
 void output_summary(struct output *output, const struct summary *summary)
 {
 	struct writer *out = &output->results;
@@ -189,11 +230,12 @@ void output_summary(struct output *output, const struct summary *summary)
 	writer_u64(out, summary->events);
 	writer_string(out, ",\"lost\":");
 	writer_u64(out, summary->lost);
-	writer_printf(out, ",\"stop\":\"%s\",\"gaps\":[", summary->stop);
-	vec_for_each(gap, &output->gaps) {
-		if (gap != output->gaps.at)
-			writer_char(out, ',');
-		write_json_string(out, *gap, strlen(*gap));
-	}
-	writer_string(out, "]}\n");
+	writer_printf(out, ",\"stop\":\"%s\"", summary->stop);
+	write_json_list(out, "gaps", &output->gaps);
+	if (summary->stacks)
+		writer_printf(out, ",\"stacks\":%" PRIu64 ",\"cut_stacks\":%" PRIu64,
+			      summary->stacks, summary->cut_stacks);
+	if (output->files.len)
+		write_json_list(out, "files", &output->files);
+	writer_string(out, "}\n");
 }

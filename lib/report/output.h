@@ -30,7 +30,8 @@ struct output {
 	unsigned int columns, rows; /* 0 unless results go to a terminal */
 
 	const char *path;
-	string_vec gaps;
+	string_vec gaps, files;
+	unsigned int progress_columns; /* of the terminal on stderr; 0 if there is none */
 };
 
 int output_open(const struct output_options *options, struct output **output, struct error *err);
@@ -50,6 +51,11 @@ __printf(2, 3) void output_warn(struct output *output, const char *format, ...);
 /* A reason that the result may be incomplete: said once, even with -q, and kept for the summary. */
 __printf(2, 3) void output_gap(struct output *output, const char *format, ...);
 
+/* Says that these files were written, or keeps them for the summary. */
+void output_files(struct output *output, const string_vec *paths);
+/* Shown at the right edge of the cursor's line, if stderr is a terminal. "" takes it away. */
+void output_progress(struct output *output, const char *text);
+
 /* A line of stdin. */
 void output_marker(struct output *output, u64 time_ns, const char *text, size_t len);
 
@@ -57,6 +63,7 @@ struct summary {
 	const char *engine;
 	u64 events, lost;
 	const char *stop;
+	u64 stacks, cut_stacks;
 };
 
 /* The last line of JSON output; text has none. */

@@ -32,8 +32,8 @@ static void consume(struct order_input *input, const struct perf_event_header *r
 
 	if (record->type == PERF_RECORD_SAMPLE) {
 		seen.serial = sample->tid;
-		for (u32 i = 0; i < sample->raw_size; i++)
-			assert_int_equal((u8)sample->raw[i], (u8)(seen.serial + i));
+		for (u32 i = 0; i < (record->size - sizeof(*sample)) / 8; i++)
+			assert_int_equal(sample->rest[i], seen.serial + i);
 	}
 	vec_push(&container_of(input, struct fake, input)->fixture->seen, seen);
 }
@@ -94,9 +94,8 @@ static bool put_sample(struct fake *fake, u64 time_ns, u32 serial, u32 words)
 	sample->header.size = sizeof(*sample) + 8 * words;
 	sample->time_ns = time_ns;
 	sample->tid = serial;
-	sample->raw_size = 8 * words + 4;
-	for (u32 i = 0; i < sample->raw_size; i++)
-		sample->raw[i] = serial + i;
+	for (u32 i = 0; i < words; i++)
+		sample->rest[i] = serial + i;
 	return put(fake, &sample->header);
 }
 

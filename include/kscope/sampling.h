@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* For a profiler that samples a clock or counter, or that looks into stacks. */
+#pragma once
+
+#include "aggregate/thread_time.h"
+#include "arch/arch.h"
+#include "base/hash.h"
+#include "core/sampled.h"
+#include "stack/print.h"
+#include "stack/unwind.h"

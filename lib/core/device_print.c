@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Where a sample goes once its profiler wants it shown: a line, a JSON object, the exports. */
+#include "core/device_private.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "event/printer.h"
+#include "stack/print.h"
+#include "target/comms.h"
+
+void prof_dev_export(struct prof_dev *dev, struct profile_sample *sample)
+{
+	struct profile *profile = to_device(dev)->context->recording.profile;
+
+	if (!profile)
+		return;
+	sample->comm = sample->comm ?: comms_get(dev->machine->comms, sample->tid, -1);
+	profile_add(profile, sample);
+}
+
+bool prof_dev_exporting(struct prof_dev *dev)
+{
+	return to_device(dev)->context->exporting;
+}
+
+void prof_dev_export_hit(struct prof_dev *dev, const struct sample *sample)
+{
+	u64 period_ns = dev->profile.period_ns;
+
+	prof_dev_export(dev, &(struct profile_sample){
+				     .time_ns = sample->time_ns,
+				     .pid = sample->pid,
+				     .tid = sample->tid,
+				     .stack = sample->stack,
+				     .count = 1,
+				     .value = period_ns,
+				     .cpu_ns = period_ns,
+			     });
+}
+
+/* Leaves a JSON object open. */
+static inline void begin_event(struct device *device, const struct sample *sample,
+			       const struct event_field *fields)
+{
+	struct output *output = device->dev.output;
+	u64 wall_ns = event_clock_wall(&device->context->clock, sample->time_ns);
+	struct printer **printer = &device->printers[sample->event->index];
+	bool json = output->format == FORMAT_JSON;
+
+	if (unlikely(!*printer))
+		*printer = printer_new(sample->event, device->dev.machine);
+	if (unlikely(fields))
+		printer_given(*printer, sample, wall_ns, fields, json, &output->results);
+	else if (json)
+		printer_json_open(*printer, sample, &output->results);
+	else
+		printer_text(*printer, sample, wall_ns, &output->results);
+}
+
+static inline void end_event(struct device *device, const struct sample *sample)
+{
+	struct stacks *stacks = device->dev.machine->stacks;
+	struct output *output = device->dev.output;
+
+	if (output->format == FORMAT_JSON) {
+		if (unlikely(sample->stack))
+			stack_write_json(stacks, sample->stack, &output->results);
+		writer_bytes(&output->results, "}\n", 2);
+	} else if (unlikely(sample->stack) && !prof_dev_exporting(&device->dev)) {
+		stack_write_text(stacks, sample->stack, &output->results);
+	}
+	writer_flush_if_full(&output->results);
+}
+
+void prof_dev_print_fields(struct prof_dev *dev, const struct sample *sample,
+			   const struct event_field *fields)
+{
+	struct device *device = to_device(dev);
+
+	if (unlikely(event_has_stack(sample->event)) && !dev->exports_itself)
+		prof_dev_export_hit(dev, sample);
+	if (unlikely(device->context->lines_unwanted) && !dev->exports_itself)
+		return;
+	begin_event(device, sample, fields);
+	end_event(device, sample);
+}
+
+void prof_dev_print_event(struct prof_dev *dev, const struct sample *sample)
+{
+	prof_dev_print_fields(dev, sample, NULL);
+}
+
+static void write_result(struct expr *expr, const struct expr_value *value, bool json,
+			 struct writer *out)
+{
+	writer_string(out, json ? ",\"result\":" : "result: ");
+	if (expr_kind(expr) == EXPR_TEXT)
+		(json ? write_json_string : write_escaped)(out, value->text, value->text_len);
+	else if (!json)
+		writer_printf(out, "0x%" PRIx64, value->number);
+	else if (expr_kind(expr) == EXPR_SIGNED)
+		writer_s64(out, value->number);
+	else
+		writer_u64(out, value->number);
+	writer_string(out, json ? "" : "\n");
+}
+
+void prof_dev_print_result(struct prof_dev *dev, const struct sample *sample, struct expr *expr)
+{
+	bool json = dev->output->format == FORMAT_JSON;
+	struct expr_value value;
+
+	if (event_has_stack(sample->event))
+		prof_dev_export_hit(dev, sample);
+	begin_event(to_device(dev), sample, NULL);
+	if (prof_dev_eval(dev, expr, sample, &value))
+		write_result(expr, &value, json, &dev->output->results);
+	else if (!json)
+		writer_printf(&dev->output->results, "no result: %s\n", expr_fault(expr));
+	end_event(to_device(dev), sample);
+}
+
+void prof_dev_print(struct prof_dev *dev, const struct sample *sample)
+{
+	sample->origin->monitor->print(sample->origin, sample);
+}

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "core/sampled.h"
+
+#include "base/clock.h"
+#include "stack/print.h"
+
+int sampled_add_ticks(struct prof_dev *dev, const char *name, struct error *err)
+{
+	const struct sampling_options *options = &dev->options->sampling;
+	struct sampling sampling;
+	int r = sampling_init_ticks(&sampling, options, err);
+
+	if (r < 0)
+		return r;
+	output_notice(dev->output, "sampling %s%s", sampling_tick_name(&sampling),
+		      sampling.exclude_kernel ? ", in user mode only" : "");
+	dev->profile = (struct profile_spec){
+		.event = sampling_tick_name(&sampling),
+		.unit = PROFILE_SAMPLED_NS,
+		.period_ns = NSEC_PER_SEC / options->frequency_hz,
+	};
+	return prof_dev_add_sampled(dev, name, &sampling, err);
+}
+
+void sampled_write_ip(struct prof_dev *dev, const struct sample *sample, struct writer *out)
+{
+	struct machine *machine = dev->machine;
+	bool in_kernel = (s64)sample->ip < 0;
+	__autovec frame_vec frames = {};
+	struct raw_stack raw = {
+		.kernel = &sample->ip,
+		.nr_kernel = in_kernel,
+		.user = &sample->ip,
+		.nr_user = !in_kernel,
+		.space = spaces_find(machine->spaces, sample->pid),
+	};
+
+	stacks_frames(machine->stacks, stacks_intern(machine->stacks, &raw), &frames);
+	frame_write_symbol(*vec_last(&frames), out);
+}

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "event/callchain.h"
+
+#include "base/parse.h"
+#include "stack/unwind.h"
+
+#define DEFAULT_COPY_BYTES 32000
+/* A record's size has 16 bits. */
+#define MAX_COPY_BYTES 65528
+
+int callchain_parse_user(const char *text, void *member, struct error *err)
+{
+	const char *size = skip_prefix(text, "dwarf,");
+	struct user_callchain *user = member;
+	s64 bytes = 0;
+
+	if (*text && !streq(text, "fp") && !streq(text, "dwarf") && !size)
+		return error_usage(err, "'%s' is not one of fp, dwarf or dwarf,BYTES", text);
+	if (size && parse_integer(size, 8, MAX_COPY_BYTES, &bytes, err) < 0)
+		return -EINVAL;
+	*user = (struct user_callchain){
+		.on = true,
+		.method = !*text       ? UNWIND_NONE :
+			  *text == 'f' ? UNWIND_FP :
+					 UNWIND_DWARF,
+		.bytes = roundup(bytes, 8),
+	};
+	return 0;
+}
+
+static enum user_unwind user_method(const struct event *event, const struct user_callchain *asked,
+				    const struct callchain_defaults *defaults)
+{
+	/* A copy of the stack is affordable at a sampler's rate, but not at a tracepoint's. */
+	bool affordable =
+		defaults->on_tasks && (event->kind == EVENT_SAMPLED || event_is_uprobe(event));
+
+	if (asked->off || (!asked->on && defaults->kernel_only && !event_is_uprobe(event)))
+		return UNWIND_NONE;
+	return asked->method ?: affordable ? UNWIND_DWARF : UNWIND_FP;
+}
+
+int callchain_configure(struct event *event, const struct callchain_options *options,
+			const struct callchain_defaults *defaults, struct error *err)
+{
+	const char *depth = event_attribute(event, ATTR_MAX_STACK);
+	struct stack_request *stack = &event->stack;
+	s64 max_frames = 0;
+
+	if (!options->all_events && !defaults->all_events && !depth &&
+	    !event_attribute(event, ATTR_STACK))
+		return 0;
+	if (depth && parse_integer(depth, 0, PERF_MAX_STACK_DEPTH, &max_frames, err) < 0)
+		return -EINVAL;
+	*stack = (struct stack_request){
+		.kernel = !options->no_kernel,
+		.user = user_method(event, &options->user, defaults),
+		.copy_bytes = options->user.bytes ?: DEFAULT_COPY_BYTES,
+		.max_frames = max_frames,
+	};
+	if (!event_has_stack(event))
+		return error_usage(
+			err,
+			"%s is left with neither half of its stack; add --user-callchain "
+			"or --kernel-callchain",
+			event->full_name);
+	return 0;
+}
+
+void callchain_select(const struct event *event, struct perf_event_attr *attr)
+{
+	const struct stack_request *stack = &event->stack;
+
+	if (!event_has_stack(event))
+		return;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->sample_max_stack = stack->max_frames;
+	/* Asking for kernel frames takes privilege, even where there can be none. */
+	attr->exclude_callchain_kernel = !stack->kernel || event->sampling.exclude_kernel;
+	attr->exclude_callchain_user = stack->user != UNWIND_FP;
+	if (stack->user == UNWIND_DWARF || event->sampling.user_registers) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user = unwind_register_mask();
+	}
+	if (stack->user == UNWIND_DWARF) {
+		attr->sample_type |= PERF_SAMPLE_STACK_USER;
+		attr->sample_stack_user = stack->copy_bytes;
+	}
+}
+
+/* The kernel puts a marker before each half. A guest's addresses mean nothing here. */
+static void split_chain(const struct sample_chain *chain, struct raw_stack *raw)
+{
+	size_t ignored, *count = &ignored;
+
+	for (const u64 *at = chain->addresses; at < chain->addresses + chain->nr_addresses; at++) {
+		if (*at < PERF_CONTEXT_MAX) {
+			++*count;
+			continue;
+		}
+		ignored = 0;
+		count = &ignored;
+		if (*at == PERF_CONTEXT_KERNEL) {
+			raw->kernel = at + 1;
+			count = &raw->nr_kernel;
+		} else if (*at == PERF_CONTEXT_USER) {
+			raw->user = at + 1;
+			count = &raw->nr_user;
+		}
+	}
+}
+
+/* Where there is no frame pointer, the kernel's walk wanders off into data. */
+static bool trim_to_code(struct raw_stack *raw)
+{
+	for (size_t i = 1; i < raw->nr_user; i++) {
+		if (!space_find(raw->space, raw->user[i] - 1)) {
+			raw->nr_user = i;
+			return true;
+		}
+	}
+	return false;
+}
+
+stack_id callchain_resolve(struct machine *machine, const struct sample *sample, bool *cut)
+{
+	const struct stack_request *request = &sample->event->stack;
+	const struct sample_chain *chain = sample->chain;
+	u64 unwound[STACK_MAX_FRAMES - PERF_MAX_STACK_DEPTH - 1];
+	struct raw_stack raw = {};
+	bool whole;
+
+	split_chain(chain, &raw);
+	whole = raw.nr_kernel + raw.nr_user < PERF_MAX_STACK_DEPTH;
+	if (raw.nr_user || chain->user_registers)
+		raw.space = spaces_find(machine->spaces, sample->pid);
+	if (raw.nr_user)
+		whole |= trim_to_code(&raw);
+
+	if (request->user == UNWIND_DWARF && chain->user_stack_bytes) {
+		struct unwind_input input = { raw.space, chain->user_registers, chain->user_stack,
+					      chain->user_stack_bytes };
+		size_t room = request->max_frames ? request->max_frames - raw.nr_kernel :
+						    ARRAY_SIZE(unwound);
+
+		raw.user = unwound;
+		raw.nr_user = room ? unwind(machine->unwinder, &input, unwound, room, &whole) : 0;
+		/* Inside exec, the saved registers are those of the program that is gone. */
+		if (raw.nr_kernel && raw.nr_user && !space_find(raw.space, unwound[0])) {
+			raw.nr_user = 0;
+			whole = true;
+		}
+	}
+	/* A depth that was asked for is no surprise. */
+	if (request->max_frames && raw.nr_kernel + raw.nr_user >= request->max_frames)
+		whole = true;
+	*cut = raw.truncated = !whole;
+	return raw.nr_kernel || raw.nr_user || *cut ? stacks_intern(machine->stacks, &raw) :
+						      NO_STACK;
+}

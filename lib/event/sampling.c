@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "event/sampling.h"
+
+#include <inttypes.h>
+
+#include "event/libperf.h"
+#include "event/ring.h"
+
+struct event *sampled_event_new(const char *name, const struct sampling *sampling,
+				struct machine *machine, event_vec *events)
+{
+	struct event *event = NEW(struct event);
+
+	*event = (struct event){
+		.kind = EVENT_SAMPLED,
+		.name = xstrdup(name),
+		.full_name = xstrdup(name),
+		.source = xstrdup(name),
+		.index = events->len,
+		.scope.env = &machine->env,
+		.sampling = *sampling,
+	};
+	expr_scope_add_task(&event->scope);
+	vec_push(events, event);
+	return event;
+}
+
+/* The kernel lowers it when sampling takes too long, so it is read anew each time. */
+static u64 max_frequency_hz(void)
+{
+	__cleanup(fclosep) FILE *file = fopen("/proc/sys/kernel/perf_event_max_sample_rate", "re");
+	char line[32];
+
+	return (file && fgets(line, sizeof(line), file) ? strtoull(line, NULL, 10) : 0) ?:
+											  UINT64_MAX;
+}
+
+void sampling_select(const struct sampling *sampling, struct perf_event_attr *attr)
+{
+	attr->type = sampling->type;
+	attr->config = sampling->config;
+	attr->freq = sampling->frequency_hz > 0;
+	if (attr->freq)
+		attr->sample_freq = MIN(sampling->frequency_hz, max_frequency_hz());
+	else
+		attr->sample_period = sampling->period;
+	attr->exclude_user = sampling->exclude_user;
+	attr->exclude_kernel = sampling->exclude_kernel;
+	attr->exclude_host = sampling->exclude_host;
+	attr->exclude_guest = sampling->exclude_guest;
+	attr->exclude_idle = sampling->exclude_idle;
+	attr->context_switch = attr->task = sampling->switches;
+	attr->sample_type |= sampling->address ? PERF_SAMPLE_ADDR : 0;
+}
+
+int sampling_try(const struct sampling *sampling)
+{
+	struct perf_event_attr attr;
+
+	ring_init_attr(&attr, false);
+	sampling_select(sampling, &attr);
+	return libperf_try(&attr);
+}
+
+int sampling_set_modes(struct sampling *sampling, const struct sampling_options *options,
+		       struct error *err)
+{
+	if (options->exclude_user && options->exclude_kernel)
+		return error_usage(err,
+				   "--exclude-user and --exclude-kernel leave nothing; drop one");
+	if (options->exclude_host && options->exclude_guest)
+		return error_usage(err,
+				   "--exclude-host and --exclude-guest leave nothing; drop one");
+	sampling->exclude_user = options->exclude_user;
+	sampling->exclude_kernel = options->exclude_kernel;
+	sampling->exclude_host = options->exclude_host;
+	sampling->exclude_guest = options->exclude_guest;
+	return 0;
+}
+
+static int choose_counter(struct sampling *sampling)
+{
+	sampling->type = PERF_TYPE_HARDWARE;
+	sampling->config = PERF_COUNT_HW_CPU_CYCLES;
+	sampling->exclude_idle = false;
+	if (sampling_try(sampling) == 0)
+		return 0;
+	sampling->type = PERF_TYPE_SOFTWARE;
+	sampling->config = PERF_COUNT_SW_CPU_CLOCK;
+	sampling->exclude_idle = true;
+	return sampling_try(sampling);
+}
+
+int sampling_init_ticks(struct sampling *sampling, const struct sampling_options *options,
+			struct error *err)
+{
+	int r;
+
+	*sampling = (struct sampling){ .frequency_hz = options->frequency_hz };
+	if (sampling->frequency_hz > max_frequency_hz())
+		return error_system(err, -EINVAL,
+				    "-F %" PRIu64
+				    " is above kernel.perf_event_max_sample_rate, which is "
+				    "%" PRIu64 "; lower -F, or raise that with sysctl",
+				    sampling->frequency_hz, max_frequency_hz());
+	r = sampling_set_modes(sampling, options, err);
+	if (r < 0)
+		return r;
+
+	r = choose_counter(sampling);
+	if ((r == -EACCES || r == -EPERM) && !sampling->exclude_user) {
+		sampling->exclude_kernel = true;
+		r = choose_counter(sampling);
+	}
+	if (r < 0)
+		return event_open_error(
+			&(struct event){ .kind = EVENT_SAMPLED, .source = "cpu-clock" }, r, err);
+	/* The kernel would take the option, and sample the host all the same. */
+	if (sampling->type == PERF_TYPE_SOFTWARE && sampling->exclude_host)
+		return error_system(
+			err, -EOPNOTSUPP,
+			"--exclude-host needs a hardware cycle counter, and this machine has "
+			"none; sample inside the guest instead");
+	return sample_filter_open(&options->filter, &sampling->filter, err);
+}
+
+const char *sampling_tick_name(const struct sampling *sampling)
+{
+	return sampling->type == PERF_TYPE_HARDWARE ? "cpu-cycles" : "cpu-clock";
+}

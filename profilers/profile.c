@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Where does CPU time go? */
+#include <kscope/monitor.h>
+#include <kscope/sampling.h>
+
+/* An instance's samples in the current second. */
+struct window {
+	u64 start_ns;
+	u64 samples;
+};
+
+struct profile_state {
+	s64 than_percent;
+
+	u64 hidden; /* samples of each window */
+	struct hash windows;
+	u64 swept_ns;
+};
+
+static const struct option_spec options[] = {
+	OPTION_INTEGER(struct profile_state, than_percent, "than", "PERCENT",
+		       "Show a CPU or thread only once it has been this busy within a second",
+		       .max = 100),
+	{},
+};
+
+static int profile_open(struct prof_dev *dev, struct error *err)
+{
+	struct profile_state *state = dev->state;
+
+	state->hidden = howmany(dev->options->sampling.frequency_hz * state->than_percent, 100);
+	hash_init(&state->windows, sizeof(int), sizeof(struct window));
+	return sampled_add_ticks(dev, "profile", err);
+}
+
+static bool is_busy(struct prof_dev *dev, const struct sample *sample)
+{
+	int instance = prof_dev_by_thread(dev) ? sample->tid : sample->cpu;
+	struct profile_state *state = dev->state;
+	struct window *window;
+
+	/* Forgets dead threads, at the price of one early end to each window a minute. */
+	if (sample->time_ns > state->swept_ns + 60 * NSEC_PER_SEC) {
+		hash_clear(&state->windows);
+		state->swept_ns = sample->time_ns;
+	}
+	window = hash_insert(&state->windows, &instance);
+	if (sample->time_ns >= window->start_ns + NSEC_PER_SEC)
+		*window = (struct window){ sample->time_ns };
+	return ++window->samples >= state->hidden;
+}
+
+static void profile_print(struct prof_dev *dev, const struct sample *sample)
+{
+	const struct profile_state *state = dev->state;
+	const struct event_field fields[] = {
+		{ "period", "", sample->period },
+		{ "counter", " ", .text = dev->profile.event },
+		{},
+	};
+
+	if (!state->hidden || is_busy(dev, sample))
+		prof_dev_print_fields(dev, sample, fields);
+}
+
+static void profile_close(struct prof_dev *dev)
+{
+	struct profile_state *state = dev->state;
+
+	hash_free(&state->windows);
+}
+
+static const char *const examples[] = {
+	"profile -F 499 -p 812 -g --flame-graph cpu",
+	"profile --export cpu.svg --duration 10s",
+	"profile -C 2 -g --exclude-user --than 80",
+	"profile -g --nr_running_min 2 --sched_policy 0",
+	NULL,
+};
+
+MONITOR(profile) = {
+	.name = "profile",
+	.summary = "Sample where CPU time goes",
+	.description =
+		"Interrupts each busy CPU -F times a second, and prints a line for each sample; "
+		"with -g, its stack too. It counts cycles where the hardware can, and otherwise "
+		"uses the kernel's cpu-clock.",
+	.examples = examples,
+	.flags = MONITOR_TICKS | MONITOR_MODES,
+	.options = options,
+	.state_size = sizeof(struct profile_state),
+	.open = profile_open,
+	.sample = profile_print,
+	.print = profile_print,
+	.close = profile_close,
+};

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* All of a program's time, on the CPU and off it, saved for a viewer. */
+#include <kscope/monitor.h>
+#include <kscope/plan.h>
+#include <kscope/sampling.h>
+
+struct record {
+	bool no_off_cpu;
+
+	struct event *ticks;
+	bool sees_switches;
+	struct thread_times times;
+	u64 on_cpu, off_cpu; /* samples in this interval */
+};
+
+static const struct option_spec options[] = {
+	OPTION_FLAG(
+		struct record, no_off_cpu, "no-off-cpu",
+		"Record only time on a CPU, which is cheaper for a program that switches often"),
+	{},
+};
+
+static void add_sample(void *arg, struct profile_sample *sample)
+{
+	struct prof_dev *dev = arg;
+	struct record *record = dev->state;
+
+	if (sample->off_cpu)
+		sample->stack = stacks_with_note(dev->machine->stacks, sample->stack, "[off-cpu]");
+	*(sample->off_cpu ? &record->off_cpu : &record->on_cpu) += sample->count;
+	prof_dev_export(dev, sample);
+}
+
+static int add_switches(struct prof_dev *dev, struct error *err)
+{
+	struct sampling sampling = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+		.period = 1,
+		.switches = true,
+	};
+
+	/* A switch happens in the kernel. Without leave to sample there, only its time is known. */
+	sampling.exclude_kernel = sampling_try(&sampling) < 0;
+	if (sampling.exclude_kernel)
+		output_notice(dev->output,
+			      "sleeps have no stacks unless kernel.perf_event_paranoid is 1 "
+			      "or less, or kscope is root");
+	return prof_dev_add_sampled(dev, "switch", &sampling, err);
+}
+
+static int record_open(struct prof_dev *dev, struct error *err)
+{
+	struct record *record = dev->state;
+	int r = sampled_add_ticks(dev, "profile", err);
+
+	if (r < 0)
+		return r;
+	record->ticks = dev->events.at[0];
+	thread_times_init(&record->times, dev->profile.period_ns, add_sample, dev);
+
+	/* On a whole machine, the threads that do nothing would drown the rest. */
+	record->sees_switches = prof_dev_by_thread(dev) && !record->no_off_cpu;
+	return record->sees_switches ? add_switches(dev, err) : 0;
+}
+
+static void record_start(struct prof_dev *dev)
+{
+	struct record *record = dev->state;
+	__autovec thread_vec threads = {};
+	u64 now_ns = prof_dev_now(dev);
+
+	if (record->sees_switches && !dev->target->on_exec)
+		target_list_threads(dev->target, &threads);
+	vec_for_each(thread, &threads)
+		thread_times_presume_asleep(&record->times, *thread, now_ns);
+}
+
+static void record_sample(struct prof_dev *dev, const struct sample *sample)
+{
+	struct record *record = dev->state;
+
+	if (sample->event != record->ticks) {
+		thread_times_switch(&record->times, sample);
+	} else if (record->sees_switches) {
+		thread_times_tick(&record->times, sample);
+	} else {
+		record->on_cpu++;
+		prof_dev_export_hit(dev, sample);
+	}
+}
+
+static void record_lost(struct prof_dev *dev, const struct loss *loss)
+{
+	struct record *record = dev->state;
+
+	thread_times_lose(&record->times, loss->from_ns);
+}
+
+static void record_report(struct prof_dev *dev, struct report *report)
+{
+	struct record *record = dev->state;
+	const struct sampling *sampling = &record->ticks->sampling;
+
+	thread_times_flush(&record->times, prof_dev_now(dev));
+	report_column(report, KEY_COLUMN(COLUMN_TEXT, "counter", "COUNTER"));
+	report_column(report, LABEL_COLUMN(COLUMN_INTEGER, "hz", "HZ"));
+	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "modes", "MODES"));
+	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "on_cpu", "ON-CPU"));
+	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "off_cpu", "OFF-CPU"));
+
+	report_text(report, dev->profile.event);
+	report_unsigned(report, sampling->frequency_hz);
+	report_text(report, sampling->exclude_kernel ? "user" :
+			    sampling->exclude_user   ? "kernel" :
+						       "user+kernel");
+	report_unsigned(report, record->on_cpu);
+	report_unsigned(report, record->off_cpu);
+	record->on_cpu = record->off_cpu = 0;
+}
+
+static void record_close(struct prof_dev *dev)
+{
+	struct record *record = dev->state;
+
+	thread_times_free(&record->times);
+}
+
+static const char *const examples[] = {
+	"record -- ./app",
+	"record -p 812 --duration 10s --export app.svg --export app.pb.gz",
+	"record --serve -F 4999 -- make",
+	NULL,
+};
+
+MONITOR(record) = {
+	.name = "record",
+	.summary = "Record a program's stacks, on and off the CPU, for a viewer",
+	.description =
+		"Samples the stacks of every thread and child, with or without frame pointers, and "
+		"the stack that each one sleeps in. It writes profile.json.gz, which opens at "
+		"profiler.firefox.com, unless --export names other files.",
+	.examples = examples,
+	.flags = MONITOR_TICKS | MONITOR_MODES | MONITOR_RECORDER,
+	.options = options,
+	.state_size = sizeof(struct record),
+	.default_export = "profile.json.gz",
+	.open = record_open,
+	.start = record_start,
+	.sample = record_sample,
+	.lost = record_lost,
+	.report = record_report,
+	.close = record_close,
+};

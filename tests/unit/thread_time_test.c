@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Off-CPU accounting, on constructed switches. */
+#include "aggregate/thread_time.h"
+#include "unit.h"
+
+#define PERIOD 100
+
+typedef VEC(struct profile_sample) sample_vec;
+
+static void collect(void *arg, struct profile_sample *sample)
+{
+	vec_push((sample_vec *)arg, *sample);
+}
+
+static void feed(struct thread_times *times, enum sample_kind kind, u64 time_ns, stack_id stack)
+{
+	struct sample sample = { .kind = kind, .time_ns = time_ns, .stack = stack };
+
+	sample.pid = sample.tid = 7;
+	thread_times_switch(times, &sample);
+}
+
+static void tick(struct thread_times *times, u64 time_ns)
+{
+	struct sample sample = { .time_ns = time_ns, .stack = 1 };
+
+	sample.pid = sample.tid = 7;
+	thread_times_tick(times, &sample);
+}
+
+static u64 off_cpu_count(const sample_vec *samples)
+{
+	u64 count = 0;
+
+	vec_for_each(sample, samples)
+		count += sample->off_cpu ? sample->count : 0;
+	return count;
+}
+
+#define FIXTURE                                                 \
+	__cleanup(thread_times_free) struct thread_times times; \
+	__autovec sample_vec samples = {};                      \
+	thread_times_init(&times, PERIOD, collect, &samples)
+
+static void a_long_sleep_is_two_samples_with_its_stack(void **state)
+{
+	FIXTURE;
+
+	feed(&times, SAMPLE_SWITCH_IN, 1000, NO_STACK);
+	feed(&times, SAMPLE_HIT, 1030, 9);
+	feed(&times, SAMPLE_SWITCH_OUT, 1040, NO_STACK);
+	feed(&times, SAMPLE_SWITCH_OUT, 1500, NO_STACK);
+	feed(&times, SAMPLE_SWITCH_IN, 2090, NO_STACK);
+
+	assert_int_equal(samples.len, 2);
+	assert_int_equal(samples.at[0].time_ns, 1140);
+	assert_int_equal(samples.at[0].cpu_ns, 40);
+	assert_int_equal(samples.at[1].time_ns, 2040);
+	assert_int_equal(samples.at[1].count, 9);
+	assert_int_equal(samples.at[1].stack, 9);
+}
+
+static void no_time_is_lost_however_short_the_sleeps(void **state)
+{
+	u64 seed = 5, now = 1, slept = 0, ran = 0, sampled = 0, last = 0;
+	FIXTURE;
+
+	for (int i = 0; i < 5000; i++) {
+		u64 run = 1 + random_below(&seed, 50),
+		    sleep = random_below(&seed, i % 9 ? 40 : 900);
+
+		/* A tick may come just before its switch in. */
+		if (!random_below(&seed, 4))
+			tick(&times, now);
+		feed(&times, SAMPLE_SWITCH_IN, now, NO_STACK);
+		feed(&times, SAMPLE_SWITCH_OUT, now + run, NO_STACK);
+		now += run + sleep;
+		ran += run;
+		slept += sleep;
+	}
+	tick(&times, now);
+	tick(&times, now);
+
+	vec_for_each(sample, &samples) {
+		assert_true(sample->time_ns >= last);
+		last = sample->time_ns;
+		sampled += sample->cpu_ns;
+	}
+	assert_int_equal(off_cpu_count(&samples), slept / PERIOD);
+	assert_int_equal(sampled, ran);
+	assert_false(samples.at[samples.len - 2].time_ns == now &&
+		     !samples.at[samples.len - 2].off_cpu);
+}
+
+static void a_thread_from_before_slept_unless_it_is_seen_running_first(void **state)
+{
+	FIXTURE;
+
+	thread_times_presume_asleep(&times, (struct thread){ 7, 7 }, 0);
+	thread_times_presume_asleep(&times, (struct thread){ 7, 8 }, 0);
+	tick(&times, 500);
+	thread_times_flush(&times, 1000);
+	assert_int_equal(off_cpu_count(&samples), 10);
+	assert_int_equal(vec_last(&samples)->tid, 8);
+}
+
+static void no_sleep_reaches_across_a_loss(void **state)
+{
+	FIXTURE;
+
+	feed(&times, SAMPLE_SWITCH_OUT, 1000, NO_STACK);
+	thread_times_lose(&times, 1300);
+	feed(&times, SAMPLE_SWITCH_IN, 9000, NO_STACK);
+	assert_int_equal(off_cpu_count(&samples), 3);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_long_sleep_is_two_samples_with_its_stack),
+		cmocka_unit_test(no_time_is_lost_however_short_the_sleeps),
+		cmocka_unit_test(a_thread_from_before_slept_unless_it_is_seen_running_first),
+		cmocka_unit_test(no_sleep_reaches_across_a_loss),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
