@@ -28,16 +28,21 @@ lint:
 	@scripts/setup build lint
 	@$(MAKE) $(JOBS) lint-format lint-scripts lint-layers $(TIDY)
 
-test-programs: $(KSCOPE) $(UNIT_TESTS) $(WORKLOADS)
+test-programs: $(KSCOPE) $(O)/guide $(UNIT_TESTS) $(WORKLOADS)
 
 test-unit: $(UNIT_TESTS) $(WORKLOADS)
 	@failed=0; for test in $(UNIT_TESTS); do $$test || failed=1; done; exit $$failed
 
-test-cli: $(KSCOPE) $(WORKLOADS)
+test-cli: $(KSCOPE) $(O)/guide $(WORKLOADS)
 	@$(PYTEST) tests/cli $(PYTEST_ARGS)
 
 test-guest: $(KSCOPE) $(WORKLOADS)
 	@$(PYTEST) tests/guest $(PYTEST_ARGS)
+
+# kscope with the example profiler of the manual added.
+$(O)/guide: Documentation/writing-a-profiler.md $(call objects,$(APP_SOURCES)) $(O)/libkscope.a
+	$(call say,LINK) sed -n '/^```c$$/,/^```$$/{/^```/!p}' $< >$@.c && \
+		$(filter-out -MMD -MP,$(COMPILE)) $(LDFLAGS) $@.c $(filter-out $<,$^) $(LIBS) -o $@
 
 build/bench/floor.bpf.o: tests/bench/floor.bpf.c
 	$(call say,BPF) $(CLANG) $(BPF_FLAGS) -c $< -o $@

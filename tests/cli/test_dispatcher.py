@@ -31,7 +31,8 @@ def test_trace_prints_every_event_with_its_threads_name():
 
 @pytest.mark.parametrize("pages, threads", [(1, 0), (1, 4), (16, 2)])
 def test_delivered_plus_lost_is_what_happened(pages, threads):
-    result = kscope_json("trace", "-e", ENTER, "-m", pages, "--", KNOWN, "syscalls", 50_000, threads)
+    result = kscope_json("trace", "-e", ENTER, "-m", pages, "--",
+                         KNOWN, "syscalls", 50_000, threads)
     summary = result.summary
     assert len(result.objects("event")) + summary["lost"] == 50_000 * max(threads, 1)
     assert bool(summary["lost"]) == any("full ring" in gap for gap in summary["gaps"])
@@ -91,8 +92,8 @@ def test_max_events_counts_what_passes_the_filter():
 
 @engines
 def test_intervals_add_up_to_the_total(engine):
-    result = kscope_json("top", "--engine", engine, "-i", 20, "-e", "syscalls:sys_enter_clock_nanosleep",
-                         "--", KNOWN, "sleeps", 100, 2000).clean()
+    result = kscope_json("top", "--engine", engine, "-i", 20,
+                         "-e", "syscalls:sys_enter_clock_nanosleep", "--", KNOWN, "sleeps", 100, 2000).clean()
     intervals = [row["interval"] for row in result.objects("row")]
     assert sum(result.totals("pid", "sys_enter_clock_nanosleep").values()) == 100
     assert len(intervals) > 2 and intervals == sorted(set(intervals))

@@ -3,12 +3,13 @@
 
 import os
 import re
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import KSCOPE, ROOT, WORKLOADS, finish, kscope, started
+from harness import ENGINES, KSCOPE, ROOT, SANITIZED, WORKLOADS, finish, kscope, started
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "Documentation").rglob("*.md"))]
 EXAMPLES = [pytest.param(block, id=f"{page.stem}-{number}") for page in PAGES
@@ -36,4 +37,15 @@ def test_links_lead_to_files(page):
 def test_every_profiler_has_a_page():
     profilers = re.findall(r"^  ([a-z][-a-z]*)  ", kscope("-h").stdout, re.M)
     assert "trace" in profilers
-    assert sorted(profilers) == sorted(page.stem for page in PAGES if page.parent.name == "profilers")
+    assert set(profilers) == {page.stem for page in PAGES if page.parent.name == "profilers"}
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_guides_profiler_works(engine):
+    guide = ROOT / "build" / ("sanitize" if SANITIZED else "release") / "guide"
+    with started(guide, "signals", "--names", "--format", "json", "--engine", engine, "--",
+                 "sh", "-c", "kill -URG $$; kill -URG $$; kill -WINCH $$") as tool:
+        result = finish(tool).clean()
+    sent = result.totals("signal", "sent")
+    assert (sent[signal.SIGURG], sent[signal.SIGWINCH]) == (2, 1)
+    assert result.objects("row")[0]["labels"] == {"name": signal.strsignal(signal.SIGURG)}

@@ -86,7 +86,8 @@ def test_record_attaches_to_a_running_program(tmp_path):
             finish(tool).clean()
         assert target.poll() is None
     stacks = folded(tmp_path / "p.folded")
-    assert weight(stacks, "main", "descend", off_cpu=False) >= 0.98 * weight(stacks, off_cpu=False) > 0
+    whole = weight(stacks, "main", "descend", off_cpu=False)
+    assert whole >= 0.98 * weight(stacks, off_cpu=False) > 0
 
 
 def test_record_outlasts_the_command_until_its_children_are_done(tmp_path):
@@ -143,8 +144,8 @@ def test_an_ordinary_user_gets_user_stacks():
         for program in KSCOPE, KNOWN:
             shutil.copy(program, directory)
         with started("./kscope", "record", "--export", "p.folded", "--format", "json", "--", "sh",
-                     "-c", "./known burn 300 40; ./known sleeps 10 10000", cwd=directory, user=65534,
-                     group=65534, extra_groups=[]) as tool:
+                     "-c", "./known burn 300 40; ./known sleeps 10 10000", cwd=directory,
+                     user=65534, group=65534, extra_groups=[]) as tool:
             result = finish(tool)
         stacks = folded(Path(directory) / "p.folded")
     assert (result.status, result.summary["lost"]) == (0, 0)
@@ -167,9 +168,10 @@ def test_profile_prints_frames_leaf_first():
                      + frame.format("hot") + frame.format("descend") * 2, text)
 
 
-@pytest.mark.parametrize("option, in_kernel", [("--exclude-user", True), ("--exclude-kernel", False)])
+@pytest.mark.parametrize("option, in_kernel",
+                         [("--exclude-user", True), ("--exclude-kernel", False)])
 def test_profile_keeps_one_mode(option, in_kernel):
-    events = kscope_json("profile", "-g", option, "--", KNOWN, "syscalls", 1_000_000).objects("event")
+    events = kscope_json("profile", "-g", option, "--", KNOWN, "syscalls", 10**6).objects("event")
     leaves = [event["stack"][0]["module"].startswith("[kernel") for event in events]
     assert len(leaves) > 5 and set(leaves) == {in_kernel}
 
@@ -228,8 +230,9 @@ def test_trace_records_the_halves_asked_for(words, kernel, user):
 
 def test_attributes_give_one_event_a_stack_and_limit_its_depth():
     result = kscope_json("trace", "--user-callchain=dwarf", "-e",
-                         "sched:sched_switch//max-stack=3/,syscalls:sys_enter_clock_nanosleep//stack/,"
-                         "syscalls:sys_exit_clock_nanosleep", "--", KNOWN, "sleeps", 2, 1000).clean()
+                         "sched:sched_switch//max-stack=3/,syscalls:sys_exit_clock_nanosleep,"
+                         "syscalls:sys_enter_clock_nanosleep//stack/",
+                         "--", KNOWN, "sleeps", 2, 1000).clean()
     depths = {event["event"].split(":")[1]: len(event.get("stack", []))
               for event in result.objects("event")}
     assert (depths["sched_switch"], depths["sys_exit_clock_nanosleep"]) == (3, 0)
