@@ -35,7 +35,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Figure:
-    """A measurement and its upper limit. `beside` gives the numbers behind it."""
+    """A measurement and its upper limit, maybe infinite. `beside` gives the numbers behind it."""
 
     name: str
     value: float

@@ -2,6 +2,7 @@
 """Measures kscope beside bpftrace and perf, and fails if a target is missed. Run it as root."""
 
 import argparse
+import math
 import os
 import platform
 import sys
@@ -10,6 +11,7 @@ from collections.abc import Callable
 import added_cost
 import footprint
 import printing
+import recording
 from measure import Figure, Invalid, Settings
 
 BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
@@ -19,14 +21,18 @@ BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
     "start": footprint.whole_run,
     "memory": footprint.memory,
     "idle": footprint.idle,
+    "record": recording.own_cost,
+    "slowdown": recording.slowdown,
+    "clang": recording.large_program,
 }
 
 
 def show(figure: Figure) -> None:
     value = f"{figure.value:,}" if isinstance(figure.value, int) else f"{figure.value:.2f}"
-    limit = f"{figure.limit:g}{figure.unit}"
-    print(f"{figure.name:<47}{value + figure.unit:>10}  at most {limit:<7}"
-          f"{'met' if figure.met else 'MISSED':<8}{figure.beside}", flush=True)
+    target = f"at most {figure.limit:g}{figure.unit}" if math.isfinite(figure.limit) else ""
+    verdict = ("met" if figure.met else "MISSED") if target else ""
+    print(f"{figure.name:<47}{value + figure.unit:>10}  {target:<15}{verdict:<8}{figure.beside}",
+          flush=True)
 
 
 def passes(name: str, settings: Settings) -> bool:

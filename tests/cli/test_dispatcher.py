@@ -93,7 +93,8 @@ def test_max_events_counts_what_passes_the_filter():
 @engines
 def test_intervals_add_up_to_the_total(engine):
     result = kscope_json("top", "--engine", engine, "-i", 20,
-                         "-e", "syscalls:sys_enter_clock_nanosleep", "--", KNOWN, "sleeps", 100, 2000).clean()
+                         "-e", "syscalls:sys_enter_clock_nanosleep", "--",
+                         KNOWN, "sleeps", 100, 2000).clean()
     intervals = [row["interval"] for row in result.objects("row")]
     assert sum(result.totals("pid", "sys_enter_clock_nanosleep").values()) == 100
     assert len(intervals) > 2 and intervals == sorted(set(intervals))
