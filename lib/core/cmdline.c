@@ -125,7 +125,7 @@ static int take_command_word(struct cmdline_parser *parser, size_t index, struct
 	const struct monitor *profiler = parser->profiler;
 	const char *word = parser->scanner.words->at[index];
 
-	if (parser->use == OPTIONS_FOR_SOURCE || (profiler && profiler->run)) {
+	if (profiler && (profiler->run || parser->use == OPTIONS_FOR_SOURCE)) {
 		error_set(err, STATUS_USAGE, "'%s' is one word too many: %s launches no command%s",
 			  word, profiler->name, profiler->run ? "" : " as an event source");
 		return cmdline_point_at(parser, index, err);

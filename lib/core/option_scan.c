@@ -119,7 +119,7 @@ static int scan_long(struct option_scanner *scanner, struct option_token *token,
 	if (!find_name(&scanner->groups, word + 2, token)) {
 		int r = find_prefix(&scanner->groups, word, token, err);
 
-		if (r < 0)
+		if (!token->spec)
 			return r;
 	}
 	token->text = equals ? equals + 1 : NULL;
