@@ -22,9 +22,9 @@ struct common_options {
 	s64 max_events; /* -N; the profiler's default if not given */
 	bool markers;
 
+	bool per_instance;
 	int engine;   /* enum engine_choice */
 	s64 max_keys; /* never 0 */
-	bool per_instance;
 
 	s64 mmap_pages;
 	s64 watermark; /* percent; -1 if not given */

@@ -21,6 +21,7 @@ enum option_type {
 struct option_spec {
 	const char *name;
 	char letter;
+	bool negative; /* a flag clears its member, and a counter counts down */
 	enum option_type type;
 	size_t offset;
 	/* What the help calls its value. Completion knows EVENTS and EXPR. */
@@ -29,7 +30,6 @@ struct option_spec {
 
 	/* Makes the value optional: it must then be attached, and this stands in for a missing one. */
 	const char *implied;
-	bool negative; /* a flag clears its member, and a counter counts down */
 	/* The bounds of an integer, unless both are 0. A time is either 0 or at least `min`. */
 	s64 min, max;
 	u64 unit_ns;		    /* of a time that is given as a bare number; 1 if not set */

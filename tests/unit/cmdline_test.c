@@ -135,8 +135,8 @@ static void defaults_come_from_the_profiler(void **state)
 static void every_spelling_gives_the_same_value(void **state)
 {
 	static const char *const lines[] = {
-		"watch -N 16",	      "watch -N16",    "watch -vN16",	   "watch -qvN 0x10",
-		"watch --exit-N 020", "watch --ex=16", "watch -N 3 -N 16", "-N 16 watch",
+		"watch -N 16",	      "watch -N16",	"watch -vN16",	    "watch -qvN 0x10",
+		"watch --exit-N 020", "watch --exi=16", "watch -N 3 -N 16", "-N 16 watch",
 	};
 	FIXTURE(f);
 
@@ -257,7 +257,7 @@ static void mistakes_are_named(void **state)
 		{ "watch --ordre",
 		  "did you mean --order?\n  kscope watch --ordre\n               ^~~~~~~" },
 		{ "watch -order", "did you mean --order?" },
-		{ "watch -vg", "unknown option -g" },
+		{ "watch -vZ", "unknown option -Z" },
 		{ "watch --p", "--pids or --ptrace or --pause" },
 		{ "watch --key=x", "watch does not take --key; it is an option of count" },
 		{ "watch --perins", "it is an option of count" },
