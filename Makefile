@@ -99,8 +99,10 @@ $(O)/tests/unit/%_test: $(O)/tests/unit/%_test.o $(O)/tests/unit/helpers.a $(O)/
 $(O)/tests/unit/helpers.a: $(call objects,$(UNIT_HELPERS))
 	$(call say,AR) rm -f $@ && $(AR) rcs $@ $^
 
+FRAME_POINTERS := -fomit-frame-pointer
+build/workloads/framed: FRAME_POINTERS := -fno-omit-frame-pointer
 build/workloads/%: tests/workloads/%.c
-	$(call say,CC) $(CC) -O2 -g -fomit-frame-pointer -pthread $< -o $@
+	$(call say,CC) $(CC) -O2 -g $(FRAME_POINTERS) -pthread $< -o $@
 
 install: $(KSCOPE)
 	install -D -m 755 $(KSCOPE) $(DESTDIR)$(PREFIX)/bin/kscope

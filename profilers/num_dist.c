@@ -6,10 +6,11 @@
 struct measure {
 	struct expr *num; /* the plan's */
 	unsigned int value;
+	struct heatmap *heatmap; /* the device's */
 };
 
 struct num_dist {
-	const char *than_text;
+	const char *than_text, *heatmap;
 
 	s64 than;
 	VEC(struct measure) measures; /* one for each event */
@@ -19,6 +20,8 @@ struct num_dist {
 static const struct option_spec options[] = {
 	OPTION_STRING(struct num_dist, than_text, "than", "N",
 		      "Also print each event whose number exceeds N"),
+	OPTION_STRING(struct num_dist, heatmap, "heatmap", "FILE",
+		      "Write each number to FILE-EVENT.lat, and draw FILE-EVENT.svg"),
 	{},
 };
 
@@ -52,11 +55,25 @@ static unsigned int value_for(struct prof_dev *dev, const struct expr *num)
 	return plan_add_value(dev->plan, PLAN_DISTRIBUTION);
 }
 
+static int open_heatmap(struct prof_dev *dev, const struct event *event, struct measure *measure,
+			struct error *err)
+{
+	struct num_dist *dist = dev->state;
+	__autofree char *name =
+		xasprintf("%s-%s", dist->heatmap, dist->names.brief.at[event->index]);
+
+	/* An alias or a probe's name must not lead into another directory. */
+	for (char *at = name + strlen(dist->heatmap); (at = strchr(at, '/'));)
+		*at = '_';
+	dev->plan->needs_samples = "--heatmap needs the time of each event";
+	return prof_dev_open_heatmap(dev, name, expr_text(measure->num), &measure->heatmap, err);
+}
+
 static int add_event(struct prof_dev *dev, struct event *event, struct error *err)
 {
 	const char *text = event_attribute(event, ATTR_NUM);
 	struct num_dist *dist = dev->state;
-	struct measure measure;
+	struct measure measure = {};
 	struct plan_rule *rule;
 	int r;
 
@@ -74,7 +91,7 @@ static int add_event(struct prof_dev *dev, struct event *event, struct error *er
 	measure.value = value_for(dev, measure.num);
 	plan_rule_update(rule, measure.value, measure.num);
 	vec_push(&dist->measures, measure);
-	return 0;
+	return dist->heatmap ? open_heatmap(dev, event, vec_last(&dist->measures), err) : 0;
 }
 
 static int num_dist_open(struct prof_dev *dev, struct error *err)
@@ -88,8 +105,10 @@ static int num_dist_open(struct prof_dev *dev, struct error *err)
 		if (r < 0)
 			return r;
 	}
-	if (!dist->than_text)
+	if (!dist->than_text) {
+		breakdown_by_stack(dev);
 		return 0;
+	}
 	dev->plan->needs_samples = "--than prints single events";
 	return parse_than(dist, err);
 }
@@ -104,12 +123,19 @@ static bool exceeds(const struct expr *num, u64 number, s64 than)
 static void num_dist_sample(struct prof_dev *dev, const struct sample *sample)
 {
 	struct num_dist *dist = dev->state;
-	struct expr *num = dist->measures.at[sample->event->index].num;
+	const struct measure *measure = &dist->measures.at[sample->event->index];
+	struct expr *num = measure->num;
 	struct expr_value value;
 
 	/* The engine reports a fault; prof_dev_eval() would count it again. */
-	if (dist->than_text && expr_eval(num, &sample->input, &value) >= 0 &&
-	    exceeds(num, value.number, dist->than))
+	if (!dev->plan->needs_samples || expr_eval(num, &sample->input, &value) < 0)
+		return;
+	if (measure->heatmap && expr_kind(num) == EXPR_UNSIGNED && value.number > INT64_MAX)
+		output_gap(dev->output, "the heat map leaves out the numbers beyond 63 bits; "
+					"if they are negative, cast num= to long");
+	else if (measure->heatmap)
+		heatmap_add(measure->heatmap, sample->time_ns, value.number);
+	if (dist->than_text && exceeds(num, value.number, dist->than))
 		prof_dev_print_event(dev, sample);
 }
 
@@ -132,7 +158,7 @@ static void num_dist_report(struct prof_dev *dev, struct report *report)
 	struct num_dist *dist = dev->state;
 
 	breakdown_columns(dev, report);
-	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "calls", "calls"));
+	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "calls", "calls", 3));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "total", "total"));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "min", "min"));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, .title = "avg"));
@@ -148,6 +174,10 @@ static void num_dist_report(struct prof_dev *dev, struct report *report)
 
 		breakdown_cells(dev, report, &dist->names, breakdown_row_instance(dev, row), event);
 		report_figures(report, histogram, expr_kind(measure->num) == EXPR_SIGNED);
+		breakdown_stack(dev, report, row);
+		if (dev->exports_itself)
+			breakdown_export(dev, row, dist->names.brief.at[event], 0,
+					 histogram_figures(histogram)->count);
 		if (histogram_wrapped(histogram))
 			output_gap(dev->output,
 				   "the total of %s has wrapped at 64 bits, and its average is an "
@@ -178,8 +208,8 @@ MONITOR(num_dist) = {
 		"Measures the expression that each event gives as num=, in that expression's own "
 		"unit. Calls, total, minimum and maximum are exact; percentiles are within 1%.",
 	.examples = examples,
-	.event_template = "/./num=./[alias=./]",
-	.flags = MONITOR_EVENTS | MONITOR_PLAN,
+	.event_template = "/./num=./[alias=./][stack/]",
+	.flags = MONITOR_EVENTS | MONITOR_PLAN | MONITOR_KERNEL_STACKS,
 	.options = options,
 	.state_size = sizeof(struct num_dist),
 	.open = num_dist_open,

@@ -40,9 +40,11 @@ static void stat_slice(struct prof_dev *dev, unsigned int index)
 	stat->nr_ended = index + 1;
 	table_for_each(row, dev->table) {
 		u64 *counts = instance_counts(stat, breakdown_row_instance(dev, row));
+		unsigned int event = breakdown_row_event(dev, row);
 
+		breakdown_export(dev, row, stat->names.brief.at[event], 0, row->sum);
 		if (counts)
-			counts[breakdown_row_event(dev, row) * stat->nr_slices + index] += row->sum;
+			counts[event * stat->nr_slices + index] += row->sum;
 		else
 			stat->turned_away += row->sum;
 	}
@@ -78,6 +80,10 @@ static int stat_open(struct prof_dev *dev, struct error *err)
 	size_t nr_counts;
 	int r;
 
+	breakdown_by_stack(dev);
+	if (dev->plan->by_stack && !prof_dev_exporting(dev))
+		return error_usage(err, "stat has no place to show stacks; add --export FILE, or "
+					"use top -g for a table of them");
 	stat->nr_slices = 1;
 	if (stat->period_ns) {
 		r = check_period(stat->period_ns, dev->options->interval_ns, err);
@@ -185,7 +191,7 @@ MONITOR(stat) = {
 		       "of its interval, oldest first, which brings out bursts and stalls.",
 	.examples = examples,
 	.event_template = "/./[alias=./][cpus=./]",
-	.flags = MONITOR_EVENTS | MONITOR_PLAN,
+	.flags = MONITOR_EVENTS | MONITOR_PLAN | MONITOR_KERNEL_STACKS,
 	.options = options,
 	.state_size = sizeof(struct stat_state),
 	.interval_ns = NSEC_PER_SEC,

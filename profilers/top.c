@@ -161,13 +161,26 @@ static int add_event(struct prof_dev *dev, struct event *event, struct error *er
 	return key_printer_new(dev, printkey, expr_kind(rule->keys.at[0]), &top->printkey, err);
 }
 
+/* The column that the rows are first sorted by. */
+static const struct sum *leading_sum(const struct top *top)
+{
+	vec_for_each(sum, &top->sums)
+		if (sum->sort_rank == RANK_TOP_BY)
+			return sum;
+	return top->sums.at;
+}
+
 static int top_open(struct prof_dev *dev, struct error *err)
 {
 	int r = check_keys(dev, err);
 
 	for (size_t i = 0; r >= 0 && i < dev->events.len; i++)
 		r = add_event(dev, dev->events.at[i], err);
-	return r;
+	if (r < 0)
+		return r;
+	breakdown_by_stack(dev);
+	dev->profile.event = leading_sum(dev->state)->name;
+	return 0;
 }
 
 /* A column's title is its name in upper case. */
@@ -215,6 +228,30 @@ static const char *label_of(const union table_value *row, int value)
 	return value < 0 ? NULL : row[value].label;
 }
 
+static const char *comm_of(struct prof_dev *dev, const union table_value *row)
+{
+	struct top *top = dev->state;
+
+	if (top->only_comm)
+		return table_key_text(dev->table, row, 0);
+	return label_of(row, top->given_comm) ?: label_of(row, top->thread_comm);
+}
+
+static void export_row(struct prof_dev *dev, const union table_value *row)
+{
+	struct top *top = dev->state;
+	const struct sum *leading = leading_sum(top);
+	bool is_thread = !top->key_name && !top->only_comm;
+	s64 weight = row[leading->value].sum;
+
+	if (weight < 0)
+		output_gap(dev->output, "the exports leave out the rows whose %s is negative",
+			   leading->name);
+	else
+		breakdown_export(dev, row, comm_of(dev, row) ?: leading->name,
+				 is_thread ? table_key_number(dev->table, row, 0) : 0, weight);
+}
+
 static void add_row(struct prof_dev *dev, struct report *report, const union table_value *row)
 {
 	struct top *top = dev->state;
@@ -227,11 +264,11 @@ static void add_row(struct prof_dev *dev, struct report *report, const union tab
 	/* A difference of unsigned fields is unsigned, yet no true sum comes near 2^63. */
 	vec_for_each(sum, &top->sums)
 		report_signed(report, row[sum->value].sum);
-	if (top->only_comm)
-		breakdown_key_cell(dev, report, row, 0);
-	else if (has_comm_label(top))
-		report_text(report,
-			    label_of(row, top->given_comm) ?: label_of(row, top->thread_comm));
+	if (top->only_comm || has_comm_label(top))
+		report_text(report, comm_of(dev, row));
+	breakdown_stack(dev, report, row);
+	if (prof_dev_exporting(dev))
+		export_row(dev, row);
 }
 
 static void top_report(struct prof_dev *dev, struct report *report)
@@ -255,6 +292,7 @@ static const char *const examples[] = {
 	"top -e 'raw_syscalls:sys_enter//key=id/comm=syscall_name(id)/' -p 812",
 	"top -e 'sched:sched_process_exec//key=filename/' -i 0 -- make",
 	"top -e 'kmem:kmalloc//key=call_site/comm=ksymbol(call_site)/top-by=bytes_alloc/'",
+	"top -e block:block_rq_issue --only-comm -g --export issuers.svg --duration 10s",
 	NULL,
 };
 
@@ -264,10 +302,12 @@ MONITOR(top) = {
 	.description =
 		"Each row is a key: key=, else -k, else the thread. Each event adds a column that "
 		"counts it, or one for each top-by= and top-add= that sums the expression. Rows are "
-		"sorted by the top-by= columns, then by the rest. A terminal shows a live view.",
+		"sorted by the top-by= columns, then by the rest. -g splits them by stack. A "
+		"terminal shows a live view.",
 	.examples = examples,
-	.event_template = "/./[key=./][printkey=./][top-by=./][top-add=./][comm=./][alias=./]",
-	.flags = MONITOR_EVENTS | MONITOR_PLAN | MONITOR_SCREEN,
+	.event_template =
+		"/./[key=./][printkey=./][top-by=./][top-add=./][comm=./][alias=./][stack/]",
+	.flags = MONITOR_EVENTS | MONITOR_PLAN | MONITOR_SCREEN | MONITOR_KERNEL_STACKS,
 	.options = options,
 	.state_size = sizeof(struct top),
 	.defaults = &defaults,

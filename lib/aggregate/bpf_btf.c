@@ -6,6 +6,7 @@
 
 static const char *const struct_names[NR_KERNEL_STRUCTS] = {
 	[KERNEL_TASK] = "task_struct",
+	[KERNEL_MM] = "mm_struct",
 	[KERNEL_PT_REGS] = "pt_regs",
 };
 

@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 
-enum kernel_struct { KERNEL_TASK, KERNEL_PT_REGS, NR_KERNEL_STRUCTS };
+enum kernel_struct { KERNEL_TASK, KERNEL_MM, KERNEL_PT_REGS, NR_KERNEL_STRUCTS };
 
 struct kernel_member {
 	u32 offset, size;

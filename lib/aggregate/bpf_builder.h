@@ -18,6 +18,7 @@ enum {
 	REG_CONTEXT = BPF_REG_6,
 	REG_CACHE = BPF_REG_7, /* this CPU's struct bpf_cache in the set being filled */
 	REG_SLOT = BPF_REG_8,
+	REG_DRAFT = REG_SLOT, /* the two are never needed at once */
 	REG_SET = BPF_REG_9,
 };
 
@@ -65,6 +66,20 @@ void bpf_emit_update(struct bpf_builder *builder, bool cached, bpf_label found);
 void bpf_emit_insert(struct bpf_builder *builder, bpf_label found);
 /* Adds one to a counter in struct bpf_cache, and goes to `done`. */
 void bpf_emit_loss(struct bpf_builder *builder, s16 counter);
+/* Leaves in r1 the one of @maps that belongs to the set being filled. */
+void bpf_emit_choose_map(struct bpf_builder *builder, const int maps[BPF_NR_SETS]);
+
+/* Points REG_DRAFT at a struct draft, which every path must then return. */
+void bpf_emit_take_draft(struct bpf_builder *builder, bpf_label none);
+void bpf_emit_return_draft(struct bpf_builder *builder);
+/* Sends as many bytes of the draft's message as r5 says. Leaves 0 in r0 if the ring took them. */
+void bpf_emit_send(struct bpf_builder *builder, enum message_kind kind, unsigned int rule);
+
+/* Puts a struct stack_digest on the stack at @digest, or counts the hit as lost. */
+int bpf_emit_stack(struct bpf_builder *builder, unsigned int rule, s16 digest, struct error *err);
+
+/* Loads a member of the structure that @reg points to into @reg. */
+int bpf_emit_member(struct bpf_builder *builder, u8 reg, enum kernel_struct type, const char *path);
 
 /* For struct expr_bpf, with the builder as its context. */
 int bpf_locate(const struct expr_bpf *gen, const struct expr_var *var, u32 index,

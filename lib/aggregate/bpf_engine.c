@@ -19,7 +19,9 @@
 #define MAX_PERF_PROGRAMS 64
 
 struct bpf_engine {
+	struct machine *machine;
 	struct bpf_maps *maps;
+	struct bpf_digests digests;
 	struct bpf_follow *follow;
 	int cgroups;
 	program_vec programs;
@@ -147,6 +149,8 @@ int bpf_engine_open(const struct plan *plan, const struct target *target, struct
 	int ret;
 
 	engine->cgroups = -1;
+	engine->machine = machine;
+	bpf_digests_init(&engine->digests);
 	libbpf_set_print(NULL);
 	ret = check_setting(plan, &setting, err) ?: bpf_maps_open(plan, &engine->maps, err);
 	if (ret)
@@ -175,6 +179,7 @@ void bpf_engine_free(struct bpf_engine *engine)
 	bpf_programs_free(&engine->programs);
 	bpf_follow_free(engine->follow);
 	bpf_maps_free(engine->maps);
+	bpf_digests_free(&engine->digests);
 	close_fd(&engine->cgroups);
 	free(engine);
 }
@@ -189,15 +194,46 @@ void bpf_engine_disable(struct bpf_engine *engine)
 	bpf_maps_enable(engine->maps, false);
 }
 
+bool bpf_engine_sends(const struct bpf_engine *engine)
+{
+	return engine->maps->rings >= 0;
+}
+
+int bpf_engine_connect(struct bpf_engine *engine, int cpu, int event_fd, struct error *err)
+{
+	int ret = bpf_map_update_elem(engine->maps->rings, &cpu, &event_fd, BPF_ANY);
+
+	return ret ? bpf_refused(err, ret, "give a ring to the BPF programs") : 0;
+}
+
+void bpf_engine_receive(struct bpf_engine *engine, struct sample *message)
+{
+	struct stack_message stack;
+
+	/* In the ring it is only 4-byte aligned. */
+	memcpy(&stack, message->record, MIN(message->record_size, sizeof(stack)));
+	message->event = engine->maps->layout.plan->rules.at[stack.head.rule]->event;
+	bpf_digests_add(&engine->digests, engine->machine, &stack, message);
+}
+
+int bpf_engine_swap(struct bpf_engine *engine, struct error *err)
+{
+	return bpf_maps_swap(engine->maps, err);
+}
+
 int bpf_engine_collect(struct bpf_engine *engine, struct table *table, struct error *err)
 {
+	struct bpf_rows rows = { &engine->maps->layout, &engine->digests, table, &engine->tally };
 	u64 misses = engine->follow ? bpf_follow_misses(engine->follow) : 0;
+	int ret;
 
 	vec_for_each(program, &engine->programs)
 		misses += bpf_misses(program->fd);
 	engine->tally.missed += misses - engine->nesting_misses;
 	engine->nesting_misses = misses;
-	return bpf_maps_collect(engine->maps, table, &engine->tally, err);
+	ret = bpf_maps_collect(engine->maps, &rows, err);
+	bpf_digests_age(&engine->digests);
+	return ret;
 }
 
 const struct tally *bpf_engine_tally(const struct bpf_engine *engine)

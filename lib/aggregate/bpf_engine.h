@@ -16,7 +16,15 @@ void bpf_engine_free(struct bpf_engine *engine);
 void bpf_engine_enable(struct bpf_engine *engine);
 void bpf_engine_disable(struct bpf_engine *engine);
 
-/* Moves all that was counted since the last call into @table. */
+/* Whether the programs send messages. Each CPU then needs a PERF_COUNT_SW_BPF_OUTPUT event. */
+bool bpf_engine_sends(const struct bpf_engine *engine);
+int bpf_engine_connect(struct bpf_engine *engine, int cpu, int event_fd, struct error *err);
+/* Takes a sample of such an event, in time order with the records of mappings. */
+void bpf_engine_receive(struct bpf_engine *engine, struct sample *message);
+
+/* Ends an interval. Its messages have then all been sent, and must be received before its rows. */
+int bpf_engine_swap(struct bpf_engine *engine, struct error *err);
+/* Moves all that the interval counted into @table. */
 int bpf_engine_collect(struct bpf_engine *engine, struct table *table, struct error *err);
 const struct tally *bpf_engine_tally(const struct bpf_engine *engine);
 

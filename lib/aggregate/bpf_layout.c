@@ -35,6 +35,9 @@ static void lay_out_key(struct bpf_layout *layout)
 			key->size = MAX(key->size, bpf_layout_size((*rule)->keys.at[part]));
 		layout->key_size += key->size;
 	}
+	layout->digest_offset = layout->key_size;
+	if (plan->by_stack)
+		layout->key_size += sizeof(struct stack_digest);
 }
 
 /* What the updates of @rule take, up to but without @end. */

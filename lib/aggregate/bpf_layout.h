@@ -6,7 +6,7 @@
  * thus touches one cell, so that it counts wholly or not at all, and a row pays nothing for the
  * events and buckets that it does not use.
  *
- *   key:    struct cell_id, then each part of the row's key
+ *   key:    struct cell_id, then each part of the row's key, then any stack's digest
  *   value:  hits, sums, maxima, labels
  *
  * In place of a text that only user space can make, such as ksymbol(ip), a cell has the arguments.
@@ -14,6 +14,7 @@
  */
 #pragma once
 
+#include "aggregate/bpf_message.h"
 #include "aggregate/plan.h"
 
 struct cell_id {
@@ -35,6 +36,7 @@ struct bpf_layout {
 	const struct plan *plan;
 	u32 key_size, value_size;
 	struct plan_key keys[PLAN_MAX_KEYS];
+	u32 digest_offset;
 	/* In the value. The sums start right after the hits. */
 	u32 maxima_offset, labels_offset;
 	u32 max_cells;

@@ -7,14 +7,13 @@
 #include <sys/mman.h>
 
 #include "aggregate/bpf_attach.h"
-#include "aggregate/bpf_rows.h"
 
 /* The caches shrink from the first size towards the second as CPUs multiply, to fit the third. */
 #define CACHE_MAX_BYTES (32 * 1024)
 #define CACHE_MIN_BYTES (4 * 1024)
 #define ALL_CACHES_BYTES (4 * 1024 * 1024)
 #define CACHE_LINE_BYTES 64
-#define BATCH_CELLS 256
+#define BATCH_ENTRIES 256
 
 DEFINE_CLEANUP(struct bpf_maps *, bpf_maps_free)
 
@@ -58,12 +57,37 @@ static int create_maps(struct bpf_maps *maps)
 	return MIN(maps->barrier, 0);
 }
 
+static int create_message_maps(struct bpf_maps *maps)
+{
+	for (int set = 0; maps->layout.plan->by_stack && set < BPF_NR_SETS; set++) {
+		maps->sent[set] = bpf_map_create(BPF_MAP_TYPE_HASH, "kscope_sent",
+						 sizeof(struct stack_digest), sizeof(u64),
+						 maps->layout.max_cells, NULL);
+		if (maps->sent[set] < 0)
+			return maps->sent[set];
+	}
+	maps->drafts = bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, "kscope_drafts", sizeof(u32),
+				      NR_DRAFTS * sizeof(struct draft), 1, NULL);
+	if (maps->drafts < 0)
+		return maps->drafts;
+	maps->rings = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "kscope_rings", sizeof(u32),
+				     sizeof(u32), maps->nr_cpus, NULL);
+	return MIN(maps->rings, 0);
+}
+
 int bpf_maps_open(const struct plan *plan, struct bpf_maps **result, struct error *err)
 {
 	__cleanup(bpf_maps_freep) struct bpf_maps *maps = NEW(struct bpf_maps);
 	int ret;
 
-	*maps = (struct bpf_maps){ .cells = { -1, -1 }, .arena_fd = -1, .barrier = -1 };
+	*maps = (struct bpf_maps){
+		.cells = { -1, -1 },
+		.arena_fd = -1,
+		.barrier = -1,
+		.sent = { -1, -1 },
+		.drafts = -1,
+		.rings = -1,
+	};
 	ret = bpf_layout_init(&maps->layout, plan, err);
 	if (ret)
 		return ret;
@@ -73,6 +97,8 @@ int bpf_maps_open(const struct plan *plan, struct bpf_maps **result, struct erro
 	maps->nr_cpus = ret;
 	size_caches(maps);
 	ret = create_maps(maps);
+	if (!ret && plan->by_stack)
+		ret = create_message_maps(maps);
 	if (ret)
 		return bpf_refused(err, ret, "create BPF maps");
 	*result = TAKE(maps);
@@ -85,8 +111,12 @@ void bpf_maps_free(struct bpf_maps *maps)
 		return;
 	if (maps->arena)
 		munmap(maps->arena, maps->arena_size);
-	for (int set = 0; set < BPF_NR_SETS; set++)
+	for (int set = 0; set < BPF_NR_SETS; set++) {
 		close_fd(&maps->cells[set]);
+		close_fd(&maps->sent[set]);
+	}
+	close_fd(&maps->drafts);
+	close_fd(&maps->rings);
 	close_fd(&maps->arena_fd);
 	close_fd(&maps->barrier);
 	free(maps);
@@ -109,26 +139,30 @@ void bpf_maps_enable(struct bpf_maps *maps, bool enable)
 	maps->dirty |= enable;
 }
 
-static int drain_cells(const struct bpf_rows *into, int map)
+int bpf_map_walk(const struct bpf_walk *walk)
 {
-	const struct bpf_layout *layout = into->layout;
-	__autofree u64 *keys = xcalloc(BATCH_CELLS, layout->key_size);
-	__autofree u64 *cells = xcalloc(BATCH_CELLS, layout->value_size);
+	__autofree u64 *keys = xcalloc(BATCH_ENTRIES, walk->key_size);
+	__autofree u64 *values = xcalloc(BATCH_ENTRIES, walk->value_size);
 	u32 position = 0;
 	int ret;
 
 	do {
-		u32 count = BATCH_CELLS;
+		u32 count = BATCH_ENTRIES;
 
-		ret = bpf_map_lookup_and_delete_batch(map, &position, &position, keys, cells,
-						      &count, NULL);
+		ret = (walk->empties ? bpf_map_lookup_and_delete_batch : bpf_map_lookup_batch)(
+			walk->map, &position, &position, keys, values, &count, NULL);
 		if (ret && ret != -ENOENT)
 			return ret;
-		for (size_t i = 0; i < count; i++)
-			bpf_rows_add(into, keys + i * layout->key_size / sizeof(u64),
-				     cells + i * layout->value_size / sizeof(u64), true);
+		for (size_t i = 0; walk->visit && i < count; i++)
+			walk->visit(walk->arg, keys + i * walk->key_size / sizeof(u64),
+				    values + i * walk->value_size / sizeof(u64));
 	} while (!ret);
 	return 0;
+}
+
+static void add_cell(void *rows, const u64 *key, const u64 *cell)
+{
+	bpf_rows_add(rows, key, cell, true);
 }
 
 static void drain_cache(const struct bpf_rows *into, const struct bpf_maps *maps,
@@ -136,6 +170,7 @@ static void drain_cache(const struct bpf_rows *into, const struct bpf_maps *maps
 {
 	into->tally->missed += cache->missed;
 	into->tally->overflowed += cache->overflowed;
+	into->tally->unsent += cache->unsent;
 	into->tally->faulted += cache->faulted;
 	for (size_t i = 0; i < 1U << maps->slot_bits; i++) {
 		const u64 *key = cache->slots + i * maps->slot_size / sizeof(u64);
@@ -147,29 +182,42 @@ static void drain_cache(const struct bpf_rows *into, const struct bpf_maps *maps
 	memset(cache, 0, maps->cache_size);
 }
 
-int bpf_maps_collect(struct bpf_maps *maps, struct table *table, struct tally *tally,
-		     struct error *err)
+int bpf_maps_swap(struct bpf_maps *maps, struct error *err)
 {
-	struct bpf_rows into = { &maps->layout, table, tally };
-	unsigned int set = maps->set;
 	int ret;
 
 	if (!maps->dirty)
 		return 0;
-	maps->set = !set;
+	maps->set = !maps->set;
 	maps->dirty = false;
+	maps->swapped = true;
 	bpf_maps_enable(maps, maps->arena->active);
 
 	/* An update of a map of maps returns only when every program that was running has ended. */
 	ret = bpf_map_update_elem(maps->barrier, &(u32){ 0 }, &maps->arena_fd, BPF_ANY);
-	if (!ret)
-		ret = drain_cells(&into, maps->cells[set]);
+	return ret ? bpf_refused(err, ret, "wait for the BPF programs") : 0;
+}
+
+int bpf_maps_collect(struct bpf_maps *maps, const struct bpf_rows *into, struct error *err)
+{
+	const struct bpf_layout *layout = &maps->layout;
+	unsigned int set = !maps->set;
+	int ret;
+
+	if (!maps->swapped)
+		return 0;
+	maps->swapped = false;
+	ret = bpf_map_walk(&(struct bpf_walk){ maps->cells[set], layout->key_size,
+					       layout->value_size, true, add_cell, (void *)into });
+	if (!ret && maps->sent[set] >= 0)
+		ret = bpf_map_walk(&(struct bpf_walk){ maps->sent[set], sizeof(struct stack_digest),
+						       sizeof(u64), true });
 	if (ret)
 		return bpf_refused(err, ret, "read the BPF maps");
 	for (size_t cpu = 0; cpu < maps->nr_cpus; cpu++) {
 		char *cache = maps->arena->caches + (cpu * BPF_NR_SETS + set) * maps->cache_size;
 
-		drain_cache(&into, maps, (struct bpf_cache *)cache);
+		drain_cache(into, maps, (struct bpf_cache *)cache);
 	}
 	return 0;
 }

@@ -10,13 +10,12 @@
  */
 #pragma once
 
-#include "aggregate/bpf_layout.h"
-#include "aggregate/table.h"
+#include "aggregate/bpf_rows.h"
 
 #define BPF_NR_SETS 2
 
 struct bpf_cache {
-	u64 missed, overflowed, faulted;
+	u64 missed, overflowed, unsent, faulted;
 	u64 scratch;
 	u64 slots[];
 };
@@ -32,6 +31,9 @@ struct bpf_maps {
 	struct bpf_layout layout;
 	int cells[BPF_NR_SETS];
 	int arena_fd, barrier;
+	/* For messages: the digests of the stacks that were sent, the drafts, and each CPU's ring. */
+	int sent[BPF_NR_SETS];
+	int drafts, rings;
 
 	struct bpf_arena *arena;
 	size_t arena_size;
@@ -39,6 +41,7 @@ struct bpf_maps {
 
 	unsigned int set; /* the one being filled, or to be */
 	bool dirty;	  /* it may hold something */
+	bool swapped;	  /* so may the other */
 };
 
 int bpf_maps_open(const struct plan *plan, struct bpf_maps **result, struct error *err);
@@ -49,6 +52,18 @@ int bpf_maps_map_arena(struct bpf_maps *maps, struct error *err);
 
 void bpf_maps_enable(struct bpf_maps *maps, bool enable);
 
-/* Swaps the sets, and moves what was counted into @table and @tally. */
-int bpf_maps_collect(struct bpf_maps *maps, struct table *table, struct tally *tally,
-		     struct error *err);
+/* Swaps the sets, and waits until no program uses the one that was being filled. */
+int bpf_maps_swap(struct bpf_maps *maps, struct error *err);
+/* Empties that set into rows. */
+int bpf_maps_collect(struct bpf_maps *maps, const struct bpf_rows *into, struct error *err);
+
+/* A visit to every entry of a hash map. The sizes are multiples of 8. */
+struct bpf_walk {
+	int map;
+	u32 key_size, value_size;
+	bool empties;
+	void (*visit)(void *arg, const u64 *key, const u64 *value); /* may be NULL */
+	void *arg;
+};
+
+int bpf_map_walk(const struct bpf_walk *walk);

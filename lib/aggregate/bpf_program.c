@@ -45,10 +45,16 @@ static int try_rule(const struct bpf_setting *setting, const struct raw_hook *ra
 	return ret ?: (int)builder.code.insns.len;
 }
 
-static bool can_take(const struct program *program, const struct raw_hook *raw, int number,
-		     size_t nr_insns)
+static bool same_stack(const struct stack_request *a, const struct stack_request *b)
+{
+	return a->kernel == b->kernel && a->user == b->user && a->max_frames == b->max_frames;
+}
+
+static bool can_take(const struct program *program, const struct event *event,
+		     const struct raw_hook *raw, int number, size_t nr_insns)
 {
 	if (!raw || !raw->by_number || program->raw != raw ||
+	    !same_stack(&program->event->stack, &event->stack) ||
 	    program->nr_insns + nr_insns > MAX_RULE_INSNS)
 		return false;
 	vec_for_each(rule, &program->rules)
@@ -79,7 +85,7 @@ static int place_rule(const struct bpf_setting *setting, unsigned int index, pro
 	}
 
 	vec_for_each(program, programs)
-		if (!home && can_take(program, raw, rule.number, len))
+		if (!home && can_take(program, event, raw, rule.number, len))
 			home = program;
 	if (!home) {
 		vec_push(programs, { .raw = raw, .event = event, .fd = -1 });
@@ -187,6 +193,7 @@ static bool labels_can_wait(const struct bpf_setting *setting, const struct prog
 static int emit_program(struct bpf_builder *builder, const struct program *program,
 			struct error *err)
 {
+	const struct bpf_layout *layout = &builder->setting->maps->layout;
 	bool late_labels = labels_can_wait(builder->setting, program);
 	struct bpf_code *code = &builder->code;
 	bpf_label found = bpf_code_label(code);
@@ -201,8 +208,13 @@ static int emit_program(struct bpf_builder *builder, const struct program *progr
 	if (ret)
 		return ret;
 
-	/* Only a uprobe's program can be preempted by another run of itself. */
 	bpf_code_bind(code, builder->update);
+	if (layout->plan->by_stack)
+		ret = bpf_emit_stack(builder, program->rules.at[0].index,
+				     builder->key + layout->digest_offset, err);
+	if (ret)
+		return ret;
+	/* Only a uprobe's program can be preempted by another run of itself. */
 	bpf_emit_update(builder, !event_is_uprobe(program->event), found);
 	if (late_labels)
 		ret = bpf_emit_labels(builder, program->rules.at[0].index, err);

@@ -91,8 +91,16 @@ static const struct raw_hook hooks[] = {
 	{ "sched_wakeup_new", "sched:sched_wakeup_new", wakeup_fields },
 };
 
+bool bpf_takes_kernel_stack(const struct event *event)
+{
+	return event->stack.kernel && !event_fires_in_user_mode(event);
+}
+
 const struct raw_hook *bpf_raw_hook(const struct event *event, int *number)
 {
+	/* Here the stack would start with BPF's own frames. Through perf it is what perf samples. */
+	if (bpf_takes_kernel_stack(event))
+		return NULL;
 	for (const struct raw_hook *hook = hooks; hook < hooks + ARRAY_SIZE(hooks); hook++) {
 		const char *rest = skip_prefix(event->full_name, hook->event);
 
@@ -111,9 +119,7 @@ static void emit_argument(struct bpf_builder *builder, u8 reg, unsigned int argu
 	emit_load(&builder->code, 8, reg, REG_CONTEXT, argument * sizeof(u64));
 }
 
-/* Loads a member of the structure that @reg points to into @reg. */
-static int emit_member(struct bpf_builder *builder, u8 reg, enum kernel_struct type,
-		       const char *path)
+int bpf_emit_member(struct bpf_builder *builder, u8 reg, enum kernel_struct type, const char *path)
 {
 	struct kernel_member member;
 
@@ -126,7 +132,7 @@ static int emit_member(struct bpf_builder *builder, u8 reg, enum kernel_struct t
 static int emit_saved_register(struct bpf_builder *builder, const char *name)
 {
 	emit_argument(builder, BPF_REG_0, SYSCALL_REGS);
-	return emit_member(builder, BPF_REG_0, KERNEL_PT_REGS, name);
+	return bpf_emit_member(builder, BPF_REG_0, KERNEL_PT_REGS, name);
 }
 
 static int emit_jump_if_compat(struct bpf_builder *builder, bpf_label target)
@@ -134,7 +140,7 @@ static int emit_jump_if_compat(struct bpf_builder *builder, bpf_label target)
 	int ret;
 
 	emit_call(&builder->code, BPF_FUNC_get_current_task_btf);
-	ret = emit_member(builder, BPF_REG_0, KERNEL_TASK, arch_syscall_abi.compat_flags);
+	ret = bpf_emit_member(builder, BPF_REG_0, KERNEL_TASK, arch_syscall_abi.compat_flags);
 	emit_jump_imm(&builder->code, BPF_JSET, BPF_REG_0, arch_syscall_abi.compat_mask, target);
 	return ret;
 }
@@ -189,7 +195,7 @@ static int emit_switch_state(struct bpf_builder *builder)
 	emit_jump_imm(code, BPF_JEQ, BPF_REG_2, TASK_IDLE, end);
 
 	emit_argument(builder, BPF_REG_0, SWITCH_PREV);
-	ret = emit_member(builder, BPF_REG_0, KERNEL_TASK, "exit_state");
+	ret = bpf_emit_member(builder, BPF_REG_0, KERNEL_TASK, "exit_state");
 	emit_alu(code, BPF_OR, BPF_REG_0, BPF_REG_1);
 	emit_alu_imm(code, BPF_AND, BPF_REG_0, TASK_REPORT);
 	/* Set every bit below the highest, then take them all away. */

@@ -17,6 +17,8 @@ struct raw_hook {
 	bool by_number;
 };
 
+bool bpf_takes_kernel_stack(const struct event *event);
+
 /* NULL if there is none. @number is set for a hook that is `by_number`. */
 const struct raw_hook *bpf_raw_hook(const struct event *event, int *number);
 

@@ -39,6 +39,19 @@ static bool make_row_key(const struct bpf_layout *layout, const struct plan_rule
 	return cut;
 }
 
+static bool add_stack(const struct bpf_rows *rows, const u64 *key, u64 hits, char *row_key)
+{
+	const struct known_stack *stack =
+		bpf_digests_find(rows->digests, key + rows->layout->digest_offset / sizeof(u64));
+
+	if (!stack)
+		return false;
+	plan_put_stack(rows->layout->plan, row_key, stack->id);
+	rows->tally->stacks += stack->id ? hits : 0;
+	rows->tally->cut_stacks += stack->truncated ? hits : 0;
+	return true;
+}
+
 static void add_bucket(const struct bpf_layout *layout, const struct plan_update *update,
 		       s32 bucket, const u64 *cell, u64 total, struct histogram *histogram)
 {
@@ -60,7 +73,7 @@ static char *make_label(const struct expr *expr, const u64 *words)
 void bpf_rows_add(const struct bpf_rows *rows, const u64 *key, const u64 *cell, bool has_labels)
 {
 	const struct bpf_layout *layout = rows->layout;
-	char row_key[PLAN_MAX_KEYS * (PLAN_MAX_TEXT + 1)];
+	char row_key[PLAN_MAX_KEY_BYTES];
 	const struct plan_rule *rule;
 	union table_value *row;
 	struct cell_id id;
@@ -68,6 +81,10 @@ void bpf_rows_add(const struct bpf_rows *rows, const u64 *key, const u64 *cell, 
 	memcpy(&id, key, sizeof(id));
 	rule = layout->plan->rules.at[id.rule - 1];
 	id.cut |= make_row_key(layout, rule, key, row_key);
+	if (layout->plan->by_stack && !add_stack(rows, key, cell[0], row_key)) {
+		rows->tally->unsent += cell[0];
+		return;
+	}
 	row = table_row(rows->table, row_key);
 	if (!row) {
 		rows->tally->overflowed += cell[0];

@@ -2,11 +2,13 @@
 /* Turns the kernel's cells into the table's rows. */
 #pragma once
 
+#include "aggregate/bpf_digests.h"
 #include "aggregate/bpf_layout.h"
 #include "aggregate/table.h"
 
 struct bpf_rows {
 	const struct bpf_layout *layout;
+	const struct bpf_digests *digests;
 	struct table *table;
 	struct tally *tally;
 };

@@ -9,12 +9,6 @@
 
 #define SLOT_KEY ((s16)offsetof(struct bpf_cache, slots))
 
-/* Stores @reg at @base + @offset if that holds r0. Leaves in r0 what it held. */
-static void emit_compare_exchange(struct bpf_code *code, u8 base, s16 offset, u8 reg)
-{
-	emit_insn(code, BPF_STX | BPF_ATOMIC | BPF_DW, base, reg, offset, BPF_CMPXCHG);
-}
-
 /* Negates r0 if the number is negative. */
 static void emit_apply_sign(struct bpf_builder *builder)
 {
@@ -115,11 +109,8 @@ static void emit_claim_slot(struct bpf_builder *builder)
 	emit_load(code, 8, BPF_REG_1, BPF_REG_10, builder->key);
 	emit_compare_exchange(code, REG_SLOT, SLOT_KEY, BPF_REG_1);
 	emit_jump_imm(code, BPF_JNE, BPF_REG_0, 0, builder->done);
-	for (u32 at = sizeof(u64); at < builder->setting->maps->layout.key_size;
-	     at += sizeof(u64)) {
-		emit_load(code, 8, BPF_REG_1, BPF_REG_10, builder->key + at);
-		emit_store(code, 8, REG_SLOT, SLOT_KEY + at, BPF_REG_1);
-	}
+	emit_copy(code, REG_SLOT, SLOT_KEY + sizeof(u64), BPF_REG_10, builder->key + sizeof(u64),
+		  builder->setting->maps->layout.key_size - sizeof(u64));
 }
 
 /* Raises the word at @cell + @offset to r1. */
@@ -156,18 +147,22 @@ static void emit_add_to_shared(struct bpf_builder *builder)
 	}
 }
 
-/* The first two arguments of the map helpers. */
-static void emit_map_and_key(struct bpf_builder *builder)
+void bpf_emit_choose_map(struct bpf_builder *builder, const int maps[BPF_NR_SETS])
 {
-	const int *cells = builder->setting->maps->cells;
 	struct bpf_code *code = &builder->code;
 	bpf_label chosen = bpf_code_label(code);
 
-	emit_map_fd(code, BPF_REG_1, cells[0]);
+	emit_map_fd(code, BPF_REG_1, maps[0]);
 	emit_jump_imm(code, BPF_JEQ, REG_SET, 0, chosen);
-	emit_map_fd(code, BPF_REG_1, cells[1]);
+	emit_map_fd(code, BPF_REG_1, maps[1]);
 	bpf_code_bind(code, chosen);
-	emit_address(code, BPF_REG_2, BPF_REG_10, builder->key);
+}
+
+/* The first two arguments of the map helpers. */
+static void emit_map_and_key(struct bpf_builder *builder)
+{
+	bpf_emit_choose_map(builder, builder->setting->maps->cells);
+	emit_address(&builder->code, BPF_REG_2, BPF_REG_10, builder->key);
 }
 
 static void emit_lookup(struct bpf_builder *builder)

@@ -16,7 +16,7 @@ struct ring_engine {
 	struct tally tally;
 	char *fault;
 	struct operand *operands;
-	char key[PLAN_MAX_KEYS * (PLAN_MAX_TEXT + 1)];
+	char key[PLAN_MAX_KEY_BYTES];
 };
 
 struct ring_engine *ring_engine_new(const struct plan *plan, struct table *table)
@@ -143,6 +143,7 @@ void ring_engine_add(struct ring_engine *engine, const struct sample *sample, u6
 		engine->tally.faulted += hits;
 		return;
 	}
+	plan_put_stack(engine->plan, engine->key, sample->stack);
 	row = table_row(engine->table, engine->key);
 	if (unlikely(!row)) {
 		engine->tally.overflowed += hits;

@@ -131,3 +131,32 @@ void breakdown_cells(struct prof_dev *dev, struct report *report, const struct e
 	report_text(report, names->full.at[event]);
 	report_text(report, names->brief.at[event]);
 }
+
+void breakdown_by_stack(struct prof_dev *dev)
+{
+	vec_for_each(event, &dev->events)
+		dev->plan->by_stack |= event_has_stack(*event);
+	dev->exports_itself = true;
+}
+
+void breakdown_stack(struct prof_dev *dev, struct report *report, const union table_value *row)
+{
+	report_stack(report, dev->machine->stacks, table_key_stack(dev->table, row));
+}
+
+void breakdown_export(struct prof_dev *dev, const union table_value *row, const char *name,
+		      pid_t tid, u64 weight)
+{
+	if (!weight || !prof_dev_exporting(dev))
+		return;
+	if (!tid && prof_dev_by_thread(dev))
+		tid = breakdown_row_instance(dev, row);
+	prof_dev_export(dev, &(struct profile_sample){
+				     .time_ns = prof_dev_now(dev),
+				     .pid = tid,
+				     .tid = tid,
+				     .comm = name,
+				     .stack = table_key_stack(dev->table, row),
+				     .count = weight,
+			     });
+}

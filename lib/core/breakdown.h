@@ -45,3 +45,11 @@ void event_names_free(struct event_names *names);
 void breakdown_columns(struct prof_dev *dev, struct report *report);
 void breakdown_cells(struct prof_dev *dev, struct report *report, const struct event_names *names,
 		     u64 instance, unsigned int event);
+
+/* By stack. From `open`: splits the rows if any event has a stack, and takes over the exports. */
+void breakdown_by_stack(struct prof_dev *dev);
+/* After a row's last cell. */
+void breakdown_stack(struct prof_dev *dev, struct report *report, const union table_value *row);
+/* Exports a row's stack. A picture puts it under @name. @tid is 0 if the row is no thread. */
+void breakdown_export(struct prof_dev *dev, const union table_value *row, const char *name,
+		      pid_t tid, u64 weight);

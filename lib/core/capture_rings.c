@@ -9,6 +9,7 @@
 #define DEFAULT_RING_BYTES (16 * MB)
 #define DEFAULT_TOTAL_BYTES (256 * MB)
 #define TASK_RECORDS_BYTES (128 * KB)
+#define MAPPING_RECORDS_BYTES (512 * KB)
 /* Rare enough that waking costs nothing, and early enough that the records are still cached. */
 #define WATERMARK_BYTES (512 * KB)
 
@@ -32,6 +33,8 @@ static size_t default_size(const struct capture *capture)
 
 	if (capture->request.counting)
 		return TASK_RECORDS_BYTES;
+	if (!capture->request.events->len)
+		return MAPPING_RECORDS_BYTES;
 	while (size > MB && size * capture->nr_rings > DEFAULT_TOTAL_BYTES)
 		size /= 2;
 	return size;

@@ -184,13 +184,15 @@ void device_free(struct device *device)
 		device_free(*source);
 	vec_free(&device->sources);
 	release_kernel(device);
-	if (device->bpf_engine)
-		bpf_engine_free(device->bpf_engine);
+	device_free_bpf(device);
 	if (device->ring_engine)
 		ring_engine_free(device->ring_engine);
 
 	if (dev->monitor && dev->monitor->close)
 		dev->monitor->close(dev);
+	vec_for_each(heatmap, &device->heatmaps)
+		heatmap_free(*heatmap);
+	vec_free(&device->heatmaps);
 	if (device->report)
 		report_free(device->report);
 	if (dev->table)

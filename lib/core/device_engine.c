@@ -6,6 +6,7 @@
 
 #include "aggregate/bpf_engine.h"
 #include "aggregate/ring_engine.h"
+#include "core/uplink.h"
 
 /* Why each hit has to reach user space, or NULL. */
 static const char *why_samples(const struct device *device)
@@ -25,9 +26,8 @@ static const char *why_samples(const struct device *device)
 	if (device->perfeval)
 		return "--perfeval-* and --sampling-limit count samples";
 	vec_for_each(event, &dev->events)
-		if ((*event)->exec || event_has_stack(*event))
-			return (*event)->exec ? "exec= runs in user space" :
-						"stacks are unwound in user space";
+		if ((*event)->exec)
+			return "exec= runs in user space";
 	return NULL;
 }
 
@@ -43,7 +43,7 @@ static bool counters_are_exact(const struct prof_dev *dev)
 	const struct target *target = dev->target;
 	bool tasks = target->kind == TARGET_TASKS, by_task = false;
 
-	if (!dev->plan->countable)
+	if (!dev->plan->countable || dev->plan->by_stack)
 		return false;
 	vec_for_each(rule, &dev->plan->rules) {
 		if ((*rule)->event->weighted || (tasks && (*rule)->event->about))
@@ -71,14 +71,43 @@ static int open_capture(struct device *device, bool counting, struct error *err)
 	return r;
 }
 
+/* User frames are named from the records of mappings, which only perf gives. */
+static int track_mappings(struct device *device, struct error *err)
+{
+	static const event_vec no_events;
+	struct capture_request request = {
+		.events = &no_events,
+		.options = device->dev.options,
+		.hooks = device_capture_hooks(device),
+	};
+
+	vec_for_each(event, &device->dev.events)
+		request.mappings |= (*event)->stack.user != UNWIND_NONE;
+	return request.mappings ? capture_open(device->context, &request, &device->capture, err) :
+				  0;
+}
+
+void device_free_bpf(struct device *device)
+{
+	uplink_free(TAKE(device->uplink));
+	bpf_engine_free(TAKE(device->bpf_engine));
+}
+
 static int open_bpf(struct device *device, struct error *err)
 {
 	const char *why_not = why_samples(device);
 	struct prof_dev *dev = &device->dev;
+	int r;
 
 	if (why_not)
 		return error_system(err, -EOPNOTSUPP, "%s", why_not);
-	return bpf_engine_open(dev->plan, dev->target, dev->machine, &device->bpf_engine, err);
+	r = bpf_engine_open(dev->plan, dev->target, dev->machine, &device->bpf_engine, err);
+	if (r == 0 && bpf_engine_sends(device->bpf_engine))
+		r = uplink_open(device->context, device->bpf_engine, dev->options->mmap_pages * getpagesize(), &device->uplink, err) ?:
+			    track_mappings(device, err);
+	if (r < 0)
+		device_free_bpf(device);
+	return r;
 }
 
 int device_open_engine(struct device *device, struct error *err)
@@ -110,14 +139,22 @@ int device_open_engine(struct device *device, struct error *err)
 	return open_capture(device, false, err);
 }
 
+static int collect_bpf(struct device *device, struct error *err)
+{
+	int r = bpf_engine_swap(device->bpf_engine, err);
+
+	if (device->uplink)
+		context_drain(device->context);
+	return r ?: bpf_engine_collect(device->bpf_engine, device->dev.table, err);
+}
+
 void device_collect(struct device *device)
 {
 	__autoerror struct error err = {};
 
 	if (device->capture)
 		capture_read_counters(device->capture);
-	if (device->bpf_engine &&
-	    bpf_engine_collect(device->bpf_engine, device->dev.table, &err) < 0)
+	if (device->bpf_engine && collect_bpf(device, &err) < 0)
 		context_fail(device->context, &err);
 }
 
@@ -144,7 +181,7 @@ u64 device_lost(struct device *device)
 {
 	struct tally tally = device_tally(device);
 
-	return ring_losses(device) + tally.missed + tally.overflowed;
+	return ring_losses(device) + tally.missed + tally.overflowed + tally.unsent;
 }
 
 void device_warn_of_losses(struct device *device)
@@ -159,9 +196,9 @@ void device_warn_of_losses(struct device *device)
 	write_wall_now(&now);
 	output_warn(device->dev.output, "%s %s: lost %" PRIu64 " events%s", writer_text(&now),
 		    device->dev.monitor->name, lost - device->lost_told,
-		    tally.overflowed ? "; raise --max-keys" :
-		    device->capture  ? "; raise -m" :
-				       "");
+		    tally.overflowed		    ? "; raise --max-keys" :
+		    device->capture || tally.unsent ? "; raise -m" :
+						      "");
 	device->lost_told = lost;
 }
 
@@ -169,9 +206,11 @@ void device_report_losses(struct device *device)
 {
 	const struct prof_dev *dev = &device->dev;
 	struct tally tally = device_tally(device);
-	u64 dropped = ring_losses(device), faults = tally.faulted + device->faults;
+	u64 dropped = ring_losses(device) + tally.unsent, faults = tally.faulted + device->faults;
 	const char *name = dev->monitor->name;
 
+	device->context->nr_stacks += tally.stacks;
+	device->context->nr_cut_stacks += tally.cut_stacks;
 	if (dropped)
 		output_gap(dev->output,
 			   "%s lost %" PRIu64

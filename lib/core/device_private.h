@@ -38,9 +38,11 @@ struct device {
 	struct capture *capture;
 	struct ring_engine *ring_engine;
 	struct bpf_engine *bpf_engine;
+	struct uplink *uplink;
 	struct perfeval *perfeval;
 
 	struct report *report;
+	VEC(struct heatmap *) heatmaps;
 	struct timer interval, drain;
 	slice_fn *slice;
 	u64 slice_ns;
@@ -60,6 +62,8 @@ static inline struct device *to_device(struct prof_dev *dev)
 
 /* device_engine.c */
 int device_open_engine(struct device *device, struct error *err);
+/* Takes the engine's programs and rings away. */
+void device_free_bpf(struct device *device);
 /* Brings dev.table up to date. */
 void device_collect(struct device *device);
 /* Hits since the start that were dropped, for any reason. */

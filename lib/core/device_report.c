@@ -12,6 +12,27 @@ void prof_dev_slice(struct prof_dev *dev, u64 period_ns, slice_fn *slice)
 	to_device(dev)->slice_ns = period_ns;
 }
 
+int prof_dev_open_heatmap(struct prof_dev *dev, const char *name, const char *unit,
+			  struct heatmap **heatmap, struct error *err)
+{
+	int r = heatmap_open(name, unit, heatmap, err);
+
+	if (r == 0)
+		vec_push(&to_device(dev)->heatmaps, *heatmap);
+	return r;
+}
+
+static void write_heatmaps(struct device *device)
+{
+	__cleanup(string_vec_free) string_vec written = {};
+	__autoerror struct error err = {};
+
+	vec_for_each(heatmap, &device->heatmaps)
+		if (heatmap_write(*heatmap, &written, &err) < 0)
+			context_fail(device->context, &err);
+	output_files(device->context->output, &written);
+}
+
 static void end_slice(struct device *device, unsigned int index)
 {
 	device_collect(device);
@@ -87,6 +108,7 @@ void device_last_report(struct device *device)
 		return;
 	end_slice(device, device->slice_index);
 	report(device, true);
+	write_heatmaps(device);
 }
 
 void device_redraw(struct device *device)
@@ -124,6 +146,6 @@ void device_start_timers(struct device *device)
 
 	start_interval(device);
 	device->lost_told_at_ns = monotonic_ns();
-	if (device->capture && prompt)
+	if ((device->capture || device->uplink) && prompt)
 		timer_start(&device->drain, DRAIN_NS);
 }

@@ -67,7 +67,8 @@ static bool resume_after_full(struct order *order, struct order_input *input)
 		return true;
 	ring->was_full = false;
 	order->maybe_lost++;
-	input->maybe_lost(input);
+	if (input->maybe_lost)
+		input->maybe_lost(input);
 	return false;
 }
 

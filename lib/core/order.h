@@ -17,7 +17,7 @@ struct order_input {
 	void (*consume)(struct order_input *input, const struct perf_event_header *record,
 			u64 time_ns);
 	/* The ring ran dry after being full. A loss is written only when a later record fits. */
-	void (*maybe_lost)(struct order_input *input);
+	void (*maybe_lost)(struct order_input *input); /* may be NULL */
 	u64 goal;
 };
 

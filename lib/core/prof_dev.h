@@ -4,6 +4,7 @@
 
 #include "aggregate/table.h"
 #include "core/cmdline.h"
+#include "export/heatmap.h"
 #include "export/profile.h"
 
 struct prof_dev {
@@ -56,6 +57,10 @@ void prof_dev_export(struct prof_dev *dev, struct profile_sample *sample);
 
 /* Exports @sample with a count of 1, and for a clock its period, without printing it. */
 void prof_dev_export_hit(struct prof_dev *dev, const struct sample *sample);
+
+/* Like heatmap_open(), but the device writes it after the last report, and frees it. */
+int prof_dev_open_heatmap(struct prof_dev *dev, const char *name, const char *unit,
+			  struct heatmap **heatmap, struct error *err);
 
 /* Evaluates @expr on @sample. A fault is counted and reported, and the result is false. */
 bool prof_dev_eval(struct prof_dev *dev, struct expr *expr, const struct sample *sample,

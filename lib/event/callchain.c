@@ -35,7 +35,7 @@ static enum user_unwind user_method(const struct event *event, const struct user
 	bool affordable =
 		defaults->on_tasks && (event->kind == EVENT_SAMPLED || event_is_uprobe(event));
 
-	if (asked->off || (!asked->on && defaults->kernel_only && !event_is_uprobe(event)))
+	if (asked->off || (!asked->on && defaults->kernel_only && !event_fires_in_user_mode(event)))
 		return UNWIND_NONE;
 	return asked->method ?: affordable ? UNWIND_DWARF : UNWIND_FP;
 }

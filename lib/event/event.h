@@ -148,6 +148,12 @@ static inline bool event_is_uprobe(const struct event *event)
 	return event->kind == EVENT_UPROBE || event->kind == EVENT_URETPROBE;
 }
 
+/* Whether perf samples it with the user's registers, so that its stack has no kernel half. */
+static inline bool event_fires_in_user_mode(const struct event *event)
+{
+	return event_is_uprobe(event) || skip_prefix(event->full_name, "syscalls:");
+}
+
 /*
  * Sets the type and config words that select the event. A probe goes through its PMU unless
  * attr->inherit is set; it is then defined in tracefs, until machine_free().

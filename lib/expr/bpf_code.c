@@ -193,10 +193,23 @@ void emit_atomic_add(struct bpf_code *code, u32 size, u8 base, s16 offset, u8 sr
 	emit_insn(code, BPF_STX | BPF_ATOMIC | size_code(size), base, src, offset, BPF_ADD);
 }
 
+void emit_compare_exchange(struct bpf_code *code, u8 base, s16 offset, u8 src)
+{
+	emit_insn(code, BPF_STX | BPF_ATOMIC | BPF_DW, base, src, offset, BPF_CMPXCHG);
+}
+
 void emit_zero(struct bpf_code *code, u8 base, s16 offset, u32 size)
 {
 	for (u32 done = 0; done < size; done += 8)
 		emit_store_imm(code, 8, base, offset + done, 0);
+}
+
+void emit_copy(struct bpf_code *code, u8 dst, s16 dst_offset, u8 src, s16 src_offset, u32 size)
+{
+	for (u32 done = 0; done < size; done += 8) {
+		emit_load(code, 8, BPF_REG_1, src, src_offset + done);
+		emit_store(code, 8, dst, dst_offset + done, BPF_REG_1);
+	}
 }
 
 void emit_goto(struct bpf_code *code, bpf_label target)

@@ -60,8 +60,11 @@ void emit_load(struct bpf_code *code, u32 size, u8 dst, u8 base, s16 offset);
 void emit_store(struct bpf_code *code, u32 size, u8 base, s16 offset, u8 src);
 void emit_store_imm(struct bpf_code *code, u32 size, u8 base, s16 offset, s32 imm);
 void emit_atomic_add(struct bpf_code *code, u32 size, u8 base, s16 offset, u8 src);
-/* @offset and @size are multiples of 8. */
+/* Stores @src at @base + @offset if that holds r0. Leaves in r0 what it held. */
+void emit_compare_exchange(struct bpf_code *code, u8 base, s16 offset, u8 src);
+/* The offsets and @size are multiples of 8. The copy goes through r1. */
 void emit_zero(struct bpf_code *code, u8 base, s16 offset, u32 size);
+void emit_copy(struct bpf_code *code, u8 dst, s16 dst_offset, u8 src, s16 src_offset, u32 size);
 
 void emit_goto(struct bpf_code *code, bpf_label target);
 void emit_jump(struct bpf_code *code, u8 op, u8 left, u8 right, bpf_label target);

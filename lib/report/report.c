@@ -72,6 +72,12 @@ void report_series(struct report *report, const u64 *counts, size_t len)
 		vec_push(&sheet->counts, counts[i]);
 }
 
+void report_stack(struct report *report, struct stacks *stacks, stack_id stack)
+{
+	report->sheet.stacks = stacks;
+	vec_last(&report->sheet.cells)->stack = stack;
+}
+
 static u64 current_hits(const struct report *report)
 {
 	return report->sheet.period.events - report->earlier_events;

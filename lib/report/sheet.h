@@ -11,6 +11,7 @@ struct cell {
 	};
 	u32 len;
 	bool is_signed, is_null;
+	stack_id stack; /* in a row's last cell */
 };
 
 static inline __int128 cell_integer(struct cell cell)
@@ -30,6 +31,7 @@ struct sheet {
 	string_vec names;	       /* those of the columns */
 	struct writer texts;
 	VEC(u64) counts;
+	struct stacks *stacks;
 };
 
 /* Leaves it empty. */
@@ -40,6 +42,11 @@ void sheet_sort(struct sheet *sheet);
 static inline const char *sheet_text(const struct sheet *sheet, struct cell cell)
 {
 	return cell.len ? sheet->texts.buf + cell.at : "";
+}
+
+static inline stack_id sheet_stack(const struct sheet *sheet, const struct cell *row)
+{
+	return row[sheet->columns.len - 1].stack;
 }
 
 void sheet_write_json(const struct sheet *sheet, const char *table, u64 interval,

@@ -2,6 +2,7 @@
 /* A sheet as JSON Lines. */
 #include "base/text.h"
 #include "report/sheet.h"
+#include "stack/print.h"
 
 static void write_series(const struct sheet *sheet, struct cell cell, struct writer *out)
 {
@@ -78,6 +79,8 @@ void sheet_write_json(const struct sheet *sheet, const char *table, u64 interval
 		writer_string(out, ",\"interval\":");
 		writer_u64(out, interval);
 		write_row(sheet, *row, out);
+		if (sheet_stack(sheet, *row))
+			stack_write_json(sheet->stacks, sheet_stack(sheet, *row), out);
 		writer_string(out, "}\n");
 		writer_flush_if_full(out);
 	}

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "report/grid.h"
 #include "report/sheet.h"
+#include "stack/print.h"
 
 /* Room for most numbers, so that the columns keep still from one report to the next. */
 #define NUMBER_WIDTH 7
@@ -217,8 +218,14 @@ void sheet_write_text(const struct sheet *sheet, unsigned int terminal_columns, 
 	sheet_write_heading(sheet, out);
 	writer_char(out, '\n');
 	for (size_t line = 0; line < grid_lines(&grid); line++) {
+		stack_id stack = line && sheet->stacks ?
+					 sheet_stack(sheet, sheet->rows.at[line - 1]) :
+					 NO_STACK;
+
 		grid_write_line(&grid, line, out);
 		writer_char(out, '\n');
+		if (stack)
+			stack_write_text(sheet->stacks, stack, out);
 		writer_flush_if_full(out);
 	}
 }

@@ -18,6 +18,8 @@ from test_engines import (  # noqa: F401 (the tests among these run again here)
     test_the_scheduler_fields_of_the_raw_path_are_those_of_the_record,
     test_uretprobes_follow_a_launched_command_whose_children_share_a_cpu,
     watching)
+from test_plan_stacks import (  # noqa: F401
+    test_a_sleep_has_the_schedulers_frames_and_none_of_bpf, test_the_engines_find_the_same_stacks)
 
 
 @contextlib.contextmanager
