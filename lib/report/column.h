@@ -17,6 +17,8 @@ enum column_type {
 	 * one after it for the total. Every instance must have the same series, in adjacent rows.
 	 */
 	COLUMN_SERIES,
+	/* Text, in the last column. Adjacent rows that show no other difference share one line. */
+	COLUMN_ITEM,
 };
 
 struct column {

@@ -24,6 +24,11 @@ void grid_free(struct grid *grid);
 void grid_add_column(struct grid *grid, struct grid_column column);
 void grid_end_cell(struct grid *grid);
 
+static inline void grid_reopen_cell(struct grid *grid)
+{
+	grid->ends.len--;
+}
+
 size_t grid_lines(const struct grid *grid);
 size_t grid_width(const struct grid *grid);
 /* Shortens the widest text columns, within reason. Returns whether that was enough. */

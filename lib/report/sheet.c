@@ -47,8 +47,8 @@ struct ordering {
 	VEC(size_t) columns; /* the weightiest first */
 };
 
-static int compare_cells(const struct sheet *sheet, enum column_type type, struct cell a,
-			 struct cell b)
+int sheet_compare_cells(const struct sheet *sheet, enum column_type type, struct cell a,
+			struct cell b)
 {
 	if (type == COLUMN_TEXT)
 		return memcmp(sheet_text(sheet, a), sheet_text(sheet, b), MIN(a.len, b.len)) ?:
@@ -63,7 +63,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 	vec_for_each(at, &ordering->columns) {
 		const struct column *column = &ordering->sheet->columns.at[*at];
-		int order = compare_cells(ordering->sheet, column->type, a[*at], b[*at]);
+		int order = sheet_compare_cells(ordering->sheet, column->type, a[*at], b[*at]);
 
 		if (order)
 			return column->role == COLUMN_VALUE ? -order : order;

@@ -37,6 +37,8 @@ struct sheet {
 /* Leaves it empty. */
 void sheet_free(struct sheet *sheet);
 void sheet_add_column(struct sheet *sheet, struct column column);
+int sheet_compare_cells(const struct sheet *sheet, enum column_type type, struct cell a,
+			struct cell b);
 void sheet_sort(struct sheet *sheet);
 
 static inline const char *sheet_text(const struct sheet *sheet, struct cell cell)

@@ -40,7 +40,7 @@ static void put_cell(struct grid *grid, const struct sheet *sheet, const struct 
 	struct cell cell = row[column - sheet->columns.at];
 	struct writer *text = &grid->text;
 
-	if (column->type == COLUMN_TEXT) {
+	if (column->type == COLUMN_TEXT || column->type == COLUMN_ITEM) {
 		write_escaped(text, sheet_text(sheet, cell), cell.len);
 	} else if (cell.is_signed) {
 		writer_s64(text, cell.number);
@@ -59,10 +59,35 @@ static void add_column(struct grid *grid, const char *separator, bool is_text, s
 			(struct grid_column){ grid->columns.len ? separator : "", is_text, width });
 }
 
+static bool continues_line(const struct sheet *sheet, size_t row)
+{
+	if (!row || vec_last(&sheet->columns)->type != COLUMN_ITEM)
+		return false;
+	for (size_t at = 0; at < sheet->columns.len - 1; at++)
+		if (sheet->columns.at[at].title &&
+		    sheet_compare_cells(sheet, sheet->columns.at[at].type,
+					sheet->rows.at[row - 1][at], sheet->rows.at[row][at]))
+			return false;
+	return true;
+}
+
+static void put_row(struct grid *grid, const struct sheet *sheet, size_t row)
+{
+	if (continues_line(sheet, row)) {
+		grid_reopen_cell(grid);
+		writer_char(&grid->text, ' ');
+		put_cell(grid, sheet, vec_last(&sheet->columns), sheet->rows.at[row]);
+		return;
+	}
+	vec_for_each(column, &sheet->columns)
+		if (column->title)
+			put_cell(grid, sheet, column, sheet->rows.at[row]);
+}
+
 void sheet_to_grid(const struct sheet *sheet, size_t nr_rows, struct grid *grid)
 {
 	vec_for_each(column, &sheet->columns) {
-		bool is_text = column->type == COLUMN_TEXT;
+		bool is_text = column->type == COLUMN_TEXT || column->type == COLUMN_ITEM;
 
 		if (column->title)
 			add_column(grid, "  ", is_text, is_text ? 0 : NUMBER_WIDTH);
@@ -71,9 +96,7 @@ void sheet_to_grid(const struct sheet *sheet, size_t nr_rows, struct grid *grid)
 		if (column->title)
 			put_title(grid, column->title);
 	for (size_t row = 0; row < nr_rows; row++)
-		vec_for_each(column, &sheet->columns)
-			if (column->title)
-				put_cell(grid, sheet, column, sheet->rows.at[row]);
+		put_row(grid, sheet, row);
 }
 
 /* What each column is to the layouts of a series; see COLUMN_SERIES. */
