@@ -48,8 +48,12 @@ static int emit_task_test(struct bpf_builder *builder, struct error *err)
 	struct bpf_code *code = &builder->code;
 	bpf_label member = bpf_code_label(code);
 
-	emit_call(code, BPF_FUNC_get_current_pid_tgid);
-	emit_membership(builder);
+	if (builder->event->only_about) {
+		emit_mov_imm(code, BPF_REG_1, 0);
+	} else {
+		emit_call(code, BPF_FUNC_get_current_pid_tgid);
+		emit_membership(builder);
+	}
 	if (about) {
 		struct expr_var var = { about->name, EXPR_FIELD, about->offset, about->size };
 		struct expr_bpf gen = bpf_generator(builder);

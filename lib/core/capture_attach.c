@@ -264,12 +264,19 @@ int capture_attach(struct capture *capture, struct error *err)
 	if (capture->context->target.kind != TARGET_TASKS)
 		return cover_cpus(capture, COVER_CPUS, err);
 
-	vec_for_each(event, capture->request.events)
-		if ((*event)->about && !capture->initial_namespace)
-			output_gap(capture->context->output,
-				   "inside a PID namespace, %s is seen only when the target's own "
-				   "threads cause it; run kscope outside",
-				   (*event)->full_name);
+	vec_for_each(event, capture->request.events) {
+		if (!(*event)->about || capture->initial_namespace)
+			continue;
+		if ((*event)->only_about)
+			return error_system(err, -EOPNOTSUPP,
+					    "inside a PID namespace, %s cannot be matched with the "
+					    "target's threads; run kscope outside",
+					    (*event)->full_name);
+		output_gap(capture->context->output,
+			   "inside a PID namespace, %s is seen only when the target's own "
+			   "threads cause it; run kscope outside",
+			   (*event)->full_name);
+	}
 	r = cover_tasks(capture, err);
 	if (r < 0 || capture->nr_by_thread == capture->channels.len)
 		return r;

@@ -24,7 +24,7 @@ static bool belongs_to_target(const struct capture *capture, const struct sample
 
 	if (capture->before_exec)
 		return false;
-	if (members_find(&capture->members, sample->tid))
+	if (!sample->event->only_about && members_find(&capture->members, sample->tid))
 		return true;
 	return about && capture->initial_namespace &&
 	       members_find(&capture->members, sample_pid_field(sample, about->offset));
@@ -177,6 +177,23 @@ static void take_lost(struct capture_ring *ring, const struct lost_record *recor
 	announce_loss(ring, record_time_ns(&record->header));
 }
 
+/* Besides a fast event, this befalls any timer on an idle CPU whose tick has stopped. */
+static void take_throttle(struct capture_ring *ring, const struct perf_event_header *record,
+			  u64 time_ns)
+{
+	const struct channel *channel = find_channel(ring->capture, record_trailer(record)->id);
+	bool steady = channel && channel->event && channel->event->sampling.steady;
+
+	if (steady && record->type == PERF_RECORD_UNTHROTTLE)
+		announce_loss(ring, time_ns);
+	if (!steady && record->type == PERF_RECORD_THROTTLE)
+		output_gap(
+			ring->capture->context->output,
+			"the kernel throttled the events on CPU %d, and does not say how many it "
+			"dropped; raise kernel.perf_event_max_sample_rate",
+			ring->input.ring.cpu);
+}
+
 void capture_consume(struct order_input *input, const struct perf_event_header *record, u64 time_ns)
 {
 	struct capture_ring *ring = container_of(input, struct capture_ring, input);
@@ -206,11 +223,8 @@ void capture_consume(struct order_input *input, const struct perf_event_header *
 		take_lost(ring, (const void *)record);
 		break;
 	case PERF_RECORD_THROTTLE:
-		output_gap(
-			ring->capture->context->output,
-			"the kernel throttled the events on CPU %d, and does not say how many it "
-			"dropped; raise kernel.perf_event_max_sample_rate",
-			input->ring.cpu);
+	case PERF_RECORD_UNTHROTTLE:
+		take_throttle(ring, record, time_ns);
 		break;
 	}
 }

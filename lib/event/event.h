@@ -67,7 +67,8 @@ struct sampling {
 	bool exclude_user, exclude_kernel, exclude_host, exclude_guest, exclude_idle;
 	struct sample_filter *filter;
 
-	bool address;	     /* sample.address is wanted */
+	bool steady;  /* a pause in its ticks would mislead, so throttling counts as a loss */
+	bool address; /* sample.address is wanted */
 	bool user_registers; /* so are these, along with a stack */
 	bool switches; /* also deliver each thread's switches and exit; none of it counts as an event */
 };
@@ -96,8 +97,9 @@ struct event {
 	struct stack_request stack;
 	/* For wake-ups and the like, the pid field of the thread that a hit is about; else NULL. */
 	const struct tep_format_field *about;
-	bool weighted; /* a perf counter adds up a delay instead of the hits */
-	u64 registers; /* the sample_regs_intr that its expressions need */
+	bool only_about; /* a hit belongs to that thread alone, not to the one that it fires in */
+	bool weighted;	 /* a perf counter adds up a delay instead of the hits */
+	u64 registers;	 /* the sample_regs_intr that its expressions need */
 
 	VEC(struct attribute) attributes; /* in the order given */
 	struct perf_cpu_map *cpus;	  /* cpus=, or NULL */
