@@ -4,3 +4,4 @@
 
 #include "base/clock.h"
 #include "core/prof_dev.h"
+#include "event/fields.h"

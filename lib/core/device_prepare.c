@@ -2,6 +2,7 @@
 /* From a command line to a tree of devices. */
 #include "core/device_private.h"
 
+#include "event/grammar.h"
 #include "report/report.h"
 
 #define NESTING_MAX 8
@@ -108,6 +109,20 @@ int prof_dev_add_events(struct prof_dev *dev, const char *list, unsigned int sta
 	int r = events_parse(&parser, list, stage, &device->listed, err);
 
 	return r < 0 ? r : adopt_events(device, first, err);
+}
+
+int prof_dev_add_tracepoint(struct prof_dev *dev, const char *name, const char *filter,
+			    struct event **event, struct error *err)
+{
+	__autofree char *list = xasprintf("%s/%s/", name, filter ?: "");
+	int r;
+
+	if (filter && grammar_find(filter, '/'))
+		return error_usage(err, "the filter '%s' has a / outside quotes", filter);
+	r = prof_dev_add_events(dev, list, 0, err);
+	if (r == 0)
+		*event = *vec_last(&dev->events);
+	return r;
 }
 
 int prof_dev_add_sampled(struct prof_dev *dev, const char *name, const struct sampling *sampling,

@@ -33,6 +33,9 @@ struct prof_dev {
 /* From `open`: adds the events of a list as if it had been the -e of @stage. */
 int prof_dev_add_events(struct prof_dev *dev, const char *list, unsigned int stage,
 			struct error *err);
+/* From `open`: adds one "sys:name". @filter may be NULL. */
+int prof_dev_add_tracepoint(struct prof_dev *dev, const char *name, const char *filter,
+			    struct event **event, struct error *err);
 /* From `open`: adds a clock or counter. The device takes over sampling->filter. */
 int prof_dev_add_sampled(struct prof_dev *dev, const char *name, const struct sampling *sampling,
 			 struct error *err);

@@ -87,3 +87,29 @@ void fields_add_to_scope(const struct tep_event *format, struct expr_scope *scop
 	add_fields(format->format.common_fields, scope);
 	add_fields(format->format.fields, scope);
 }
+
+int event_find_fields(const struct event *event, struct error *err, ...)
+{
+	const char *name;
+	va_list args;
+
+	va_start(args, err);
+	while ((name = va_arg(args, const char *))) {
+		event_field_ref *field = va_arg(args, event_field_ref *);
+
+		*field = tep_find_field(event->format, name);
+		if (!*field)
+			break;
+	}
+	va_end(args);
+	if (name)
+		return error_system(err, -ENOENT, "on this kernel, %s has no field %s",
+				    event->full_name, name);
+	return 0;
+}
+
+u64 sample_number(const struct sample *sample, event_field_ref field)
+{
+	return tep_read_number(field->event->tep, (const char *)sample->record + field->offset,
+			       field->size);
+}

@@ -1,9 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The fields of an event's format, as variables of expressions. */
+/* The fields of an event's format, as variables of expressions and for a profiler to read. */
 #pragma once
 
-#include "expr/expr.h"
-
-struct tep_event;
+#include "event/sample.h"
 
 void fields_add_to_scope(const struct tep_event *format, struct expr_scope *scope);
+
+typedef const struct tep_format_field *event_field_ref;
+
+/* Takes pairs of a name and an event_field_ref * to fill in, then NULL. */
+__attribute__((sentinel)) int event_find_fields(const struct event *event, struct error *err, ...);
+
+/* An integer field, without its sign extended. */
+u64 sample_number(const struct sample *sample, event_field_ref field);

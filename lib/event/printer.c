@@ -117,6 +117,8 @@ static void write_given(const struct event_field *field, bool json, struct write
 		writer_commit(out, put_hex(writer_reserve(out, DIGITS_MAX), field->number));
 	else
 		writer_u64(out, field->number);
+	if (field->after && !json)
+		writer_string(out, field->after);
 }
 
 void printer_given(struct printer *printer, const struct sample *sample, u64 wall_ns,

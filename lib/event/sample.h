@@ -45,8 +45,9 @@ struct event_field {
 	const char *name;   /* in JSON */
 	const char *before; /* in text */
 	u64 number;
-	bool hex;	  /* in text */
-	const char *text; /* instead of the number */
+	bool hex;	   /* in text */
+	const char *text;  /* instead of the number */
+	const char *after; /* in text; may be NULL */
 };
 
 /* A stretch of one CPU's time in which hits were dropped. Nothing may be paired across it. */

@@ -62,6 +62,8 @@ static int check_numbers(const struct sample_filter_options *options, struct err
 	return 0;
 }
 
+_Static_assert(NR_PRIORITIES == SAMPLE_NR_PRIORITIES, "the program has the same table");
+
 /* Moves @at past a priority, if it is at one. */
 static bool take_priority(const char **at, unsigned long *priority)
 {
@@ -87,7 +89,7 @@ static int bad_priorities(const char *list, const char *at, const char *problem,
 	return ret;
 }
 
-static int parse_priorities(const char *list, u8 *listed, struct error *err)
+int sample_filter_parse_priorities(const char *list, u8 *listed, struct error *err)
 {
 	for (const char *at = list;; at++) {
 		const char *range = at;
@@ -199,7 +201,7 @@ int sample_filter_open(const struct sample_filter_options *options, struct sampl
 	wanted.pid_namespace = own_pid_namespace();
 	ret = check_numbers(options, err);
 	if (!ret && options->prio)
-		ret = parse_priorities(options->prio, wanted.priorities, err);
+		ret = sample_filter_parse_priorities(options->prio, wanted.priorities, err);
 	return ret ?: load(&wanted, filter, err);
 }
 

@@ -16,6 +16,10 @@ struct sample_filter_options {
 	const char *prio; /* "A-B,C", or NULL */
 };
 
+/* Sets the elements of @listed, which has NR_PRIORITIES, that --prio names. */
+#define NR_PRIORITIES 140
+int sample_filter_parse_priorities(const char *list, u8 *listed, struct error *err);
+
 /* Leaves @filter NULL if no option is given. */
 int sample_filter_open(const struct sample_filter_options *options, struct sample_filter **filter,
 		       struct error *err);

@@ -142,6 +142,16 @@ const char *kallsyms_name(struct kallsyms *kallsyms, u64 address, u64 *start)
 	return symbol.name;
 }
 
+u64 kallsyms_address(struct kallsyms *kallsyms, const char *name)
+{
+	if (!kallsyms->read_ns)
+		read_file(kallsyms);
+	vec_for_each(symbol, &kallsyms->core)
+		if (streq(kallsyms->core_names.buf + symbol->name, name))
+			return symbol->address;
+	return 0;
+}
+
 bool kallsyms_find_code(struct kallsyms *kallsyms, u64 address, struct kernel_symbol *symbol)
 {
 	bool found;

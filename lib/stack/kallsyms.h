@@ -18,6 +18,9 @@ void kallsyms_free(struct kallsyms *kallsyms);
 /* The symbol that holds @address, or NULL. @start may be NULL. Names live as long as @kallsyms. */
 const char *kallsyms_name(struct kallsyms *kallsyms, u64 address, u64 *start);
 
+/* Where a symbol of the kernel itself starts, or 0. It looks at each. */
+u64 kallsyms_address(struct kallsyms *kallsyms, const char *name);
+
 /*
  * For a caller that asks once for each address of code. It knows of modules and BPF programs that
  * were loaded later, and spares the reading of the file where it may use BPF.

@@ -17,6 +17,12 @@ int cpus_parse(const char *text, struct perf_cpu_map **cpus, struct error *err);
 /* A new map, or NULL if they share no CPU. */
 struct perf_cpu_map *cpus_intersect(const struct perf_cpu_map *a, const struct perf_cpu_map *b);
 
+/* The length of an array that these CPUs index. */
+static inline int cpus_end(const struct perf_cpu_map *cpus)
+{
+	return perf_cpu_map__cpu(cpus, perf_cpu_map__nr(cpus) - 1).cpu + 1;
+}
+
 static inline bool cpus_have(const struct perf_cpu_map *cpus, int cpu)
 {
 	return perf_cpu_map__has(cpus, (struct perf_cpu){ cpu });

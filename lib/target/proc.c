@@ -56,6 +56,19 @@ char proc_state(pid_t tid)
 	return comm_end && comm_end[1] ? comm_end[2] : 0;
 }
 
+int proc_priority(pid_t tid)
+{
+	enum { COMM_FIELD = 2, PRIORITY_FIELD = 18, MAX_RT_PRIO = 100, DEFAULT_PRIO = 120 };
+	char stat[512];
+	const char *at;
+
+	proc_read(tid, "stat", stat, sizeof(stat));
+	at = strrchr(stat, ')');
+	for (int field = COMM_FIELD; at && field < PRIORITY_FIELD; field++)
+		at = strchr(at + 1, ' ');
+	return at ? strtol(at, NULL, 10) + MAX_RT_PRIO : DEFAULT_PRIO;
+}
+
 long proc_status(pid_t tid, const char *key)
 {
 	__autofree char *label = xasprintf("\n%s:", key);

@@ -14,6 +14,8 @@ ssize_t proc_read(pid_t tid, const char *name, char *buf, size_t size);
 
 /* The letter that ps shows, or 0 if there is no such thread. */
 char proc_state(pid_t tid);
+/* The priority as the scheduler's events give it, from -1 to 139; 120 if it is unknown. */
+int proc_priority(pid_t tid);
 /* The number on a line of /proc/TID/status, such as "Tgid", or a negative errno. */
 long proc_status(pid_t tid, const char *key);
 

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* For a profiler that asks about the machine: its settings, caches, disks, symbols and tasks. */
+#pragma once
+
+#include "base/file.h"
+#include "stack/kallsyms.h"
+#include "target/caches.h"
+#include "target/comms.h"
+#include "target/proc.h"
