@@ -4,6 +4,10 @@
 
 PYTEST := PYTHONDONTWRITEBYTECODE=1 KSCOPE=$(abspath $(KSCOPE)) $(PYTHON) -m pytest -q
 
+# One workload, built in each of the ways that change how it is unwound.
+FRAMES_BUILDS := $(addprefix build/workloads/frames-,static lld debug-frame no-cfi)
+TEST_WORKLOADS := $(WORKLOADS) $(FRAMES_BUILDS)
+
 demo:
 	@scripts/setup build
 	@$(MAKE) $(JOBS) kscope build/workloads/known
@@ -28,21 +32,29 @@ lint:
 	@scripts/setup build lint
 	@$(MAKE) $(JOBS) lint-format lint-scripts lint-layers $(TIDY)
 
-test-programs: $(KSCOPE) $(O)/guide $(UNIT_TESTS) $(WORKLOADS)
+test-programs: $(KSCOPE) $(O)/guide $(UNIT_TESTS) $(TEST_WORKLOADS)
 
-test-unit: $(UNIT_TESTS) $(WORKLOADS)
+test-unit: $(UNIT_TESTS) $(TEST_WORKLOADS)
 	@failed=0; for test in $(UNIT_TESTS); do $$test || failed=1; done; exit $$failed
 
-test-cli: $(KSCOPE) $(O)/guide $(WORKLOADS)
+test-cli: $(KSCOPE) $(O)/guide $(TEST_WORKLOADS)
 	@$(PYTEST) tests/cli $(PYTEST_ARGS)
 
-test-guest: $(KSCOPE) $(WORKLOADS)
+test-guest: $(KSCOPE) $(TEST_WORKLOADS)
 	@$(PYTEST) tests/guest $(PYTEST_ARGS)
 
 # kscope with the example profiler of the manual added.
 $(O)/guide: Documentation/writing-a-profiler.md $(call objects,$(APP_SOURCES)) $(O)/libkscope.a
 	$(call say,LINK) sed -n '/^```c$$/,/^```$$/{/^```/!p}' $< >$@.c && \
 		$(filter-out -MMD -MP,$(COMPILE)) $(LDFLAGS) $@.c $(filter-out $<,$^) $(LIBS) -o $@
+
+build/workloads/frames-static: FLAVOUR := -static
+build/workloads/frames-lld: FLAVOUR := -fuse-ld=lld
+build/workloads/frames-debug-frame: FLAVOUR := -g -gz -fno-asynchronous-unwind-tables
+build/workloads/frames-no-cfi: FLAVOUR := -O0 -fno-omit-frame-pointer -DALIGNMENT=16 \
+	-fno-asynchronous-unwind-tables
+$(FRAMES_BUILDS): tests/workloads/frames.c
+	$(call say,CC) $(CC) -O2 -fomit-frame-pointer $(FLAVOUR) -pthread $< -o $@
 
 build/bench/floor.bpf.o: tests/bench/floor.bpf.c
 	$(call say,BPF) $(CLANG) $(BPF_FLAGS) -c $< -o $@
