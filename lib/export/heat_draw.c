@@ -23,7 +23,7 @@ static const char style[] = "svg:root { width: 100%; height: 100% }\n"
 			    "#cells { shape-rendering: crispEdges }\n"
 			    "#cells rect:hover { fill: #0969da }\n";
 
-static const char *const shades[] = { "#fde9a9", "#fdd27c", "#fcb35b", "#f88f46", "#ec693c",
+static const char *const shades[] = { "#fbe08e", "#fccb6e", "#fcb35b", "#f88f46", "#ec693c",
 				      "#d6453d", "#b22b48", "#841c4e", "#501346" };
 
 /* Rows of the grid from `low` up to, but without, `high`. */
@@ -202,14 +202,6 @@ static void draw_value_tick(const struct drawing *d, const struct band *band, do
 	writer_string(d->out, "</text>\n");
 }
 
-/* Where @magnitude lies on the scale of heat_row(), with its fraction. */
-static double exact_row(u64 magnitude)
-{
-	unsigned int octave = heat_row(magnitude) / HEAT_OCTAVE_ROWS;
-
-	return HEAT_OCTAVE_ROWS * (octave - 1.0 + (double)magnitude / (UINT64_C(1) << octave));
-}
-
 /* Marks round values, as many as there is room for; or the band's edge if none lies in it. */
 static void draw_value_axis(const struct drawing *d, const struct band *band)
 {
@@ -222,7 +214,8 @@ static void draw_value_axis(const struct drawing *d, const struct band *band)
 	for (u64 power = 1; power <= INT64_MAX / 9; power *= 10) {
 		for (const char *digit = digits; *digit; digit++) {
 			u64 value = (*digit - '0') * power;
-			double row = exact_row(value);
+			/* A small integer's cell is tall, and its mark goes in the middle. */
+			double row = (heat_row_exact(value) + heat_row_exact(value + 1)) / 2;
 
 			if (row < free_row || row >= band->high)
 				continue;
@@ -292,7 +285,7 @@ static void draw_heading(const struct drawing *d, const char *title)
 	}
 	writer_printf(
 		d->out,
-		"</text>\n<text transform=\"translate(18 %d) rotate(-90)\" text-anchor=\"middle\">",
+		"</text>\n<text transform=\"translate(28 %d) rotate(-90)\" text-anchor=\"middle\">",
 		PLOT_TOP + PLOT_HEIGHT / 2);
 	write_xml_raw(d->out, streq(d->unit, "ns") ? "time" : d->unit);
 	writer_string(d->out, " (log scale)</text>\n");

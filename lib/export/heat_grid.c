@@ -1,6 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "export/heat_grid.h"
 
+#define EDGE_BITS 16
+
+/* 2 to the power of N / HEAT_OCTAVE_ROWS, in fixed point. */
+static const u32 edges[HEAT_OCTAVE_ROWS + 1] = { 65536,	 71468,	 77936,	 84990, 92682,
+						 101070, 110218, 120194, 131072 };
+
+unsigned int heat_row(u64 magnitude)
+{
+	unsigned int zeroes = __builtin_clzll(magnitude), row = (63 - zeroes) * HEAT_OCTAVE_ROWS;
+	u32 mantissa = magnitude << zeroes >> (63 - EDGE_BITS);
+
+	for (int i = 1; i < HEAT_OCTAVE_ROWS; i++)
+		row += mantissa >= edges[i];
+	return row;
+}
+
+double heat_row_exact(u64 magnitude)
+{
+	unsigned int row = heat_row(magnitude);
+	const u32 *edge = &edges[row % HEAT_OCTAVE_ROWS];
+	double mantissa = magnitude << __builtin_clzll(magnitude) >> (63 - EDGE_BITS);
+
+	return row + (mantissa - edge[0]) / (edge[1] - edge[0]);
+}
+
+u64 heat_row_floor(unsigned int row)
+{
+	__uint128_t scaled = (__uint128_t)edges[row % HEAT_OCTAVE_ROWS] << row / HEAT_OCTAVE_ROWS;
+
+	return MIN(howmany(scaled, 1 << EDGE_BITS), UINT64_MAX);
+}
+
 static void halve_row(u64 *row, u64 first_column)
 {
 	u64 merged[HEAT_COLUMNS] = {};

@@ -33,20 +33,9 @@ static inline u64 heat_column(const struct heat_grid *grid, u64 time_ns)
 	return time_ns / HEAT_FIRST_COLUMN_NS >> grid->doublings;
 }
 
-/* Each power of two is cut into equal rows. @magnitude is not 0. */
-static inline unsigned int heat_row(u64 magnitude)
-{
-	unsigned int octave = 63 - __builtin_clzll(magnitude);
-
-	return (octave - 1) * HEAT_OCTAVE_ROWS +
-	       ((__uint128_t)magnitude * HEAT_OCTAVE_ROWS >> octave);
-}
-
+/* Rows are spaced by a constant factor. @magnitude is not 0. */
+unsigned int heat_row(u64 magnitude);
+/* The same with its fraction. */
+double heat_row_exact(u64 magnitude);
 /* The least magnitude in @row or above it. */
-static inline u64 heat_row_floor(unsigned int row)
-{
-	__uint128_t scaled = (__uint128_t)(HEAT_OCTAVE_ROWS + row % HEAT_OCTAVE_ROWS)
-			     << row / HEAT_OCTAVE_ROWS;
-
-	return MIN(howmany(scaled, HEAT_OCTAVE_ROWS), UINT64_MAX);
-}
+u64 heat_row_floor(unsigned int row);

@@ -36,7 +36,7 @@ static void values_of_each_sign_get_a_line_and_a_cell(void **state)
 	assert_contains(svg, "4 events · values from -3 to 1,023");
 	assert_contains(svg, ">1 event\nvalue: -3\ntime: 0.000 to 0.001 s");
 	assert_contains(svg, ">1 event\nvalue: 0\ntime: 0.000 to 0.001 s");
-	assert_contains(svg, ">2 events\nvalue: 960 to 1,023\ntime: 0.002 to 0.003 s");
+	assert_contains(svg, ">2 events\nvalue: 940 to 1,023\ntime: 0.002 to 0.003 s");
 	assert_contains(svg, "a&lt;b (log scale)");
 }
 
