@@ -54,7 +54,7 @@ int recording_open(struct recording *recording, const struct cmdline *cmdline,
 
 	recording->title = make_title(cmdline);
 	return exports_open(&(struct export_options){ paths->at, paths->len, options->flame_graph,
-						      output->text },
+						      output->text, options->interval_ns > 0 },
 			    &recording->exports, err);
 }
 
@@ -80,11 +80,16 @@ int recording_end_interval(struct recording *recording, struct error *err)
 int recording_write(struct recording *recording, struct output *output, struct error *err)
 {
 	__cleanup(string_vec_free) string_vec written = {};
-	int r = recording->profile ?
-			exports_write(recording->exports, recording->profile, &written, err) :
-			0;
+	__cleanup(string_vec_free) string_vec gaps = {};
+	int r;
 
+	if (!recording->profile)
+		return 0;
+	r = exports_write(recording->exports, recording->profile, &written, err);
 	output_files(output, &written);
+	profile_shortcomings(recording->profile, &gaps);
+	vec_for_each(gap, &gaps)
+		output_gap(output, "%s", *gap);
 	return r;
 }
 

@@ -35,6 +35,7 @@ struct exports {
 	/* --flame-graph. Each may be NULL, and belongs to `files`. */
 	struct outfile *stacks, *picture;
 	enum path_style style;
+	bool by_interval;
 	u64 nr_intervals;
 	struct paths intervals; /* for the picture */
 };
@@ -114,6 +115,7 @@ int exports_open(const struct export_options *options, struct exports **opened, 
 	struct exports *exports = NEW(struct exports);
 	int ret = 0;
 
+	exports->by_interval = options->intervals;
 	paths_init(&exports->intervals, PATHS_PICTURE);
 	for (size_t i = 0; !ret && i < options->nr_paths; i++) {
 		const char *path = options->paths[i];
@@ -192,7 +194,7 @@ int exports_end_interval(struct exports *exports, struct profile *profile, struc
 
 static void finish_flame_graph(struct exports *exports, struct profile *profile)
 {
-	if (exports->nr_intervals)
+	if (exports->by_interval || exports->nr_intervals)
 		end_interval(exports, profile);
 	else
 		write_stacks(exports, profile, NULL);

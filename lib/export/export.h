@@ -12,6 +12,7 @@ struct export_options {
 	size_t nr_paths;
 	const char *flame_graph; /* --flame-graph NAME, or NULL; "" means @text */
 	struct writer *text;
+	bool intervals; /* -i, even if the run ends before the first one does */
 };
 
 /* Refuses a wrong suffix or an unwritable path now, and leaves existing files as they are. */
