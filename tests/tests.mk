@@ -3,6 +3,7 @@
 # make again, since the compiler's flags depend on the packages that they install.
 
 PYTEST := PYTHONDONTWRITEBYTECODE=1 KSCOPE=$(abspath $(KSCOPE)) $(PYTHON) -m pytest -q
+PROFILER_CLI := build/npm/node_modules/.bin/profiler-cli
 
 # One workload, built in each of the ways that change how it is unwound.
 FRAMES_BUILDS := $(addprefix build/workloads/frames-,static lld debug-frame no-cfi)
@@ -37,7 +38,7 @@ test-programs: $(KSCOPE) $(O)/guide $(UNIT_TESTS) $(TEST_WORKLOADS)
 test-unit: $(UNIT_TESTS) $(TEST_WORKLOADS)
 	@failed=0; for test in $(UNIT_TESTS); do $$test || failed=1; done; exit $$failed
 
-test-cli: $(KSCOPE) $(O)/guide $(TEST_WORKLOADS)
+test-cli: $(KSCOPE) $(O)/guide $(TEST_WORKLOADS) $(PROFILER_CLI)
 	@$(PYTEST) tests/cli $(PYTEST_ARGS)
 
 test-guest: $(KSCOPE) $(TEST_WORKLOADS)
@@ -55,6 +56,11 @@ build/workloads/frames-no-cfi: FLAVOUR := -O0 -fno-omit-frame-pointer -DALIGNMEN
 	-fno-asynchronous-unwind-tables
 $(FRAMES_BUILDS): tests/workloads/frames.c
 	$(call say,CC) $(CC) -O2 -fomit-frame-pointer $(FLAVOUR) -pthread $< -o $@
+
+# Mozilla's reader of the Firefox Profiler's format.
+$(PROFILER_CLI):
+	$(call say,NPM) npm install --prefix build/npm --loglevel error --no-audit --no-fund --no-save \
+		--ignore-scripts @firefox-devtools/profiler-cli@0.10.0 >/dev/null
 
 build/bench/floor.bpf.o: tests/bench/floor.bpf.c
 	$(call say,BPF) $(CLANG) $(BPF_FLAGS) -c $< -o $@

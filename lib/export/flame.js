@@ -9,6 +9,7 @@
 
   const page = document.documentElement;
   const header = document.getElementById('header');
+  const title = document.getElementById('title');
   const plot = document.getElementById('frames');
   const data = JSON.parse(document.getElementById('data').textContent);
   const OFF_CPU = data.kinds.indexOf('off-CPU');
@@ -42,8 +43,15 @@
                                                placeholder: 'Search: text or regex ( / )'});
   const reset = add(controls, HTML, 'button', {id: 'reset'}, 'Reset zoom');
   const details = add(overlay, HTML, 'div', {id: 'details', hidden: ''});
-  const ruler = document.createElementNS(HTML, 'canvas').getContext('2d');
-  ruler.font = '12px system-ui, sans-serif';
+
+  function rulerFor(element) {
+    const ruler = document.createElementNS(HTML, 'canvas').getContext('2d');
+    const {fontWeight, fontSize, fontFamily} = getComputedStyle(element);
+    ruler.font = `${fontWeight} ${fontSize} ${fontFamily}`;
+    return ruler;
+  }
+
+  const labelRuler = rulerFor(details), titleRuler = rulerFor(title);
 
   const percent = (part, whole) => (100 * part / whole).toFixed(2) + '%';
 
@@ -62,10 +70,14 @@
     return `${weight.toLocaleString('en-US')} ${unit}${time}`;
   }
 
-  function shorten(name, room) {
+  function shorten(name, room, ruler) {
     const width = ruler.measureText(name).width;
     if (width <= room)
       return name;
+    // Namespaces say the least, so they go first.
+    const unqualified = name.replace(/^…?\w+::/, '…');
+    if (unqualified !== name)
+      return shorten(unqualified, room, ruler);
     let length = Math.floor(name.length * room / width);
     while (length > 1 && ruler.measureText(name.slice(0, length) + '…').width > room)
       length--;
@@ -82,11 +94,10 @@
       width: 100 * share + '%', height: ROW_HEIGHT - 1, class: `k${colour} s${frame.shade}`});
 
     box.classList.toggle('caller', isCaller);
-    box.classList.toggle('match', isMatch(frame));
     add(box, SVG, 'rect', {width: '100%', height: '100%'});
     if (share * plotWidth >= LEAST_LABELLED_PX)
       add(box, SVG, 'text', {x: 4, y: 13},
-          shorten(data.names[frame.name], share * plotWidth - LABEL_PADDING_PX));
+          shorten(data.names[frame.name], share * plotWidth - LABEL_PADDING_PX, labelRuler));
     frameOf.set(box, frame);
   }
 
@@ -113,6 +124,13 @@
            (zoomed === root ? '' : ` of all, ${share(zoomed)} of this view`);
   }
 
+  function showMatches() {
+    for (const box of plot.children)
+      box.classList.toggle('match', isMatch(frameOf.get(box)));
+    plot.classList.toggle('searching', matches !== null);
+    matched.textContent = describeMatches();
+  }
+
   function draw() {
     const plotWidth = plot.width.baseVal.value;
     const least = zoomed.weight * LEAST_DRAWN_PX / plotWidth;
@@ -126,11 +144,11 @@
       }
     }
     plot.replaceChildren(boxes);
-    plot.classList.toggle('searching', matches !== null);
     // At least the window's height, so that the details have room.
     page.setAttribute('height', Math.max(HEADER_HEIGHT + rows * ROW_HEIGHT + FOOTER_HEIGHT,
                                          innerHeight));
-    matched.textContent = describeMatches();
+    title.textContent = shorten(document.title, plotWidth, titleRuler);
+    showMatches();
     reset.disabled = zoomed === root;
     details.hidden = true;
   }
@@ -156,7 +174,7 @@
 
   function find() {
     matches = search.value ? findNames(search.value) : null;
-    draw();
+    showMatches();
   }
 
   function describe(frame) {
