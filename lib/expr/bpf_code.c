@@ -109,7 +109,8 @@ void emit_insn(struct bpf_code *code, u8 opcode, u8 dst, u8 src, s16 offset, s32
 
 static void emit_wide(struct bpf_code *code, u8 dst, u8 kind, u64 value)
 {
-	emit_insn(code, BPF_LD | BPF_DW | BPF_IMM, dst, kind, 0, value);
+	/* The mode, BPF_IMM, is 0. */
+	emit_insn(code, BPF_LD | BPF_DW, dst, kind, 0, value);
 	emit_insn(code, 0, 0, 0, 0, value >> 32);
 }
 

@@ -46,12 +46,14 @@ struct bpf_place gen_loadable(struct gen *g, struct bpf_place place, u32 size)
 
 static void load_place(struct gen *g, struct bpf_place place, u32 size, bool is_signed)
 {
+	bool is_aligned = !(place.offset & (size - 1));
+
 	if (place.kind == PLACE_REGISTER) {
 		emit_mov(g->code, R0, place.reg);
 		emit_extend(g->code, R0, size, is_signed);
 		return;
 	}
-	place = place.offset % size ? copy_to_stack(g, place, size) : gen_loadable(g, place, size);
+	place = is_aligned ? gen_loadable(g, place, size) : copy_to_stack(g, place, size);
 	emit_load(g->code, size, R0, place.reg, place.offset);
 	if (is_signed)
 		emit_extend(g->code, R0, size, true);
