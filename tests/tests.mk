@@ -41,7 +41,7 @@ test-unit: $(UNIT_TESTS) $(TEST_WORKLOADS)
 test-cli: $(KSCOPE) $(O)/guide $(TEST_WORKLOADS) $(PROFILER_CLI)
 	@$(PYTEST) tests/cli $(PYTEST_ARGS)
 
-test-guest: $(KSCOPE) $(TEST_WORKLOADS)
+test-guest: $(KSCOPE) $(TEST_WORKLOADS) $(UNIT_TESTS)
 	@$(PYTEST) tests/guest $(PYTEST_ARGS)
 
 # kscope with the example profiler of the manual added.
