@@ -11,6 +11,7 @@ struct measure {
 
 struct num_dist {
 	const char *than_text, *heatmap;
+	bool hist;
 
 	s64 than;
 	VEC(struct measure) measures; /* one for each event */
@@ -22,6 +23,7 @@ static const struct option_spec options[] = {
 		      "Also print each event whose number exceeds N"),
 	OPTION_STRING(struct num_dist, heatmap, "heatmap", "FILE",
 		      "Write each number to FILE-EVENT.lat, and draw FILE-EVENT.svg"),
+	OPTION_FLAG(struct num_dist, hist, "hist", "Draw each row's distribution"),
 	{},
 };
 
@@ -166,6 +168,8 @@ static void num_dist_report(struct prof_dev *dev, struct report *report)
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, .name = "p95"));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "p99", "p99"));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "max", "max"));
+	if (dist->hist)
+		report_column(report, VALUE_COLUMN(COLUMN_HIST, .name = "hist"));
 
 	table_for_each(row, dev->table) {
 		unsigned int event = breakdown_row_event(dev, row);
@@ -174,6 +178,8 @@ static void num_dist_report(struct prof_dev *dev, struct report *report)
 
 		breakdown_cells(dev, report, &dist->names, breakdown_row_instance(dev, row), event);
 		report_figures(report, histogram, expr_kind(measure->num) == EXPR_SIGNED);
+		if (dist->hist)
+			breakdown_hist_cell(report, histogram);
 		breakdown_stack(dev, report, row);
 		if (dev->exports_itself)
 			breakdown_export(dev, row, dist->names.brief.at[event], 0,

@@ -163,3 +163,17 @@ u64 histogram_mean(const struct histogram *histogram)
 		return estimate_total(histogram) / figures->count;
 	return widen(histogram, figures->total) / figures->count;
 }
+
+void histogram_by_bits(const struct histogram *histogram, u64 *zero)
+{
+	s32 bucket = -SIDE_BUCKETS;
+	u64 count;
+
+	while ((count = next_bucket(histogram, &bucket))) {
+		int bits = abs(bucket) / PAGE_BUCKETS + HISTOGRAM_SUB_BITS;
+
+		if (abs(bucket) < PAGE_BUCKETS)
+			bits = bucket ? 32 - __builtin_clz(abs(bucket)) : 0;
+		zero[bucket < 0 ? -bits : bits] += count;
+	}
+}

@@ -40,3 +40,5 @@ u64 histogram_percentile(const struct histogram *histogram, unsigned int percent
 bool histogram_wrapped(const struct histogram *histogram);
 /* Rounded toward zero. If the total has wrapped, it is an estimate like the percentiles. */
 u64 histogram_mean(const struct histogram *histogram);
+/* Adds each value to @zero[n], where its magnitude has n bits; or to @zero[-n] if it is negative. */
+void histogram_by_bits(const struct histogram *histogram, u64 *zero);

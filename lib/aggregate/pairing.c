@@ -2,6 +2,16 @@
 /* Compiles the expressions of a pairing rule. */
 #include "aggregate/pairing.h"
 
+const char *const unpaired_names[NR_UNPAIRED] = {
+	[UNPAIRED_REPLACED] = "replaced",
+	[UNPAIRED_DISCARDED] = "discarded",
+	[UNPAIRED_ZERO_LENGTH] = "zero_length",
+	[UNPAIRED_THREAD_EXITED] = "thread_exited",
+	[UNPAIRED_LOSS] = "lost",
+	[UNPAIRED_REFUSED] = "refused",
+	[UNPAIRED_NEVER_ENDED] = "never_ended",
+};
+
 static const struct expr_var variables[NR_PAIR_VARIABLES] = {
 	{ "_key", EXPR_PAIR, PAIR_KEY, sizeof(u64), .is_signed = true },
 	{ "_pending", EXPR_PAIR, PAIR_PENDING, sizeof(u64) },

@@ -70,7 +70,7 @@ struct pair_start {
 
 struct pair {
 	struct pair_start start;
-	const struct sample *end;
+	const struct sample *end; /* in the ring engine, the rule's expressions can be run on it */
 	const struct plan_rule *rule; /* that ended it */
 	u64 delay_ns;
 	bool outlier;
@@ -87,6 +87,9 @@ enum unpaired {
 	UNPAIRED_NEVER_ENDED,
 	NR_UNPAIRED,
 };
+
+/* Such as "zero_length". */
+extern const char *const unpaired_names[NR_UNPAIRED];
 
 /* What a hook is given dies when it returns. Either may be NULL. */
 struct pair_hooks {

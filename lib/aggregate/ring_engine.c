@@ -1,22 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Evaluates all of a rule's expressions before it touches the table, so a fault changes nothing. */
-#include "aggregate/ring_engine.h"
+#include "aggregate/ring_private.h"
 
 /* What one update will add. */
 struct operand {
 	u64 number;
 	size_t text_len;
 	char text[PLAN_MAX_TEXT];
-};
-
-struct ring_engine {
-	const struct plan *plan;
-	struct table *table;
-	VEC(const struct plan_rule *) rules; /* by event.index */
-	struct tally tally;
-	char *fault;
-	struct operand *operands;
-	char key[PLAN_MAX_KEY_BYTES];
 };
 
 struct ring_engine *ring_engine_new(const struct plan *plan, struct table *table)
@@ -28,11 +18,13 @@ struct ring_engine *ring_engine_new(const struct plan *plan, struct table *table
 	engine->table = table;
 	vec_for_each(rule, &plan->rules) {
 		while (engine->rules.len <= (*rule)->event->index)
-			vec_push(&engine->rules, NULL);
-		engine->rules.at[(*rule)->event->index] = *rule;
+			vec_push(&engine->rules, (rule_vec){});
+		vec_push(&engine->rules.at[(*rule)->event->index], *rule);
 		most_updates = MAX(most_updates, (*rule)->updates.len);
 	}
 	engine->operands = xcalloc(most_updates, sizeof(*engine->operands));
+	if (plan->pairs)
+		engine->starts = starts_new(plan->pairing.max_starts);
 	return engine;
 }
 
@@ -40,22 +32,22 @@ void ring_engine_free(struct ring_engine *engine)
 {
 	if (!engine)
 		return;
+	vec_for_each(rules, &engine->rules)
+		vec_free(rules);
 	vec_free(&engine->rules);
+	starts_free(engine->starts);
+	vec_free(&engine->gap_ends_ns);
 	free(engine->operands);
 	free(engine->fault);
 	free(engine);
 }
 
-static inline bool evaluate(struct ring_engine *engine, struct expr *expr,
-			    const struct sample *sample, struct expr_value *value)
+void ring_note_fault(struct ring_engine *engine, const struct expr *expr)
 {
-	if (likely(expr_eval(expr, &sample->input, value) >= 0))
-		return true;
-	if (!engine->fault) {
-		engine->fault = xasprintf("%s in '%s'", expr_fault(expr), expr_text(expr));
-		engine->tally.fault = engine->fault;
-	}
-	return false;
+	if (engine->fault)
+		return;
+	engine->fault = xasprintf("%s in '%s'", expr_fault(expr), expr_text(expr));
+	engine->tally.fault = engine->fault;
 }
 
 static bool evaluate_key(struct ring_engine *engine, const struct plan_rule *rule,
@@ -67,7 +59,7 @@ static bool evaluate_key(struct ring_engine *engine, const struct plan_rule *rul
 		struct expr_value value;
 		size_t len;
 
-		if (!evaluate(engine, rule->keys.at[i], sample, &value))
+		if (!ring_evaluate(engine, rule->keys.at[i], sample, &value))
 			return false;
 		if (part->kind != EXPR_TEXT) {
 			memcpy(at, &value.number, sizeof(value.number));
@@ -90,7 +82,7 @@ static bool evaluate_operands(struct ring_engine *engine, const struct plan_rule
 
 		if (!update->expr)
 			continue;
-		if (!evaluate(engine, update->expr, sample, &value))
+		if (!ring_evaluate(engine, update->expr, sample, &value))
 			return false;
 		if (engine->plan->values.at[update->value].op != PLAN_LABEL) {
 			operand->number = value.number;
@@ -128,31 +120,43 @@ static void update_row(struct ring_engine *engine, const struct plan_rule *rule,
 	}
 }
 
-void ring_engine_add(struct ring_engine *engine, const struct sample *sample, u64 hits)
+bool ring_update(struct ring_engine *engine, const struct plan_rule *rule,
+		 const struct sample *sample, stack_id stack, u64 hits)
 {
-	unsigned int index = sample->event->index;
-	const struct plan_rule *rule = index < engine->rules.len ? engine->rules.at[index] : NULL;
 	union table_value *row;
 	bool cut = false;
 
-	/* A forwarded sample's event has its index in another list. */
-	if (unlikely(!rule || rule->event != sample->event || !hits))
-		return;
 	if (unlikely(!evaluate_key(engine, rule, sample, &cut) ||
 		     !evaluate_operands(engine, rule, sample))) {
 		engine->tally.faulted += hits;
-		return;
+		return false;
 	}
-	plan_put_stack(engine->plan, engine->key, sample->stack);
+	plan_put_stack(engine->plan, engine->key, stack);
 	row = table_row(engine->table, engine->key);
 	if (unlikely(!row)) {
 		engine->tally.overflowed += hits;
-		return;
+		return true;
 	}
 	update_row(engine, rule, row, hits);
 	engine->tally.events += hits;
 	if (unlikely(cut))
 		engine->tally.cut += hits;
+	return true;
+}
+
+void ring_engine_add(struct ring_engine *engine, const struct sample *sample, u64 hits)
+{
+	if (unlikely(sample->event->index >= engine->rules.len || !hits))
+		return;
+	vec_for_each(rule, &engine->rules.at[sample->event->index]) {
+		/* A forwarded sample's event has its index in another list. */
+		if (unlikely((*rule)->event != sample->event))
+			return;
+		if ((*rule)->steps)
+			ring_pair(engine, *rule, sample);
+		else
+			ring_update(engine, *rule, sample, sample->stack, hits);
+	}
 }
 
 const struct tally *ring_engine_tally(const struct ring_engine *engine)

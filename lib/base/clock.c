@@ -24,3 +24,10 @@ void write_wall_now(struct writer *writer)
 
 	writer_commit(writer, put_wall_time(at, &(struct wall_cache){}, clock_ns(CLOCK_REALTIME)));
 }
+
+void write_microseconds(struct writer *writer, u64 ns)
+{
+	writer_u64(writer, ns / NSEC_PER_USEC);
+	writer_char(writer, '.');
+	writer_commit(writer, put_digits(writer_reserve(writer, 3), ns % NSEC_PER_USEC, 3));
+}

@@ -24,6 +24,14 @@ void breakdown_key_cell(struct prof_dev *dev, struct report *report, const union
 			       kind == EXPR_SIGNED);
 }
 
+void breakdown_hist_cell(struct report *report, const struct histogram *histogram)
+{
+	u64 counts[REPORT_HIST_BUCKETS] = {};
+
+	histogram_by_bits(histogram, counts + REPORT_HIST_ZERO);
+	report_hist(report, counts);
+}
+
 int breakdown_key_instance(struct prof_dev *dev, struct plan_rule *rule, struct error *err)
 {
 	struct expr *key;

@@ -13,6 +13,9 @@ int breakdown_compile(struct event *event, const char *what, const char *text, s
 void breakdown_key_cell(struct prof_dev *dev, struct report *report, const union table_value *row,
 			unsigned int part);
 
+/* For a COLUMN_HIST or COLUMN_DURATION_HIST. */
+void breakdown_hist_cell(struct report *report, const struct histogram *histogram);
+
 /*
  * By instance. Under --perins these add the CPU or thread as the rule's next key, as a column, and
  * as its cell; otherwise they do nothing.

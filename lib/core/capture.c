@@ -275,6 +275,11 @@ bool capture_has_tasks(const struct capture *capture)
 	return members_any_alive(&capture->members);
 }
 
+bool capture_watches(const struct capture *capture, pid_t tid)
+{
+	return !capture->initial_namespace || members_find(&capture->members, tid);
+}
+
 void capture_list_tasks(const struct capture *capture, pid_vec *tids)
 {
 	members_list(&capture->members, tids);

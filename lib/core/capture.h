@@ -17,6 +17,8 @@ struct capture_hooks {
 	/* What a counter has gained. @sample has no record and no time. */
 	void (*count)(void *arg, const struct sample *sample, u64 hits);
 	void (*loss)(void *arg, const struct loss *loss);
+	/* A thread has exited. It may be told twice. */
+	void (*exit)(void *arg, pid_t tid, u64 time_ns);
 	void *arg;
 };
 
@@ -48,6 +50,8 @@ struct evlist *capture_follow(struct capture *capture, struct thread thread);
 void capture_unfollow(struct capture *capture, struct evlist *evlist);
 
 bool capture_has_tasks(const struct capture *capture);
+/* For a task target: whether a pid field may name one of its threads. */
+bool capture_watches(const struct capture *capture, pid_t tid);
 void capture_list_tasks(const struct capture *capture, pid_vec *tids);
 
 /* A line for each event, and one for the rings. */

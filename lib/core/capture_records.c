@@ -125,6 +125,7 @@ static void take_task(struct capture *capture, const struct task_record *record,
 		output_notice(output, "%s %d/%d, parent %d/%d", fork ? "fork" : "exit", task.pid,
 			      task.tid, parent.pid, parent.tid);
 	if (!fork) {
+		capture->request.hooks.exit(capture->request.hooks.arg, task.tid, time_ns);
 		comms_exit(comms, task.tid);
 		if (tracks_mappings(capture, task.tid))
 			spaces_exit(capture->context->machine->spaces, task.pid, task.tid);

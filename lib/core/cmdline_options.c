@@ -211,10 +211,10 @@ static const struct common_group {
 	const char *title;
 	const struct option_spec *options;
 	enum option_use use; /* this one and those after it */
-	unsigned int needs;  /* enum monitor_flags */
+	unsigned int needs;  /* any of these monitor_flags */
 	bool tools;	     /* also for a profiler that opens no device */
 } common_groups[] = {
-	{ "Options", event_options, OPTIONS_FOR_SOURCE, .needs = MONITOR_EVENTS },
+	{ "Options", event_options, OPTIONS_FOR_SOURCE, .needs = MONITOR_EVENTS | MONITOR_SOURCES },
 	{ "Options", plan_options, OPTIONS_FOR_SOURCE, .needs = MONITOR_PLAN },
 	{ "Sampling", tick_options, OPTIONS_FOR_SOURCE, .needs = MONITOR_TICKS },
 	{ "Sampling", mode_options, OPTIONS_FOR_SOURCE, .needs = MONITOR_MODES },
@@ -233,7 +233,7 @@ static const struct common_group {
 
 static bool takes_group(const struct monitor *monitor, const struct common_group *group)
 {
-	return (monitor->flags & group->needs) == group->needs && (!monitor->run || group->tools);
+	return (!group->needs || monitor->flags & group->needs) && (!monitor->run || group->tools);
 }
 
 void cmdline_option_groups(const struct monitor *monitor, enum option_use use,

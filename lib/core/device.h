@@ -38,5 +38,7 @@ void device_close(struct device *device, struct summary *summary);
 /* At any stage. */
 void device_free(struct device *device);
 
+/* For SIGUSR1. */
+void device_statistics(struct device *device);
 /* The tree, for SIGUSR2. */
 void device_dump(struct device *device, struct writer *out);

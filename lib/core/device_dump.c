@@ -87,6 +87,18 @@ static void dump(const struct device *device, int indent, struct writer *out)
 			      state_names[(*clone)->state], (*clone)->thread.tid);
 }
 
+void device_statistics(struct device *device)
+{
+	context_drain(device->context);
+	vec_for_each(source, &device->sources)
+		if (!(*source)->closed)
+			device_statistics(*source);
+	if (!device->dev.monitor->statistics)
+		return;
+	device_collect(device);
+	device->dev.monitor->statistics(&device->dev);
+}
+
 void device_dump(struct device *device, struct writer *out)
 {
 	const struct context *context = device->context;

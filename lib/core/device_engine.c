@@ -56,6 +56,11 @@ static bool counters_are_exact(const struct prof_dev *dev)
 	return !by_task || (tasks && (!target->follow || target->ptrace));
 }
 
+static bool is_watched(const void *capture, pid_t tid)
+{
+	return capture_watches(capture, tid);
+}
+
 static int open_capture(struct device *device, bool counting, struct error *err)
 {
 	struct capture_request request = {
@@ -66,9 +71,13 @@ static int open_capture(struct device *device, bool counting, struct error *err)
 	};
 	int r = capture_open(device->context, &request, &device->capture, err);
 
-	if (r == 0 && device->dev.plan)
-		device->ring_engine = ring_engine_new(device->dev.plan, device->dev.table);
-	return r;
+	if (r < 0 || !device->dev.plan)
+		return r;
+	device->ring_engine = ring_engine_new(device->dev.plan, device->dev.table);
+	if (prof_dev_by_thread(&device->dev))
+		ring_engine_watch(device->ring_engine,
+				  (struct thread_test){ is_watched, device->capture });
+	return 0;
 }
 
 /* User frames are named from the records of mappings, which only perf gives. */
@@ -167,6 +176,26 @@ static struct tally device_tally(const struct device *device)
 	return (struct tally){ .events = device->delivered };
 }
 
+void device_end_pairs(struct device *device)
+{
+	/* After -N, ends may have come that were not looked at. */
+	if (device->ring_engine)
+		ring_engine_stop(device->ring_engine,
+				 device->finished ? 0 : prof_dev_now(&device->dev));
+}
+
+const struct starts *prof_dev_starts(struct prof_dev *dev)
+{
+	const struct ring_engine *engine = to_device(dev)->ring_engine;
+
+	return engine ? ring_engine_starts(engine) : NULL;
+}
+
+struct tally prof_dev_tally(struct prof_dev *dev)
+{
+	return device_tally(to_device(dev));
+}
+
 u64 device_events(const struct device *device)
 {
 	return device_tally(device).events;
@@ -181,7 +210,8 @@ u64 device_lost(struct device *device)
 {
 	struct tally tally = device_tally(device);
 
-	return ring_losses(device) + tally.missed + tally.overflowed + tally.unsent;
+	return ring_losses(device) + tally.missed + tally.overflowed +
+	       tally.unpaired[UNPAIRED_REFUSED] + tally.unsent;
 }
 
 void device_warn_of_losses(struct device *device)
@@ -196,9 +226,9 @@ void device_warn_of_losses(struct device *device)
 	write_wall_now(&now);
 	output_warn(device->dev.output, "%s %s: lost %" PRIu64 " events%s", writer_text(&now),
 		    device->dev.monitor->name, lost - device->lost_told,
-		    tally.overflowed		    ? "; raise --max-keys" :
-		    device->capture || tally.unsent ? "; raise -m" :
-						      "");
+		    tally.overflowed || tally.unpaired[UNPAIRED_REFUSED] ? "; raise --max-keys" :
+		    device->capture || tally.unsent			 ? "; raise -m" :
+									   "");
 	device->lost_told = lost;
 }
 
@@ -228,6 +258,11 @@ void device_report_losses(struct device *device)
 			   " events to a full table (%zu keys); raise --max-keys, or "
 			   "shorten -i",
 			   name, tally.overflowed, dev->plan->max_rows);
+	if (tally.unpaired[UNPAIRED_REFUSED])
+		output_gap(dev->output,
+			   "%s lost %" PRIu64
+			   " starts because %zu others were pending; raise --max-keys",
+			   name, tally.unpaired[UNPAIRED_REFUSED], dev->plan->pairing.max_starts);
 	if (faults)
 		output_gap(dev->output, "%s: an expression had no value for %" PRIu64 " events: %s",
 			   name, faults,

@@ -66,6 +66,8 @@ int device_open_engine(struct device *device, struct error *err);
 void device_free_bpf(struct device *device);
 /* Brings dev.table up to date. */
 void device_collect(struct device *device);
+/* Tells the profiler of the starts that are still pending. */
+void device_end_pairs(struct device *device);
 /* Hits since the start that were dropped, for any reason. */
 u64 device_lost(struct device *device);
 /* Says how many hits went missing since it last did. */

@@ -55,6 +55,11 @@ static void report(struct device *device, bool last)
 		table_clear(device->dev.table);
 }
 
+void prof_dev_report_now(struct prof_dev *dev)
+{
+	report(to_device(dev), false);
+}
+
 static void end_interval(struct device *device)
 {
 	__autoerror struct error err = {};
@@ -107,6 +112,7 @@ void device_last_report(struct device *device)
 	if (device->context->failure.status >= STATUS_NOT_EXECUTABLE)
 		return;
 	end_slice(device, device->slice_index);
+	device_end_pairs(device);
 	report(device, true);
 	write_heatmaps(device);
 }

@@ -12,6 +12,11 @@ u64 prof_dev_now(struct prof_dev *dev)
 	return event_clock_at(&device->context->clock, device->stopped_ns ?: monotonic_ns());
 }
 
+void prof_dev_fail(struct prof_dev *dev, struct error *err)
+{
+	context_fail(to_device(dev)->context, err);
+}
+
 bool prof_dev_eval(struct prof_dev *dev, struct expr *expr, const struct sample *sample,
 		   struct expr_value *value)
 {
@@ -91,12 +96,24 @@ static void take_count(void *arg, const struct sample *sample, u64 hits)
 
 static void take_loss(void *arg, const struct loss *loss)
 {
-	for (struct device *device = arg; device; device = device->parent)
+	struct device *device = arg;
+
+	if (device->state == DEVICE_ACTIVE && device->ring_engine)
+		ring_engine_lose(device->ring_engine, loss);
+	for (; device; device = device->parent)
 		if (device->state == DEVICE_ACTIVE && device->dev.monitor->lost)
 			device->dev.monitor->lost(&device->dev, loss);
 }
 
+static void take_exit(void *arg, pid_t tid, u64 time_ns)
+{
+	struct device *device = arg;
+
+	if (device->state == DEVICE_ACTIVE && device->ring_engine)
+		ring_engine_exit(device->ring_engine, tid, time_ns);
+}
+
 struct capture_hooks device_capture_hooks(struct device *device)
 {
-	return (struct capture_hooks){ take_sample, take_count, take_loss, device };
+	return (struct capture_hooks){ take_sample, take_count, take_loss, take_exit, device };
 }

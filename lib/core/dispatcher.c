@@ -63,6 +63,7 @@ static void signal_ready(struct watch *watch)
 		break;
 	case SIGUSR1:
 		output_reopen(output);
+		device_statistics(dispatcher->device);
 		break;
 	case SIGUSR2:
 		dump(dispatcher);

@@ -13,7 +13,7 @@ struct sample;
 
 enum monitor_flags {
 	MONITOR_EVENTS = 1 << 0,  /* needs -e */
-	MONITOR_SOURCES = 1 << 1, /* its -e may name other profilers */
+	MONITOR_SOURCES = 1 << 1, /* takes -e, which may name other profilers */
 	MONITOR_PLAN = 1 << 2,	  /* declares a plan: can run in BPF, takes --perins */
 	MONITOR_ORDERED = 1 << 3, /* as if --order were given */
 	MONITOR_SCREEN = 1 << 4,  /* on a terminal, each report replaces the last */
@@ -61,6 +61,8 @@ struct monitor {
 	void (*lost)(struct prof_dev *dev, const struct loss *loss);
 	/* At each interval and at exit. */
 	void (*report)(struct prof_dev *dev, struct report *report);
+	/* At SIGUSR1: says on stderr what it holds. */
+	void (*statistics)(struct prof_dev *dev);
 	/* Frees what its state points to. Also called if `open` failed. */
 	void (*close)(struct prof_dev *dev);
 };

@@ -77,6 +77,16 @@ bool prof_dev_eval(struct prof_dev *dev, struct expr *expr, const struct sample 
 typedef void slice_fn(struct prof_dev *dev, unsigned int index);
 void prof_dev_slice(struct prof_dev *dev, u64 period_ns, slice_fn *slice);
 
+/* From `sample`: reports the rows so far at once, as an interval of their own. */
+void prof_dev_report_now(struct prof_dev *dev);
+/* Ends the run with @err, and takes it over. */
+void prof_dev_fail(struct prof_dev *dev, struct error *err);
+
+/* What its engine has seen; the BPF engine's is as of the last report. */
+struct tally prof_dev_tally(struct prof_dev *dev);
+/* What is pending, if the ring engine is pairing events; else NULL. */
+const struct starts *prof_dev_starts(struct prof_dev *dev);
+
 /* What --perins splits by: the thread for a task target, else the CPU. */
 static inline bool prof_dev_by_thread(const struct prof_dev *dev)
 {

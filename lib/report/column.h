@@ -19,6 +19,11 @@ enum column_type {
 	COLUMN_SERIES,
 	/* Text, in the last column. Adjacent rows that show no other difference share one line. */
 	COLUMN_ITEM,
+	/* Nanoseconds, which text shows as microseconds: name it "*_ns", and title it "*(us)". */
+	COLUMN_DURATION,
+	/* A distribution, drawn under its row; in JSON, an array beside "values". It has no title. */
+	COLUMN_HIST,
+	COLUMN_DURATION_HIST,
 };
 
 struct column {

@@ -78,6 +78,11 @@ void report_stack(struct report *report, struct stacks *stacks, stack_id stack)
 	vec_last(&report->sheet.cells)->stack = stack;
 }
 
+void report_hist(struct report *report, const u64 counts[REPORT_HIST_BUCKETS])
+{
+	sheet_add_hist(&report->sheet, counts);
+}
+
 static u64 current_hits(const struct report *report)
 {
 	return report->sheet.period.events - report->earlier_events;
@@ -125,15 +130,35 @@ void report_use_screen(struct report *report)
 			      report->name);
 }
 
-void report_end(struct report *report)
+static void write_table(struct report *report)
 {
 	struct output *output = report->output;
+	struct sheet *sheet = &report->sheet;
 
-	sheet_sort(&report->sheet);
+	sheet_sort(sheet);
 	if (output->format == FORMAT_JSON)
-		sheet_write_json(&report->sheet, report->name, report->interval, &output->results);
+		sheet_write_json(sheet, sheet->name ?: report->name, report->interval,
+				 &output->results);
 	else if (!draw(report))
-		sheet_write_text(&report->sheet, output->columns, &output->results);
+		sheet_write_text(sheet, output->columns, &output->results);
+}
+
+void report_table(struct report *report, const char *name, const char *caption)
+{
+	struct sheet *sheet = &report->sheet;
+	struct sheet next = { sheet->wall_ns, sheet->period };
+
+	write_table(report);
+	next.continues = sheet->continues || sheet->rows.len;
+	next.name = xstrdup(name);
+	next.caption = caption ? xstrdup(caption) : NULL;
+	sheet_free(sheet);
+	*sheet = next;
+}
+
+void report_end(struct report *report)
+{
+	write_table(report);
 	report->interval++;
 }
 

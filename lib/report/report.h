@@ -36,6 +36,17 @@ void report_series(struct report *report, const u64 *counts, size_t len);
 /* After a row's last cell: the stack, or NO_STACK, that is shown under it. */
 void report_stack(struct report *report, struct stacks *stacks, stack_id stack);
 
+/* Zero has the middle bucket; a magnitude of n bits is n buckets above it or, if negative, below. */
+#define REPORT_HIST_ZERO 64
+#define REPORT_HIST_BUCKETS (2 * REPORT_HIST_ZERO + 1)
+void report_hist(struct report *report, const u64 counts[REPORT_HIST_BUCKETS]);
+
+/*
+ * Ends the table so far, and begins another: columns come next. JSON calls it @name, and text puts
+ * @caption, which may be NULL, above it. Not for a report that uses the screen.
+ */
+void report_table(struct report *report, const char *name, const char *caption);
+
 /* The device's side. One report object serves all its intervals. */
 
 struct report_period {

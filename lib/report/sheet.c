@@ -4,6 +4,8 @@
 
 void sheet_free(struct sheet *sheet)
 {
+	free(sheet->name);
+	free(sheet->caption);
 	vec_free(&sheet->columns);
 	vec_free(&sheet->cells);
 	vec_free(&sheet->rows);

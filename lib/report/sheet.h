@@ -19,11 +19,27 @@ static inline __int128 cell_integer(struct cell cell)
 	return cell.is_signed ? (__int128)(s64)cell.number : (__int128)cell.number;
 }
 
+static inline void cell_write_integer(struct cell cell, struct writer *out)
+{
+	if (cell.is_signed)
+		writer_s64(out, cell.number);
+	else
+		writer_u64(out, cell.number);
+}
+
+static inline bool column_is_hist(const struct column *column)
+{
+	return column->type == COLUMN_HIST || column->type == COLUMN_DURATION_HIST;
+}
+
 /* All zeroes is an empty one. */
 struct sheet {
 	u64 wall_ns;
 	struct report_period period;
 	bool show_events;
+	/* For a report's further tables. */
+	char *name, *caption;
+	bool continues; /* one before it has the heading */
 
 	VEC(struct column) columns;
 	VEC(struct cell) cells;
@@ -55,6 +71,12 @@ void sheet_write_json(const struct sheet *sheet, const char *table, u64 interval
 		      struct writer *out);
 /* @terminal_columns is 0 if there is no terminal. */
 void sheet_write_text(const struct sheet *sheet, unsigned int terminal_columns, struct writer *out);
+
+void sheet_add_hist(struct sheet *sheet, const u64 counts[REPORT_HIST_BUCKETS]);
+void sheet_write_hist_json(const struct sheet *sheet, enum column_type type, struct cell cell,
+			   struct writer *out);
+/* Draws each distribution that @row has. */
+void sheet_write_hist_text(const struct sheet *sheet, const struct cell *row, struct writer *out);
 
 struct grid;
 

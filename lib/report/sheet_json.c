@@ -28,10 +28,15 @@ static void write_member(const struct sheet *sheet, const struct column *column,
 		write_json_string(out, sheet_text(sheet, cell), cell.len);
 	else if (column->type == COLUMN_SERIES)
 		write_series(sheet, cell, out);
-	else if (cell.is_signed)
-		writer_s64(out, cell.number);
+	else if (column_is_hist(column))
+		sheet_write_hist_json(sheet, column->type, cell, out);
 	else
-		writer_u64(out, cell.number);
+		cell_write_integer(cell, out);
+}
+
+static bool is_array(const struct column *column)
+{
+	return column->type == COLUMN_SERIES || column_is_hist(column);
 }
 
 /* Returns whether the object has any member. */
@@ -42,7 +47,7 @@ static bool write_object(const struct sheet *sheet, const char *opening, enum co
 
 	writer_string(out, opening);
 	vec_for_each(column, &sheet->columns) {
-		if (column->role != role || !column->name || column->type == COLUMN_SERIES)
+		if (column->role != role || !column->name || is_array(column))
 			continue;
 		if (any)
 			writer_char(out, ',');
@@ -63,7 +68,7 @@ static void write_row(const struct sheet *sheet, const struct cell *row, struct 
 	if (!write_object(sheet, ",\"labels\":{", COLUMN_LABEL, row, out))
 		out->len = before_labels;
 	vec_for_each(column, &sheet->columns) {
-		if (column->type != COLUMN_SERIES || !column->name)
+		if (!is_array(column) || !column->name)
 			continue;
 		writer_char(out, ',');
 		write_member(sheet, column, row, out);

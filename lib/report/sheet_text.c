@@ -9,6 +9,7 @@
 
 /* Room for most numbers, so that the columns keep still from one report to the next. */
 #define NUMBER_WIDTH 7
+#define DURATION_WIDTH 9
 #define SIDE_BY_SIDE_MAX_SLICES 5
 
 void sheet_write_heading(const struct sheet *sheet, struct writer *out)
@@ -42,6 +43,8 @@ static void put_cell(struct grid *grid, const struct sheet *sheet, const struct 
 
 	if (column->type == COLUMN_TEXT || column->type == COLUMN_ITEM) {
 		write_escaped(text, sheet_text(sheet, cell), cell.len);
+	} else if (column->type == COLUMN_DURATION) {
+		write_microseconds(text, cell.number);
 	} else if (cell.is_signed) {
 		writer_s64(text, cell.number);
 	} else if (column->role == COLUMN_KEY && cell.number > UINT32_MAX) {
@@ -87,10 +90,11 @@ static void put_row(struct grid *grid, const struct sheet *sheet, size_t row)
 void sheet_to_grid(const struct sheet *sheet, size_t nr_rows, struct grid *grid)
 {
 	vec_for_each(column, &sheet->columns) {
+		size_t width = column->type == COLUMN_DURATION ? DURATION_WIDTH : NUMBER_WIDTH;
 		bool is_text = column->type == COLUMN_TEXT || column->type == COLUMN_ITEM;
 
 		if (column->title)
-			add_column(grid, "  ", is_text, is_text ? 0 : NUMBER_WIDTH);
+			add_column(grid, "  ", is_text, is_text ? 0 : width);
 	}
 	vec_for_each(column, &sheet->columns)
 		if (column->title)
@@ -238,8 +242,11 @@ void sheet_write_text(const struct sheet *sheet, unsigned int terminal_columns, 
 		sheet_to_grid(sheet, sheet->rows.len, &grid);
 	vec_free(&series.instance);
 
-	sheet_write_heading(sheet, out);
+	if (!sheet->continues)
+		sheet_write_heading(sheet, out);
 	writer_char(out, '\n');
+	if (sheet->caption)
+		writer_printf(out, "%s\n", sheet->caption);
 	for (size_t line = 0; line < grid_lines(&grid); line++) {
 		stack_id stack = line && sheet->stacks ?
 					 sheet_stack(sheet, sheet->rows.at[line - 1]) :
@@ -247,6 +254,8 @@ void sheet_write_text(const struct sheet *sheet, unsigned int terminal_columns, 
 
 		grid_write_line(&grid, line, out);
 		writer_char(out, '\n');
+		if (line)
+			sheet_write_hist_text(sheet, sheet->rows.at[line - 1], out);
 		if (stack)
 			stack_write_text(sheet->stacks, stack, out);
 		writer_flush_if_full(out);

@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The steps of a pairing rule, and all the ways for a start to go unpaired. */
+#include "aggregate/ring_private.h"
+
+/* One rule at work on one hit. */
+struct step {
+	struct ring_engine *engine;
+	const struct plan_rule *rule;
+	struct sample hit; /* with the variables */
+	u64 variables[NR_PAIR_VARIABLES];
+	struct pair_start
+		*start; /* it stays in the table meanwhile, so that its slot can be reused */
+	bool taken, faulted;
+};
+
+static inline u64 age_at(const struct pair_start *start, u64 time_ns)
+{
+	return time_ns > start->time_ns ? time_ns - start->time_ns : 0;
+}
+
+static void tell_unpaired(struct ring_engine *engine, const struct pair_start *start,
+			  enum unpaired why, u64 time_ns)
+{
+	const struct pair_hooks *hooks = &engine->plan->pairing.hooks;
+
+	if (pair_is_mark(start))
+		return;
+	engine->tally.unpaired[why]++;
+	if (hooks->unpaired)
+		hooks->unpaired(hooks->arg, start, why, age_at(start, time_ns));
+}
+
+/* 0 without @expr, and from a fault on. */
+static inline u64 evaluate(struct step *step, struct expr *expr)
+{
+	struct expr_value value;
+
+	if (!expr || unlikely(step->faulted))
+		return 0;
+	if (likely(ring_evaluate(step->engine, expr, &step->hit, &value)))
+		return value.number;
+	step->engine->tally.faulted++;
+	step->faulted = true;
+	return 0;
+}
+
+static void form_pair(struct step *step)
+{
+	const struct plan_pairing *pairing = &step->engine->plan->pairing;
+	u64 delay_ns = step->variables[PAIR_DELAY];
+	bool outlier =
+		!pair_is_mark(step->start) &&
+		(delay_ns < pairing->lower_ns || (pairing->than_ns && delay_ns > pairing->than_ns));
+
+	step->faulted = !ring_update(step->engine, step->rule, &step->hit, step->start->stack, 1);
+	if (unlikely(outlier || pairing->every_pair) && pairing->hooks.paired && !step->faulted)
+		pairing->hooks.paired(
+			pairing->hooks.arg,
+			&(struct pair){ *step->start, &step->hit, step->rule, delay_ns, outlier });
+}
+
+static void end_step(struct step *step)
+{
+	const struct pair_steps *steps = step->rule->steps;
+
+	if (!step->start || !evaluate(step, steps->end_if))
+		return;
+	step->taken = true;
+	if (!evaluate(step, steps->pair_if))
+		tell_unpaired(step->engine, step->start, UNPAIRED_DISCARDED, step->hit.time_ns);
+	else if (unlikely(!step->variables[PAIR_DELAY]))
+		tell_unpaired(step->engine, step->start, UNPAIRED_ZERO_LENGTH, step->hit.time_ns);
+	else
+		form_pair(step);
+}
+
+static size_t gap_index(const struct ring_engine *engine, int cpu)
+{
+	return engine->plan->pairing.keys == PAIR_BY_CPU ? cpu : 0;
+}
+
+static bool in_gap(const struct ring_engine *engine, const struct sample *sample)
+{
+	size_t index = gap_index(engine, sample->cpu);
+
+	return index < engine->gap_ends_ns.len && sample->time_ns < engine->gap_ends_ns.at[index];
+}
+
+static bool is_watched(const struct step *step)
+{
+	const struct ring_engine *engine = step->engine;
+
+	return !engine->watched.test || !step->rule->steps->key ||
+	       engine->watched.test(engine->watched.arg, (pid_t)step->variables[PAIR_KEY]);
+}
+
+/* Returns whether it stored a start. */
+static bool start_step(struct step *step)
+{
+	const struct pair_steps *steps = step->rule->steps;
+	struct ring_engine *engine = step->engine;
+	struct pair_start *start = step->start;
+	s64 tag;
+
+	if (!evaluate(step, steps->start_if) || !is_watched(step))
+		return false;
+	tag = evaluate(step, steps->tag);
+	if (unlikely(step->faulted))
+		return false;
+	/* Nothing is pending in a gap, so nothing ends there either. */
+	if (unlikely(in_gap(engine, &step->hit))) {
+		engine->tally.unpaired[UNPAIRED_LOSS] += tag >= 0;
+		return false;
+	}
+	if (!start)
+		start = starts_add(engine->starts, step->variables[PAIR_KEY]);
+	else if (!step->taken)
+		tell_unpaired(engine, start, UNPAIRED_REPLACED, step->hit.time_ns);
+	if (unlikely(!start)) {
+		engine->tally.unpaired[UNPAIRED_REFUSED] += tag >= 0;
+		return false;
+	}
+	starts_set(start, tag, &step->hit,
+		   tag >= 0 && pairing_keeps_samples(&engine->plan->pairing));
+	return true;
+}
+
+static u64 find_key(struct step *step)
+{
+	if (step->rule->steps->key)
+		return evaluate(step, step->rule->steps->key);
+	return step->engine->plan->pairing.keys == PAIR_BY_CPU ? step->hit.cpu : step->hit.tid;
+}
+
+void ring_pair(struct ring_engine *engine, const struct plan_rule *rule,
+	       const struct sample *sample)
+{
+	struct step step = { engine, rule, *sample };
+
+	engine->newest_ns = sample->time_ns;
+	step.hit.input.pair = step.variables;
+	step.variables[PAIR_KEY] = find_key(&step);
+	step.start = starts_find(engine->starts, step.variables[PAIR_KEY]);
+	if (step.start) {
+		step.variables[PAIR_PENDING] = 1;
+		step.variables[PAIR_TAG] = step.start->tag;
+		step.variables[PAIR_DELAY] = age_at(step.start, sample->time_ns);
+	}
+	end_step(&step);
+	if (!start_step(&step) && step.taken)
+		starts_remove(engine->starts, step.start);
+}
+
+static void drop(struct ring_engine *engine, struct pair_start *start, enum unpaired why,
+		 u64 time_ns)
+{
+	if (!start)
+		return;
+	tell_unpaired(engine, start, why, time_ns);
+	starts_remove(engine->starts, start);
+}
+
+static void drop_all(struct ring_engine *engine, enum unpaired why, u64 time_ns)
+{
+	for (size_t left = starts_count(engine->starts); left; left--)
+		drop(engine, starts_at(engine->starts, left - 1), why, time_ns);
+}
+
+void ring_engine_lose(struct ring_engine *engine, const struct loss *loss)
+{
+	size_t index = gap_index(engine, loss->cpu);
+
+	if (!engine->starts)
+		return;
+	while (engine->gap_ends_ns.len <= index)
+		vec_push(&engine->gap_ends_ns, 0);
+	engine->gap_ends_ns.at[index] = MAX(engine->gap_ends_ns.at[index], loss->to_ns);
+	if (engine->plan->pairing.keys == PAIR_BY_CPU)
+		drop(engine, starts_find(engine->starts, loss->cpu), UNPAIRED_LOSS, loss->from_ns);
+	else
+		drop_all(engine, UNPAIRED_LOSS, loss->from_ns);
+}
+
+void ring_engine_watch(struct ring_engine *engine, struct thread_test watched)
+{
+	if (engine->plan->pairing.keys == PAIR_BY_THREAD)
+		engine->watched = watched;
+}
+
+void ring_engine_exit(struct ring_engine *engine, pid_t tid, u64 time_ns)
+{
+	if (engine->starts && engine->plan->pairing.keys == PAIR_BY_THREAD)
+		drop(engine, starts_find(engine->starts, tid), UNPAIRED_THREAD_EXITED, time_ns);
+}
+
+void ring_engine_stop(struct ring_engine *engine, u64 time_ns)
+{
+	if (engine->starts)
+		drop_all(engine, UNPAIRED_NEVER_ENDED, MAX(time_ns, engine->newest_ns));
+}
+
+const struct starts *ring_engine_starts(const struct ring_engine *engine)
+{
+	return engine->starts;
+}
