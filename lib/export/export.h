@@ -16,7 +16,7 @@ struct export_options {
 };
 
 /* Refuses a wrong suffix or an unwritable path now, and leaves existing files as they are. */
-int exports_open(const struct export_options *options, struct exports **exports, struct error *err);
+int exports_open(const struct export_options *options, struct exports **opened, struct error *err);
 void exports_free(struct exports *exports);
 
 /* Whether any of them needs profile_spec.timeline. */

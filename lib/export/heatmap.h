@@ -8,7 +8,7 @@
 struct heatmap;
 
 /* @unit labels the picture: "ns" for times, or whatever the value counts. */
-int heatmap_open(const char *name, const char *unit, struct heatmap **heatmap, struct error *err);
+int heatmap_open(const char *name, const char *unit, struct heatmap **opened, struct error *err);
 /* A hot path. The lines stream to disk, and the picture takes bounded memory. */
 void heatmap_add(struct heatmap *heatmap, u64 time_ns, s64 value);
 /* Finishes both files, and appends their paths to @written. */

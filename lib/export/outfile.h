@@ -31,7 +31,7 @@ struct outfile {
 };
 
 /* Fails if @path could not be written later. */
-int outfile_open(const char *path, unsigned int flags, struct outfile **file, struct error *err);
+int outfile_open(const char *path, unsigned int flags, struct outfile **opened, struct error *err);
 /* One that passes its bytes on to @text. */
 struct outfile *outfile_for_text(struct writer *text);
 void outfile_free(struct outfile *file);

@@ -45,17 +45,23 @@ void profile_free(struct profile *profile)
 	free(profile);
 }
 
+static u32 *add_thread(struct profile *profile, const struct thread_key *key)
+{
+	u32 *index = hash_insert(&profile->thread_index, key);
+
+	if (profile->thread_index.len > profile->threads.len) {
+		*index = profile->threads.len;
+		vec_push(&profile->threads, (struct profile_thread){ .key = *key });
+	}
+	return index;
+}
+
 /* NULL if the thread is new and there are already @limit of them. */
 static const u32 *find_thread(struct profile *profile, const struct thread_key *key, size_t limit)
 {
 	u32 *index = hash_find(&profile->thread_index, key);
 
-	if (likely(index) || profile->threads.len >= limit)
-		return index;
-	index = hash_insert(&profile->thread_index, key);
-	*index = profile->threads.len;
-	vec_push(&profile->threads, (struct profile_thread){ .key = *key });
-	return index;
+	return likely(index) || profile->threads.len >= limit ? index : add_thread(profile, key);
 }
 
 static u32 thread_of(struct profile *profile, const struct profile_sample *sample)
@@ -74,7 +80,7 @@ static u32 thread_of(struct profile *profile, const struct profile_sample *sampl
 	key.pid = key.tid = MERGED_PID;
 	if (key.name[0])
 		index = find_thread(profile, &key, PROFILE_MAX_THREADS + PROFILE_MAX_MERGED_NAMES);
-	return *(index ?: find_thread(profile, &others, SIZE_MAX));
+	return *(index ?: add_thread(profile, &others));
 }
 
 /* May change the stack in @key. */

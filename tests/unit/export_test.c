@@ -138,15 +138,23 @@ static u64 pprof_total(const char *type)
 	return total;
 }
 
+/* The next one in an array. A fraction means milliseconds, which become nanoseconds. */
+static u64 take_weight(char **at)
+{
+	u64 whole = strtoull(*at + 1, at, 10);
+
+	return **at == '.' ? whole * 1000000 + strtoull(*at + 1, at, 10) : whole;
+}
+
 static u64 firefox_total(void)
 {
 	__autofree char *text = scratch_read("p.json.gz", NULL);
-	double total = 0;
+	u64 total = 0;
 
 	for (char *at = text; (at = strstr(at, "\"weight\":["));)
 		for (at = strchr(at, '['); *at != ']';)
-			total += strtod(at + 1, &at);
-	return total * (strstr(text, "tracing-ms") ? 1e6 : 1) + 0.5;
+			total += take_weight(&at);
+	return total;
 }
 
 /* The root's weight: the sixth number of the first frame. */
