@@ -58,17 +58,20 @@ static void add_channel(struct capture *capture, struct event *event)
  * A thread's own events cannot be trusted with the hits that are about it: Linux 6.12 delivers
  * twice what one watched thread does to another, and 7.3 leaves out what other tasks do to it.
  */
+static bool leaves_threads(const struct capture *capture, const struct event *event)
+{
+	return capture->context->target.kind == TARGET_TASKS && (event->about || event->all_tasks);
+}
+
 static void add_channels(struct capture *capture)
 {
-	bool tasks = capture->context->target.kind == TARGET_TASKS;
-
 	add_channel(capture, NULL);
 	vec_for_each(event, capture->request.events)
-		if (!tasks || !(*event)->about)
+		if (!leaves_threads(capture, *event))
 			add_channel(capture, *event);
 	capture->nr_by_thread = capture->channels.len;
 	vec_for_each(event, capture->request.events)
-		if (tasks && (*event)->about)
+		if (leaves_threads(capture, *event))
 			add_channel(capture, *event);
 	/* For the names of those other tasks. */
 	if (capture->channels.len > capture->nr_by_thread)

@@ -24,6 +24,8 @@ static bool belongs_to_target(const struct capture *capture, const struct sample
 
 	if (capture->before_exec)
 		return false;
+	if (sample->event->all_tasks)
+		return true;
 	if (!sample->event->only_about && members_find(&capture->members, sample->tid))
 		return true;
 	return about && capture->initial_namespace &&
