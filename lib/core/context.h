@@ -18,8 +18,9 @@ struct context {
 	struct order order;
 
 	struct recording recording;
-	bool exporting;	     /* known before the recording is open */
-	bool lines_unwanted; /* the exports take the place of event lines */
+	bool exporting;			     /* known before the recording is open */
+	bool lines_unwanted;		     /* the exports take the place of event lines */
+	const struct annotation *annotation; /* for the sample that is being printed, or NULL */
 	u64 nr_stacks, nr_cut_stacks;
 
 	u64 deadline_ns;  /* CLOCK_MONOTONIC, when --duration is over; 0 without one */

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "event/printer.h"
 #include "stack/print.h"
@@ -73,11 +74,41 @@ static inline void end_event(struct device *device, const struct sample *sample)
 	writer_flush_if_full(&output->results);
 }
 
+static void print_annotated(struct device *device, const struct sample *sample,
+			    const struct event_field *fields, const struct annotation *annotation)
+{
+	struct writer *out = &device->dev.output->results;
+	size_t line = out->len;
+
+	begin_event(device, sample, fields);
+	if (device->dev.output->format == FORMAT_JSON) {
+		writer_string(out, annotation->suffix);
+		end_event(device, sample);
+		return;
+	}
+	out->len--;
+	writer_string(out, annotation->suffix);
+	writer_char(out, '\n');
+	if (annotation->margin)
+		memcpy(out->buf + line, annotation->margin, WALL_TIME_LEN);
+	line = out->len;
+	if (sample->stack && !prof_dev_exporting(&device->dev))
+		stack_write_text(device->dev.machine->stacks, sample->stack, out);
+	for (; annotation->margin && line < out->len; line++)
+		if (out->buf[line - 1] == '\n')
+			out->buf[line] = annotation->margin[0];
+	writer_flush_if_full(out);
+}
+
 void prof_dev_print_fields(struct prof_dev *dev, const struct sample *sample,
 			   const struct event_field *fields)
 {
 	struct device *device = to_device(dev);
 
+	if (unlikely(device->context->annotation)) {
+		print_annotated(device, sample, fields, device->context->annotation);
+		return;
+	}
 	if (unlikely(event_has_stack(sample->event)) && !dev->exports_itself)
 		prof_dev_export_hit(dev, sample);
 	if (unlikely(device->context->lines_unwanted) && !dev->exports_itself)
@@ -124,4 +155,17 @@ void prof_dev_print_result(struct prof_dev *dev, const struct sample *sample, st
 void prof_dev_print(struct prof_dev *dev, const struct sample *sample)
 {
 	sample->origin->monitor->print(sample->origin, sample);
+}
+
+void prof_dev_print_annotated(struct prof_dev *dev, const struct sample *sample,
+			      const struct annotation *annotation)
+{
+	struct context *context = to_device(dev)->context;
+
+	context->annotation = annotation;
+	if (sample->origin == dev)
+		prof_dev_print_event(dev, sample);
+	else
+		prof_dev_print(dev, sample);
+	context->annotation = NULL;
 }

@@ -126,8 +126,11 @@ void device_redraw(struct device *device)
 static void drain_fired(struct timer *timer, u64 periods)
 {
 	struct device *device = container_of(timer, struct device, drain);
+	u64 now_ns = prof_dev_now(&device->dev);
 
 	context_drain(device->context);
+	if (device->dev.monitor->drained && device->state == DEVICE_ACTIVE)
+		device->dev.monitor->drained(&device->dev, now_ns);
 	if (!device->dev.options->interval_ns &&
 	    monotonic_ns() - device->lost_told_at_ns >= NSEC_PER_SEC)
 		device_warn_of_losses(device);

@@ -53,6 +53,19 @@ void prof_dev_print_result(struct prof_dev *dev, const struct sample *sample, st
 /* Prints any sample that the `sample` hook got, the way the profiler that took it does. */
 void prof_dev_print(struct prof_dev *dev, const struct sample *sample);
 
+struct annotation {
+	/*
+	 * In text, WALL_TIME_LEN bytes that stand in place of the wall time, or NULL. The first of
+	 * them also begins each line of the stack.
+	 */
+	const char *margin;
+	const char *suffix; /* ends the line; in JSON, further members, each after a comma */
+};
+
+/* Prints a sample of its own or of a source, as part of something else. It is not exported. */
+void prof_dev_print_annotated(struct prof_dev *dev, const struct sample *sample,
+			      const struct annotation *annotation);
+
 /* Whether there is an --export or --flame-graph; without one, prof_dev_export() does nothing. */
 bool prof_dev_exporting(struct prof_dev *dev);
 /* A NULL sample->comm becomes the thread's name. */

@@ -28,6 +28,7 @@ struct sample {
 	enum sample_kind kind;
 	stack_id stack; /* outlives the sample */
 	const struct sample_chain *chain;
+	const char *comm; /* in a copy, the name that its thread had then; else NULL */
 	union {
 		struct expr_input input;
 		struct {
