@@ -2,6 +2,7 @@
 /* For a profiler that aggregates: plans, the tables that they fill, and reports. */
 #pragma once
 
+#include "aggregate/detail.h"
 #include "aggregate/starts.h"
 #include "aggregate/table.h"
 #include "base/hash.h"
