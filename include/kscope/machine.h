@@ -2,6 +2,7 @@
 /* For a profiler that asks about the machine: its settings, caches, disks, symbols and tasks. */
 #pragma once
 
+#include "arch/arch.h"
 #include "base/file.h"
 #include "stack/kallsyms.h"
 #include "target/caches.h"

@@ -77,19 +77,19 @@ int breakdown_add_rule(struct prof_dev *dev, struct event *event, struct plan_ru
 	return breakdown_key_instance(dev, *rule, err);
 }
 
-static bool is_listed(const string_vec *names, const char *name)
+static bool is_listed(const string_vec *names, size_t first, const char *name)
 {
-	vec_for_each(other, names)
-		if (streq(*other, name))
+	for (size_t i = first; i < names->len; i++)
+		if (streq(names->at[i], name))
 			return true;
 	return false;
 }
 
-static void add_unique(string_vec *names, const char *name)
+static void add_unique(string_vec *names, size_t first, const char *name)
 {
 	char *unique = xstrdup(name);
 
-	for (unsigned int number = 2; is_listed(names, unique); number++) {
+	for (unsigned int number = 2; is_listed(names, first, unique); number++) {
 		free(unique);
 		unique = xasprintf("%s_%u", name, number);
 	}
@@ -106,14 +106,29 @@ static bool label_is_ambiguous(const event_vec *events, const struct event *even
 	return false;
 }
 
+/* The name differs from those at @first and after. */
+static void add_name(struct event_names *names, const event_vec *events, size_t first)
+{
+	const struct event *event = events->at[names->full.len];
+	const char *full = event_attribute(event, ATTR_ALIAS) ?: event->full_name;
+
+	add_unique(&names->full, first, full);
+	add_unique(&names->brief, first,
+		   label_is_ambiguous(events, event) ? full : event_label(event));
+}
+
 void event_names_init(struct event_names *names, const event_vec *events)
 {
-	vec_for_each(event, events) {
-		const char *full = event_attribute(*event, ATTR_ALIAS) ?: (*event)->full_name;
+	while (names->full.len < events->len)
+		add_name(names, events, 0);
+}
 
-		add_unique(&names->full, full);
-		add_unique(&names->brief,
-			   label_is_ambiguous(events, *event) ? full : event_label(*event));
+void event_names_init_by_stage(struct event_names *names, const event_vec *events)
+{
+	for (size_t i = 0, first = 0; i < events->len; i++) {
+		if (events->at[i]->stage != events->at[first]->stage)
+			first = i;
+		add_name(names, events, first);
 	}
 }
 

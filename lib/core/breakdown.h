@@ -42,6 +42,8 @@ struct event_names {
 };
 
 void event_names_init(struct event_names *names, const event_vec *events);
+/* Likewise, but only those of one -e are told apart. */
+void event_names_init_by_stage(struct event_names *names, const event_vec *events);
 void event_names_free(struct event_names *names);
 
 /* The instance's and the event's columns and cells. Rows go by instance, then in the order of -e. */

@@ -157,6 +157,16 @@ static void release_kernel(struct device *device)
 	timer_close(&device->drain);
 }
 
+static void summarize_unpaired(struct prof_dev *dev, struct summary *summary)
+{
+	struct tally tally = prof_dev_tally(dev);
+
+	_Static_assert(NR_UNPAIRED < SUMMARY_MAX_UNPAIRED, "an empty entry ends the list");
+	for (enum unpaired why = 0; why < NR_UNPAIRED; why++)
+		summary->unpaired[why] =
+			(struct summary_count){ unpaired_names[why], tally.unpaired[why] };
+}
+
 void device_close(struct device *device, struct summary *summary)
 {
 	if (device->closed)
@@ -169,6 +179,8 @@ void device_close(struct device *device, struct summary *summary)
 
 	summary->engine = device->bpf_engine ? "bpf" : "ring";
 	summary->events = device_events(device);
+	if (device->dev.plan && device->dev.plan->pairs)
+		summarize_unpaired(&device->dev, summary);
 	device_report_losses(device);
 	summary->lost = device_lost(device) + device->sources_lost;
 	if (device->parent)

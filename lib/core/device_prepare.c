@@ -135,6 +135,14 @@ int prof_dev_add_sampled(struct prof_dev *dev, const char *name, const struct sa
 			    err);
 }
 
+void prof_dev_watch_all_cpus(struct prof_dev *dev)
+{
+	struct target *target = &to_device(dev)->context->target;
+
+	perf_cpu_map__put(target->cpus);
+	target->cpus = cpus_online();
+}
+
 static void check_events(struct device *device)
 {
 	struct output *output = device->context->output;

@@ -52,12 +52,11 @@ static void write_value(struct writer *out, enum expr_kind kind, const struct ex
 		writer_u64(out, value->number);
 }
 
-const char *key_printer_format(struct key_printer *printer, const union table_value *row,
-			       unsigned int part)
+static const char *format_key(struct key_printer *printer, const void *bytes,
+			      const struct plan_key *key)
 {
 	const struct prof_dev *dev = printer->dev;
-	const struct plan_key *key = &dev->plan->keys[part];
-	struct expr_input input = { table_key_text(dev->table, row, part), key->size, .cpu = -1 };
+	struct expr_input input = { bytes, key->size, .cpu = -1 };
 	struct writer *text = &printer->text;
 	struct expr_value value;
 
@@ -66,7 +65,7 @@ const char *key_printer_format(struct key_printer *printer, const union table_va
 		output_gap(dev->output,
 			   "printkey= fails on some keys, which are shown as they are: %s",
 			   expr_fault(printer->expr));
-		value = (struct expr_value){ table_key_number(dev->table, row, part), input.record,
+		value = (struct expr_value){ *(const u64 *)bytes, input.record,
 					     strnlen(input.record, key->size) };
 		text->len = 0;
 		write_value(text, key->kind, &value);
@@ -76,4 +75,17 @@ const char *key_printer_format(struct key_printer *printer, const union table_va
 		text->len--;
 	}
 	return writer_text(text);
+}
+
+const char *key_printer_format(struct key_printer *printer, const union table_value *row,
+			       unsigned int part)
+{
+	const struct prof_dev *dev = printer->dev;
+
+	return format_key(printer, table_key_text(dev->table, row, part), &dev->plan->keys[part]);
+}
+
+const char *key_printer_format_number(struct key_printer *printer, u64 key)
+{
+	return format_key(printer, &key, &(struct plan_key){ EXPR_UNSIGNED, .size = sizeof(key) });
 }

@@ -17,3 +17,5 @@ void key_printer_free(struct key_printer *printer);
  */
 const char *key_printer_format(struct key_printer *printer, const union table_value *row,
 			       unsigned int part);
+/* Likewise, for a key that is in no row. */
+const char *key_printer_format_number(struct key_printer *printer, u64 key);

@@ -36,6 +36,8 @@ int prof_dev_add_events(struct prof_dev *dev, const char *list, unsigned int sta
 /* From `open`: adds one "sys:name". @filter may be NULL. */
 int prof_dev_add_tracepoint(struct prof_dev *dev, const char *name, const char *filter,
 			    struct event **event, struct error *err);
+/* From `open`: undoes -C, for every device of the run. */
+void prof_dev_watch_all_cpus(struct prof_dev *dev);
 /* From `open`: adds a clock or counter. The device takes over sampling->filter. */
 int prof_dev_add_sampled(struct prof_dev *dev, const char *name, const struct sampling *sampling,
 			 struct error *err);

@@ -220,18 +220,61 @@ static void write_json_list(struct writer *out, const char *name, const string_v
 	writer_char(out, ']');
 }
 
+void output_pair(struct output *output, u64 delay_ns)
+{
+	struct writer *out = &output->results;
+
+	if (output->format == FORMAT_JSON) {
+		writer_string(out, "{\"type\":\"pair\",\"delay_ns\":");
+		writer_u64(out, delay_ns);
+		writer_string(out, "}\n");
+	} else {
+		writer_string(out, "delay ");
+		write_microseconds(out, delay_ns);
+		writer_string(out, " us\n");
+	}
+}
+
+static void write_unpaired_text(const struct summary *summary, struct writer *out)
+{
+	bool any = false;
+
+	for (const struct summary_count *each = summary->unpaired; each->name; each++) {
+		if (!each->count)
+			continue;
+		writer_printf(out, "%s%" PRIu64 " ",
+			      any ? ", " : "Starts without a pair: ", each->count);
+		for (const char *at = each->name; *at; at++)
+			writer_char(out, *at == '_' ? ' ' : *at);
+		any = true;
+	}
+	writer_repeat(out, '\n', any);
+}
+
+static void write_unpaired_json(const struct summary *summary, struct writer *out)
+{
+	for (const struct summary_count *each = summary->unpaired; each->name; each++)
+		writer_printf(out, "%s\"%s\":%" PRIu64,
+			      each == summary->unpaired ? ",\"unpaired\":{" : ",", each->name,
+			      each->count);
+	writer_repeat(out, '}', summary->unpaired->name != NULL);
+}
+
 void output_summary(struct output *output, const struct summary *summary)
 {
 	struct writer *out = &output->results;
 
-	if (output->format != FORMAT_JSON)
+	if (output->format != FORMAT_JSON) {
+		write_unpaired_text(summary, out);
 		return;
+	}
 	writer_printf(out, "{\"type\":\"summary\",\"engine\":\"%s\",\"events\":", summary->engine);
 	writer_u64(out, summary->events);
 	writer_string(out, ",\"lost\":");
 	writer_u64(out, summary->lost);
 	writer_printf(out, ",\"stop\":\"%s\"", summary->stop);
 	write_json_list(out, "gaps", &output->gaps);
+	write_unpaired_json(summary, out);
 	if (summary->stacks)
 		writer_printf(out, ",\"stacks\":%" PRIu64 ",\"cut_stacks\":%" PRIu64,
 			      summary->stacks, summary->cut_stacks);

@@ -59,12 +59,22 @@ void output_progress(struct output *output, const char *text);
 /* A line of stdin. */
 void output_marker(struct output *output, u64 time_ns, const char *text, size_t len);
 
+/* Heads the two events of an outlier. */
+void output_pair(struct output *output, u64 delay_ns);
+
+#define SUMMARY_MAX_UNPAIRED 8
+
 struct summary {
 	const char *engine;
 	u64 events, lost;
 	const char *stop;
 	u64 stacks, cut_stacks;
+	/* The starts that formed no pair, by cause. */
+	struct summary_count {
+		const char *name; /* NULL after the last */
+		u64 count;
+	} unpaired[SUMMARY_MAX_UNPAIRED];
 };
 
-/* The last line of JSON output; text has none. */
+/* The last line of JSON output; text has only the starts that went unpaired, if any. */
 void output_summary(struct output *output, const struct summary *summary);

@@ -4,7 +4,7 @@
  * the starts that never ended. A profiler adds pairing rules, and names its rows.
  *
  * Its state begins with a struct latency. Its `open` calls latency_open(), then latency_add_rule().
- * Its `report` and `close` are, or call, latency_report() and latency_close().
+ * Its other hooks are, or call, latency_sample(), latency_report() and so on.
  */
 #pragma once
 
@@ -16,6 +16,7 @@ enum { LATENCY_KIND, LATENCY_INSTANCE };
 
 struct latency_class {
 	enum pair_keys keys;
+	bool mean; /* text shows it in place of the percentiles */
 	/* The key columns that name a kind, and their cells. Ranks 2 and 3 sort before the total. */
 	void (*kind_columns)(struct prof_dev *dev, struct report *report);
 	void (*kind_cells)(struct prof_dev *dev, struct report *report, u64 kind);
@@ -41,6 +42,7 @@ struct latency_class {
 struct overdue {
 	u64 key, age_ns;
 	s64 tag;
+	stack_id stack;
 };
 
 struct latency {
@@ -48,15 +50,16 @@ struct latency {
 	const char *heatmap;
 	bool hist;
 
-	/* Set by latency_open(). `open` may then change the plan's pairing.keys, and these two. */
+	/* Set by latency_open(). `open` may then change the plan's pairing.keys, and these three. */
 	const char *key_name;		 /* titles a PAIR_BY_VALUE key */
 	struct key_printer *key_printer; /* formats it; latency_close() frees it */
+	bool signed_key;
 
 	const struct latency_class *class;
 	unsigned int delay_value, than_value, comm_value;
 	u64 longest_ns;
 	VEC(struct overdue) overdue;
-	u64 nr_overdue;
+	bool exports_every_pair;
 	struct hash heatmaps;
 };
 
@@ -86,9 +89,20 @@ struct latency_rule {
 };
 
 int latency_open(struct prof_dev *dev, const struct latency_class *class, struct error *err);
-/* @rule may be NULL; through it, a profiler adds updates of its own with pair_compile(). */
+/* @rule may be NULL; through it, a profiler adds updates of its own. */
 int latency_add_rule(struct prof_dev *dev, struct event *event, const struct latency_rule *text,
 		     struct plan_rule **rule, struct error *err);
+int latency_add_update(struct plan_rule *rule, unsigned int value, const char *text,
+		       struct error *err);
+/*
+ * A thread's pair may have one end outside -C, and the stray half would pair with the wrong event.
+ * So this watches every CPU, and gives a test of whether a hit is within -C. Call it once, and free that.
+ */
+char *latency_watch_all_cpus(struct prof_dev *dev);
+
+/* Serves the `trigger` attribute. */
+void latency_sample(struct prof_dev *dev, const struct sample *sample);
+void latency_statistics(struct prof_dev *dev);
 void latency_report(struct prof_dev *dev, struct report *report);
 void latency_close(struct prof_dev *dev);
 
@@ -98,6 +112,13 @@ void latency_print_pair(struct prof_dev *dev, const struct pair *pair);
 /* calls total min p50 p95 p99 max, for a profiler that lays out a table of its own. */
 void latency_figure_columns(struct report *report, unsigned int total_sort_rank);
 void latency_figure_cells(struct report *report, const struct histogram *delays);
+
+/* Likewise, the key under --perins. */
+void latency_instance_columns(struct prof_dev *dev, struct report *report, unsigned int sort_rank);
+void latency_instance_cells(struct prof_dev *dev, struct report *report,
+			    const union table_value *row);
+/* Keeps a start that never ended for the last report, if it may be overdue. */
+void latency_note_pending(struct prof_dev *dev, const struct pair_start *start, u64 age_ns);
 
 /* sched.c: the scheduler's events. */
 

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A chain: each -e is a group, and an event of one group pairs with an event of the next.
+ * A start's tag is its event's place in dev->events, and a kind of pair is two such places.
+ */
+#pragma once
+
+#include "latency.h"
+
+/* The profiler's state begins with this. */
+struct chain {
+	struct latency latency;
+	const char *key; /* -k */
+	bool cycle;
+
+	struct event_names names;
+};
+
+#define CHAIN_OPTION_KEY                          \
+	OPTION_STRING(                            \
+		struct chain, key, "key", "EXPR", \
+		"Pair the events in which this is equal, unless they have a key=", .letter = 'k')
+
+static inline bool chain_traces(const struct event *event)
+{
+	return !event_attribute(event, ATTR_UNTRACED);
+}
+
+static inline u64 chain_kind(size_t start, size_t end)
+{
+	return start * EVENTS_MAX + end;
+}
+
+static inline size_t chain_start(u64 kind)
+{
+	return kind / EVENTS_MAX;
+}
+
+static inline size_t chain_end(u64 kind)
+{
+	return kind % EVENTS_MAX;
+}
+
+/* Names the rows by their events. Copy it to add hooks. */
+extern const struct latency_class chain_class;
+
+/* latency_open(), and names the events. */
+int chain_open(struct prof_dev *dev, const struct latency_class *class, struct error *err);
+/* Checks the chain and its keys, and adds its rules. */
+int chain_add_rules(struct prof_dev *dev, struct error *err);
+void chain_close(struct prof_dev *dev);
+
+/* chain_keys.c */
+
+/* key=, else -k, else NULL. */
+const char *chain_key(struct prof_dev *dev, const struct event *event);
+/* Checks that all traced events have a key or none has, and sets what the plan's keys stand for. */
+int chain_settle_keys(struct prof_dev *dev, struct error *err);
+/* Then: the key of @event's rule, and the name of that thread. */
+void chain_key_rule(struct prof_dev *dev, struct event *event, struct latency_rule *rule);
+/* For a profiler that sets its own keys, and takes -k only because perf-prof's lines have it. */
+int chain_check_thread_key(const char *key, struct error *err);
+
+/* What multi-trace --impl chooses from. `open` is multi-trace's whole `open`, and so on. */
+struct chain_impl {
+	int (*open)(struct prof_dev *dev, struct error *err);
+	void (*report)(struct prof_dev *dev, struct report *report);
+	void (*close)(struct prof_dev *dev); /* may be NULL; chain_close() follows */
+};
+
+struct multi_trace {
+	struct chain chain;
+	int impl;
+	void *impl_state;
+};
+
+extern const struct chain_impl pair_impl, syscalls_impl;

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What a chain's keys are, and whether they are threads, which can exit and have names. */
+#include <kscope/machine.h>
+
+#include "chain.h"
+
+/* Each CPU has an idle task, and all have the id 0. */
+#define OWN_THREAD_OR_IDLE "common_pid ? common_pid : -1 - _cpu"
+
+static const struct thread_field {
+	const char *id, *comm; /* without `comm` it is the hit's own thread */
+} thread_fields[] = {
+	{ "common_pid" },
+	{ "_tid" },
+	{ "pid", "comm" },
+	{ "prev_pid", "prev_comm" },
+	{ "next_pid", "next_comm" },
+};
+
+const char *chain_key(struct prof_dev *dev, const struct event *event)
+{
+	const struct chain *chain = dev->state;
+
+	return event_attribute(event, ATTR_KEY) ?: chain->key;
+}
+
+static const struct thread_field *find_thread_field(const char *key)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(thread_fields); i++)
+		if (streq(key, thread_fields[i].id))
+			return &thread_fields[i];
+	return NULL;
+}
+
+int chain_check_thread_key(const char *key, struct error *err)
+{
+	if (!key || find_thread_field(key))
+		return 0;
+	return error_usage(err, "these events are paired by thread, not by '%s'; leave the key out",
+			   key);
+}
+
+static bool key_is_live_thread(const struct event *event, const char *key)
+{
+	const struct thread_field *field = find_thread_field(key);
+
+	if (!field || streq(event->full_name, "sched:sched_process_exit") ||
+	    streq(event->full_name, "sched:sched_process_free"))
+		return false;
+	/* Elsewhere, `pid` may as well be a process or an argument. */
+	return !field->comm || event->about || streq(event->full_name, "sched:sched_switch");
+}
+
+static int check_key(struct prof_dev *dev, struct event *event, struct error *err)
+{
+	const char *what = event_attribute(event, ATTR_KEY) ? "key=" : "-k";
+	const char *printkey = event_attribute(event, ATTR_PRINTKEY);
+	__cleanup(expr_freep) struct expr *expr = NULL;
+	const char *key = chain_key(dev, event);
+	struct latency *latency = dev->state;
+	int r = key ? breakdown_compile(event, what, key, &expr, err) : 0;
+
+	if (r < 0)
+		return r;
+	if (expr)
+		latency->signed_key |= expr_kind(expr) == EXPR_SIGNED;
+	if (key && !key_is_live_thread(event, key))
+		dev->plan->pairing.keys = PAIR_BY_VALUE;
+	if (printkey && !latency->key_printer)
+		return key_printer_new(dev, printkey, EXPR_UNSIGNED, &latency->key_printer, err);
+	return 0;
+}
+
+int chain_settle_keys(struct prof_dev *dev, struct error *err)
+{
+	const struct event *keyed = NULL, *unkeyed = NULL;
+	struct latency *latency = dev->state;
+
+	dev->plan->pairing.keys = PAIR_BY_THREAD;
+	vec_for_each(event, &dev->events) {
+		int r;
+
+		if (!chain_traces(*event))
+			continue;
+		r = check_key(dev, *event, err);
+		if (r < 0)
+			return r;
+		if (chain_key(dev, *event))
+			keyed = keyed ?: *event;
+		else
+			unkeyed = unkeyed ?: *event;
+	}
+	if (keyed && unkeyed)
+		return error_usage(
+			err,
+			"%s has a key and %s has none, so they would pair only by chance; "
+			"add -k EXPR, or write %s//key=EXPR/",
+			keyed->full_name, unkeyed->full_name, unkeyed->source);
+	if (keyed)
+		latency->key_name = chain_key(dev, keyed);
+	else if (!prof_dev_by_thread(dev))
+		dev->plan->pairing.keys = PAIR_BY_CPU;
+	return 0;
+}
+
+void chain_key_rule(struct prof_dev *dev, struct event *event, struct latency_rule *rule)
+{
+	const char *key = chain_key(dev, event);
+	const struct thread_field *field;
+
+	rule->steps.key = key;
+	if (!key || dev->plan->pairing.keys != PAIR_BY_THREAD)
+		return;
+	field = find_thread_field(key);
+	rule->comm = field->comm;
+	if (streq(key, "next_pid"))
+		sched_watch_switch_in(event);
+	if (field->comm)
+		return;
+	if (!prof_dev_by_thread(dev))
+		rule->steps.key = OWN_THREAD_OR_IDLE;
+	/* Inside a PID namespace, the target goes by other ids than the events' fields. */
+	else if (!event->about && proc_in_initial_pid_namespace())
+		rule->steps.key = NULL;
+}

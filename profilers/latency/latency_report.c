@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The table of delays and, at exit, that of the starts which are overdue. */
+#include <inttypes.h>
+#include <kscope/machine.h>
+
+#include "latency.h"
+
+#define OVERDUE_MAX 20
+/* Without --than, a start is overdue once it is older than this and than every pair. */
+#define OVERDUE_MIN_NS (100 * NSEC_PER_MSEC)
+
+enum { RANK_INSTANCE = 1, RANK_TOTAL = 4 };
+
+static void figure_columns(struct report *report, unsigned int total_sort_rank, bool mean)
+{
+	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "calls", "calls"));
+	report_column(report,
+		      VALUE_COLUMN(COLUMN_DURATION, "total_ns", "total(us)", total_sort_rank));
+	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "min_ns", "min(us)"));
+	report_column(report, VALUE_COLUMN(COLUMN_DURATION, NULL, mean ? "avg(us)" : NULL));
+	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "p50_ns", mean ? NULL : "p50(us)"));
+	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "p95_ns", mean ? NULL : "p95(us)"));
+	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "p99_ns", mean ? NULL : "p99(us)"));
+	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "max_ns", "max(us)"));
+}
+
+void latency_figure_columns(struct report *report, unsigned int total_sort_rank)
+{
+	figure_columns(report, total_sort_rank, false);
+}
+
+void latency_figure_cells(struct report *report, const struct histogram *delays)
+{
+	const struct histogram_figures *figures = histogram_figures(delays);
+
+	report_unsigned(report, figures->count);
+	report_unsigned(report, figures->total);
+	report_unsigned(report, figures->min);
+	report_unsigned(report, histogram_mean(delays));
+	report_unsigned(report, histogram_percentile(delays, 50));
+	report_unsigned(report, histogram_percentile(delays, 95));
+	report_unsigned(report, histogram_percentile(delays, 99));
+	report_unsigned(report, figures->max);
+}
+
+void latency_instance_columns(struct prof_dev *dev, struct report *report, unsigned int sort_rank)
+{
+	const struct latency *latency = dev->state;
+	enum pair_keys keys = dev->plan->pairing.keys;
+	const char *name = latency->key_name, *title = name;
+
+	if (keys != PAIR_BY_VALUE) {
+		name = keys == PAIR_BY_CPU ? "cpu" : "tid";
+		title = keys == PAIR_BY_CPU ? "CPU" : "THREAD";
+	}
+	report_column(report, KEY_COLUMN(COLUMN_INTEGER, name, latency->key_printer ? NULL : title,
+					 sort_rank));
+	if (latency->key_printer)
+		report_column(report, LABEL_COLUMN(COLUMN_TEXT, name, title));
+	if (keys == PAIR_BY_THREAD)
+		report_column(report, LABEL_COLUMN(COLUMN_TEXT, "comm", "comm"));
+}
+
+static void instance_cells(struct prof_dev *dev, struct report *report, u64 key, const char *comm)
+{
+	const struct latency *latency = dev->state;
+	bool by_thread = dev->plan->pairing.keys == PAIR_BY_THREAD;
+
+	report_integer(report, key, by_thread || latency->signed_key);
+	if (latency->key_printer)
+		report_text(report, key_printer_format_number(latency->key_printer, key));
+	if (by_thread)
+		report_text(report, comm ?: comms_get(dev->machine->comms, (pid_t)key, -1));
+}
+
+void latency_instance_cells(struct prof_dev *dev, struct report *report,
+			    const union table_value *row)
+{
+	const struct latency *latency = dev->state;
+
+	instance_cells(dev, report, table_key_number(dev->table, row, LATENCY_INSTANCE),
+		       latency->comm_value ? row[latency->comm_value].label : NULL);
+}
+
+static void add_columns(struct prof_dev *dev, struct report *report)
+{
+	const struct latency *latency = dev->state;
+
+	if (dev->options->per_instance)
+		latency_instance_columns(dev, report, RANK_INSTANCE);
+	latency->class->kind_columns(dev, report);
+	figure_columns(report, RANK_TOTAL, latency->class->mean);
+	if (latency->class->value_columns)
+		latency->class->value_columns(dev, report);
+	if (latency->than_ns) {
+		report_column(report, VALUE_COLUMN(COLUMN_INTEGER, .name = "than"));
+		report_column(report, VALUE_COLUMN(COLUMN_TEXT, .title = "    than(reqs)"));
+	}
+	if (latency->hist)
+		report_column(report, VALUE_COLUMN(COLUMN_DURATION_HIST, .name = "hist"));
+}
+
+static void than_cells(struct report *report, u64 slower, u64 calls)
+{
+	char text[64];
+
+	snprintf(text, sizeof(text), "%7" PRIu64 " (%3" PRIu64 "%%)", slower, 100 * slower / calls);
+	report_unsigned(report, slower);
+	report_text(report, text);
+}
+
+static void add_cells(struct prof_dev *dev, struct report *report, const union table_value *row)
+{
+	const struct latency *latency = dev->state;
+	const struct histogram *delays = row[latency->delay_value].histogram;
+
+	if (dev->options->per_instance)
+		latency_instance_cells(dev, report, row);
+	latency->class->kind_cells(dev, report, table_key_number(dev->table, row, LATENCY_KIND));
+	latency_figure_cells(report, delays);
+	if (latency->class->value_cells)
+		latency->class->value_cells(dev, report, row);
+	if (latency->than_ns)
+		than_cells(report, row[latency->than_value].sum,
+			   histogram_figures(delays)->count ?: 1);
+	if (latency->hist)
+		breakdown_hist_cell(report, delays);
+}
+
+void latency_note_pending(struct prof_dev *dev, const struct pair_start *start, u64 age_ns)
+{
+	struct latency *latency = dev->state;
+
+	if (age_ns <= (latency->than_ns ?: OVERDUE_MIN_NS))
+		return;
+	/* Its exit may have been lost, or have come before the start. */
+	if (dev->plan->pairing.keys == PAIR_BY_THREAD && (s64)start->key > 0 &&
+	    proc_in_initial_pid_namespace() && !proc_alive((pid_t)start->key))
+		return;
+	vec_push(&latency->overdue,
+		 (struct overdue){ start->key, age_ns, start->tag, start->stack });
+}
+
+static int oldest_first(const void *left, const void *right)
+{
+	const struct overdue *a = left, *b = right;
+
+	return COMPARE(b->age_ns, a->age_ns) ?: COMPARE(a->key, b->key);
+}
+
+static void add_overdue(struct prof_dev *dev, struct report *report, const struct overdue *overdue)
+{
+	const struct latency *latency = dev->state;
+	__cleanup(writer_free) struct writer name = {};
+	bool idle = dev->plan->pairing.keys == PAIR_BY_THREAD && (s64)overdue->key < 0;
+
+	latency->class->write_start(dev, overdue->tag, &name);
+	instance_cells(dev, report, idle ? 0 : overdue->key, NULL);
+	report_text(report, writer_text(&name));
+	report_unsigned(report, overdue->age_ns);
+	if (overdue->stack)
+		report_stack(report, dev->machine->stacks, overdue->stack);
+}
+
+static void report_overdue(struct prof_dev *dev, struct report *report)
+{
+	struct latency *latency = dev->state;
+	__autofree char *caption = NULL;
+	size_t count = 0;
+
+	vec_sort(&latency->overdue, oldest_first);
+	vec_for_each(overdue, &latency->overdue)
+		count += latency->than_ns || overdue->age_ns > latency->longest_ns;
+	if (!count)
+		return;
+	caption = count > OVERDUE_MAX ?
+			  xasprintf("Overdue at exit, the oldest %d of %zu:", OVERDUE_MAX, count) :
+			  xstrdup("Overdue at exit:");
+	report_table(report, "overdue", caption);
+	latency_instance_columns(dev, report, 0);
+	report_column(report, KEY_COLUMN(COLUMN_TEXT, "start", "start"));
+	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "age_ns", "age(us)"));
+	for (size_t i = 0; i < MIN(count, OVERDUE_MAX); i++)
+		add_overdue(dev, report, &latency->overdue.at[i]);
+}
+
+void latency_report(struct prof_dev *dev, struct report *report)
+{
+	struct latency *latency = dev->state;
+	bool withheld = latency->only_than_ns;
+
+	table_for_each(row, dev->table) {
+		u64 max_ns = histogram_figures(row[latency->delay_value].histogram)->max;
+
+		latency->longest_ns = MAX(latency->longest_ns, max_ns);
+		withheld = withheld && !row[latency->than_value].sum;
+	}
+	if (!withheld) {
+		add_columns(dev, report);
+		table_for_each(row, dev->table)
+			add_cells(dev, report, row);
+	}
+	report_overdue(dev, report);
+}

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Which system calls are slow or fail. A start's tag, and a row's kind, is the call's number. */
+#include <asm/unistd.h>
+#include <kscope/machine.h>
+
+#include "chain.h"
+
+#define ENTER "raw_syscalls:sys_enter"
+#define EXIT "raw_syscalls:sys_exit"
+
+struct syscalls {
+	struct chain chain;
+	const char *comms;
+};
+
+static const struct option_spec options[] = {
+	OPTION_STRING(struct syscalls, comms, "filter", "COMMS",
+		      "Only tasks with these names, such as 'nginx,java*'"),
+	OPTION_STRING(struct chain, key, "key", "EXPR", "Always the thread", .letter = 'k'),
+	LATENCY_OPTIONS,
+	{},
+};
+
+static void write_name(struct prof_dev *dev, s64 tag, struct writer *out)
+{
+	const char *name = arch_syscall_name((s32)tag);
+
+	if (name)
+		writer_string(out, name);
+	else
+		writer_printf(out, "syscall_%d", (s32)tag);
+}
+
+static void kind_columns(struct prof_dev *dev, struct report *report)
+{
+	report_column(report, KEY_COLUMN(COLUMN_TEXT, .name = "syscall"));
+	report_column(report, KEY_COLUMN(COLUMN_TEXT, .title = "syscall"));
+	report_column(report, LABEL_COLUMN(COLUMN_INTEGER, .name = "number"));
+}
+
+static void kind_cells(struct prof_dev *dev, struct report *report, u64 kind)
+{
+	__cleanup(writer_free) struct writer name = {};
+
+	write_name(dev, kind, &name);
+	report_text(report, writer_text(&name));
+	writer_printf(&name, "(%d)", (s32)kind);
+	report_text(report, writer_text(&name));
+	report_signed(report, (s32)kind);
+}
+
+/* It is added after all the shared values. */
+static unsigned int errors_value(const struct prof_dev *dev)
+{
+	return dev->plan->values.len - 1;
+}
+
+static void value_columns(struct prof_dev *dev, struct report *report)
+{
+	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "errors", "err"));
+}
+
+static void value_cells(struct prof_dev *dev, struct report *report, const union table_value *row)
+{
+	report_unsigned(report, row[errors_value(dev)].sum);
+}
+
+static const struct latency_class class = {
+	.keys = PAIR_BY_THREAD,
+	.mean = true,
+	.kind_columns = kind_columns,
+	.kind_cells = kind_cells,
+	.write_start = write_name,
+	.value_columns = value_columns,
+	.value_cells = value_cells,
+};
+
+static int find_events(struct prof_dev *dev, struct event **enter, struct event **exit,
+		       struct error *err)
+{
+	int r = 0;
+
+	vec_for_each(each, &dev->events) {
+		struct event *event = *each, **slot = streq(event->full_name, ENTER) ? enter : exit;
+
+		if (!chain_traces(event))
+			continue;
+		if (*slot || (slot == exit && !streq(event->full_name, EXIT)))
+			return error_usage(err,
+					   "system calls are timed from one " ENTER " to one " EXIT
+					   "; leave %s out, or mark it as %s//untraced/",
+					   event->full_name, event->source);
+		r = r ?: chain_check_thread_key(chain_key(dev, event), err);
+		*slot = event;
+	}
+	if (r == 0 && !*enter)
+		r = prof_dev_add_tracepoint(dev, ENTER, NULL, enter, err);
+	if (r == 0 && !*exit)
+		r = prof_dev_add_tracepoint(dev, EXIT, NULL, exit, err);
+	return r;
+}
+
+static int add_enter(struct prof_dev *dev, struct event *event, const char *comms,
+		     struct error *err)
+{
+	__autofree char *on_cpu = latency_watch_all_cpus(dev), *named = NULL, *start_if = NULL;
+	struct latency_rule rule = { { .tag = "(unsigned int)id" } };
+	int r = sched_comm_test(comms, "_comm", &named, err);
+
+	if (r < 0)
+		return r;
+	/* These two never return. */
+	start_if = xasprintf("id != %d && id != %d && %s && %s", __NR_exit, __NR_exit_group, on_cpu,
+			     named);
+	rule.steps.start_if = start_if;
+	return latency_add_rule(dev, event, &rule, NULL, err);
+}
+
+static int add_exit(struct prof_dev *dev, struct event *event, struct error *err)
+{
+	/* What rt_sigreturn returns is a register of the code that the signal interrupted. */
+	__autofree char *failed =
+		xasprintf("(unsigned long)ret >= -4095ul && _tag != %d", __NR_rt_sigreturn);
+	/* rt_sigreturn and execve can return under another number, so it is compared only if need be. */
+	struct latency_rule text = {
+		{ .end_if = "1", .pair_if = event->filter_text ? "id == _tag || id < 0" : "1" },
+		.kind = "_tag",
+	};
+	struct plan_rule *rule;
+	int r = latency_add_rule(dev, event, &text, &rule, err);
+
+	return r ?: latency_add_update(rule, plan_add_value(dev->plan, PLAN_SUM), failed, err);
+}
+
+static int open_for(struct prof_dev *dev, const char *comms, struct error *err)
+{
+	struct event *enter = NULL, *exit = NULL;
+	int r = find_events(dev, &enter, &exit, err);
+
+	r = r ?: latency_open(dev, &class, err);
+	r = r ?: add_enter(dev, enter, comms, err);
+	return r ?: add_exit(dev, exit, err);
+}
+
+static int syscalls_open(struct prof_dev *dev, struct error *err)
+{
+	return open_for(dev, ((struct syscalls *)dev->state)->comms, err);
+}
+
+static int impl_open(struct prof_dev *dev, struct error *err)
+{
+	return open_for(dev, NULL, err);
+}
+
+const struct chain_impl syscalls_impl = { impl_open, latency_report };
+
+static const char *const examples[] = {
+	"syscalls -p 812 -i 1000",
+	"syscalls --filter 'nginx*' --perins --than 10ms",
+	"syscalls -e 'raw_syscalls:sys_enter/id==74/' --hist",
+	NULL,
+};
+
+MONITOR(syscalls) = {
+	.name = "syscalls",
+	.summary = "Show which system calls are slow or fail",
+	.description = "Times each call from " ENTER " to " EXIT ". Name either with -e to give "
+		       "it a filter or a stack. Calls that are overdue at exit are listed.",
+	.examples = examples,
+	.event_template = "/./[stack/][untraced/][trigger/]",
+	.flags = LATENCY_FLAGS | MONITOR_SOURCES,
+	.options = options,
+	.state_size = sizeof(struct syscalls),
+	.open = syscalls_open,
+	.sample = latency_sample,
+	.report = latency_report,
+	.statistics = latency_statistics,
+	.close = latency_close,
+};
