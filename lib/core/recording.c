@@ -53,9 +53,11 @@ int recording_open(struct recording *recording, const struct cmdline *cmdline,
 		vec_push(paths, recording->served = SERVED_BY_DEFAULT);
 
 	recording->title = make_title(cmdline);
-	return exports_open(&(struct export_options){ paths->at, paths->len, options->flame_graph,
-						      output->text, options->interval_ns > 0 },
-			    &recording->exports, err);
+	return exports_open(
+		&(struct export_options){ paths->at, paths->len, options->flame_graph,
+					  output->format == FORMAT_JSON ? NULL : output->text,
+					  options->interval_ns > 0 },
+		&recording->exports, err);
 }
 
 void recording_start(struct recording *recording, struct profile_spec spec, struct machine *machine,

@@ -97,6 +97,10 @@ static int add_flame_graph(struct exports *exports, const char *name, struct wri
 
 	exports->style = dev_stdout || is_stream(name) ? PATHS_OFFSETS : PATHS_FOLDED;
 	if (dev_stdout || !name[0]) {
+		if (!text)
+			return error_usage(err,
+					   "--flame-graph cannot share stdout with --format json; "
+					   "give it a file's name");
 		exports->stacks = outfile_for_text(text);
 		vec_push(&exports->files, (struct export_file){ exports->stacks });
 		return 0;

@@ -11,8 +11,8 @@ struct export_options {
 	const char *const *paths; /* each --export; the suffix picks the format */
 	size_t nr_paths;
 	const char *flame_graph; /* --flame-graph NAME, or NULL; "" means @text */
-	struct writer *text;
-	bool intervals; /* -i, even if the run ends before the first one does */
+	struct writer *text;	 /* NULL if stdout holds JSON */
+	bool intervals;		 /* -i, even if the run ends before the first one does */
 };
 
 /* Refuses a wrong suffix or an unwritable path now, and leaves existing files as they are. */

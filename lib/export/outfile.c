@@ -241,7 +241,7 @@ static void write_gzip(struct outfile *file, int flush)
 
 	if (!file->gzip) {
 		file->gzip = NEW(z_stream);
-		/* Higher levels take several times as long, to save about a fifth. */
+		/* The default level takes four times as long, to save an eighth. */
 		if (deflateInit2(file->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
 				 MAX_MEM_LEVEL - 1, Z_DEFAULT_STRATEGY) != Z_OK)
 			file->error = -ENOMEM;

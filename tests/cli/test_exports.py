@@ -194,6 +194,7 @@ def test_a_profile_without_samples_is_valid(tmp_path):
 @pytest.mark.parametrize("words, status, message", [
     (["--export", "missing/p.svg"], 1, "cannot write missing/p.svg: No such file"),
     (["--flame-graph", "/proc/p"], 1, "cannot write /proc/p.folded"),
+    (["--flame-graph", "", "--format", "json"], 2, "cannot share stdout"),
     (["--export", "p.sgv"], 2, "did you mean .svg?"),
     (["--export", "p.svg", "--export", "./p.svg"], 2, "would be written twice"),
 ])
