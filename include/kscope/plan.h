@@ -2,11 +2,11 @@
 /* For a profiler that aggregates: plans, the tables that they fill, and reports. */
 #pragma once
 
-#include "aggregate/detail.h"
 #include "aggregate/starts.h"
 #include "aggregate/table.h"
 #include "base/hash.h"
 #include "base/parse.h"
 #include "core/breakdown.h"
 #include "core/key_printer.h"
+#include "core/story_print.h"
 #include "report/report.h"

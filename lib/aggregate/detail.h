@@ -33,6 +33,8 @@ struct outlier {
 enum story_part { STORY_BEFORE, STORY_BETWEEN, STORY_AFTER };
 
 enum story_kind {
+	STORY_OPENING,
+	STORY_CLOSING,
 	STORY_START,
 	STORY_END, /* without a sample if a loss came first */
 	STORY_EVENT,

@@ -159,6 +159,7 @@ void detail_tell(struct detail *detail, const struct outlier *outlier)
 	const struct history_entry *entry;
 
 	selection_init(&story.selection, detail, outlier);
+	tell(&story, (struct story_line){ STORY_OPENING });
 	tell_dropped(&story, from_ns, start_ns);
 	while ((entry = history_next(&cursor)) && entry->from_ns <= to_ns) {
 		if (take_own(&story, entry))
@@ -173,4 +174,5 @@ void detail_tell(struct detail *detail, const struct outlier *outlier)
 	}
 	reach(&story, STORY_AFTER);
 	end_run(&story);
+	tell(&story, (struct story_line){ STORY_CLOSING });
 }

@@ -113,6 +113,10 @@ void device_last_report(struct device *device)
 		return;
 	end_slice(device, device->slice_index);
 	device_end_pairs(device);
+	/* After -N, samples have come that were not delivered. */
+	if (device->dev.monitor->drained)
+		device->dev.monitor->drained(
+			&device->dev, device->finished ? 0 : prof_dev_now(&device->dev), true);
 	report(device, true);
 	write_heatmaps(device);
 }
@@ -130,7 +134,7 @@ static void drain_fired(struct timer *timer, u64 periods)
 
 	context_drain(device->context);
 	if (device->dev.monitor->drained && device->state == DEVICE_ACTIVE)
-		device->dev.monitor->drained(&device->dev, now_ns);
+		device->dev.monitor->drained(&device->dev, now_ns, false);
 	if (!device->dev.options->interval_ns &&
 	    monotonic_ns() - device->lost_told_at_ns >= NSEC_PER_SEC)
 		device_warn_of_losses(device);

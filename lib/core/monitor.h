@@ -59,8 +59,8 @@ struct monitor {
 	void (*print)(struct prof_dev *dev, const struct sample *sample);
 	/* Called in time order, at the start of the loss. */
 	void (*lost)(struct prof_dev *dev, const struct loss *loss);
-	/* Every sample until @time_ns has been delivered. Called several times a second. */
-	void (*drained)(struct prof_dev *dev, u64 time_ns);
+	/* Every sample until @time_ns has been delivered. The @last call precedes the last report. */
+	void (*drained)(struct prof_dev *dev, u64 time_ns, bool last);
 	/* At each interval and at exit. */
 	void (*report)(struct prof_dev *dev, struct report *report);
 	/* At SIGUSR1: says on stderr what it holds. */

@@ -22,9 +22,13 @@ static void export_pair(struct prof_dev *dev, const struct pair *pair)
 
 void latency_print_pair(struct prof_dev *dev, const struct pair *pair)
 {
-	output_pair(dev->output, pair->delay_ns);
-	prof_dev_print_event(dev, pair->start.sample);
-	prof_dev_print_event(dev, pair->end);
+	if (latency_of(dev)->detail) {
+		latency_detail_outlier(dev, &pair->start, pair->end, pair->delay_ns);
+	} else {
+		output_pair(dev->output, pair->delay_ns);
+		prof_dev_print_event(dev, pair->start.sample);
+		prof_dev_print_event(dev, pair->end);
+	}
 	export_pair(dev, pair);
 }
 
@@ -91,6 +95,9 @@ static void take_unpaired(void *arg, const struct pair_start *start, enum unpair
 		latency->class->unpaired(dev, start, why, age_ns);
 	if (why == UNPAIRED_NEVER_ENDED)
 		latency_note_pending(dev, start, age_ns);
+	if (why == UNPAIRED_LOSS && latency->detail && latency->than_ns &&
+	    age_ns > latency->than_ns)
+		latency_detail_outlier(dev, start, NULL, age_ns);
 }
 
 static int check_thresholds(struct latency *latency, struct error *err)
@@ -255,6 +262,8 @@ char *latency_watch_all_cpus(struct prof_dev *dev)
 
 void latency_sample(struct prof_dev *dev, const struct sample *sample)
 {
+	if (latency_of(dev)->detail)
+		latency_detail_add(dev, sample);
 	if (likely(!sample->event->attributes.len) || !event_attribute(sample->event, ATTR_TRIGGER))
 		return;
 	prof_dev_report_now(dev);
@@ -275,6 +284,8 @@ void latency_statistics(struct prof_dev *dev)
 			      dev->plan->pairing.max_starts);
 	for (enum unpaired why = 0; why < UNPAIRED_NEVER_ENDED; why++)
 		writer_printf(&text, ", %" PRIu64 " %s", tally.unpaired[why], unpaired_names[why]);
+	if (latency_of(dev)->detail)
+		latency_detail_statistics(dev, &text);
 	output_warn(dev->output, "%s: %" PRIu64 " pairs%s", dev->monitor->name, tally.events,
 		    writer_text(&text));
 }
@@ -286,4 +297,5 @@ void latency_close(struct prof_dev *dev)
 	key_printer_free(latency->key_printer);
 	vec_free(&latency->overdue);
 	hash_free(&latency->heatmaps);
+	latency_detail_free(latency->detail);
 }

@@ -49,6 +49,8 @@ struct latency {
 	u64 than_ns, only_than_ns, lower_ns;
 	const char *heatmap;
 	bool hist;
+	struct detail_spec detail_spec;
+	s64 history_mb;
 
 	/* Set by latency_open(). `open` may then change the plan's pairing.keys, and these three. */
 	const char *key_name;		 /* titles a PAIR_BY_VALUE key */
@@ -61,7 +63,13 @@ struct latency {
 	VEC(struct overdue) overdue;
 	bool exports_every_pair;
 	struct hash heatmaps;
+	struct latency_detail *detail; /* NULL without --detail */
 };
+
+static inline struct latency *latency_of(const struct prof_dev *dev)
+{
+	return dev->state;
+}
 
 #define LATENCY_OPTION_THAN                          \
 	OPTION_TIME(struct latency, than_ns, "than", \
@@ -78,6 +86,16 @@ struct latency {
 		LATENCY_OPTION_HIST,                                                             \
 		OPTION_STRING(struct latency, heatmap, "heatmap", "FILE",                        \
 			      "Write each delay to FILE-*.lat, and draw FILE-*.svg")
+
+#define LATENCY_DETAIL_OPTIONS                                                                   \
+	OPTION_CUSTOM(struct latency, detail_spec, "detail", "LIST", detail_spec_parse,          \
+		      "Also print the events in between; LIST: -TIME, +TIME, samecpu, samepid, " \
+		      "sametid, samekey, 1, 2, hide<TIME",                                       \
+		      .implied = ""),                                                            \
+		OPTION_INTEGER(                                                                  \
+			struct latency, history_mb, "history-mb", "N",                           \
+			"Keep at most this many megabytes of events for --detail (default 64)",  \
+			.min = 1, .max = 65536)
 
 #define LATENCY_FLAGS (MONITOR_PLAN | MONITOR_ORDERED | MONITOR_KERNEL_STACKS)
 
@@ -100,7 +118,7 @@ int latency_add_update(struct plan_rule *rule, unsigned int value, const char *t
  */
 char *latency_watch_all_cpus(struct prof_dev *dev);
 
-/* Serves the `trigger` attribute. */
+/* Serves --detail and the `trigger` attribute. */
 void latency_sample(struct prof_dev *dev, const struct sample *sample);
 void latency_statistics(struct prof_dev *dev);
 void latency_report(struct prof_dev *dev, struct report *report);
@@ -119,6 +137,19 @@ void latency_instance_cells(struct prof_dev *dev, struct report *report,
 			    const union table_value *row);
 /* Keeps a start that never ended for the last report, if it may be overdue. */
 void latency_note_pending(struct prof_dev *dev, const struct pair_start *start, u64 age_ns);
+
+/* latency_detail.c. With LATENCY_DETAIL_OPTIONS, `open` ends with this. @key is -k, or NULL. */
+int latency_open_detail(struct prof_dev *dev, const char *key, struct error *err);
+/* Such a profiler also has these two hooks. */
+void latency_lost(struct prof_dev *dev, const struct loss *loss);
+void latency_drained(struct prof_dev *dev, u64 time_ns, bool last);
+
+/* For the shared code, if there is a `detail`. @end is NULL if a loss came first. */
+void latency_detail_outlier(struct prof_dev *dev, const struct pair_start *start,
+			    const struct sample *end, u64 delay_ns);
+void latency_detail_add(struct prof_dev *dev, const struct sample *sample);
+void latency_detail_statistics(struct prof_dev *dev, struct writer *out);
+void latency_detail_free(struct latency_detail *state);
 
 /* sched.c: the scheduler's events. */
 

@@ -17,6 +17,7 @@ static const struct option_spec options[] = {
 	OPTION_CHOICE(struct multi_trace, impl, "impl", impl_names, "What to make of the pairs"),
 	OPTION_FLAG(struct chain, cycle, "cycle", "Also pair the last -e with the first"),
 	LATENCY_OPTIONS,
+	LATENCY_DETAIL_OPTIONS,
 	{},
 };
 
@@ -27,7 +28,9 @@ static const struct chain_impl *impl_of(const struct prof_dev *dev)
 
 static int multi_trace_open(struct prof_dev *dev, struct error *err)
 {
-	return impl_of(dev)->open(dev, err);
+	const struct chain *chain = dev->state;
+
+	return impl_of(dev)->open(dev, err) ?: latency_open_detail(dev, chain->key, err);
 }
 
 static void multi_trace_report(struct prof_dev *dev, struct report *report)
@@ -46,6 +49,7 @@ static const char *const examples[] = {
 	"multi-trace -e irq:softirq_entry -e irq:softirq_exit -i 1000 --than 500us",
 	"multi-trace -e syscalls:sys_enter_read -e syscalls:sys_exit_read -p 812 --perins --hist",
 	"multi-trace -e block:block_rq_issue -e block:block_rq_complete -k sector -i 1000",
+	"multi-trace -e irq:irq_handler_entry -e irq:irq_handler_exit --than 50us --detail=samecpu,-1ms",
 	"multi-trace -e timer:hrtimer_expire_entry --cycle -C 0 -i 1000",
 	NULL,
 };
@@ -66,6 +70,8 @@ MONITOR(multi_trace) = {
 	.state_size = sizeof(struct multi_trace),
 	.open = multi_trace_open,
 	.sample = latency_sample,
+	.lost = latency_lost,
+	.drained = latency_drained,
 	.report = multi_trace_report,
 	.statistics = latency_statistics,
 	.close = multi_trace_close,

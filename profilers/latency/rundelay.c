@@ -23,6 +23,7 @@ static const struct option_spec options[] = {
 		      "Only tasks with these names, such as 'nginx,java*'"),
 	OPTION_STRING(struct chain, key, "key", "EXPR", "Always the thread", .letter = 'k'),
 	LATENCY_OPTIONS,
+	LATENCY_DETAIL_OPTIONS,
 	{},
 };
 
@@ -162,13 +163,15 @@ static int rundelay_open(struct prof_dev *dev, struct error *err)
 		sees_every_hit(dev->events.at[switches.in]);
 	r = add_wakeups(dev, whole, err);
 	r = r ?: add_start(dev, switches.out, switch_out, "prev_comm", err);
-	return r ?: add_switch_in(dev, switches.in, whole, err);
+	r = r ?: add_switch_in(dev, switches.in, whole, err);
+	return r ?: latency_open_detail(dev, NULL, err);
 }
 
 static const char *const examples[] = {
 	"rundelay -i 1000",
 	"rundelay -p 812 --perins --hist",
 	"rundelay --filter 'nginx*' -i 1000 --than 5ms",
+	"rundelay -p 812 --than 5ms --detail=samecpu",
 	NULL,
 };
 
@@ -185,6 +188,8 @@ MONITOR(rundelay) = {
 	.state_size = sizeof(struct rundelay),
 	.open = rundelay_open,
 	.sample = latency_sample,
+	.lost = latency_lost,
+	.drained = latency_drained,
 	.report = latency_report,
 	.statistics = latency_statistics,
 	.close = chain_close,

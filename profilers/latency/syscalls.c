@@ -18,6 +18,7 @@ static const struct option_spec options[] = {
 		      "Only tasks with these names, such as 'nginx,java*'"),
 	OPTION_STRING(struct chain, key, "key", "EXPR", "Always the thread", .letter = 'k'),
 	LATENCY_OPTIONS,
+	LATENCY_DETAIL_OPTIONS,
 	{},
 };
 
@@ -144,7 +145,9 @@ static int open_for(struct prof_dev *dev, const char *comms, struct error *err)
 
 static int syscalls_open(struct prof_dev *dev, struct error *err)
 {
-	return open_for(dev, ((struct syscalls *)dev->state)->comms, err);
+	const struct syscalls *syscalls = dev->state;
+
+	return open_for(dev, syscalls->comms, err) ?: latency_open_detail(dev, NULL, err);
 }
 
 static int impl_open(struct prof_dev *dev, struct error *err)
@@ -173,6 +176,8 @@ MONITOR(syscalls) = {
 	.state_size = sizeof(struct syscalls),
 	.open = syscalls_open,
 	.sample = latency_sample,
+	.lost = latency_lost,
+	.drained = latency_drained,
 	.report = latency_report,
 	.statistics = latency_statistics,
 	.close = latency_close,
