@@ -111,8 +111,8 @@ static void irq_off_report(struct prof_dev *dev, struct report *report)
 
 	report_column(report, KEY_COLUMN(COLUMN_INTEGER, "cpu", "[CPU]"));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "stalls", "stalls"));
-	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "total_ns", "total(ns)"));
-	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "max_ns", "max(ns)"));
+	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "total_ns", "total(us)"));
+	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "max_ns", "max(us)"));
 	for (int number = 0; number < state->nr_cpus; number++) {
 		struct cpu_ticks *cpu = &state->cpus[number];
 

@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 /* The verifier follows every round, so there are few, and each wipes a large buffer. */
-#define MAX_ROUNDS 8000
-#define BUFFER_BYTES (256 << 10)
+#define MAX_ROUNDS 2000
+#define BUFFER_BYTES (16 << 20)
 
 #define CALL(helper)                                         \
 	{                                                    \
