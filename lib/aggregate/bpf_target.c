@@ -92,7 +92,7 @@ int bpf_emit_target_test(struct bpf_builder *builder, struct error *err)
 	const struct target *target = builder->setting->target;
 
 	if (target->kind == TARGET_TASKS)
-		return emit_task_test(builder, err);
+		return builder->event->all_tasks ? 0 : emit_task_test(builder, err);
 	if (!builder->setting->every_cpu)
 		bpf_emit_cpu_test(builder, target->cpus);
 	if (target->kind == TARGET_CGROUPS)

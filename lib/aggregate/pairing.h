@@ -110,6 +110,8 @@ struct plan_pairing {
 	/* A pair is an outlier if it is slower than the one or faster than the other; 0 for none. */
 	u64 than_ns, lower_ns;
 	struct pair_hooks hooks;
+	/* A thread's exit leaves its mark alone: some rule will take that at its last switch. */
+	bool marks_outlive_exit;
 
 	/* These need the ring engine: set plan.needs_samples as well. */
 	bool every_pair;   /* `paired` is called for the other pairs too */

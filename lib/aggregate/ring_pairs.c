@@ -189,8 +189,14 @@ void ring_engine_watch(struct ring_engine *engine, struct thread_test watched)
 
 void ring_engine_exit(struct ring_engine *engine, pid_t tid, u64 time_ns)
 {
-	if (engine->starts && engine->plan->pairing.keys == PAIR_BY_THREAD)
-		drop(engine, starts_find(engine->starts, tid), UNPAIRED_THREAD_EXITED, time_ns);
+	const struct plan_pairing *pairing = &engine->plan->pairing;
+	struct pair_start *start;
+
+	if (!engine->starts || pairing->keys != PAIR_BY_THREAD)
+		return;
+	start = starts_find(engine->starts, tid);
+	if (start && !(pairing->marks_outlive_exit && pair_is_mark(start)))
+		drop(engine, start, UNPAIRED_THREAD_EXITED, time_ns);
 }
 
 void ring_engine_stop(struct ring_engine *engine, u64 time_ns)
