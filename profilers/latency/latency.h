@@ -33,6 +33,8 @@ struct latency_class {
 			    const union table_value *row);
 	/* Instead of latency_print_pair(), for an outlier. */
 	void (*outlier)(struct prof_dev *dev, const struct pair *pair);
+	/* Whether an old start is listed at exit. Without it, one that is older than every pair. */
+	bool (*is_overdue)(struct prof_dev *dev, s64 tag);
 	/* These see what struct pair_hooks does, before the shared code. */
 	void (*paired)(struct prof_dev *dev, const struct pair *pair);
 	void (*unpaired)(struct prof_dev *dev, const struct pair_start *start, enum unpaired why,

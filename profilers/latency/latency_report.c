@@ -133,9 +133,12 @@ void latency_note_pending(struct prof_dev *dev, const struct pair_start *start, 
 
 	if (age_ns <= (latency->than_ns ?: OVERDUE_MIN_NS))
 		return;
-	/* Its exit may have been lost, or have come before the start. */
+	if (latency->class->is_overdue && !latency->class->is_overdue(dev, start->tag))
+		return;
+	/* Its exit may have been lost, or have come before the start. A command is ended by now. */
 	if (dev->plan->pairing.keys == PAIR_BY_THREAD && (s64)start->key > 0 &&
-	    proc_in_initial_pid_namespace() && !proc_alive((pid_t)start->key))
+	    !dev->target->on_exec && proc_in_initial_pid_namespace() &&
+	    !proc_alive((pid_t)start->key))
 		return;
 	vec_push(&latency->overdue,
 		 (struct overdue){ start->key, age_ns, start->tag, start->stack });
@@ -170,7 +173,8 @@ static void report_overdue(struct prof_dev *dev, struct report *report)
 
 	vec_sort(&latency->overdue, oldest_first);
 	vec_for_each(overdue, &latency->overdue)
-		count += latency->than_ns || overdue->age_ns > latency->longest_ns;
+		count += latency->than_ns || latency->class->is_overdue ||
+			 overdue->age_ns > latency->longest_ns;
 	if (!count)
 		return;
 	caption = count > OVERDUE_MAX ?
