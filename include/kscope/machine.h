@@ -4,7 +4,10 @@
 
 #include "arch/arch.h"
 #include "base/file.h"
+#include "base/text.h"
+#include "event/tracefs.h"
 #include "stack/kallsyms.h"
 #include "target/caches.h"
 #include "target/comms.h"
+#include "target/disk.h"
 #include "target/proc.h"

@@ -147,3 +147,22 @@ int tracefs_list_events(string_vec *names, struct error *err)
 	vec_sort(names, compare_names);
 	return 0;
 }
+
+int tracefs_find_flags(const char *system, const char *name, const char *const *labels,
+		       size_t count, u64 *values, struct error *err)
+{
+	__cleanup(writer_free) struct writer format = {};
+	int ret = tracefs_write_format(system, name, &format, err);
+
+	for (size_t i = 0; !ret && i < count; i++) {
+		__autofree char *tail = xasprintf(", \"%s\" }", labels[i]);
+		const char *text = writer_text(&format), *end = strstr(text, tail);
+		const char *brace = end ? memrchr(text, '{', end - text) : NULL;
+
+		values[i] = brace ? strtoull(brace + 1, NULL, 0) : 0;
+		if (!values[i])
+			ret = error_system(err, -ENOENT, "on this kernel, %s:%s has no flag %s",
+					   system, name, labels[i]);
+	}
+	return ret;
+}

@@ -22,3 +22,7 @@ int tracefs_read_id(const char *system, const char *name, u64 *id, struct error 
 
 /* The path of a file at the top of tracefs, for the caller to free. */
 int tracefs_path(const char *file, char **path, struct error *err);
+
+/* The values that a tracepoint's print format shows, with __print_flags(), as each of @labels. */
+int tracefs_find_flags(const char *system, const char *name, const char *const *labels,
+		       size_t count, u64 *values, struct error *err);

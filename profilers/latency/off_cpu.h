@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Exports each wait of a thread under the stack with which it left the CPU, weighted by time. */
+#pragma once
+
+#include "latency.h"
+
+struct off_cpu {
+	/* The woken threads that have yet to run; at most as many as there may be starts. */
+	struct hash woken;
+};
+
+/* After latency_open(). Without an export, nothing here has any effect. */
+void off_cpu_open(struct off_cpu *off_cpu, struct prof_dev *dev);
+void off_cpu_close(struct off_cpu *off_cpu);
+
+/* Give it every start as that ends. @woken says that a wait for a CPU follows. */
+void off_cpu_add(struct off_cpu *off_cpu, struct prof_dev *dev, const struct pair_start *start,
+		 u64 length_ns, bool woken);

@@ -1,0 +1,343 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * How long do tasks spend in each state?
+ *
+ * A thread's pending start is its state: each switch or wake-up ends one and begins the next.
+ */
+#include <inttypes.h>
+
+#include <kscope/machine.h>
+
+#include "latency.h"
+#include "off_cpu.h"
+
+/* The tags, which are also the kinds of row. A sleep has its bit of prev_state. */
+enum { RUNNING = -1, RUNNABLE };
+#define TAG_RUNNING "-1"
+
+/* In the order of the table. The last two are the states of the dead. */
+static const char *const letters[] = { "S", "D", "T", "t", "P", "I", "X", "Z" };
+enum { INTERRUPTIBLE, UNINTERRUPTIBLE, NR_SLEEPS = ARRAY_SIZE(letters) - 2 };
+
+struct task_state {
+	struct latency latency;
+	bool only_s, only_d, no_s;
+	const char *comms;
+
+	u64 bits[ARRAY_SIZE(letters)];
+	bool stacks;
+	char *on_cpus; /* a test for -C */
+	struct off_cpu off_cpu;
+};
+
+static const struct option_spec options[] = {
+	OPTION_FLAG(struct task_state, only_s, "interruptible",
+		    "Measure only interruptible sleeps (S)", .letter = 'S'),
+	OPTION_FLAG(struct task_state, only_d, "uninterruptible",
+		    "Measure only uninterruptible sleeps (D)", .letter = 'D'),
+	OPTION_FLAG(struct task_state, no_s, "no-interruptible", "Measure every state but S"),
+	OPTION_STRING(struct task_state, comms, "filter", "COMMS",
+		      "Measure only the threads with these names, as in 'sshd,nginx*'"),
+	LATENCY_OPTIONS,
+	{},
+};
+
+/* R, the sleeps, then RD. */
+static unsigned int rank_of(const struct task_state *state, s64 tag)
+{
+	unsigned int sleep = 0;
+
+	while (sleep < NR_SLEEPS && (!tag || state->bits[sleep] != (u64)tag))
+		sleep++;
+	return tag == RUNNING ? 0 : 1 + sleep;
+}
+
+static const char *name_of(const struct task_state *state, s64 tag)
+{
+	unsigned int rank = rank_of(state, tag);
+
+	return !rank ? "R" : rank > NR_SLEEPS ? "RD" : letters[rank - 1];
+}
+
+static void kind_columns(struct prof_dev *dev, struct report *report)
+{
+	report_column(report, KEY_COLUMN(COLUMN_INTEGER, .sort_rank = 2));
+	report_column(report, KEY_COLUMN(COLUMN_TEXT, "state", "St"));
+}
+
+static void kind_cells(struct prof_dev *dev, struct report *report, u64 kind)
+{
+	report_unsigned(report, rank_of(dev->state, kind));
+	report_text(report, name_of(dev->state, kind));
+}
+
+static void write_start(struct prof_dev *dev, s64 tag, struct writer *out)
+{
+	writer_string(out, name_of(dev->state, tag));
+}
+
+static void write_kind(struct prof_dev *dev, u64 kind, struct writer *out)
+{
+	write_start(dev, kind, out);
+}
+
+static bool only_sleeps(const struct task_state *state)
+{
+	return state->only_s || state->only_d;
+}
+
+static void paired(struct prof_dev *dev, const struct pair *pair)
+{
+	struct task_state *state = dev->state;
+
+	off_cpu_add(&state->off_cpu, dev, &pair->start, pair->delay_ns,
+		    pair->start.tag != RUNNABLE && !only_sleeps(state));
+}
+
+static void unpaired(struct prof_dev *dev, const struct pair_start *start, enum unpaired why,
+		     u64 age_ns)
+{
+	struct task_state *state = dev->state;
+
+	off_cpu_add(&state->off_cpu, dev, start, why == UNPAIRED_NEVER_ENDED ? age_ns : 0, false);
+}
+
+static void outlier(struct prof_dev *dev, const struct pair *pair)
+{
+	const char *comm = comms_get(dev->machine->comms, (pid_t)pair->start.key, -1);
+	struct writer *out = &dev->output->results;
+
+	if (dev->output->format == FORMAT_JSON) {
+		output_pair(dev->output, pair->delay_ns);
+	} else {
+		writer_printf(out, "task-state: %" PRIu64 " ", pair->start.key);
+		write_escaped(out, comm, strlen(comm));
+		writer_printf(out, " %s %.3f ms\n",
+			      pair->start.tag == RUNNABLE ? "RUNDELAY" : "WAIT",
+			      (double)pair->delay_ns / NSEC_PER_MSEC);
+	}
+	prof_dev_print_event(dev, pair->start.sample);
+	prof_dev_print_event(dev, pair->end);
+}
+
+/* Most of a machine's threads are asleep on purpose, and would crowd out one that is stuck. */
+static bool is_overdue(struct prof_dev *dev, s64 tag)
+{
+	const struct task_state *state = dev->state;
+
+	return prof_dev_by_thread(dev) || state->comms || state->only_s ||
+	       !strchr("SPI", *name_of(state, tag));
+}
+
+static const struct latency_class class = {
+	.keys = PAIR_BY_THREAD,
+	.kind_columns = kind_columns,
+	.kind_cells = kind_cells,
+	.write_start = write_start,
+	.write_kind = write_kind,
+	.outlier = outlier,
+	.is_overdue = is_overdue,
+	.paired = paired,
+	.unpaired = unpaired,
+};
+
+/* Adds a rule whose start step is for the threads whose @text.comm passes --filter. */
+static int add_rule(struct prof_dev *dev, struct event *event, struct latency_rule text,
+		    struct error *err)
+{
+	const struct task_state *state = dev->state;
+	__autofree char *named = NULL, *start_if = NULL;
+	int r = sched_comm_test(state->comms, text.comm, &named, err);
+
+	if (r < 0)
+		return r;
+	if (text.steps.start_if)
+		text.steps.start_if = start_if =
+			xasprintf("(%s) && %s", text.steps.start_if, named);
+	text.kind = "_tag";
+	return latency_add_rule(dev, event, &text, NULL, err);
+}
+
+static u64 sleep_bits(const struct task_state *state)
+{
+	u64 bits = 0;
+
+	for (int sleep = 0; sleep < NR_SLEEPS; sleep++)
+		bits |= state->bits[sleep];
+	return bits;
+}
+
+/* A test of sched_switch that the kernel can run too: the task leaves in a state that is measured. */
+static char *leaves_measured(const struct task_state *state)
+{
+	u64 s = state->bits[INTERRUPTIBLE], d = state->bits[UNINTERRUPTIBLE];
+	u64 unwanted = state->bits[NR_SLEEPS] | state->bits[NR_SLEEPS + 1] | (state->no_s ? s : 0);
+
+	if (only_sleeps(state))
+		return xasprintf("(prev_state & %" PRIu64 ")",
+				 (state->only_s ? s : 0) | (state->only_d ? d : 0));
+	return xasprintf("prev_pid != 0 && !(prev_state & %" PRIu64 ")", unwanted);
+}
+
+/* Without @starts, another event begins the waits, and may have fired for this switch already. */
+static int add_switch_out(struct prof_dev *dev, struct event *event, bool starts, struct error *err)
+{
+	const struct task_state *state = dev->state;
+	__autofree char *measured = leaves_measured(state);
+	__autofree char *waits = xasprintf("%s && %s", measured, state->on_cpus);
+	__autofree char *stale = xasprintf("_tag == %d || !(%s)", RUNNING, waits);
+	__autofree char *ran = xasprintf("_tag == %d && %s", RUNNING, state->on_cpus);
+	__autofree char *tag = xasprintf("prev_state & %" PRIu64, sleep_bits(state));
+	struct latency_rule out = { { "prev_pid", starts ? "1" : stale, ran, starts ? waits : NULL,
+				      tag },
+				    .comm = "prev_comm" };
+
+	return add_rule(dev, event, out, err);
+}
+
+/*
+ * The switches that begin a wait, as an event of their own: the kernel filters it, and it fires only
+ * in the target's threads. So only these pay for a stack.
+ */
+static int add_waits(struct prof_dev *dev, struct error *err)
+{
+	const struct task_state *state = dev->state;
+	__autofree char *measured = leaves_measured(state), *named = NULL, *filter = NULL;
+	struct event *event;
+	int r = sched_comm_test(state->comms, "prev_comm", &named, err);
+
+	if (r < 0)
+		return r;
+	filter = state->comms ? xasprintf("%s && %s", measured, named) : xstrdup(measured);
+	r = prof_dev_add_tracepoint(dev, "sched:sched_switch", filter, &event, err);
+	if (r < 0)
+		return r;
+	if (prof_dev_by_thread(dev) && event->stack.user != UNWIND_NONE)
+		event->stack.user = dev->options->callchain.user.method ?: UNWIND_DWARF;
+	return add_switch_out(dev, event, true, err);
+}
+
+static int add_switches(struct prof_dev *dev, struct error *err)
+{
+	const struct task_state *state = dev->state;
+	__autofree char *waited = xasprintf("_tag == %d && %s", RUNNABLE, state->on_cpus);
+	/* This discards a sleep whose wake-up was not seen, as when a signal cut it short at once. */
+	struct latency_rule in = { { "next_pid", "1", waited,
+				     only_sleeps(state) ? NULL : "next_pid != 0", TAG_RUNNING },
+				   .comm = "next_comm" };
+	struct event *event;
+	int r = prof_dev_add_tracepoint(dev, "sched:sched_switch", NULL, &event, err);
+
+	if (r < 0)
+		return r;
+	/* A thread's last run ends after it has left the target. */
+	event->all_tasks = dev->plan->pairing.marks_outlive_exit = true;
+	event->stack = (struct stack_request){};
+	return add_switch_out(dev, event, !state->stacks, err) ?: add_rule(dev, event, in, err);
+}
+
+static int add_event(struct prof_dev *dev, const char *name, struct latency_rule text,
+		     struct error *err)
+{
+	const struct task_state *state = dev->state;
+	struct event *event;
+	int r = prof_dev_add_tracepoint(dev, name, NULL, &event, err);
+
+	if (r < 0)
+		return r;
+	event->only_about = event->about;
+	/* A waker's stack is only ever printed, and user frames have names only in the target. */
+	if (!state->latency.than_ns || prof_dev_exporting(dev) || !event->about)
+		event->stack = (struct stack_request){};
+	else if (prof_dev_by_thread(dev))
+		event->stack.user = UNWIND_NONE;
+	return add_rule(dev, event, text, err);
+}
+
+static int add_other_events(struct prof_dev *dev, struct error *err)
+{
+	const struct task_state *state = dev->state;
+	/* Waking a task that is running or runnable changes nothing. */
+	const char *wakes = "_pending ? _tag > 0 : pid != common_pid && pid != 0";
+	struct latency_rule wakeup = {
+		{ "pid", "_tag > 0", "1", only_sleeps(state) ? NULL : wakes }, .comm = "comm"
+	};
+	struct latency_rule birth = { { "pid", .start_if = "1" }, .comm = "comm" };
+	struct latency_rule exec = { { .start_if = "!_pending", .tag = TAG_RUNNING },
+				     .comm = "_comm" };
+	int r = add_event(dev, "sched:sched_wakeup", wakeup, err);
+
+	if (r < 0 || only_sleeps(state))
+		return r;
+	r = add_event(dev, "sched:sched_wakeup_new", birth, err);
+	/* A launched command is already running when it comes into view. */
+	if (r == 0 && dev->target->on_exec)
+		r = add_event(dev, "sched:sched_process_exec", exec, err);
+	return r;
+}
+
+static int check_options(struct prof_dev *dev, struct error *err)
+{
+	const struct task_state *state = dev->state;
+
+	if (state->only_s && state->no_s)
+		return error_usage(err,
+				   "-S and --no-interruptible contradict each other; drop one");
+	if (dev->target->kind == TARGET_CGROUPS)
+		return error_usage(err, "a cgroup's events miss the wake-ups of its tasks and the "
+					"switches to them; choose the tasks with -p or --filter");
+	return 0;
+}
+
+static int task_state_open(struct prof_dev *dev, struct error *err)
+{
+	struct task_state *state = dev->state;
+	int r = check_options(dev, err) ?: latency_open(dev, &class, err);
+
+	r = r	  ?:
+		    tracefs_find_flags("sched", "sched_switch", letters, ARRAY_SIZE(letters),
+				       state->bits, err);
+	if (r < 0)
+		return r;
+	state->on_cpus = latency_watch_all_cpus(dev);
+	state->stacks = dev->options->callchain.all_events || prof_dev_exporting(dev);
+	off_cpu_open(&state->off_cpu, dev);
+	r = add_switches(dev, err);
+	if (r == 0 && state->stacks)
+		r = add_waits(dev, err);
+	return r ?: add_other_events(dev, err);
+}
+
+static void task_state_close(struct prof_dev *dev)
+{
+	struct task_state *state = dev->state;
+
+	off_cpu_close(&state->off_cpu);
+	free(state->on_cpus);
+	latency_close(dev);
+}
+
+static const char *const examples[] = {
+	"task-state -p 812 --perins -i 1000",
+	"task-state -D --than 50ms -g",
+	"task-state --filter 'sshd,nginx*' --hist",
+	"task-state -g --export off-cpu.svg -- make",
+	NULL,
+};
+
+MONITOR(task_state) = {
+	.name = "task-state",
+	.summary = "Time tasks as they run, sleep and wait for a CPU",
+	.description =
+		"Measures each stay of a thread in a state: running (R), asleep (S, D, T, t, P, I) "
+		"and waiting for a CPU (RD). With --export, draws where the waits began, weighted by "
+		"their length: an off-CPU flame graph.",
+	.examples = examples,
+	.flags = LATENCY_FLAGS & ~MONITOR_KERNEL_STACKS,
+	.options = options,
+	.state_size = sizeof(struct task_state),
+	.open = task_state_open,
+	.report = latency_report,
+	.statistics = latency_statistics,
+	.close = task_state_close,
+};

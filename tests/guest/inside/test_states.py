@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""blktrace on a disk whose delay is known, and task-state on the older kernels."""
+
+import mmap
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import test_task_state as states
+from harness import finish, kscope, running, wait_until
+
+MS = 1_000_000
+DISK, QUEUE = "/dev/nullb0", Path("/sys/block/nullb0/queue")
+FIRST_SECTOR, SECTORS = 2048, 4096
+engines = pytest.mark.parametrize("engine", ["ring"])
+
+
+@pytest.fixture(scope="module")
+def disk():
+    """Each request takes 5 ms."""
+    subprocess.run(["modprobe", "null_blk", "irqmode=2", "completion_nsec=5000000", "gb=1"],
+                   check=True)
+    wait_until(Path(DISK).exists)
+    subprocess.run(["addpart", DISK, "1", str(FIRST_SECTOR), str(SECTORS)], check=True)
+    yield
+    subprocess.run(["rmmod", "null_blk"], check=True)
+
+
+def read_sectors(sectors):
+    fd = os.open(DISK, os.O_RDONLY | os.O_DIRECT)
+    for sector in sectors:
+        os.preadv(fd, [mmap.mmap(-1, 512)], 512 * sector)
+    os.close(fd)
+
+
+def stages(engine, device, sectors):
+    with running("blktrace", "--format", "json", "--engine", engine, "-d", device) as tool:
+        read_sectors(sectors)
+        tool.send_signal(signal.SIGINT)
+        result = finish(tool).clean()
+    return {(row["key"]["start"], row["key"]["end"]): row["values"]
+            for row in result.objects("row")}
+
+
+@engines
+@pytest.mark.parametrize("scheduler, path", [
+    ("none", [("getrq", "issue")]),
+    ("mq-deadline", [("getrq", "insert"), ("insert", "issue")]),
+])
+def test_each_request_shows_the_disks_delay(disk, engine, scheduler, path):
+    (QUEUE / "scheduler").write_text(scheduler)
+    found = stages(engine, "nullb0", range(0, 400, 8))
+    assert list(found) == [*path, ("issue", "complete")]
+    assert [stage["calls"] for stage in found.values()] == [50] * len(found)
+    assert 5 * MS < found["issue", "complete"]["min_ns"] < 6 * MS
+
+
+def test_a_partition_ends_where_it_ends(disk):
+    end = FIRST_SECTOR + SECTORS
+    found = stages("ring", DISK + "p1", [FIRST_SECTOR - 1, FIRST_SECTOR, end - 1, end])
+    assert found["issue", "complete"]["calls"] == 2
+
+
+def test_a_device_without_requests_is_refused():
+    subprocess.run(["modprobe", "brd", "rd_nr=1"], check=True)
+    result = kscope("blktrace", "-d", "/dev/ram0")
+    assert result.status == 2 and "no request queue" in result.stderr
+
+
+@engines
+def test_task_state_agrees_with_schedstat(engine):
+    states.test_two_spinners_wait_for_each_other_as_schedstat_says(engine)
+
+
+@engines
+def test_task_state_sees_threads_to_their_end(engine):
+    states.test_every_short_lived_thread_has_its_first_wait_and_last_run(engine)
