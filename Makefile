@@ -45,7 +45,8 @@ APP_SOURCES := $(wildcard main.c profilers/*.c profilers/*/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(GEN)/%.skel.h,$(wildcard bpf/*.bpf.c))
-GENERATED := $(SKELETONS) $(GEN)/syscall_names.h $(GEN)/pprof.pb-c.c $(LIBPERF)/libperf.a
+SYSCALL_NAMES := $(GEN)/syscall_names.h $(if $(filter x86_64,$(ARCH)),$(GEN)/compat_syscall_names.h)
+GENERATED := $(SKELETONS) $(SYSCALL_NAMES) $(GEN)/pprof.pb-c.c $(LIBPERF)/libperf.a
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(O)/%)
 WORKLOADS := $(patsubst tests/%.c,build/%,$(wildcard tests/workloads/*.c))
 objects = $(1:%.c=$(O)/%.o)
@@ -88,8 +89,8 @@ $(GEN)/%.pb-c.c: lib/export/%.proto | $(LIBPERF)/libperf.a
 $(O)/lib/export/pprof.o: $(GEN)/pprof.pb-c.c
 $(O)/lib/export/flame.o: lib/export/flame.css lib/export/flame.js
 
-$(GEN)/syscall_names.h:
-	$(call say,GEN) $(CC) -E -dM -include asm/unistd.h - </dev/null | \
+$(SYSCALL_NAMES):
+	$(call say,GEN) $(CC) -E -dM -include asm/unistd$(if $(findstring compat,$(@F)),_32).h - </dev/null | \
 		sed -n '/__NR_syscalls\|__NR_arch_specific/d; s/^#define __NR_\([a-z0-9_]*\) .*/[__NR_\1] = "\1",/p' | \
 		sort >$@
 

@@ -22,5 +22,7 @@ const char *arch_register_name(unsigned int perf_index);
 
 /* NULL if there is none. */
 const char *arch_syscall_name(s64 number);
+/* Likewise, for a 32-bit program. */
+const char *arch_compat_syscall_name(s64 number);
 /* @isa is kvm_exit's: 1 for VMX, 2 for SVM, 3 for Arm. NULL if there is none. */
 const char *arch_exit_reason(u64 isa, u64 reason);

@@ -8,6 +8,7 @@ PROFILER_CLI := build/npm/node_modules/.bin/profiler-cli
 # One workload, built in each of the ways that change how it is unwound.
 FRAMES_BUILDS := $(addprefix build/workloads/frames-,static lld debug-frame no-cfi)
 TEST_WORKLOADS := $(WORKLOADS) $(FRAMES_BUILDS)
+TEST_WORKLOADS += $(if $(filter x86_64,$(ARCH)),build/workloads/compat)
 
 demo:
 	@scripts/setup build
@@ -56,6 +57,9 @@ build/workloads/frames-no-cfi: FLAVOUR := -O0 -fno-omit-frame-pointer -DALIGNMEN
 	-fno-asynchronous-unwind-tables
 $(FRAMES_BUILDS): tests/workloads/frames.c
 	$(call say,CC) $(CC) -O2 -fomit-frame-pointer $(FLAVOUR) -pthread $< -o $@
+
+build/workloads/compat: tests/workloads/compat.S
+	$(call say,AS) $(CC) -m32 -nostdlib -static $< -o $@
 
 # Mozilla's reader of the Firefox Profiler's format.
 $(PROFILER_CLI):

@@ -77,6 +77,8 @@ int bpf_locate(const struct expr_bpf *gen, const struct expr_var *var, u32 index
 		*place = (struct bpf_place){ PLACE_MEMORY, REG_CONTEXT,
 					     registers_pt_regs_offset(var->offset) };
 		return 0;
+	case EXPR_COMPAT:
+		return bpf_raw_emit_compat(builder) ? unreadable(var, err) : 0;
 	default:
 		return locate_field(builder, var, index, place, err);
 	}

@@ -264,3 +264,17 @@ int bpf_raw_emit_number(struct bpf_builder *builder)
 	return emit_jump_if_compat(builder, builder->done) ?:
 		       bpf_raw_locate(builder, &number, 0, &place);
 }
+
+int bpf_raw_emit_compat(struct bpf_builder *builder)
+{
+	struct bpf_code *code = &builder->code;
+	int ret;
+
+	if (!bpf_btf_available(builder->setting->types))
+		return -ENOENT;
+	emit_call(code, BPF_FUNC_get_current_task_btf);
+	ret = bpf_emit_member(builder, BPF_REG_0, KERNEL_TASK, arch_syscall_abi.compat_flags);
+	emit_alu_imm(code, BPF_RSH, BPF_REG_0, __builtin_ctz(arch_syscall_abi.compat_mask));
+	emit_alu_imm(code, BPF_AND, BPF_REG_0, 1);
+	return ret;
+}

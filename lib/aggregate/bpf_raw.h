@@ -28,3 +28,5 @@ int bpf_raw_locate(struct bpf_builder *builder, const struct expr_var *var, u32 
 
 /* Leaves the number of the call in r0. A 32-bit call has no event, and goes to `done`. */
 int bpf_raw_emit_number(struct bpf_builder *builder);
+/* Leaves in r0 whether the call is a 32-bit one. -ENOENT without the kernel's types. */
+int bpf_raw_emit_compat(struct bpf_builder *builder);

@@ -71,6 +71,10 @@ void callchain_select(const struct event *event, struct perf_event_attr *attr)
 {
 	const struct stack_request *stack = &event->stack;
 
+	if (event->wants_abi) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user = RECORD_ABI_REGISTERS;
+	}
 	if (!event_has_stack(event))
 		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;

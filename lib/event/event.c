@@ -54,6 +54,8 @@ int event_compile(struct event *event, const char *text, struct expr **expr, str
 
 	if (!ret && expr_reads(*expr, EXPR_REGISTER))
 		event->registers = registers_mask();
+	if (!ret && expr_reads(*expr, EXPR_COMPAT))
+		event->wants_abi = true;
 	return ret;
 }
 

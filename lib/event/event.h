@@ -99,6 +99,7 @@ struct event {
 	const struct tep_format_field *about;
 	bool only_about; /* a hit belongs to that thread alone, not to the one that it fires in */
 	bool all_tasks;	 /* even with a task target, take every hit on its CPUs */
+	bool wants_abi;	 /* its expressions read EXPR_COMPAT */
 	bool weighted;	 /* a perf counter adds up a delay instead of the hits */
 	u64 registers;	 /* the sample_regs_intr that its expressions need */
 

@@ -52,8 +52,11 @@ void record_decode_any(const struct sample_record *record, const struct perf_eve
 		sample->registers =
 			take_registers(&at, attr->sample_regs_intr, &abi) ?: no_registers;
 
+	if (attr->sample_regs_user == RECORD_ABI_REGISTERS)
+		chain->user_registers = NULL;
+	sample->input.compat = user_abi == PERF_SAMPLE_REGS_ABI_32;
 	/* The unwinder knows only this machine's own ABI, so such a stack ends where it is. */
-	if (user_abi == PERF_SAMPLE_REGS_ABI_32)
+	if (sample->input.compat)
 		chain->user_stack_bytes = MIN(chain->user_stack_bytes, 1);
 }
 

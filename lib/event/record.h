@@ -65,6 +65,9 @@ struct lost_record {
 	u64 count;
 };
 
+/* A sample_regs_user for learning only the ABI, which perf sends with at least one register. */
+#define RECORD_ABI_REGISTERS 1
+
 /* For any record but a sample. */
 static inline const struct record_trailer *record_trailer(const struct perf_event_header *record)
 {

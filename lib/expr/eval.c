@@ -77,6 +77,8 @@ static inline u64 eval_variable(struct expr *expr, const struct expr_var *var)
 		return load_field(expr, var->offset, var->size, var->is_signed);
 	if (var->source == EXPR_PAIR)
 		return input->pair[var->offset];
+	if (var->source == EXPR_COMPAT)
+		return input->compat;
 	if (var->source != EXPR_REGISTER)
 		return var->source == EXPR_CPU ? input->cpu :
 		       var->source == EXPR_PID ? input->pid :

@@ -20,6 +20,7 @@ enum expr_source {
 	EXPR_REL_LOC,  /* likewise, with the offset counted from the end of the u32 */
 	EXPR_REGISTER, /* input.registers[offset] */
 	EXPR_PAIR,     /* input.pair[offset] */
+	EXPR_COMPAT,   /* 1 in a system call of a 32-bit program, else 0 */
 	EXPR_CPU,
 	EXPR_PID,
 	EXPR_TID,
@@ -66,6 +67,7 @@ struct expr_input {
 	pid_t pid, tid;
 	const u64 *registers;
 	const u64 *pair; /* what is known of the start that the hit may end */
+	bool compat;
 };
 
 enum expr_kind { EXPR_SIGNED, EXPR_UNSIGNED, EXPR_TEXT };

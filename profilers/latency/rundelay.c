@@ -50,7 +50,7 @@ static int check_event(struct prof_dev *dev, const struct event *event, struct e
 	if (!chain_traces(event))
 		return 0;
 	if (count_traced(dev, event->full_name) <= most)
-		return chain_check_thread_key(chain_key(dev, event), err);
+		return chain_check_thread_key(event_attribute(event, ATTR_KEY), err);
 	return error_usage(err,
 			   "rundelay pairs -e 'sched:sched_wakeup*," SWITCH "' with -e " SWITCH
 			   "; leave %s out, or mark it as %s//untraced/",
@@ -60,7 +60,7 @@ static int check_event(struct prof_dev *dev, const struct event *event, struct e
 static int complete_events(struct prof_dev *dev, struct error *err)
 {
 	static const char *const needed[] = { WAKEUP, WAKEUP_NEW, SWITCH };
-	int r = 0;
+	int r = chain_check_thread_key(((struct chain *)dev->state)->key, err);
 
 	for (size_t i = 0; r == 0 && i < dev->events.len; i++)
 		r = check_event(dev, dev->events.at[i], err);

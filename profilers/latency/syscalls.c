@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Which system calls are slow or fail. A start's tag, and a row's kind, is the call's number. */
+/*
+ * Which system calls are slow or fail. A start's tag, and a row's kind, is the call's number, with
+ * COMPAT_BIT if the program is a 32-bit one.
+ */
 #include <asm/unistd.h>
 #include <kscope/machine.h>
 
@@ -7,6 +10,7 @@
 
 #define ENTER "raw_syscalls:sys_enter"
 #define EXIT "raw_syscalls:sys_exit"
+#define COMPAT_BIT (INT64_C(1) << 32)
 
 struct syscalls {
 	struct chain chain;
@@ -24,8 +28,10 @@ static const struct option_spec options[] = {
 
 static void write_name(struct prof_dev *dev, s64 tag, struct writer *out)
 {
-	const char *name = arch_syscall_name((s32)tag);
+	const char *name =
+		(tag & COMPAT_BIT ? arch_compat_syscall_name : arch_syscall_name)((s32)tag);
 
+	writer_string(out, tag & COMPAT_BIT ? "compat_" : "");
 	if (name)
 		writer_string(out, name);
 	else
@@ -79,7 +85,7 @@ static const struct latency_class class = {
 static int find_events(struct prof_dev *dev, struct event **enter, struct event **exit,
 		       struct error *err)
 {
-	int r = 0;
+	int r = chain_check_thread_key(((struct chain *)dev->state)->key, err);
 
 	vec_for_each(each, &dev->events) {
 		struct event *event = *each, **slot = streq(event->full_name, ENTER) ? enter : exit;
@@ -91,7 +97,7 @@ static int find_events(struct prof_dev *dev, struct event **enter, struct event 
 					   "system calls are timed from one " ENTER " to one " EXIT
 					   "; leave %s out, or mark it as %s//untraced/",
 					   event->full_name, event->source);
-		r = r ?: chain_check_thread_key(chain_key(dev, event), err);
+		r = r ?: chain_check_thread_key(event_attribute(event, ATTR_KEY), err);
 		*slot = event;
 	}
 	if (r == 0 && !*enter)
@@ -105,32 +111,49 @@ static int add_enter(struct prof_dev *dev, struct event *event, const char *comm
 		     struct error *err)
 {
 	__autofree char *on_cpu = latency_watch_all_cpus(dev), *named = NULL, *start_if = NULL;
-	struct latency_rule rule = { { .tag = "(unsigned int)id" } };
+	struct latency_rule rule = { { .tag = "(unsigned int)id | _compat << 32" } };
 	int r = sched_comm_test(comms, "_comm", &named, err);
 
 	if (r < 0)
 		return r;
-	/* These two never return. */
-	start_if = xasprintf("id != %d && id != %d && %s && %s", __NR_exit, __NR_exit_group, on_cpu,
-			     named);
+	expr_scope_add(&event->scope,
+		       &(struct expr_var){ "_compat", EXPR_COMPAT, .size = sizeof(u64) });
+	/* These two never return. The starts of their 32-bit forms go when the thread does. */
+	start_if = xasprintf("(id != %d && id != %d || _compat) && %s && %s", __NR_exit,
+			     __NR_exit_group, on_cpu, named);
 	rule.steps.start_if = start_if;
 	return latency_add_rule(dev, event, &rule, NULL, err);
 }
 
 static int add_exit(struct prof_dev *dev, struct event *event, struct error *err)
 {
-	/* What rt_sigreturn returns is a register of the code that the signal interrupted. */
-	__autofree char *failed =
-		xasprintf("(unsigned long)ret >= -4095ul && _tag != %d", __NR_rt_sigreturn);
-	/* rt_sigreturn and execve can return under another number, so it is compared only if need be. */
+	/* Under the number -1, sigreturn gives back a register of the code that was interrupted. */
+	const char *failed = "(unsigned long)ret >= -4095ul && (id != -1 || (int)_tag == -1)";
+	/* execve can change the number too, so it is compared only if a return may be missed. */
 	struct latency_rule text = {
-		{ .end_if = "1", .pair_if = event->filter_text ? "id == _tag || id < 0" : "1" },
+		{ .end_if = "1",
+		  .pair_if = event->filter_text ? "id == (int)_tag || id == -1" : "1" },
 		.kind = "_tag",
 	};
 	struct plan_rule *rule;
 	int r = latency_add_rule(dev, event, &text, &rule, err);
 
 	return r ?: latency_add_update(rule, plan_add_value(dev->plan, PLAN_SUM), failed, err);
+}
+
+/* An execve by any thread but the first returns under the first's id, so it is ended here. */
+static int add_exec(struct prof_dev *dev, const struct event *exit, struct error *err)
+{
+	static const struct latency_rule rule = {
+		{ .key = "old_pid", .end_if = "1", .pair_if = "1" },
+		.kind = "_tag",
+	};
+	struct event *exec;
+
+	if (exit->filter_text)
+		return 0;
+	return prof_dev_add_tracepoint(dev, "sched:sched_process_exec", "old_pid != pid", &exec, err) ?:
+		       latency_add_rule(dev, exec, &rule, NULL, err);
 }
 
 static int open_for(struct prof_dev *dev, const char *comms, struct error *err)
@@ -140,7 +163,8 @@ static int open_for(struct prof_dev *dev, const char *comms, struct error *err)
 
 	r = r ?: latency_open(dev, &class, err);
 	r = r ?: add_enter(dev, enter, comms, err);
-	return r ?: add_exit(dev, exit, err);
+	r = r ?: add_exit(dev, exit, err);
+	return r ?: add_exec(dev, exit, err);
 }
 
 static int syscalls_open(struct prof_dev *dev, struct error *err)
