@@ -116,6 +116,8 @@ def test_without_a_profiler_help_shows_those_that_fit():
 def test_every_template_runs_once_it_is_filled_in():
     for line in templates("-e", "sched:sched_process_exec", "help").values():
         filled = re.sub(r"\[.*?\]", "", line).replace("/./", "//").replace(".", "pid")
+        # One event alone can only pair with itself.
+        filled += " --cycle" * ("[--cycle]" in line)
         assert kscope(*shlex.split(filled)[1:], "--", "true").clean().stdout, filled
 
 

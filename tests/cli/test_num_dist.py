@@ -99,3 +99,15 @@ def test_bad_input_is_explained_before_the_command_starts(words, part):
     result = kscope("num-dist", "-e", *words, "--", "echo", "started")
     assert (result.status, result.stdout) == (2, "")
     assert part in result.stderr
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("number, bounds", [
+    (0, (0, 0)), (1, (1, 1)), (63, (32, 63)), (64, (64, 127)), (255, (128, 255)),
+    (256, (256, 511)), (-5, (-7, -4)), ("1ul<<60", (2**60, 2**61 - 1)),
+])
+def test_hist_has_a_bucket_for_each_power_of_two(engine, number, bounds):
+    result = kscope_json("num-dist", "--engine", engine, "--hist", "-e",
+                         f"syscalls:sys_enter_getppid//num={number}/", "--", KNOWN, "syscalls", 9)
+    [row] = result.clean().objects("row")
+    assert row["hist"] == [{"from": bounds[0], "to": bounds[1], "count": 9}]
