@@ -5,6 +5,7 @@
 #include <event-parse.h>
 #include <inttypes.h>
 
+#include "stack/script.h"
 #include "target/comms.h"
 
 static struct channel *find_channel(struct capture *capture, u64 id)
@@ -121,11 +122,16 @@ static void take_task(struct capture *capture, const struct task_record *record,
 	struct thread task = { record->pid, record->tid };
 	struct comms *comms = capture->context->machine->comms;
 	struct output *output = capture->context->output;
+	struct script_stacks *scripts = capture->context->machine->scripts;
 	bool fork = record->header.type == PERF_RECORD_FORK;
 
 	if (output->verbosity >= VERBOSE_RECORDS)
 		output_notice(output, "%s %d/%d, parent %d/%d", fork ? "fork" : "exit", task.pid,
 			      task.tid, parent.pid, parent.tid);
+	if (scripts && !fork)
+		script_stacks_forget(scripts, task.tid);
+	else if (scripts && task.pid != parent.pid)
+		script_stacks_copy(scripts, parent.tid, task.tid);
 	if (!fork) {
 		capture->request.hooks.exit(capture->request.hooks.arg, task.tid, time_ns);
 		comms_exit(comms, task.tid);
@@ -154,6 +160,8 @@ static void take_comm(struct capture *capture, const struct comm_record *record)
 	comms_set(capture->context->machine->comms, record->tid, record->name);
 	if (!exec)
 		return;
+	if (capture->context->machine->scripts)
+		script_stacks_forget(capture->context->machine->scripts, record->tid);
 	members_exec(&capture->members, record->pid);
 	if (members_find(&capture->members, record->tid))
 		capture->before_exec = false;

@@ -14,6 +14,7 @@ struct context {
 	struct output *output;
 	struct machine *machine;
 	struct target target;
+	const char *program; /* the launched command's first word, or NULL */
 	struct event_clock clock;
 	struct order order;
 

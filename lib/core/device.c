@@ -5,6 +5,7 @@
 #include "aggregate/ring_engine.h"
 #include "core/perfeval.h"
 #include "event/printer.h"
+#include "event/python_probes.h"
 #include "report/report.h"
 
 int device_open(struct device *device, struct error *err)
@@ -215,6 +216,9 @@ void device_free(struct device *device)
 		if (device->printers[i])
 			printer_free(device->printers[i]);
 	free(device->printers);
+	if (device->python)
+		python_probes_free(device->python);
+	vec_free(&device->captured);
 	vec_free(&dev->events);
 	events_free(&device->listed);
 	if (device->cmdline)

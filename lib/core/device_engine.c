@@ -23,6 +23,8 @@ static const char *why_samples(const struct device *device)
 		return "-N stops at one event in particular";
 	if (dev->output->verbosity >= VERBOSE_EVENTS)
 		return "-vv prints every event";
+	if (dev->options->callchain.python)
+		return "--python-callchain follows calls in user space";
 	if (device->perfeval)
 		return "--perfeval-* and --sampling-limit count samples";
 	vec_for_each(event, &dev->events)
@@ -64,7 +66,7 @@ static bool is_watched(const void *capture, pid_t tid)
 static int open_capture(struct device *device, bool counting, struct error *err)
 {
 	struct capture_request request = {
-		.events = &device->dev.events,
+		.events = &device->captured,
 		.options = device->dev.options,
 		.hooks = device_capture_hooks(device),
 		.counting = counting,
@@ -143,7 +145,7 @@ int device_open_engine(struct device *device, struct error *err)
 		}
 		output_notice(dev->output, "using the ring engine: %s", err->text);
 	}
-	if (!dev->events.len && device->sources.len)
+	if (!device->captured.len && device->sources.len)
 		return 0;
 	return open_capture(device, false, err);
 }

@@ -3,6 +3,7 @@
 #include "core/device_private.h"
 
 #include "event/grammar.h"
+#include "event/python_probes.h"
 #include "report/report.h"
 
 #define NESTING_MAX 8
@@ -87,6 +88,7 @@ static int adopt_events(struct device *device, size_t first, struct error *err)
 
 		if (event->kind != EVENT_PROFILER) {
 			vec_push(&device->dev.events, event);
+			vec_push(&device->captured, event);
 			r = configure_stack(device, event, err);
 		} else if (device->dev.monitor->flags & MONITOR_SOURCES) {
 			r = add_source(device, event, err);
@@ -161,6 +163,23 @@ static void check_events(struct device *device)
 	output_notice(output, "%s watches %s", device->dev.monitor->name, writer_text(&names));
 }
 
+/* One device follows the interpreter's calls for all of them. */
+static int add_python_probes(struct device *device, struct error *err)
+{
+	const struct prof_dev *dev = &device->dev;
+	size_t first = device->listed.len;
+	int r;
+
+	if (!dev->options->callchain.python || dev->machine->scripts)
+		return 0;
+	machine_want_stacks(dev->machine, dev->options->callchain.inlines);
+	r = python_probes_open(dev->machine, dev->target, device->context->program, &device->listed,
+			       &device->python, err);
+	while (first < device->listed.len)
+		vec_push(&device->captured, device->listed.at[first++]);
+	return r;
+}
+
 static int prepare(struct device *device, const struct cmdline *cmdline, struct error *err)
 {
 	const struct monitor *monitor = cmdline->monitor;
@@ -185,6 +204,8 @@ static int prepare(struct device *device, const struct cmdline *cmdline, struct 
 		r = monitor->open(dev, err);
 	if (r == 0 && dev->plan)
 		r = plan_finish(dev->plan, err);
+	if (r == 0)
+		r = add_python_probes(device, err);
 	if (r < 0)
 		return r;
 

@@ -32,7 +32,9 @@ struct device {
 	struct thread thread;
 	struct evlist *evlist;
 
-	event_vec listed;	   /* dev.events, and the profilers among them */
+	event_vec listed;   /* dev.events, the profilers among them, and the probes of `python` */
+	event_vec captured; /* dev.events, and those probes */
+	struct python_probes *python;
 	struct printer **printers; /* by event.index; made on first use */
 
 	struct capture *capture;

@@ -4,6 +4,8 @@
 
 #include "aggregate/ring_engine.h"
 #include "core/perfeval.h"
+#include "event/python_probes.h"
+#include "stack/script.h"
 
 u64 prof_dev_now(struct prof_dev *dev)
 {
@@ -67,6 +69,8 @@ static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 
 	if (unlikely(device->state != DEVICE_ACTIVE))
 		return;
+	if (unlikely(device->python) && python_probes_take(device->python, sample))
+		return;
 	sample->origin = dev;
 	if (unlikely(device->perfeval))
 		perfeval_count(device->perfeval, sample);
@@ -100,6 +104,8 @@ static void take_loss(void *arg, const struct loss *loss)
 
 	if (device->state == DEVICE_ACTIVE && device->ring_engine)
 		ring_engine_lose(device->ring_engine, loss);
+	if (device->python)
+		script_stacks_forget_all(device->dev.machine->scripts);
 	for (; device; device = device->parent)
 		if (device->state == DEVICE_ACTIVE && device->dev.monitor->lost)
 			device->dev.monitor->lost(&device->dev, loss);

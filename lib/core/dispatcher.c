@@ -319,6 +319,7 @@ int dispatcher_run(const struct cmdline *cmdline, struct error *err)
 	context->output->shared = options->usage_self_ns || options->output.verbosity > 0;
 	context->machine = machine_new(context->output->text);
 	context->clock.monotonic = options->monotonic;
+	context->program = cmdline->command.len ? cmdline->command.at[0] : NULL;
 	context->exporting = recording_wanted(cmdline);
 	context->lines_unwanted =
 		options->output.format == FORMAT_TEXT &&

@@ -47,6 +47,8 @@ const struct option_spec callchain_options[] = {
 	       "(the default for samples and uprobes of a process)",
 	       .implied = ""),
 	COMMON(FLAG, callchain.user.off, "no-user-callchain", "Leave it out"),
+	COMMON(FLAG, callchain.python, "python-callchain",
+	       "Add Python's functions, by probing each call and return"),
 	COMMON(FLAG, callchain.inlines, "inline", "Add inlined functions and source lines"),
 	{},
 };

@@ -2,6 +2,7 @@
 #include "event/callchain.h"
 
 #include "base/parse.h"
+#include "stack/script.h"
 #include "stack/unwind.h"
 
 #define DEFAULT_COPY_BYTES 32000
@@ -47,13 +48,14 @@ int callchain_configure(struct event *event, const struct callchain_options *opt
 	struct stack_request *stack = &event->stack;
 	s64 max_frames = 0;
 
-	if (!options->all_events && !defaults->all_events && !depth &&
+	if (!options->all_events && !options->python && !defaults->all_events && !depth &&
 	    !event_attribute(event, ATTR_STACK))
 		return 0;
 	if (depth && parse_integer(depth, 0, PERF_MAX_STACK_DEPTH, &max_frames, err) < 0)
 		return -EINVAL;
 	*stack = (struct stack_request){
 		.kernel = !options->no_kernel,
+		.script = options->python,
 		.user = user_method(event, &options->user, defaults),
 		.copy_bytes = options->user.bytes ?: DEFAULT_COPY_BYTES,
 		.max_frames = max_frames,
@@ -130,7 +132,7 @@ stack_id callchain_resolve(struct machine *machine, const struct sample *sample,
 {
 	const struct stack_request *request = &sample->event->stack;
 	const struct sample_chain *chain = sample->chain;
-	u64 unwound[STACK_MAX_FRAMES - PERF_MAX_STACK_DEPTH - 1];
+	u64 unwound[STACK_MAX_FRAMES - PERF_MAX_STACK_DEPTH - SCRIPT_MAX_FRAMES - 1];
 	struct raw_stack raw = {};
 	bool whole;
 
@@ -158,7 +160,10 @@ stack_id callchain_resolve(struct machine *machine, const struct sample *sample,
 	/* A depth that was asked for is no surprise. */
 	if (request->max_frames && raw.nr_kernel + raw.nr_user >= request->max_frames)
 		whole = true;
+	if (request->script)
+		script_stacks_fill(machine->scripts, sample->tid, &raw);
 	*cut = raw.truncated = !whole;
-	return raw.nr_kernel || raw.nr_user || *cut ? stacks_intern(machine->stacks, &raw) :
-						      NO_STACK;
+	return raw.nr_kernel || raw.nr_user || raw.nr_script || *cut ?
+		       stacks_intern(machine->stacks, &raw) :
+		       NO_STACK;
 }

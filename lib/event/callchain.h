@@ -15,7 +15,7 @@ struct callchain_options {
 	bool all_events; /* -g */
 	bool no_kernel;
 	struct user_callchain user;
-	bool inlines;
+	bool inlines, python;
 };
 
 /* What a profiler prefers, where the options are silent. */

@@ -76,7 +76,7 @@ struct sampling {
 enum user_unwind { UNWIND_NONE, UNWIND_FP, UNWIND_DWARF };
 
 struct stack_request {
-	bool kernel;
+	bool kernel, script;
 	enum user_unwind user;
 	u32 copy_bytes; /* for UNWIND_DWARF */
 	u32 max_frames; /* 0 for as many as there are */
@@ -144,7 +144,7 @@ int event_filter_error(struct event *event, struct error *err);
 
 static inline bool event_has_stack(const struct event *event)
 {
-	return event->stack.kernel || event->stack.user != UNWIND_NONE;
+	return event->stack.kernel || event->stack.script || event->stack.user != UNWIND_NONE;
 }
 
 static inline bool event_is_uprobe(const struct event *event)

@@ -5,7 +5,7 @@
 
 #include "event/probe_definition.h"
 #include "stack/kallsyms.h"
-#include "stack/stacks.h"
+#include "stack/script.h"
 #include "stack/unwind.h"
 #include "target/comms.h"
 
@@ -50,6 +50,8 @@ void machine_free(struct machine *machine)
 	if (!machine)
 		return;
 	probe_definitions_free(machine->probes);
+	if (machine->scripts)
+		script_stacks_free(machine->scripts);
 	if (machine->stacks) {
 		unwinder_free(machine->unwinder);
 		stacks_free(machine->stacks);

@@ -18,6 +18,7 @@ struct machine {
 	struct spaces *spaces;
 	struct stacks *stacks;
 	struct unwinder *unwinder;
+	struct script_stacks *scripts; /* with --python-callchain */
 };
 
 /* Expressions print to @out. */

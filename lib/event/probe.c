@@ -160,8 +160,7 @@ static bool is_file(const char *path)
 	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-/* A bare name that is not in the working directory is sought in PATH. */
-static char *find_file(const char *name)
+char *probe_find_file(const char *name)
 {
 	__autofree char *directories = xstrdup(getenv("PATH") ?: "");
 	char *rest = strchr(name, '/') || is_file(name) ? NULL : directories;
@@ -205,7 +204,7 @@ static int open_file(struct probe *probe, const char *path, struct error *err)
 static int locate_in_file(struct event *event, const char *name, const char *file,
 			  struct error *err)
 {
-	__autofree char *path = find_file(file);
+	__autofree char *path = probe_find_file(file);
 	struct probe *probe = event->probe;
 	struct elf_function function;
 	int ret = open_file(probe, path, err) ?:

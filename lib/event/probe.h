@@ -14,6 +14,9 @@ int probe_parse(struct event *event, struct machine *machine, const char *source
 		struct error *err);
 void probe_free(struct probe *probe);
 
+/* A bare name that is not in the working directory is sought in PATH. The caller frees it. */
+char *probe_find_file(const char *name);
+
 /* What a format file would say if the probe had one, under @name. */
 void probe_write_format(const struct event *event, const char *name, struct writer *out);
 

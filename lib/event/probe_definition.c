@@ -12,6 +12,7 @@
 #include "event/tracefs.h"
 
 #define GROUP_BYTES 64
+#define PROBE_NAME "probe%u"
 #define JANITOR_FIRST_WAIT_MS 10
 #define JANITOR_LAST_WAIT_MS 60000
 
@@ -187,7 +188,7 @@ void probe_definitions_free(struct probe_definitions *definitions)
 int probe_define(struct probe_definitions *definitions, const char *type, const char *place,
 		 u64 *id, struct error *err)
 {
-	__autofree char *name = xasprintf("probe%u", definitions->count);
+	__autofree char *name = xasprintf(PROBE_NAME, definitions->count);
 	__autofree char *line = xasprintf("%s:%s/%s %s\n", type, definitions->group, name, place);
 
 	if (write(definitions->fd, line, strlen(line)) < 0)
@@ -195,4 +196,13 @@ int probe_define(struct probe_definitions *definitions, const char *type, const 
 				    "the kernel refuses the probe: %m; see error_log in tracefs");
 	definitions->count++;
 	return tracefs_read_id(definitions->group, name, id, err);
+}
+
+int probe_define_named(struct probe_definitions *definitions, const char *type, const char *place,
+		       char **full_name, struct error *err)
+{
+	u64 id;
+
+	*full_name = xasprintf("%s:" PROBE_NAME, definitions->group, definitions->count);
+	return probe_define(definitions, type, place, &id, err);
 }

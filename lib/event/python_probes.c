@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "event/python_probes.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+
+#include "event/elf_symbol.h"
+#include "event/probe.h"
+#include "event/probe_definition.h"
+#include "event/tracefs.h"
+#include "event/usdt.h"
+#include "stack/script.h"
+
+#define PROVIDER "python"
+#define ENTRY "function__entry"
+#define RETURN "function__return"
+
+enum role { CALLS, RETURNS, IDLES };
+enum { FILE_NAME, FUNCTION_NAME, LINE, NR_FIELDS };
+
+struct python_probe {
+	const struct event *event;
+	enum role role;
+	struct expr *fields[NR_FIELDS]; /* of a call */
+};
+
+struct python_probes {
+	struct machine *machine;
+	event_vec *events;
+	VEC(struct python_probe) all;
+	struct writer text[LINE];
+};
+
+static int add_event(struct python_probes *probes, const char *name, enum role role,
+		     struct error *err)
+{
+	static const char *const fields[NR_FIELDS] = { "filename", "funcname", "lineno" };
+	int r = events_parse(&(struct event_parser){ probes->machine }, name, 0, probes->events,
+			     err);
+	struct event *event;
+
+	if (r < 0)
+		return r;
+	event = *vec_last(probes->events);
+	/* It needs a uprobe's care as it is followed into new tasks. */
+	event->kind = EVENT_UPROBE;
+	vec_push(&probes->all, { event, role });
+	for (size_t i = 0; role == CALLS && r == 0 && i < NR_FIELDS; i++)
+		r = event_compile(event, fields[i], &vec_last(&probes->all)->fields[i], err);
+	return r;
+}
+
+static int define(struct python_probes *probes, int fd, const struct usdt_probe *usdt,
+		  enum role role, struct error *err)
+{
+	__cleanup(writer_free) struct writer place = {};
+	char *const *operands = usdt->operands.at;
+	__autofree char *name = NULL;
+	int r = 0;
+
+	writer_printf(&place, "/proc/self/fd/%d:0x%" PRIx64 "(0x%" PRIx64 ")", fd,
+		      usdt->file_offset, usdt->semaphore_offset);
+	if (role == CALLS &&
+	    (usdt->operands.len < NR_FIELDS || !*operands[0] || !*operands[1] || !*operands[2]))
+		return error_system(err, -EOPNOTSUPP,
+				    "tracefs cannot read the arguments of its " ENTRY);
+	if (role == CALLS)
+		writer_printf(&place,
+			      " filename=+0(%s):string funcname=+0(%s):string lineno=%s:s32",
+			      operands[FILE_NAME], operands[FUNCTION_NAME], operands[LINE]);
+	if (!probes->machine->probes)
+		r = probe_definitions_new(&probes->machine->probes, err);
+	if (r == 0)
+		r = probe_define_named(probes->machine->probes, "p", writer_text(&place), &name,
+				       err);
+	return r < 0 ? r : add_event(probes, name, role, err);
+}
+
+/*
+ * CPython 3.11 reports a call only while its line probe is enabled. Raise that semaphore from a
+ * function that is new in 3.11 and seldom called, so that no line has to trap.
+ */
+static int enable_lines(struct python_probes *probes, int fd, const char *path, struct error *err)
+{
+	__cleanup(usdt_vec_free) usdt_vec lines = {};
+	__autoerror struct error absent = {};
+	struct elf_function function;
+
+	usdt_find(path, PROVIDER, "line", &lines);
+	if (!lines.len || elf_find_function(fd, path, "PyFrame_GetLasti", &function, &absent) < 0)
+		return 0;
+	return define(probes, fd,
+		      &(struct usdt_probe){ function.file_offset, lines.at[0].semaphore_offset },
+		      IDLES, err);
+}
+
+/* Returns whether @path has the probes. */
+static int define_in(struct python_probes *probes, const char *path, struct error *err)
+{
+	__cleanup(usdt_vec_free) usdt_vec entries = {}, returns = {};
+	__autoclose int fd = -1;
+	int r;
+
+	usdt_find(path, PROVIDER, ENTRY, &entries);
+	usdt_find(path, PROVIDER, RETURN, &returns);
+	if (!entries.len || !returns.len)
+		return 0;
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	r = enable_lines(probes, fd, path, err);
+	for (size_t i = 0; r == 0 && i < entries.len; i++)
+		r = define(probes, fd, &entries.at[i], CALLS, err);
+	for (size_t i = 0; r == 0 && i < returns.len; i++)
+		r = define(probes, fd, &returns.at[i], RETURNS, err);
+	if (r < 0)
+		error_prefix(err, "--python-callchain: %s", path);
+	return r < 0 ? r : 1;
+}
+
+/* The interpreter is the program itself, or its libpython. */
+static void list_files_of(pid_t pid, string_vec *paths)
+{
+	__autofree char *maps_path = xasprintf("/proc/%d/maps", pid);
+	__cleanup(fclosep) FILE *maps = fopen(maps_path, "re");
+	char line[PATH_MAX + 128];
+
+	vec_push(paths, xasprintf("/proc/%d/exe", pid));
+	while (maps && fgets(line, sizeof(line), maps))
+		if (strstr(line, "/libpython") && strstr(line, " r-xp "))
+			vec_push(paths, xasprintf("/proc/%d/map_files/%.*s", pid,
+						  (int)strcspn(line, " "), line));
+}
+
+static int define_for(struct python_probes *probes, const struct target *target,
+		      const char *program, struct error *err)
+{
+	__cleanup(string_vec_free) string_vec paths = {};
+	const pid_vec *ids = target->pids.len ? &target->pids : &target->tids;
+	int r = 0;
+
+	if (ids->len && !target->on_exec) {
+		list_files_of(ids->at[0], &paths);
+	} else {
+		if (program)
+			vec_push(&paths, probe_find_file(program));
+		vec_push(&paths, probe_find_file("python3"));
+		vec_push(&paths, xstrdup("/usr/bin/python3"));
+	}
+	for (size_t i = 0; r == 0 && i < paths.len; i++)
+		r = define_in(probes, paths.at[i], err);
+	if (r == 0)
+		return error_system(
+			err, -ENOENT,
+			"--python-callchain: %s has no " PROVIDER ":" ENTRY " probe; it takes "
+			"a CPython 3.6 to 3.11 that was built --with-dtrace, as Debian 12's is",
+			paths.at[0]);
+	return MIN(r, 0);
+}
+
+int python_probes_open(struct machine *machine, const struct target *target, const char *program,
+		       event_vec *events, struct python_probes **result, struct error *err)
+{
+	struct python_probes *probes = *result = NEW(struct python_probes);
+	__autoerror struct error absent = {};
+	u64 id;
+	int r;
+
+	probes->machine = machine;
+	probes->events = events;
+	machine->scripts = script_stacks_new();
+	r = define_for(probes, target, program, err);
+	if (r != -ENOENT || tracefs_read_id(PROVIDER, ENTRY, &id, &absent) < 0)
+		return r;
+	r = add_event(probes, PROVIDER ":" ENTRY, CALLS, err);
+	return r < 0 ? r : add_event(probes, PROVIDER ":" RETURN, RETURNS, err);
+}
+
+void python_probes_free(struct python_probes *probes)
+{
+	vec_for_each(probe, &probes->all)
+		for (size_t i = 0; i < NR_FIELDS; i++)
+			expr_freep(&probe->fields[i]);
+	vec_free(&probes->all);
+	for (size_t i = 0; i < ARRAY_SIZE(probes->text); i++)
+		writer_free(&probes->text[i]);
+	free(probes);
+}
+
+static u32 called_frame(struct python_probes *probes, const struct python_probe *probe,
+			const struct sample *sample)
+{
+	struct expr_value value = {};
+
+	for (size_t i = 0; i < NR_FIELDS; i++) {
+		if (expr_eval(probe->fields[i], &sample->input, &value) < 0)
+			value = (struct expr_value){};
+		if (i == LINE)
+			break;
+		probes->text[i].len = 0;
+		writer_bytes(&probes->text[i], value.text ?: "", value.text ? value.text_len : 0);
+	}
+	return stacks_script_frame(probes->machine->stacks,
+				   writer_text(&probes->text[FUNCTION_NAME]),
+				   writer_text(&probes->text[FILE_NAME]), value.number);
+}
+
+bool python_probes_take(struct python_probes *probes, const struct sample *sample)
+{
+	vec_for_each(probe, &probes->all) {
+		if (probe->event != sample->event)
+			continue;
+		if (probe->role == CALLS)
+			script_stacks_call(probes->machine->scripts, sample->tid,
+					   called_frame(probes, probe, sample));
+		else if (probe->role == RETURNS)
+			script_stacks_return(probes->machine->scripts, sample->tid);
+		return true;
+	}
+	return false;
+}
