@@ -10,7 +10,6 @@
 
 struct task_struct {
 	int pid;
-	int tgid;
 } __attribute__((preserve_access_index));
 
 const volatile bool follow;
@@ -29,17 +28,20 @@ static bool is_member(__u32 tid)
 	return members.bits[tid % FOLLOW_TID_LIMIT / 64] >> tid % 64 & 1;
 }
 
-/* This runs before the child does. It also wipes what an earlier holder of the id left. */
-SEC("tp_btf/sched_process_fork")
-int BPF_PROG(kscope_fork, struct task_struct *parent, struct task_struct *child)
+/*
+ * This runs before the child does. It also wipes what an earlier holder of the id left.
+ * sched_process_fork would miss the threads that the kernel makes for io_uring and vhost.
+ */
+SEC("tp_btf/task_newtask")
+int BPF_PROG(kscope_fork, struct task_struct *child)
 {
-	__u32 process = parent->tgid, tid = child->pid;
+	__u64 parent = bpf_get_current_pid_tgid();
+	__u32 process = parent >> 32, tid = child->pid;
 
 	if (bpf_map_lookup_elem(&roots, &tid))
 		bpf_map_delete_elem(&roots, &tid);
-	follow_set_member(
-		&members, tid,
-		follow && (is_member(parent->pid) || bpf_map_lookup_elem(&roots, &process)));
+	follow_set_member(&members, tid,
+			  follow && (is_member(parent) || bpf_map_lookup_elem(&roots, &process)));
 	return 0;
 }
 

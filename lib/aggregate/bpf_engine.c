@@ -4,7 +4,6 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <sys/stat.h>
 #ifdef HAVE_TCMALLOC
 #include <gperftools/malloc_extension_c.h>
 #endif
@@ -12,9 +11,8 @@
 #include "aggregate/bpf_attach.h"
 #include "aggregate/bpf_follow.h"
 #include "aggregate/bpf_program.h"
+#include "target/proc.h"
 
-/* The kernel's PROC_PID_INIT_INO. */
-#define INITIAL_PID_NAMESPACE_INODE 0xeffffffcU
 /* The kernel waits for grace periods, tens of milliseconds, as it takes each one off. */
 #define MAX_PERF_PROGRAMS 64
 
@@ -31,13 +29,6 @@ struct bpf_engine {
 };
 
 DEFINE_CLEANUP(struct bpf_engine *, bpf_engine_free)
-
-static bool in_pid_namespace(void)
-{
-	struct stat status;
-
-	return !stat("/proc/self/ns/pid", &status) && status.st_ino != INITIAL_PID_NAMESPACE_INODE;
-}
 
 static bool has_every_cpu(const struct target *target)
 {
@@ -144,7 +135,7 @@ int bpf_engine_open(const struct plan *plan, const struct target *target, struct
 	struct bpf_setting setting = {
 		.target = target,
 		.every_cpu = has_every_cpu(target),
-		.foreign_pids = in_pid_namespace(),
+		.foreign_pids = !proc_in_initial_pid_namespace(),
 	};
 	int ret;
 

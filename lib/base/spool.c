@@ -76,7 +76,8 @@ static bool asked_to_stop(const struct spool *spool)
 	sigset_t pending;
 
 	sigpending(&pending);
-	return spool->hurry || sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM);
+	return spool->hurry || sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+	       sigismember(&pending, SIGHUP);
 }
 
 /* Waits, under the lock, until at most @backlog buffers are unwritten. */
@@ -159,6 +160,16 @@ void spool_sync(struct spool *spool)
 	pthread_mutex_lock(&spool->lock);
 	wait_for(spool, 0);
 	pthread_mutex_unlock(&spool->lock);
+}
+
+bool spool_congested(struct spool *spool)
+{
+	bool congested;
+
+	pthread_mutex_lock(&spool->lock);
+	congested = !spool->error && spool->submitted - spool->written >= SPOOL_DEPTH / 2;
+	pthread_mutex_unlock(&spool->lock);
+	return congested;
 }
 
 void spool_hurry(struct spool *spool)

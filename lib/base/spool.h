@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * A thread that does the write() calls, in the order submitted, so that a slow reader does not
- * stall the rings. Once SPOOL_DEPTH buffers are waiting the submitter waits too; the kernel then
- * counts what the rings cannot hold.
+ * stall the rings. The submitter should hold back while the spool is congested, at half of
+ * SPOOL_DEPTH buffers; once all are in use it has to wait.
  */
 #pragma once
 
 #include "base/util.h"
 
-#define SPOOL_DEPTH 128
+#define SPOOL_DEPTH 256
 
 struct spool;
 
@@ -24,9 +24,10 @@ void spool_free(struct spool *spool);
 /* Takes @buffer's bytes, and leaves an empty buffer in their place. */
 void spool_submit(struct spool *spool, int fd, struct spool_buffer *buffer);
 void spool_sync(struct spool *spool);
+bool spool_congested(struct spool *spool);
 
 /*
- * From now on, give up on a reader that takes nothing for two seconds. A pending SIGINT or SIGTERM
+ * From now on, give up on a reader that takes nothing for two seconds. A pending SIGINT, TERM or HUP
  * has the same effect, so a stalled reader cannot make kscope deaf to them.
  */
 void spool_hurry(struct spool *spool);

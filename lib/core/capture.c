@@ -126,6 +126,7 @@ int capture_open(struct context *context, const struct capture_request *request,
 	capture->before_exec = context->target.on_exec;
 	capture->initial_namespace = proc_in_initial_pid_namespace();
 	hash_init(&capture->channel_by_id, sizeof(u64), sizeof(struct channel *));
+	hash_init(&capture->awaited, sizeof(pid_t), 0);
 	members_init(&capture->members, &context->target);
 	add_channels(capture);
 
@@ -150,6 +151,7 @@ void capture_free(struct capture *capture)
 		perf_cpu_map__put(channel->cpus);
 	vec_free(&capture->channels);
 	hash_free(&capture->channel_by_id);
+	hash_free(&capture->awaited);
 	members_free(&capture->members);
 	free(capture);
 }
@@ -206,19 +208,46 @@ void capture_start(struct capture *capture)
 	capture->started = true;
 }
 
+/* What may be wrong for want of task records, or NULL. */
+static const char *harm_of_lost_records(const struct capture *capture)
+{
+	if (capture->coverage == COVER_SIFTED)
+		return "new threads may have been missed";
+	if (capture->coverage == COVER_INHERITED && !capture->context->target.on_exec)
+		return "task names may be wrong, and a child may have outlived the run";
+	if (capture->request.counting)
+		return NULL;
+	return capture->mappings ? "task names and symbols may be wrong" :
+				   "task names may be wrong";
+}
+
+static void check_awaited(struct capture *capture)
+{
+	const void *each;
+
+	if (!capture->context->target.ptrace)
+		return;
+	context_drain(capture->context);
+	hash_for_each(each, &capture->awaited)
+		if (proc_status(*(const pid_t *)hash_key(&capture->awaited, each), "TracerPid") !=
+		    getpid())
+			output_gap(
+				capture->context->output,
+				"ptrace missed a new task, as it does the threads that the kernel makes for "
+				"io_uring; leave out --ptrace");
+}
+
 void capture_stop(struct capture *capture)
 {
 	vec_for_each(evlist, &capture->evlists)
 		evlist_disable(*evlist);
 	account_all(capture);
-	if (capture->lost_task_records && !capture->request.counting)
+	check_awaited(capture);
+	if (capture->lost_task_records && harm_of_lost_records(capture))
 		output_gap(capture->context->output,
 			   "%" PRIu64
-			   " records of forks, exits and renames were lost, so %s; raise -m",
-			   capture->lost_task_records,
-			   capture->coverage == COVER_SIFTED ? "new threads may have been missed" :
-			   capture->mappings ? "task names and symbols may be wrong" :
-					       "task names may be wrong");
+			   " records of forks, execs and exits were lost, so %s; raise -m",
+			   capture->lost_task_records, harm_of_lost_records(capture));
 }
 
 void capture_read_counters(struct capture *capture)
@@ -240,6 +269,7 @@ struct evlist *capture_follow(struct capture *capture, struct thread thread)
 	__autoerror struct error err = {};
 	int r;
 
+	hash_remove(&capture->awaited, &thread.tid);
 	if (capture->coverage != COVER_THREADS)
 		return NULL;
 	vec_for_each(evlist, &capture->evlists)

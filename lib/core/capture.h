@@ -32,7 +32,7 @@ struct capture_request {
 };
 
 int capture_open(struct context *context, const struct capture_request *request,
-		 struct capture **capture, struct error *err);
+		 struct capture **result, struct error *err);
 void capture_free(struct capture *capture);
 
 /* Events run from the open on, but nothing before this is delivered. Drain the rings first. */

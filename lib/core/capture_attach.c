@@ -50,7 +50,8 @@ static int prepare_channel(struct capture *capture, struct channel *channel, str
 	attr->enable_on_exec = context->target.on_exec && !channel->sifted;
 	if (!event) {
 		attr->task = attr->comm = attr->comm_exec = attr->exclude_kernel = true;
-		attr->mmap = attr->mmap2 = attr->build_id = capture->mappings;
+		attr->mmap = attr->mmap2 = capture->mappings || capture->coverage != COVER_CPUS;
+		attr->build_id = capture->mappings;
 		return 0;
 	}
 	if (!capture->request.counting) {
@@ -277,7 +278,7 @@ int capture_attach(struct capture *capture, struct error *err)
 			   "threads cause it; run kscope outside",
 			   (*event)->full_name);
 	}
-	r = cover_tasks(capture, err);
+	r = context_hold_target(capture->context, err) ?: cover_tasks(capture, err);
 	if (r < 0 || capture->nr_by_thread == capture->channels.len)
 		return r;
 	return capture_add_subject(capture, &(struct subject){}, capture->nr_by_thread,

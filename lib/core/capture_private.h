@@ -42,7 +42,8 @@ struct capture {
 	struct ring_options ring_options;
 
 	struct members members;
-	bool mappings; /* user stacks need them tracked */
+	struct hash awaited; /* tasks that were born, and that ptrace has yet to announce */
+	bool mappings;	     /* user stacks need them tracked */
 	bool started;
 	bool before_exec;
 	bool initial_namespace;

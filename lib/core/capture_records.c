@@ -48,8 +48,11 @@ static void take_sample(struct capture_ring *ring, const struct sample_record *r
 	struct sample sample = { .time_ns = time_ns, .cpu = ring->input.ring.cpu };
 	struct sample_chain chain;
 
-	if (unlikely(!channel))
+	/* Its thread's descriptors were closed while a stalled reader held up the rings. */
+	if (unlikely(!channel)) {
+		capture->lost += capture->started;
 		return;
+	}
 	sample.event = channel->event;
 	record_decode(record, &channel->attr, &sample, &chain);
 	/* perf no longer knows the id of a task that was reaped but has yet to leave its CPU. */
@@ -92,8 +95,11 @@ static bool tracks_mappings(const struct capture *capture, pid_t tid)
 
 static void take_mmap(struct capture *capture, const struct mmap_record *record)
 {
+	struct member *member = members_find(&capture->members, record->tid);
 	struct mmap_event event = record_decode_mmap(record);
 
+	if (member)
+		member->loading = false;
 	if (tracks_mappings(capture, record->tid))
 		spaces_mmap(capture->context->machine->spaces, &event);
 }
@@ -114,6 +120,26 @@ static void check_birth(struct capture *capture, struct thread parent, u64 time_
 	if (capture->uprobes_may_vanish && !pid_vec_has(&capture->context->target.pids, parent.pid))
 		output_gap(output, "before Linux 6.12, a child process that creates tasks can lose "
 				   "its uprobes; use --ptrace");
+}
+
+/*
+ * An exec that changes a task's credentials ends the task's own events, and is announced as its
+ * exit, before the program is mapped. Returns whether the task is still watched after that.
+ */
+static bool survives_exit(struct capture *capture, pid_t tid)
+{
+	struct member *member = members_find(&capture->members, tid);
+
+	if (!member || !member->loading)
+		return false;
+	member->loading = false;
+	if (capture->coverage == COVER_SIFTED)
+		return true;
+	output_gap(capture->context->output,
+		   "%s is set-uid or set-gid, so the kernel hid it and its children from this run; "
+		   "attach to it once it runs, watch whole CPUs, or use --engine bpf",
+		   comms_get(capture->context->machine->comms, tid, -1));
+	return false;
 }
 
 static void take_task(struct capture *capture, const struct task_record *record, u64 time_ns)
@@ -141,6 +167,10 @@ static void take_task(struct capture *capture, const struct task_record *record,
 		return;
 	}
 	comms_set(comms, task.tid, comms_get(comms, parent.tid, -1));
+	if (capture->coverage == COVER_THREADS && capture->context->target.ptrace &&
+	    members_find(&capture->members, parent.tid) &&
+	    !members_find(&capture->members, task.tid))
+		hash_insert(&capture->awaited, &task.tid);
 	if (capture->coverage == COVER_INHERITED)
 		check_birth(capture, parent, time_ns);
 	if (capture->coverage == COVER_INHERITED || capture->coverage == COVER_SIFTED)
@@ -153,6 +183,7 @@ static void take_comm(struct capture *capture, const struct comm_record *record)
 {
 	struct output *output = capture->context->output;
 	bool exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+	struct member *member;
 
 	if (output->verbosity >= VERBOSE_RECORDS)
 		output_notice(output, "%s %u/%u: %s", exec ? "exec" : "comm", record->pid,
@@ -163,8 +194,11 @@ static void take_comm(struct capture *capture, const struct comm_record *record)
 	if (capture->context->machine->scripts)
 		script_stacks_forget(capture->context->machine->scripts, record->tid);
 	members_exec(&capture->members, record->pid);
-	if (members_find(&capture->members, record->tid))
+	member = members_find(&capture->members, record->tid);
+	if (member) {
+		member->loading = true;
 		capture->before_exec = false;
+	}
 	if (tracks_mappings(capture, record->tid))
 		spaces_exec(capture->context->machine->spaces, record->pid);
 }
@@ -218,6 +252,8 @@ void capture_consume(struct order_input *input, const struct perf_event_header *
 		take_switch(ring, record, time_ns);
 		break;
 	case PERF_RECORD_EXIT:
+		if (survives_exit(ring->capture, ((const struct task_record *)record)->tid))
+			break;
 		take_switch(ring, record, time_ns);
 		take_task(ring->capture, (const void *)record, time_ns);
 		break;

@@ -8,7 +8,7 @@
 /* A ring of 16 MB lasts some 40 ms at the rate of back-to-back system calls. */
 #define DEFAULT_RING_BYTES (16 * MB)
 #define DEFAULT_TOTAL_BYTES (256 * MB)
-#define TASK_RECORDS_BYTES (128 * KB)
+#define TASK_RECORDS_BYTES MB
 #define MAPPING_RECORDS_BYTES (512 * KB)
 /* Rare enough that waking costs nothing, and early enough that the records are still cached. */
 #define WATERMARK_BYTES (512 * KB)

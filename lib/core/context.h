@@ -15,6 +15,9 @@ struct context {
 	struct machine *machine;
 	struct target target;
 	const char *program; /* the launched command's first word, or NULL */
+	/* Set while --pause or --ptrace has yet to stop the target. */
+	int (*hold_target)(void *arg, struct error *err);
+	void *hold_arg;
 	struct event_clock clock;
 	struct order order;
 
@@ -42,6 +45,12 @@ static inline void context_fail(struct context *context, struct error *err)
 	context->failure = *err;
 	*err = (struct error){};
 	context->stop = "error";
+}
+
+/* As late as possible, and not at all if BPF follows the threads. */
+static inline int context_hold_target(struct context *context, struct error *err)
+{
+	return context->hold_target ? TAKE(context->hold_target)(context->hold_arg, err) : 0;
 }
 
 /* Delivers what the rings of all devices hold. */

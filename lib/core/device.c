@@ -93,6 +93,7 @@ const char *device_reap(struct device *device)
 
 	vec_for_each(source, &device->sources) {
 		if (!(*source)->closed && device_reap(*source)) {
+			device_disable(*source);
 			device_flush(*source);
 			device_close(*source, &(struct summary){});
 		}
@@ -124,12 +125,12 @@ bool device_has_tasks(struct device *device)
 	return false;
 }
 
-static void disable(struct device *device)
+void device_disable(struct device *device)
 {
 	if (device->closed)
 		return;
 	vec_for_each(source, &device->sources)
-		disable(*source);
+		device_disable(*source);
 	device->stopped_ns = monotonic_ns();
 	timer_close(&device->interval);
 	timer_close(&device->drain);
@@ -141,8 +142,10 @@ static void disable(struct device *device)
 
 void device_flush(struct device *device)
 {
-	disable(device);
+	struct spool *output = TAKE(device->context->order.output);
+
 	context_drain(device->context);
+	device->context->order.output = output;
 }
 
 static void release_kernel(struct device *device)

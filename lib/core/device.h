@@ -31,7 +31,9 @@ u64 device_events(const struct device *device);
 /* Whether any thread of a task target is still alive. */
 bool device_has_tasks(struct device *device);
 
-/* Ends the capture, and delivers what is left in the rings. */
+/* Ends the capture. */
+void device_disable(struct device *device);
+/* Then delivers what is left in the rings, however long the reader takes. */
 void device_flush(struct device *device);
 /* After device_flush(): the last report, and all that is known to be missing from it. */
 void device_close(struct device *device, struct summary *summary);

@@ -156,7 +156,8 @@ static void check_events(struct device *device)
 
 		writer_printf(&names, "%s%s", names.len ? "," : "", event->full_name);
 		output->shared |= event->exec != NULL;
-		if (event->cpus && !(cpus = cpus_intersect(event->cpus, device->dev.target->cpus)))
+		cpus = event->cpus ? cpus_intersect(event->cpus, device->dev.target->cpus) : NULL;
+		if (event->cpus && !cpus)
 			output_gap(output, "%s is never seen: cpus=%s names no CPU that is watched",
 				   event->full_name, event_attribute(event, ATTR_CPUS));
 	}

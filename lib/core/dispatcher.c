@@ -2,6 +2,7 @@
 #include "core/dispatcher.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
@@ -11,6 +12,7 @@
 #include "core/tasks.h"
 #include "export/serve.h"
 
+#define READER_POLL_MS 10
 #define PROGRESS_NS (250 * NSEC_PER_MSEC)
 
 struct dispatcher {
@@ -171,9 +173,11 @@ static int open_all(struct dispatcher *dispatcher, struct error *err)
 	if (r == 0 && options->usage_self_ns)
 		r = timer_open(&dispatcher->usage_timer, &context->loop, usage_due, err);
 	if (r == 0)
-		r = tasks_hold(&dispatcher->tasks, dispatcher->device, options->target.pause, err);
+		r = tasks_watch(&dispatcher->tasks, dispatcher->device, options->target.pause, err);
 	if (r == 0)
 		r = device_open(dispatcher->device, err);
+	if (r == 0 && context->target.ptrace)
+		r = context_hold_target(context, err);
 	return r;
 }
 
@@ -200,12 +204,30 @@ static void start(struct dispatcher *dispatcher)
 	tasks_release(&dispatcher->tasks);
 }
 
+/*
+ * While the reader is behind, serve only what must not wait for it: signals, and with them ptrace
+ * stops, and --duration. The kernel counts what the rings cannot hold, and intervals merge.
+ */
+static void wait_for_reader(struct dispatcher *dispatcher)
+{
+	struct context *context = &dispatcher->context;
+
+	if (poll(&(struct pollfd){ dispatcher->signals.fd, POLLIN }, 1, READER_POLL_MS) > 0)
+		signal_ready(&dispatcher->signals);
+	if (context->deadline_ns && monotonic_ns() >= context->deadline_ns)
+		context_stop(context, "duration");
+	context_drain(context);
+}
+
 static void run(struct dispatcher *dispatcher)
 {
 	struct context *context = &dispatcher->context;
 
 	while (!context->stop) {
-		loop_step(&context->loop);
+		if (spool_congested(context->order.output))
+			wait_for_reader(dispatcher);
+		else
+			loop_step(&context->loop);
 		context_stop(context, device_reap(dispatcher->device));
 		output_flush(context->output);
 		if (output_broken(context->output))
@@ -264,9 +286,11 @@ static int finish(struct dispatcher *dispatcher, struct error *err)
 	if (dispatcher->progress.watch.loop)
 		output_progress(context->output, "");
 	output_flush(context->output);
-	device_flush(dispatcher->device);
-	/* The target goes free before anything is printed, since a reader can stall that. */
+	device_disable(dispatcher->device);
+	context_drain(context);
+	/* The target goes free before kscope waits for its reader. */
 	tasks_close(&dispatcher->tasks);
+	device_flush(dispatcher->device);
 	/* The last flush may be what reaches -N. */
 	summary.stop = device_reap(dispatcher->device) ?: context->stop;
 	device_close(dispatcher->device, &summary);
@@ -318,6 +342,7 @@ int dispatcher_run(const struct cmdline *cmdline, struct error *err)
 		return r;
 	context->output->shared = options->usage_self_ns || options->output.verbosity > 0;
 	context->machine = machine_new(context->output->text);
+	context->order.output = context->output->results.spool;
 	context->clock.monotonic = options->monotonic;
 	context->program = cmdline->command.len ? cmdline->command.at[0] : NULL;
 	context->exporting = recording_wanted(cmdline);

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "core/order.h"
 
+#include "base/spool.h"
+
+#define RECORDS_PER_CHECK 256
+
 void order_add(struct order *order, struct order_input *input)
 {
 	vec_push(&order->inputs, input);
@@ -82,10 +86,13 @@ static inline u64 place_in_time(struct order *order, const struct ring *ring)
 
 void order_drain(struct order *order)
 {
-	for (size_t behind = begin_pass(order); behind;) {
+	for (size_t behind = begin_pass(order), done = 0; behind; done++) {
 		struct order_input *input = order->heap.at[0];
 		struct ring *ring = &input->ring;
 
+		if (unlikely(done % RECORDS_PER_CHECK == 0) && order->output &&
+		    spool_congested(order->output))
+			break;
 		input->consume(input, ring->record, place_in_time(order, ring));
 		ring_advance(ring);
 		behind -= ring->position == input->goal;

@@ -24,7 +24,8 @@ struct order_input {
 /* Starts as zeroes. */
 struct order {
 	VEC(struct order_input *) inputs, heap;
-	bool strict; /* raise a late record's time to that of the one before it */
+	bool strict;	      /* raise a late record's time to that of the one before it */
+	struct spool *output; /* may be NULL */
 	u64 newest_ns;
 	u64 late, maybe_lost;
 };
@@ -34,5 +35,5 @@ void order_add(struct order *order, struct order_input *input);
 void order_remove(struct order *order, struct order_input *input);
 void order_free(struct order *order);
 
-/* Delivers all that was written before the call. */
+/* Delivers all that was written before the call, unless `output` becomes congested. */
 void order_drain(struct order *order);

@@ -7,9 +7,9 @@
 
 struct perfeval;
 
-/* Sets @perfeval to NULL if none of the options was given. */
+/* Sets @result to NULL if none of the options was given. */
 int perfeval_open(struct context *context, const struct common_options *options,
-		  struct perfeval **perfeval, struct error *err);
+		  struct perfeval **result, struct error *err);
 void perfeval_free(struct perfeval *perfeval);
 
 void perfeval_start(struct perfeval *perfeval);

@@ -163,20 +163,13 @@ static int watch_exits(struct tasks *tasks, struct error *err)
 	return 0;
 }
 
-int tasks_hold(struct tasks *tasks, struct device *device, bool pause, struct error *err)
+static int hold_target(void *arg, struct error *err)
 {
-	struct tracer_hooks hooks = { task_born, task_gone, task_reaped, tasks };
-	struct target *target = &tasks->context->target;
+	struct tracer_hooks hooks = { task_born, task_gone, task_reaped, arg };
+	struct tasks *tasks = arg;
 	size_t skipped = 0;
-	int r;
+	int r = tracer_pause(&tasks->context->target, &hooks, &tasks->tracer, &skipped, err);
 
-	tasks->device = device;
-	if (target->kind != TARGET_TASKS)
-		return 0;
-	r = watch_exits(tasks, err);
-	target->paused = target->ptrace || (pause && !target->on_exec);
-	if (r == 0 && target->paused)
-		r = tracer_pause(target, &hooks, &tasks->tracer, &skipped, err);
 	if (r == 0 && skipped)
 		output_gap(
 			tasks->context->output,
@@ -184,6 +177,20 @@ int tasks_hold(struct tasks *tasks, struct device *device, bool pause, struct er
 			"leave out --ptrace",
 			skipped);
 	return r;
+}
+
+int tasks_watch(struct tasks *tasks, struct device *device, bool pause, struct error *err)
+{
+	struct context *context = tasks->context;
+	struct target *target = &context->target;
+
+	tasks->device = device;
+	if (target->kind != TARGET_TASKS)
+		return 0;
+	target->paused = target->ptrace || (pause && !target->on_exec);
+	context->hold_target = target->paused ? hold_target : NULL;
+	context->hold_arg = tasks;
+	return watch_exits(tasks, err);
 }
 
 void tasks_release(struct tasks *tasks)

@@ -21,8 +21,8 @@ struct tasks {
 /* Forks the command, if there is one, and fills in context->target. */
 int tasks_resolve(struct tasks *tasks, const struct cmdline *cmdline, const sigset_t *signal_mask,
 		  struct error *err);
-/* Before the device is opened: pauses the target if asked to, and watches for its end. */
-int tasks_hold(struct tasks *tasks, struct device *device, bool pause, struct error *err);
+/* Before the device is opened: watches for the target's end, and sets context->hold_target. */
+int tasks_watch(struct tasks *tasks, struct device *device, bool pause, struct error *err);
 /* Once the device is enabled. */
 void tasks_release(struct tasks *tasks);
 

@@ -97,14 +97,13 @@ void callchain_select(const struct event *event, struct perf_event_attr *attr)
 /* The kernel puts a marker before each half. A guest's addresses mean nothing here. */
 static void split_chain(const struct sample_chain *chain, struct raw_stack *raw)
 {
-	size_t ignored, *count = &ignored;
+	size_t ignored = 0, *count = &ignored;
 
 	for (const u64 *at = chain->addresses; at < chain->addresses + chain->nr_addresses; at++) {
 		if (*at < PERF_CONTEXT_MAX) {
 			++*count;
 			continue;
 		}
-		ignored = 0;
 		count = &ignored;
 		if (*at == PERF_CONTEXT_KERNEL) {
 			raw->kernel = at + 1;

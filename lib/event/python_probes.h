@@ -13,7 +13,7 @@ struct python_probes;
  * that, they are the tracefs events python:function__entry and python:function__return.
  */
 int python_probes_open(struct machine *machine, const struct target *target, const char *program,
-		       event_vec *events, struct python_probes **probes, struct error *err);
+		       event_vec *events, struct python_probes **result, struct error *err);
 void python_probes_free(struct python_probes *probes);
 
 /* Whether the sample was one of the probes', and so is dealt with. */

@@ -10,13 +10,16 @@ static pid_t tid_of(const struct members *members, const struct member *member)
 
 void members_init(struct members *members, const struct target *target)
 {
-	members->target = target;
+	*members = (struct members){ .follow = target->follow };
+	vec_for_each(pid, &target->pids)
+		vec_push(&members->roots, *pid);
 	hash_init(&members->by_tid, sizeof(pid_t), sizeof(struct member));
 }
 
 void members_free(struct members *members)
 {
 	hash_free(&members->by_tid);
+	vec_free(&members->roots);
 }
 
 void members_add(struct members *members, struct thread thread)
@@ -27,12 +30,14 @@ void members_add(struct members *members, struct thread thread)
 
 void members_fork(struct members *members, struct thread parent, struct thread child)
 {
-	const struct target *target = members->target;
 	struct member *known = members_find(members, child.tid);
 
+	vec_for_each(root, &members->roots)
+		if (*root == child.tid)
+			vec_swap_remove(&members->roots, root);
 	/* The parent may have come and gone between two listings of its process. */
-	if (target->follow &&
-	    (members_find(members, parent.tid) || pid_vec_has(&target->pids, parent.pid)))
+	if (members->follow &&
+	    (members_find(members, parent.tid) || pid_vec_has(&members->roots, parent.pid)))
 		members_add(members, child);
 	else if (known && known->pid != child.pid)
 		members_exit(members, child.tid);

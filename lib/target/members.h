@@ -9,10 +9,12 @@ struct member {
 	pid_t pid;
 	/* It never slept while events were opened, so it may have been inside clone() then. */
 	bool busy;
+	bool loading; /* it has run exec, and mapped nothing since */
 };
 
 struct members {
-	const struct target *target;
+	bool follow;
+	pid_vec roots; /* the target's processes, less any whose id was reused */
 	struct hash by_tid;
 };
 

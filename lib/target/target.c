@@ -4,6 +4,8 @@
 #include "target/cgroup.h"
 #include "target/proc.h"
 
+#define LISTINGS_MAX 4
+
 static int add_processes(struct target *target, const pid_vec *pids, struct error *err)
 {
 	vec_for_each(given, pids) {
@@ -106,10 +108,27 @@ static int compare_threads(const void *a, const void *b)
 	return COMPARE(((const struct thread *)a)->tid, ((const struct thread *)b)->tid);
 }
 
+static void sort_uniquely(thread_vec *threads)
+{
+	size_t kept = 0;
+
+	vec_sort(threads, compare_threads);
+	vec_for_each(thread, threads)
+		if (!kept || threads->at[kept - 1].tid != thread->tid)
+			threads->at[kept++] = *thread;
+	threads->len = kept;
+}
+
 void target_list_threads(const struct target *target, thread_vec *threads)
 {
-	vec_for_each(pid, &target->pids)
-		proc_list_threads(*pid, threads);
+	/* /proc may skip a live thread if another exits meanwhile, so read until nothing is new. */
+	for (size_t pass = 0, before = SIZE_MAX; pass < LISTINGS_MAX && before != threads->len;
+	     pass++) {
+		before = threads->len;
+		vec_for_each(pid, &target->pids)
+			proc_list_threads(*pid, threads);
+		sort_uniquely(threads);
+	}
 	vec_for_each(tid, &target->tids) {
 		long pid = proc_status(*tid, "Tgid");
 

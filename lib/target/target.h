@@ -36,7 +36,7 @@ struct target {
 	bool follow;
 	bool on_exec; /* pids[0] is a launched command, to be watched from its exec on */
 	bool ptrace;  /* each new task is held at birth, so nothing needs to be inherited */
-	bool paused;  /* no thread can run, or be born, while events are opened */
+	bool paused;  /* no thread can run, or be born, while its perf events are opened */
 };
 
 struct thread {

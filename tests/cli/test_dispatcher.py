@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Intervals, order, sources, markers, signals, losses and the ways that a run ends."""
 
+import json
 import os
 import re
 import signal
@@ -300,6 +301,15 @@ def test_a_stalled_reader_cannot_make_kscope_deaf_to_signals():
         tool.terminate()
         assert tool.wait(30) == 1
         assert "stalled" in tool.stderr.read()
+
+
+def test_a_stalled_reader_holds_up_neither_a_ptraced_target_nor_the_count():
+    with running("trace", "--format", "json", "-q", "--ptrace", "-e", ENTER, "--",
+                 KNOWN, "churn", 5000, 200) as tool:
+        assert "known: churn" in tool.stderr.readline()
+        lines = subprocess.run(["tail", "-n", "1"], stdin=tool.stdout, capture_output=True).stdout
+    summary = json.loads(lines)
+    assert summary["lost"] > 0 and summary["events"] + summary["lost"] == 1_000_000
 
 
 def test_expr_shows_the_result_for_each_hit():

@@ -2,6 +2,7 @@
 """Each thread of a target is counted exactly once, and is none the worse for it."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -105,6 +106,31 @@ def test_the_run_lasts_until_a_followed_child_exits(engine, how):
         assert total(finish(tool).clean()) == 100
 
 
+@pytest.mark.parametrize("engine, how", [("ring", []), ("bpf", []), ("ring", ["--ptrace"])])
+def test_threads_that_the_kernel_makes_for_io_uring_are_followed(engine, how):
+    with gated("uring", 1) as target, \
+            running("top", "--format", "json", "--engine", engine, *how, "-e", "sched:sched_switch",
+                    "-p", target.pid) as tool:
+        if not release(target):
+            pytest.skip("this kernel does not allow io_uring")
+        result = finish(tool)
+    followed = any(row["labels"]["comm"].startswith("iou-") for row in result.objects("row"))
+    assert (followed, "io_uring" in result.stderr) == (not how, bool(how))
+
+
+@pytest.mark.parametrize("profiler, engine", [("trace", "ring"), ("stat", "ring"), ("top", "bpf")])
+def test_a_set_gid_program_is_counted_or_reported(profiler, engine, tmp_path):
+    if os.statvfs(tmp_path).f_flag & os.ST_NOSUID:
+        pytest.skip("the temporary directory is mounted nosuid")
+    program = shutil.copy(KNOWN, tmp_path / "guarded")
+    os.chown(program, 0, 65534)
+    os.chmod(program, 0o2755)
+    summary = kscope_json(profiler, "--engine", engine, "-e", EVENT, "--", program, "syscalls",
+                          100).summary
+    hidden = any("guarded is set-uid or set-gid" in gap for gap in summary["gaps"])
+    assert (summary["events"], hidden) == ((100, False) if engine == "bpf" else (0, True))
+
+
 @engines
 def test_several_processes_and_a_repeated_pid(engine):
     with gated("family", 10, 1) as one, gated("family", 100, 1) as two, \
@@ -181,7 +207,7 @@ def test_a_stopped_target_stays_stopped(how):
     with gated("family", 10, 2) as target:
         target.send_signal(signal.SIGSTOP)
         wait_until(lambda: set(status_of(target.pid, "State")) == {"T"})
-        kscope("top", "-e", EVENT, "-p", target.pid, how, "--duration", "50ms").clean()
+        kscope("trace", "-e", EVENT, "-p", target.pid, how, "--duration", "50ms").clean()
         wait_until(lambda: set(status_of(target.pid, "State")) == {"T"})
         target.send_signal(signal.SIGCONT)
         assert release(target) == 60
@@ -202,7 +228,7 @@ def test_signals_and_job_control_pass_through_ptrace():
 
 def test_a_target_that_is_traced_already_is_refused():
     with gated("family", 1, 1) as target, watch("ring", "-p", target.pid, "--ptrace") as first:
-        result = kscope("top", "-e", EVENT, "-p", target.pid, "--pause")
+        result = kscope("trace", "-e", EVENT, "-p", target.pid, "--pause")
     assert result.status == 1 and f"process {first.pid} traces it already" in result.stderr
 
 

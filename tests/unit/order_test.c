@@ -75,14 +75,15 @@ static int teardown(void **state)
 }
 
 /* As the kernel does: false if there is no room. */
-static bool put(struct fake *fake, const struct perf_event_header *record)
+static bool put(struct fake *fake, const void *bytes)
 {
+	const struct perf_event_header *record = bytes;
 	char *data = (char *)fake->input.ring.data;
 
 	if (fake->page->data_head + record->size - fake->page->data_tail >= RING_BYTES)
 		return false;
 	for (size_t i = 0; i < record->size; i++)
-		data[fake->page->data_head++ % RING_BYTES] = ((const char *)record)[i];
+		memcpy(data + fake->page->data_head++ % RING_BYTES, (const char *)bytes + i, 1);
 	return true;
 }
 

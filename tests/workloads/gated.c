@@ -7,6 +7,7 @@
 #define _GNU_SOURCE
 #endif
 #include <errno.h>
+#include <linux/io_uring.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -163,6 +164,16 @@ static void nervous(void)
 	work(NULL);
 }
 
+/* Has the kernel start a polling thread for an io_uring. Prints 1 if it did, instead of a count. */
+static void uring(void)
+{
+	struct io_uring_params params = { .flags = IORING_SETUP_SQPOLL, .sq_thread_idle = 1 };
+
+	wait_at_gate();
+	shared->total = syscall(SYS_io_uring_setup, 1, &params) >= 0;
+	usleep(400000);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -171,6 +182,7 @@ int main(int argc, char **argv)
 	} modes[] = {
 		{ "family", family }, { "storm", storm },   { "thread-exec", thread_exec },
 		{ "now", now },	      { "orphan", orphan }, { "nervous", nervous },
+		{ "uring", uring },
 	};
 
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
@@ -184,6 +196,7 @@ int main(int argc, char **argv)
 		printf("%ld\n", (long)shared->total);
 		return 0;
 	}
-	fprintf(stderr, "usage: gated family|storm|thread-exec|now|orphan|nervous CALLS TASKS\n");
+	fprintf(stderr,
+		"usage: gated family|storm|thread-exec|now|orphan|nervous|uring CALLS TASKS\n");
 	return 2;
 }
