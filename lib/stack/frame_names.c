@@ -65,20 +65,26 @@ static void seek_bias(struct frame *frame)
 	frame->module_address = address - mapping->bias;
 }
 
-/* @now is what `named_at` must be for the name to be current. */
+/* Rises whenever the module may know more. */
+static u64 knowledge(struct module *module)
+{
+	return 1 + (module->jit_map ? module_refresh(module) : module->file != NULL);
+}
+
 static void name(struct frames *frames, struct frame_entry *entry, u64 now)
 {
 	struct frame *frame = &entry->frame;
 	struct frame_group *group;
 
-	if (entry->named_at == now)
+	if (entry->named_at >= now)
 		return;
 	group = group_of(frames, frame->module);
 	group->nr_unnamed -= entry->named_at && !frame->symbol;
 	if (!frame->mapping.has_bias)
 		seek_bias(frame);
 	set_symbol(frames, entry);
-	if (frames->inlines && frame->mapping.has_bias && frame->module->kind != MODULE_JIT)
+	if (frames->inlines && frame->mapping.has_bias && !frame->file && !entry->nr_inlined &&
+	    frame->module->kind != MODULE_JIT)
 		add_inlined(frames, entry);
 	entry->named_at = now;
 	if (!frame->symbol) {
@@ -89,21 +95,19 @@ static void name(struct frames *frames, struct frame_entry *entry, u64 now)
 
 void frames_expand(struct frames *frames, const u32 *ids, size_t nr_ids, frame_vec *out)
 {
-	const struct module *refreshed = NULL;
-	u64 jit_now = 0;
+	const struct module *previous = NULL;
+	u64 now = 0;
 
 	for (size_t i = 0; i < nr_ids; i++) {
 		struct frame_entry *entry = frames->by_id.at[ids[i]];
 		struct module *module = entry->frame.mapping.module;
 
-		if (module && module->jit_map) {
-			if (module != refreshed)
-				jit_now = 1 + module_refresh(module);
-			refreshed = module;
-			name(frames, entry, jit_now);
-		} else if (!entry->named_at) {
-			name(frames, entry, 1);
+		if (module && module != previous) {
+			now = knowledge(module);
+			previous = module;
 		}
+		if (module)
+			name(frames, entry, now);
 		for (u32 n = 0; n < entry->nr_inlined; n++)
 			vec_push(out, &frames->by_id.at[entry->first_inlined + n]->frame);
 		vec_push(out, &entry->frame);
@@ -114,7 +118,7 @@ void frames_name_module(struct module_watcher *watcher, struct module *module)
 {
 	struct frames *frames = container_of(watcher, struct frames, watcher);
 	struct frame_group *group = group_of(frames, module);
-	u64 now = 1 + (group && module->jit_map ? module_refresh(module) : 0);
+	u64 now = knowledge(module);
 
 	for (struct frame_entry *entry = group ? group->first : NULL; entry; entry = entry->next)
 		name(frames, entry, now);

@@ -15,8 +15,8 @@
 struct frame_entry {
 	struct frame frame;
 	bool caller;
-	u64 named_at;		  /* 0, 1 once it is named, or 1 + module_refresh() in JIT code */
-	struct frame_entry *next; /* of the same module */
+	u64 named_at;		       /* how much its module knew when it was named; 0 before */
+	struct frame_entry *next;      /* of the same module */
 	u32 first_inlined, nr_inlined; /* the frames inlined here have consecutive ids */
 };
 

@@ -210,7 +210,8 @@ bool jit_map_find(struct jit_map *map, u64 address, struct symbol *symbol)
 	const struct range *range = ranges_find(&map->ranges, address, is_later);
 
 	if (range)
-		*symbol = (struct symbol){ map->names.buf + range->value, range->start };
+		*symbol = (struct symbol){ map->names.buf + range->value, range->start,
+					   .verbatim = true };
 	return range;
 }
 

@@ -11,6 +11,7 @@ struct space {
 	VEC(struct mapping) mappings; /* sorted and disjoint; each is a user of its module */
 	struct module *jit;	      /* NULL until it has anonymous code */
 	u64 generation;
+	u64 birth;     /* rises with each fork and exec of the run */
 	u64 departure; /* which exit of the run its leader's was, from 1; 0 while that runs */
 };
 

@@ -12,7 +12,7 @@
 struct spaces {
 	struct modules modules;
 	struct hash by_pid; /* of struct space * */
-	u64 last_generation;
+	u64 last_generation, nr_born;
 
 	/* Exit number N is at N % MAX_DEPARTED, until its space is dropped. */
 	pid_t departed[MAX_DEPARTED];
@@ -74,21 +74,17 @@ static void drop_oldest_departed(struct spaces *spaces)
 		drop(spaces, pid);
 }
 
-/* Exits can be lost. The living lose nothing by being dropped, as /proc has their mappings. */
-static void sweep(struct spaces *spaces)
+/* Exits can be lost. An old process that still runs loses nothing, as /proc has its mappings. */
+static void drop_old(struct spaces *spaces)
 {
-	__autovec pid_vec gone = {}, living = {};
+	__autovec pid_vec old = {};
 	struct space **space;
 
-	hash_for_each(space, &spaces->by_pid) {
-		pid_t pid = *(const pid_t *)hash_key(&spaces->by_pid, space);
-
-		vec_push(getpgid(pid) < 0 ? &gone : &living, pid);
-	}
-	vec_for_each(pid, &gone)
+	hash_for_each(space, &spaces->by_pid)
+		if (spaces->nr_born - (*space)->birth >= MAX_SPACES / 2)
+			vec_push(&old, *(const pid_t *)hash_key(&spaces->by_pid, space));
+	vec_for_each(pid, &old)
 		drop(spaces, *pid);
-	while (living.len > MAX_SPACES * 3 / 4)
-		drop(spaces, living.at[--living.len]);
 }
 
 /* The space of @pid, emptied. */
@@ -102,6 +98,7 @@ static struct space *reset(struct spaces *spaces, pid_t pid)
 	}
 	space_clear(space);
 	space->generation = 0;
+	space->birth = ++spaces->nr_born;
 	space->departure = 0;
 	return space;
 }
@@ -109,7 +106,7 @@ static struct space *reset(struct spaces *spaces, pid_t pid)
 static void make_room(struct spaces *spaces)
 {
 	if (spaces->by_pid.len >= MAX_SPACES)
-		sweep(spaces);
+		drop_old(spaces);
 	while (spaces->nr_dropped < spaces->nr_departed && modules_full(&spaces->modules))
 		drop_oldest_departed(spaces);
 }

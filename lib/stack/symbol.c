@@ -22,7 +22,7 @@ char *demangle(const char *name)
 
 char *symbol_label(const struct symbol *symbol)
 {
-	__autofree char *name = demangle(symbol->name);
+	__autofree char *name = symbol->verbatim ? xstrdup(symbol->name) : demangle(symbol->name);
 
 	return symbol->plt ? xasprintf("%s@plt", name) : TAKE(name);
 }

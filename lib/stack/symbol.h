@@ -7,7 +7,8 @@
 struct symbol {
 	const char *name; /* as its source spells it; valid until that is asked again */
 	u64 start;
-	bool plt; /* it is not `name` itself, but a stub that jumps there */
+	bool verbatim; /* not mangled or versioned, whatever it looks like */
+	bool plt;      /* it is not `name` itself, but a stub that jumps there */
 };
 
 /* @name without a symbol version, demangled if it is C++ or Rust. The caller frees it. */
