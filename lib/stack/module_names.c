@@ -57,7 +57,7 @@ static bool find_function(struct module *module, u64 address, struct symbol *sym
 static bool name_stub(struct module *module, const struct plt_entry *stub, struct symbol *symbol)
 {
 	if (stub->target && stub->target[0])
-		symbol->name = stub->target;
+		*symbol = (struct symbol){ stub->target };
 	else if (!find_function(module, stub->resolver, symbol))
 		return false;
 	symbol->start = stub->start;
