@@ -45,6 +45,22 @@ static void add_ranges(struct ranges *ranges, Dwarf_Die *die, u64 value)
 			ranges_add(ranges, start, end - start, value);
 }
 
+/* libdw would read past the end of a damaged string section. The buffers are libelf's copies. */
+static Dwarf *begin_dwarf(Elf *elf)
+{
+	static const char *const names[] = { ".debug_str", ".debug_line_str" };
+	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+
+	for (size_t i = 0; dwarf && i < ARRAY_SIZE(names); i++) {
+		GElf_Shdr header;
+		Elf_Data *data = elf_getdata(elf_section_named(elf, names[i], &header), NULL);
+
+		if (data && data->d_buf && data->d_size)
+			((char *)data->d_buf)[data->d_size - 1] = '\0';
+	}
+	return dwarf;
+}
+
 /* Left to itself libdw would look only under kscope's root, and open whatever it found. */
 static bool attach_shared(struct sources *sources, const struct elf_file *file,
 			  const struct roots *roots)
@@ -59,7 +75,7 @@ static bool attach_shared(struct sources *sources, const struct elf_file *file,
 	build_id_set(&id, bytes, len);
 	sources->shared_file = debug_file_find_shared(roots, &id, file, name);
 	if (sources->shared_file)
-		sources->shared = dwarf_begin_elf(sources->shared_file->elf, DWARF_C_READ, NULL);
+		sources->shared = begin_dwarf(sources->shared_file->elf);
 	dwarf_setalt(sources->dwarf, sources->shared);
 	return sources->shared;
 }
@@ -69,7 +85,7 @@ struct sources *sources_new(struct elf_file *file, const struct roots *roots)
 	__cleanup(sources_freep) struct sources *sources = NEW(struct sources);
 	Dwarf_Die die;
 
-	sources->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	sources->dwarf = begin_dwarf(file->elf);
 	if (!sources->dwarf || !attach_shared(sources, file, roots))
 		return NULL;
 	/* .debug_aranges would say the same, but clang does not write it. */
