@@ -76,6 +76,7 @@ struct mmap_event record_decode_mmap(const struct mmap_record *record)
 	} else {
 		event.device = makedev(record->major, record->minor);
 		event.inode = record->inode;
+		event.inode_generation = record->inode_generation;
 	}
 	return event;
 }
