@@ -63,7 +63,7 @@ def build(output, source, *flags, language="c"):
 
 def callers(result):
     """Of getppid(), in order."""
-    return [event["stack"][1].get("symbol") for event in result.objects("event")]
+    return [event["stack"][1]["symbol"] for event in result.objects("event")]
 
 
 def test_short_lived_processes_have_names():
@@ -114,7 +114,7 @@ def test_a_program_that_is_replaced_at_once_never_gets_its_successors_names():
     result = kscope(*TRACE, "--", "sh", "-c", "cp old run; ./run; rm run; cp new run; ./run")
     first, second = callers(result)[-2:]
     assert second == "new"
-    assert first == "old" or (first is None and "/run: deleted, replaced" in result.stderr)
+    assert first == "old" or (first == "Unknown" and "/run: deleted, replaced" in result.stderr)
 
 
 def run_until_called(*words):
@@ -159,7 +159,7 @@ def test_cxx_names_and_inlined_frames():
 def test_a_stripped_program_is_named_once_with_the_remedy():
     program = build("program", PROGRAM, "-DNAME=hidden", "-s")
     result = kscope(*TRACE, "--", program, program)
-    assert callers(result) == [None, None]
+    assert callers(result) == ["Unknown"] * 2
     assert result.stderr.count(f"{Path(program).resolve()}: stripped; install its debug") == 1
 
 

@@ -9,7 +9,6 @@ import pytest
 
 from harness import KSCOPE, finish, kscope_json, started
 
-KPTR_RESTRICT = Path("/proc/sys/kernel/kptr_restrict")
 WITHOUT_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin"]
 READ_DISK = ["dd", "if=/dev/nullb0", "of=/dev/null", "count=1", "iflag=direct", "status=none"]
 
@@ -21,13 +20,21 @@ def null_blk():
 
 
 @contextlib.contextmanager
-def kptr_restrict(level):
-    before = KPTR_RESTRICT.read_text()
-    KPTR_RESTRICT.write_text(str(level))
+def sysctl(name, value):
+    path = Path("/proc/sys/kernel", name)
+    before = path.read_text()
+    path.write_text(str(value))
     try:
         yield
     finally:
-        KPTR_RESTRICT.write_text(before)
+        path.write_text(before)
+
+
+@pytest.fixture(autouse=True)
+def perfmon_suffices():
+    """At Debian's default of 3, perf events take CAP_SYS_ADMIN, which allows BPF as well."""
+    with sysctl("perf_event_paranoid", 2):
+        yield
 
 
 def trace(prefix, events, *command):
@@ -50,15 +57,15 @@ def test_a_module_that_is_loaded_during_the_run(null_blk):
 @pytest.mark.parametrize("prefix, level", [(WITHOUT_BPF, 0), ([], 2)], ids=["file", "bpf"])
 def test_either_source_names_the_kernel_and_its_modules(null_blk, prefix, level):
     subprocess.run(null_blk, check=True)
-    with kptr_restrict(level):
+    with sysctl("kptr_restrict", level):
         result = trace(prefix, "block:block_rq_issue", *READ_DISK).clean()
     assert {("null_queue_rq", "[null_blk]"), ("vfs_read", "[kernel.kallsyms]")} <= frames(result)
 
 
 def test_hidden_addresses_are_explained():
-    with kptr_restrict(2):
-        result = trace(WITHOUT_BPF, "sched:sched_process_exit", "true")
-    assert frames(result) == {(None, "[kernel.kallsyms]")}
+    with sysctl("kptr_restrict", 2):
+        result = trace(WITHOUT_BPF, "sched:sched_process_exec", "true")
+    assert frames(result) == {("Unknown", "[kernel.kallsyms]")}
     assert "sysctl kernel.kptr_restrict=0" in result.stderr
 
 
