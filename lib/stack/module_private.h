@@ -24,15 +24,13 @@ struct module {
 	bool pinned; /* an address was found in it, so others may point here */
 
 	struct elf_file *file;
-	int open_error; /* why there is no `file` */
 	struct elf_file *debug;
-	bool debug_sought;
 	struct elf_file *embedded; /* MiniDebugInfo */
 	struct elf_symbols *symbols;
-	bool stripped_symbols_sought;
-	bool has_all_symbols; /* not only those that it exports */
 	struct sources *sources;
-	bool sources_sought;
+	int open_error; /* why there is no `file` */
+	bool debug_sought, stripped_symbols_sought, sources_sought;
+	bool has_all_symbols; /* not only those that it exports */
 
 	struct jit_map *jit_map;
 	struct module *forked_from; /* whose generated code this process started with */

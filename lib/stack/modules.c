@@ -224,7 +224,7 @@ static struct module *get_by_inode(struct modules *modules, const struct mmap_ev
 	if (!module)
 		return NULL;
 
-	if (!module->file || same_inode(module->file, file))
+	if (!module->file || (file && same_inode(module->file, file)))
 		set_key(module, KEY_INODE, key);
 	if (module->file)
 		return module;
