@@ -16,16 +16,13 @@ from pathlib import Path
 
 import pytest
 
+from folded import Folded
 from gated import gated, release
 from harness import KNOWN, KSCOPE, finish, kscope, kscope_json, running, started, wait_until
 
 
 def folded(path):
-    stacks = Counter()
-    for line in Path(path).read_text().splitlines():
-        frames, count = line.rsplit(" ", 1)
-        stacks[tuple(frames.split(";"))] += int(count)
-    return stacks
+    return Folded(Path(path).read_text()).stacks
 
 
 def weight(stacks, *present, off_cpu):
