@@ -61,3 +61,6 @@ static inline void context_drain(struct context *context)
 	event_clock_anchor(&context->clock);
 	order_drain(&context->order);
 }
+
+/* After the last report: writes the exports, and says which stacks were cut or lack names. */
+void context_finish_stacks(struct context *context, struct summary *summary);

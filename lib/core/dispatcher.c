@@ -235,44 +235,6 @@ static void run(struct dispatcher *dispatcher)
 	}
 }
 
-static void report_stack_gaps(struct context *context, struct summary *summary)
-{
-	__cleanup(string_vec_free) string_vec shortcomings = {};
-	/* A few are always cut: in code without unwind tables, or as a thread starts and ends. */
-	bool many = context->nr_cut_stacks > 2 + context->nr_stacks / 100;
-	u64 overflowed = 0;
-
-	if (!context->machine->stacks)
-		return;
-	summary->stacks = context->nr_stacks;
-	summary->cut_stacks = context->nr_cut_stacks;
-	if (summary->cut_stacks)
-		(many ? output_gap : output_notice)(
-			context->output,
-			"%" PRIu64 " of %" PRIu64 " stacks end in [truncated]; for deep ones, give "
-			"--user-callchain=dwarf,65528",
-			summary->cut_stacks, summary->stacks);
-	stacks_shortcomings(context->machine->stacks, &shortcomings, &overflowed);
-	vec_for_each(text, &shortcomings)
-		output_gap(context->output, "%s", *text);
-	if (overflowed)
-		output_gap(context->output,
-			   "%" PRIu64
-			   " samples found the table of stacks full; shorten the run, or "
-			   "limit the depth with max-stack=",
-			   overflowed);
-}
-
-static void write_files(struct context *context)
-{
-	__autoerror struct error err = {};
-
-	/* A command that never ran must not cost an earlier profile. */
-	if (context->failure.status < STATUS_NOT_EXECUTABLE &&
-	    recording_write(&context->recording, context->output, &err) < 0)
-		context_fail(context, &err);
-}
-
 /* Returns the exit status, or fails as the run did. */
 static int finish(struct dispatcher *dispatcher, struct error *err)
 {
@@ -294,8 +256,7 @@ static int finish(struct dispatcher *dispatcher, struct error *err)
 	/* The last flush may be what reaches -N. */
 	summary.stop = device_reap(dispatcher->device) ?: context->stop;
 	device_close(dispatcher->device, &summary);
-	write_files(context);
-	report_stack_gaps(context, &summary);
+	context_finish_stacks(context, &summary);
 	if (context->order.strict && context->order.late)
 		output_notice(context->output, "fixed the times of %" PRIu64 " late events",
 			      context->order.late);

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What becomes of the stacks that all devices gathered. */
+#include "core/context.h"
+
+#include <inttypes.h>
+
+static void report_stack_gaps(struct context *context, struct summary *summary)
+{
+	__cleanup(string_vec_free) string_vec shortcomings = {};
+	/* A few are always cut: in code without unwind tables, or as a thread starts and ends. */
+	bool many = context->nr_cut_stacks > 2 + context->nr_stacks / 100;
+	u64 overflowed = 0;
+
+	if (!context->machine->stacks)
+		return;
+	summary->stacks = context->nr_stacks;
+	summary->cut_stacks = context->nr_cut_stacks;
+	if (summary->cut_stacks)
+		(many ? output_gap : output_notice)(
+			context->output,
+			"%" PRIu64 " of %" PRIu64 " stacks end in [truncated]; for deep ones, give "
+			"--user-callchain=dwarf,65528",
+			summary->cut_stacks, summary->stacks);
+	stacks_shortcomings(context->machine->stacks, &shortcomings, &overflowed);
+	vec_for_each(text, &shortcomings)
+		output_gap(context->output, "%s", *text);
+	if (overflowed)
+		output_gap(context->output,
+			   "%" PRIu64
+			   " samples found the table of stacks full; shorten the run, or "
+			   "limit the depth with max-stack=",
+			   overflowed);
+}
+
+static void write_files(struct context *context)
+{
+	__autoerror struct error err = {};
+
+	/* A command that never ran must not cost an earlier profile. */
+	if (context->failure.status < STATUS_NOT_EXECUTABLE &&
+	    recording_write(&context->recording, context->output, &err) < 0)
+		context_fail(context, &err);
+}
+
+void context_finish_stacks(struct context *context, struct summary *summary)
+{
+	/* In this order, since a name is known to be missing only once it was asked for. */
+	write_files(context);
+	report_stack_gaps(context, summary);
+}
