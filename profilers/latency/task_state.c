@@ -152,8 +152,8 @@ static int add_rule(struct prof_dev *dev, struct event *event, struct latency_ru
 	if (r < 0)
 		return r;
 	if (text.steps.start_if)
-		text.steps.start_if = start_if =
-			xasprintf("(%s) && %s", text.steps.start_if, named);
+		start_if = xasprintf("(%s) && %s", text.steps.start_if, named);
+	text.steps.start_if = start_if;
 	text.kind = "_tag";
 	return latency_add_rule(dev, event, &text, NULL, err);
 }

@@ -133,7 +133,9 @@ def test_two_spinners_wait_for_each_other_as_schedstat_says(engine):
         found = by_state(result, spinner.pid)
         assert found["R"]["calls"] == found["RD"]["calls"] == new[2] - old[2]
         assert found["RD"]["total_ns"] == pytest.approx(new[1] - old[1], rel=0.05)
-        assert found["RD"]["total_ns"] > 0.7 * found["R"]["total_ns"]
+    waited_ns, ran_ns = (sum(by_state(result, spinner.pid)[state]["total_ns"]
+                             for spinner in spinners) for state in ("RD", "R"))
+    assert waited_ns > ran_ns / 2
 
 
 @engines

@@ -3,6 +3,7 @@
 
 import mmap
 import os
+import random
 import signal
 import subprocess
 from pathlib import Path
@@ -21,8 +22,8 @@ engines = pytest.mark.parametrize("engine", ["ring"])
 @pytest.fixture(scope="module")
 def disk():
     """Each request takes 5 ms."""
-    subprocess.run(["modprobe", "null_blk", "irqmode=2", "completion_nsec=5000000", "gb=1"],
-                   check=True)
+    subprocess.run(["modprobe", "null_blk", "irqmode=2", "completion_nsec=5000000", "gb=1",
+                    "hw_queue_depth=2"], check=True)
     wait_until(Path(DISK).exists)
     subprocess.run(["addpart", DISK, "1", str(FIRST_SECTOR), str(SECTORS)], check=True)
     yield
@@ -36,11 +37,12 @@ def read_sectors(sectors):
     os.close(fd)
 
 
-def stages(engine, device, sectors):
+def stages(engine, device, work):
     with running("blktrace", "--format", "json", "--engine", engine, "-d", device) as tool:
-        read_sectors(sectors)
+        work()
         tool.send_signal(signal.SIGINT)
         result = finish(tool).clean()
+    assert result.summary["unpaired"]["never_ended"] == 0
     return {(row["key"]["start"], row["key"]["end"]): row["values"]
             for row in result.objects("row")}
 
@@ -52,15 +54,39 @@ def stages(engine, device, sectors):
 ])
 def test_each_request_shows_the_disks_delay(disk, engine, scheduler, path):
     (QUEUE / "scheduler").write_text(scheduler)
-    found = stages(engine, "nullb0", range(0, 400, 8))
+    found = stages(engine, "nullb0", lambda: read_sectors(range(0, 400, 8)))
     assert list(found) == [*path, ("issue", "complete")]
     assert [stage["calls"] for stage in found.values()] == [50] * len(found)
     assert 5 * MS < found["issue", "complete"]["min_ns"] < 6 * MS
 
 
+@engines
+def test_merged_requests_complete_as_the_disk_counts_them(disk, engine):
+    def read_ahead():
+        # These do not wait, so they queue up, and neighbours merge at either end.
+        for sector in random.Random(1).sample(range(0, 2048, 8), 256):
+            os.posix_fadvise(fd, 512 * sector, 4096, os.POSIX_FADV_WILLNEED)
+        os.pread(fd, 2048 * 512, 0)
+        wait_until(lambda: reads_merges_and_in_flight()[2] == 0)
+
+    def reads_merges_and_in_flight():
+        figures = (QUEUE.parent / "stat").read_text().split()
+        return [int(figures[at]) for at in (0, 1, 8)]
+
+    (QUEUE / "scheduler").write_text("mq-deadline")
+    fd = os.open(DISK, os.O_RDONLY)
+    before = reads_merges_and_in_flight()
+    found = stages(engine, DISK, read_ahead)
+    after = reads_merges_and_in_flight()
+    os.close(fd)
+    assert after[1] > before[1]
+    assert found["issue", "complete"]["calls"] == after[0] - before[0]
+
+
 def test_a_partition_ends_where_it_ends(disk):
     end = FIRST_SECTOR + SECTORS
-    found = stages("ring", DISK + "p1", [FIRST_SECTOR - 1, FIRST_SECTOR, end - 1, end])
+    found = stages("ring", DISK + "p1",
+                   lambda: read_sectors([FIRST_SECTOR - 1, FIRST_SECTOR, end - 1, end]))
     assert found["issue", "complete"]["calls"] == 2
 
 

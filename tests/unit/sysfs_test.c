@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Cache sharing, on constructed sysfs trees. */
+/* Cache sharing and disk ranges, on constructed sysfs trees. */
 #include "unit.h"
 
 #include <ftw.h>
 #include <sys/stat.h>
 
 #include "target/caches.h"
+#include "target/disk.h"
 
 static void put(const char *directory, const char *name, const char *line)
 {
@@ -33,7 +34,7 @@ static void add_cache(const char *root, int cpu, int index, const char *level, c
 
 static int make_root(void **root)
 {
-	*root = xstrdup("/tmp/kscope-caches-XXXXXX");
+	*root = xstrdup("/tmp/kscope-sysfs-XXXXXX");
 	return !mkdtemp(*root);
 }
 
@@ -105,6 +106,30 @@ static void cpus_without_caches_share_none_until_they_appear(void **root)
 	assert_int_equal(caches_of(&known, *root, 9).last_level, 8);
 }
 
+static void a_partition_is_a_range_of_its_disk_whatever_its_own_number(void **root)
+{
+	__autofree char *disk = xasprintf("%s/nvme0n1", (char *)*root);
+	__autofree char *partition = xasprintf("%s/nvme0n1p2", disk);
+	__autoerror struct error err = {};
+	struct disk_range range;
+
+	put(disk, "dev", "259:3");
+	put(partition, "dev", "259:9");
+	put(partition, "partition", "2");
+	put(partition, "start", "6442450944");
+	put(partition, "size", "4096");
+	assert_int_equal(disk_read_sysfs(partition, &range, &err), -EINVAL);
+	assert_contains(err.text, "no request queue");
+
+	put(disk, "mq/0/nr_tags", "64");
+	assert_int_equal(disk_read_sysfs(partition, &range, &err), 0);
+	assert_int_equal(range.dev, 259 << 20 | 3);
+	assert_int_equal(range.first_sector, 6442450944);
+	assert_int_equal(range.end_sector, 6442450944 + 4096);
+	assert_int_equal(disk_read_sysfs(disk, &range, &err), 0);
+	assert_int_equal(range.end_sector, 0);
+}
+
 #define TREE_TEST(test) cmocka_unit_test_setup_teardown(test, make_root, remove_root)
 
 int main(void)
@@ -114,6 +139,7 @@ int main(void)
 		TREE_TEST(without_an_l3_the_l2_is_last),
 		TREE_TEST(levels_count_and_not_indexes_or_instruction_caches),
 		TREE_TEST(cpus_without_caches_share_none_until_they_appear),
+		TREE_TEST(a_partition_is_a_range_of_its_disk_whatever_its_own_number),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
