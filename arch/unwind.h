@@ -43,6 +43,7 @@ size_t arch_signal_offset(unsigned int number);
 /* The functions below may look this many bytes to either side of @code. */
 #define ARCH_CODE_REACH 16
 
+/* Just past its end too, which is where a thread is while it runs rt_sigreturn(). */
 bool arch_is_signal_trampoline(const u8 *code);
 
 /* The offsets are from the caller's sp; 0 says that the value is still in its register. */

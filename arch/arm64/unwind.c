@@ -34,8 +34,11 @@ static u32 instruction(const u8 *code, int index)
 
 bool arch_is_signal_trampoline(const u8 *code)
 {
-	return (instruction(code, 0) == LOAD_SIGRETURN && instruction(code, 1) == SYSCALL) ||
-	       (instruction(code, -1) == LOAD_SIGRETURN && instruction(code, 0) == SYSCALL);
+	for (int start = 0; start >= -2; start--)
+		if (instruction(code, start) == LOAD_SIGRETURN &&
+		    instruction(code, start + 1) == SYSCALL)
+			return true;
+	return false;
 }
 
 static bool is_plt_start(u32 word)

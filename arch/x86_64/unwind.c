@@ -43,7 +43,8 @@ size_t arch_signal_offset(unsigned int number)
 
 bool arch_is_signal_trampoline(const u8 *code)
 {
-	return STARTS(code, LOAD_SIGRETURN SYSCALL);
+	return STARTS(code, LOAD_SIGRETURN SYSCALL) || STARTS(code - 7, LOAD_SIGRETURN SYSCALL) ||
+	       STARTS(code - 9, LOAD_SIGRETURN SYSCALL);
 }
 
 /* How many words lie on top of the return address, or -ENOENT. */

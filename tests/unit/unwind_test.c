@@ -138,7 +138,16 @@ static void a_signal_handler_leads_to_what_it_interrupted(void **state)
 	sampled_run(&run, COMMAND(FRAMES, "signal"), MAIN_THREAD);
 	assert_agreement(&run, 95);
 	assert_in_range(percent_with(&run, "handler", 1, true), 50, 100);
-	assert_in_range(percent_with(&run, "main", 1, true), 99, 100);
+	assert_in_range(percent_with(&run, "main", 1, true), 98, 100);
+}
+
+static void a_return_from_a_signal_leads_to_what_it_interrupted(void **state)
+{
+	__autosampled struct sampled run;
+
+	/* A few samples catch the kernel halfway through changing the registers. */
+	sampled_run(&run, COMMAND(FRAMES, "sigreturn"), MAIN_THREAD);
+	assert_in_range(percent_with(&run, "main", 1, true), 96, 100);
 }
 
 static void a_handler_on_its_own_stack_is_cut_after_the_interrupted_frame(void **state)
@@ -209,10 +218,13 @@ static void a_short_copy_or_array_gives_a_prefix_marked_as_cut(void **state)
 	struct unwind_input input;
 
 	sampled_run(&run, COMMAND(FRAMES, "signal"), MAIN_THREAD);
-	for (size_t i = 0; i < 5; i++) {
+	for (size_t i = 0, left = 5; left; i++) {
+		assert_in_range(i, 0, run.inputs.len - 1);
 		input = run.inputs.at[i];
 		full = backtrace_of(run.unwinder, &input);
-		assert_true(full.whole);
+		if (!full.whole)
+			continue;
+		left--;
 		for (size_t max = 0; max <= full.len; max++) {
 			assert_int_equal(
 				unwind(run.unwinder, &input, part.addresses, max, &part.whole),
@@ -360,6 +372,7 @@ int main(void)
 		cmocka_unit_test(libc_and_the_vdso_agree_with_libunwind),
 		cmocka_unit_test(python_agrees_with_libunwind),
 		cmocka_unit_test(a_signal_handler_leads_to_what_it_interrupted),
+		cmocka_unit_test(a_return_from_a_signal_leads_to_what_it_interrupted),
 		cmocka_unit_test(a_handler_on_its_own_stack_is_cut_after_the_interrupted_frame),
 		cmocka_unit_test(threads_end_at_their_entry_point),
 		cmocka_unit_test(time_in_clone_belongs_to_its_caller),

@@ -151,6 +151,12 @@ KEEP static void generated(void)
 		((void (*)(void (*)(void)))page)(spin);
 }
 
+static void brief_signal(void)
+{
+	rounds = 1;
+	use_signal();
+}
+
 static void own_signal_stack(void)
 {
 	static char stack[1 << 16];
@@ -171,6 +177,7 @@ int main(int argc, char **argv)
 		{ "threads", threads },
 		{ "clones", clones },
 		{ "generated", generated },
+		{ "sigreturn", brief_signal },
 		{ "altstack", own_signal_stack },
 	};
 
@@ -184,6 +191,7 @@ int main(int argc, char **argv)
 		for (;;)
 			modes[i].run();
 	}
-	fprintf(stderr, "usage: frames steps|libc|signal|threads|clones|generated|altstack\n");
+	fprintf(stderr,
+		"usage: frames steps|libc|signal|threads|clones|generated|sigreturn|altstack\n");
 	return 2;
 }
