@@ -22,6 +22,10 @@ static int page_faults_open(struct prof_dev *dev, struct error *err)
 	};
 	int r = sampling_set_modes(&sampling, &dev->options->sampling, err);
 
+	if (r == 0 && !sampling.exclude_user && sampling_try(&sampling) == -EACCES) {
+		sampling.exclude_kernel = true;
+		output_hint(dev->output, "only root sees the faults in kernel mode");
+	}
 	for (unsigned int i = 0; i < MAX_REGISTERS && arch_register_name(i); i++)
 		snprintf(state->labels[i], sizeof(state->labels[i]), " %s=", arch_register_name(i));
 	return r < 0 ? r : prof_dev_add_sampled(dev, "page-fault", &sampling, err);

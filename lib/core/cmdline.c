@@ -99,8 +99,15 @@ static int take_option(struct cmdline_parser *parser, const struct option_token 
 		       struct error *err)
 {
 	const struct option_spec *spec = token->spec;
-	int r = token->values ? option_set(spec, token->values, token->text, err) : 0;
+	int r;
 
+	/* In `cc a.c -o prog`, taking it would append the results to the program. */
+	if (token->letter == 'o' && parser->cmdline->command.len) {
+		error_set(err, STATUS_USAGE,
+			  "after the command, kscope's -o must be written --output");
+		return cmdline_explain(parser, token, -EINVAL, err);
+	}
+	r = token->values ? option_set(spec, token->values, token->text, err) : 0;
 	if (r < 0 && token->letter)
 		error_prefix(err, "-%c", token->letter);
 	else if (r < 0)

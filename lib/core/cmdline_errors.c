@@ -47,6 +47,22 @@ static void explain_misplaced(const struct cmdline_parser *parser, const char *w
 			  parser->profiler->name, len, word, writer_text(&owners));
 }
 
+/* What perf's users type. */
+static void explain_habit(const char *word, struct error *err)
+{
+	static const char *const habits[][2] = {
+		{ "-a", "every CPU is watched unless a target or command is given" },
+		{ "--call-graph=", "give -g --user-callchain=dwarf, or =fp" },
+		{ "--filter",
+		  "an event's filter goes after its name, as in -e 'SYS:NAME/pid==1/'" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(habits); i++)
+		if (habits[i][0][1] == '-' ? !!skip_prefix(word, habits[i][0]) :
+					     streq(word, habits[i][0]))
+			error_append(err, "; %s", habits[i][1]);
+}
+
 int cmdline_explain(const struct cmdline_parser *parser, const struct option_token *token, int code,
 		    struct error *err)
 {
@@ -56,6 +72,8 @@ int cmdline_explain(const struct cmdline_parser *parser, const struct option_tok
 
 	if (code == -ENOENT)
 		explain_misplaced(parser, word, err);
+	if (code == -ENOENT || (token->spec && !option_takes_value(token->spec)))
+		explain_habit(word, err);
 
 	if (cmdline->command.len)
 		error_append(err, "; if the option is meant for %s, put -- before the command",

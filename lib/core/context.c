@@ -4,6 +4,30 @@
 
 #include <inttypes.h>
 
+static const char *cause_of(const char *shortcoming)
+{
+	return strstr(shortcoming, ": ") ?: "";
+}
+
+/* Each is "PATH: cause; remedy". Those with one cause share a line. */
+static void report_missing_names(struct output *output, string_vec *shortcomings)
+{
+	vec_for_each(first, shortcomings) {
+		__cleanup(writer_free) struct writer paths = {};
+		__autofree char *cause = *first ? xstrdup(cause_of(*first)) : NULL;
+
+		vec_for_each(each, shortcomings) {
+			if (!cause || !*each || !streq(cause_of(*each), cause))
+				continue;
+			writer_printf(&paths, "%s%.*s", paths.len ? ", " : "",
+				      (int)(strlen(*each) - strlen(cause)), *each);
+			free(TAKE(*each));
+		}
+		if (cause)
+			output_gap(output, "%s%s", writer_text(&paths), cause);
+	}
+}
+
 static void report_stack_gaps(struct context *context, struct summary *summary)
 {
 	__cleanup(string_vec_free) string_vec shortcomings = {};
@@ -22,8 +46,7 @@ static void report_stack_gaps(struct context *context, struct summary *summary)
 			"--user-callchain=dwarf,65528",
 			summary->cut_stacks, summary->stacks);
 	stacks_shortcomings(context->machine->stacks, &shortcomings, &overflowed);
-	vec_for_each(text, &shortcomings)
-		output_gap(context->output, "%s", *text);
+	report_missing_names(context->output, &shortcomings);
 	if (overflowed)
 		output_gap(context->output,
 			   "%" PRIu64

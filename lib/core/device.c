@@ -185,6 +185,9 @@ void device_close(struct device *device, struct summary *summary)
 	summary->events = device_events(device);
 	if (device->dev.plan && device->dev.plan->pairs)
 		summarize_unpaired(&device->dev, summary);
+	if (!summary->events && !device->parent && device->dev.plan &&
+	    !device->context->failure.text)
+		output_hint(device->dev.output, "nothing was counted");
 	device_report_losses(device);
 	summary->lost = device_lost(device) + device->sources_lost;
 	if (device->parent)

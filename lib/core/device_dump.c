@@ -66,7 +66,8 @@ static void dump_engine(const struct device *device, int indent, struct writer *
 	} else {
 		writer_string(out, "ring");
 	}
-	writer_printf(out, "\n%*sevents so far: %" PRIu64 "\n", indent, "", device_events(device));
+	writer_printf(out, "\n%*sevents collected: %" PRIu64 "\n", indent, "",
+		      device_events(device));
 	if (device->capture)
 		capture_describe(device->capture, indent, out);
 }

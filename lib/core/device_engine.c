@@ -140,7 +140,7 @@ int device_open_engine(struct device *device, struct error *err)
 		if (r == 0)
 			return 0;
 		if (choice == ENGINE_BPF) {
-			error_prefix(err, "--engine bpf cannot serve (--engine ring may)");
+			error_prefix(err, "this run needs --engine ring");
 			return r;
 		}
 		output_notice(dev->output, "using the ring engine: %s", err->text);

@@ -145,6 +145,23 @@ void prof_dev_watch_all_cpus(struct prof_dev *dev)
 	target->cpus = cpus_online();
 }
 
+static void give_hints(const struct prof_dev *dev)
+{
+	bool keyed = false, framed = false;
+
+	vec_for_each(event, &dev->events) {
+		keyed |= event_attribute(*event, ATTR_KEY) != NULL;
+		framed |= (*event)->stack.user == UNWIND_FP;
+	}
+	if (keyed && dev->plan && dev->monitor->event_template &&
+	    !strstr(dev->monitor->event_template, "key="))
+		output_hint(dev->output, "%s does not group by key=", dev->monitor->name);
+	if (framed && !dev->options->callchain.user.method && dev->target->kind == TARGET_TASKS)
+		output_hint(dev->output,
+			    "user stacks follow frame pointers; if they come out short, "
+			    "give --user-callchain=dwarf");
+}
+
 static void check_events(struct device *device)
 {
 	struct output *output = device->context->output;
@@ -211,6 +228,7 @@ static int prepare(struct device *device, const struct cmdline *cmdline, struct 
 		return r;
 
 	check_events(device);
+	give_hints(dev);
 	device->printers = xcalloc(device->listed.len, sizeof(*device->printers));
 	if (!dev->profile.event)
 		dev->profile.event = dev->events.len == 1 ? dev->events.at[0]->full_name : "events";

@@ -46,6 +46,7 @@ struct device {
 	struct report *report;
 	VEC(struct heatmap *) heatmaps;
 	struct timer interval, drain;
+	u64 drain_ns, paced_ns; /* its period, and the newest record's time when that was chosen */
 	slice_fn *slice;
 	u64 slice_ns;
 	unsigned int slice_index;

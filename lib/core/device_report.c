@@ -5,6 +5,8 @@
 #include "report/report.h"
 
 #define DRAIN_NS (100 * NSEC_PER_MSEC)
+/* While there are stacks to name: a program may be deleted moments after it has run. */
+#define BUSY_DRAIN_NS (10 * NSEC_PER_MSEC)
 
 void prof_dev_slice(struct prof_dev *dev, u64 period_ns, slice_fn *slice)
 {
@@ -127,12 +129,24 @@ void device_redraw(struct device *device)
 		report_redraw(device->report);
 }
 
+static void pace_drain(struct device *device)
+{
+	u64 newest_ns = device->context->order.newest_ns;
+	bool busy = device->dev.machine->stacks && newest_ns != device->paced_ns;
+	u64 period_ns = busy ? BUSY_DRAIN_NS : DRAIN_NS;
+
+	device->paced_ns = newest_ns;
+	if (period_ns != device->drain_ns)
+		timer_start(&device->drain, device->drain_ns = period_ns);
+}
+
 static void drain_fired(struct timer *timer, u64 periods)
 {
 	struct device *device = container_of(timer, struct device, drain);
 	u64 now_ns = prof_dev_now(&device->dev);
 
 	context_drain(device->context);
+	pace_drain(device);
 	if (device->dev.monitor->drained && device->state == DEVICE_ACTIVE)
 		device->dev.monitor->drained(&device->dev, now_ns, false);
 	if (!device->dev.options->interval_ns &&
@@ -159,6 +173,7 @@ void device_start_timers(struct device *device)
 
 	start_interval(device);
 	device->lost_told_at_ns = monotonic_ns();
+	device->paced_ns = UINT64_MAX;
 	if ((device->capture || device->uplink) && prompt)
-		timer_start(&device->drain, DRAIN_NS);
+		pace_drain(device);
 }

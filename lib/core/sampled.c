@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "core/sampled.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 #include "stack/print.h"
 
@@ -36,5 +38,8 @@ void sampled_write_ip(struct prof_dev *dev, const struct sample *sample, struct 
 	};
 
 	stacks_frames(machine->stacks, stacks_intern(machine->stacks, &raw), &frames);
-	frame_write_symbol(*vec_last(&frames), out);
+	if ((*vec_last(&frames))->symbol)
+		frame_write_symbol(*vec_last(&frames), out);
+	else
+		writer_printf(out, "0x%" PRIx64, sample->ip);
 }

@@ -83,6 +83,18 @@ static void task_gone(void *arg, pid_t tid)
 	device_close_clone(((struct tasks *)arg)->device, tid);
 }
 
+/* A word that was meant for an option becomes the command. */
+static void explain_stray_word(const char *word, struct error *err)
+{
+	if (streq(word, "dwarf") || streq(word, "fp"))
+		error_append(err, "; for stacks, write --user-callchain=%s", word);
+	else if (strchr(word, ':'))
+		error_append(err, "; if it is an event, put a comma before it");
+	else if (!word[strspn(word, "0123456789")])
+		error_append(err, "; an optional value has to be attached, as in --option=%s",
+			     word);
+}
+
 static void task_reaped(void *arg, pid_t pid, int wait_status)
 {
 	__autoerror struct error err = {};
@@ -91,12 +103,14 @@ static void task_reaped(void *arg, pid_t pid, int wait_status)
 
 	if (pid != tasks->launch.pid)
 		return;
-	if (launch_exited(&tasks->launch, wait_status, &err) < 0)
+	if (launch_exited(&tasks->launch, wait_status, &err) < 0) {
+		explain_stray_word(tasks->launch.name, &err);
 		context_fail(tasks->context, &err);
-	else if (!target->on_exec || !(target->ptrace || tasks->outlast_command))
+	} else if (!target->on_exec || !(target->ptrace || tasks->outlast_command)) {
 		context_stop(tasks->context, "exited");
-	else if (!target->ptrace)
+	} else if (!target->ptrace) {
 		wait_for_the_rest(tasks);
+	}
 }
 
 void tasks_reap(struct tasks *tasks)

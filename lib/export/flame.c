@@ -106,7 +106,7 @@ static double share_of(const struct flame *f, u64 weight)
 
 static enum label_kind colour_of(const struct box *box)
 {
-	return box->weight && box->off_cpu_weight == box->weight ? LABEL_OFF_CPU : box->label.kind;
+	return box->off_cpu_weight > box->weight / 2 ? LABEL_OFF_CPU : box->label.kind;
 }
 
 /* By name, so that a function looks the same wherever it is. */

@@ -157,6 +157,14 @@ void output_warn(struct output *output, const char *format, ...)
 		say(output, writer_text(&message));
 }
 
+void output_hint(struct output *output, const char *format, ...)
+{
+	FORMAT_MESSAGE(message, format);
+
+	if (output->verbosity >= (isatty(output->messages.fd) ? 0 : VERBOSE_NOTICES))
+		say(output, writer_text(&message));
+}
+
 void output_gap(struct output *output, const char *format, ...)
 {
 	FORMAT_MESSAGE(message, format);

@@ -48,6 +48,8 @@ void output_measure_terminal(struct output *output);
 /* Each is one line on stderr. A notice needs -v; -q silences warnings. */
 __printf(2, 3) void output_notice(struct output *output, const char *format, ...);
 __printf(2, 3) void output_warn(struct output *output, const char *format, ...);
+/* Advice when nothing is wrong: for a person at a terminal, or with -v. */
+__printf(2, 3) void output_hint(struct output *output, const char *format, ...);
 /* A reason that the result may be incomplete: said once, even with -q, and kept for the summary. */
 __printf(2, 3) void output_gap(struct output *output, const char *format, ...);
 

@@ -270,3 +270,21 @@ def test_page_faults_name_the_address_and_the_code(tmp_path):
     assert all(symbols(event)[:2] == ["touch", "main"] for event in mine)
     assert all(event["fields"]["addr"] == event["fields"].get("di", event["fields"].get("x0"))
                for event in mine)
+
+
+def test_a_commands_own_output_file_is_not_taken_for_kscopes(tmp_path):
+    (tmp_path / "prog").write_text("precious")
+    result = kscope("record", "cc", "a.c", "-o", "prog", cwd=tmp_path)
+    assert result.status == 2 and "put -- before the command" in result.stderr
+    assert (tmp_path / "prog").read_text() == "precious"
+
+
+@pytest.mark.parametrize("words, advice", [
+    (["--call-graph", "dwarf", "true"], "--user-callchain=dwarf"),
+    (["--call-graph=dwarf", "true"], "--user-callchain=dwarf"),
+    (["-a"], "every CPU is watched"),
+    (["--irqs_disabled", "0", "true"], "=0"),
+])
+def test_perfs_habits_get_their_translation(words, advice):
+    result = kscope("profile", *words)
+    assert result.status != 0 and advice in result.stderr
