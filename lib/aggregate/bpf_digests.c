@@ -50,6 +50,14 @@ const struct known_stack *bpf_digests_find(const struct bpf_digests *digests, co
 	return hash_find(&digests->young, digest) ?: hash_find(&digests->old, digest);
 }
 
+void bpf_digests_keep(struct bpf_digests *digests, const void *digest)
+{
+	const struct known_stack *known = hash_find(&digests->old, digest);
+
+	if (known && !hash_find(&digests->young, digest))
+		*(struct known_stack *)hash_insert(&digests->young, digest) = *known;
+}
+
 void bpf_digests_age(struct bpf_digests *digests)
 {
 	struct hash emptied = digests->old;

@@ -11,7 +11,7 @@ struct known_stack {
 	bool truncated;
 };
 
-/* Programs send a stack again in each interval that has it, so two generations are enough. */
+/* Programs send a stack again in each interval that takes it, so two generations are enough. */
 struct bpf_digests {
 	struct hash young, old;
 };
@@ -25,5 +25,7 @@ void bpf_digests_add(struct bpf_digests *digests, struct machine *machine,
 /* NULL if it never came. A digest of zeroes stands for NO_STACK. */
 const struct known_stack *bpf_digests_find(const struct bpf_digests *digests, const void *digest);
 
-/* Forgets those that have not been added since the last call. */
+/* For a digest that is still in use, but may not be sent again. */
+void bpf_digests_keep(struct bpf_digests *digests, const void *digest);
+/* Forgets those that have been neither added nor kept since the last call. */
 void bpf_digests_age(struct bpf_digests *digests);

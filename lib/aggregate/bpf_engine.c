@@ -10,7 +10,10 @@
 
 #include "aggregate/bpf_attach.h"
 #include "aggregate/bpf_follow.h"
+#include "aggregate/bpf_outliers.h"
 #include "aggregate/bpf_program.h"
+#include "base/clock.h"
+#include "target/comms.h"
 #include "target/proc.h"
 
 /* The kernel waits for grace periods, tens of milliseconds, as it takes each one off. */
@@ -25,6 +28,7 @@ struct bpf_engine {
 	program_vec programs;
 	fd_vec attachments;
 	struct tally tally;
+	u64 disabled_ns;
 	u64 nesting_misses; /* of tally.missed */
 };
 
@@ -37,12 +41,19 @@ static bool has_every_cpu(const struct target *target)
 	return perf_cpu_map__nr(target->cpus) == perf_cpu_map__nr(online);
 }
 
+static bool pairs_need_pids(const struct plan *plan)
+{
+	return plan->pairs &&
+	       (plan->pairing.keys == PAIR_BY_THREAD || pairing_keeps_samples(&plan->pairing));
+}
+
 static int check_setting(const struct plan *plan, const struct bpf_setting *setting,
 			 struct error *err)
 {
 	if (!plan->rules.len)
 		return error_system(err, -EOPNOTSUPP, "there is no event to count");
-	if (setting->target->kind == TARGET_TASKS && setting->foreign_pids)
+	if (setting->foreign_pids &&
+	    (setting->target->kind == TARGET_TASKS || pairs_need_pids(plan)))
 		return error_system(err, -EOPNOTSUPP,
 				    "kscope is in a PID namespace, and BPF has the host's ids");
 	vec_for_each(cgroup, &setting->target->cgroups)
@@ -180,9 +191,21 @@ void bpf_engine_enable(struct bpf_engine *engine)
 	bpf_maps_enable(engine->maps, true);
 }
 
+static void learn_name(void *comms, const u64 *key, const u64 *start)
+{
+	if ((s64)*key > 0 && (s64)start[offsetof(struct kernel_start, tag) / sizeof(u64)] >= 0)
+		comms_get(comms, (pid_t)*key, -1);
+}
+
 void bpf_engine_disable(struct bpf_engine *engine)
 {
+	const struct plan *plan = engine->maps->layout.plan;
+
 	bpf_maps_enable(engine->maps, false);
+	engine->disabled_ns = monotonic_ns();
+	/* A launched command is ended before its overdue threads are listed. */
+	if (plan->pairs && plan->pairing.keys == PAIR_BY_THREAD)
+		bpf_starts_walk(&engine->maps->starts, learn_name, engine->machine->comms);
 }
 
 bool bpf_engine_sends(const struct bpf_engine *engine)
@@ -197,14 +220,60 @@ int bpf_engine_connect(struct bpf_engine *engine, int cpu, int event_fd, struct 
 	return ret ? bpf_refused(err, ret, "give a ring to the BPF programs") : 0;
 }
 
+static struct bpf_outliers outliers_at(struct bpf_engine *engine, struct prof_dev *origin,
+				       u64 monotonic_time_ns, u64 time_ns)
+{
+	return (struct bpf_outliers){ &engine->maps->layout,
+				      &engine->digests,
+				      engine->machine->comms,
+				      &engine->tally,
+				      origin,
+				      monotonic_time_ns,
+				      time_ns };
+}
+
 void bpf_engine_receive(struct bpf_engine *engine, struct sample *message)
 {
-	struct stack_message stack;
+	struct bpf_outliers outliers;
+	struct draft copy;
 
 	/* In the ring it is only 4-byte aligned. */
-	memcpy(&stack, message->record, MIN(message->record_size, sizeof(stack)));
-	message->event = engine->maps->layout.plan->rules.at[stack.head.rule]->event;
-	bpf_digests_add(&engine->digests, engine->machine, &stack, message);
+	memcpy(&copy.stack, message->record, MIN(message->record_size, sizeof(copy.stack)));
+	if (copy.head.kind == MESSAGE_STACK) {
+		message->event = engine->maps->layout.plan->rules.at[copy.head.rule]->event;
+		bpf_digests_add(&engine->digests, engine->machine, &copy.stack, message);
+		return;
+	}
+	outliers = outliers_at(engine, message->origin, copy.pair.sent_ns, message->time_ns);
+	bpf_outliers_pair(&outliers, &copy.pair);
+}
+
+int bpf_engine_stop(struct bpf_engine *engine, struct prof_dev *origin, u64 time_ns,
+		    struct error *err)
+{
+	struct bpf_outliers outliers = outliers_at(engine, origin, engine->disabled_ns, time_ns);
+	int ret = bpf_starts_walk(&engine->maps->starts, bpf_outliers_never_ended, &outliers);
+
+	return ret ? bpf_refused(err, ret, "list the pending starts") : 0;
+}
+
+static void keep_digest(void *digests, const u64 *key, const u64 *start)
+{
+	bpf_digests_keep(digests, start + offsetof(struct kernel_start, digest) / sizeof(u64));
+}
+
+/* A start can outlast any number of intervals, and listing them all is only worth it now and then. */
+static int age_digests(struct bpf_engine *engine, struct error *err)
+{
+	const struct bpf_maps *maps = engine->maps;
+	int ret = 0;
+
+	if (engine->digests.young.len < maps->layout.plan->max_rows)
+		return 0;
+	if (maps->layout.plan->pairs)
+		ret = bpf_starts_walk(&maps->starts, keep_digest, &engine->digests);
+	bpf_digests_age(&engine->digests);
+	return ret ? bpf_refused(err, ret, "list the pending starts") : 0;
 }
 
 int bpf_engine_swap(struct bpf_engine *engine, struct error *err)
@@ -216,15 +285,12 @@ int bpf_engine_collect(struct bpf_engine *engine, struct table *table, struct er
 {
 	struct bpf_rows rows = { &engine->maps->layout, &engine->digests, table, &engine->tally };
 	u64 misses = engine->follow ? bpf_follow_misses(engine->follow) : 0;
-	int ret;
 
 	vec_for_each(program, &engine->programs)
 		misses += bpf_misses(program->fd);
 	engine->tally.missed += misses - engine->nesting_misses;
 	engine->nesting_misses = misses;
-	ret = bpf_maps_collect(engine->maps, &rows, err);
-	bpf_digests_age(&engine->digests);
-	return ret;
+	return bpf_maps_collect(engine->maps, &rows, err) ?: age_digests(engine, err);
 }
 
 const struct tally *bpf_engine_tally(const struct bpf_engine *engine)
@@ -240,10 +306,12 @@ bool bpf_engine_has_tasks(struct bpf_engine *engine)
 void bpf_engine_describe(const struct bpf_engine *engine, struct writer *out)
 {
 	const struct bpf_layout *layout = &engine->maps->layout;
-	size_t nr_perf = count_perf_programs(engine);
+	size_t nr_perf = count_perf_programs(engine), nr_events = 0;
 
+	vec_for_each(program, &engine->programs)
+		nr_events += program->rules.len;
 	writer_printf(out, "events: %zu on raw tracepoints, %zu through perf; ",
-		      layout->plan->rules.len - nr_perf, nr_perf);
+		      nr_events - nr_perf, nr_perf);
 	writer_printf(out, "programs: %zu; maps: %d of %u cells of %u bytes", engine->programs.len,
 		      BPF_NR_SETS, layout->max_cells, layout->key_size + layout->value_size);
 }

@@ -26,6 +26,9 @@ void bpf_engine_receive(struct bpf_engine *engine, struct sample *message);
 int bpf_engine_swap(struct bpf_engine *engine, struct error *err);
 /* Moves all that the interval counted into @table. */
 int bpf_engine_collect(struct bpf_engine *engine, struct table *table, struct error *err);
+/* After a pairing plan's last rows: tells of the starts that are pending. @time_ns is when it was disabled. */
+int bpf_engine_stop(struct bpf_engine *engine, struct prof_dev *origin, u64 time_ns,
+		    struct error *err);
 const struct tally *bpf_engine_tally(const struct bpf_engine *engine);
 
 /* For a task target: whether any of its threads, followed ones included, is still alive. */

@@ -32,7 +32,8 @@ static void lay_out_key(struct bpf_layout *layout)
 
 		*key = (struct plan_key){ plan->keys[part].kind, layout->key_size };
 		vec_for_each(rule, &plan->rules)
-			key->size = MAX(key->size, bpf_layout_size((*rule)->keys.at[part]));
+			if (plan_rule_has_row(*rule))
+				key->size = MAX(key->size, bpf_layout_size((*rule)->keys.at[part]));
 		layout->key_size += key->size;
 	}
 	layout->digest_offset = layout->key_size;
@@ -58,6 +59,45 @@ static struct usage measure(const struct bpf_layout *layout, const struct plan_r
 		usage.nr_distributions += op == PLAN_DISTRIBUTION;
 	}
 	return usage;
+}
+
+u32 bpf_layout_record_size(const struct event *event)
+{
+	u32 size = 0;
+
+	vec_for_each(var, &event->scope.vars) {
+		if (var->source == EXPR_DATA_LOC || var->source == EXPR_REL_LOC ||
+		    (var->source == EXPR_ARRAY && !var->count))
+			size = MAX(size, MAX(var->offset + sizeof(u32), HIT_RECORD_BYTES));
+		else if (var->source == EXPR_FIELD || var->source == EXPR_ARRAY)
+			size = MAX(size, var->offset + var->size * MAX(var->count, 1));
+	}
+	return roundup(size, sizeof(u64));
+}
+
+u32 bpf_layout_hit_size(const struct bpf_layout *layout, const struct event *event)
+{
+	if (pairing_keeps_samples(&layout->plan->pairing))
+		return offsetof(struct kernel_start, hit.record) + bpf_layout_record_size(event);
+	return layout->plan->by_stack || event_has_stack(event) ?
+		       offsetof(struct kernel_start, hit) :
+		       offsetof(struct kernel_start, digest);
+}
+
+static int lay_out_start(struct bpf_layout *layout, struct error *err)
+{
+	layout->start_size = offsetof(struct kernel_start, digest);
+	vec_for_each(rule, &layout->plan->rules) {
+		u32 size = bpf_layout_hit_size(layout, (*rule)->event);
+
+		if (size > sizeof(struct kernel_start))
+			return error_system(err, -EOPNOTSUPP,
+					    "the records of %s are too large to keep for outliers",
+					    (*rule)->event->full_name);
+		if ((*rule)->steps->start_if)
+			layout->start_size = MAX(layout->start_size, size);
+	}
+	return 0;
 }
 
 int bpf_layout_init(struct bpf_layout *layout, const struct plan *plan, struct error *err)
@@ -88,7 +128,7 @@ int bpf_layout_init(struct bpf_layout *layout, const struct plan *plan, struct e
 		layout->maxima_offset + most.nr_distributions * CELL_NR_MAXIMA * sizeof(u64);
 	layout->value_size = layout->labels_offset + most.labels_size;
 	layout->max_cells = MIN(max_cells, UINT32_MAX);
-	return 0;
+	return plan->pairs ? lay_out_start(layout, err) : 0;
 }
 
 u32 bpf_layout_offset(const struct bpf_layout *layout, const struct plan_rule *rule,

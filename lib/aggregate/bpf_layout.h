@@ -41,9 +41,15 @@ struct bpf_layout {
 	u32 maxima_offset, labels_offset;
 	u32 max_cells;
 	bool has_buckets;
+	u32 start_size; /* the most that a start needs of a struct kernel_start; 0 if the plan does not pair */
 };
 
 int bpf_layout_init(struct bpf_layout *layout, const struct plan *plan, struct error *err);
+
+/* How much of the event's record a struct kept_hit holds. */
+u32 bpf_layout_record_size(const struct event *event);
+/* How much of a struct kernel_start a hit of @event fills. */
+u32 bpf_layout_hit_size(const struct bpf_layout *layout, const struct event *event);
 
 /* Where in a cell's value @update, one of @rule's, keeps its count, sum or label. */
 u32 bpf_layout_offset(const struct bpf_layout *layout, const struct plan_rule *rule,

@@ -2,11 +2,9 @@
 /* Tells the expression compiler where a program finds each variable. */
 #include <traceevent/event-parse.h>
 
+#include "aggregate/bpf_pairing.h"
 #include "aggregate/bpf_raw.h"
 #include "event/registers.h"
-
-/* The kernel puts a pointer over the common fields of the record that a program sees. */
-#define COMMON_FIELDS_BYTES 8
 
 static int unreadable(const struct expr_var *var, struct error *err)
 {
@@ -73,6 +71,10 @@ int bpf_locate(const struct expr_bpf *gen, const struct expr_var *var, u32 index
 	case EXPR_PID:
 	case EXPR_TID:
 		return emit_task_id(builder, var->source == EXPR_PID, err);
+	case EXPR_PAIR:
+		*place = (struct bpf_place){ PLACE_MEMORY, BPF_REG_10,
+					     pair_variable_at(builder, var->offset) };
+		return 0;
 	case EXPR_REGISTER:
 		*place = (struct bpf_place){ PLACE_MEMORY, REG_CONTEXT,
 					     registers_pt_regs_offset(var->offset) };

@@ -12,7 +12,6 @@
 #define CACHE_MAX_BYTES (32 * 1024)
 #define CACHE_MIN_BYTES (4 * 1024)
 #define ALL_CACHES_BYTES (4 * 1024 * 1024)
-#define CACHE_LINE_BYTES 64
 #define BATCH_ENTRIES 256
 
 DEFINE_CLEANUP(struct bpf_maps *, bpf_maps_free)
@@ -57,9 +56,17 @@ static int create_maps(struct bpf_maps *maps)
 	return MIN(maps->barrier, 0);
 }
 
+static bool has_stacks(const struct bpf_layout *layout)
+{
+	vec_for_each(rule, &layout->plan->rules)
+		if (event_has_stack((*rule)->event))
+			return layout->plan->by_stack || layout->plan->pairs;
+	return false;
+}
+
 static int create_message_maps(struct bpf_maps *maps)
 {
-	for (int set = 0; maps->layout.plan->by_stack && set < BPF_NR_SETS; set++) {
+	for (int set = 0; has_stacks(&maps->layout) && set < BPF_NR_SETS; set++) {
 		maps->sent[set] = bpf_map_create(BPF_MAP_TYPE_HASH, "kscope_sent",
 						 sizeof(struct stack_digest), sizeof(u64),
 						 maps->layout.max_cells, NULL);
@@ -67,7 +74,7 @@ static int create_message_maps(struct bpf_maps *maps)
 			return maps->sent[set];
 	}
 	maps->drafts = bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, "kscope_drafts", sizeof(u32),
-				      NR_DRAFTS * sizeof(struct draft), 1, NULL);
+				      sizeof(struct draft), NR_DRAFTS, NULL);
 	if (maps->drafts < 0)
 		return maps->drafts;
 	maps->rings = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "kscope_rings", sizeof(u32),
@@ -87,6 +94,7 @@ int bpf_maps_open(const struct plan *plan, struct bpf_maps **result, struct erro
 		.sent = { -1, -1 },
 		.drafts = -1,
 		.rings = -1,
+		.starts = { .hash = -1, .slots = -1 },
 	};
 	ret = bpf_layout_init(&maps->layout, plan, err);
 	if (ret)
@@ -97,8 +105,10 @@ int bpf_maps_open(const struct plan *plan, struct bpf_maps **result, struct erro
 	maps->nr_cpus = ret;
 	size_caches(maps);
 	ret = create_maps(maps);
-	if (!ret && plan->by_stack)
+	if (!ret && (has_stacks(&maps->layout) || pairing_keeps_samples(&plan->pairing)))
 		ret = create_message_maps(maps);
+	if (!ret && plan->pairs)
+		ret = bpf_starts_open(&maps->starts, &maps->layout, maps->nr_cpus);
 	if (ret)
 		return bpf_refused(err, ret, "create BPF maps");
 	*result = TAKE(maps);
@@ -115,6 +125,7 @@ void bpf_maps_free(struct bpf_maps *maps)
 		close_fd(&maps->cells[set]);
 		close_fd(&maps->sent[set]);
 	}
+	bpf_starts_close(&maps->starts);
 	close_fd(&maps->drafts);
 	close_fd(&maps->rings);
 	close_fd(&maps->arena_fd);
@@ -170,7 +181,9 @@ static void drain_cache(const struct bpf_rows *into, const struct bpf_maps *maps
 {
 	into->tally->missed += cache->missed;
 	into->tally->overflowed += cache->overflowed;
-	into->tally->unsent += cache->unsent;
+	into->tally->unshown += cache->unshown;
+	for (int why = 0; why < NR_UNPAIRED; why++)
+		into->tally->unpaired[why] += cache->unpaired[why];
 	into->tally->faulted += cache->faulted;
 	for (size_t i = 0; i < 1U << maps->slot_bits; i++) {
 		const u64 *key = cache->slots + i * maps->slot_size / sizeof(u64);

@@ -11,11 +11,14 @@
 #pragma once
 
 #include "aggregate/bpf_rows.h"
+#include "aggregate/bpf_starts.h"
 
 #define BPF_NR_SETS 2
+#define CACHE_LINE_BYTES 64
 
 struct bpf_cache {
-	u64 missed, overflowed, unsent, faulted;
+	u64 missed, overflowed, faulted, unshown;
+	u64 unpaired[NR_UNPAIRED];
 	u64 scratch;
 	u64 slots[];
 };
@@ -24,7 +27,7 @@ struct bpf_cache {
 struct bpf_arena {
 	u32 active; /* the set to fill plus 1, or 0 for none */
 	/* A struct bpf_cache for each set of each CPU, none sharing a line with another. */
-	char caches[] __attribute__((aligned(64)));
+	char caches[] __attribute__((aligned(CACHE_LINE_BYTES)));
 };
 
 struct bpf_maps {
@@ -34,6 +37,7 @@ struct bpf_maps {
 	/* For messages: the digests of the stacks that were sent, the drafts, and each CPU's ring. */
 	int sent[BPF_NR_SETS];
 	int drafts, rings;
+	struct bpf_starts starts;
 
 	struct bpf_arena *arena;
 	size_t arena_size;

@@ -14,7 +14,29 @@ struct stack_digest {
 	u64 lanes[2];
 };
 
-enum message_kind { MESSAGE_STACK };
+/* A stack that could not be had has one of these in its first lane, and 0 in the other. */
+enum digest_failure { DIGEST_MISSED = 1, DIGEST_OVERFLOWED, DIGEST_UNSENT };
+
+/* A record is cut to this size if its strings are longer. */
+#define HIT_RECORD_BYTES 256
+
+/* What it takes to print a hit. Only as much of `record` exists as the plan's events can fill. */
+struct kept_hit {
+	u32 tid, pid;
+	u32 cpu, rule;
+	char comm[16];
+	u64 record[HIT_RECORD_BYTES / sizeof(u64)];
+};
+
+/* A pending start. It ends after `tag`, `digest` or `hit`, according to what the plan needs. */
+struct kernel_start {
+	u64 time_ns; /* CLOCK_MONOTONIC; 0 if none is pending */
+	s64 tag;
+	struct stack_digest digest;
+	struct kept_hit hit;
+};
+
+enum message_kind { MESSAGE_STACK, MESSAGE_PAIR };
 
 struct message_head {
 	u32 kind;
@@ -29,13 +51,26 @@ struct stack_message {
 	u64 addresses[2 * PERF_MAX_STACK_DEPTH]; /* the kernel's, then the user's */
 };
 
+/* An outlier. */
+struct pair_message {
+	struct message_head head;
+	u64 key;
+	u64 sent_ns;
+	/* Its start, and directly after that its end in the same form. */
+	u64 starts[2 * sizeof(struct kernel_start) / sizeof(u64)];
+};
+
 /*
  * A message is too large for a program's stack, so it is built in one of its CPU's drafts. There
- * are several, since a program can be interrupted or preempted by another.
+ * are several, since a program can need two, and be interrupted or preempted by another.
  */
-#define NR_DRAFTS 4
+#define NR_DRAFTS 6
 
 struct draft {
 	u64 busy;
-	struct stack_message stack;
+	union {
+		struct message_head head;
+		struct stack_message stack;
+		struct pair_message pair;
+	};
 };

@@ -11,8 +11,8 @@
 #define VERIFIER_LOG_BYTES 4096
 #define VERIFIER_LOG_STATS 4
 
-static void builder_init(struct bpf_builder *builder, const struct bpf_setting *setting,
-			 const struct raw_hook *raw, const struct event *event)
+void bpf_builder_init(struct bpf_builder *builder, const struct bpf_setting *setting,
+		      const struct raw_hook *raw, const struct event *event)
 {
 	struct bpf_code *code = &builder->code;
 
@@ -23,12 +23,14 @@ static void builder_init(struct bpf_builder *builder, const struct bpf_setting *
 		builder->number = bpf_code_stack(code, sizeof(u64));
 		builder->sign = bpf_code_stack(code, sizeof(u64));
 	}
+	if (setting->maps->layout.plan->pairs)
+		bpf_reserve_pair_frame(builder);
 	builder->update = bpf_code_label(code);
 	builder->faulted = bpf_code_label(code);
 	builder->done = bpf_code_label(code);
 }
 
-static void builder_free(struct bpf_builder *builder)
+void bpf_builder_free(struct bpf_builder *builder)
 {
 	bpf_code_free(&builder->code);
 }
@@ -37,10 +39,10 @@ static void builder_free(struct bpf_builder *builder)
 static int try_rule(const struct bpf_setting *setting, const struct raw_hook *raw,
 		    unsigned int index, struct error *err)
 {
-	__cleanup(builder_free) struct bpf_builder builder;
+	__cleanup(bpf_builder_free) struct bpf_builder builder;
 	int ret;
 
-	builder_init(&builder, setting, raw, NULL);
+	bpf_builder_init(&builder, setting, raw, NULL);
 	ret = bpf_emit_rule(&builder, index, true, err);
 	return ret ?: (int)builder.code.insns.len;
 }
@@ -102,16 +104,44 @@ static int compare_numbers(const void *a, const void *b)
 		       ((const struct program_rule *)b)->number);
 }
 
+/* An event's pairing rules run in order, so the first brings the others with it. */
+static bool follows_another(const struct plan *plan, unsigned int index)
+{
+	for (unsigned int i = 0; plan->pairs && i < index; i++)
+		if (plan->rules.at[i]->event == plan->rules.at[index]->event)
+			return true;
+	return false;
+}
+
+/*
+ * These come last, so that a rule on a thread's exit still finds its start. An exiting thread goes
+ * on to sleep, wake and be switched, and only the second tracepoint comes after all of that.
+ */
+static void add_thread_ends(const struct plan_pairing *pairing, program_vec *programs)
+{
+	static const struct raw_hook exited = { "sched_process_exit" },
+				     freed = { "sched_process_free" };
+
+	vec_push(programs,
+		 { .raw = &exited, .spares_marks = pairing->marks_outlive_exit, .fd = -1 });
+	vec_push(programs, { .raw = &freed, .fd = -1 });
+}
+
 int bpf_programs_plan(const struct bpf_setting *setting, program_vec *programs, struct error *err)
 {
-	for (unsigned int index = 0; index < setting->maps->layout.plan->rules.len; index++) {
-		int ret = place_rule(setting, index, programs, err);
+	const struct plan *plan = setting->maps->layout.plan;
+
+	for (unsigned int index = 0; index < plan->rules.len; index++) {
+		int ret = follows_another(plan, index) ? 0 :
+							 place_rule(setting, index, programs, err);
 
 		if (ret)
 			return ret;
 	}
 	vec_for_each(program, programs)
 		vec_sort(&program->rules, compare_numbers);
+	if (plan->pairs && plan->pairing.keys == PAIR_BY_THREAD)
+		add_thread_ends(&plan->pairing, programs);
 	return 0;
 }
 
@@ -174,51 +204,49 @@ static int emit_rules(struct bpf_builder *builder, const struct program *program
 	return emit_dispatch(builder, program->rules.at, program->rules.len, with_labels, err);
 }
 
-/* Labels can wait until a cell is created, unless a fault in one has to void every hit. */
-static bool labels_can_wait(const struct bpf_setting *setting, const struct program *program)
+static int emit_counting(struct bpf_builder *builder, const struct program *program,
+			 struct error *err)
 {
-	__cleanup(builder_free) struct bpf_builder builder;
-	__autoerror struct error ignored = {};
+	const struct bpf_layout *layout = &builder->setting->maps->layout;
+	unsigned int first = program->rules.at[0].index;
+	bool late_labels = program->rules.len == 1 && bpf_labels_can_wait(builder, first);
+	int ret = emit_rules(builder, program, !late_labels, err);
 
-	builder_init(&builder, setting, program->raw, NULL);
-	if (program->rules.len > 1 ||
-	    bpf_emit_labels(&builder, program->rules.at[0].index, &ignored))
-		return false;
-	vec_for_each(target, &builder.code.targets)
-		if (*target == builder.faulted)
-			return false;
-	return true;
+	bpf_code_bind(&builder->code, builder->update);
+	if (layout->plan->by_stack)
+		ret = ret   ?:
+			      bpf_emit_stack(builder, first, builder->key + layout->digest_offset,
+					     err);
+	return ret ?: bpf_emit_add_cell(builder, first, late_labels, err);
+}
+
+static int emit_body(struct bpf_builder *builder, const struct program *program, struct error *err)
+{
+	int ret = program->event ? bpf_emit_target_test(builder, err) : 0;
+
+	if (ret)
+		return ret;
+	emit_choose_set(builder);
+	if (!program->event)
+		return bpf_emit_thread_end(builder, program->spares_marks) ?
+			       error_system(err, -EOPNOTSUPP,
+					    "pairing by thread needs the kernel's BTF") :
+			       0;
+	if (builder->setting->maps->layout.plan->pairs)
+		return emit_rules(builder, program, true, err);
+	return emit_counting(builder, program, err);
 }
 
 static int emit_program(struct bpf_builder *builder, const struct program *program,
 			struct error *err)
 {
-	const struct bpf_layout *layout = &builder->setting->maps->layout;
-	bool late_labels = labels_can_wait(builder->setting, program);
 	struct bpf_code *code = &builder->code;
-	bpf_label found = bpf_code_label(code);
 	int ret;
 
 	emit_mov(code, REG_CONTEXT, BPF_REG_1);
-	ret = bpf_emit_target_test(builder, err);
+	ret = emit_body(builder, program, err);
 	if (ret)
 		return ret;
-	emit_choose_set(builder);
-	ret = emit_rules(builder, program, !late_labels, err);
-	if (ret)
-		return ret;
-
-	bpf_code_bind(code, builder->update);
-	if (layout->plan->by_stack)
-		ret = bpf_emit_stack(builder, program->rules.at[0].index,
-				     builder->key + layout->digest_offset, err);
-	if (ret)
-		return ret;
-	/* Only a uprobe's program can be preempted by another run of itself. */
-	bpf_emit_update(builder, !event_is_uprobe(program->event), found);
-	if (late_labels)
-		ret = bpf_emit_labels(builder, program->rules.at[0].index, err);
-	bpf_emit_insert(builder, found);
 
 	bpf_code_bind(code, builder->faulted);
 	bpf_emit_loss(builder, offsetof(struct bpf_cache, faulted));
@@ -227,7 +255,7 @@ static int emit_program(struct bpf_builder *builder, const struct program *progr
 	bpf_code_bind(code, builder->done);
 	emit_mov_imm(code, BPF_REG_0, !program->raw);
 	emit_exit(code);
-	return ret ?: bpf_code_finish(code, err);
+	return bpf_code_finish(code, err);
 }
 
 static int load(const struct bpf_builder *builder, struct program *program, struct error *err)
@@ -236,15 +264,15 @@ static int load(const struct bpf_builder *builder, struct program *program, stru
 	/* At this level the log has the verifier's objection without the trace that led to it. */
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .log_buf = log, .log_size = sizeof(log),
 		    .log_level = VERIFIER_LOG_STATS);
-	enum bpf_prog_type type = program->event->kind == EVENT_TRACEPOINT ?
-					  BPF_PROG_TYPE_TRACEPOINT :
-					  BPF_PROG_TYPE_KPROBE;
+	enum bpf_prog_type type = BPF_PROG_TYPE_TRACEPOINT;
 
 	if (program->raw) {
 		type = BPF_PROG_TYPE_TRACING;
 		options.expected_attach_type = BPF_TRACE_RAW_TP;
 		options.attach_btf_id =
 			bpf_btf_tracepoint(builder->setting->types, program->raw->tracepoint);
+	} else if (program->event->kind != EVENT_TRACEPOINT) {
+		type = BPF_PROG_TYPE_KPROBE;
 	}
 	program->fd = bpf_prog_load(type, "kscope_count", "GPL", builder->code.insns.at,
 				    builder->code.insns.len, &options);
@@ -258,13 +286,13 @@ static int load(const struct bpf_builder *builder, struct program *program, stru
 
 int bpf_program_load(const struct bpf_setting *setting, struct program *program, struct error *err)
 {
-	__cleanup(builder_free) struct bpf_builder builder;
+	__cleanup(bpf_builder_free) struct bpf_builder builder;
 	int ret;
 
-	builder_init(&builder, setting, program->raw, program->event);
-	builder.many_rules = program->rules.len > 1;
+	bpf_builder_init(&builder, setting, program->raw, program->event);
+	builder.many_rules = program->rules.len > 1 && !setting->maps->layout.plan->pairs;
 	ret = emit_program(&builder, program, err) ?: load(&builder, program, err);
-	if (ret)
+	if (ret && program->event)
 		error_prefix(err, "%s", program->event->full_name);
 	return ret;
 }

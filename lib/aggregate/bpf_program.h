@@ -13,8 +13,9 @@ struct program_rule {
 struct program {
 	const struct raw_hook *raw; /* NULL if it goes through a perf event */
 	VEC(struct program_rule) rules;
-	struct event *event; /* the first rule's */
+	struct event *event; /* the first rule's; NULL if it drops the starts of dead threads */
 	size_t nr_insns;     /* that the rules take */
+	bool spares_marks;   /* if it has no event */
 	int fd;
 };
 

@@ -80,6 +80,12 @@ static const struct raw_field wakeup_fields[] = {
 	{},
 };
 
+static const struct raw_field exec_fields[] = {
+	{ "pid", FROM_TASK, 0, "pid" },
+	{ "old_pid", FROM_ARGUMENT, 1 },
+	{},
+};
+
 static const struct raw_hook hooks[] = {
 	{ "sys_enter", "raw_syscalls:sys_enter", any_enter_fields },
 	{ "sys_exit", "raw_syscalls:sys_exit", any_exit_fields },
@@ -89,6 +95,7 @@ static const struct raw_hook hooks[] = {
 	{ "sched_waking", "sched:sched_waking", wakeup_fields },
 	{ "sched_wakeup", "sched:sched_wakeup", wakeup_fields },
 	{ "sched_wakeup_new", "sched:sched_wakeup_new", wakeup_fields },
+	{ "sched_process_exec", "sched:sched_process_exec", exec_fields },
 };
 
 bool bpf_takes_kernel_stack(const struct event *event)

@@ -41,11 +41,15 @@ static bool make_row_key(const struct bpf_layout *layout, const struct plan_rule
 
 static bool add_stack(const struct bpf_rows *rows, const u64 *key, u64 hits, char *row_key)
 {
-	const struct known_stack *stack =
-		bpf_digests_find(rows->digests, key + rows->layout->digest_offset / sizeof(u64));
+	const u64 *digest = key + rows->layout->digest_offset / sizeof(u64);
+	const struct known_stack *stack = bpf_digests_find(rows->digests, digest);
 
-	if (!stack)
+	if (!stack) {
+		*(*digest == DIGEST_MISSED     ? &rows->tally->missed :
+		  *digest == DIGEST_OVERFLOWED ? &rows->tally->overflowed :
+						 &rows->tally->unsent) += hits;
 		return false;
+	}
 	plan_put_stack(rows->layout->plan, row_key, stack->id);
 	rows->tally->stacks += stack->id ? hits : 0;
 	rows->tally->cut_stacks += stack->truncated ? hits : 0;
@@ -81,10 +85,8 @@ void bpf_rows_add(const struct bpf_rows *rows, const u64 *key, const u64 *cell, 
 	memcpy(&id, key, sizeof(id));
 	rule = layout->plan->rules.at[id.rule - 1];
 	id.cut |= make_row_key(layout, rule, key, row_key);
-	if (layout->plan->by_stack && !add_stack(rows, key, cell[0], row_key)) {
-		rows->tally->unsent += cell[0];
+	if (layout->plan->by_stack && !add_stack(rows, key, cell[0], row_key))
 		return;
-	}
 	row = table_row(rows->table, row_key);
 	if (!row) {
 		rows->tally->overflowed += cell[0];

@@ -132,7 +132,21 @@ int bpf_emit_labels(struct bpf_builder *builder, unsigned int index, struct erro
 	return 0;
 }
 
-static int emit_filter(struct bpf_builder *builder, struct error *err)
+bool bpf_labels_can_wait(const struct bpf_builder *builder, unsigned int index)
+{
+	__cleanup(bpf_builder_free) struct bpf_builder trial;
+	__autoerror struct error ignored = {};
+
+	bpf_builder_init(&trial, builder->setting, builder->raw, NULL);
+	if (bpf_emit_labels(&trial, index, &ignored))
+		return false;
+	vec_for_each(target, &trial.code.targets)
+		if (*target == trial.faulted)
+			return false;
+	return true;
+}
+
+int bpf_emit_filter(struct bpf_builder *builder, struct error *err)
 {
 	const struct event *event = builder->event;
 	struct expr_bpf gen = bpf_generator(builder);
@@ -147,15 +161,13 @@ static int emit_filter(struct bpf_builder *builder, struct error *err)
 	return 0;
 }
 
-int bpf_emit_rule(struct bpf_builder *builder, unsigned int index, bool with_labels,
+int bpf_emit_cell(struct bpf_builder *builder, unsigned int index, bool with_labels,
 		  struct error *err)
 {
 	const struct bpf_layout *layout = layout_of(builder);
 	const struct plan_rule *rule = layout->plan->rules.at[index];
-	int ret;
+	int ret = 0;
 
-	builder->event = rule->event;
-	ret = emit_filter(builder, err);
 	/* The whole id in one little-endian store, which the load that follows need not wait for. */
 	emit_store_imm(&builder->code, 8, BPF_REG_10, builder->key, index + 1);
 	for (size_t i = 0; !ret && i < rule->keys.len; i++)
@@ -164,6 +176,18 @@ int bpf_emit_rule(struct bpf_builder *builder, unsigned int index, bool with_lab
 		ret = emit_numbers(builder, rule, err);
 	if (!ret && with_labels)
 		ret = bpf_emit_labels(builder, index, err);
+	return ret;
+}
+
+int bpf_emit_rule(struct bpf_builder *builder, unsigned int index, bool with_labels,
+		  struct error *err)
+{
+	int ret;
+
+	if (layout_of(builder)->plan->pairs)
+		return bpf_emit_pairing(builder, index, err);
+	builder->event = layout_of(builder)->plan->rules.at[index]->event;
+	ret = bpf_emit_filter(builder, err) ?: bpf_emit_cell(builder, index, with_labels, err);
 	emit_goto(&builder->code, builder->update);
 	return ret;
 }

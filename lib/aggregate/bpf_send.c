@@ -9,17 +9,16 @@ void bpf_emit_take_draft(struct bpf_builder *builder, bpf_label none)
 	u32 stack_bytes = code->stack_bytes;
 	s16 index = bpf_code_stack(code, sizeof(u64));
 
-	emit_zero(code, BPF_REG_10, index, sizeof(u64));
-	emit_map_fd(code, BPF_REG_1, builder->setting->maps->drafts);
-	emit_address(code, BPF_REG_2, BPF_REG_10, index);
-	emit_call(code, BPF_FUNC_map_lookup_elem);
-	emit_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, none);
-	emit_mov(code, REG_DRAFT, BPF_REG_0);
-	emit_mov_imm(code, BPF_REG_1, 1);
+	/* Unrolled, since Linux 6.1 loses track of a count on the stack. */
 	for (int i = 0; i < NR_DRAFTS; i++) {
-		if (i)
-			emit_alu_imm(code, BPF_ADD, REG_DRAFT, sizeof(struct draft));
+		emit_store_imm(code, 8, BPF_REG_10, index, i);
+		emit_map_fd(code, BPF_REG_1, builder->setting->maps->drafts);
+		emit_address(code, BPF_REG_2, BPF_REG_10, index);
+		emit_call(code, BPF_FUNC_map_lookup_elem);
+		emit_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, none);
+		emit_mov(code, REG_DRAFT, BPF_REG_0);
 		emit_mov_imm(code, BPF_REG_0, 0);
+		emit_mov_imm(code, BPF_REG_1, 1);
 		emit_compare_exchange(code, REG_DRAFT, offsetof(struct draft, busy), BPF_REG_1);
 		emit_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, taken);
 	}
@@ -35,7 +34,7 @@ void bpf_emit_return_draft(struct bpf_builder *builder)
 
 void bpf_emit_send(struct bpf_builder *builder, enum message_kind kind, unsigned int rule)
 {
-	const s16 head = offsetof(struct draft, stack.head);
+	const s16 head = offsetof(struct draft, head);
 	struct bpf_code *code = &builder->code;
 
 	emit_store_imm(code, 4, REG_DRAFT, head + offsetof(struct message_head, kind), kind);

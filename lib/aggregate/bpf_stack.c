@@ -98,6 +98,8 @@ static int emit_digest(struct bpf_builder *builder, bpf_label failed)
 	emit_addresses_size(code, size, failed);
 	emit_mov_imm(code, done, 0);
 	bpf_code_bind(code, next);
+	/* The verifier of Linux 6.1 does not see that the bound on the size ends the loop. */
+	emit_jump_imm(code, BPF_JGE, done, 2 * HALF_BYTES, end);
 	emit_jump(code, BPF_JGE, done, size, end);
 	emit_mov(code, REG_WORD, REG_DRAFT);
 	emit_alu(code, BPF_ADD, REG_WORD, done);
@@ -144,11 +146,12 @@ static void emit_send_if_new(struct bpf_builder *builder, unsigned int rule, bpf
 	bpf_code_bind(code, sent);
 }
 
-static void emit_failure(struct bpf_builder *builder, bpf_label label, s16 counter)
+static void emit_failure(struct bpf_code *code, bpf_label label, s16 digest,
+			 enum digest_failure failure, bpf_label next)
 {
-	bpf_code_bind(&builder->code, label);
-	bpf_emit_return_draft(builder);
-	bpf_emit_loss(builder, counter);
+	bpf_code_bind(code, label);
+	emit_store_imm(code, 8, BPF_REG_10, digest, failure);
+	emit_goto(code, next);
 }
 
 int bpf_emit_stack(struct bpf_builder *builder, unsigned int rule, s16 digest, struct error *err)
@@ -157,12 +160,11 @@ int bpf_emit_stack(struct bpf_builder *builder, unsigned int rule, s16 digest, s
 	struct bpf_code *code = &builder->code;
 	bpf_label no_draft = bpf_code_label(code), failed = bpf_code_label(code);
 	bpf_label full = bpf_code_label(code), unsent = bpf_code_label(code);
-	bpf_label end = bpf_code_label(code);
+	bpf_label finish = bpf_code_label(code), end = bpf_code_label(code);
 
-	if (!event_has_stack(builder->event)) {
-		emit_zero(code, BPF_REG_10, digest, sizeof(struct stack_digest));
+	emit_zero(code, BPF_REG_10, digest, sizeof(struct stack_digest));
+	if (!event_has_stack(builder->event))
 		return 0;
-	}
 	if (request->user == UNWIND_DWARF)
 		return error_system(err, -EOPNOTSUPP,
 				    "DWARF stacks are unwound in user space; --user-callchain=fp "
@@ -177,14 +179,14 @@ int bpf_emit_stack(struct bpf_builder *builder, unsigned int rule, s16 digest, s
 		return error_system(err, -EOPNOTSUPP, "user stacks need the kernel's BTF");
 	emit_send_if_new(builder, rule, full, unsent);
 	emit_copy(code, BPF_REG_10, digest, REG_DRAFT, AT(digest), sizeof(struct stack_digest));
-	bpf_emit_return_draft(builder);
-	emit_goto(code, end);
+	emit_goto(code, finish);
 
-	emit_failure(builder, failed, offsetof(struct bpf_cache, missed));
-	emit_failure(builder, full, offsetof(struct bpf_cache, overflowed));
-	emit_failure(builder, unsent, offsetof(struct bpf_cache, unsent));
-	bpf_code_bind(code, no_draft);
-	bpf_emit_loss(builder, offsetof(struct bpf_cache, missed));
+	emit_failure(code, failed, digest, DIGEST_MISSED, finish);
+	emit_failure(code, full, digest, DIGEST_OVERFLOWED, finish);
+	emit_failure(code, unsent, digest, DIGEST_UNSENT, finish);
+	emit_failure(code, no_draft, digest, DIGEST_MISSED, end);
+	bpf_code_bind(code, finish);
+	bpf_emit_return_draft(builder);
 	bpf_code_bind(code, end);
 	return 0;
 }

@@ -25,8 +25,7 @@ void bpf_emit_cpu_test(struct bpf_builder *builder, const struct perf_cpu_map *c
 	bpf_code_bind(code, inside);
 }
 
-/* Leaves in r1 whether the thread in the low half of r0 is a member. */
-static void emit_membership(struct bpf_builder *builder)
+void bpf_emit_membership(struct bpf_builder *builder)
 {
 	struct bpf_code *code = &builder->code;
 
@@ -52,7 +51,7 @@ static int emit_task_test(struct bpf_builder *builder, struct error *err)
 		emit_mov_imm(code, BPF_REG_1, 0);
 	} else {
 		emit_call(code, BPF_FUNC_get_current_pid_tgid);
-		emit_membership(builder);
+		bpf_emit_membership(builder);
 	}
 	if (about) {
 		struct expr_var var = { about->name, EXPR_FIELD, about->offset, about->size };
@@ -65,7 +64,7 @@ static int emit_task_test(struct bpf_builder *builder, struct error *err)
 		if (ret)
 			return ret;
 		emit_load(code, var.size, BPF_REG_0, place.reg, place.offset);
-		emit_membership(builder);
+		bpf_emit_membership(builder);
 	}
 	emit_jump_imm(code, BPF_JEQ, BPF_REG_1, 0, builder->done);
 	bpf_code_bind(code, member);

@@ -171,7 +171,8 @@ static void emit_lookup(struct bpf_builder *builder)
 	emit_call(&builder->code, BPF_FUNC_map_lookup_elem);
 }
 
-void bpf_emit_update(struct bpf_builder *builder, bool cached, bpf_label found)
+/* Falls through if there is no cell with its key yet. */
+static void emit_update(struct bpf_builder *builder, bool cached, bpf_label found)
 {
 	struct bpf_code *code = &builder->code;
 	bpf_label shared = bpf_code_label(code), absent = bpf_code_label(code);
@@ -196,7 +197,7 @@ void bpf_emit_update(struct bpf_builder *builder, bool cached, bpf_label found)
 	bpf_code_bind(code, absent);
 }
 
-void bpf_emit_insert(struct bpf_builder *builder, bpf_label found)
+static void emit_insert(struct bpf_builder *builder, bpf_label found)
 {
 	struct bpf_code *code = &builder->code;
 	bpf_label full = bpf_code_label(code);
@@ -220,9 +221,27 @@ void bpf_emit_insert(struct bpf_builder *builder, bpf_label found)
 	bpf_emit_loss(builder, offsetof(struct bpf_cache, overflowed));
 }
 
-void bpf_emit_loss(struct bpf_builder *builder, s16 counter)
+int bpf_emit_add_cell(struct bpf_builder *builder, unsigned int index, bool late_labels,
+		      struct error *err)
+{
+	bpf_label found = bpf_code_label(&builder->code);
+	int ret;
+
+	/* The cache relies on no two runs of a program overlapping on a CPU, as a uprobe's can. */
+	emit_update(builder, !event_is_uprobe(builder->event), found);
+	ret = late_labels ? bpf_emit_labels(builder, index, err) : 0;
+	emit_insert(builder, found);
+	return ret;
+}
+
+void bpf_emit_count(struct bpf_builder *builder, s16 counter)
 {
 	emit_mov_imm(&builder->code, BPF_REG_1, 1);
 	emit_atomic_add(&builder->code, 8, REG_CACHE, counter, BPF_REG_1);
+}
+
+void bpf_emit_loss(struct bpf_builder *builder, s16 counter)
+{
+	bpf_emit_count(builder, counter);
 	emit_goto(&builder->code, builder->done);
 }

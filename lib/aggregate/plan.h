@@ -109,6 +109,8 @@ struct tally {
 	const char *fault; /* one such fault, in words, if the engine knows */
 	/* With pairs, `events` counts those, and this the starts that formed none. */
 	u64 unpaired[NR_UNPAIRED];
+	/* Outliers that found the ring full, and those that were told with a part missing. */
+	u64 unshown, incomplete;
 	/* The hits whose stack the engine took itself, and those of them that it truncated. */
 	u64 stacks, cut_stacks;
 };

@@ -17,8 +17,8 @@ static const char *why_samples(const struct device *device)
 		return "this profiler looks at every event";
 	if (dev->plan->needs_samples)
 		return dev->plan->needs_samples;
-	if (dev->plan->pairs)
-		return "events are paired in user space";
+	if (device->sources.len)
+		return "nested profilers are merged in user space";
 	if (dev->options->max_events)
 		return "-N stops at one event in particular";
 	if (dev->output->verbosity >= VERBOSE_EVENTS)
@@ -114,7 +114,7 @@ static int open_bpf(struct device *device, struct error *err)
 		return error_system(err, -EOPNOTSUPP, "%s", why_not);
 	r = bpf_engine_open(dev->plan, dev->target, dev->machine, &device->bpf_engine, err);
 	if (r == 0 && bpf_engine_sends(device->bpf_engine))
-		r = uplink_open(device->context, device->bpf_engine, dev->options->mmap_pages * getpagesize(), &device->uplink, err) ?:
+		r = uplink_open(device->context, device->bpf_engine, dev, &device->uplink, err) ?:
 			    track_mappings(device, err);
 	if (r < 0)
 		device_free_bpf(device);
@@ -180,10 +180,15 @@ static struct tally device_tally(const struct device *device)
 
 void device_end_pairs(struct device *device)
 {
+	__autoerror struct error err = {};
+	struct prof_dev *dev = &device->dev;
+
+	if (device->bpf_engine && dev->plan->pairs &&
+	    bpf_engine_stop(device->bpf_engine, dev, prof_dev_now(dev), &err) < 0)
+		context_fail(device->context, &err);
 	/* After -N, ends may have come that were not looked at. */
 	if (device->ring_engine)
-		ring_engine_stop(device->ring_engine,
-				 device->finished ? 0 : prof_dev_now(&device->dev));
+		ring_engine_stop(device->ring_engine, device->finished ? 0 : prof_dev_now(dev));
 }
 
 const struct starts *prof_dev_starts(struct prof_dev *dev)
@@ -265,6 +270,18 @@ void device_report_losses(struct device *device)
 			   "%s lost %" PRIu64
 			   " starts because %zu others were pending; raise --max-keys",
 			   name, tally.unpaired[UNPAIRED_REFUSED], dev->plan->pairing.max_starts);
+	if (tally.unshown)
+		output_gap(dev->output,
+			   "%s counted %" PRIu64
+			   " outliers that it could not print, because the ring was "
+			   "full; raise -m, or the threshold",
+			   name, tally.unshown);
+	if (tally.incomplete)
+		output_gap(dev->output,
+			   "%s printed %" PRIu64
+			   " outliers with a string cut short or a stack missing; "
+			   "--engine ring shows them whole",
+			   name, tally.incomplete);
 	if (faults)
 		output_gap(dev->output, "%s: an expression had no value for %" PRIu64 " events: %s",
 			   name, faults,

@@ -18,6 +18,7 @@ struct uplink_ring {
 struct uplink {
 	struct context *context;
 	struct bpf_engine *engine;
+	struct prof_dev *dev;
 	struct perf_event_attr attr;
 	size_t nr_rings;
 	struct uplink_ring rings[];
@@ -28,7 +29,9 @@ DEFINE_CLEANUP(struct uplink *, uplink_free)
 static void consume(struct order_input *input, const struct perf_event_header *record, u64 time_ns)
 {
 	struct uplink *uplink = container_of(input, struct uplink_ring, input)->uplink;
-	struct sample message = { .time_ns = time_ns, .cpu = input->ring.cpu };
+	struct sample message = { .origin = uplink->dev,
+				  .time_ns = time_ns,
+				  .cpu = input->ring.cpu };
 	struct sample_chain chain;
 
 	if (record->type != PERF_RECORD_SAMPLE)
@@ -73,18 +76,19 @@ static size_t default_size(size_t nr_rings)
 	return size;
 }
 
-int uplink_open(struct context *context, struct bpf_engine *engine, size_t ring_bytes,
+int uplink_open(struct context *context, struct bpf_engine *engine, struct prof_dev *dev,
 		struct uplink **result, struct error *err)
 {
 	size_t nr_rings = perf_cpu_map__nr(context->target.cpus);
-	size_t size_bytes = ring_bytes ?: default_size(nr_rings);
+	size_t asked = dev->options->mmap_pages * getpagesize();
+	size_t size_bytes = asked ?: default_size(nr_rings);
 	__cleanup(uplink_freep) struct uplink *uplink =
 		xcalloc(1, sizeof(*uplink) + nr_rings * sizeof(*uplink->rings));
 	struct perf_event_attr *attr = &uplink->attr;
 	struct perf_cpu cpu;
 	int i;
 
-	*uplink = (struct uplink){ context, engine, .nr_rings = nr_rings };
+	*uplink = (struct uplink){ context, engine, dev, .nr_rings = nr_rings };
 	ring_init_attr(attr, context->clock.monotonic);
 	attr->config = PERF_COUNT_SW_BPF_OUTPUT;
 	attr->sample_type |= PERF_SAMPLE_RAW;

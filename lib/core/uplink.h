@@ -4,10 +4,10 @@
 
 #include "aggregate/bpf_engine.h"
 #include "core/context.h"
+#include "core/prof_dev.h"
 
 struct uplink;
 
-/* With a @ring_bytes of 0, a size that suits the machine. */
-int uplink_open(struct context *context, struct bpf_engine *engine, size_t ring_bytes,
+int uplink_open(struct context *context, struct bpf_engine *engine, struct prof_dev *dev,
 		struct uplink **uplink, struct error *err);
 void uplink_free(struct uplink *uplink);

@@ -14,6 +14,7 @@
 #define CPU_DIGITS 3
 #define USEC_DIGITS 6
 #define NO_LATENCY UINT32_MAX
+#define UNKNOWN_LATENCY (UINT32_MAX - 1)
 
 /* Every record starts with these, since it is the kernel's struct trace_entry. */
 struct common_fields {
@@ -74,6 +75,8 @@ static u32 latency_of(const struct sample *sample)
 {
 	const struct common_fields *common = sample->record;
 
+	if (unlikely(sample->lacks_flags))
+		return UNKNOWN_LATENCY;
 	if (sample->record_size < sizeof(*common))
 		return sample->record ? 0 : NO_LATENCY;
 	return common->flags | common->preempt_count << 8;
@@ -129,7 +132,9 @@ static void compose_text(struct print_heads *heads, struct head *head, u64 wall_
 	start = text->len;
 	writer_s64(text, key->tid);
 	align_right(text, start, TID_COLUMNS);
-	if (key->latency != NO_LATENCY) {
+	if (key->latency == UNKNOWN_LATENCY) {
+		writer_string(text, " ?????");
+	} else if (key->latency != NO_LATENCY) {
 		writer_char(text, ' ');
 		write_latency(text, key->latency);
 	}

@@ -26,7 +26,8 @@ struct sample {
 	u64 period;
 	u64 ip, address;
 	enum sample_kind kind;
-	stack_id stack; /* outlives the sample */
+	bool lacks_flags; /* common_flags and common_preempt_count are not known */
+	stack_id stack;	  /* outlives the sample */
 	const struct sample_chain *chain;
 	const char *comm; /* in a copy, the name that its thread had then; else NULL */
 	union {

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import KNOWN, finish, kscope, kscope_json, running, started, wait_until
+from harness import ENGINES, KNOWN, finish, kscope, kscope_json, running, started, wait_until
 
 MS = 1_000_000
 CPUS = sorted(os.sched_getaffinity(0))
-engines = pytest.mark.parametrize("engine", ["ring"])
+engines = pytest.mark.parametrize("engine", ENGINES)
 
 
 def states(*words, **options):

@@ -18,6 +18,11 @@ from test_engines import (  # noqa: F401 (the tests among these run again here)
     test_the_scheduler_fields_of_the_raw_path_are_those_of_the_record,
     test_uretprobes_follow_a_launched_command_whose_children_share_a_cpu,
     watching)
+from test_pairing_engines import (  # noqa: F401
+    test_a_glob_of_system_calls_is_paired_by_shared_programs,
+    test_both_events_of_an_outlier_have_their_stacks,
+    test_outliers_have_the_same_events_in_both_engines,
+    test_the_schedulers_records_are_rebuilt_whole, test_whole_cpus_pair_by_cpu)
 from test_plan_stacks import (  # noqa: F401
     test_a_sleep_has_the_schedulers_frames_and_none_of_bpf, test_the_engines_find_the_same_stacks)
 

@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 import test_task_state as states
-from harness import finish, kscope, running, wait_until
+from harness import ENGINES, finish, kscope, running, wait_until
 
 MS = 1_000_000
 DISK, QUEUE = "/dev/nullb0", Path("/sys/block/nullb0/queue")
 FIRST_SECTOR, SECTORS = 2048, 4096
-engines = pytest.mark.parametrize("engine", ["ring"])
+engines = pytest.mark.parametrize("engine", ENGINES)
 
 
 @pytest.fixture(scope="module")
