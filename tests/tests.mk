@@ -66,10 +66,10 @@ $(PROFILER_CLI):
 	$(call say,NPM) npm install --prefix build/npm --loglevel error --no-audit --no-fund --no-save \
 		--ignore-scripts @firefox-devtools/profiler-cli@0.10.0 >/dev/null
 
-build/bench/floor.bpf.o: tests/bench/floor.bpf.c
+build/bench/%.bpf.o: tests/bench/%.bpf.c
 	$(call say,BPF) $(CLANG) $(BPF_FLAGS) -c $< -o $@
 
-build/bench/floor: tests/bench/floor.c build/bench/floor.bpf.o
+build/bench/floor: tests/bench/floor.c build/bench/floor.bpf.o build/bench/floor_timed.bpf.o
 	$(call say,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) $< -lbpf -o $@
 
 C_FILES := $(shell find $(wildcard main.c arch bpf include lib profilers tests) -name '*.[ch]')

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* floor OBJECT COMMAND...: runs COMMAND under floor.bpf.c, and prints each call's number and count. */
+/* floor OBJECT COMMAND...: runs COMMAND under a floor*.bpf.c, and prints each call's number and count. */
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <err.h>
@@ -25,24 +25,30 @@ static pid_t start_stopped(char **command)
 static int attach(struct bpf_object *object, __u32 target)
 {
 	struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
+	struct bpf_program *program;
 
-	return bpf_map__set_initial_value(constants, &target, sizeof(target)) ||
-	       bpf_object__load(object) ||
-	       !bpf_program__attach(bpf_object__find_program_by_name(object, "count"));
+	if (bpf_map__set_initial_value(constants, &target, sizeof(target)) ||
+	    bpf_object__load(object))
+		return 1;
+	bpf_object__for_each_program(program, object)
+		if (!bpf_program__attach(program))
+			return 1;
+	return 0;
 }
 
 static void print_counts(const struct bpf_map *counts)
 {
-	int nr_cpus = libbpf_num_possible_cpus();
-	__u64 *per_cpu = calloc(nr_cpus, sizeof(*per_cpu));
+	size_t nr_words =
+		libbpf_num_possible_cpus() * (bpf_map__value_size(counts) / sizeof(__u64));
+	__u64 *per_cpu = calloc(nr_words, sizeof(*per_cpu));
 
 	for (__u32 number = 0; number < bpf_map__max_entries(counts); number++) {
 		__u64 total = 0;
 
 		if (!per_cpu || bpf_map_lookup_elem(bpf_map__fd(counts), &number, per_cpu))
 			err(1, "cannot read the counts");
-		for (int cpu = 0; cpu < nr_cpus; cpu++)
-			total += per_cpu[cpu];
+		for (size_t i = 0; i < nr_words; i++)
+			total += per_cpu[i];
 		if (total)
 			printf("%u %llu\n", number, total);
 	}

@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import added_cost
 import footprint
+import pairing
 import printing
 import recording
 from measure import Figure, Invalid, Settings
@@ -21,6 +22,10 @@ BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
     "start": footprint.whole_run,
     "memory": footprint.memory,
     "idle": footprint.idle,
+    "syscalls": pairing.syscalls,
+    "rundelay": pairing.rundelay,
+    "merge": pairing.ring_engine,
+    "pending": pairing.memory,
     "record": recording.own_cost,
     "slowdown": recording.slowdown,
     "clang": recording.large_program,
