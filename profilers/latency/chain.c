@@ -214,18 +214,16 @@ static int add_event(struct prof_dev *dev, size_t place, const struct group *bef
 		       latency_add_rule(dev, event, &rule, NULL, err);
 }
 
-static int add_group(struct prof_dev *dev, const group_vec *groups, const struct group *group,
-		     struct error *err)
+static int add_group(struct prof_dev *dev, const group_vec *groups, size_t index, struct error *err)
 {
 	bool cycle = ((struct chain *)dev->state)->cycle;
-	const struct group *before = group > groups->at ? group - 1 :
-				     cycle		? vec_last(groups) :
-							  NULL;
-	int r = before ? check_link(dev, before, group, err) : 0;
+	const struct group *group = &groups->at[index];
+	const struct group *before = index ? group - 1 : cycle ? vec_last(groups) : NULL;
+	int r = index || cycle ? check_link(dev, before, group, err) : 0;
 
 	for (size_t i = group->first; r == 0 && i <= group->last; i++)
 		if (chain_traces(dev->events.at[i]))
-			r = add_event(dev, i, before, cycle || group < vec_last(groups), err);
+			r = add_event(dev, i, before, cycle || index + 1 < groups->len, err);
 	return r;
 }
 
@@ -244,6 +242,6 @@ int chain_add_rules(struct prof_dev *dev, struct error *err)
 				   "-e START -e END, or time the gaps between hits with --cycle");
 	r = chain_settle_keys(dev, err);
 	for (size_t i = 0; r == 0 && i < groups.len; i++)
-		r = add_group(dev, &groups, &groups.at[i], err);
+		r = add_group(dev, &groups, i, err);
 	return r;
 }

@@ -109,9 +109,9 @@ struct latency_rule {
 };
 
 int latency_open(struct prof_dev *dev, const struct latency_class *class, struct error *err);
-/* @rule may be NULL; through it, a profiler adds updates of its own. */
+/* @result may be NULL; through it, a profiler adds updates of its own. */
 int latency_add_rule(struct prof_dev *dev, struct event *event, const struct latency_rule *text,
-		     struct plan_rule **rule, struct error *err);
+		     struct plan_rule **result, struct error *err);
 int latency_add_update(struct plan_rule *rule, unsigned int value, const char *text,
 		       struct error *err);
 /*
