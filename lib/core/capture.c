@@ -60,7 +60,8 @@ static void add_channel(struct capture *capture, struct event *event)
  */
 static bool leaves_threads(const struct capture *capture, const struct event *event)
 {
-	return capture->context->target.kind == TARGET_TASKS && (event->about || event->all_tasks);
+	return capture->context->target.kind == TARGET_TASKS &&
+	       (event->about || event->all_tasks || event->at_exit);
 }
 
 static void add_channels(struct capture *capture)

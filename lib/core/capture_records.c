@@ -29,6 +29,8 @@ static bool belongs_to_target(const struct capture *capture, const struct sample
 		return true;
 	if (!sample->event->only_about && members_find(&capture->members, sample->tid))
 		return true;
+	if (sample->event->at_exit)
+		return members_just_left(&capture->members, sample->tid, sample->time_ns);
 	return about && capture->initial_namespace &&
 	       members_find(&capture->members, sample_pid_field(sample, about->offset));
 }
@@ -163,7 +165,7 @@ static void take_task(struct capture *capture, const struct task_record *record,
 		comms_exit(comms, task.tid);
 		if (tracks_mappings(capture, task.tid))
 			spaces_exit(capture->context->machine->spaces, task.pid, task.tid);
-		members_exit(&capture->members, task.tid);
+		members_exit(&capture->members, task.tid, time_ns);
 		return;
 	}
 	comms_set(comms, task.tid, comms_get(comms, parent.tid, -1));

@@ -48,7 +48,8 @@ static bool counters_are_exact(const struct prof_dev *dev)
 	if (!dev->plan->countable || dev->plan->by_stack)
 		return false;
 	vec_for_each(rule, &dev->plan->rules) {
-		if ((*rule)->event->weighted || (tasks && (*rule)->event->about))
+		if ((*rule)->event->weighted ||
+		    (tasks && ((*rule)->event->about || (*rule)->event->at_exit)))
 			return false;
 		vec_for_each(key, &(*rule)->keys)
 			by_task |= reads_task(*key);

@@ -97,6 +97,7 @@ struct event {
 	struct stack_request stack;
 	/* For wake-ups and the like, the pid field of the thread that a hit is about; else NULL. */
 	const struct tep_format_field *about;
+	bool at_exit;	 /* it may fire after the exiting thread has lost its own perf events */
 	bool only_about; /* a hit belongs to that thread alone, not to the one that it fires in */
 	bool all_tasks;	 /* even with a task target, take every hit on its CPUs */
 	bool wants_abi;	 /* its expressions read EXPR_COMPAT */

@@ -11,10 +11,10 @@
 #include "event/probe_definition.h"
 #include "event/tracefs.h"
 
-/* The tracepoints that the kernel declares with __perf_task() or __perf_count(). */
+/* The tracepoints that a thread's own perf events do not simply count. */
 static const struct {
 	const char *name;
-	bool about, weighted;
+	bool about, weighted, at_exit;
 } special_events[] = {
 	{ "sched:sched_waking", .about = true },
 	{ "sched:sched_wakeup", .about = true },
@@ -24,6 +24,7 @@ static const struct {
 	{ "sched:sched_stat_iowait", .about = true, .weighted = true },
 	{ "sched:sched_stat_blocked", .about = true, .weighted = true },
 	{ "sched:sched_stat_runtime", .weighted = true },
+	{ "sched:sched_process_exit", .at_exit = true },
 };
 
 struct resolver {
@@ -70,6 +71,7 @@ static int add_tracepoint(const struct resolver *resolver, const char *source, s
 		if (!streq(source, special_events[i].name))
 			continue;
 		event->about = special_events[i].about ? tep_find_field(format, "pid") : NULL;
+		event->at_exit = special_events[i].at_exit;
 		event->weighted = special_events[i].weighted;
 	}
 	return 0;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "target/members.h"
 
+#include "base/clock.h"
 #include "target/proc.h"
 
 static pid_t tid_of(const struct members *members, const struct member *member)
@@ -40,7 +41,7 @@ void members_fork(struct members *members, struct thread parent, struct thread c
 	    (members_find(members, parent.tid) || pid_vec_has(&members->roots, parent.pid)))
 		members_add(members, child);
 	else if (known && known->pid != child.pid)
-		members_exit(members, child.tid);
+		hash_remove(&members->by_tid, &child.tid);
 }
 
 void members_exec(struct members *members, pid_t pid)
@@ -51,16 +52,34 @@ void members_exec(struct members *members, pid_t pid)
 		return;
 	hash_for_each(member, &members->by_tid) {
 		if (member->pid == pid) {
-			members_exit(members, tid_of(members, member));
+			pid_t former = tid_of(members, member);
+
+			hash_remove(&members->by_tid, &former);
 			members_add(members, (struct thread){ pid, pid });
 			return;
 		}
 	}
 }
 
-void members_exit(struct members *members, pid_t tid)
+void members_exit(struct members *members, pid_t tid, u64 time_ns)
 {
-	hash_remove(&members->by_tid, &tid);
+	if (hash_remove(&members->by_tid, &tid))
+		members->left[members->nr_left++ % MEMBERS_LEFT_MAX] =
+			(struct departure){ tid, time_ns };
+}
+
+bool members_just_left(const struct members *members, pid_t tid, u64 now_ns)
+{
+	for (size_t age = 1; age <= MIN(members->nr_left, MEMBERS_LEFT_MAX); age++) {
+		const struct departure *left =
+			&members->left[(members->nr_left - age) % MEMBERS_LEFT_MAX];
+
+		if (left->time_ns + NSEC_PER_SEC < now_ns)
+			break;
+		if (left->tid == tid)
+			return true;
+	}
+	return false;
 }
 
 bool members_any_alive(const struct members *members)

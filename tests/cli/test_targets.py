@@ -37,6 +37,13 @@ def test_short_lived_threads_are_all_counted(engine, how):
 
 
 @engines
+def test_each_threads_exit_is_seen(engine):
+    result = kscope_json("top", "--engine", engine, "-e", "sched:sched_process_exit", "--",
+                         KNOWN, "churn", 1, 20).clean()
+    assert list(result.totals("pid", "sched_process_exit").values()) == [1] * 21
+
+
+@engines
 def test_no_inherit_leaves_new_threads_out(engine):
     with gated("family", 100, 3) as target, watch(engine, "-p", target.pid, "--no-inherit") as tool:
         assert release(target) == 700

@@ -42,6 +42,13 @@ def test_each_wakeup_of_a_sleeper_counts_once(engine):
     assert 30 <= result.summary["events"] < 60
 
 
+@engines
+def test_each_threads_exit_is_seen(engine):
+    result = kscope_json("top", "--engine", engine, "-e", "sched:sched_process_exit", "--",
+                         KNOWN, "churn", 1, 20).clean()
+    assert list(result.totals("pid", "sched_process_exit").values()) == [1] * 21
+
+
 def test_delivered_plus_lost_is_what_happened():
     result = kscope_json("trace", "-e", EVENT, "-m", 1, "--", KNOWN, "syscalls", 5000, 2)
     assert len(result.objects("event")) + result.summary["lost"] == 10_000
