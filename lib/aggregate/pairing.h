@@ -23,11 +23,17 @@
  *
  * A start with a negative tag is a *mark*. It notes a state that is no wait, such as "running". It
  * can form a pair, but is never an outlier, and nobody is told if it goes unpaired.
+ *
+ * With a `nest` hook, a key has a stack of starts instead. A rule ends the innermost start for which
+ * its end_if holds, and discards those inside that one; the start step replaces nothing.
  */
 #pragma once
 
 #include "event/sample.h"
 #include "stack/stacks.h"
+
+/* A deeper start discards the outermost one. */
+#define PAIR_MAX_DEPTH 256
 
 struct plan_rule;
 
@@ -66,6 +72,7 @@ struct pair_start {
 	stack_id stack;
 	/* Its hit, without `chain`. NULL for a mark, and unless pairing_keeps_samples(). */
 	const struct sample *sample;
+	struct pair_start *outer; /* the start that it is nested in, or NULL */
 };
 
 struct pair {
@@ -91,7 +98,7 @@ enum unpaired {
 /* Such as "zero_length". */
 extern const char *const unpaired_names[NR_UNPAIRED];
 
-/* What a hook is given dies when it returns. Either may be NULL. */
+/* What a hook is given dies when it returns. Each may be NULL. */
 struct pair_hooks {
 	/* For each outlier. The BPF engine sends these up alone, within about 100 ms. */
 	void (*paired)(void *arg, const struct pair *pair);
@@ -102,6 +109,11 @@ struct pair_hooks {
 	 */
 	void (*unpaired)(void *arg, const struct pair_start *start, enum unpaired why, u64 age_ns);
 	void *arg;
+	/*
+	 * Makes starts nest, which needs the ring engine. Gives the tag for a start within @outer
+	 * (NULL for none) whose rule gave @tag, or a negative number to leave it out.
+	 */
+	s64 (*nest)(void *arg, const struct pair_start *outer, s64 tag);
 };
 
 struct plan_pairing {

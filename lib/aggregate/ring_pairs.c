@@ -30,6 +30,30 @@ static void tell_unpaired(struct ring_engine *engine, const struct pair_start *s
 		hooks->unpaired(hooks->arg, start, why, age_at(start, time_ns));
 }
 
+/* Drops @start and those around it, up to but without @kept. */
+static void drop_until(struct ring_engine *engine, struct pair_start *start,
+		       const struct pair_start *kept, enum unpaired why, u64 time_ns)
+{
+	for (struct pair_start *outer; start != kept; start = outer) {
+		outer = start->outer;
+		tell_unpaired(engine, start, why, time_ns);
+		starts_remove(engine->starts, start);
+	}
+}
+
+static void drop(struct ring_engine *engine, u64 key, enum unpaired why, u64 time_ns)
+{
+	drop_until(engine, starts_find(engine->starts, key), NULL, why, time_ns);
+}
+
+static inline void look_at(struct step *step, struct pair_start *start)
+{
+	step->start = start;
+	step->variables[PAIR_PENDING] = start != NULL;
+	step->variables[PAIR_TAG] = start ? start->tag : 0;
+	step->variables[PAIR_DELAY] = start ? age_at(start, step->hit.time_ns) : 0;
+}
+
 /* 0 without @expr, and from a fault on. */
 static inline u64 evaluate(struct step *step, struct expr *expr)
 {
@@ -63,8 +87,6 @@ static void end_step(struct step *step)
 {
 	const struct pair_steps *steps = step->rule->steps;
 
-	if (!step->start || !evaluate(step, steps->end_if))
-		return;
 	step->taken = true;
 	if (!evaluate(step, steps->pair_if))
 		tell_unpaired(step->engine, step->start, UNPAIRED_DISCARDED, step->hit.time_ns);
@@ -94,24 +116,32 @@ static bool is_watched(const struct step *step)
 	       engine->watched.test(engine->watched.arg, (pid_t)step->variables[PAIR_KEY]);
 }
 
+static inline bool may_start(struct step *step, s64 *tag)
+{
+	const struct pair_steps *steps = step->rule->steps;
+
+	if (!evaluate(step, steps->start_if) || !is_watched(step))
+		return false;
+	*tag = evaluate(step, steps->tag);
+	if (unlikely(step->faulted))
+		return false;
+	/* Nothing is pending in a gap, so nothing ends there either. */
+	if (unlikely(in_gap(step->engine, &step->hit))) {
+		step->engine->tally.unpaired[UNPAIRED_LOSS] += *tag >= 0;
+		return false;
+	}
+	return true;
+}
+
 /* Returns whether it stored a start. */
 static bool start_step(struct step *step)
 {
-	const struct pair_steps *steps = step->rule->steps;
 	struct ring_engine *engine = step->engine;
 	struct pair_start *start = step->start;
 	s64 tag;
 
-	if (!evaluate(step, steps->start_if) || !is_watched(step))
+	if (!may_start(step, &tag))
 		return false;
-	tag = evaluate(step, steps->tag);
-	if (unlikely(step->faulted))
-		return false;
-	/* Nothing is pending in a gap, so nothing ends there either. */
-	if (unlikely(in_gap(engine, &step->hit))) {
-		engine->tally.unpaired[UNPAIRED_LOSS] += tag >= 0;
-		return false;
-	}
 	if (!start)
 		start = starts_add(engine->starts, step->variables[PAIR_KEY]);
 	else if (!step->taken)
@@ -123,6 +153,55 @@ static bool start_step(struct step *step)
 	starts_set(start, tag, &step->hit,
 		   tag >= 0 && pairing_keeps_samples(&engine->plan->pairing));
 	return true;
+}
+
+static void end_nested(struct step *step)
+{
+	struct pair_start *innermost = step->start;
+
+	while (step->start && !evaluate(step, step->rule->steps->end_if))
+		look_at(step, step->start->outer);
+	if (!step->start)
+		return;
+	drop_until(step->engine, innermost, step->start, UNPAIRED_DISCARDED, step->hit.time_ns);
+	end_step(step);
+	starts_remove(step->engine->starts, step->start);
+}
+
+/* The return of a start that was left out would end one around it, so the outermost gives way. */
+static void limit_depth(struct step *step, struct pair_start *start)
+{
+	size_t depth = 1;
+
+	for (; start->outer; start = start->outer)
+		depth++;
+	if (depth > PAIR_MAX_DEPTH)
+		drop_until(step->engine, start, NULL, UNPAIRED_DISCARDED, step->hit.time_ns);
+}
+
+static void pair_nested(struct step *step)
+{
+	struct ring_engine *engine = step->engine;
+	const struct plan_pairing *pairing = &engine->plan->pairing;
+	u64 key = step->variables[PAIR_KEY];
+	struct pair_start *start;
+	s64 tag;
+
+	if (step->rule->steps->end_if)
+		end_nested(step);
+	if (!may_start(step, &tag))
+		return;
+	tag = pairing->hooks.nest(pairing->hooks.arg, starts_find(engine->starts, key), tag);
+	if (tag < 0)
+		return;
+	start = starts_add(engine->starts, key);
+	if (unlikely(!start)) {
+		engine->tally.unpaired[UNPAIRED_REFUSED]++;
+		drop(engine, key, UNPAIRED_REFUSED, step->hit.time_ns);
+		return;
+	}
+	starts_set(start, tag, &step->hit, pairing_keeps_samples(pairing));
+	limit_depth(step, start);
 }
 
 static u64 find_key(struct step *step)
@@ -140,30 +219,21 @@ void ring_pair(struct ring_engine *engine, const struct plan_rule *rule,
 	engine->newest_ns = sample->time_ns;
 	step.hit.input.pair = step.variables;
 	step.variables[PAIR_KEY] = find_key(&step);
-	step.start = starts_find(engine->starts, step.variables[PAIR_KEY]);
-	if (step.start) {
-		step.variables[PAIR_PENDING] = 1;
-		step.variables[PAIR_TAG] = step.start->tag;
-		step.variables[PAIR_DELAY] = age_at(step.start, sample->time_ns);
+	look_at(&step, starts_find(engine->starts, step.variables[PAIR_KEY]));
+	if (unlikely(engine->plan->pairing.hooks.nest)) {
+		pair_nested(&step);
+		return;
 	}
-	end_step(&step);
+	if (step.start && evaluate(&step, rule->steps->end_if))
+		end_step(&step);
 	if (!start_step(&step) && step.taken)
 		starts_remove(engine->starts, step.start);
 }
 
-static void drop(struct ring_engine *engine, struct pair_start *start, enum unpaired why,
-		 u64 time_ns)
-{
-	if (!start)
-		return;
-	tell_unpaired(engine, start, why, time_ns);
-	starts_remove(engine->starts, start);
-}
-
 static void drop_all(struct ring_engine *engine, enum unpaired why, u64 time_ns)
 {
-	for (size_t left = starts_count(engine->starts); left; left--)
-		drop(engine, starts_at(engine->starts, left - 1), why, time_ns);
+	for (size_t left; (left = starts_count(engine->starts));)
+		drop(engine, starts_at(engine->starts, left - 1)->key, why, time_ns);
 }
 
 void ring_engine_lose(struct ring_engine *engine, const struct loss *loss)
@@ -176,7 +246,7 @@ void ring_engine_lose(struct ring_engine *engine, const struct loss *loss)
 		vec_push(&engine->gap_ends_ns, 0);
 	engine->gap_ends_ns.at[index] = MAX(engine->gap_ends_ns.at[index], loss->to_ns);
 	if (engine->plan->pairing.keys == PAIR_BY_CPU)
-		drop(engine, starts_find(engine->starts, loss->cpu), UNPAIRED_LOSS, loss->from_ns);
+		drop(engine, loss->cpu, UNPAIRED_LOSS, loss->from_ns);
 	else
 		drop_all(engine, UNPAIRED_LOSS, loss->from_ns);
 }
@@ -196,7 +266,7 @@ void ring_engine_exit(struct ring_engine *engine, pid_t tid, u64 time_ns)
 		return;
 	start = starts_find(engine->starts, tid);
 	if (start && !(pairing->marks_outlive_exit && pair_is_mark(start)))
-		drop(engine, start, UNPAIRED_THREAD_EXITED, time_ns);
+		drop(engine, tid, UNPAIRED_THREAD_EXITED, time_ns);
 }
 
 void ring_engine_stop(struct ring_engine *engine, u64 time_ns)

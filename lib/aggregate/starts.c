@@ -15,7 +15,7 @@ struct slot {
 struct starts {
 	struct hash by_key;
 	VEC(struct slot *) slots;
-	size_t max_starts;
+	size_t count, max_starts;
 };
 
 struct starts *starts_new(size_t max_starts)
@@ -42,7 +42,7 @@ void starts_free(struct starts *starts)
 
 size_t starts_count(const struct starts *starts)
 {
-	return starts->by_key.len;
+	return starts->count;
 }
 
 struct pair_start *starts_at(const struct starts *starts, size_t index)
@@ -60,7 +60,7 @@ struct pair_start *starts_find(const struct starts *starts, u64 key)
 struct pair_start *starts_add(struct starts *starts, u64 key)
 {
 	size_t index = starts_count(starts);
-	struct slot *slot;
+	struct slot *slot, **innermost;
 
 	if (unlikely(index >= starts->max_starts))
 		return NULL;
@@ -69,7 +69,10 @@ struct pair_start *starts_add(struct starts *starts, u64 key)
 	slot = starts->slots.at[index];
 	slot->index = index;
 	slot->start.key = key;
-	*(struct slot **)hash_insert(&starts->by_key, &key) = slot;
+	innermost = hash_insert(&starts->by_key, &key);
+	slot->start.outer = *innermost ? &(*innermost)->start : NULL;
+	*innermost = slot;
+	starts->count++;
 	return &slot->start;
 }
 
@@ -102,12 +105,28 @@ void starts_set(struct pair_start *start, s64 tag, const struct sample *sample, 
 	start->sample = keep ? copy_sample(container_of(start, struct slot, start), sample) : NULL;
 }
 
+static void unlink_start(struct starts *starts, struct pair_start *start)
+{
+	struct slot **innermost = hash_find(&starts->by_key, &start->key);
+	struct pair_start *inner = &(*innermost)->start;
+
+	if (unlikely(inner != start)) {
+		while (inner->outer != start)
+			inner = inner->outer;
+		inner->outer = start->outer;
+	} else if (unlikely(start->outer)) {
+		*innermost = container_of(start->outer, struct slot, start);
+	} else {
+		hash_remove(&starts->by_key, &start->key);
+	}
+}
+
 void starts_remove(struct starts *starts, struct pair_start *start)
 {
 	struct slot *slot = container_of(start, struct slot, start), *last;
 
-	hash_remove(&starts->by_key, &start->key);
-	last = starts->slots.at[starts_count(starts)];
+	unlink_start(starts, start);
+	last = starts->slots.at[--starts->count];
 	starts->slots.at[last->index] = slot;
 	starts->slots.at[slot->index] = last;
 	last->index = slot->index;

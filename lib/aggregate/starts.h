@@ -9,9 +9,9 @@ struct starts;
 struct starts *starts_new(size_t max_starts);
 void starts_free(struct starts *starts);
 
-/* A start stays where it is until it is removed. NULL if there is none. */
+/* A start stays where it is until it is removed. The innermost, or NULL if there is none. */
 struct pair_start *starts_find(const struct starts *starts, u64 key);
-/* For a @key that has none: a start to be filled in with starts_set(), or NULL if it is full. */
+/* A start inside any that @key has, to be filled in with starts_set(), or NULL if it is full. */
 struct pair_start *starts_add(struct starts *starts, u64 key);
 /* With @keep, start->sample becomes a copy of @sample. */
 void starts_set(struct pair_start *start, s64 tag, const struct sample *sample, bool keep);
