@@ -66,6 +66,8 @@ struct chain_impl {
 	int (*open)(struct prof_dev *dev, struct error *err);
 	void (*report)(struct prof_dev *dev, struct report *report);
 	void (*close)(struct prof_dev *dev); /* may be NULL; chain_close() follows */
+	/* NULL for latency_sample(). */
+	void (*sample)(struct prof_dev *dev, const struct sample *sample);
 };
 
 struct multi_trace {
@@ -74,4 +76,4 @@ struct multi_trace {
 	void *impl_state;
 };
 
-extern const struct chain_impl pair_impl, syscalls_impl;
+extern const struct chain_impl kmemprof_impl, pair_impl, syscalls_impl;

@@ -62,6 +62,8 @@ static void add_to_heatmap(struct prof_dev *dev, const struct pair *pair)
 	if (latency->class->write_kind &&
 	    !prof_dev_eval(dev, pair->rule->keys.at[LATENCY_KIND], pair->end, &kind))
 		return;
+	if (latency->class->heatmap_kind)
+		kind.number = latency->class->heatmap_kind(dev, kind.number);
 	heatmap = hash_find(&latency->heatmaps, &kind.number);
 	if (unlikely(!heatmap)) {
 		heatmap = hash_insert(&latency->heatmaps, &kind.number);

@@ -27,6 +27,8 @@ struct latency_class {
 
 	/* What follows "FILE-" in the name of a kind's heat map. Without it, all kinds share FILE. */
 	void (*write_kind)(struct prof_dev *dev, u64 kind, struct writer *out);
+	/* For kinds that share heat maps: the one that stands for @kind there. */
+	u64 (*heatmap_kind)(struct prof_dev *dev, u64 kind);
 	/* Columns of the profiler's own values, after `max`. */
 	void (*value_columns)(struct prof_dev *dev, struct report *report);
 	void (*value_cells)(struct prof_dev *dev, struct report *report,

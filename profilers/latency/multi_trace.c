@@ -9,8 +9,9 @@ static int delay_open(struct prof_dev *dev, struct error *err)
 
 static const struct chain_impl delay_impl = { delay_open, latency_report };
 
-static const char *const impl_names[] = { "delay", "pair", "syscalls", NULL };
-static const struct chain_impl *const impls[] = { &delay_impl, &pair_impl, &syscalls_impl };
+static const char *const impl_names[] = { "delay", "pair", "kmemprof", "syscalls", NULL };
+static const struct chain_impl *const impls[] = { &delay_impl, &pair_impl, &kmemprof_impl,
+						  &syscalls_impl };
 
 static const struct option_spec options[] = {
 	CHAIN_OPTION_KEY,
@@ -31,6 +32,11 @@ static int multi_trace_open(struct prof_dev *dev, struct error *err)
 	const struct chain *chain = dev->state;
 
 	return impl_of(dev)->open(dev, err) ?: latency_open_detail(dev, chain->key, err);
+}
+
+static void multi_trace_sample(struct prof_dev *dev, const struct sample *sample)
+{
+	(impl_of(dev)->sample ?: latency_sample)(dev, sample);
 }
 
 static void multi_trace_report(struct prof_dev *dev, struct report *report)
@@ -69,7 +75,7 @@ MONITOR(multi_trace) = {
 	.options = options,
 	.state_size = sizeof(struct multi_trace),
 	.open = multi_trace_open,
-	.sample = latency_sample,
+	.sample = multi_trace_sample,
 	.lost = latency_lost,
 	.drained = latency_drained,
 	.report = multi_trace_report,
