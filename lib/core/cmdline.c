@@ -149,6 +149,21 @@ static bool continues_pids(const struct cmdline_parser *parser, const char *word
 	return parser->pids && *word && !word[strspn(word, "0123456789,")];
 }
 
+/* Takes the word after an option whose value is optional as that value, if it is a valid one. */
+static bool take_detached_value(struct cmdline *cmdline, const struct option_token *token)
+{
+	struct option_token *last = cmdline->given.len ? vec_last(&cmdline->given) : NULL;
+	__autoerror struct error ignored = {};
+
+	if (!last || last->index + 1 != token->index || last->text || !last->values ||
+	    !last->spec->implied || last->spec->type != OPTION_TYPE_CUSTOM || !*token->text ||
+	    option_set(last->spec, last->values, token->text, &ignored) < 0)
+		return false;
+	last->text = token->text;
+	last->index = token->index;
+	return true;
+}
+
 static int take_word(struct cmdline_parser *parser, const struct option_token *token,
 		     struct error *err)
 {
@@ -160,6 +175,8 @@ static int take_word(struct cmdline_parser *parser, const struct option_token *t
 	if (cmdline->command.len)
 		return take_command_word(parser, token->index, err);
 
+	if (take_detached_value(cmdline, token))
+		return 0;
 	if (is_keyword(named) && parser->use != OPTIONS_FOR_SOURCE) {
 		cmdline->monitor = named;
 		cmdline->subject = parser->profiler;

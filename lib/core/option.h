@@ -28,7 +28,10 @@ struct option_spec {
 	const char *hint;
 	const char *help;
 
-	/* Makes the value optional: it must then be attached, and this stands in for a missing one. */
+	/*
+	 * Makes the value optional, and stands in for a missing one. It must then be attached,
+	 * unless it is a word that `parse` accepts.
+	 */
 	const char *implied;
 	/* The bounds of an integer, unless both are 0. A time is either 0 or at least `min`. */
 	s64 min, max;
