@@ -270,7 +270,7 @@ static void begin_table(struct report *report, enum section section, struct sums
 	writer_printf(&caption, "%s: %" PRIu64 " bytes in %" PRIu64 " objects",
 		      sections[section].caption, total.bytes, total.objects);
 	if (shown < nr_rows)
-		writer_printf(&caption, "; the top %zu stacks, %zu skipped", shown,
+		writer_printf(&caption, "; the top %zu of %zu stacks, %zu skipped", shown, nr_rows,
 			      nr_rows - shown);
 	report_table(report, sections[section].table, writer_text(&caption));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "bytes", "bytes"));

@@ -114,11 +114,20 @@ def test_without_a_profiler_help_shows_those_that_fit():
 
 
 def test_every_template_runs_once_it_is_filled_in():
-    for line in templates("-e", "sched:sched_process_exec", "help").values():
+    particular = {
+        "kmemprof": ["-e", "kmem:kmalloc//stack/", "-e", "kmem:kfree//stack/"],
+        "nested-trace": ["-e", "raw_syscalls:sys_enter,raw_syscalls:sys_exit"],
+        "rundelay": ["-e", "sched:sched_switch"],
+        "syscalls": ["-e", "raw_syscalls:sys_enter"],
+    }
+    lines = templates("-e", "sched:sched_process_exec", "help")
+    for name, events in particular.items():
+        lines.update(templates(name, *events, "help"))
+    for line in lines.values():
         filled = re.sub(r"\[.*?\]", "", line).replace("/./", "//").replace(".", "pid")
         # One event alone can only pair with itself.
         filled += " --cycle" * ("[--cycle]" in line)
-        assert kscope(*shlex.split(filled)[1:], "--", "true").clean().stdout, filled
+        assert kscope(*shlex.split(filled)[1:], "--", "sleep", 0.01).clean().stdout, filled
 
 
 def test_help_refuses_a_mistyped_event():

@@ -425,6 +425,71 @@ static void a_random_stream_pairs_as_a_simple_model_does(void **state)
 	}
 }
 
+/* A start's tag is its depth times 10, plus its function; function 9 is left out. */
+static s64 nest(void *arg, const struct pair_start *outer, s64 tag)
+{
+	return tag == 9 ? -1 : (outer ? outer->tag / 10 + 1 : 0) * 10 + tag;
+}
+
+/* `role` is the function that A enters and B leaves. */
+static void start_nested(struct fixture *f, size_t max_starts)
+{
+	f->plan->pairing.hooks.nest = nest;
+	f->plan->pairing.max_starts = max_starts;
+	add_rule(f, A, (struct pair_steps_text){ "id", .start_if = "1", .tag = "role" });
+	add_rule(f, B, (struct pair_steps_text){ "id", "_tag % 10 == role", .pair_if = "1" });
+	start(f);
+}
+
+static void a_nested_end_finds_its_own_start_and_discards_those_inside(void **state)
+{
+	struct fixture *f = *state;
+
+	start_nested(f, 100);
+	hit_as(f, 10, A, 1, 1);
+	hit_as(f, 11, A, 2, 2);
+	hit_as(f, 20, A, 1, 1);
+	hit_as(f, 25, A, 1, 9);
+	hit_as(f, 30, A, 1, 2);
+	hit_as(f, 35, B, 1, 3);
+	hit_as(f, 42, B, 1, 1);
+	hit_as(f, 110, B, 1, 1);
+
+	assert_row(f, 11, 1, 22);
+	assert_row(f, 1, 1, 100);
+	assert_int_equal(f->unpaired.len, 1);
+	assert_told(f->unpaired.at[0], 1, 12, UNPAIRED_DISCARDED);
+	assert_int_equal(starts_count(ring_engine_starts(f->engine)), 1);
+}
+
+static void a_loss_or_a_full_table_drops_whole_stacks(void **state)
+{
+	struct fixture *f = *state;
+
+	start_nested(f, 4);
+	for (s32 i = 0; i < 5; i++)
+		hit_as(f, 10 + i, A, i % 2, 1);
+	assert_int_equal(f->tally->unpaired[UNPAIRED_REFUSED], 3);
+	hit_as(f, 20, B, 0, 1);
+	ring_engine_lose(f->engine, &(struct loss){ 0, 20, 30 });
+	assert_int_equal(f->tally->unpaired[UNPAIRED_LOSS], 2);
+	hit_as(f, 40, B, 1, 1);
+	assert_int_equal(f->tally->events, 0);
+}
+
+static void beyond_the_greatest_depth_the_outermost_start_gives_way(void **state)
+{
+	struct fixture *f = *state;
+
+	start_nested(f, 1000);
+	for (u64 i = 0; i < PAIR_MAX_DEPTH + 5; i++)
+		hit_as(f, 10 + i, A, 1, 1);
+	assert_int_equal(starts_count(ring_engine_starts(f->engine)), PAIR_MAX_DEPTH);
+	assert_told(f->unpaired.at[4], 1, PAIR_MAX_DEPTH, UNPAIRED_DISCARDED);
+	hit_as(f, 1000, B, 1, 1);
+	assert_row(f, (PAIR_MAX_DEPTH + 4) * 10 + 1, 1, 1000 - (10 + PAIR_MAX_DEPTH + 4));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -440,6 +505,9 @@ int main(void)
 		TEST(a_mark_is_seen_by_conditions_but_is_no_wait),
 		TEST(the_rules_of_one_event_run_in_order),
 		TEST(a_fault_is_counted_and_starts_nothing),
+		TEST(a_nested_end_finds_its_own_start_and_discards_those_inside),
+		TEST(a_loss_or_a_full_table_drops_whole_stacks),
+		TEST(beyond_the_greatest_depth_the_outermost_start_gives_way),
 		TEST(a_random_stream_pairs_as_a_simple_model_does),
 	};
 
