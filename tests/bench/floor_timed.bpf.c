@@ -25,13 +25,6 @@ struct {
 	__type(value, struct histogram);
 } counts SEC(".maps");
 
-static struct start *own_start(void)
-{
-	__u64 ids = bpf_get_current_pid_tgid();
-
-	return ids >> 32 == target ? &starts[ids % NR_THREADS] : NULL;
-}
-
 static __u32 floor_log2(__u64 value)
 {
 	__u32 result = 0;
@@ -49,20 +42,21 @@ static __u32 floor_log2(__u64 value)
 SEC("raw_tp/sys_enter")
 int enter(struct bpf_raw_tracepoint_args *context)
 {
-	struct start *start = own_start();
+	__u64 ids = bpf_get_current_pid_tgid();
 
-	if (start)
-		*start = (struct start){ bpf_ktime_get_ns(), context->args[1] };
+	if (ids >> 32 == target)
+		starts[ids % NR_THREADS] = (struct start){ bpf_ktime_get_ns(), context->args[1] };
 	return 0;
 }
 
 SEC("raw_tp/sys_exit")
 int leave(struct bpf_raw_tracepoint_args *context)
 {
-	struct start *start = own_start();
+	__u64 ids = bpf_get_current_pid_tgid();
+	struct start *start = &starts[ids % NR_THREADS];
 	struct histogram *histogram;
 
-	if (!start || !start->time_ns)
+	if (ids >> 32 != target || !start->time_ns)
 		return 0;
 	histogram = bpf_map_lookup_elem(&counts, &start->number);
 	if (histogram)

@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from added_cost import GETPPID, Job, added_ns, check, number_after
@@ -176,22 +177,29 @@ def growth(name: str, words: Command, short_s: float) -> Figure:
     """Threads come and go all the while, and one call begins early and never returns."""
     output: list[str] = []
     with background([KNOWN, "churn", "1000", str(10**12)]) as busy, background(
-            ["env", "KNOWN_DELAY_MS=500", KNOWN, "sleeps", "1", str(10**12)]) as stuck, watching(
+            ["sleep", "1000"]) as stuck, watching(
             [KSCOPE, "syscalls", "--format", "json", "-i", "200", *words,
              "-p", f"{busy.pid},{stuck.pid}"], output) as tool:
+        while tool.poll() is None and "poll" not in Path(f"/proc/{tool.pid}/wchan").read_text():
+            time.sleep(0.01)
+        # The sleep began before the attach. This makes it begin again.
+        stuck.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, stuck.pid, os.WSTOPPED)
+        stuck.send_signal(signal.SIGCONT)
         time.sleep(short_s)
         early = memory_mb(tool.pid, "VmRSS")
         time.sleep(9 * short_s)
         late = memory_mb(tool.pid, "VmRSS")
     if stuck.pid not in [row["key"]["tid"] for row in objects(output[0], "row")
                          if row["table"] == "overdue"]:
-        raise Invalid(f"{name}: the call that never returned is not listed as overdue")
+        raise Invalid(f"{name}: the call that never returned is not listed as overdue; "
+                      f"{objects(output[0], 'summary')[0]['lost']} events were lost")
     return Figure(f"{name}: memory after ten times as long", late / early, 1.05, "x",
                   f"{early:.1f} MB at {short_s:g} s, {late:.1f} MB at {10 * short_s:g} s")
 
 
 def memory(settings: Settings) -> list[Figure]:
-    short_s = max(1.8 * settings.scale, 1)
+    short_s = max(1.7 * settings.scale, 1)
     return [growth(name, words, short_s) for name, words in {
         "pairs in BPF": ["--engine", "bpf"],
         "pairs on a ring": ["--engine", "ring"],
