@@ -57,6 +57,7 @@ struct bpf_builder {
 
 	s16 key, value;	  /* the cell on the stack */
 	s16 number, sign; /* for its bucket; the sign is 0 or -1 */
+	s16 ids; /* of the current task, if the target's test has put them on the stack; else 0 */
 	struct pair_frame pair;
 	bpf_label update, faulted, done;
 };
@@ -83,6 +84,8 @@ int bpf_emit_pairing(struct bpf_builder *builder, unsigned int first, struct err
 /* Drops the start of the task that is the raw tracepoint's first argument, and goes to `done`. */
 int bpf_emit_thread_end(struct bpf_builder *builder, bool spares_marks);
 
+/* Leaves in r0 what bpf_get_current_pid_tgid() gives. */
+void bpf_emit_task_ids(struct bpf_builder *builder);
 /* Leaves in r1 whether the thread in the low half of r0 is one of a task target's. */
 void bpf_emit_membership(struct bpf_builder *builder);
 /* Falls through on one of @cpus. */

@@ -119,6 +119,9 @@ int bpf_layout_init(struct bpf_layout *layout, const struct plan *plan, struct e
 		most.nr_distributions |= usage.nr_distributions;
 	}
 	layout->has_buckets = most.nr_distributions;
+	vec_for_each(value, &plan->values)
+		layout->has_negatives |=
+			value->op == PLAN_DISTRIBUTION && value->kind == EXPR_SIGNED;
 	if (layout->has_buckets)
 		max_cells = MAX(plan->max_rows * CELLS_PER_ROW, MIN_BUCKET_CELLS);
 

@@ -40,7 +40,7 @@ struct bpf_layout {
 	/* In the value. The sums start right after the hits. */
 	u32 maxima_offset, labels_offset;
 	u32 max_cells;
-	bool has_buckets;
+	bool has_buckets, has_negatives; /* the second, in a distribution */
 	u32 start_size; /* the most that a start needs of a struct kernel_start; 0 if the plan does not pair */
 };
 

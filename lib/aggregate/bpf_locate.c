@@ -16,7 +16,7 @@ static int emit_task_id(struct bpf_builder *builder, bool process, struct error 
 	if (builder->setting->foreign_pids)
 		return error_system(err, -EOPNOTSUPP,
 				    "kscope is in a PID namespace, and BPF has the host's ids");
-	emit_call(&builder->code, BPF_FUNC_get_current_pid_tgid);
+	bpf_emit_task_ids(builder);
 	if (process)
 		emit_alu_imm(&builder->code, BPF_RSH, BPF_REG_0, 32);
 	return 0;
@@ -26,7 +26,7 @@ static int emit_common_field(struct bpf_builder *builder, const struct expr_var 
 			     struct error *err)
 {
 	if (streq(var->name, "common_pid"))
-		emit_call(&builder->code, BPF_FUNC_get_current_pid_tgid);
+		bpf_emit_task_ids(builder);
 	else if (streq(var->name, "common_type") && builder->event->kind == EVENT_TRACEPOINT)
 		emit_mov_imm(&builder->code, BPF_REG_0, builder->event->format->id);
 	else

@@ -141,6 +141,8 @@ int bpf_maps_map_arena(struct bpf_maps *maps, struct error *err)
 	if (arena == MAP_FAILED)
 		return bpf_refused(err, -errno, "map the BPF caches");
 	maps->arena = arena;
+	for (size_t i = 2; i < ARRAY_SIZE(maps->arena->log2); i++)
+		maps->arena->log2[i] = maps->arena->log2[i / 2] + 1;
 	return 0;
 }
 

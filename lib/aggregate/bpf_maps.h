@@ -25,7 +25,8 @@ struct bpf_cache {
 
 /* The one value of the array map that user space has mapped. */
 struct bpf_arena {
-	u32 active; /* the set to fill plus 1, or 0 for none */
+	u32 active;   /* the set to fill plus 1, or 0 for none */
+	u8 log2[256]; /* rounded down; BPF has no instruction for it */
 	/* A struct bpf_cache for each set of each CPU, none sharing a line with another. */
 	char caches[] __attribute__((aligned(CACHE_LINE_BYTES)));
 };

@@ -69,7 +69,7 @@ int bpf_emit_keep_hit(struct bpf_builder *builder, unsigned int rule, s16 offset
 		return error_system(
 			err, -EOPNOTSUPP,
 			"BPF programs cannot read a probe's addresses, to print outliers");
-	emit_call(code, BPF_FUNC_get_current_pid_tgid);
+	bpf_emit_task_ids(builder);
 	emit_store(code, 8, REG_DRAFT, offset + HIT_AT(tid), BPF_REG_0);
 	emit_call(code, BPF_FUNC_get_smp_processor_id);
 	emit_store(code, 4, REG_DRAFT, offset + HIT_AT(cpu), BPF_REG_0);

@@ -58,7 +58,7 @@ static int emit_key(const struct step *step)
 	} else if (step->pairing->keys == PAIR_BY_CPU) {
 		emit_call(step->code, BPF_FUNC_get_smp_processor_id);
 	} else {
-		emit_call(step->code, BPF_FUNC_get_current_pid_tgid);
+		bpf_emit_task_ids(step->builder);
 		emit_extend(step->code, BPF_REG_0, sizeof(pid_t), false);
 	}
 	emit_set(step, PAIR_KEY, BPF_REG_0);

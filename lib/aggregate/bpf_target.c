@@ -25,6 +25,14 @@ void bpf_emit_cpu_test(struct bpf_builder *builder, const struct perf_cpu_map *c
 	bpf_code_bind(code, inside);
 }
 
+void bpf_emit_task_ids(struct bpf_builder *builder)
+{
+	if (builder->ids)
+		emit_load(&builder->code, 8, BPF_REG_0, BPF_REG_10, builder->ids);
+	else
+		emit_call(&builder->code, BPF_FUNC_get_current_pid_tgid);
+}
+
 void bpf_emit_membership(struct bpf_builder *builder)
 {
 	struct bpf_code *code = &builder->code;
@@ -51,6 +59,8 @@ static int emit_task_test(struct bpf_builder *builder, struct error *err)
 		emit_mov_imm(code, BPF_REG_1, 0);
 	} else {
 		emit_call(code, BPF_FUNC_get_current_pid_tgid);
+		builder->ids = bpf_code_stack(code, sizeof(u64));
+		emit_store(code, 8, BPF_REG_10, builder->ids, BPF_REG_0);
 		bpf_emit_membership(builder);
 	}
 	if (about) {

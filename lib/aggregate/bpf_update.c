@@ -12,36 +12,60 @@
 /* Negates r0 if the number is negative. */
 static void emit_apply_sign(struct bpf_builder *builder)
 {
+	if (!builder->setting->maps->layout.has_negatives)
+		return;
 	emit_load(&builder->code, 8, BPF_REG_1, BPF_REG_10, builder->sign);
 	emit_alu(&builder->code, BPF_XOR, BPF_REG_0, BPF_REG_1);
 	emit_alu(&builder->code, BPF_SUB, BPF_REG_0, BPF_REG_1);
 }
 
-/* As histogram.h defines it. Each branch would double the paths that the verifier has to follow. */
-static void emit_bucket(struct bpf_builder *builder)
+/* Leaves floor(log2(r1)) in r2, or 0 for 0. More branches would multiply the verifier's paths. */
+static void emit_log2(struct bpf_builder *builder)
 {
-	const u8 rest = BPF_REG_1, shift = BPF_REG_2, step = BPF_REG_3;
+	const u8 rest = BPF_REG_1, log = BPF_REG_2, step = BPF_REG_3;
 	struct bpf_code *code = &builder->code;
+	bpf_label one_byte = bpf_code_label(code);
 
-	emit_load(code, 8, BPF_REG_0, BPF_REG_10, builder->number);
-	emit_apply_sign(builder);
-	emit_mov(code, rest, BPF_REG_0);
-	emit_alu_imm(code, BPF_RSH, rest, HISTOGRAM_SUB_BITS);
-	emit_mov_imm(code, shift, 0);
-	for (int bits = 32; bits; bits /= 2) {
+	emit_mov_imm(code, log, 0);
+	emit_jump_imm(code, BPF_JLE, rest, UINT8_MAX, one_byte);
+	for (int bits = 32; bits >= 8; bits /= 2) {
 		/* step = rest >> bits ? bits : 0 */
 		emit_mov_imm(code, step, (UINT64_C(1) << bits) - 1);
 		emit_alu(code, BPF_SUB, step, rest);
 		emit_alu_imm(code, BPF_ARSH, step, 63);
 		emit_alu_imm(code, BPF_AND, step, bits);
 		emit_alu(code, BPF_RSH, rest, step);
-		emit_alu(code, BPF_ADD, shift, step);
+		emit_alu(code, BPF_ADD, log, step);
 	}
+	emit_alu_imm(code, BPF_AND, rest, UINT8_MAX);
+	bpf_code_bind(code, one_byte);
+	emit_map_value(code, step, builder->setting->maps->arena_fd,
+		       offsetof(struct bpf_arena, log2));
+	emit_alu(code, BPF_ADD, step, rest);
+	emit_load(code, 1, step, step, 0);
+	emit_alu(code, BPF_ADD, log, step);
+}
+
+/* As histogram.h defines it. */
+static void emit_bucket(struct bpf_builder *builder)
+{
+	const u8 shift = BPF_REG_2;
+	struct bpf_code *code = &builder->code;
+
+	emit_load(code, 8, BPF_REG_0, BPF_REG_10, builder->number);
+	emit_apply_sign(builder);
+	emit_mov(code, BPF_REG_1, BPF_REG_0);
+	emit_alu_imm(code, BPF_RSH, BPF_REG_1, HISTOGRAM_SUB_BITS);
+	emit_log2(builder);
 	emit_alu(code, BPF_RSH, BPF_REG_0, shift);
 	emit_alu_imm(code, BPF_LSH, shift, HISTOGRAM_SUB_BITS);
 	emit_alu(code, BPF_ADD, BPF_REG_0, shift);
 	emit_apply_sign(builder);
-	emit_store(code, 4, BPF_REG_10, builder->key + offsetof(struct cell_id, bucket), BPF_REG_0);
+	/* The whole id, since a load that spans two stores has to wait for both. */
+	emit_alu_imm(code, BPF_LSH, BPF_REG_0, 8 * offsetof(struct cell_id, bucket));
+	emit_load(code, 8, BPF_REG_1, BPF_REG_10, builder->key);
+	emit_alu(code, BPF_OR, BPF_REG_0, BPF_REG_1);
+	emit_store(code, 8, BPF_REG_10, builder->key, BPF_REG_0);
 }
 
 static void emit_find_slot(struct bpf_builder *builder, bpf_label other_key)
