@@ -101,8 +101,9 @@ def test_a_template_keeps_what_was_given_and_runs_nothing(tmp_path):
     lines = templates("num-dist", "-e", 'sched:*_wakeup/pid>1/num="prio/2"/', "help",
                       "--than=-5", "-vi", "2s", "-o", tmp_path / "log", "touch", tmp_path / "ran")
     assert lines == {"num-dist": (
-        "kscope num-dist -e 'sched:*_wakeup/pid>1/num=\"prio/2\"/[alias=./]' --than=-5 -v -i 2s "
-        f"-o {tmp_path}/log [--perins] [-C .] [-p .] -- touch {tmp_path}/ran")}
+        "kscope num-dist -e 'sched:*_wakeup/pid>1/num=\"prio/2\"/[alias=./][stack/]' --than=-5 "
+        f"-v -i 2s -o {tmp_path}/log [--heatmap .] [--hist] [--perins] [-C .] [-p .] "
+        f"-- touch {tmp_path}/ran")}
     assert os.listdir(tmp_path) == []
 
 
