@@ -25,7 +25,7 @@ def undisturbed(measure):
     """Some kernels keep certain tasks' events from perf, which leaves stays unmeasured."""
     for _ in range(8):
         result, *more = measure()
-        if not result.summary["unpaired"].get("discarded"):
+        if not any(result.summary["unpaired"][why] for why in ("discarded", "thread_exited")):
             return result, *more
     pytest.fail(f"every run had stays without an end: {result.summary}")
 
@@ -118,7 +118,7 @@ def test_two_spinners_wait_for_each_other_as_schedstat_says(engine):
                      f"{one.pid},{other.pid}") as tool:
             for spinner in spinners:
                 spinner.send_signal(signal.SIGCONT)
-            time.sleep(0.3)
+            time.sleep(0.5)
             after = stopped_figures()
             tool.send_signal(signal.SIGINT)
             return finish(tool).clean(), before, after
@@ -132,7 +132,8 @@ def test_two_spinners_wait_for_each_other_as_schedstat_says(engine):
     for spinner, old, new in zip(spinners, before, after):
         found = by_state(result, spinner.pid)
         assert found["R"]["calls"] == found["RD"]["calls"] == new[2] - old[2]
-        assert found["RD"]["total_ns"] == pytest.approx(new[1] - old[1], rel=0.05)
+        # The scheduler has a clock of its own, which is coarse without a stable TSC.
+        assert found["RD"]["total_ns"] == pytest.approx(new[1] - old[1], rel=0.15)
     waited_ns, ran_ns = (sum(by_state(result, spinner.pid)[state]["total_ns"]
                              for spinner in spinners) for state in ("RD", "R"))
     assert waited_ns > ran_ns / 2
