@@ -25,6 +25,10 @@ static void add_sample(void *arg, struct profile_sample *sample)
 	struct prof_dev *dev = arg;
 	struct record *record = dev->state;
 
+	if (!sample->stack)
+		sample->stack = stacks_with_note(dev->machine->stacks, NO_STACK,
+						 sample->off_cpu ? "[stack not seen]" :
+								   "[between samples]");
 	if (sample->off_cpu)
 		sample->stack = stacks_with_note(dev->machine->stacks, sample->stack, "[off-cpu]");
 	*(sample->off_cpu ? &record->off_cpu : &record->on_cpu) += sample->count;
@@ -59,8 +63,9 @@ static int record_open(struct prof_dev *dev, struct error *err)
 	record->ticks = dev->events.at[0];
 	thread_times_init(&record->times, dev->profile.period_ns, add_sample, dev);
 
-	/* On a whole machine, the threads that do nothing would drown the rest. */
-	record->sees_switches = prof_dev_by_thread(dev) && !record->no_off_cpu;
+	/* On a whole machine, idle threads would drown the rest. A filter tests only running ones. */
+	record->sees_switches =
+		prof_dev_by_thread(dev) && !record->no_off_cpu && !record->ticks->sampling.filter;
 	return record->sees_switches ? add_switches(dev, err) : 0;
 }
 
@@ -94,7 +99,7 @@ static void record_lost(struct prof_dev *dev, const struct loss *loss)
 {
 	struct record *record = dev->state;
 
-	thread_times_lose(&record->times, loss->from_ns);
+	thread_times_lose(&record->times, loss);
 }
 
 static void record_report(struct prof_dev *dev, struct report *report)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "aggregate/thread_time.h"
 
+#include "target/proc.h"
+
 enum whereabouts { UNKNOWN, ON_CPU, OFF_CPU, PRESUMED_OFF };
 
 struct thread_time {
@@ -8,12 +10,11 @@ struct thread_time {
 	enum whereabouts state;
 	u64 since_ns;
 	u64 on_ns, off_ns; /* not yet in any sample */
-	u64 last_tick_ns;
+	u64 last_tick_ns, since_tick_ns;
 	stack_id sleep_stack;
 };
 
-void thread_times_init(struct thread_times *times, u64 period_ns,
-		       void (*emit)(void *arg, struct profile_sample *sample), void *arg)
+void thread_times_init(struct thread_times *times, u64 period_ns, thread_time_fn *emit, void *arg)
 {
 	*times = (struct thread_times){ .period_ns = period_ns, .emit = emit, .arg = arg };
 	hash_init(&times->by_tid, sizeof(pid_t), sizeof(struct thread_time));
@@ -55,8 +56,10 @@ static void advance(struct thread_times *times, struct thread_time *time, u64 no
 
 	now_ns = MAX(now_ns, from_ns);
 	time->since_ns = now_ns;
-	if (time->state == ON_CPU)
+	if (time->state == ON_CPU) {
 		time->on_ns += now_ns - from_ns;
+		time->since_tick_ns += now_ns - from_ns;
+	}
 	if (time->state != OFF_CPU && time->state != PRESUMED_OFF)
 		return;
 
@@ -97,7 +100,19 @@ void thread_times_tick(struct thread_times *times, const struct sample *sample)
 		return;
 	time->last_tick_ns = sample->time_ns;
 	see_running(times, time, sample->time_ns);
+	time->since_tick_ns = 0;
 	emit(times, time, time->since_ns, sample->stack, 1, false);
+}
+
+/* A new task's clock starts a whole period, so one that lives briefly is never sampled. */
+static void see_exit(struct thread_times *times, struct thread_time *time, u64 now_ns)
+{
+	see_running(times, time, now_ns);
+	times->unsampled_ns += time->since_tick_ns % times->period_ns;
+	if (times->unsampled_ns >= times->period_ns) {
+		times->unsampled_ns -= times->period_ns;
+		emit(times, time, time->since_ns, NO_STACK, 1, false);
+	}
 }
 
 void thread_times_switch(struct thread_times *times, const struct sample *sample)
@@ -120,6 +135,7 @@ void thread_times_switch(struct thread_times *times, const struct sample *sample
 		see_running(times, time, sample->time_ns);
 		break;
 	case SAMPLE_EXIT:
+		see_exit(times, time, sample->time_ns);
 		hash_remove(&times->by_tid, &sample->tid);
 		break;
 	}
@@ -133,8 +149,18 @@ void thread_times_flush(struct thread_times *times, u64 now_ns)
 		advance(times, time, now_ns);
 }
 
-void thread_times_lose(struct thread_times *times, u64 from_ns)
+void thread_times_lose(struct thread_times *times, const struct loss *loss)
 {
-	thread_times_flush(times, from_ns);
+	__autovec thread_vec sleepers = {};
+	struct thread_time *time;
+
+	thread_times_flush(times, loss->from_ns);
+	hash_for_each(time, &times->by_tid)
+		if (time->state == OFF_CPU || time->state == PRESUMED_OFF)
+			vec_push(&sleepers, time->thread);
 	hash_clear(&times->by_tid);
+	/* An exit may be among what was lost. */
+	vec_for_each(thread, &sleepers)
+		if (proc_alive(thread->tid))
+			thread_times_presume_asleep(times, *thread, loss->to_ns);
 }

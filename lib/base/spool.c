@@ -6,6 +6,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "base/signals.h"
 #include "base/vec.h"
 
 #define PATIENCE_NS (2 * NSEC_PER_SEC)
@@ -71,15 +72,6 @@ static void *spool_thread(void *arg)
 	return NULL;
 }
 
-static bool asked_to_stop(const struct spool *spool)
-{
-	sigset_t pending;
-
-	sigpending(&pending);
-	return spool->hurry || sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
-	       sigismember(&pending, SIGHUP);
-}
-
 /* Waits, under the lock, until at most @backlog buffers are unwritten. */
 static void wait_for(struct spool *spool, u64 backlog)
 {
@@ -91,7 +83,7 @@ static void wait_for(struct spool *spool, u64 backlog)
 		if (!pthread_cond_clockwait(&spool->progress, &spool->lock, CLOCK_MONOTONIC,
 					    &until))
 			stalled_ns = 0;
-		else if (asked_to_stop(spool))
+		else if (spool->hurry || ending_signal_pending())
 			stalled_ns += SIGNAL_CHECK_NS;
 		if (stalled_ns >= PATIENCE_NS) {
 			spool->gave_up = true;

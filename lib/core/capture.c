@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "target/comms.h"
 #include "target/proc.h"
 
 static void remove_evlist(struct capture *capture, struct evlist **slot)
@@ -95,20 +96,15 @@ static int check_filters(struct capture *capture, struct error *err)
 	return 0;
 }
 
-/* The records that the kernel now writes say only what changes. */
+/* Records say only what changes: this is for the start, and for after some were lost. */
 static void load_mappings(struct capture *capture)
 {
-	const struct target *target = &capture->context->target;
-	__autovec thread_vec threads = {};
 	__autovec pid_vec pids = {};
 
-	if (target->kind != TARGET_TASKS)
+	if (capture->context->target.kind != TARGET_TASKS)
 		proc_list("/proc", &pids);
-	else if (!target->on_exec)
-		target_list_threads(target, &threads);
-	vec_for_each(thread, &threads)
-		if (!pid_vec_has(&pids, thread->pid))
-			vec_push(&pids, thread->pid);
+	else if (!capture->before_exec)
+		members_list_processes(&capture->members, &pids);
 	vec_for_each(pid, &pids)
 		spaces_load(capture->context->machine->spaces, *pid);
 }
@@ -262,6 +258,12 @@ u64 capture_lost(struct capture *capture)
 	if (capture->overflowed && !capture->request.counting)
 		account_all(capture);
 	capture->overflowed = false;
+	if (capture->repaired_records != capture->lost_task_records) {
+		capture->repaired_records = capture->lost_task_records;
+		comms_refresh(capture->context->machine->comms);
+		if (capture->mappings)
+			load_mappings(capture);
+	}
 	return capture->lost;
 }
 
@@ -302,6 +304,11 @@ void capture_unfollow(struct capture *capture, struct evlist *evlist)
 			return;
 		}
 	}
+}
+
+u64 capture_exits(const struct capture *capture)
+{
+	return capture->coverage == COVER_SIFTED ? 0 : capture->members.nr_left;
 }
 
 bool capture_has_tasks(const struct capture *capture)

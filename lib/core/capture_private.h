@@ -51,7 +51,7 @@ struct capture {
 	u64 doubt_until_ns;
 
 	bool overflowed; /* the descriptors' loss counts are worth reading */
-	u64 lost, lost_task_records;
+	u64 lost, lost_task_records, repaired_records;
 };
 
 /* capture.c */

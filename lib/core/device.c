@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "core/device_private.h"
 
+#include <inttypes.h>
+
 #include "aggregate/bpf_engine.h"
 #include "aggregate/ring_engine.h"
 #include "core/perfeval.h"
@@ -171,6 +173,28 @@ static void summarize_unpaired(struct prof_dev *dev, struct summary *summary)
 			(struct summary_count){ unpaired_names[why], tally.unpaired[why] };
 }
 
+static void report_blind_spots(const struct device *device, u64 samples)
+{
+	u64 exits = device->capture ? capture_exits(device->capture) : 0;
+	bool ticks = false, switches = false;
+
+	vec_for_each(event, &device->dev.events) {
+		ticks |= (*event)->sampling.frequency_hz > 0;
+		switches |= (*event)->sampling.switches;
+	}
+	/* Each task's clock starts anew, and takes half a period on average to its grave. */
+	if (ticks && !switches && exits / 2 > 10 + samples / 20)
+		output_gap(device->dev.output,
+			   "%" PRIu64
+			   " tasks exited, and each one's last fraction of a period is not "
+			   "sampled; raise -F, or watch whole CPUs",
+			   exits);
+	if (device->python && !python_probes_saw_call(device->python))
+		output_gap(
+			device->dev.output,
+			"--python-callchain saw no call; launch the interpreter itself, or give its pid first");
+}
+
 void device_close(struct device *device, struct summary *summary)
 {
 	if (device->closed)
@@ -189,6 +213,7 @@ void device_close(struct device *device, struct summary *summary)
 	    !device->context->failure.text)
 		output_hint(device->dev.output, "nothing was counted");
 	device_report_losses(device);
+	report_blind_spots(device, summary->events);
 	summary->lost = device_lost(device) + device->sources_lost;
 	if (device->parent)
 		device->parent->sources_lost += summary->lost;

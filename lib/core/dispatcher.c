@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
+#include "base/signals.h"
 #include "base/spool.h"
 #include "core/markers.h"
 #include "core/self_usage.h"
@@ -83,17 +84,12 @@ static void signal_ready(struct watch *watch)
 /* Leaves the mask that kscope was started with in @original. */
 static int open_signals(struct dispatcher *dispatcher, sigset_t *original, struct error *err)
 {
-	static const int handled[] = { SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH, SIGCHLD };
-	struct sigaction hangup;
-	sigset_t set;
+	static const int others[] = { SIGUSR1, SIGUSR2, SIGWINCH, SIGCHLD };
+	sigset_t set = ending_signals();
 	int fd, r;
 
-	sigemptyset(&set);
-	for (size_t i = 0; i < ARRAY_SIZE(handled); i++)
-		sigaddset(&set, handled[i]);
-	/* A blocked signal is queued even if it is ignored, which would defeat nohup. */
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(&set, SIGHUP);
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		sigaddset(&set, others[i]);
 	/* If it was ignored, the kernel would reap the command and its status with it. */
 	signal(SIGCHLD, SIG_DFL);
 	sigprocmask(SIG_BLOCK, &set, original);

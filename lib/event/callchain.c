@@ -161,7 +161,7 @@ stack_id callchain_resolve(struct machine *machine, const struct sample *sample,
 		whole = true;
 	if (request->script)
 		script_stacks_fill(machine->scripts, sample->tid, &raw);
-	*cut = raw.truncated = !whole;
+	*cut = raw.truncated |= !whole;
 	return raw.nr_kernel || raw.nr_user || raw.nr_script || *cut ?
 		       stacks_intern(machine->stacks, &raw) :
 		       NO_STACK;

@@ -30,6 +30,7 @@ struct python_probes {
 	event_vec *events;
 	VEC(struct python_probe) all;
 	struct writer text[LINE];
+	bool saw_call;
 };
 
 static int add_event(struct python_probes *probes, const char *name, enum role role,
@@ -209,6 +210,7 @@ bool python_probes_take(struct python_probes *probes, const struct sample *sampl
 	vec_for_each(probe, &probes->all) {
 		if (probe->event != sample->event)
 			continue;
+		probes->saw_call |= probe->role == CALLS;
 		if (probe->role == CALLS)
 			script_stacks_call(probes->machine->scripts, sample->tid,
 					   called_frame(probes, probe, sample));
@@ -217,4 +219,9 @@ bool python_probes_take(struct python_probes *probes, const struct sample *sampl
 		return true;
 	}
 	return false;
+}
+
+bool python_probes_saw_call(const struct python_probes *probes)
+{
+	return probes->saw_call;
 }

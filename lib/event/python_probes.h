@@ -18,3 +18,4 @@ void python_probes_free(struct python_probes *probes);
 
 /* Whether the sample was one of the probes', and so is dealt with. */
 bool python_probes_take(struct python_probes *probes, const struct sample *sample);
+bool python_probes_saw_call(const struct python_probes *probes);

@@ -11,6 +11,7 @@
 #include <zlib.h>
 
 #include "base/clock.h"
+#include "base/signals.h"
 
 #define READER_POLL_MS 50
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS)
@@ -189,12 +190,9 @@ void outfile_free(struct outfile *file)
 /* The signals that end a run are blocked, so waiting on a reader has to look out for them. */
 static int wait_for_reader(int fd)
 {
-	sigset_t pending;
-
 	if (poll(&(struct pollfd){ fd, POLLOUT }, 1, READER_POLL_MS) > 0)
 		return 0;
-	sigpending(&pending);
-	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ? -EINTR : 0;
+	return ending_signal_pending() ? -EINTR : 0;
 }
 
 /* A reader that leaves and a limit on file size are errors to report, not reasons to die. */
@@ -311,6 +309,18 @@ static int take_place(const struct outfile *file, const char *temporary)
 	return renameat(dir_fd, temporary, dir_fd, file->name) ? -errno : 0;
 }
 
+/* A clean build removes the directory and makes it again. */
+static void follow_directory(struct outfile *file)
+{
+	__autofree char *path = xstrdup(file->path);
+	struct stat status;
+
+	if (fstat(file->dir_fd, &status) == 0 && status.st_nlink)
+		return;
+	close(file->dir_fd);
+	file->dir_fd = open(dirname(path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
 int outfile_commit(struct outfile *file, string_vec *written, struct error *err)
 {
 	__autofree char *temporary = temporary_name();
@@ -319,7 +329,10 @@ int outfile_commit(struct outfile *file, string_vec *written, struct error *err)
 	if (file->gzip)
 		write_gzip(file, Z_FINISH);
 	if (!file->error && file->name) {
-		file->error = give_name(file, temporary) ?: take_place(file, temporary);
+		follow_directory(file);
+		file->error = file->dir_fd < 0		 ? -errno :
+			      give_name(file, temporary) ?:
+							   take_place(file, temporary);
 		if (file->error)
 			unlinkat(file->dir_fd, temporary, 0);
 	}

@@ -10,6 +10,8 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+#include "base/signals.h"
+
 #define FIRST_PORT 3000
 #define LAST_PORT 3099
 #define MAX_CONNECTIONS 64U
@@ -135,12 +137,9 @@ static int listen_on(int port)
 
 static void wait_for_signal(void)
 {
-	sigset_t signals;
+	sigset_t signals = ending_signals();
 	int received;
 
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
 	sigwait(&signals, &received);
 }
 

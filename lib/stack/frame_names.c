@@ -18,6 +18,8 @@ static void set_symbol(struct frames *frames, struct frame_entry *entry)
 	if (!frame->mapping.has_bias ||
 	    !module_find_symbol(frame->mapping.module, frame->module_address, &symbol))
 		return;
+	if (symbol.doubtful)
+		group_of(frames, frame->module)->has_doubts = true;
 	label = symbol_label(&symbol);
 	frame->symbol = string_pool_add(&frames->strings, label);
 	frame->symbol_offset = frame->module_address + entry->caller - symbol.start;
@@ -137,6 +139,13 @@ void frames_shortcomings(const struct frames *frames, string_vec *lines)
 	hash_for_each(group, &frames->groups) {
 		const char *path = group->first->frame.module->path;
 
+		if (group->has_doubts)
+			vec_push(
+				&found,
+				xasprintf(
+					"%s: some sampled addresses held several functions in turn, "
+					"and got the last one's name; record a shorter stretch",
+					path));
 		if (group->nr_unnamed && group->lack)
 			vec_push(&found, xasprintf("%s: %s", path, group->lack));
 		else if (group->lacks_sources)

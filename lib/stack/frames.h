@@ -25,7 +25,7 @@ struct frame_group {
 	struct frame_entry *first;
 	size_t nr_unnamed;
 	const char *lack; /* module_lack() */
-	bool lacks_sources;
+	bool lacks_sources, has_doubts;
 };
 
 struct frames {

@@ -205,14 +205,21 @@ static bool is_later(const struct range *a, const struct range *b)
 	return a->value > b->value;
 }
 
+static bool is_earlier(const struct range *a, const struct range *b)
+{
+	return a->value < b->value;
+}
+
 bool jit_map_find(struct jit_map *map, u64 address, struct symbol *symbol)
 {
 	const struct range *range = ranges_find(&map->ranges, address, is_later);
+	const struct range *first = ranges_find(&map->ranges, address, is_earlier);
 
-	if (range)
-		*symbol = (struct symbol){ map->names.buf + range->value, range->start,
-					   .verbatim = true };
-	return range;
+	if (!range || !first)
+		return false;
+	*symbol = (struct symbol){ map->names.buf + range->value, range->start, .verbatim = true };
+	symbol->doubtful = !streq(symbol->name, map->names.buf + first->value);
+	return true;
 }
 
 const char *jit_map_lack(const struct jit_map *map)

@@ -8,6 +8,7 @@ struct symbol {
 	const char *name; /* as its source spells it; valid until that is asked again */
 	u64 start;
 	bool verbatim; /* not mangled or versioned, whatever it looks like */
+	bool doubtful; /* other code has had this address too */
 	bool plt;      /* it is not `name` itself, but a stub that jumps there */
 };
 

@@ -74,7 +74,8 @@ static void load(struct comms *comms, pid_t tid)
 	ssize_t len = proc_read(tid, "comm", name, sizeof(name));
 
 	if (len <= 0) {
-		comms_set(comms, tid, "<...>");
+		if (!hash_find(&comms->by_tid, &tid))
+			comms_set(comms, tid, "<...>");
 		comms_exit(comms, tid);
 		return;
 	}
@@ -103,4 +104,16 @@ void comms_load_all(struct comms *comms)
 		proc_list_threads(*pid, &threads);
 	vec_for_each(thread, &threads)
 		comms_get(comms, thread->tid, -1);
+}
+
+void comms_refresh(struct comms *comms)
+{
+	__autovec pid_vec tids = {};
+	const struct comm *comm;
+
+	hash_for_each(comm, &comms->by_tid)
+		if (!comm->death)
+			vec_push(&tids, *(const pid_t *)hash_key(&comms->by_tid, comm));
+	vec_for_each(tid, &tids)
+		load(comms, *tid);
 }

@@ -24,5 +24,8 @@ const char *comms_get(struct comms *comms, pid_t tid, int cpu);
 /* Reads every thread's name now, since a thread may be gone when its samples are read. */
 void comms_load_all(struct comms *comms);
 
+/* Reads the name of each thread that is thought alive again, after records were lost. */
+void comms_refresh(struct comms *comms);
+
 void comms_set(struct comms *comms, pid_t tid, const char *name);
 void comms_exit(struct comms *comms, pid_t tid);

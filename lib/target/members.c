@@ -99,3 +99,12 @@ void members_list(const struct members *members, pid_vec *tids)
 	hash_for_each(member, &members->by_tid)
 		vec_push(tids, tid_of(members, member));
 }
+
+void members_list_processes(const struct members *members, pid_vec *pids)
+{
+	struct member *member;
+
+	hash_for_each(member, &members->by_tid)
+		if (!pid_vec_has(pids, member->pid))
+			vec_push(pids, member->pid);
+}

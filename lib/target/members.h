@@ -44,3 +44,4 @@ bool members_just_left(const struct members *members, pid_t tid, u64 now_ns);
 /* Asks /proc, since an exit record may have been lost. */
 bool members_any_alive(const struct members *members);
 void members_list(const struct members *members, pid_vec *tids);
+void members_list_processes(const struct members *members, pid_vec *pids);

@@ -59,6 +59,21 @@ def test_record_puts_sleep_under_the_stack_that_slept(sleeps, microseconds, tmp_
     assert asleep + weight(stacks, "nap", off_cpu=False) == pytest.approx(took_ms, rel=0.1)
 
 
+def test_tasks_too_brief_for_a_sample_are_accounted_for_or_reported(tmp_path):
+    words = ["-F", 99, "--export", tmp_path / "p.folded", "--", KNOWN, "churn", 5000, 400]
+    assert "tasks exited" not in kscope("record", *words).stderr
+    # Their two million system calls take 100 ms at the very least.
+    assert weight(folded(tmp_path / "p.folded"), "[between samples]", off_cpu=False) >= 5
+    assert "401 tasks exited" in kscope("record", "--no-off-cpu", *words).stderr
+
+
+def test_an_export_survives_its_directory_being_made_anew(tmp_path):
+    (tmp_path / "b").mkdir()
+    result = kscope("record", "--export", "b/p.folded", "--", "sh", "-c",
+                    f"rm -r b; mkdir b; {KNOWN} burn 50 1", cwd=tmp_path)
+    assert result.status == 0 and weight(folded(tmp_path / "b/p.folded"), "hot", off_cpu=False) > 9
+
+
 def test_no_off_cpu_leaves_sleep_out(tmp_path):
     kscope("record", "--no-off-cpu", "--export", tmp_path / "p.folded", "--", KNOWN, "sleeps", 5,
            20_000).clean()
@@ -70,7 +85,8 @@ def test_an_attached_thread_that_never_wakes_is_off_cpu_throughout(tmp_path):
         kscope("record", "-p", target.pid, "--duration", "300ms", "--export",
                tmp_path / "p.folded").clean()
         assert release(target) == 6
-    assert 3 * 295 <= folded(tmp_path / "p.folded")["gated", "[off-cpu]"] <= 3 * 600
+    stacks = folded(tmp_path / "p.folded")
+    assert 3 * 295 <= stacks["gated", "[stack not seen]", "[off-cpu]"] <= 3 * 600
 
 
 def test_record_attaches_to_a_running_program(tmp_path):
@@ -148,7 +164,7 @@ def test_an_ordinary_user_gets_user_stacks():
     assert (result.status, result.summary["lost"]) == (0, 0)
     assert result.objects("row")[0]["labels"]["modes"] == "user"
     assert weight(stacks, "main", "descend", off_cpu=False) > 250
-    assert stacks["known", "[off-cpu]"] >= 95
+    assert stacks["known", "[stack not seen]", "[off-cpu]"] >= 95
 
 
 def test_profile_samples_at_the_rate_asked_for():

@@ -132,6 +132,13 @@ def test_a_jit_map_that_is_written_at_exit():
     assert re.search(r"\bgenerated code;_*getppid 1$", Path("out.folded").read_text(), re.M)
 
 
+def test_a_jit_address_that_had_two_names_is_a_gap():
+    reused = JIT.replace('"%lx 100 generated', '"%1$lx 100 earlier\\n%1$lx 100 generated')
+    result = kscope(*TRACE, "--export", "out.folded", "--", build("program", reused))
+    Path(f"/tmp/perf-{result.objects('event')[-1]['pid']}.map").unlink()
+    assert any("several functions in turn" in gap for gap in result.summary["gaps"])
+
+
 def test_a_container_with_its_own_pids_programs_and_jit_map():
     build("program", JIT, "-fno-omit-frame-pointer")
     event = run_until_called(

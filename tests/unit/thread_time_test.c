@@ -104,14 +104,27 @@ static void a_thread_from_before_slept_unless_it_is_seen_running_first(void **st
 	assert_int_equal(vec_last(&samples)->tid, 8);
 }
 
-static void no_sleep_reaches_across_a_loss(void **state)
+static void a_loss_is_left_out_of_a_sleep_and_ends_a_dead_threads(void **state)
 {
 	FIXTURE;
 
-	feed(&times, SAMPLE_SWITCH_OUT, 1000, NO_STACK);
-	thread_times_lose(&times, 1300);
-	feed(&times, SAMPLE_SWITCH_IN, 9000, NO_STACK);
-	assert_int_equal(off_cpu_count(&samples), 3);
+	thread_times_presume_asleep(&times, (struct thread){ getpid(), getpid() }, 1000);
+	thread_times_presume_asleep(&times, (struct thread){ 1 << 23, 1 << 23 }, 1000);
+	thread_times_lose(&times, &(struct loss){ .from_ns = 1300, .to_ns = 8000 });
+	thread_times_flush(&times, 9000);
+	assert_int_equal(off_cpu_count(&samples), 3 + 3 + 10);
+}
+
+static void threads_too_brief_for_a_tick_add_up(void **state)
+{
+	FIXTURE;
+
+	for (u64 born = 1000; born < 11000; born += 1000) {
+		feed(&times, SAMPLE_SWITCH_IN, born, NO_STACK);
+		feed(&times, SAMPLE_EXIT, born + 35, NO_STACK);
+	}
+	assert_int_equal(samples.len, 3);
+	assert_int_equal(off_cpu_count(&samples), 0);
 }
 
 int main(void)
@@ -120,7 +133,8 @@ int main(void)
 		cmocka_unit_test(a_long_sleep_is_two_samples_with_its_stack),
 		cmocka_unit_test(no_time_is_lost_however_short_the_sleeps),
 		cmocka_unit_test(a_thread_from_before_slept_unless_it_is_seen_running_first),
-		cmocka_unit_test(no_sleep_reaches_across_a_loss),
+		cmocka_unit_test(a_loss_is_left_out_of_a_sleep_and_ends_a_dead_threads),
+		cmocka_unit_test(threads_too_brief_for_a_tick_add_up),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
