@@ -131,6 +131,10 @@ def test_rundelay_shows_who_had_the_cpu_and_for_how_long():
         if start["task"] != "preempt" or start["cpu"] != cpu:
             continue
         switches = [event for event in rest if event["event"] == "sched:sched_switch"]
+        # A kernel may withhold some tasks' events, and the run that follows is then not timed.
+        chain = [start, *switches]
+        if any(a["fields"]["next_pid"] != b["fields"]["prev_pid"] for a, b in zip(chain, switches)):
+            continue
         assert sum(switch["ran_ns"] for switch in switches) == pair["delay_ns"]
         rivals += [switch["fields"]["prev_pid"] for switch in switches]
     assert rival.pid in rivals

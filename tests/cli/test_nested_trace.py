@@ -57,6 +57,17 @@ def test_calls_too_deep_for_a_return_probe_are_left_out_and_counted():
     assert "36 calls were not timed" in result.stderr
 
 
+def test_a_full_tree_still_counts_every_call():
+    groups = [word for n in range(8) for word in (
+        "-e", f'uprobe:begin@"{PLANTED}"/arg1=={n}/alias=f{n}/,uprobe:end@"{PLANTED}"/arg1=={n}/')]
+    result = kscope_json("nested-trace", *groups, "-m", 4096, "--", PLANTED, "maze", 2000)
+    calls = result.totals("path", "calls")
+    unplaced = sum(count for path, count in calls.items() if path.startswith("...;"))
+    assert sum(not path.startswith("...;") for path in calls) == 4096
+    assert (sum(calls.values()), calls["f1"]) == (10000, 250)
+    assert f"so {unplaced} calls are listed without their callers" in result.stderr
+
+
 def test_a_missed_return_is_discarded_and_spoils_no_later_path():
     result = kscope_json("nested-trace", *probes("catcher", "thrower", "leaf"), "--",
                          PLANTED, "throws", 10).clean()

@@ -92,6 +92,17 @@ static KEEP void stuck(void)
 	NO_TAIL_CALL();
 }
 
+/* `count` nests of five calls to eight functions: the octal digits of each nest's number. */
+static void maze(void)
+{
+	for (long nest = 0; nest < count; nest++) {
+		for (int level = 0; level < 5; level++)
+			begin(nest >> 3 * level & 7);
+		for (int level = 4; level >= 0; level--)
+			end(nest >> 3 * level & 7);
+	}
+}
+
 static void *helper(void *unused)
 {
 	other_step(1);
@@ -179,10 +190,9 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} modes[] = {
-		{ "tree", tree },     { "recursion", recursion },
-		{ "throws", throws }, { "stuck", stuck },
-		{ "slow", slow },     { "crowded", crowded },
-		{ "heap", heap },     { "heap-then-pause", heap_then_pause },
+		{ "tree", tree },	{ "maze", maze },   { "recursion", recursion },
+		{ "throws", throws },	{ "stuck", stuck }, { "slow", slow },
+		{ "crowded", crowded }, { "heap", heap },   { "heap-then-pause", heap_then_pause },
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(modes) / sizeof(modes[0]); i++) {
