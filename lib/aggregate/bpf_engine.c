@@ -235,7 +235,7 @@ static struct bpf_outliers outliers_at(struct bpf_engine *engine, struct prof_de
 void bpf_engine_receive(struct bpf_engine *engine, struct sample *message)
 {
 	struct bpf_outliers outliers;
-	struct draft copy;
+	struct draft copy = {};
 
 	/* In the ring it is only 4-byte aligned. */
 	memcpy(&copy.stack, message->record, MIN(message->record_size, sizeof(copy.stack)));

@@ -17,4 +17,4 @@ struct bpf_outliers {
 
 void bpf_outliers_pair(const struct bpf_outliers *outliers, const struct pair_message *message);
 /* For bpf_starts_walk(), with a struct bpf_outliers of the moment at which the run stopped. */
-void bpf_outliers_never_ended(void *outliers, const u64 *key, const u64 *start);
+void bpf_outliers_never_ended(void *arg, const u64 *key, const u64 *kept);

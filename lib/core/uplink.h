@@ -9,5 +9,5 @@
 struct uplink;
 
 int uplink_open(struct context *context, struct bpf_engine *engine, struct prof_dev *dev,
-		struct uplink **uplink, struct error *err);
+		struct uplink **result, struct error *err);
 void uplink_free(struct uplink *uplink);
