@@ -93,10 +93,9 @@ def test_the_room_for_stacks_is_reused_in_each_interval():
     ("-e", ANY_CALL, "-g"),
     ("-e", ANY_CALL, "-g", "--user-callchain"),
     ("-e", ANY_CALL, "-g", "--user-callchain", "--no-kernel-callchain"),
-    ("-e", ANY_CALL + "max-stack=2/", "--user-callchain"),
     ("-e", f"{GETPPID_EVENT}//max-stack=2/,syscalls:sys_exit_getppid"),
     ("-e", f'uprobe:keep_frame@"{FRAMED}"', "-g", "--user-callchain=fp", "--no-inherit"),
-], ids=["kernel", "both", "user", "limited", "only one event", "uprobe"])
+], ids=["kernel", "both", "user", "only one event", "uprobe"])
 def test_the_engines_find_the_same_stacks(words):
     def stacks(engine):
         """The kernel adds this frame while a tracepoint has several users."""
@@ -107,6 +106,15 @@ def test_the_engines_find_the_same_stacks(words):
 
     ring = stacks("ring")
     assert any(ring) and ring == stacks("bpf")
+
+
+@both_engines
+@pytest.mark.parametrize("depth", [2, 9])
+def test_max_stack_limits_both_halves_together(engine, depth):
+    result = profile(engine, "-e", f"{ANY_CALL}max-stack={depth}/", "--user-callchain", "--",
+                     FRAMED, "deep", 20)
+    row, = result.objects("row")
+    assert len(row["stack"]) == depth and ("hit" in names(row)) == (depth == 9)
 
 
 @both_engines
