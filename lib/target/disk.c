@@ -35,7 +35,9 @@ int disk_read_sysfs(const char *directory, struct disk_range *range, struct erro
 
 int disk_resolve(const char *path, struct disk_range *range, struct error *err)
 {
-	__autofree char *full = xasprintf("%s%s", strchr(path, '/') ? "" : "/dev/", path);
+	__autofree char *in_dev = xasprintf("/dev/%s", path);
+	bool as_given = strchr(path, '/') || (access(in_dev, F_OK) < 0 && access(path, F_OK) == 0);
+	const char *full = as_given ? path : in_dev;
 	__autofree char *directory = NULL;
 	struct stat status;
 	int r;
@@ -48,7 +50,7 @@ int disk_resolve(const char *path, struct disk_range *range, struct error *err)
 			err, "%s is a character device, not a block device; lsblk lists the disks",
 			full);
 	if (!S_ISBLK(status.st_mode))
-		return error_usage(err, "%s is no block device; df shows the one that holds it",
+		return error_usage(err, "%s is not a block device; df shows the one that holds it",
 				   full);
 	directory = xasprintf(DISK_SYSFS "/%u:%u", major(status.st_rdev), minor(status.st_rdev));
 	r = disk_read_sysfs(directory, range, err);

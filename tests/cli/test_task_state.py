@@ -251,10 +251,16 @@ def test_with_than_the_graph_has_only_the_longer_waits(tmp_path):
     (["task-state", "--filter", "a,,b"], "empty name"),
     (["blktrace"], "needs a disk"),
     (["blktrace", "-d", "/dev/null"], "character device"),
-    (["blktrace", "-d", KNOWN], "no block device"),
+    (["blktrace", "-d", KNOWN], "not a block device"),
     (["blktrace", "-d", "nosuchdisk"], "cannot find the device /dev/nosuchdisk"),
     (["blktrace", "-d", "/dev/null", "--", "true"], "whole machine"),
 ])
 def test_bad_input_is_refused(words, message):
     result = kscope(*words)
     assert result.status == 2 and message in result.stderr
+
+
+def test_blktrace_says_that_a_file_in_this_directory_is_no_disk(tmp_path):
+    (tmp_path / "f").touch()
+    result = kscope("blktrace", "-d", "f", cwd=tmp_path)
+    assert result.status == 2 and "f is not a block device" in result.stderr
