@@ -84,6 +84,7 @@ static int oncpu_open(struct prof_dev *dev, struct error *err)
 		.period = TICK_NS,
 		.exclude_idle = true,
 		.switches = true,
+		.switches_count = true,
 	};
 	int r = prof_dev_add_sampled(dev, "oncpu", &ticks, err);
 

@@ -176,7 +176,7 @@ static struct tally device_tally(const struct device *device)
 		return *bpf_engine_tally(device->bpf_engine);
 	if (device->ring_engine)
 		return *ring_engine_tally(device->ring_engine);
-	return (struct tally){ .events = device->delivered };
+	return (struct tally){ .events = device->delivered + device->switches };
 }
 
 void device_end_pairs(struct device *device)
@@ -255,11 +255,14 @@ void device_report_losses(struct device *device)
 			   " events in all to a full ring; raise -m, or add a filter",
 			   name, dropped);
 	if (tally.missed)
-		output_gap(dev->output,
-			   "%s lost %" PRIu64
-			   " events that fired inside a BPF program; --engine ring "
-			   "sees those",
-			   name, tally.missed);
+		output_gap(
+			dev->output,
+			"%s lost %" PRIu64 " events that fired inside a BPF program; --engine ring "
+			"sees those%s",
+			name, tally.missed,
+			dev->plan->pairs ?
+				". Delays may be too long, since a start whose end was lost can pair with a later one" :
+				"");
 	if (tally.overflowed)
 		output_gap(dev->output,
 			   "%s lost %" PRIu64

@@ -52,6 +52,7 @@ struct device {
 	unsigned int slice_index;
 
 	u64 delivered;
+	u64 switches; /* samples of events with sampling.switches_count, which -N does not count */
 	u64 faults;
 	char *first_fault;
 	u64 lost_told, lost_told_at_ns;

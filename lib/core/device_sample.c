@@ -43,8 +43,10 @@ static void deliver(struct device *device, const struct sample *sample)
 	else if (dev->monitor->sample)
 		dev->monitor->sample(dev, sample);
 
-	if (unlikely(sample->event->sampling.switches))
+	if (unlikely(sample->event->sampling.switches)) {
+		device->switches += sample->event->sampling.switches_count;
 		return;
+	}
 	if (unlikely(++device->delivered == (u64)dev->options->max_events)) {
 		device->state = DEVICE_EXIT;
 		device->finished = "max-events";

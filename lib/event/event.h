@@ -70,7 +70,8 @@ struct sampling {
 	bool steady;  /* a pause in its ticks would mislead, so throttling counts as a loss */
 	bool address; /* sample.address is wanted */
 	bool user_registers; /* so are these, along with a stack */
-	bool switches; /* also deliver each thread's switches and exit; none of it counts as an event */
+	bool switches; /* also deliver each thread's switches and exit; none of it counts as an event, */
+	bool switches_count; /* except, with this, in the summary */
 };
 
 enum user_unwind { UNWIND_NONE, UNWIND_FP, UNWIND_DWARF };

@@ -129,3 +129,8 @@ def test_moving_another_task_is_not_a_migration_of_the_target(engine):
 def test_bad_input_is_refused(words, message):
     result = kscope(*words)
     assert result.status == 2 and message in result.stderr
+
+
+def test_the_summary_counts_the_switches():
+    result = kscope_json("oncpu", "--", KNOWN, "sleeps", 20, 1000).clean()
+    assert result.summary["events"] >= 2 * 20
