@@ -53,22 +53,37 @@ static bool same_stack(const struct stack_request *a, const struct stack_request
 }
 
 static bool can_take(const struct program *program, const struct event *event,
-		     const struct raw_hook *raw, int number, size_t nr_insns)
+		     const struct raw_hook *raw, size_t nr_insns)
 {
-	if (!raw || !raw->by_number || program->raw != raw ||
-	    !same_stack(&program->event->stack, &event->stack) ||
-	    program->nr_insns + nr_insns > MAX_RULE_INSNS)
+	return raw && raw->by_number && program->raw == raw &&
+	       same_stack(&program->event->stack, &event->stack) &&
+	       program->nr_insns + nr_insns <= MAX_RULE_INSNS;
+}
+
+static bool has_source(const struct plan *plan, const struct program *program,
+		       const struct event *event)
+{
+	vec_for_each(rule, &program->rules)
+		if (streq(plan->rules.at[rule->index]->event->source, event->source))
+			return true;
+	return false;
+}
+
+static bool has_number(const struct program *program, const struct raw_hook *raw, int number)
+{
+	if (!raw || !raw->by_number || program->raw != raw)
 		return false;
 	vec_for_each(rule, &program->rules)
 		if (rule->number == number)
-			return false;
-	return true;
+			return true;
+	return false;
 }
 
 static int place_rule(const struct bpf_setting *setting, unsigned int index, program_vec *programs,
 		      struct error *err)
 {
-	struct event *event = setting->maps->layout.plan->rules.at[index]->event;
+	const struct plan *plan = setting->maps->layout.plan;
+	struct event *event = plan->rules.at[index]->event;
 	struct program_rule rule = { index };
 	const struct raw_hook *raw = bpf_raw_hook(event, &rule.number);
 	struct program *home = NULL;
@@ -86,9 +101,19 @@ static int place_rule(const struct bpf_setting *setting, unsigned int index, pro
 		return len;
 	}
 
-	vec_for_each(program, programs)
-		if (!home && can_take(program, event, raw, rule.number, len))
+	/* A raw tracepoint runs its programs as they were attached. Elsewhere nothing says so. */
+	vec_for_each(program, programs) {
+		if (plan->pairing.ordered_listings && !(raw && program->raw) &&
+		    has_source(plan, program, event))
+			return error_system(
+				err, -EOPNOTSUPP,
+				"%s is listed twice, and BPF could pair a hit with itself",
+				event->full_name);
+		if (has_number(program, raw, rule.number))
+			home = NULL;
+		else if (!home && can_take(program, event, raw, len))
 			home = program;
+	}
 	if (!home) {
 		vec_push(programs, { .raw = raw, .event = event, .fd = -1 });
 		home = vec_last(programs);
@@ -107,10 +132,31 @@ static int compare_numbers(const void *a, const void *b)
 /* An event's pairing rules run in order, so the first brings the others with it. */
 static bool follows_another(const struct plan *plan, unsigned int index)
 {
-	for (unsigned int i = 0; plan->pairs && i < index; i++)
+	for (unsigned int i = 0; i < index; i++)
 		if (plan->rules.at[i]->event == plan->rules.at[index]->event)
 			return true;
 	return false;
+}
+
+static bool same_source(const struct plan *plan, unsigned int a, unsigned int b)
+{
+	return streq(plan->rules.at[a]->event->source, plan->rules.at[b]->event->source);
+}
+
+/* The first listing of a tracepoint places them all, from the last one back. */
+static int place_listings(const struct bpf_setting *setting, unsigned int first,
+			  program_vec *programs, struct error *err)
+{
+	const struct plan *plan = setting->maps->layout.plan;
+	int ret = 0;
+
+	for (unsigned int i = 0; i < first; i++)
+		if (same_source(plan, i, first))
+			return 0;
+	for (unsigned int i = plan->rules.len; !ret && i-- > first;)
+		if (same_source(plan, i, first) && !follows_another(plan, i))
+			ret = place_rule(setting, i, programs, err);
+	return ret;
 }
 
 /*
@@ -132,8 +178,8 @@ int bpf_programs_plan(const struct bpf_setting *setting, program_vec *programs, 
 	const struct plan *plan = setting->maps->layout.plan;
 
 	for (unsigned int index = 0; index < plan->rules.len; index++) {
-		int ret = follows_another(plan, index) ? 0 :
-							 place_rule(setting, index, programs, err);
+		int ret =
+			(plan->pairs ? place_listings : place_rule)(setting, index, programs, err);
 
 		if (ret)
 			return ret;

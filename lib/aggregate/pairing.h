@@ -24,6 +24,9 @@
  * A start with a negative tag is a *mark*. It notes a state that is no wait, such as "running". It
  * can form a pair, but is never an outlier, and nobody is told if it goes unpaired.
  *
+ * If one tracepoint is listed as several events, a hit runs them from the last to the first, which
+ * is the order of perf's samples. So in a chain it ends a pair before it starts one.
+ *
  * With a `nest` hook, a key has a stack of starts instead. A rule ends the innermost start for which
  * its end_if holds, and discards those inside that one; the start step replaces nothing.
  */
@@ -124,6 +127,8 @@ struct plan_pairing {
 	struct pair_hooks hooks;
 	/* A thread's exit leaves its mark alone: some rule will take that at its last switch. */
 	bool marks_outlive_exit;
+	/* Two listings of a tracepoint may share a key: an engine keeps their order, or declines. */
+	bool ordered_listings;
 
 	/* These need the ring engine: set plan.needs_samples as well. */
 	bool every_pair;   /* `paired` is called for the other pairs too */

@@ -94,6 +94,21 @@ static bool are_twins(struct prof_dev *dev, const struct event *a, const struct 
 	       same_text(event_attribute(a, ATTR_ROLE), event_attribute(b, ATTR_ROLE));
 }
 
+static bool is_switch_side(const char *key)
+{
+	return same_text(key, "prev_pid") || same_text(key, "next_pid");
+}
+
+/* Whether one hit can reach a key through both listings. A switch's two tasks always differ. */
+static bool may_share_hit(struct prof_dev *dev, const struct event *a, const struct event *b)
+{
+	const char *key_a = chain_key(dev, a), *key_b = chain_key(dev, b);
+
+	return a->stage != b->stage && chain_traces(a) && chain_traces(b) &&
+	       streq(a->source, b->source) &&
+	       !(is_switch_side(key_a) && is_switch_side(key_b) && !streq(key_a, key_b));
+}
+
 /* The bits that role= can ever give. */
 static int find_roles(struct event *event, u64 *roles, struct error *err)
 {
@@ -199,7 +214,10 @@ static int add_event(struct prof_dev *dev, size_t place, const struct group *bef
 	__autofree char *tag = xasprintf("%zu", place);
 	struct latency_rule rule = { .kind = kind };
 
+	for (size_t i = 0; i < place; i++)
+		dev->plan->pairing.ordered_listings |= may_share_hit(dev, dev->events.at[i], event);
 	if (before) {
+		latency_of(dev)->ends_filtered |= event->filter_text || event->cpus;
 		pair_if = xasprintf("_tag >= %zu && _tag <= %zu", before->first, before->last);
 		rule.steps = (struct pair_steps_text){ .end_if = end_if, .pair_if = pair_if };
 	}

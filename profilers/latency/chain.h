@@ -60,6 +60,10 @@ int chain_settle_keys(struct prof_dev *dev, struct error *err);
 void chain_key_rule(struct prof_dev *dev, struct event *event, struct latency_rule *rule);
 /* For a profiler that sets its own keys, and takes -k only because perf-prof's lines have it. */
 int chain_check_thread_key(const char *key, struct error *err);
+/* Likewise, where the key is the thread that the events fire in. */
+int chain_check_own_thread_key(const char *key, struct error *err);
+/* At exit: says what to try if there were starts, and no pair. */
+void chain_suggest_keys(struct prof_dev *dev);
 
 /* What multi-trace --impl chooses from. `open` is multi-trace's whole `open`, and so on. */
 struct chain_impl {

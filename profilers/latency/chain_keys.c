@@ -40,6 +40,18 @@ int chain_check_thread_key(const char *key, struct error *err)
 			   key);
 }
 
+int chain_check_own_thread_key(const char *key, struct error *err)
+{
+	const struct thread_field *field = key ? find_thread_field(key) : NULL;
+
+	if (field && field->comm)
+		return error_usage(
+			err,
+			"these events have no '%s', and are paired by thread; leave the key out",
+			key);
+	return chain_check_thread_key(key, err);
+}
+
 static bool key_is_live_thread(const struct event *event, const char *key)
 {
 	const struct thread_field *field = find_thread_field(key);
@@ -71,6 +83,23 @@ static int check_key(struct prof_dev *dev, struct event *event, struct error *er
 	return 0;
 }
 
+/* Between two such events a task can sleep or move, and another takes its CPU. */
+static void warn_of_cpu_keys(struct prof_dev *dev)
+{
+	vec_for_each(each, &dev->events) {
+		const struct event *event = *each;
+
+		if (!chain_traces(event) || !(event_fires_in_user_mode(event) ||
+					      skip_prefix(event->full_name, "raw_syscalls:")))
+			continue;
+		output_warn(dev->output,
+			    "%s: without a key, events pair within a CPU, so one task's %s can "
+			    "pair with another's event; add -k common_pid",
+			    dev->monitor->name, event->full_name);
+		return;
+	}
+}
+
 int chain_settle_keys(struct prof_dev *dev, struct error *err)
 {
 	const struct event *keyed = NULL, *unkeyed = NULL;
@@ -100,7 +129,34 @@ int chain_settle_keys(struct prof_dev *dev, struct error *err)
 		latency->key_name = chain_key(dev, keyed);
 	else if (!prof_dev_by_thread(dev))
 		dev->plan->pairing.keys = PAIR_BY_CPU;
+	if (dev->plan->pairing.keys == PAIR_BY_CPU)
+		warn_of_cpu_keys(dev);
 	return 0;
+}
+
+static bool traces(const struct prof_dev *dev, const char *prefix)
+{
+	vec_for_each(event, &dev->events)
+		if (chain_traces(*event) && skip_prefix((*event)->full_name, prefix))
+			return true;
+	return false;
+}
+
+void chain_suggest_keys(struct prof_dev *dev)
+{
+	const char *advice = "the key must have one value in both events: choose it with -k EXPR, "
+			     "or with key=EXPR for each";
+	struct tally tally = prof_dev_tally(dev);
+	u64 starts = tally.unpaired[UNPAIRED_REPLACED] + tally.unpaired[UNPAIRED_THREAD_EXITED];
+
+	/* A thread whose only start is still pending may simply hang. */
+	if (dev->plan->pairing.keys != PAIR_BY_THREAD)
+		starts += tally.unpaired[UNPAIRED_NEVER_ENDED];
+	if (tally.events || tally.overflowed || !starts)
+		return;
+	if (traces(dev, "sched:sched_wak") && traces(dev, "sched:sched_switch"))
+		advice = "give the wake-up key=pid and sched_switch key=next_pid, or use rundelay";
+	output_warn(dev->output, "%s: no start found its end; %s", dev->monitor->name, advice);
 }
 
 void chain_key_rule(struct prof_dev *dev, struct event *event, struct latency_rule *rule)

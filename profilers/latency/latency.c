@@ -298,6 +298,7 @@ void latency_close(struct prof_dev *dev)
 
 	key_printer_free(latency->key_printer);
 	vec_free(&latency->overdue);
+	latency_blocked_free(latency->blocked);
 	hash_free(&latency->heatmaps);
 	latency_detail_free(latency->detail);
 }

@@ -35,7 +35,7 @@ struct latency_class {
 			    const union table_value *row);
 	/* Instead of latency_print_pair(), for an outlier. */
 	void (*outlier)(struct prof_dev *dev, const struct pair *pair);
-	/* Whether an old start is listed at exit. Without it, one that is older than every pair. */
+	/* Whether an old start is listed at exit. Without it, each one is. */
 	bool (*is_overdue)(struct prof_dev *dev, s64 tag);
 	/* These see what struct pair_hooks does, before the shared code. */
 	void (*paired)(struct prof_dev *dev, const struct pair *pair);
@@ -47,6 +47,7 @@ struct overdue {
 	u64 key, age_ns;
 	s64 tag;
 	stack_id stack;
+	bool before_run; /* it began earlier than its age says */
 };
 
 struct latency {
@@ -60,10 +61,11 @@ struct latency {
 	const char *key_name;		 /* titles a PAIR_BY_VALUE key */
 	struct key_printer *key_printer; /* formats it; latency_close() frees it */
 	bool signed_key;
+	bool ends_filtered; /* so an overdue start may have ended unseen */
 
 	const struct latency_class *class;
 	unsigned int delay_value, than_value, comm_value;
-	u64 longest_ns;
+	struct latency_blocked *blocked; /* NULL without latency_watch_blocked() */
 	VEC(struct overdue) overdue;
 	bool exports_every_pair;
 	struct hash heatmaps;
@@ -141,6 +143,17 @@ void latency_instance_cells(struct prof_dev *dev, struct report *report,
 			    const union table_value *row);
 /* Keeps a start that never ended for the last report, if it may be overdue. */
 void latency_note_pending(struct prof_dev *dev, const struct pair_start *start, u64 age_ns);
+
+/* latency_blocked.c: the target's threads that wait throughout the run, and so have no event. */
+
+/* Gives the tag of what @tid waits in, or false to leave it out. @state is its letter in ps. */
+typedef bool blocked_fn(struct prof_dev *dev, pid_t tid, char state, s64 *tag);
+/* From `open`, with latency_start() and latency_drained() as hooks. @comms is --filter, or NULL. */
+void latency_watch_blocked(struct prof_dev *dev, blocked_fn *tag_of, const char *comms);
+void latency_start(struct prof_dev *dev);
+/* For the shared code: adds them to the overdue starts, after all others. */
+void latency_note_blocked(struct prof_dev *dev);
+void latency_blocked_free(struct latency_blocked *blocked);
 
 /* latency_detail.c. With LATENCY_DETAIL_OPTIONS, `open` ends with this. @key is -k, or NULL. */
 int latency_open_detail(struct prof_dev *dev, const char *key, struct error *err);

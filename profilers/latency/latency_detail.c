@@ -146,6 +146,8 @@ void latency_drained(struct prof_dev *dev, u64 time_ns, bool last)
 {
 	struct latency_detail *state = latency_of(dev)->detail;
 
+	if (last)
+		latency_note_blocked(dev);
 	if (!state)
 		return;
 	(last ? detail_finish : detail_advance)(state->detail, time_ns);

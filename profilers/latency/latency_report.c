@@ -6,7 +6,7 @@
 #include "latency.h"
 
 #define OVERDUE_MAX 20
-/* Without --than, a start is overdue once it is older than this and than every pair. */
+/* Without --than, a start is overdue once it is older than this. */
 #define OVERDUE_MIN_NS (100 * NSEC_PER_MSEC)
 
 enum { RANK_INSTANCE = 1, RANK_TOTAL = 4 };
@@ -151,7 +151,8 @@ static int oldest_first(const void *left, const void *right)
 	return COMPARE(b->age_ns, a->age_ns) ?: COMPARE(a->key, b->key);
 }
 
-static void add_overdue(struct prof_dev *dev, struct report *report, const struct overdue *overdue)
+static void add_overdue(struct prof_dev *dev, struct report *report, const struct overdue *overdue,
+			bool notes)
 {
 	const struct latency *latency = dev->state;
 	__cleanup(writer_free) struct writer name = {};
@@ -161,6 +162,11 @@ static void add_overdue(struct prof_dev *dev, struct report *report, const struc
 	instance_cells(dev, report, idle ? 0 : overdue->key, NULL);
 	report_text(report, writer_text(&name));
 	report_unsigned(report, overdue->age_ns);
+	if (notes && overdue->before_run)
+		report_text(report, "at least: it began before the run");
+	else if (notes)
+		report_text(report,
+			    latency->ends_filtered ? "its end may have been filtered out" : "");
 	if (overdue->stack)
 		report_stack(report, dev->machine->stacks, overdue->stack);
 }
@@ -169,12 +175,12 @@ static void report_overdue(struct prof_dev *dev, struct report *report)
 {
 	struct latency *latency = dev->state;
 	__autofree char *caption = NULL;
-	size_t count = 0;
+	size_t count = latency->overdue.len;
+	bool notes = latency->ends_filtered;
 
 	vec_sort(&latency->overdue, oldest_first);
 	vec_for_each(overdue, &latency->overdue)
-		count += latency->than_ns || latency->class->is_overdue ||
-			 overdue->age_ns > latency->longest_ns;
+		notes |= overdue->before_run;
 	if (!count)
 		return;
 	caption = count > OVERDUE_MAX ?
@@ -184,8 +190,10 @@ static void report_overdue(struct prof_dev *dev, struct report *report)
 	latency_instance_columns(dev, report, 0);
 	report_column(report, KEY_COLUMN(COLUMN_TEXT, "start", "start"));
 	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "age_ns", "age(us)"));
+	if (notes)
+		report_column(report, LABEL_COLUMN(COLUMN_TEXT, "note", "note"));
 	for (size_t i = 0; i < MIN(count, OVERDUE_MAX); i++)
-		add_overdue(dev, report, &latency->overdue.at[i]);
+		add_overdue(dev, report, &latency->overdue.at[i], notes);
 }
 
 void latency_report(struct prof_dev *dev, struct report *report)
@@ -193,12 +201,8 @@ void latency_report(struct prof_dev *dev, struct report *report)
 	struct latency *latency = dev->state;
 	bool withheld = latency->only_than_ns;
 
-	table_for_each(row, dev->table) {
-		u64 max_ns = histogram_figures(row[latency->delay_value].histogram)->max;
-
-		latency->longest_ns = MAX(latency->longest_ns, max_ns);
+	table_for_each(row, dev->table)
 		withheld = withheld && !row[latency->than_value].sum;
-	}
 	if (!withheld) {
 		add_columns(dev, report);
 		table_for_each(row, dev->table)

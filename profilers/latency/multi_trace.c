@@ -39,6 +39,13 @@ static void multi_trace_sample(struct prof_dev *dev, const struct sample *sample
 	(impl_of(dev)->sample ?: latency_sample)(dev, sample);
 }
 
+static void multi_trace_drained(struct prof_dev *dev, u64 time_ns, bool last)
+{
+	latency_drained(dev, time_ns, last);
+	if (last && impl_of(dev) == &delay_impl)
+		chain_suggest_keys(dev);
+}
+
 static void multi_trace_report(struct prof_dev *dev, struct report *report)
 {
 	impl_of(dev)->report(dev, report);
@@ -75,9 +82,10 @@ MONITOR(multi_trace) = {
 	.options = options,
 	.state_size = sizeof(struct multi_trace),
 	.open = multi_trace_open,
+	.start = latency_start,
 	.sample = multi_trace_sample,
 	.lost = latency_lost,
-	.drained = latency_drained,
+	.drained = multi_trace_drained,
 	.report = multi_trace_report,
 	.statistics = latency_statistics,
 	.close = multi_trace_close,

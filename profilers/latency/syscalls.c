@@ -4,6 +4,7 @@
  * COMPAT_BIT if the program is a 32-bit one.
  */
 #include <asm/unistd.h>
+#include <elf.h>
 #include <kscope/machine.h>
 
 #include "chain.h"
@@ -72,6 +73,22 @@ static void value_cells(struct prof_dev *dev, struct report *report, const union
 	report_unsigned(report, row[errors_value(dev)].sum);
 }
 
+static bool blocked_in(struct prof_dev *dev, pid_t tid, char state, s64 *tag)
+{
+	char text[32], header[EI_NIDENT] = "", *end;
+
+	/* A stopped thread has left the call that it still shows. */
+	if (strchr("Tt", state) || proc_read(tid, "syscall", text, sizeof(text)) <= 0)
+		return false;
+	*tag = strtol(text, &end, 10);
+	if (end == text || *tag < 0)
+		return false;
+	proc_read(tid, "exe", header, sizeof(header));
+	if (header[EI_CLASS] == ELFCLASS32)
+		*tag |= COMPAT_BIT;
+	return true;
+}
+
 static const struct latency_class class = {
 	.keys = PAIR_BY_THREAD,
 	.mean = true,
@@ -85,7 +102,7 @@ static const struct latency_class class = {
 static int find_events(struct prof_dev *dev, struct event **enter, struct event **exit,
 		       struct error *err)
 {
-	int r = chain_check_thread_key(((struct chain *)dev->state)->key, err);
+	int r = chain_check_own_thread_key(((struct chain *)dev->state)->key, err);
 
 	vec_for_each(each, &dev->events) {
 		struct event *event = *each, **slot = streq(event->full_name, ENTER) ? enter : exit;
@@ -97,7 +114,7 @@ static int find_events(struct prof_dev *dev, struct event **enter, struct event 
 					   "system calls are timed from one " ENTER " to one " EXIT
 					   "; leave %s out, or mark it as %s//untraced/",
 					   event->full_name, event->source);
-		r = r ?: chain_check_thread_key(event_attribute(event, ATTR_KEY), err);
+		r = r ?: chain_check_own_thread_key(event_attribute(event, ATTR_KEY), err);
 		*slot = event;
 	}
 	if (r == 0 && !*enter)
@@ -125,10 +142,21 @@ static int add_enter(struct prof_dev *dev, struct event *event, const char *comm
 	return latency_add_rule(dev, event, &rule, NULL, err);
 }
 
+/* A return that the filter hid would leave its call pending, so the rule applies it instead. */
+static struct expr *take_filter(struct event *event)
+{
+	if (!event->filter || event->exec || event_attribute(event, ATTR_TRIGGER))
+		return NULL;
+	free(TAKE(event->filter_text));
+	event->kernel_filter = false;
+	return TAKE(event->filter);
+}
+
 static int add_exit(struct prof_dev *dev, struct event *event, struct error *err)
 {
 	/* Under the number -1, sigreturn gives back a register of the code that was interrupted. */
 	const char *failed = "(unsigned long)ret >= -4095ul && (id != -1 || (int)_tag == -1)";
+	__cleanup(expr_freep) struct expr *filter = take_filter(event);
 	/* execve can change the number too, so it is compared only if a return may be missed. */
 	struct latency_rule text = {
 		{ .end_if = "1",
@@ -138,20 +166,28 @@ static int add_exit(struct prof_dev *dev, struct event *event, struct error *err
 	struct plan_rule *rule;
 	int r = latency_add_rule(dev, event, &text, &rule, err);
 
-	return r ?: latency_add_update(rule, plan_add_value(dev->plan, PLAN_SUM), failed, err);
+	if (r < 0)
+		return r;
+	if (filter) {
+		expr_freep(&rule->steps->pair_if);
+		rule->steps->pair_if = TAKE(filter);
+	}
+	latency_of(dev)->ends_filtered = event->filter_text;
+	return latency_add_update(rule, plan_add_value(dev->plan, PLAN_SUM), failed, err);
 }
 
-/* An execve by any thread but the first returns under the first's id, so it is ended here. */
-static int add_exec(struct prof_dev *dev, const struct event *exit, struct error *err)
+/*
+ * An execve by any thread but the first returns under the first's id, so it is ended here. Whether
+ * that return would pass a filter is not known.
+ */
+static int add_exec(struct prof_dev *dev, bool filtered, struct error *err)
 {
-	static const struct latency_rule rule = {
-		{ .key = "old_pid", .end_if = "1", .pair_if = "1" },
+	const struct latency_rule rule = {
+		{ .key = "old_pid", .end_if = "1", .pair_if = filtered ? NULL : "1" },
 		.kind = "_tag",
 	};
 	struct event *exec;
 
-	if (exit->filter_text)
-		return 0;
 	return prof_dev_add_tracepoint(dev, "sched:sched_process_exec", "old_pid != pid", &exec, err) ?:
 		       latency_add_rule(dev, exec, &rule, NULL, err);
 }
@@ -160,11 +196,18 @@ static int open_for(struct prof_dev *dev, const char *comms, struct error *err)
 {
 	struct event *enter = NULL, *exit = NULL;
 	int r = find_events(dev, &enter, &exit, err);
+	bool filtered;
 
-	r = r ?: latency_open(dev, &class, err);
+	if (r)
+		return r;
+	filtered = exit->filter_text;
+	r = latency_open(dev, &class, err);
+	/* A filter cannot be put to a call whose entry was not seen. */
+	if (!enter->filter_text)
+		latency_watch_blocked(dev, blocked_in, comms);
 	r = r ?: add_enter(dev, enter, comms, err);
 	r = r ?: add_exit(dev, exit, err);
-	return r ?: add_exec(dev, exit, err);
+	return r ?: add_exec(dev, filtered, err);
 }
 
 static int syscalls_open(struct prof_dev *dev, struct error *err)
@@ -199,6 +242,7 @@ MONITOR(syscalls) = {
 	.options = options,
 	.state_size = sizeof(struct syscalls),
 	.open = syscalls_open,
+	.start = latency_start,
 	.sample = latency_sample,
 	.lost = latency_lost,
 	.drained = latency_drained,

@@ -129,6 +129,22 @@ static bool is_overdue(struct prof_dev *dev, s64 tag)
 	       !strchr("SPI", *name_of(state, tag));
 }
 
+static bool blocked_in(struct prof_dev *dev, pid_t tid, char letter, s64 *tag)
+{
+	const struct task_state *state = dev->state;
+	bool chosen = (letter == 'S' && state->only_s) || (letter == 'D' && state->only_d);
+
+	if (only_sleeps(state) ? !chosen : letter == 'S' && state->no_s)
+		return false;
+	for (int sleep = 0; sleep < NR_SLEEPS; sleep++) {
+		if (*letters[sleep] == letter) {
+			*tag = (s64)state->bits[sleep];
+			return true;
+		}
+	}
+	return false;
+}
+
 static const struct latency_class class = {
 	.keys = PAIR_BY_THREAD,
 	.kind_columns = kind_columns,
@@ -299,6 +315,7 @@ static int task_state_open(struct prof_dev *dev, struct error *err)
 				       state->bits, err);
 	if (r < 0)
 		return r;
+	latency_watch_blocked(dev, blocked_in, state->comms);
 	state->on_cpus = latency_watch_all_cpus(dev);
 	state->stacks = dev->options->callchain.all_events || prof_dev_exporting(dev);
 	off_cpu_open(&state->off_cpu, dev);
@@ -337,6 +354,8 @@ MONITOR(task_state) = {
 	.options = options,
 	.state_size = sizeof(struct task_state),
 	.open = task_state_open,
+	.start = latency_start,
+	.drained = latency_drained,
 	.report = latency_report,
 	.statistics = latency_statistics,
 	.close = task_state_close,

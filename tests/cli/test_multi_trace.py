@@ -204,3 +204,39 @@ def test_text_has_the_columns_and_the_bars():
 def test_bad_input_is_refused_with_the_reason(words, reason):
     result = kscope("multi-trace", *words, "--", "true")
     assert result.status == 2 and reason in result.stderr
+
+
+@each_engine
+def test_a_hit_that_is_listed_twice_ends_a_pair_before_it_starts_one(engine):
+    result = trace(engine, "-e", f"{ENTER}//alias=any/", "-e", FAILING, *CALLS)
+    assert pairs(result) == {("any", "bad"): 99}
+    result = trace(engine, "-e", f"{ENTER}//alias=in/", "-e", EXIT, "-e", f"{ENTER}//alias=next/",
+                   *CALLS)
+    assert pairs(result) == {("in", EXIT): 300, (EXIT, "next"): 299}
+    raw = "raw_syscalls:sys_enter"
+    result = trace(engine, "-e", f"{raw}//alias=any/", "-e", f"{raw}/args[2]&&id>100/alias=late/",
+                   "--", KNOWN, "sleeps", 20, 5000)
+    assert pairs(result, "total_ns")["any", "late"] >= 19 * 5e6
+
+
+def test_bpf_declines_listings_whose_order_it_cannot_keep():
+    result = kscope("multi-trace", "--engine", "bpf", "-e", "signal:signal_generate",
+                    "-e", "signal:signal_generate/sig==10/", "--", "true")
+    assert result.status != 0 and "is listed twice" in result.stderr
+
+
+@each_engine
+def test_system_calls_that_pair_by_cpu_draw_a_warning(engine):
+    words = ["multi-trace", "--engine", engine, *SLEEP, "--duration", "10ms"]
+    assert "add -k common_pid" in kscope(*words).stderr
+    assert "add -k common_pid" not in kscope(*words, "-k", "common_pid").stderr
+
+
+@each_engine
+def test_starts_without_any_pair_suggest_keys(engine):
+    words = ["multi-trace", "--engine", engine]
+    result = kscope(*words, "-e", f"{ENTER}//key=1/", "-e", f"{EXIT}//key=2/", *CALLS)
+    assert "no start found its end; the key must" in result.stderr
+    result = kscope(*words, "-e", "sched:sched_wakeup//key=-5/", "-e",
+                    "sched:sched_switch//key=next_pid/", "--", KNOWN, "pingpong", 100)
+    assert "key=next_pid, or use rundelay" in result.stderr

@@ -140,6 +140,7 @@ def test_text_has_microseconds_and_the_number():
     (["-e", "sched:sched_switch"], "leave sched:sched_switch out"),
     (["-e", ENTER, "-e", ENTER], f"leave {ENTER} out"),
     (["-k", "id"], "paired by thread"),
+    (["-k", "prev_pid"], "have no 'prev_pid'"),
     (["--filter", "a,,b"], "empty name"),
     (["--filter", "systemd-journald"], "give 'systemd-journal'"),
 ])
