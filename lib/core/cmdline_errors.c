@@ -10,7 +10,9 @@ int cmdline_point_at(const struct cmdline_parser *parser, size_t index, struct e
 	const word_vec *words = parser->scanner.words;
 	size_t start = 0, end = 0;
 
-	writer_string(&line, parser->use == OPTIONS_FOR_SOURCE ? parser->profiler->name : "kscope");
+	writer_string(&line, parser->profiler && parser->use == OPTIONS_FOR_SOURCE ?
+				     parser->profiler->name :
+				     "kscope");
 	for (size_t i = 0; i < words->len; i++) {
 		writer_char(&line, ' ');
 		start = i == index ? line.len : start;

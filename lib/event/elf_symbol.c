@@ -43,7 +43,7 @@ static Elf_Data *section_data(Elf *elf, Elf64_Word type, GElf_Shdr *header)
 
 static const char *version_name(Elf *elf, GElf_Versym index)
 {
-	GElf_Shdr header;
+	GElf_Shdr header = {};
 	Elf_Data *data = section_data(elf, SHT_GNU_verdef, &header);
 	GElf_Verdef definition;
 	GElf_Verdaux aux;
