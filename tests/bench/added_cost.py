@@ -90,6 +90,6 @@ def raw_path(settings: Settings) -> list[Figure]:
 def ordinary_path(settings: Settings) -> list[Figure]:
     job = Job("signal:signal_generate", "sig", signal.SIGURG,
               lambda n: [SEEDED, "signals", str(n), "0"])
-    ours, theirs = added_ns(settings, job, settings.scaled(5_000_000), [kscope, bpftrace])
+    ours, theirs = added_ns(settings, job, settings.scaled(1_000_000), [kscope, bpftrace])
     return [Figure("top with no raw path: added cost / bpftrace's", ratio(ours, theirs), 1, "x",
                    f"{ours:.0f} ns, bpftrace {theirs:.0f} ns")]

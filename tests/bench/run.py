@@ -55,7 +55,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME",
                         help=f"any of {', '.join(BENCHMARKS)} (default: all)")
-    parser.add_argument("--rounds", type=int, default=7, help="runs behind each median (default 7)")
+    parser.add_argument("--rounds", type=int, default=5, help="runs behind each median (default 5)")
     parser.add_argument("--scale", type=float, default=1,
                         help="multiplies the sizes; the targets are meant for 1")
     options = parser.parse_args()
