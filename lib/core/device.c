@@ -64,6 +64,8 @@ void device_clone(struct device *device, struct thread thread)
 		device_clone(*source, thread);
 	if (!device->capture || device->state != DEVICE_ACTIVE)
 		return;
+	/* The set of threads is kept in time order, so what came before this birth goes first. */
+	context_drain(device->context);
 	evlist = capture_follow(device->capture, thread);
 	if (!evlist)
 		return;

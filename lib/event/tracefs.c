@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <tracefs.h>
 
+#define STEADY_TRIES 10
+
 DEFINE_CLEANUP(char **, tracefs_list_free)
 
 #ifdef __SANITIZE_ADDRESS__
@@ -132,11 +134,27 @@ static int compare_names(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+/* The kernel resumes each read by position, so a probe that comes or goes shifts the rest. */
+static int read_steady(const char *file, struct writer *text, struct error *err)
+{
+	__cleanup(writer_free) struct writer again = {};
+	int ret = read_file(file, &again, err);
+
+	for (int try = 0;
+	     !ret && try < STEADY_TRIES && !streq(writer_text(text), writer_text(&again)); try++) {
+		text->len = 0;
+		writer_bytes(text, again.buf, again.len);
+		again.len = 0;
+		ret = read_file(file, &again, err);
+	}
+	return ret;
+}
+
 int tracefs_list_events(string_vec *names, struct error *err)
 {
 	__cleanup(writer_free) struct writer text = {};
 	/* One file is read ten times faster than the directories are walked. */
-	int ret = read_file("available_events", &text, err);
+	int ret = read_steady("available_events", &text, err);
 
 	if (ret)
 		return ret;

@@ -8,7 +8,7 @@
 #include "base/util.h"
 
 #define COMM_BYTES 16
-#define COMMS_DEAD_MAX 16384
+#define COMMS_DEAD_MAX 4000
 
 struct comms;
 

@@ -185,7 +185,7 @@ def test_profile_prints_frames_leaf_first():
                          [("--exclude-user", True), ("--exclude-kernel", False)])
 def test_profile_keeps_one_mode(option, in_kernel):
     events = kscope_json("profile", "-g", option, "--", KNOWN, "syscalls", 10**6).objects("event")
-    leaves = [event["stack"][0]["module"].startswith("[kernel") for event in events]
+    leaves = [int(event["stack"][0]["address"], 16) >= 1 << 63 for event in events]
     assert len(leaves) > 5 and set(leaves) == {in_kernel}
 
 

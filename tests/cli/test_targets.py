@@ -291,7 +291,9 @@ def test_a_command_that_cannot_start(command, status):
 
 
 def test_the_command_starts_as_it_would_from_the_shell():
-    script = "grep -E 'Sig(Blk|Ign)' /proc/self/status; ulimit -n; ls /proc/self/fd; cat"
+    # Of the signal masks, leave out the real-time signals that the C library keeps for itself.
+    script = ("grep -E 'Sig(Blk|Ign)' /proc/self/status | cut -c 18-; "
+              "ulimit -n; ls /proc/self/fd; cat")
     plain = subprocess.run(["sh", "-c", script], input="mine\n", text=True, capture_output=True)
     with started(KSCOPE, "trace", "-e", "syscalls:sys_enter_reboot", "--", "sh", "-c", script,
                  stdin=subprocess.PIPE) as tool:
