@@ -8,7 +8,7 @@
 #include "base/util.h"
 
 #define COMM_BYTES 16
-#define COMMS_DEAD_MAX 4000
+#define COMMS_DEAD_MAX 2000
 
 struct comms;
 
