@@ -76,7 +76,8 @@ static int set_up(void **state)
 		.words_data = { 1, 4000000000 },
 		.note_data = "hi",
 	};
-	f->sample = (struct sample){ .time_ns = 812345678901,
+	f->sample = (struct sample){ .event = &f->event,
+				     .time_ns = 812345678901,
 				     .record = &f->record,
 				     .record_size = sizeof(f->record),
 				     .cpu = 1,
