@@ -300,7 +300,7 @@ int dispatcher_run(const struct cmdline *cmdline, struct error *err)
 	context->output->shared = options->usage_self_ns || options->output.verbosity > 0;
 	context->machine = machine_new(context->output->text);
 	context->order.output = context->output->results.spool;
-	context->clock.monotonic = options->monotonic;
+	context->clock.monotonic = options->monotonic || perf_clock_is_coarse();
 	context->program = cmdline->command.len ? cmdline->command.at[0] : NULL;
 	context->exporting = recording_wanted(cmdline);
 	context->lines_unwanted =

@@ -9,6 +9,16 @@
 #define ANCHOR_AGE_NS (30 * NSEC_PER_SEC)
 #define ANCHOR_TRIES 3
 
+bool perf_clock_is_coarse(void)
+{
+	__cleanup(fclosep) FILE *file =
+		fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re");
+	char name[32];
+
+	return file && fgets(name, sizeof(name), file) &&
+	       (streq(name, "hpet\n") || streq(name, "acpi_pm\n"));
+}
+
 /* Takes a page fault, and reads its time stamp. Returns how long that took. */
 static u64 time_page_fault(struct ring *ring, volatile char *page, u64 *offset_ns)
 {

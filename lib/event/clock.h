@@ -11,6 +11,12 @@ struct event_clock {
 	u64 from_monotonic_ns, to_wall_ns;
 };
 
+/*
+ * Whether the kernel has given up on the processor's counter. Its perf clock then moves in ticks,
+ * differs between CPUs, and stands still while interrupts are off.
+ */
+bool perf_clock_is_coarse(void);
+
 /* Measures the offsets, unless that was done in the last half minute. */
 void event_clock_anchor(struct event_clock *clock);
 

@@ -110,6 +110,9 @@ static int blktrace_open(struct prof_dev *dev, struct error *err)
 	struct disk_range range;
 	int r;
 
+	if (dev->options->engine == ENGINE_AUTO)
+		dev->plan->needs_samples =
+			"a completion that interrupts a BPF program would be lost";
 	if (!blktrace->device)
 		return error_usage(err,
 				   "blktrace needs a disk, as in -d /dev/sda; lsblk lists them");

@@ -128,7 +128,9 @@ def test_every_template_runs_once_it_is_filled_in():
         filled = re.sub(r"\[.*?\]", "", line).replace("/./", "//").replace(".", "pid")
         # One event alone can only pair with itself.
         filled += " --cycle" * ("[--cycle]" in line)
-        assert kscope(*shlex.split(filled)[1:], "--", "sleep", 0.01).clean().stdout, filled
+        result = kscope(*shlex.split(filled)[1:], "--", "sleep", 0.01)
+        # The placeholders may well pair nothing, which draws a warning.
+        assert result.status == 0 and (result.stdout or "no start found" in result.stderr), filled
 
 
 def test_help_refuses_a_mistyped_event():

@@ -60,8 +60,7 @@ def test_each_request_shows_the_disks_delay(disk, engine, scheduler, path):
     assert 5 * MS < found["issue", "complete"]["min_ns"] < 6 * MS
 
 
-@engines
-def test_merged_requests_complete_as_the_disk_counts_them(disk, engine):
+def test_merged_requests_complete_as_the_disk_counts_them(disk):
     def read_ahead():
         # These do not wait, so they queue up, and neighbours merge at either end.
         for sector in random.Random(1).sample(range(0, 2048, 8), 256):
@@ -76,7 +75,7 @@ def test_merged_requests_complete_as_the_disk_counts_them(disk, engine):
     (QUEUE / "scheduler").write_text("mq-deadline")
     fd = os.open(DISK, os.O_RDONLY)
     before = reads_merges_and_in_flight()
-    found = stages(engine, DISK, read_ahead)
+    found = stages("auto", DISK, read_ahead)
     after = reads_merges_and_in_flight()
     os.close(fd)
     assert after[1] > before[1]
