@@ -204,7 +204,8 @@ int tasks_watch(struct tasks *tasks, struct device *device, bool pause, struct e
 	target->paused = target->ptrace || (pause && !target->on_exec);
 	context->hold_target = target->paused ? hold_target : NULL;
 	context->hold_arg = tasks;
-	return watch_exits(tasks, err);
+	/* Only the tracer knows of a child that is still held at its birth. */
+	return target->ptrace ? 0 : watch_exits(tasks, err);
 }
 
 void tasks_release(struct tasks *tasks)
