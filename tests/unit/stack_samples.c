@@ -222,8 +222,8 @@ static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *va
 		memcpy(value, input->stack + offset, sizeof(*value));
 		return 0;
 	}
-	/* The rest of the stack has changed since. */
-	if (offset > -4096 && offset < 4 * STACK_COPY_BYTES)
+	/* The rest of the stack has changed since. Python has a frame of 64 KB. */
+	if (offset > -4096 && offset < 128 * 1024)
 		return -UNW_EINVAL;
 	return read_word(oracle->run, address, value) ? 0 : -UNW_EINVAL;
 }
