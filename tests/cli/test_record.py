@@ -31,7 +31,7 @@ def weight(stacks, *present, off_cpu):
 
 
 def symbols(event):
-    return [frame["symbol"] for frame in event["stack"]]
+    return [frame["symbol"] for frame in event.get("stack", [])]
 
 
 def test_record_sees_cpu_time_in_whole_stacks(tmp_path):
@@ -185,7 +185,8 @@ def test_profile_prints_frames_leaf_first():
                          [("--exclude-user", True), ("--exclude-kernel", False)])
 def test_profile_keeps_one_mode(option, in_kernel):
     events = kscope_json("profile", "-g", option, "--", KNOWN, "syscalls", 10**6).objects("event")
-    leaves = [int(event["stack"][0]["address"], 16) >= 1 << 63 for event in events]
+    leaves = [int(event["stack"][0]["address"], 16) >= 1 << 63
+              for event in events if "stack" in event]
     assert len(leaves) > 5 and set(leaves) == {in_kernel}
 
 
