@@ -78,7 +78,7 @@ static u32 latency_of(const struct sample *sample)
 	if (unlikely(sample->lacks_flags))
 		return UNKNOWN_LATENCY;
 	if (sample->record_size < sizeof(*common))
-		return sample->event->format ? 0 : NO_LATENCY;
+		return sample->record || sample->event->format ? 0 : NO_LATENCY;
 	return common->flags | common->preempt_count << 8;
 }
 
