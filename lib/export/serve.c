@@ -2,7 +2,6 @@
 #include "export/serve.h"
 
 #include <arpa/inet.h>
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <microhttpd.h>
@@ -10,6 +9,7 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+#include "base/library.h"
 #include "base/signals.h"
 
 #define FIRST_PORT 3000
@@ -18,35 +18,22 @@
 #define IDLE_TIMEOUT_S 30U
 
 /* Loaded on use: it brings GnuTLS along, which would slow the start of every other run. */
-#define HTTP_LIBRARY "libmicrohttpd.so.12"
-#define HTTP_FUNCTIONS(X)              \
-	X(start_daemon)                \
-	X(stop_daemon)                 \
-	X(create_response_from_buffer) \
-	X(create_response_from_fd64)   \
-	X(add_response_header)         \
-	X(queue_response)              \
-	X(destroy_response)
+#define HTTP_FUNCTIONS(X)                  \
+	X(MHD_start_daemon)                \
+	X(MHD_stop_daemon)                 \
+	X(MHD_create_response_from_buffer) \
+	X(MHD_create_response_from_fd64)   \
+	X(MHD_add_response_header)         \
+	X(MHD_queue_response)              \
+	X(MHD_destroy_response)
+DEFINE_LIBRARY(http_api, HTTP_FUNCTIONS, "libmicrohttpd.so.12", "libmicrohttpd12")
 
 struct server {
-#define DECLARE(name) typeof(MHD_##name) *name;
-	HTTP_FUNCTIONS(DECLARE)
-#undef DECLARE
+	struct http_api http;
 	char token[33];
 	char url[64];
 	struct MHD_Response *profile, *preflight, *refusal;
 };
-
-static int load_library(struct server *server, struct error *err)
-{
-	void *library = dlopen(HTTP_LIBRARY, RTLD_NOW);
-
-#define RESOLVE(name) &&(server->name = dlsym(library, "MHD_" #name))
-	if (library HTTP_FUNCTIONS(RESOLVE))
-		return 0;
-#undef RESOLVE
-	return error_system(err, -ENOENT, "--serve: %s; install libmicrohttpd12", dlerror());
-}
 
 static int choose_url(struct server *server, struct error *err)
 {
@@ -68,22 +55,26 @@ static int prepare_responses(struct server *server, const char *path, struct err
 
 	if (fd < 0 || fstat(fd, &status) || pread(fd, magic, sizeof(magic), 0) < 0)
 		return error_system(err, -errno, "--serve: cannot read %s: %m", path);
-	server->profile = server->create_response_from_fd64(status.st_size, TAKE_FD(fd));
-	server->preflight = server->create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
-	server->refusal = server->create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
+	server->profile = server->http.MHD_create_response_from_fd64(status.st_size, TAKE_FD(fd));
+	server->preflight =
+		server->http.MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
+	server->refusal =
+		server->http.MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
 	if (!server->profile || !server->preflight || !server->refusal)
 		return error_system(err, -ENOMEM, "--serve: out of memory");
 
-	server->add_response_header(server->profile, "Content-Type", "application/json");
-	server->add_response_header(server->profile, "Access-Control-Allow-Origin", "*");
+	server->http.MHD_add_response_header(server->profile, "Content-Type", "application/json");
+	server->http.MHD_add_response_header(server->profile, "Access-Control-Allow-Origin", "*");
 	if (memcmp(magic, "\x1f\x8b", sizeof(magic)) == 0)
-		server->add_response_header(server->profile, "Content-Encoding", "gzip");
-	server->add_response_header(server->preflight, "Access-Control-Allow-Origin", "*");
-	server->add_response_header(server->preflight, "Access-Control-Allow-Methods", "GET, HEAD");
-	server->add_response_header(server->preflight, "Access-Control-Allow-Headers", "*");
+		server->http.MHD_add_response_header(server->profile, "Content-Encoding", "gzip");
+	server->http.MHD_add_response_header(server->preflight, "Access-Control-Allow-Origin", "*");
+	server->http.MHD_add_response_header(server->preflight, "Access-Control-Allow-Methods",
+					     "GET, HEAD");
+	server->http.MHD_add_response_header(server->preflight, "Access-Control-Allow-Headers",
+					     "*");
 	/* Chromium asks before it lets a public page reach the loopback address. */
-	server->add_response_header(server->preflight, "Access-Control-Allow-Private-Network",
-				    "true");
+	server->http.MHD_add_response_header(server->preflight,
+					     "Access-Control-Allow-Private-Network", "true");
 	return 0;
 }
 
@@ -93,7 +84,7 @@ static void release_responses(struct server *server)
 
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
 		if (all[i])
-			server->destroy_response(all[i]);
+			server->http.MHD_destroy_response(all[i]);
 }
 
 /* Takes as long however much of a guess is right. */
@@ -116,12 +107,15 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 	const struct server *server = context;
 
 	if (!is_secret_url(server, url))
-		return server->queue_response(connection, MHD_HTTP_NOT_FOUND, server->refusal);
+		return server->http.MHD_queue_response(connection, MHD_HTTP_NOT_FOUND,
+						       server->refusal);
 	if (streq(method, "OPTIONS"))
-		return server->queue_response(connection, MHD_HTTP_NO_CONTENT, server->preflight);
+		return server->http.MHD_queue_response(connection, MHD_HTTP_NO_CONTENT,
+						       server->preflight);
 	if (streq(method, "GET") || streq(method, "HEAD"))
-		return server->queue_response(connection, MHD_HTTP_OK, server->profile);
-	return server->queue_response(connection, MHD_HTTP_METHOD_NOT_ALLOWED, server->refusal);
+		return server->http.MHD_queue_response(connection, MHD_HTTP_OK, server->profile);
+	return server->http.MHD_queue_response(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
+					       server->refusal);
 }
 
 static int listen_on(int port)
@@ -155,10 +149,10 @@ static int run(struct server *server, struct writer *announce, struct error *err
 				    "--serve: cannot listen on 127.0.0.1, ports %d to %d: %s",
 				    FIRST_PORT, LAST_PORT, strerror(-fd));
 	/* The daemon owns the socket from here, even if it fails. */
-	daemon = server->start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, answer, server,
-				      MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
-				      MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-				      IDLE_TIMEOUT_S, MHD_OPTION_END);
+	daemon = server->http.MHD_start_daemon(
+		MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, answer, server,
+		MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
+		MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_END);
 	if (!daemon)
 		return error_system(err, -errno, "--serve: cannot start the server: %m");
 
@@ -169,14 +163,14 @@ static int run(struct server *server, struct writer *announce, struct error *err
 		      port, server->url, port, server->token);
 	writer_sync(announce);
 	wait_for_signal();
-	server->stop_daemon(daemon);
+	server->http.MHD_stop_daemon(daemon);
 	return 0;
 }
 
 int serve_profile(const char *path, struct writer *announce, struct error *err)
 {
 	__cleanup(release_responses) struct server server = {};
-	int ret = load_library(&server, err) ?: choose_url(&server, err);
+	int ret = http_api_load(&server.http, err) ?: choose_url(&server, err);
 
 	if (!ret)
 		ret = prepare_responses(&server, path, err);
