@@ -62,7 +62,8 @@ void device_clone(struct device *device, struct thread thread)
 
 	vec_for_each(source, &device->sources)
 		device_clone(*source, thread);
-	if (!device->capture || device->state != DEVICE_ACTIVE)
+	/* One that has had enough must still hear of the birth, or it would count as missed. */
+	if (!device->capture || device->state < DEVICE_ACTIVE)
 		return;
 	/* The set of threads is kept in time order, so what came before this birth goes first. */
 	context_drain(device->context);

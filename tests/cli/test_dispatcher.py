@@ -74,6 +74,15 @@ def test_a_source_follows_threads_and_stops_at_its_own_limit(how):
     assert (names.count(ENTER), names.count(EXIT)) == (100, 35)
 
 
+def test_threads_born_after_the_limit_are_not_called_missed():
+    # On one CPU, several threads come and go between the last hit and the end of the capture.
+    one_cpu = {min(os.sched_getaffinity(0))}
+    for _ in range(10):
+        result = kscope_json("trace", "--ptrace", "-e", ENTER, "-N", 5, "--", KNOWN, "churn", 1,
+                             300, preexec_fn=lambda: os.sched_setaffinity(0, one_cpu)).clean()
+        assert (result.summary["events"], result.summary["gaps"]) == (5, [])
+
+
 def test_the_run_ends_with_its_only_source():
     result = kscope_json("trace", "-e", "trace/-e sched:sched_switch -N 3/").clean()
     assert (len(result.objects("event")), result.summary["stop"]) == (3, "max-events")
