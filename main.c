@@ -131,6 +131,8 @@ int main(int argc, char **argv)
 	r = run(&words, &err);
 	if (r >= 0)
 		return r;
+	if (r == -EMFILE && err.text && !strstr(err.text, "ulimit -n"))
+		error_append(&err, "; raise ulimit -n");
 	print_error(err.text ?: strerror(-r));
 	return err.status ?: STATUS_FAILED;
 }

@@ -58,7 +58,7 @@ MONITOR(expr) = {
 		"then each hit and its result. It stops after 5 hits unless -N says "
 		"otherwise. -v shows every step of each evaluation.",
 	.examples = examples,
-	.flags = MONITOR_EVENTS,
+	.flags = MONITOR_EVENTS | MONITOR_ECHOES,
 	.state_size = sizeof(struct state),
 	.min_words = 1,
 	.max_words = 1,

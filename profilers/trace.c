@@ -20,7 +20,7 @@ MONITOR(trace) = {
 		"are printed in the same stream.",
 	.examples = examples,
 	.event_template = "/./[exec=./][cpus=./]",
-	.flags = MONITOR_EVENTS | MONITOR_SOURCES,
+	.flags = MONITOR_EVENTS | MONITOR_SOURCES | MONITOR_ECHOES,
 	.sample = prof_dev_print,
 	.print = prof_dev_print_event,
 };

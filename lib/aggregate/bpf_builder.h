@@ -33,7 +33,6 @@ struct bpf_setting {
 	struct bpf_maps *maps;
 	struct bpf_btf *types;
 	int members, cgroups; /* the map that the kind of target needs */
-	bool every_cpu;	      /* the target has all that are online */
 	bool foreign_pids;    /* kscope's ids for tasks are not the kernel's */
 };
 

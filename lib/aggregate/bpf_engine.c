@@ -34,13 +34,6 @@ struct bpf_engine {
 
 DEFINE_CLEANUP(struct bpf_engine *, bpf_engine_free)
 
-static bool has_every_cpu(const struct target *target)
-{
-	__cleanup(perf_cpu_map__putp) struct perf_cpu_map *online = cpus_online();
-
-	return perf_cpu_map__nr(target->cpus) == perf_cpu_map__nr(online);
-}
-
 static bool pairs_need_pids(const struct plan *plan)
 {
 	return plan->pairs &&
@@ -145,7 +138,6 @@ int bpf_engine_open(const struct plan *plan, const struct target *target, struct
 	__cleanup(bpf_engine_freep) struct bpf_engine *engine = NEW(struct bpf_engine);
 	struct bpf_setting setting = {
 		.target = target,
-		.every_cpu = has_every_cpu(target),
 		.foreign_pids = !proc_in_initial_pid_namespace(),
 	};
 	int ret;

@@ -324,7 +324,7 @@ static int load(const struct bpf_builder *builder, struct program *program, stru
 				    builder->code.insns.len, &options);
 	if (program->fd >= 0)
 		return 0;
-	if (!*log || program->fd == -EPERM)
+	if (!*log || program->fd == -EPERM || program->fd == -EMFILE)
 		return bpf_refused(err, program->fd, "load a BPF program");
 	return error_system(err, program->fd, "the kernel's verifier refuses the program: %.*s",
 			    (int)strcspn(log, "\n"), log);

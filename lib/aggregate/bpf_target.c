@@ -102,8 +102,8 @@ int bpf_emit_target_test(struct bpf_builder *builder, struct error *err)
 
 	if (target->kind == TARGET_TASKS)
 		return builder->event->all_tasks ? 0 : emit_task_test(builder, err);
-	if (!builder->setting->every_cpu)
-		bpf_emit_cpu_test(builder, target->cpus);
+	if (target->chosen)
+		bpf_emit_cpu_test(builder, target->chosen);
 	if (target->kind == TARGET_CGROUPS)
 		emit_cgroup_test(builder);
 	return 0;

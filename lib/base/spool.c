@@ -19,6 +19,7 @@ struct job {
 
 struct spool {
 	pthread_t thread;
+	pid_t tid;
 	pthread_mutex_t lock;
 	pthread_cond_t work, progress;
 	struct job jobs[SPOOL_DEPTH];
@@ -49,6 +50,8 @@ static void *spool_thread(void *arg)
 	struct spool *spool = arg;
 
 	pthread_mutex_lock(&spool->lock);
+	spool->tid = gettid();
+	pthread_cond_signal(&spool->progress);
 	while (!spool->closing) {
 		struct job job = spool->jobs[spool->written % SPOOL_DEPTH];
 		int r = 0;
@@ -111,6 +114,10 @@ struct spool *spool_new(void)
 		fprintf(stderr, "kscope: cannot start the output thread: %s\n", strerror(r));
 		_exit(1);
 	}
+	pthread_mutex_lock(&spool->lock);
+	while (!spool->tid)
+		pthread_cond_wait(&spool->progress, &spool->lock);
+	pthread_mutex_unlock(&spool->lock);
 	return spool;
 }
 
@@ -177,4 +184,9 @@ int spool_error(struct spool *spool)
 	error = spool->error;
 	pthread_mutex_unlock(&spool->lock);
 	return error;
+}
+
+pid_t spool_tid(const struct spool *spool)
+{
+	return spool->tid;
 }

@@ -34,3 +34,5 @@ void spool_hurry(struct spool *spool);
 
 /* The negative errno of the first failed write, stderr's aside; -ETIMEDOUT after giving up. */
 int spool_error(struct spool *spool);
+/* The id of the thread that writes. */
+pid_t spool_tid(const struct spool *spool);

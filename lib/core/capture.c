@@ -126,6 +126,7 @@ int capture_open(struct context *context, const struct capture_request *request,
 	hash_init(&capture->awaited, sizeof(pid_t), 0);
 	members_init(&capture->members, &context->target);
 	add_channels(capture);
+	hotplug_watch(&capture->hotplug, context->target.chosen);
 
 	r = capture_open_rings(capture, err);
 	if (r == 0)
@@ -149,6 +150,7 @@ void capture_free(struct capture *capture)
 	vec_free(&capture->channels);
 	hash_free(&capture->channel_by_id);
 	hash_free(&capture->awaited);
+	vec_free(&capture->hotplug);
 	members_free(&capture->members);
 	free(capture);
 }
@@ -234,12 +236,28 @@ static void check_awaited(struct capture *capture)
 				"io_uring; leave out --ptrace");
 }
 
+/* An event on a whole CPU dies when that goes offline. A thread's own events outlast it. */
+static void check_hotplug(struct capture *capture)
+{
+	bool whole_cpus = capture->coverage == COVER_CPUS || capture->coverage == COVER_SIFTED ||
+			  capture->channels.len > capture->nr_by_thread;
+
+	capture->hotplug_checked_ns = monotonic_ns();
+	vec_for_each(cpu, &capture->hotplug)
+		if (hotplug_arrived(cpu) && (whole_cpus || !cpu->was_online))
+			output_gap(capture->context->output,
+				   "CPU %d came online during the run, and is not watched from "
+				   "then on; start kscope again",
+				   cpu->cpu);
+}
+
 void capture_stop(struct capture *capture)
 {
 	vec_for_each(evlist, &capture->evlists)
 		evlist_disable(*evlist);
 	account_all(capture);
 	check_awaited(capture);
+	check_hotplug(capture);
 	if (capture->lost_task_records && harm_of_lost_records(capture))
 		output_gap(capture->context->output,
 			   "%" PRIu64
@@ -258,6 +276,8 @@ u64 capture_lost(struct capture *capture)
 	if (capture->overflowed && !capture->request.counting)
 		account_all(capture);
 	capture->overflowed = false;
+	if (monotonic_ns() - capture->hotplug_checked_ns >= NSEC_PER_SEC / 2)
+		check_hotplug(capture);
 	if (capture->repaired_records != capture->lost_task_records) {
 		capture->repaired_records = capture->lost_task_records;
 		comms_refresh(capture->context->machine->comms);

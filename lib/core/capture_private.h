@@ -4,6 +4,7 @@
 
 #include "core/capture.h"
 #include "event/evlist.h"
+#include "target/hotplug.h"
 #include "target/members.h"
 
 enum coverage {
@@ -40,6 +41,8 @@ struct capture {
 	size_t nr_rings;
 	int *ring_fds; /* by CPU number */
 	struct ring_options ring_options;
+	hotplug_vec hotplug;
+	u64 hotplug_checked_ns;
 
 	struct members members;
 	struct hash awaited; /* tasks that were born, and that ptrace has yet to announce */

@@ -143,6 +143,7 @@ void prof_dev_watch_all_cpus(struct prof_dev *dev)
 
 	perf_cpu_map__put(target->cpus);
 	target->cpus = cpus_online();
+	perf_cpu_map__put(TAKE(target->chosen));
 }
 
 static void give_hints(const struct prof_dev *dev)

@@ -3,8 +3,10 @@
 #include "core/device_private.h"
 
 #include "aggregate/ring_engine.h"
+#include "base/spool.h"
 #include "core/perfeval.h"
 #include "event/python_probes.h"
+#include "event/trace_flags.h"
 #include "stack/script.h"
 
 u64 prof_dev_now(struct prof_dev *dev)
@@ -62,6 +64,13 @@ static void resolve_stack(struct context *context, struct sample *sample)
 	context->nr_cut_stacks += cut;
 }
 
+/* Whether kscope's own writing caused it. Switches stay, or a CPU's history would have holes. */
+static bool is_echo(const struct prof_dev *dev, const struct sample *sample)
+{
+	return sample->tid == spool_tid(dev->output->results.spool) && sample->record &&
+	       !sample_in_interrupt(sample) && !skip_prefix(sample->event->full_name, "sched:");
+}
+
 static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 {
 	struct device *device = arg;
@@ -72,6 +81,8 @@ static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 	if (unlikely(device->state != DEVICE_ACTIVE))
 		return;
 	if (unlikely(device->python) && python_probes_take(device->python, sample))
+		return;
+	if (dev->monitor->flags & MONITOR_ECHOES && unlikely(is_echo(dev, sample)))
 		return;
 	sample->origin = dev;
 	if (unlikely(device->perfeval))

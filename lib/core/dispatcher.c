@@ -3,11 +3,11 @@
 
 #include <inttypes.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include "base/signals.h"
 #include "base/spool.h"
+#include "core/descriptors.h"
 #include "core/markers.h"
 #include "core/self_usage.h"
 #include "core/tasks.h"
@@ -99,8 +99,7 @@ static int open_signals(struct dispatcher *dispatcher, sigset_t *original, struc
 		     watch_add(&dispatcher->signals, &dispatcher->context.loop, fd, EPOLLIN,
 			       signal_ready);
 	if (r < 0)
-		return error_system(err, r, "cannot watch for signals: %s; check ulimit -n",
-				    strerror(-r));
+		return error_system(err, r, "cannot watch for signals: %s", strerror(-r));
 	return 0;
 }
 
@@ -131,24 +130,13 @@ static void reader_gone(struct watch *watch)
 	context_stop(&container_of(watch, struct dispatcher, reader)->context, "interrupted");
 }
 
-/* Events times threads times CPUs soon passes the usual soft limit of 1024. */
-static void raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
 static int open_all(struct dispatcher *dispatcher, struct error *err)
 {
 	const struct cmdline *cmdline = dispatcher->cmdline;
 	const struct common_options *options = &cmdline->options;
 	struct context *context = &dispatcher->context;
 	sigset_t original_mask;
-	int r = loop_open(&context->loop, err);
+	int r = descriptors_check_spare(err) ?: loop_open(&context->loop, err);
 
 	if (r == 0)
 		r = open_signals(dispatcher, &original_mask, err);
@@ -158,7 +146,7 @@ static int open_all(struct dispatcher *dispatcher, struct error *err)
 		return r;
 
 	/* Only now, so that the command keeps the limit that it would have had. */
-	raise_descriptor_limit();
+	descriptors_raise_limit();
 	r = device_prepare(context, cmdline, &dispatcher->device, err);
 	if (r == 0)
 		r = recording_open(&context->recording, cmdline, context->output, err);
@@ -174,7 +162,7 @@ static int open_all(struct dispatcher *dispatcher, struct error *err)
 		r = device_open(dispatcher->device, err);
 	if (r == 0 && context->target.ptrace)
 		r = context_hold_target(context, err);
-	return r;
+	return r ?: descriptors_check_spare(err);
 }
 
 static void start(struct dispatcher *dispatcher)

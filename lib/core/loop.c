@@ -9,8 +9,7 @@ int loop_open(struct loop *loop, struct error *err)
 {
 	loop->fd = epoll_create1(EPOLL_CLOEXEC);
 	if (loop->fd < 0)
-		return error_system(err, -errno,
-				    "cannot create the event loop: %m; check ulimit -n");
+		return error_system(err, -errno, "cannot create the event loop: %m");
 	return 0;
 }
 
@@ -65,8 +64,7 @@ int timer_open(struct timer *timer, struct loop *loop, void (*fire)(struct timer
 	int r = fd < 0 ? -errno : watch_add(&timer->watch, loop, fd, EPOLLIN, timer_ready);
 
 	if (r < 0)
-		return error_system(err, r, "cannot create a timer: %s; check ulimit -n",
-				    strerror(-r));
+		return error_system(err, r, "cannot create a timer: %s", strerror(-r));
 	TAKE_FD(fd);
 	timer->fire = fire;
 	return 0;

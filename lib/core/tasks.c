@@ -213,7 +213,10 @@ void tasks_release(struct tasks *tasks)
 	if (tasks->tracer)
 		tracer_resume(tasks->tracer);
 	launch_release(&tasks->launch);
-	if (!tasks->running && !tasks->context->target.on_exec)
+	/* If the target went before it was seized, no SIGCHLD will say so. */
+	if (tasks->context->target.ptrace)
+		tasks_reap(tasks);
+	else if (!tasks->running && !tasks->context->target.on_exec)
 		timer_start(&tasks->poll, POLL_NS);
 }
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "event/print_digits.h"
 #include "event/print_literal.h"
+#include "event/trace_flags.h"
 #include "target/comms.h"
 
 #define HEAD_SLOT_BITS 5
@@ -20,17 +21,6 @@
 struct common_fields {
 	u16 type;
 	u8 flags, preempt_count;
-};
-
-enum {
-	FLAG_IRQS_OFF = 0x01,
-	FLAG_RESCHED_LAZY = 0x02, /* since Linux 6.13; before, neither x86 nor arm64 set this bit */
-	FLAG_RESCHED = 0x04,
-	FLAG_HARDIRQ = 0x08,
-	FLAG_SOFTIRQ = 0x10,
-	FLAG_PREEMPT_RESCHED = 0x20,
-	FLAG_NMI = 0x40,
-	FLAG_BH_OFF = 0x80,
 };
 
 /* All that a head depends on, but the fractions of a second. */

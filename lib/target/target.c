@@ -51,6 +51,7 @@ static int narrow_cpus(struct target *target, const char *list, struct error *er
 		return 0;
 	online = target->cpus;
 	target->cpus = cpus_intersect(wanted, online);
+	target->chosen = TAKE(wanted);
 	if (!target->cpus)
 		return error_usage(
 			err, "-C %s: none of these CPUs is online; the highest that is, is %d",
@@ -94,6 +95,7 @@ int target_resolve(struct target *target, const struct target_options *options, 
 void target_free(struct target *target)
 {
 	perf_cpu_map__put(TAKE(target->cpus));
+	perf_cpu_map__put(TAKE(target->chosen));
 	vec_for_each(cgroup, &target->cgroups) {
 		free(cgroup->path);
 		close(cgroup->fd);

@@ -29,10 +29,11 @@ struct cgroup {
 
 struct target {
 	enum target_kind kind;
-	struct perf_cpu_map *cpus;  /* online ones only; all of them for TARGET_TASKS */
-	VEC(struct cgroup) cgroups; /* each with its descendants; none lies inside another */
-	pid_vec pids;		    /* every thread of these processes, */
-	pid_vec tids;		    /* or just these threads */
+	struct perf_cpu_map *cpus;   /* online ones only; all of them for TARGET_TASKS */
+	struct perf_cpu_map *chosen; /* what -C narrowed them to, offline ones too; or NULL */
+	VEC(struct cgroup) cgroups;  /* each with its descendants; none lies inside another */
+	pid_vec pids;		     /* every thread of these processes, */
+	pid_vec tids;		     /* or just these threads */
 	bool follow;
 	bool on_exec; /* pids[0] is a launched command, to be watched from its exec on */
 	bool ptrace;  /* each new task is held at birth, so nothing needs to be inherited */

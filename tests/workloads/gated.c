@@ -38,7 +38,7 @@ static void wait_at_gate(void)
 	shared->open = true;
 }
 
-static void *work(void *unused)
+__attribute__((noipa)) static void *work(void *unused)
 {
 	for (long i = 0; i < calls; i++)
 		syscall(SYS_getppid);
@@ -115,6 +115,27 @@ static void storm(void)
 		usleep(1000);
 }
 
+/* TASKS children at once, each with 50 children that outlive it. */
+static void brood(void)
+{
+	int lifeline[2];
+
+	wait_at_gate();
+	if (pipe(lifeline))
+		abort();
+	for (long i = 0; i < tasks; i++) {
+		if (fork())
+			continue;
+		for (int left = 50; left && fork(); left--)
+			;
+		work(NULL);
+		_exit(0);
+	}
+	close(lifeline[1]);
+	if (read(lifeline[0], &(char){ 0 }, 1))
+		abort();
+}
+
 static void *exec_again(void *unused)
 {
 	char count[32];
@@ -182,7 +203,7 @@ int main(int argc, char **argv)
 	} modes[] = {
 		{ "family", family }, { "storm", storm },   { "thread-exec", thread_exec },
 		{ "now", now },	      { "orphan", orphan }, { "nervous", nervous },
-		{ "uring", uring },
+		{ "uring", uring },   { "brood", brood },
 	};
 
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
@@ -197,6 +218,6 @@ int main(int argc, char **argv)
 		return 0;
 	}
 	fprintf(stderr,
-		"usage: gated family|storm|thread-exec|now|orphan|nervous|uring CALLS TASKS\n");
+		"usage: gated family|storm|thread-exec|now|orphan|nervous|uring|brood CALLS TASKS\n");
 	return 2;
 }

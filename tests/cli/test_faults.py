@@ -1,0 +1,204 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A hostile target or machine gives a right result or a stated gap, and the target is not harmed."""
+
+import contextlib
+import os
+import random
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from gated import gated, release, status_of
+from harness import (ENGINES, KNOWN, KSCOPE, SANITIZED, WORKLOADS, Result, finish, kscope_json,
+                     running, started, wait_until)
+
+EVENT, COUNT = "syscalls:sys_enter_getppid", "sys_enter_getppid"
+PROBE = f'uprobe:work@"{WORKLOADS / "gated"}"'
+CONTAINER = ["unshare", "--pid", "--mount", "--net", "--fork", "--mount-proc", "--kill-child"]
+engines = pytest.mark.parametrize("engine", ENGINES)
+
+
+def counting(engine, *words):
+    return ["top", "--format", "json", "--engine", engine, "-i", 0, "-e", EVENT, *words]
+
+
+def total(result):
+    return sum(result.totals("pid", COUNT).values())
+
+
+def run(*command, **options):
+    with started(*command, **options) as process:
+        return finish(process)
+
+
+def children(pid):
+    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+
+
+@pytest.mark.parametrize("engine, how", [("ring", []), ("ring", ["--ptrace"]), ("bpf", [])])
+def test_a_storm_of_forks_and_orphans_is_counted_whole(engine, how):
+    with gated("brood", 3, 8) as target, running(*counting(engine, *how, "-p", target.pid)) as tool:
+        assert release(target) == 8 * 51 * 3
+        assert list(finish(tool).clean().totals("pid", COUNT).values()) == [3] * 8 * 51
+
+
+@engines
+def test_5000_threads_are_counted_whole(engine):
+    with gated("family", 2, 5000) as target, running(*counting(engine, "-p", target.pid)) as tool:
+        made = release(target)
+        assert total(finish(tool).clean()) == made == 2 * 5004
+
+
+@engines
+def test_a_target_in_a_container_is_watched_from_outside(engine):
+    with started(*CONTAINER, WORKLOADS / "gated", "family", 10, 2, stdin=subprocess.PIPE) as box:
+        assert box.stdout.readline() == "ready\n"
+        with running(*counting(engine, "-p", *children(box.pid))) as tool:
+            made = release(box)
+            assert total(finish(tool).clean()) == made == 60
+
+
+def test_kscope_in_a_container_counts_its_command_under_the_ids_there():
+    result = run(*CONTAINER, KSCOPE, *counting("auto", "--", KNOWN, "churn", 10, 5)).clean()
+    calls = result.totals("pid", COUNT)
+    assert list(calls.values()) == [10] * 5
+    assert max(calls) < 20
+
+
+WAYS = {"ring": ["--engine", "ring"], "bpf": ["--engine", "bpf"], "ptrace": ["--ptrace"],
+        "pause": ["--engine", "ring", "--pause"], "probe": ["--engine", "ring", "-e", PROBE]}
+
+
+@contextlib.contextmanager
+def interrupted(way, moment, ending):
+    """A target that keeps making threads, and a kscope that gets a signal as it attaches."""
+    with gated("storm", 5, 2) as target, \
+            started(KSCOPE, *counting("auto", *WAYS[way], "-p", target.pid)) as tool:
+        time.sleep(moment)
+        tool.send_signal(ending)
+        yield target, tool
+
+
+def moments(seed, count):
+    """Spread evenly, in order of magnitude, from before the attach to after it."""
+    chance = random.Random(seed)
+    return [0.002 * 100 ** ((index + chance.random()) / count) for index in range(count)]
+
+
+def probes_of(pid):
+    return [line for line in Path("/sys/kernel/tracing/dynamic_events").read_text().splitlines()
+            if f"kscope_{pid}_" in line]
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGPIPE], ids=lambda s: s.name)
+def test_a_fatal_signal_at_any_moment_leaves_the_target_whole(way, ending):
+    for moment in moments(f"{way} {ending}", 5):
+        with interrupted(way, moment, ending) as (target, tool):
+            assert tool.wait(30) == -ending
+            assert release(target) % 5 == 0
+            assert finish(target).status == 0
+            wait_until(lambda: not probes_of(tool.pid), "the probes to go")
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_stopped_kscope_holds_only_a_target_that_it_was_told_to_hold(way):
+    for moment in moments(way, 5):
+        with interrupted(way, moment, signal.SIGSTOP) as (target, tool):
+            wait_until(lambda: set(status_of(tool.pid, "State")) == {"T"}, "kscope to stop")
+            if way in ("ptrace", "pause"):
+                tool.send_signal(signal.SIGCONT)
+            made = release(target)
+            assert finish(target).status == 0
+            tool.send_signal(signal.SIGCONT)
+            result = finish(tool)
+        if result.status:
+            assert result.status == 1
+            assert f"process {target.pid}" in result.stderr or "exited" in result.stderr
+        else:
+            assert result.summary["stop"] == "exited"
+            assert sum(row["values"].get(COUNT, 0) for row in result.objects("row")) <= made
+
+
+@pytest.mark.parametrize("first, second", [("ring", "ring"), ("ring", "bpf"), ("bpf", "bpf")])
+def test_two_copies_at_once_each_count_everything(first, second):
+    with gated("family", 100, 2) as target, \
+            running(*counting(first, "-e", PROBE, "-p", target.pid)) as one, \
+            running(*counting(second, "-e", PROBE, "-p", target.pid)) as other:
+        assert release(target) == 600
+        results = [finish(tool).clean() for tool in (one, other)]
+    for result in results:
+        assert (total(result), sum(result.totals("pid", "work").values())) == (600, 6)
+
+
+def test_its_own_output_does_not_feed_its_trace(tmp_path):
+    output = tmp_path / "trace.json"
+    with running("trace", "--format", "json", "-o", output, "-e",
+                 "syscalls:sys_enter_write") as tool:
+        for size in (7771, 7772, 7773):
+            (tmp_path / "written").write_bytes(bytes(size))
+            wait_until(lambda: f'"count":{size}' in output.read_text(), "the line")
+        tool.terminate()
+        finish(tool)
+    writers = {event["pid"] for event in Result(0, output.read_text(), "").objects("event")}
+    assert os.getpid() in writers
+    assert tool.pid not in writers
+
+
+def limited(kind, limit):
+    return {"preexec_fn": lambda: resource.setrlimit(kind, (limit, limit))}
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer needs descriptors of its own")
+@pytest.mark.parametrize("words", [["top", "--engine", "ring"], ["top", "--engine", "bpf"], ["top"],
+                                   ["trace", "-g"]], ids=" ".join)
+def test_too_few_descriptors_give_the_answer_or_name_the_limit(words):
+    for limit in range(4, 1000, 2):
+        result = kscope_json(*words, "-e", EVENT, "--", KNOWN, "churn", 5, 2,
+                             **limited(resource.RLIMIT_NOFILE, limit))
+        if result.status == 0:
+            assert result.summary["events"] == 10
+        else:
+            assert result.status == 1, result.stderr
+        if not result.stderr:
+            break
+        assert "ulimit -n" in result.stderr, limit
+    assert limit > 4
+    result.clean()
+
+
+def only(*capabilities):
+    """As root, whose files tracefs is, but with no other capability."""
+    return ["setpriv", "--bounding-set=-all" + "".join(f",+{name}" for name in capabilities)]
+
+
+@engines
+def test_perfmon_and_bpf_are_capability_enough_even_with_no_locked_memory(engine):
+    result = run(*only("perfmon", "bpf"), KSCOPE, *counting(engine, "--", KNOWN, "churn", 10, 5),
+                 **limited(resource.RLIMIT_MEMLOCK, 0))
+    assert total(result.clean()) == 50
+
+
+def test_a_ring_beyond_the_locked_memory_limit_names_it():
+    result = run(*only("perfmon"), KSCOPE, "trace", "-e", EVENT, "-m", 4096, "--", "true",
+                 **limited(resource.RLIMIT_MEMLOCK, 0))
+    assert (result.status, "ulimit -l" in result.stderr) == (1, True)
+
+
+def without_btf(*words):
+    return run("unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"',
+               "sh", KSCOPE, *words)
+
+
+@pytest.mark.parametrize("profiler", [["top", "-e", EVENT],
+                                      ["syscalls"], ["task-state"], ["rundelay"]],
+                         ids=lambda words: words[0])
+def test_a_kernel_without_btf_gives_the_same_answers(profiler):
+    result = without_btf(*profiler, "--format", "json", "--", KNOWN, "churn", 10, 5).clean()
+    assert result.objects("row")
+    if profiler[0] == "syscalls":
+        assert result.totals("syscall", "calls")["getppid"] == 50

@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""CPUs come and go, and pids are reused: the count is right, or a gap says why not."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from gated import gated, release
+from harness import ENGINES, KNOWN, finish, running, started
+
+EVENT = "syscalls:sys_enter_getppid"
+ONLINE = Path("/sys/devices/system/cpu/cpu1/online")
+
+
+def watch(engine, *words):
+    return running("top", "--format", "json", "--engine", engine, "-i", 0, "-e", EVENT, *words)
+
+
+@pytest.fixture(autouse=True)
+def back_online():
+    yield
+    ONLINE.write_text("1")
+
+
+def count_on_returned_cpu(engine, offline_first, choose):
+    ONLINE.write_text("0" if offline_first else "1")
+    with gated("nervous", 25) as target, watch(engine, *choose(target)) as tool:
+        ONLINE.write_text("0")
+        ONLINE.write_text("1")
+        os.sched_setaffinity(target.pid, {1})
+        release(target)
+        tool.terminate()
+        result = finish(tool)
+    assert result.status == 0
+    return result.totals("pid", "sys_enter_getppid")[target.pid], result.summary["gaps"]
+
+
+@pytest.mark.parametrize("offline_first", [False, True])
+@pytest.mark.parametrize("by_pid", [False, True])
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_cpu_that_comes_online_is_counted_or_named(engine, by_pid, offline_first):
+    count, gaps = count_on_returned_cpu(engine, offline_first,
+                                        lambda target: ["-p", target.pid] if by_pid else [])
+    if engine == "bpf" or (by_pid and not offline_first):
+        assert (count, gaps) == (25, [])
+    else:
+        assert [gap.split(" during")[0] for gap in gaps] == ["CPU 1 came online"]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_cpu_that_was_not_chosen_stays_out_when_it_comes_online(engine):
+    assert count_on_returned_cpu(engine, True, lambda _: ["-C", "0,2"]) == (0, [])
+
+
+def test_the_ring_does_not_count_a_stranger_that_gets_a_target_s_pid():
+    with gated("nervous", 10) as first, gated("nervous", 100) as last, \
+            watch("ring", "-p", f"{first.pid},{last.pid}") as tool:
+        release(first)
+        finish(first)
+        Path("/proc/sys/kernel/ns_last_pid").write_text(str(first.pid - 1))
+        with started(KNOWN, "syscalls", 1000, 2, stderr=subprocess.DEVNULL) as stranger:
+            assert (stranger.pid, stranger.wait()) == (first.pid, 0)
+        release(last)
+        assert finish(tool).clean().summary["events"] == 110
