@@ -88,6 +88,21 @@ static void take_switch(struct capture_ring *ring, const struct perf_event_heade
 		deliver(ring->capture, channel, &sample);
 }
 
+static void take_side_band(struct capture_ring *ring, const struct perf_event_header *record,
+			   u64 time_ns)
+{
+	const struct record_trailer *trailer = record_trailer(record);
+	struct channel *channel = find_channel(ring->capture, trailer->id);
+	struct sample sample = { .time_ns = time_ns, .lacks_flags = true };
+
+	if (!channel || !channel->event)
+		return;
+	sample.event = channel->event;
+	sample.input = (struct expr_input){ record, record->size, ring->input.ring.cpu,
+					    trailer->pid, trailer->tid };
+	deliver(ring->capture, channel, &sample);
+}
+
 /* Whether user stacks may come from the thread's process. */
 static bool tracks_mappings(const struct capture *capture, pid_t tid)
 {
@@ -267,6 +282,12 @@ void capture_consume(struct order_input *input, const struct perf_event_header *
 		break;
 	case PERF_RECORD_COMM:
 		take_comm(ring->capture, (const void *)record);
+		break;
+	case PERF_RECORD_KSYMBOL:
+	case PERF_RECORD_BPF_EVENT:
+	case PERF_RECORD_CGROUP:
+	case PERF_RECORD_TEXT_POKE:
+		take_side_band(ring, record, time_ns);
 		break;
 	case PERF_RECORD_LOST:
 		take_lost(ring, (const void *)record);

@@ -8,6 +8,9 @@
 /* A ring of 16 MB lasts some 40 ms at the rate of back-to-back system calls. */
 #define DEFAULT_RING_BYTES (16 * MB)
 #define DEFAULT_TOTAL_BYTES (256 * MB)
+/* A copy takes its full size in the ring, however little of the stack is in use. */
+#define BURST_RING_BYTES (128 * MB)
+#define BURST_TOTAL_BYTES (1024 * MB)
 #define TASK_RECORDS_BYTES MB
 #define MAPPING_RECORDS_BYTES (512 * KB)
 /* Rare enough that waking costs nothing, and early enough that the records are still cached. */
@@ -29,13 +32,19 @@ static size_t least_size(const struct capture *capture)
 
 static size_t default_size(const struct capture *capture)
 {
-	size_t size = DEFAULT_RING_BYTES;
+	size_t size = DEFAULT_RING_BYTES, total = DEFAULT_TOTAL_BYTES;
 
 	if (capture->request.counting)
 		return TASK_RECORDS_BYTES;
 	if (!capture->request.events->len)
 		return MAPPING_RECORDS_BYTES;
-	while (size > MB && size * capture->nr_rings > DEFAULT_TOTAL_BYTES)
+	vec_for_each(event, capture->request.events) {
+		if ((*event)->stack.bursts) {
+			size = BURST_RING_BYTES;
+			total = BURST_TOTAL_BYTES;
+		}
+	}
+	while (size > MB && size * capture->nr_rings > total)
 		size /= 2;
 	return size;
 }

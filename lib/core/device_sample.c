@@ -89,6 +89,8 @@ static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 		perfeval_count(device->perfeval, sample);
 	if (unfiltered && (!prof_dev_eval(dev, event->filter, sample, &value) || !value.number))
 		return;
+	if (unlikely(dev->monitor->keep) && !dev->monitor->keep(dev, sample))
+		return;
 
 	if (unlikely(sample->chain) && event_has_stack(event))
 		resolve_stack(device->context, sample);

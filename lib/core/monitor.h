@@ -56,6 +56,11 @@ struct monitor {
 	int (*open)(struct prof_dev *dev, struct error *err);
 	/* Samples are about to flow: the moment to note the state of the target. */
 	void (*start)(struct prof_dev *dev);
+	/*
+	 * Sees each of its own hits before the stack is made, and may add to it. One that it does not
+	 * keep goes no further, and counts as no event.
+	 */
+	bool (*keep)(struct prof_dev *dev, struct sample *sample);
 	void (*sample)(struct prof_dev *dev, const struct sample *sample);
 	/* Prints one of its own samples. Having this lets it be another profiler's event source. */
 	void (*print)(struct prof_dev *dev, const struct sample *sample);

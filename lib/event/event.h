@@ -72,6 +72,13 @@ struct sampling {
 	bool user_registers; /* so are these, along with a stack */
 	bool switches; /* also deliver each thread's switches and exit; none of it counts as an event, */
 	bool switches_count; /* except, with this, in the summary */
+
+	struct {
+		u64 address, len;
+		u32 type;
+		bool until_exec; /* the address means nothing in another program */
+	} breakpoint;		 /* for PERF_TYPE_BREAKPOINT */
+	u32 side_band;		 /* a PERF_RECORD_* of side_band.h: such records are its samples */
 };
 
 enum user_unwind { UNWIND_NONE, UNWIND_FP, UNWIND_DWARF };
@@ -81,6 +88,7 @@ struct stack_request {
 	enum user_unwind user;
 	u32 copy_bytes; /* for UNWIND_DWARF */
 	u32 max_frames; /* 0 for as many as there are */
+	bool bursts;	/* copies come back to back, so the rings should be large */
 };
 
 struct event {

@@ -62,6 +62,8 @@ static const char *remedy(int code)
 		return "the kernel is short of memory; watch fewer events, CPUs or threads";
 	case EBUSY:
 		return "another tracer has it to itself; end that one first";
+	case ENOSPC:
+		return "the processor's debug registers are all in use; watch fewer addresses, or end the debugger or tracer that has them";
 	case ENOSYS:
 		return "kscope needs a kernel built with CONFIG_PERF_EVENTS";
 	case E2BIG:

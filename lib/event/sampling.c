@@ -5,6 +5,7 @@
 
 #include "event/libperf.h"
 #include "event/ring.h"
+#include "event/side_band.h"
 
 struct event *sampled_event_new(const char *name, const struct sampling *sampling,
 				struct machine *machine, event_vec *events)
@@ -51,6 +52,13 @@ void sampling_select(const struct sampling *sampling, struct perf_event_attr *at
 	attr->exclude_idle = sampling->exclude_idle;
 	attr->context_switch = attr->task = sampling->switches;
 	attr->sample_type |= sampling->address ? PERF_SAMPLE_ADDR : 0;
+	side_band_select(sampling->side_band, attr);
+	if (sampling->type == PERF_TYPE_BREAKPOINT) {
+		attr->bp_type = sampling->breakpoint.type;
+		attr->bp_addr = sampling->breakpoint.address;
+		attr->bp_len = sampling->breakpoint.len;
+		attr->remove_on_exec = sampling->breakpoint.until_exec;
+	}
 }
 
 int sampling_try(const struct sampling *sampling)
