@@ -96,7 +96,7 @@ int bpf_follow_start(struct bpf_follow *follow, struct error *err)
 
 	if (ret)
 		return ret;
-	if (follow->target->on_exec) {
+	if (follow->target->on_exec && !follow->target->loaded) {
 		members->launched = follow->target->pids.at[0];
 		return 0;
 	}

@@ -120,7 +120,7 @@ int capture_open(struct context *context, const struct capture_request *request,
 	capture->context = context;
 	capture->request = *request;
 	capture->mappings = request->mappings;
-	capture->before_exec = context->target.on_exec;
+	capture->before_exec = context->target.on_exec && !context->target.loaded;
 	capture->initial_namespace = proc_in_initial_pid_namespace();
 	hash_init(&capture->channel_by_id, sizeof(u64), sizeof(struct channel *));
 	hash_init(&capture->awaited, sizeof(pid_t), 0);

@@ -47,7 +47,7 @@ static int prepare_channel(struct capture *capture, struct channel *channel, str
 	ring_init_attr(attr, context->clock.monotonic);
 	attr->read_format = PERF_FORMAT_LOST;
 	attr->inherit = capture->coverage == COVER_INHERITED && !channel->sifted;
-	attr->enable_on_exec = context->target.on_exec && !channel->sifted;
+	attr->enable_on_exec = capture->before_exec && !channel->sifted;
 	if (!event) {
 		attr->task = attr->comm = attr->comm_exec = attr->exclude_kernel = true;
 		attr->mmap = attr->mmap2 = capture->mappings || capture->coverage != COVER_CPUS;
@@ -110,7 +110,7 @@ static int cover_cpus(struct capture *capture, enum coverage coverage, struct er
 static void add_member(struct capture *capture, struct thread thread)
 {
 	members_add(&capture->members, thread);
-	if (!capture->context->target.on_exec)
+	if (!capture->before_exec)
 		comms_get(capture->context->machine->comms, thread.tid, -1);
 }
 

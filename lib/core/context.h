@@ -15,6 +15,7 @@ struct context {
 	struct machine *machine;
 	struct target target;
 	const char *program; /* the launched command's first word, or NULL */
+	struct launch *launch;
 	/* Set while --pause or --ptrace has yet to stop the target. */
 	int (*hold_target)(void *arg, struct error *err);
 	void *hold_arg;

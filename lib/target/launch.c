@@ -56,7 +56,10 @@ void launch_release(struct launch *launch)
 {
 	if (!launch->pid)
 		return;
-	send(launch->socket, "", 1, MSG_NOSIGNAL);
+	if (launch->loaded)
+		kill(launch->pid, SIGCONT);
+	else
+		send(launch->socket, "", 1, MSG_NOSIGNAL);
 	launch->released = true;
 }
 

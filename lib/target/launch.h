@@ -19,10 +19,16 @@ struct launch {
 	pid_t pid;
 	int socket; /* our go-ahead goes down it, and a failed exec's errno comes back */
 	bool released, exited;
+	bool loaded; /* launch_load() left it stopped */
 	int status; /* as a shell would give it */
 };
 
 int launch_fork(struct launch *launch, const struct launch_options *options, struct error *err);
+/*
+ * Lets the command run as far as its entry point, so that its libraries are mapped, and leaves it
+ * stopped there until launch_release(). SIGCHLD and the ending signals must be blocked.
+ */
+int launch_load(struct launch *launch, struct error *err);
 void launch_release(struct launch *launch);
 
 /* Notes the command's wait status. Fails if it ended because it could not be started. */

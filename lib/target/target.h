@@ -36,6 +36,7 @@ struct target {
 	pid_vec tids;		     /* or just these threads */
 	bool follow;
 	bool on_exec; /* pids[0] is a launched command, to be watched from its exec on */
+	bool loaded;  /* but for this: it waits at its entry point, and is watched from there on */
 	bool ptrace;  /* each new task is held at birth, so nothing needs to be inherited */
 	bool paused;  /* no thread can run, or be born, while its perf events are opened */
 };

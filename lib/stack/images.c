@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "stack/images.h"
+
+#include <inttypes.h>
+
+#include "stack/elf_file.h"
+
+struct search {
+	const char *name;
+	struct nearest *nearest; /* NULL, unless it only wants to be offered every name */
+	GElf_Sym best;		 /* st_shndx is SHN_UNDEF until there is one */
+	u64 rival;		 /* the address of another static one, or 0 */
+};
+
+static bool is_listed(const image_vec *images, const struct module *module)
+{
+	vec_for_each(image, images)
+		if (image->module == module)
+			return true;
+	return false;
+}
+
+static bool is_program(pid_t pid, const struct module *module)
+{
+	__autofree char *link = xasprintf("/proc/%d/exe", pid);
+	__autofree char *path = realpath(link, NULL);
+
+	return path && streq(path, module_path(module));
+}
+
+int images_list(struct spaces *spaces, pid_t pid, image_vec *images, struct error *err)
+{
+	__autofree char *path = xasprintf("/proc/%d/maps", pid), *line = NULL;
+	__cleanup(fclosep) FILE *maps = fopen(path, "re");
+	size_t size = 0, first = images->len;
+
+	if (!maps)
+		return error_system(err, -errno, "cannot read %s: %m%s", path,
+				    errno == EACCES ? "; run kscope with sudo" : "");
+	while (getline(&line, &size, maps) > 0) {
+		char *dash;
+		u64 start = strtoull(line, &dash, 16), end = strtoull(dash + 1, NULL, 16);
+		const struct mapping *mapping = space_find(spaces_find(spaces, pid), start);
+		struct image image;
+
+		if (!mapping || module_kind(mapping->module) != MODULE_FILE || !mapping->has_bias ||
+		    is_listed(images, mapping->module))
+			continue;
+		image = (struct image){ mapping->module, mapping->bias };
+		snprintf(image.link, sizeof(image.link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+			 pid, start, end);
+		vec_push(images, image);
+		if (is_program(pid, image.module)) {
+			*vec_last(images) = images->at[first];
+			images->at[first] = image;
+		}
+	}
+	return 0;
+}
+
+static bool is_global(const GElf_Sym *symbol)
+{
+	return symbol->st_shndx != SHN_UNDEF && GELF_ST_BIND(symbol->st_info) != STB_LOCAL;
+}
+
+static void take_match(struct search *search, const GElf_Sym *symbol)
+{
+	if (is_global(&search->best))
+		return;
+	if (is_global(symbol) || search->best.st_shndx == SHN_UNDEF)
+		*search = (struct search){ .name = search->name, .best = *symbol };
+	else if (symbol->st_value != search->best.st_value)
+		search->rival = symbol->st_value;
+}
+
+static void scan_table(struct search *search, Elf *elf, GElf_Word type, u64 bias)
+{
+	GElf_Shdr header = {};
+	Elf_Data *data = elf ? elf_getdata(elf_section_of_type(elf, type, &header), NULL) : NULL;
+	GElf_Sym symbol;
+
+	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+		const char *name = elf_strptr(elf, header.sh_link, symbol.st_name) ?: "";
+		const char *version = skip_prefix(name, search->name);
+
+		if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS)
+			continue;
+		symbol.st_value += bias;
+		if (search->nearest)
+			nearest_offer(search->nearest, name);
+		else if (version && (!*version || *version == '@'))
+			take_match(search, &symbol);
+	}
+}
+
+static void scan_file(struct search *search, const struct image *image)
+{
+	Elf *elf = module_elf(image->module);
+
+	scan_table(search, elf, SHT_DYNSYM, image->bias);
+	scan_table(search, elf, SHT_SYMTAB, image->bias);
+}
+
+bool image_find_function(const struct image *image, const char *name, GElf_Sym *symbol)
+{
+	struct search search = { name };
+
+	scan_file(&search, image);
+	*symbol = search.best;
+	return is_global(symbol) && GELF_ST_TYPE(symbol->st_info) == STT_FUNC;
+}
+
+static void scan_images(struct search *search, const image_vec *images)
+{
+	vec_for_each(image, images) {
+		scan_file(search, image);
+		if (search->best.st_shndx == SHN_UNDEF)
+			scan_table(search, module_debug_elf(image->module), SHT_SYMTAB,
+				   image->bias);
+		/* The program's own hides those of its libraries, even if it is static. */
+		if (is_global(&search->best) ||
+		    (image == images->at && search->best.st_shndx != SHN_UNDEF))
+			return;
+	}
+}
+
+int images_find_symbol(const image_vec *images, struct nearest *nearest, GElf_Sym *symbol,
+		       struct error *err)
+{
+	struct search search = { nearest->word };
+
+	scan_images(&search, images);
+	*symbol = search.best;
+	if (symbol->st_shndx == SHN_UNDEF) {
+		search.nearest = nearest;
+		scan_images(&search, images);
+		return -ENOENT;
+	}
+	if (search.rival)
+		return error_usage(err,
+				   "several static symbols are called %s, at 0x%" PRIx64
+				   " and 0x%" PRIx64 "; give -p, and the address of one",
+				   search.name, symbol->st_value, search.rival);
+	if (GELF_ST_TYPE(symbol->st_info) == STT_TLS)
+		return error_usage(err, "%s is thread-local; give the address of one thread's copy",
+				   search.name);
+	if (GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
+		return error_usage(
+			err,
+			"%s is an IFUNC, which only chooses among implementations; name one of those",
+			search.name);
+	return 0;
+}

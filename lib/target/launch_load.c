@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Runs the launched command, under ptrace, until the dynamic linker has done its work. */
+#include <elf.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "base/signals.h"
+#include "target/launch.h"
+#include "target/proc.h"
+
+/* ud2 on x86-64, and udf on arm64. Unlike a breakpoint, it leaves the program counter on itself. */
+#define UNDEFINED_INSTRUCTION 0x00000b0fUL
+#define OPTIONS (PTRACE_O_EXITKILL | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK)
+
+struct trap {
+	u64 address;
+	unsigned long original;
+};
+
+/* 0 for a 32-bit program. */
+static u64 entry_point(pid_t pid)
+{
+	Elf64_auxv_t entries[64] = {};
+
+	proc_read(pid, "auxv", (char *)entries, sizeof(entries));
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
+		if (entries[i].a_type == AT_ENTRY)
+			return entries[i].a_un.a_val;
+	return 0;
+}
+
+static bool set_trap(pid_t pid, struct trap *trap)
+{
+	trap->address = entry_point(pid);
+	errno = 0;
+	trap->original = ptrace(PTRACE_PEEKTEXT, pid, trap->address, NULL);
+	return !errno && !ptrace(PTRACE_POKETEXT, pid, trap->address,
+				 (trap->original & ~0xffffffffUL) | UNDEFINED_INSTRUCTION);
+}
+
+static bool sprang_trap(pid_t pid, const struct trap *trap)
+{
+	siginfo_t info;
+
+	return !ptrace(PTRACE_GETSIGINFO, pid, NULL, &info) && info.si_signo == SIGILL &&
+	       (uintptr_t)info.si_addr == trap->address;
+}
+
+/* A library's constructor has forked, and the child has a copy of the trap. */
+static void free_child(pid_t parent, const struct trap *trap)
+{
+	unsigned long child;
+
+	if (ptrace(PTRACE_GETEVENTMSG, parent, NULL, &child) < 0)
+		return;
+	waitpid(child, NULL, __WALL);
+	ptrace(PTRACE_POKETEXT, child, trap->address, trap->original);
+	ptrace(PTRACE_DETACH, child, NULL, NULL);
+}
+
+static int wait_for_stop(struct launch *launch, int *status, struct error *err)
+{
+	sigset_t signals = ending_signals();
+
+	sigaddset(&signals, SIGCHLD);
+	while (waitpid(launch->pid, status, __WALL | WNOHANG | WUNTRACED) == 0) {
+		int number = sigwaitinfo(&signals, NULL);
+
+		if (number > 0 && number != SIGCHLD)
+			return error_system(err, -EINTR, "interrupted while %s was loading",
+					    launch->name);
+	}
+	if (WIFSTOPPED(*status))
+		return 0;
+	if (launch_exited(launch, *status, err) == 0)
+		error_set(err, launch->status ?: STATUS_FAILED,
+			  "%s ended while its libraries were loading; check that it runs by itself",
+			  launch->name);
+	return -ECHILD;
+}
+
+static int run_to_entry(struct launch *launch, struct error *err)
+{
+	struct trap trap = {};
+	int status, r;
+
+	while ((r = wait_for_stop(launch, &status, err)) == 0) {
+		int event = status >> 16;
+
+		if (event == PTRACE_EVENT_EXEC && !set_trap(launch->pid, &trap))
+			return 0;
+		if (event == PTRACE_EVENT_FORK)
+			free_child(launch->pid, &trap);
+		if (!event && sprang_trap(launch->pid, &trap)) {
+			ptrace(PTRACE_POKETEXT, launch->pid, trap.address, trap.original);
+			return 0;
+		}
+		ptrace(PTRACE_CONT, launch->pid, NULL, (long)(event ? 0 : WSTOPSIG(status)));
+	}
+	return r;
+}
+
+int launch_load(struct launch *launch, struct error *err)
+{
+	int status, r;
+
+	if (ptrace(PTRACE_SEIZE, launch->pid, NULL, (long)OPTIONS) < 0)
+		return error_system(
+			err, -errno,
+			"cannot ptrace %s to see what it loads: %m; start it yourself, and give -p",
+			launch->name);
+	launch_release(launch);
+	launch->released = false;
+	r = run_to_entry(launch, err);
+	if (r < 0)
+		return r;
+	/* An ordinary stop, so that --ptrace can seize it anew. */
+	kill(launch->pid, SIGSTOP);
+	ptrace(PTRACE_DETACH, launch->pid, NULL, NULL);
+	launch->loaded = true;
+	return wait_for_stop(launch, &status, err);
+}
