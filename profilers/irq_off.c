@@ -147,6 +147,7 @@ MONITOR(irq_off) = {
 		"where interrupts came back on. It takes no --exclude-* or sample filter, since a "
 		"tick that was dropped would look like a stall.",
 	.examples = examples,
+	.needs = NEEDS_WHOLE_CPUS,
 	.flags = MONITOR_KERNEL_STACKS,
 	.options = options,
 	.state_size = sizeof(struct irq_off),

@@ -99,6 +99,7 @@ MONITOR(list) = {
 		       "SYS:NAME or of NAME. A list that is longer than the terminal goes through "
 		       "$PAGER.",
 	.examples = examples,
+	.needs = NEEDS_TRACEPOINTS,
 	.max_words = 1,
 	.words_hint = "[PATTERN]",
 	.run = list_run,

@@ -71,6 +71,7 @@ MONITOR(page_faults) = {
 		"Prints each page fault's address and the code that caused it. -g adds the stack "
 		"and the user registers.",
 	.examples = examples,
+	.needs = NEEDS_SAMPLING,
 	.flags = MONITOR_MODES,
 	.state_size = sizeof(struct page_faults),
 	.open = page_faults_open,

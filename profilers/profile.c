@@ -86,6 +86,7 @@ MONITOR(profile) = {
 		"with -g, its stack too. It counts cycles where the hardware can, and otherwise "
 		"uses the kernel's cpu-clock.",
 	.examples = examples,
+	.needs = NEEDS_SAMPLING,
 	.flags = MONITOR_TICKS | MONITOR_MODES,
 	.options = options,
 	.state_size = sizeof(struct profile_state),

@@ -146,6 +146,7 @@ MONITOR(record) = {
 		"the stack that each one sleeps in. It writes profile.json.gz, which opens at "
 		"profiler.firefox.com, unless --export names other files.",
 	.examples = examples,
+	.needs = NEEDS_SAMPLING,
 	.flags = MONITOR_TICKS | MONITOR_MODES | MONITOR_RECORDER,
 	.options = options,
 	.state_size = sizeof(struct record),

@@ -2,6 +2,7 @@
 /* A profiler, and the registry of them all. */
 #pragma once
 
+#include "core/facility.h"
 #include "core/option.h"
 
 struct cmdline;
@@ -37,6 +38,8 @@ struct monitor {
 		*event_template; /* "/./" and the attributes that it reads: "/./num=./[key=./]" */
 
 	unsigned int flags;
+	/* What it cannot run without, as enum facility_bit. For a device, 0 means tracepoints. */
+	unsigned int needs;
 	const struct option_spec *options; /* ended by {} */
 	/* Its options and state are one struct of this size: zeroes, or a copy of `defaults`. */
 	size_t state_size;

@@ -140,9 +140,22 @@ static void write_summaries(const struct page *page, const char *title, bool too
 	}
 }
 
+static struct page page_for(unsigned int columns, struct writer *out)
+{
+	return (struct page){ out, MIN(MAX(columns ?: DEFAULT_WIDTH, MIN_WIDTH), MAX_WIDTH) };
+}
+
+void usage_write_entry(unsigned int columns, const char *label, size_t indent, const char *text,
+		       struct writer *out)
+{
+	const struct page page = page_for(columns, out);
+
+	write_entry(&page, label, indent, text);
+}
+
 void usage_write(const struct monitor *monitor, unsigned int columns, struct writer *out)
 {
-	const struct page page = { out, MIN(MAX(columns ?: DEFAULT_WIDTH, MIN_WIDTH), MAX_WIDTH) };
+	const struct page page = page_for(columns, out);
 
 	if (monitor) {
 		write_profiler(&page, monitor);

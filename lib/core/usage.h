@@ -7,5 +7,9 @@
 /* Of @monitor, or for NULL of kscope. @columns is the terminal's width, or 0. */
 void usage_write(const struct monitor *monitor, unsigned int columns, struct writer *out);
 
+/* @label, and beside it @text, wrapped from column @indent on. */
+void usage_write_entry(unsigned int columns, const char *label, size_t indent, const char *text,
+		       struct writer *out);
+
 /* In quotes, if a shell would not otherwise read it back as one word. */
 void write_shell_word(struct writer *out, const char *word);

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What can this machine and this user do? */
+#include <kscope/plan.h>
+#include <kscope/tool.h>
+
+#define VERDICT_COLUMN 20
+#define DETAIL_COLUMN 25
+
+struct findings {
+	struct output *output;
+	struct report *json; /* NULL for text */
+	unsigned int lacking;
+};
+
+static unsigned int needs_of(const struct monitor *monitor)
+{
+	return monitor->needs ?: monitor->run ? 0 : NEEDS_TRACEPOINTS;
+}
+
+/* The profilers that need any of @bits, or with @those false, the others. */
+static const char *list_profilers(unsigned int bits, bool those, struct writer *out)
+{
+	monitor_for_each(monitor)
+		if (those == !!(needs_of(monitor) & bits))
+			writer_printf(out, "%s%s", out->len ? ", " : "", monitor->name);
+	return out->len ? writer_text(out) : NULL;
+}
+
+static void write_detail(struct output *output, const char *title, const char *text)
+{
+	__autofree char *line = text ? xasprintf("%s %s", title, text) : NULL;
+
+	if (line)
+		usage_write_entry(output->columns, "", DETAIL_COLUMN, line, &output->results);
+}
+
+static void examine(struct findings *findings, const struct facility *facility)
+{
+	__cleanup(writer_free) struct writer names = {};
+	__autoerror struct error err = {};
+	struct output *output = findings->output;
+	bool available = facility->try(&err) == 0;
+	const char *ruled_out = available ? NULL : list_profilers(facility->bit, true, &names);
+	__autofree char *label =
+		xasprintf("%-*s%s", VERDICT_COLUMN, facility->name, available ? "yes" : "no");
+
+	findings->lacking |= available ? 0 : facility->bit;
+	if (findings->json) {
+		report_text(findings->json, facility->name);
+		report_unsigned(findings->json, available);
+		report_text(findings->json, available ? NULL : err.text);
+		report_text(findings->json, ruled_out);
+		report_text(findings->json, available ? NULL : facility->affects);
+		return;
+	}
+	usage_write_entry(output->columns, label, DETAIL_COLUMN, available ? "" : err.text,
+			  &output->results);
+	write_detail(output, "Rules out:", ruled_out);
+	write_detail(output, "You lose:", available ? NULL : facility->affects);
+}
+
+static struct report *begin_json(struct output *output)
+{
+	struct report *report = report_new(output, "doctor");
+
+	report_begin(report, &(struct report_period){ .last = true });
+	report_column(report, KEY_COLUMN(COLUMN_TEXT, "facility"));
+	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "available"));
+	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "remedy"));
+	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "rules_out"));
+	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "loses"));
+	return report;
+}
+
+static int doctor_run(const struct cmdline *cmdline, struct output *output, struct error *err)
+{
+	__cleanup(writer_free) struct writer names = {};
+	struct findings findings = { output,
+				     output->format == FORMAT_JSON ? begin_json(output) : NULL };
+
+	for (const struct facility *facility = facilities; facility->name; facility++)
+		examine(&findings, facility);
+	if (findings.json) {
+		report_end(findings.json);
+		report_free(findings.json);
+	} else {
+		writer_char(&output->results, '\n');
+		usage_write_entry(output->columns, "These can run:", VERDICT_COLUMN,
+				  list_profilers(findings.lacking, false, &names),
+				  &output->results);
+	}
+	output_summary(output, &(struct summary){ .engine = "none", .stop = "exited" });
+	return 0;
+}
+
+static const char *const examples[] = { "doctor", NULL };
+
+MONITOR(doctor) = {
+	.name = "doctor",
+	.summary = "Say what this machine and user can do",
+	.description = "Tries each facility that kscope uses. For those that fail, it gives the "
+		       "remedy, and the profilers and features that depend on them.",
+	.examples = examples,
+	.run = doctor_run,
+};

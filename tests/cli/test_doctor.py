@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What `doctor` says agrees with what then happens."""
+
+from pathlib import Path
+
+import pytest
+
+from harness import KNOWN, KSCOPE, finish, kscope, started
+
+EVENT = "syscalls:sys_enter_getppid"
+USERS = {
+    "root": [],
+    "nobody": ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"],
+    "perfmon": ["setpriv", "--bounding-set=-all,+perfmon"],
+    "no-capability": ["setpriv", "--bounding-set=-all"],
+    "container": ["unshare", "--pid", "--fork", "--mount-proc"],
+}
+# A command that works only with these facilities.
+TRIALS = [
+    ({"sampling"}, ["profile", "--", "true"]),
+    ({"whole-cpus"}, ["profile", "--duration", "1ms"]),
+    ({"tracepoints"}, ["trace", "-e", "sched:sched_switch", "--", "true"]),
+    ({"tracepoints", "bpf", "host-pids"}, ["top", "--engine", "bpf", "-e", EVENT, "--", "true"]),
+    ({"kprobes"}, ["trace", "-e", "kprobe:do_exit", "--no-inherit", "--", "true"]),
+    ({"uprobes"}, ["trace", "-e", f'uprobe:probed@"{KNOWN}"', "--no-inherit", "--", "true"]),
+]
+
+
+def run_as(user, *words):
+    with open(KSCOPE) as program, started(*USERS[user], f"/proc/self/fd/{program.fileno()}", *words,
+                                          pass_fds=[program.fileno()], cwd="/") as tool:
+        return finish(tool)
+
+
+def findings(user):
+    rows = run_as(user, "doctor", "--format", "json").clean().objects("row")
+    return {row["key"]["facility"]: {**row["values"], **row["labels"]} for row in rows}
+
+
+@pytest.mark.parametrize("user", USERS)
+def test_a_command_works_exactly_where_its_facilities_are_said_to(user):
+    found = findings(user)
+    for needed, words in TRIALS:
+        result = run_as(user, *words)
+        assert (result.status == 0) == all(found[name]["available"] for name in needed), \
+            (words, result.stderr)
+    assert all(bool(each["remedy"]) != each["available"] for each in found.values())
+
+
+def test_the_kernels_own_files_agree():
+    found = findings("root")
+    for name, path in [("btf", "/sys/kernel/btf/vmlinux"), ("kcore", "/proc/kcore"),
+                       ("kvm", "/sys/kernel/tracing/events/kvm/kvm_exit")]:
+        assert found[name]["available"] == Path(path).exists()
+
+
+def test_a_user_is_told_which_profilers_are_ruled_out_and_how_to_get_them():
+    tracepoints = findings("nobody")["tracepoints"]
+    ruled_out = set(tracepoints["rules_out"].split(", "))
+    assert {"trace", "syscalls", "list"} <= ruled_out
+    assert not {"record", "doctor"} & ruled_out
+    assert "sudo" in tracepoints["remedy"]
+
+
+def test_the_text_ends_with_the_profilers_that_can_run():
+    for user, can in [("root", True), ("nobody", False)]:
+        _, runnable = run_as(user, "doctor").clean().stdout.split("These can run:")
+        assert ("syscalls," in runnable.split()) == can
+    assert max(map(len, kscope("doctor").stdout.splitlines())) <= 80
