@@ -63,6 +63,12 @@ void report_text(struct report *report, const char *text)
 	vec_push(&sheet->cells, cell);
 }
 
+void report_missing(struct report *report, const char *why)
+{
+	report_text(report, why);
+	vec_last(&report->sheet.cells)->is_null = true;
+}
+
 void report_series(struct report *report, const u64 *counts, size_t len)
 {
 	struct sheet *sheet = &report->sheet;

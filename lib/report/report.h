@@ -32,6 +32,8 @@ static inline void report_signed(struct report *report, s64 number)
 
 /* NULL is blank in text, and null in JSON. */
 void report_text(struct report *report, const char *text);
+/* In place of a number: @why in text, and null in JSON. */
+void report_missing(struct report *report, const char *why);
 void report_series(struct report *report, const u64 *counts, size_t len);
 /* After a row's last cell: the stack, or NO_STACK, that is shown under it. */
 void report_stack(struct report *report, struct stacks *stacks, stack_id stack);

@@ -27,6 +27,12 @@ static inline void cell_write_integer(struct cell cell, struct writer *out)
 		writer_u64(out, cell.number);
 }
 
+static inline void cell_write_hundredths(struct cell cell, struct writer *out)
+{
+	writer_u64(out, cell.number / 100);
+	writer_printf(out, ".%02u", (unsigned int)(cell.number % 100));
+}
+
 static inline bool column_is_hist(const struct column *column)
 {
 	return column->type == COLUMN_HIST || column->type == COLUMN_DURATION_HIST;

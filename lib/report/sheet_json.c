@@ -26,6 +26,8 @@ static void write_member(const struct sheet *sheet, const struct column *column,
 		writer_string(out, "null");
 	else if (column->type == COLUMN_TEXT)
 		write_json_string(out, sheet_text(sheet, cell), cell.len);
+	else if (column->type == COLUMN_HUNDREDTHS)
+		cell_write_hundredths(cell, out);
 	else if (column->type == COLUMN_SERIES)
 		write_series(sheet, cell, out);
 	else if (column_is_hist(column))

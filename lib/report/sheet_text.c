@@ -41,8 +41,10 @@ static void put_cell(struct grid *grid, const struct sheet *sheet, const struct 
 	struct cell cell = row[column - sheet->columns.at];
 	struct writer *text = &grid->text;
 
-	if (column->type == COLUMN_TEXT || column->type == COLUMN_ITEM) {
+	if (column->type == COLUMN_TEXT || column->type == COLUMN_ITEM || cell.is_null) {
 		write_escaped(text, sheet_text(sheet, cell), cell.len);
+	} else if (column->type == COLUMN_HUNDREDTHS) {
+		cell_write_hundredths(cell, text);
 	} else if (column->type == COLUMN_DURATION) {
 		write_microseconds(text, cell.number);
 	} else if (cell.is_signed) {
