@@ -222,6 +222,15 @@ static bool fans_out_too_far(const struct capture *capture)
 	return threads.len > 1 && threads.len * capture->nr_rings >= FAN_OUT_MAX;
 }
 
+/* What such a counter gains on a whole CPU cannot be sifted by thread. */
+static bool reads_counters(const struct capture *capture)
+{
+	vec_for_each(event, capture->request.events)
+		if ((*event)->sampling.counters || (*event)->reads_count)
+			return true;
+	return false;
+}
+
 static int cover_tasks(struct capture *capture, struct error *err)
 {
 	struct output *output = capture->context->output;
@@ -236,11 +245,11 @@ static int cover_tasks(struct capture *capture, struct error *err)
 			r = cover_threads(capture, err);
 		}
 	}
-	if (r != -EAGAIN || capture->request.counting)
+	if (r != -EAGAIN || (capture->request.counting && !reads_counters(capture)))
 		return r;
 
 	/* A uprobe on whole CPUs would slow down every process that maps the file. */
-	if (!has_uprobes(capture)) {
+	if (!has_uprobes(capture) && !reads_counters(capture)) {
 		__autofree char *reason = xstrdup(err->text);
 
 		start_over(capture);

@@ -128,6 +128,9 @@ int device_open_engine(struct device *device, struct error *err)
 	enum engine_choice choice = dev->options->engine;
 	int r;
 
+	if (choice != ENGINE_BPF && device->captured.len == 1 &&
+	    event_only_counts(device->captured.at[0]))
+		return open_capture(device, true, err);
 	if (choice != ENGINE_BPF && !why_samples(device) && counters_are_exact(dev)) {
 		r = open_capture(device, true, err);
 		if (r == 0)

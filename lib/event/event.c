@@ -3,6 +3,7 @@
 
 #include <event-parse.h>
 
+#include "event/counters.h"
 #include "event/probe.h"
 #include "event/registers.h"
 #include "event/sampling.h"
@@ -19,6 +20,7 @@ static void event_free(struct event *event)
 	expr_scope_free(&event->scope);
 	probe_free(event->probe);
 	sample_filter_free(event->sampling.filter);
+	counters_free(event->sampling.counters);
 	free(event->filter_text);
 	free(event->source);
 	free(event->full_name);
@@ -64,6 +66,7 @@ int event_select(struct event *event, struct machine *machine, struct perf_event
 {
 	attr->config1 = 0;
 	attr->config2 = 0;
+	attr->sample_type |= event->reads_count ? PERF_SAMPLE_READ : 0;
 	if (event->probe)
 		return probe_select(event, machine, attr, err);
 	if (event->kind == EVENT_SAMPLED) {

@@ -5,8 +5,9 @@
 #include <linux/perf_event.h>
 
 #include "event/machine.h"
-#include "target/cpus.h"
+#include "event/pmu.h"
 
+struct counters;
 struct probe;
 struct sample_filter;
 struct tep_event;
@@ -62,10 +63,15 @@ struct attribute {
 /* For EVENT_SAMPLED. */
 struct sampling {
 	u32 type;
-	u64 config;
+	u64 config, config1, config2;
 	u64 frequency_hz, period; /* the first that is not 0 */
 	bool exclude_user, exclude_kernel, exclude_host, exclude_guest, exclude_idle;
 	struct sample_filter *filter;
+	struct counters *counters; /* those that it is the anchor of, or NULL */
+
+	unsigned int precision; /* precise_ip */
+	bool memory; /* the chain's weight, data source and physical address are wanted */
+	struct encoding helper; /* unless its config is 0, an event that has to lead it */
 
 	bool steady;  /* a pause in its ticks would mislead, so throttling counts as a loss */
 	bool address; /* sample.address is wanted */
@@ -106,12 +112,13 @@ struct event {
 	struct stack_request stack;
 	/* For wake-ups and the like, the pid field of the thread that a hit is about; else NULL. */
 	const struct tep_format_field *about;
-	bool at_exit;	 /* it may fire after the exiting thread has lost its own perf events */
-	bool only_about; /* a hit belongs to that thread alone, not to the one that it fires in */
-	bool all_tasks;	 /* even with a task target, take every hit on its CPUs */
-	bool wants_abi;	 /* its expressions read EXPR_COMPAT */
-	bool weighted;	 /* a perf counter adds up a delay instead of the hits */
-	u64 registers;	 /* the sample_regs_intr that its expressions need */
+	bool at_exit;	  /* it may fire after the exiting thread has lost its own perf events */
+	bool only_about;  /* a hit belongs to that thread alone, not to the one that it fires in */
+	bool all_tasks;	  /* even with a task target, take every hit on its CPUs */
+	bool wants_abi;	  /* its expressions read EXPR_COMPAT */
+	bool reads_count; /* each sample has the value of its own counter */
+	bool weighted;	  /* a perf counter adds up a delay instead of the hits */
+	u64 registers;	  /* the sample_regs_intr that its expressions need */
 
 	VEC(struct attribute) attributes; /* in the order given */
 	struct perf_cpu_map *cpus;	  /* cpus=, or NULL */
@@ -151,6 +158,15 @@ int event_compile(struct event *event, const char *text, struct expr **expr, str
 
 /* Explains why a filter with no expression form is wrong, once the kernel has refused it too. */
 int event_filter_error(struct event *event, struct error *err);
+
+/* Gives @fd the event's filter, for a counter, which nothing can filter afterwards. */
+int event_require_kernel_filter(struct event *event, int fd, struct error *err);
+
+/* Whether it never samples, and is there only to carry counters. */
+static inline bool event_only_counts(const struct event *event)
+{
+	return event->sampling.counters && !event->sampling.period;
+}
 
 static inline bool event_has_stack(const struct event *event)
 {

@@ -3,6 +3,7 @@
 
 #include <sys/ioctl.h>
 
+#include "event/counters.h"
 #include "event/libperf.h"
 #include "event/sample_filter.h"
 
@@ -17,9 +18,31 @@ struct evlist *evlist_new(const struct subject *subject)
 
 void evlist_free(struct evlist *evlist)
 {
+	vec_for_each(descriptor, &evlist->descriptors)
+		if (descriptor->counters)
+			counter_set_free(descriptor->counters);
 	perf_evlist__delete(evlist->evsels);
 	vec_free(&evlist->descriptors);
 	free(evlist);
+}
+
+static bool kernel_takes_filter(const struct event *event, int fd)
+{
+	return ioctl(fd, PERF_EVENT_IOC_SET_FILTER,
+		     event->filter ? expr_kernel_text(event->filter) : event->filter_text) == 0;
+}
+
+int event_require_kernel_filter(struct event *event, int fd, struct error *err)
+{
+	if (event->kernel_filter && kernel_takes_filter(event, fd))
+		return 0;
+	if (!event->filter)
+		return event_filter_error(event, err);
+	return error_usage(
+		err,
+		"the counter of %s is in the kernel, which cannot apply the filter '%s'; "
+		"compare fields with constants, or use stat",
+		event->full_name, event->filter_text);
 }
 
 static int set_filter(struct channel *channel, int fd, struct error *err)
@@ -29,15 +52,43 @@ static int set_filter(struct channel *channel, int fd, struct error *err)
 	if (event && event->sampling.filter &&
 	    ioctl(fd, PERF_EVENT_IOC_SET_BPF, sample_filter_fd(event->sampling.filter)) < 0)
 		return event_open_error(event, -errno, err);
-	if (!event || !event->filter_text || channel->user_filter)
+	if (!event || !event->filter_text)
 		return 0;
-	if (ioctl(fd, PERF_EVENT_IOC_SET_FILTER,
-		  event->filter ? expr_kernel_text(event->filter) : event->filter_text) == 0)
+	if (event->reads_count)
+		return event_require_kernel_filter(event, fd, err);
+	if (channel->user_filter || kernel_takes_filter(event, fd))
 		return 0;
 	if (!event->filter)
 		return event_filter_error(event, err);
 	channel->user_filter = true;
 	return 0;
+}
+
+/* Some processors sample an event only in the group of another, which merely counts. */
+static int open_channel(struct evlist *evlist, const struct subject *subject,
+			struct channel *channel, struct perf_evsel *evsel)
+{
+	const struct encoding *helper = channel->event ? &channel->event->sampling.helper : NULL;
+	struct perf_evsel *leader = NULL;
+	int r = 0;
+
+	if (helper && helper->config) {
+		leader = perf_evsel__new(&(struct perf_event_attr){
+			.size = sizeof(struct perf_event_attr),
+			.type = helper->type,
+			.config = helper->config,
+			.inherit = channel->attr.inherit,
+			.exclude_kernel = channel->attr.exclude_kernel,
+			.use_clockid = channel->attr.use_clockid,
+			.clockid = channel->attr.clockid,
+		});
+		perf_evlist__add(evlist->evsels, leader);
+		r = libperf_open(leader, channel->cpus, subject_pid(subject),
+				 subject_flags(subject));
+	}
+	return r     ?:
+		       libperf_open_under(leader, evsel, channel->cpus, subject_pid(subject),
+					  subject_flags(subject));
 }
 
 int evlist_add(struct evlist *evlist, const struct subject *subject, struct channel *channel,
@@ -48,10 +99,7 @@ int evlist_add(struct evlist *evlist, const struct subject *subject, struct chan
 	int r, i;
 
 	perf_evlist__add(evlist->evsels, evsel);
-	if (subject->cgroup)
-		r = libperf_open(evsel, channel->cpus, subject->cgroup->fd, PERF_FLAG_PID_CGROUP);
-	else
-		r = libperf_open(evsel, channel->cpus, subject->thread.tid ?: -1, 0);
+	r = open_channel(evlist, subject, channel, evsel);
 	if (r == -ENOENT && subject->cgroup)
 		return error_system(
 			err, r,
@@ -71,6 +119,10 @@ int evlist_add(struct evlist *evlist, const struct subject *subject, struct chan
 		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fds[cpu.cpu]) < 0 ||
 		    ioctl(fd, PERF_EVENT_IOC_ID, &descriptor.id) < 0)
 			return event_open_error(channel->event, -errno, err);
+		if (channel->event && channel->event->sampling.counters)
+			r = counter_set_open(subject, &descriptor, &descriptor.counters, err);
+		if (r < 0)
+			return r;
 		vec_push(&evlist->descriptors, descriptor);
 	}
 	if (!channel->attr.enable_on_exec && perf_evsel__enable(evsel) < 0)
@@ -81,12 +133,19 @@ int evlist_add(struct evlist *evlist, const struct subject *subject, struct chan
 void evlist_disable(struct evlist *evlist)
 {
 	perf_evlist__disable(evlist->evsels);
+	vec_for_each(descriptor, &evlist->descriptors)
+		if (descriptor->counters)
+			counter_set_disable(descriptor->counters);
 }
 
 void descriptor_read(struct descriptor *descriptor)
 {
 	struct perf_counts_values counts;
 
+	if (descriptor->counters) {
+		descriptor->lost = counter_set_read(descriptor->counters);
+		return;
+	}
 	if (perf_evsel__read(descriptor->evsel, descriptor->cpu_index, 0, &counts) < 0)
 		return;
 	descriptor->count = counts.val;

@@ -5,6 +5,7 @@
 #include "event/ring.h"
 #include "target/target.h"
 
+struct counter_set;
 struct perf_evlist;
 
 /* One event as a device opens it. All its subjects share this. */
@@ -21,7 +22,8 @@ struct descriptor {
 	struct perf_evsel *evsel;
 	int cpu, cpu_index;
 	u64 id;
-	u64 count, lost; /* as last read */
+	u64 count, lost;	      /* as last read */
+	struct counter_set *counters; /* if its event is their anchor */
 };
 
 struct evlist {
@@ -34,6 +36,17 @@ struct subject {
 	struct thread thread; /* if its tid is not 0 */
 	const struct cgroup *cgroup;
 };
+
+/* perf_event_open()'s arguments for it. */
+static inline pid_t subject_pid(const struct subject *subject)
+{
+	return subject->cgroup ? subject->cgroup->fd : subject->thread.tid ?: -1;
+}
+
+static inline unsigned long subject_flags(const struct subject *subject)
+{
+	return subject->cgroup ? PERF_FLAG_PID_CGROUP : 0;
+}
 
 struct evlist *evlist_new(const struct subject *subject);
 void evlist_free(struct evlist *evlist);

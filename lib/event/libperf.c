@@ -20,8 +20,17 @@ static int *fd_at(struct perf_evsel *evsel, int cpu_index)
 	return xyarray__entry(evsel->fd, cpu_index, 0);
 }
 
-int libperf_open(struct perf_evsel *evsel, const struct perf_cpu_map *cpus, pid_t pid,
-		 unsigned long flags)
+int libperf_open_one(struct perf_event_attr *attr, pid_t pid, int cpu, int leader_fd,
+		     unsigned long flags)
+{
+	int fd = syscall(SYS_perf_event_open, attr, pid, cpu, leader_fd,
+			 flags | PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int libperf_open_under(struct perf_evsel *leader, struct perf_evsel *evsel,
+		       const struct perf_cpu_map *cpus, pid_t pid, unsigned long flags)
 {
 	int nr_cpus = cpus ? perf_cpu_map__nr(cpus) : 1;
 
@@ -29,14 +38,20 @@ int libperf_open(struct perf_evsel *evsel, const struct perf_cpu_map *cpus, pid_
 		return -ENOMEM;
 	for (int i = 0; i < nr_cpus; i++) {
 		int cpu = cpus ? perf_cpu_map__cpu(cpus, i).cpu : -1;
-		int fd = syscall(SYS_perf_event_open, &evsel->attr, pid, cpu, -1,
-				 flags | PERF_FLAG_FD_CLOEXEC);
+		int fd = libperf_open_one(&evsel->attr, pid, cpu, leader ? *fd_at(leader, i) : -1,
+					  flags);
 
 		if (fd < 0)
-			return -errno;
+			return fd;
 		*fd_at(evsel, i) = fd;
 	}
 	return 0;
+}
+
+int libperf_open(struct perf_evsel *evsel, const struct perf_cpu_map *cpus, pid_t pid,
+		 unsigned long flags)
+{
+	return libperf_open_under(NULL, evsel, cpus, pid, flags);
 }
 
 int libperf_fd(struct perf_evsel *evsel, int cpu_index)

@@ -16,6 +16,12 @@ struct perf_mmap;
  */
 int libperf_open(struct perf_evsel *evsel, const struct perf_cpu_map *cpus, pid_t pid,
 		 unsigned long flags);
+/* Likewise, in the group of @leader, which is open on the same CPUs. It may be NULL. */
+int libperf_open_under(struct perf_evsel *leader, struct perf_evsel *evsel,
+		       const struct perf_cpu_map *cpus, pid_t pid, unsigned long flags);
+/* One descriptor, outside any evsel. */
+int libperf_open_one(struct perf_event_attr *attr, pid_t pid, int cpu, int leader_fd,
+		     unsigned long flags);
 int libperf_fd(struct perf_evsel *evsel, int cpu_index);
 /* Opens the event on this thread, and closes it again. */
 int libperf_try(struct perf_event_attr *attr);

@@ -3,6 +3,8 @@
 
 #include <sys/sysmacros.h>
 
+#include "event/counters.h"
+
 static const u64 *take_registers(const u64 **at, u64 mask, u64 *abi)
 {
 	const u64 *registers = *at + 1;
@@ -25,6 +27,20 @@ static void take_user_stack(const u64 **at, struct sample_chain *chain)
 	chain->user_stack_bytes = *(*at)++;
 }
 
+/* Every read_format here has PERF_FORMAT_LOST, so a counter takes two words. */
+static void take_reading(const u64 **at, const struct perf_event_attr *attr,
+			 struct sample_chain *chain)
+{
+	if (attr->read_format & PERF_FORMAT_GROUP) {
+		chain->reading = (const struct group_reading *)*at;
+		*at = (const u64 *)&chain->reading->members[chain->reading->nr_members];
+		return;
+	}
+	chain->count = **at;
+	chain->counter_is_inherited = attr->inherit;
+	*at += 2;
+}
+
 void record_decode_any(const struct sample_record *record, const struct perf_event_attr *attr,
 		       struct sample *sample, struct sample_chain *chain)
 {
@@ -32,11 +48,16 @@ void record_decode_any(const struct sample_record *record, const struct perf_eve
 	u64 type = attr->sample_type, user_abi = 0, abi;
 	const u64 *at = record->rest;
 
-	*chain = (struct sample_chain){};
+	*chain = (struct sample_chain){
+		.cpu_mode = record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK,
+		.counter_id = record->id,
+	};
 	sample->chain = chain;
 	if (type & PERF_SAMPLE_ADDR)
 		sample->address = *at++;
 	sample->period = *at++;
+	if (type & PERF_SAMPLE_READ)
+		take_reading(&at, attr, chain);
 	if (type & PERF_SAMPLE_CALLCHAIN) {
 		chain->nr_addresses = *at++;
 		chain->addresses = at;
@@ -48,9 +69,15 @@ void record_decode_any(const struct sample_record *record, const struct perf_eve
 		chain->user_registers = take_registers(&at, attr->sample_regs_user, &user_abi);
 	if (type & PERF_SAMPLE_STACK_USER)
 		take_user_stack(&at, chain);
+	if (type & PERF_SAMPLE_WEIGHT)
+		chain->weight = *at++;
+	if (type & PERF_SAMPLE_DATA_SRC)
+		chain->data_source = *at++;
 	if (type & PERF_SAMPLE_REGS_INTR)
 		sample->registers =
 			take_registers(&at, attr->sample_regs_intr, &abi) ?: no_registers;
+	if (type & PERF_SAMPLE_PHYS_ADDR)
+		chain->physical_address = *at;
 
 	if (attr->sample_regs_user == RECORD_ABI_REGISTERS)
 		chain->user_registers = NULL;

@@ -13,6 +13,8 @@
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
 	 PERF_SAMPLE_PERIOD)
 
+#define RECORD_MEMORY (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_PHYS_ADDR)
+
 struct sample_record {
 	struct perf_event_header header;
 	u64 id; /* of the descriptor, also in the tasks that inherited from it */

@@ -5,15 +5,23 @@
 #include "event/event.h"
 #include "stack/stacks.h"
 
+struct group_reading;
 struct prof_dev;
 
-/* What a stack is made from. */
+/* What a stack is made from, and the other parts that few events ask for. */
 struct sample_chain {
 	const u64 *addresses;
 	size_t nr_addresses;
 	const u64 *user_registers; /* those of unwind_register_mask(), or NULL */
 	const void *user_stack;
 	size_t user_stack_bytes;
+
+	u8 cpu_mode;			     /* PERF_RECORD_MISC_USER and so on */
+	const struct group_reading *reading; /* of the counters that it leads */
+	/* With event.reads_count. An inherited counter is one for each thread. */
+	u64 count, counter_id;
+	bool counter_is_inherited;
+	u64 weight, data_source, physical_address; /* with sampling.memory */
 };
 
 /* All but the first come only with sampling.switches. */

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "event/counters.h"
 #include "event/libperf.h"
 #include "event/ring.h"
 #include "event/side_band.h"
@@ -36,10 +37,21 @@ static u64 max_frequency_hz(void)
 											  UINT64_MAX;
 }
 
+void sampling_set_encoding(struct sampling *sampling, const struct encoding *encoding)
+{
+	sampling->type = encoding->type;
+	sampling->config = encoding->config;
+	sampling->config1 = encoding->config1;
+	sampling->config2 = encoding->config2;
+}
+
 void sampling_select(const struct sampling *sampling, struct perf_event_attr *attr)
 {
 	attr->type = sampling->type;
 	attr->config = sampling->config;
+	attr->config1 = sampling->config1;
+	attr->config2 = sampling->config2;
+	attr->precise_ip = sampling->precision;
 	attr->freq = sampling->frequency_hz > 0;
 	if (attr->freq)
 		attr->sample_freq = MIN(sampling->frequency_hz, max_frequency_hz());
@@ -52,6 +64,11 @@ void sampling_select(const struct sampling *sampling, struct perf_event_attr *at
 	attr->exclude_idle = sampling->exclude_idle;
 	attr->context_switch = attr->task = sampling->switches;
 	attr->sample_type |= sampling->address ? PERF_SAMPLE_ADDR : 0;
+	attr->sample_type |= sampling->memory ? RECORD_MEMORY : 0;
+	if (sampling->counters) {
+		attr->read_format = COUNTERS_READ_FORMAT;
+		attr->sample_type |= sampling->counters->led ? PERF_SAMPLE_READ : 0;
+	}
 	side_band_select(sampling->side_band, attr);
 	if (sampling->type == PERF_TYPE_BREAKPOINT) {
 		attr->bp_type = sampling->breakpoint.type;
@@ -68,6 +85,16 @@ int sampling_try(const struct sampling *sampling)
 	ring_init_attr(&attr, false);
 	sampling_select(sampling, &attr);
 	return libperf_try(&attr);
+}
+
+bool sampling_can_inherit_counts(void)
+{
+	struct perf_event_attr attr;
+
+	ring_init_attr(&attr, false);
+	attr.inherit = attr.exclude_kernel = true;
+	attr.sample_type |= PERF_SAMPLE_READ;
+	return libperf_try(&attr) != -EINVAL;
 }
 
 int sampling_set_modes(struct sampling *sampling, const struct sampling_options *options,

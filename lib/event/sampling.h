@@ -16,11 +16,16 @@ struct sampling_options {
 struct event *sampled_event_new(const char *name, const struct sampling *sampling,
 				struct machine *machine, event_vec *events);
 
+void sampling_set_encoding(struct sampling *sampling, const struct encoding *encoding);
+
 /* Sets the members of @attr that select the event and say when it samples. */
 void sampling_select(const struct sampling *sampling, struct perf_event_attr *attr);
 
 /* Whether the kernel lets this user sample it, tried on kscope's own thread. */
 int sampling_try(const struct sampling *sampling);
+
+/* Whether an event with reads_count can follow new tasks, which came with Linux 6.12. */
+bool sampling_can_inherit_counts(void);
 
 /* Sets the exclude_* members, unless they leave nothing to sample. */
 int sampling_set_modes(struct sampling *sampling, const struct sampling_options *options,

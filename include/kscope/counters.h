@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* For a profiler that reads groups of counters, or that uses the processor's own. */
+#pragma once
+
+#include "core/counting.h"
+#include "event/data_source.h"
+#include "event/pfm.h"
+#include "event/sample_copy.h"
