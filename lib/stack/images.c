@@ -46,7 +46,8 @@ int images_list(struct spaces *spaces, pid_t pid, image_vec *images, struct erro
 		if (!mapping || module_kind(mapping->module) != MODULE_FILE || !mapping->has_bias ||
 		    is_listed(images, mapping->module))
 			continue;
-		image = (struct image){ mapping->module, mapping->bias };
+		image = (struct image){ mapping->module, mapping->bias,
+					mapping->start - mapping->file_offset };
 		snprintf(image.link, sizeof(image.link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
 			 pid, start, end);
 		vec_push(images, image);

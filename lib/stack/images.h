@@ -11,6 +11,7 @@
 struct image {
 	struct module *module;
 	u64 bias;
+	u64 file_bias; /* an address of code less this is its offset in the file */
 	char link[64]; /* in /proc/PID/map_files; it leads to the file, even a deleted one */
 };
 
