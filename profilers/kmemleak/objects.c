@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The objects that are live. */
+#include "kmemleak.h"
+
+void objects_init(struct prof_dev *dev)
+{
+	struct kmemleak *state = dev->state;
+
+	state->record_room = state->listed && !state->family ? KEPT_RECORD_BYTES : 0;
+	hash_init(&state->objects, sizeof(struct object_key),
+		  sizeof(struct object) + state->record_room);
+}
+
+struct object object_of(struct prof_dev *dev, const struct sample *sample, u64 bytes)
+{
+	struct object object = {
+		.bytes = bytes,
+		.time_ns = sample->time_ns,
+		.stack = sample->stack,
+		.pid = sample->pid,
+		.tid = sample->tid,
+		.cpu = sample->cpu,
+		.event = sample->event->index,
+	};
+
+	memcpy(object.comm, comms_get(dev->machine->comms, sample->tid, sample->cpu), COMM_BYTES);
+	return object;
+}
+
+struct object *objects_add(struct kmemleak *state, struct object_key key,
+			   const struct object *object)
+{
+	size_t before = state->objects.len;
+	struct object *kept;
+
+	/* Its free may be among the events that are being lost. */
+	if (object->time_ns <= state->blind_until_ns)
+		return NULL;
+	if (before >= (size_t)state->max_objects && !hash_find(&state->objects, &key)) {
+		state->turned_away++;
+		return NULL;
+	}
+	kept = hash_insert(&state->objects, &key);
+	state->replaced += state->objects.len == before;
+	*kept = *object;
+	return kept;
+}
+
+bool objects_remove(struct kmemleak *state, struct object_key key, struct object *removed)
+{
+	const struct object *object = removed ? hash_find(&state->objects, &key) : NULL;
+
+	if (object)
+		*removed = *object;
+	return hash_remove(&state->objects, &key);
+}
