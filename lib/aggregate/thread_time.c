@@ -12,6 +12,7 @@ struct thread_time {
 	u64 on_ns, off_ns; /* not yet in any sample */
 	u64 last_tick_ns, since_tick_ns;
 	stack_id sleep_stack;
+	int cpu; /* of its last tick */
 };
 
 void thread_times_init(struct thread_times *times, u64 period_ns, thread_time_fn *emit, void *arg)
@@ -45,6 +46,7 @@ static void emit(struct thread_times *times, struct thread_time *time, u64 at_ns
 					.value = count * times->period_ns,
 					.cpu_ns = time->on_ns,
 					.off_cpu = off_cpu,
+					.cpu = time->cpu,
 				});
 	time->on_ns = 0;
 }
@@ -99,6 +101,7 @@ void thread_times_tick(struct thread_times *times, const struct sample *sample)
 	if (sample->time_ns == time->last_tick_ns)
 		return;
 	time->last_tick_ns = sample->time_ns;
+	time->cpu = sample->cpu;
 	see_running(times, time, sample->time_ns);
 	time->since_tick_ns = 0;
 	emit(times, time, time->since_ns, sample->stack, 1, false);

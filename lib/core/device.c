@@ -50,8 +50,7 @@ void device_enable(struct device *device)
 	if (device->context->output->verbosity > 0 && device->capture)
 		output_notice(device->context->output, "all events are enabled from %.6f on",
 			      (double)event_clock_now(&device->context->clock) / NSEC_PER_SEC);
-	recording_start(&device->context->recording, device->dev.profile, device->dev.machine,
-			&device->context->clock);
+	recording_start(&device->context->recording, &device->dev, &device->context->clock);
 	enable(device);
 }
 

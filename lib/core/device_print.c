@@ -6,18 +6,21 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "core/device_trace.h"
 #include "event/printer.h"
 #include "stack/print.h"
 #include "target/comms.h"
 
 void prof_dev_export(struct prof_dev *dev, struct profile_sample *sample)
 {
-	struct profile *profile = to_device(dev)->context->recording.profile;
+	struct recording *recording = &to_device(dev)->context->recording;
 
-	if (!profile)
+	if (recording->trace)
+		perfetto_add_stack(recording->trace, sample);
+	if (!recording->profile)
 		return;
 	sample->comm = sample->comm ?: comms_get(dev->machine->comms, sample->tid, -1);
-	profile_add(profile, sample);
+	profile_add(recording->profile, sample);
 }
 
 bool prof_dev_exporting(struct prof_dev *dev)
@@ -37,6 +40,7 @@ void prof_dev_export_hit(struct prof_dev *dev, const struct sample *sample)
 				     .count = 1,
 				     .value = period_ns,
 				     .cpu_ns = period_ns,
+				     .cpu = sample->cpu,
 			     });
 }
 
@@ -109,6 +113,8 @@ void prof_dev_print_fields(struct prof_dev *dev, const struct sample *sample,
 		print_annotated(device, sample, fields, device->context->annotation);
 		return;
 	}
+	if (unlikely(device->context->recording.trace))
+		prof_dev_trace_event(dev, sample);
 	if (unlikely(event_has_stack(sample->event)) && !dev->exports_itself)
 		prof_dev_export_hit(dev, sample);
 	if (unlikely(device->context->lines_unwanted) && !dev->exports_itself)
@@ -142,6 +148,7 @@ void prof_dev_print_result(struct prof_dev *dev, const struct sample *sample, st
 	bool json = dev->output->format == FORMAT_JSON;
 	struct expr_value value;
 
+	prof_dev_trace_event(dev, sample);
 	if (event_has_stack(sample->event))
 		prof_dev_export_hit(dev, sample);
 	begin_event(to_device(dev), sample, NULL);

@@ -4,6 +4,7 @@
 
 #include "aggregate/ring_engine.h"
 #include "base/spool.h"
+#include "core/device_trace.h"
 #include "core/perfeval.h"
 #include "event/python_probes.h"
 #include "event/trace_flags.h"
@@ -119,6 +120,8 @@ static void take_loss(void *arg, const struct loss *loss)
 
 	if (device->state == DEVICE_ACTIVE && device->ring_engine)
 		ring_engine_lose(device->ring_engine, loss);
+	if (device->state == DEVICE_ACTIVE)
+		prof_dev_trace_loss(&device->dev, loss);
 	if (device->python)
 		script_stacks_forget_all(device->dev.machine->scripts);
 	for (; device; device = device->parent)

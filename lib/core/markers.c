@@ -9,11 +9,15 @@
 static void emit(struct markers *markers, const char *text, size_t len)
 {
 	struct context *context = markers->context;
+	u64 now_ns = event_clock_now(&context->clock);
 
+	if (markers->skipping)
+		return;
 	if (len && text[len - 1] == '\r')
 		len--;
-	if (!markers->skipping)
-		output_marker(context->output, event_clock_now(&context->clock), text, len);
+	output_marker(context->output, now_ns, text, len);
+	if (context->recording.trace)
+		perfetto_add_marker(context->recording.trace, now_ns, text, len);
 }
 
 /* Lines that arrive together have no events between them, so one tick serves them all. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "core/recording.h"
 
+#include "core/prof_dev.h"
 #include "core/usage.h"
 
 #define SERVED_BY_DEFAULT "profile.json.gz"
@@ -52,6 +53,13 @@ int recording_open(struct recording *recording, const struct cmdline *cmdline,
 	if (options->serve && !recording->served)
 		vec_push(paths, recording->served = SERVED_BY_DEFAULT);
 
+	vec_for_each(path, paths)
+		if (has_suffix(*path, PERFETTO_SUFFIX) && (cmdline->monitor->flags & MONITOR_PLAN))
+			return error_usage(err,
+					   "%s adds events up, so it has no timeline for %s; "
+					   "export .svg or .pb.gz, or give the events to trace",
+					   cmdline->monitor->name, *path);
+
 	recording->title = make_title(cmdline);
 	return exports_open(
 		&(struct export_options){ paths->at, paths->len, options->flame_graph,
@@ -60,16 +68,27 @@ int recording_open(struct recording *recording, const struct cmdline *cmdline,
 		&recording->exports, err);
 }
 
-void recording_start(struct recording *recording, struct profile_spec spec, struct machine *machine,
-		     struct event_clock *clock)
+void recording_start(struct recording *recording, struct prof_dev *dev, struct event_clock *clock)
 {
+	struct profile_spec spec = dev->profile;
+	struct outfile *file;
+
 	if (!recording->exports)
 		return;
 	spec.title = recording->title;
 	spec.start_ns = event_clock_now(clock);
 	spec.start_wall_ns = event_clock_wall(clock, spec.start_ns);
 	spec.timeline = exports_need_timeline(recording->exports);
-	recording->profile = profile_new(&spec, machine->stacks);
+	if (exports_need_profile(recording->exports))
+		recording->profile = profile_new(&spec, dev->machine->stacks);
+
+	file = exports_trace(recording->exports);
+	if (!file)
+		return;
+	recording->dev = dev;
+	recording->trace = perfetto_new(
+		&(struct perfetto_spec){ file, recording->window, spec, dev->machine, clock });
+	perfetto_declare(recording->trace, &dev->events, dev->target->kind == TARGET_CPUS);
 }
 
 int recording_end_interval(struct recording *recording, struct error *err)
@@ -83,13 +102,17 @@ int recording_write(struct recording *recording, struct output *output, struct e
 {
 	__cleanup(string_vec_free) string_vec written = {};
 	__cleanup(string_vec_free) string_vec gaps = {};
-	int r;
+	int r = 0;
 
-	if (!recording->profile)
-		return 0;
-	r = exports_write(recording->exports, recording->profile, &written, err);
+	if (recording->trace) {
+		r = perfetto_finish(recording->trace, prof_dev_now(recording->dev), &written, err);
+		perfetto_shortcomings(recording->trace, &gaps);
+	}
+	if (recording->profile) {
+		r = exports_write(recording->exports, recording->profile, &written, err) ?: r;
+		profile_shortcomings(recording->profile, &gaps);
+	}
 	output_files(output, &written);
-	profile_shortcomings(recording->profile, &gaps);
 	vec_for_each(gap, &gaps)
 		output_gap(output, "%s", *gap);
 	return r;
@@ -99,6 +122,8 @@ void recording_free(struct recording *recording)
 {
 	if (recording->profile)
 		profile_free(recording->profile);
+	if (recording->trace)
+		perfetto_free(recording->trace);
 	if (recording->exports)
 		exports_free(recording->exports);
 	vec_free(&recording->paths);

@@ -6,11 +6,17 @@
 #include "event/clock.h"
 #include "event/machine.h"
 #include "export/export.h"
+#include "export/perfetto.h"
+
+struct prof_dev;
 
 /* Starts as zeroes, and stays so if nothing is to be exported. */
 struct recording {
 	struct exports *exports;
-	struct profile *profile;
+	struct profile *profile; /* NULL if the trace is the only export */
+	struct perfetto *trace;
+	struct perfetto_window window;
+	struct prof_dev *dev;
 	word_vec paths;
 	const char *served; /* the one that --serve is for */
 	char *title;
@@ -22,9 +28,8 @@ bool recording_wanted(const struct cmdline *cmdline);
 /* Checks that the files can be written. */
 int recording_open(struct recording *recording, const struct cmdline *cmdline,
 		   struct output *output, struct error *err);
-/* @spec comes from the profiler; the times and the title are added here. */
-void recording_start(struct recording *recording, struct profile_spec spec, struct machine *machine,
-		     struct event_clock *clock);
+/* The spec comes from @dev; the times and the title are added here. */
+void recording_start(struct recording *recording, struct prof_dev *dev, struct event_clock *clock);
 int recording_end_interval(struct recording *recording, struct error *err);
 /* Writes the files, and says where they are. */
 int recording_write(struct recording *recording, struct output *output, struct error *err);

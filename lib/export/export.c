@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/nearest.h"
 #include "export/formats.h"
+#include "export/perfetto.h"
 
 /* Beyond either, intervals would be slivers, and the picture shows the run as a whole. */
 #define PICTURE_MAX_INTERVALS 100
@@ -12,6 +13,7 @@
 struct format {
 	const char *suffix;
 	const char *description;
+	/* NULL for the trace, which is not made from a profile. */
 	void (*write)(const struct profile *profile, struct outfile *file);
 	unsigned int file_flags;
 	bool timeline;
@@ -23,6 +25,7 @@ static const struct format formats[] = {
 	{ ".pb.gz", "pprof", pprof_write, OUTFILE_GZIP },
 	{ ".json.gz", "Firefox Profiler", firefox_write, OUTFILE_GZIP, .timeline = true },
 	{ ".json", "Firefox Profiler", firefox_write, .timeline = true },
+	{ PERFETTO_SUFFIX, "Perfetto" },
 };
 
 struct export_file {
@@ -32,6 +35,7 @@ struct export_file {
 
 struct exports {
 	VEC(struct export_file) files;
+	struct outfile *trace;
 	/* --flame-graph. Each may be NULL, and belongs to `files`. */
 	struct outfile *stacks, *picture;
 	enum path_style style;
@@ -87,6 +91,20 @@ static int add_file(struct exports *exports, const char *path, const struct form
 	return 0;
 }
 
+static int add_export(struct exports *exports, const char *path, struct error *err)
+{
+	const struct format *format = find_format(path);
+
+	if (!format)
+		return unknown_suffix(path, err);
+	if (format->write)
+		return add_file(exports, path, format, NULL, err);
+	if (exports->trace)
+		return error_usage(err, "a run writes one Perfetto trace; leave out %s or %s",
+				   exports->trace->path, path);
+	return outfile_open(path, 0, &exports->trace, err);
+}
+
 static int add_flame_graph(struct exports *exports, const char *name, struct writer *text,
 			   struct error *err)
 {
@@ -121,13 +139,8 @@ int exports_open(const struct export_options *options, struct exports **opened, 
 
 	exports->by_interval = options->intervals;
 	paths_init(&exports->intervals, PATHS_PICTURE);
-	for (size_t i = 0; !ret && i < options->nr_paths; i++) {
-		const char *path = options->paths[i];
-		const struct format *format = find_format(path);
-
-		ret = format ? add_file(exports, path, format, NULL, err) :
-			       unknown_suffix(path, err);
-	}
+	for (size_t i = 0; !ret && i < options->nr_paths; i++)
+		ret = add_export(exports, options->paths[i], err);
 	if (!ret && options->flame_graph)
 		ret = add_flame_graph(exports, options->flame_graph, options->text, err);
 	if (ret)
@@ -144,8 +157,19 @@ void exports_free(struct exports *exports)
 	vec_for_each(export, &exports->files)
 		outfile_free(export->file);
 	vec_free(&exports->files);
+	outfile_free(exports->trace);
 	paths_free(&exports->intervals);
 	free(exports);
+}
+
+struct outfile *exports_trace(const struct exports *exports)
+{
+	return exports->trace;
+}
+
+bool exports_need_profile(const struct exports *exports)
+{
+	return exports->files.len;
 }
 
 bool exports_need_timeline(const struct exports *exports)

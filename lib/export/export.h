@@ -19,6 +19,10 @@ struct export_options {
 int exports_open(const struct export_options *options, struct exports **opened, struct error *err);
 void exports_free(struct exports *exports);
 
+/* The .pftrace, or NULL. It is written as the run goes, so exports_write() leaves it alone. */
+struct outfile *exports_trace(const struct exports *exports);
+/* Whether there is any other. */
+bool exports_need_profile(const struct exports *exports);
 /* Whether any of them needs profile_spec.timeline. */
 bool exports_need_timeline(const struct exports *exports);
 

@@ -38,6 +38,7 @@ struct profile_sample {
 	u64 count, value;
 	u64 cpu_ns; /* that the thread used since its last sample, if known */
 	bool off_cpu;
+	int cpu; /* that it ran on last, if known */
 };
 
 struct profile *profile_new(const struct profile_spec *spec, struct stacks *stacks);

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "core/device_trace.h"
+
+#include "core/capture_private.h"
+#include "core/device_private.h"
+
+void prof_dev_plan_trace(struct prof_dev *dev, struct perfetto_window window)
+{
+	struct context *context = to_device(dev)->context;
+
+	/* The perf clock drifts from BOOTTIME, so it would have to be corrected in steps. */
+	context->clock = (struct event_clock){ .monotonic = true };
+	context->recording.window = window;
+}
+
+struct perfetto *prof_dev_trace(struct prof_dev *dev)
+{
+	return to_device(dev)->context->recording.trace;
+}
+
+void prof_dev_trace_event(struct prof_dev *dev, const struct sample *sample)
+{
+	struct device *device = to_device(dev);
+	struct recording *recording = &device->context->recording;
+
+	if (!recording->trace)
+		return;
+	if (likely(sample->record))
+		perfetto_add_event(recording->trace, sample);
+	if (unlikely(perfetto_failed(recording->trace)))
+		context_stop(device->context, "error");
+}
+
+void prof_dev_trace_loss(struct prof_dev *dev, const struct loss *loss)
+{
+	struct device *device = to_device(dev);
+
+	if (prof_dev_trace(dev))
+		perfetto_add_loss(
+			prof_dev_trace(dev), loss,
+			device->parent ? 0 : capture_count_losses(device->capture, loss->cpu));
+}
+
+void prof_dev_drain(struct prof_dev *dev)
+{
+	context_drain(to_device(dev)->context);
+}
+
+void prof_dev_snapshot(struct prof_dev *dev, u64 end_ns)
+{
+	__cleanup(string_vec_free) string_vec written = {};
+	__autoerror struct error err = {};
+
+	if (perfetto_snapshot(prof_dev_trace(dev), end_ns, &written, &err) < 0)
+		prof_dev_fail(dev, &err);
+	output_files(dev->output, &written);
+}
