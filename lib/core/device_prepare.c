@@ -67,7 +67,8 @@ static int configure_stack(struct device *device, struct event *event, struct er
 {
 	const struct prof_dev *dev = &device->dev;
 	const struct callchain_defaults defaults = {
-		.all_events = device->context->exporting && !device->parent,
+		.all_events = device->context->exporting && !device->parent &&
+			      !(dev->monitor->flags & MONITOR_STACKS_IF_ASKED),
 		.kernel_only = dev->monitor->flags & MONITOR_KERNEL_STACKS,
 		.on_tasks = dev->target->kind == TARGET_TASKS,
 	};

@@ -13,6 +13,7 @@ import footprint
 import pairing
 import printing
 import recording
+import timeline
 from measure import Figure, Invalid, Settings
 
 BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
@@ -29,6 +30,7 @@ BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
     "record": recording.own_cost,
     "slowdown": recording.slowdown,
     "clang": recording.large_program,
+    "timeline": timeline.beside_perf,
 }
 
 

@@ -1,0 +1,6 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* For a profiler that writes a Perfetto trace itself. */
+#pragma once
+
+#include "aggregate/bpf_dsq.h"
+#include "core/device_trace.h"
