@@ -14,7 +14,6 @@
 	"\tfield:" declaration ";\toffset:" #offset ";\tsize:" #size ";\tsigned:" #is_signed ";\n"
 
 struct fixture {
-	char *schema_directory;
 	void *scratch;
 	struct writer text;
 	struct machine *machine;
@@ -29,7 +28,6 @@ static int setup(void **state)
 	struct fixture *f = *state = NEW(struct fixture);
 	struct error err = {};
 
-	f->schema_directory = realpath("tests/cli", NULL);
 	assert_int_equal(scratch_enter(&f->scratch), 0);
 	f->machine = machine_new(&f->text);
 	f->clock.monotonic = true;
@@ -48,7 +46,6 @@ static int teardown(void **state)
 	events_free(&f->events);
 	machine_free(f->machine);
 	writer_free(&f->text);
-	free(f->schema_directory);
 	return scratch_leave(&f->scratch);
 }
 
@@ -91,7 +88,6 @@ static const char *decode(struct fixture *f)
 	struct error err = {};
 
 	assert_int_equal(perfetto_finish(f->trace, 0, &written, &err), 0);
-	setenv("SCHEMA", f->schema_directory, true);
 	assert_int_equal(system("protoc --decode=Trace -I\"$SCHEMA\" perfetto.proto <t.pftrace >t"),
 			 0);
 	text = scratch_read("t", NULL);
@@ -280,6 +276,14 @@ static void a_message_of_any_length_gets_its_prefix(void **state)
 	}
 }
 
+/* Before any test leaves the top of the checkout. */
+static int find_schema(void **state)
+{
+	__autofree char *directory = realpath("tests/cli", NULL);
+
+	return directory ? setenv("SCHEMA", directory, true) : -errno;
+}
+
 #define trace_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void)
@@ -296,5 +300,5 @@ int main(void)
 		cmocka_unit_test(a_message_of_any_length_gets_its_prefix),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, find_schema, NULL);
 }
