@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "event/elf_symbol.h"
 
-#include <gelf.h>
 #include <inttypes.h>
 
 #include "base/nearest.h"
 #include "base/parse.h"
-#include "base/vec.h"
+#include "stack/elf_file.h"
 
 #define VERSION_HIDDEN 0x8000
 
@@ -28,17 +27,9 @@ struct search {
 	VEC(struct symbol) found;
 };
 
-static Elf_Scn *find_section(Elf *elf, Elf64_Word type, GElf_Shdr *header)
-{
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-		if (gelf_getshdr(section, header) && header->sh_type == type)
-			return section;
-	return NULL;
-}
-
 static Elf_Data *section_data(Elf *elf, Elf64_Word type, GElf_Shdr *header)
 {
-	return elf_getdata(find_section(elf, type, header), NULL);
+	return elf_getdata(elf_section_of_type(elf, type, header), NULL);
 }
 
 static const char *version_name(Elf *elf, GElf_Versym index)
@@ -117,7 +108,7 @@ static int unknown_function(struct search *search, struct error *err)
 	scan_tables(search, &nearest);
 	error_set(err, STATUS_USAGE, "no function %s in %s", search->wanted, search->path);
 	nearest_suggest(&nearest, "", err);
-	if (!find_section(search->elf, SHT_SYMTAB, &header))
+	if (!elf_section_of_type(search->elf, SHT_SYMTAB, &header))
 		error_append(
 			err,
 			"\nThe file is stripped: name a function that it exports, or give 0xADDRESS.");
@@ -200,7 +191,7 @@ static int find_symbol(Elf *elf, const char *path, const char *wanted, GElf_Sym 
 	return ret;
 }
 
-static bool code_offset(Elf *elf, u64 address, u64 *offset)
+bool elf_code_offset(Elf *elf, u64 address, u64 *offset)
 {
 	GElf_Phdr segment;
 
@@ -214,18 +205,16 @@ static bool code_offset(Elf *elf, u64 address, u64 *offset)
 	return false;
 }
 
-static bool has_section(Elf *elf, const char *name)
+const char *elf_why_no_return_probe(Elf *elf, u64 address)
 {
-	GElf_Shdr header;
-	size_t names;
+	GElf_Shdr section;
+	GElf_Ehdr header;
 
-	if (elf_getshdrstrndx(elf, &names))
-		return false;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-		if (gelf_getshdr(section, &header) &&
-		    streq(elf_strptr(elf, names, header.sh_name) ?: "", name))
-			return true;
-	return false;
+	if (gelf_getehdr(elf, &header) && address == header.e_entry)
+		return "the entry point has no return address";
+	if (elf_section_named(elf, ".go.buildinfo", &section))
+		return "Go checks its return addresses";
+	return NULL;
 }
 
 int elf_find_function(int fd, const char *path, const char *name, struct elf_function *function,
@@ -247,12 +236,8 @@ int elf_find_function(int fd, const char *path, const char *name, struct elf_fun
 	if (ret)
 		return ret;
 	*function = (struct elf_function){ .size = symbol.st_size };
-	if (!code_offset(elf, symbol.st_value, &function->file_offset))
+	if (!elf_code_offset(elf, symbol.st_value, &function->file_offset))
 		return error_usage(err, "%s is not in the code that %s loads", name, path);
-
-	if (symbol.st_value == header.e_entry)
-		function->no_return_probe = "the entry point has no return address";
-	else if (has_section(elf, ".go.buildinfo"))
-		function->no_return_probe = "Go checks its return addresses";
+	function->no_return_probe = elf_why_no_return_probe(elf, symbol.st_value);
 	return 0;
 }

@@ -2,6 +2,8 @@
 /* Finds a function in a program or library, for a uprobe. */
 #pragma once
 
+#include <libelf.h>
+
 #include "base/error.h"
 
 struct elf_function {
@@ -14,3 +16,8 @@ struct elf_function {
 /* @name is NAME, NAME@VERSION, NAME@@VERSION or a link-time 0xADDRESS. @path is for messages. */
 int elf_find_function(int fd, const char *path, const char *name, struct elf_function *function,
 		      struct error *err);
+
+/* Where the file has the code of a link-time @address. False if it loads none there. */
+bool elf_code_offset(Elf *elf, u64 address, u64 *offset);
+/* See `no_return_probe`. */
+const char *elf_why_no_return_probe(Elf *elf, u64 address);

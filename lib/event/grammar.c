@@ -129,6 +129,11 @@ static const char *bare_path(const char *source)
 	size_t len = strcspn(source, ",/\"'");
 	const char *sign = memrchr(source, '@', len);
 
+	/* There are commas between the types of a static probe. */
+	if (skip_prefix(source, "usdt:")) {
+		len = strcspn(source, "@/\"'");
+		return source[len] == '@' && !is_quote(source[len + 1]) ? source + len + 1 : NULL;
+	}
 	if (!skip_prefix(source, "uprobe:") && !skip_prefix(source, "uretprobe:"))
 		return NULL;
 	return sign && !is_quote(source[len]) ? sign + 1 : NULL;

@@ -13,6 +13,7 @@
 #include "event/fields.h"
 #include "event/probe_definition.h"
 #include "event/registers.h"
+#include "event/usdt.h"
 
 /* The kernel's own errno, which leaks out of uprobes. */
 #define ENOTSUPP 524
@@ -27,7 +28,8 @@ struct probe {
 	char *place;
 	u64 offset;
 	int fd;
-	u64 tracefs_id; /* 0 until it is defined there */
+	struct probe_sites sites; /* instead of `offset`, if it has any */
+	u64 tracefs_id;		  /* 0 until it is defined there */
 };
 
 static const char *const prefixes[] = {
@@ -42,7 +44,7 @@ enum event_kind probe_kind(const char *source)
 	for (enum event_kind kind = EVENT_KPROBE; kind <= EVENT_URETPROBE; kind++)
 		if (skip_prefix(source, prefixes[kind]))
 			return kind;
-	return EVENT_TRACEPOINT;
+	return skip_prefix(source, USDT_PREFIX) ? EVENT_UPROBE : EVENT_TRACEPOINT;
 }
 
 const char *probe_nearest_prefix(const char *source)
@@ -52,6 +54,7 @@ const char *probe_nearest_prefix(const char *source)
 
 	for (enum event_kind kind = EVENT_KPROBE; kind <= EVENT_URETPROBE; kind++)
 		nearest_offer(&nearest, prefixes[kind]);
+	nearest_offer(&nearest, USDT_PREFIX);
 	return strchr(source, ':') && nearest.distance <= 1 ? nearest.best : NULL;
 }
 
@@ -60,11 +63,17 @@ static bool is_return(const struct event *event)
 	return event->kind == EVENT_KRETPROBE || event->kind == EVENT_URETPROBE;
 }
 
+static bool has_sites(const struct event *event)
+{
+	return event->probe->sites.sites.len;
+}
+
 void probe_free(struct probe *probe)
 {
 	if (!probe)
 		return;
 	close_fd(&probe->fd);
+	probe_sites_free(&probe->sites);
 	free(probe->place);
 	free(probe);
 }
@@ -78,16 +87,18 @@ void probe_write_format(const struct event *event, const char *name, struct writ
 		      "\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n"
 		      "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n",
 		      name);
-	if (is_return(event))
-		writer_string(
-			out,
-			"\tfield:unsigned long __probe_func;\toffset:8;\tsize:8;\tsigned:0;\n"
-			"\tfield:unsigned long __probe_ret_ip;\toffset:16;\tsize:8;\tsigned:0;\n\n"
-			"print fmt: \"(0x%lx <- 0x%lx)\", REC->__probe_ret_ip, REC->__probe_func\n");
-	else
+	if (!is_return(event)) {
 		writer_string(out,
-			      "\tfield:unsigned long __probe_ip;\toffset:8;\tsize:8;\tsigned:0;\n\n"
-			      "print fmt: \"(0x%lx)\", REC->__probe_ip\n");
+			      "\tfield:unsigned long __probe_ip;\toffset:8;\tsize:8;\tsigned:0;\n");
+		probe_sites_write_format(&event->probe->sites, 16, "(0x%lx)", "REC->__probe_ip",
+					 out);
+		return;
+	}
+	writer_string(out,
+		      "\tfield:unsigned long __probe_func;\toffset:8;\tsize:8;\tsigned:0;\n"
+		      "\tfield:unsigned long __probe_ret_ip;\toffset:16;\tsize:8;\tsigned:0;\n");
+	probe_sites_write_format(&event->probe->sites, 24, "(0x%lx <- 0x%lx)",
+				 "REC->__probe_ret_ip, REC->__probe_func", out);
 }
 
 static void add_register(struct event *event, const char *name, const struct arch_register *reg)
@@ -111,6 +122,8 @@ static int describe(struct event *event, struct machine *machine, struct error *
 		return error_system(err, -EBADMSG, "libtraceevent cannot parse a probe's format");
 	fields_add_to_scope(event->format, &event->scope);
 
+	if (has_sites(event))
+		return 0;
 	if (is_return(event)) {
 		add_register(event, "retval", &arch_return_value);
 		return 0;
@@ -160,10 +173,10 @@ static bool is_file(const char *path)
 	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-char *probe_find_file(const char *name)
+char *probe_find_command(const char *name)
 {
 	__autofree char *directories = xstrdup(getenv("PATH") ?: "");
-	char *rest = strchr(name, '/') || is_file(name) ? NULL : directories;
+	char *rest = strchr(name, '/') ? NULL : directories;
 
 	while (rest) {
 		const char *directory = strsep(&rest, ":");
@@ -173,6 +186,11 @@ char *probe_find_file(const char *name)
 			return TAKE(path);
 	}
 	return xstrdup(name);
+}
+
+char *probe_find_file(const char *name)
+{
+	return is_file(name) ? xstrdup(name) : probe_find_command(name);
 }
 
 static int open_file(struct probe *probe, const char *path, struct error *err)
@@ -223,7 +241,28 @@ static int locate_in_file(struct event *event, const char *name, const char *fil
 	return 0;
 }
 
-int probe_parse(struct event *event, struct machine *machine, const char *source, struct error *err)
+static int parse_usdt(struct event *event, struct machine *machine, const char *text,
+		      struct error *err)
+{
+	const char *sign = strchrnul(text, '@'), *colon = memchr(text, ':', sign - text);
+	__autofree char *name = xstrndup(text, sign - text), *path = NULL;
+	const char *own = colon ? colon + 1 : text;
+	struct probe *probe = event->probe;
+
+	if (sign == own || !sign[0] || !sign[1])
+		return error_usage(err, "a static probe needs a name and a file; write " USDT_PREFIX
+					"PROVIDER:NAME@PATH");
+	event->name = xstrndup(own, strcspn(own, "(@"));
+	event->full_name = xasprintf(USDT_PREFIX "%.*s", (int)strcspn(name, "("), name);
+	event->source = xasprintf(USDT_PREFIX "%s@\"%s\"", name, sign + 1);
+	path = probe_find_file(sign + 1);
+	return open_file(probe, path, err)					     ?:
+		       usdt_make_sites(probe->place, path, name, &probe->sites, err) ?:
+		       describe(event, machine, err);
+}
+
+static int parse_function(struct event *event, struct machine *machine, const char *source,
+			  struct error *err)
 {
 	const char *prefix = prefixes[event->kind], *rest = source + strlen(prefix);
 	/* Both a versioned name and a path may hold an @ of their own. */
@@ -231,8 +270,6 @@ int probe_parse(struct event *event, struct machine *machine, const char *source
 	__autofree char *function = xstrndup(rest, sign ? (size_t)(sign - rest) : strlen(rest));
 	int ret;
 
-	event->probe = NEW(struct probe);
-	event->probe->fd = -1;
 	event->name = xstrdup(function);
 	event->full_name = xasprintf("%s%s", prefix, function);
 	event->source = sign ? xasprintf("%s@\"%s\"", event->full_name, sign + 1) : xstrdup(source);
@@ -245,6 +282,47 @@ int probe_parse(struct event *event, struct machine *machine, const char *source
 		ret = sign ? locate_in_file(event, function, sign + 1, err) :
 			     locate_in_kernel(event, function, err);
 	return ret ?: describe(event, machine, err);
+}
+
+static struct probe *probe_new(void)
+{
+	struct probe *probe = NEW(struct probe);
+
+	probe->fd = -1;
+	return probe;
+}
+
+int probe_parse(struct event *event, struct machine *machine, const char *source, struct error *err)
+{
+	const char *usdt = skip_prefix(source, USDT_PREFIX);
+
+	event->probe = probe_new();
+	return usdt ? parse_usdt(event, machine, usdt, err) :
+		      parse_function(event, machine, source, err);
+}
+
+int probe_event_new(struct probe_request *request, struct machine *machine, event_vec *events,
+		    struct error *err)
+{
+	__autofree char *path = xasprintf("/proc/self/fd/%d", request->fd);
+	struct event *event = NEW(struct event);
+	int ret;
+
+	*event = (struct event){
+		.kind = request->kind,
+		.name = xstrdup(request->name),
+		.full_name = xasprintf("%s%s", prefixes[request->kind], request->name),
+		.source = xasprintf("%s%s", prefixes[request->kind], request->name),
+		.index = events->len,
+		.scope.env = &machine->env,
+		.probe = probe_new(),
+	};
+	vec_push(events, event);
+	event->probe->sites = request->sites;
+	request->sites = (struct probe_sites){};
+	ret = open_file(event->probe, path, err) ?: describe(event, machine, err);
+	expr_scope_add_task(&event->scope);
+	return ret;
 }
 
 /* Reads the number that ends a file such as "type" (8) or "format/retprobe" (config:0). */
@@ -267,22 +345,45 @@ static int read_pmu_number(const struct event *event, const char *name, u32 *num
 	return 0;
 }
 
-static int define(struct event *event, struct machine *machine, struct error *err)
+static int define_place(struct event *event, struct machine *machine, struct error *err)
 {
 	struct probe *probe = event->probe;
 	const char *type = is_return(event) ? "r" : "p";
 	__autofree char *place = xasprintf("%s%c%" PRIu64, probe->place,
 					   event_is_uprobe(event) ? ':' : '+', probe->offset);
-	int ret;
 
 	if (event->kind == EVENT_KRETPROBE)
 		type = "r" KRETPROBE_MAX_ACTIVE;
-	ret = machine->probes ? 0 : probe_definitions_new(&machine->probes, err);
+	return probe_define(machine->probes, type, place, &probe->tracefs_id, err);
+}
+
+static int define_site(struct event *event, const struct probe_site *site, struct machine *machine,
+		       struct error *err)
+{
+	__cleanup(writer_free) struct writer place = {};
+	const char *type = is_return(event) ? "r" : "p";
+	struct probe *probe = event->probe;
+
+	probe_site_write_place(site, probe->place, &place);
+	for (size_t i = 0; i < site->operands.len; i++)
+		probe_field_write_fetch(&probe->sites.fields.at[i], site->operands.at[i], &place);
+	if (probe->tracefs_id)
+		return probe_extend(machine->probes, type, writer_text(&place), err);
+	return probe_define(machine->probes, type, writer_text(&place), &probe->tracefs_id, err);
+}
+
+static int define(struct event *event, struct machine *machine, struct error *err)
+{
+	int ret = machine->probes ? 0 : probe_definitions_new(&machine->probes, err);
+
 	if (ret) {
 		error_prefix(err, "cannot open %s", event->source);
 		return ret;
 	}
-	ret = probe_define(machine->probes, type, place, &probe->tracefs_id, err);
+	if (!has_sites(event))
+		ret = define_place(event, machine, err);
+	vec_for_each(site, &event->probe->sites.sites)
+		ret = ret ?: define_site(event, site, machine, err);
 	if (ret && !probe_explain(event, ret, err))
 		error_prefix(err, "cannot open %s", event->source);
 	return ret;
@@ -302,7 +403,7 @@ int probe_select(struct event *event, struct machine *machine, struct perf_event
 	 * To inherit a PMU probe, the kernel reads config1 again, from the memory of the task that
 	 * forks. That fails, and the task's clone() with it.
 	 */
-	if (attr->inherit) {
+	if (attr->inherit || has_sites(event)) {
 		ret = probe->tracefs_id ? 0 : define(event, machine, err);
 		attr->type = PERF_TYPE_TRACEPOINT;
 		attr->config = probe->tracefs_id;

@@ -3,6 +3,9 @@
 #pragma once
 
 #include "event/event.h"
+#include "event/probe_sites.h"
+
+#define USDT_PREFIX "usdt:"
 
 /* The kind of probe that @source starts with, or EVENT_TRACEPOINT. */
 enum event_kind probe_kind(const char *source);
@@ -14,8 +17,21 @@ int probe_parse(struct event *event, struct machine *machine, const char *source
 		struct error *err);
 void probe_free(struct probe *probe);
 
+struct probe_request {
+	enum event_kind kind; /* EVENT_UPROBE or EVENT_URETPROBE */
+	const char *name;
+	int fd; /* of the file; borrowed */
+	struct probe_sites sites;
+};
+
+/* Appends an event at places that are known already, and takes over request->sites. */
+int probe_event_new(struct probe_request *request, struct machine *machine, event_vec *events,
+		    struct error *err);
+
 /* A bare name that is not in the working directory is sought in PATH. The caller frees it. */
 char *probe_find_file(const char *name);
+/* Likewise, but as a shell does: the working directory does not count. */
+char *probe_find_command(const char *name);
 
 /* What a format file would say if the probe had one, under @name. */
 void probe_write_format(const struct event *event, const char *name, struct writer *out);

@@ -136,7 +136,7 @@ static int claim_group(struct probe_definitions *definitions, struct error *err)
 	if (definitions->fd < 0)
 		return error_system(
 			err, -errno,
-			"a probe that follows new threads is defined in %s: %m; run kscope with sudo, or use --engine ring --no-inherit",
+			"this probe is defined in %s: %m; run kscope with sudo. A plain uprobe or kprobe needs no definition with --engine ring --no-inherit",
 			definitions->path);
 	if (getrandom(&token, sizeof(token), GRND_INSECURE) < 0)
 		return error_system(err, -errno, "cannot get a random number: %m");
@@ -185,17 +185,34 @@ void probe_definitions_free(struct probe_definitions *definitions)
 	free(definitions);
 }
 
-int probe_define(struct probe_definitions *definitions, const char *type, const char *place,
-		 u64 *id, struct error *err)
+static int write_definition(const struct probe_definitions *definitions, unsigned int number,
+			    const char *type, const char *place, struct error *err)
 {
-	__autofree char *name = xasprintf(PROBE_NAME, definitions->count);
-	__autofree char *line = xasprintf("%s:%s/%s %s\n", type, definitions->group, name, place);
+	__autofree char *line =
+		xasprintf("%s:%s/" PROBE_NAME " %s\n", type, definitions->group, number, place);
 
 	if (write(definitions->fd, line, strlen(line)) < 0)
 		return error_system(err, -errno,
 				    "the kernel refuses the probe: %m; see error_log in tracefs");
+	return 0;
+}
+
+int probe_define(struct probe_definitions *definitions, const char *type, const char *place,
+		 u64 *id, struct error *err)
+{
+	__autofree char *name = xasprintf(PROBE_NAME, definitions->count);
+	int ret = write_definition(definitions, definitions->count, type, place, err);
+
+	if (ret)
+		return ret;
 	definitions->count++;
 	return tracefs_read_id(definitions->group, name, id, err);
+}
+
+int probe_extend(struct probe_definitions *definitions, const char *type, const char *place,
+		 struct error *err)
+{
+	return write_definition(definitions, definitions->count - 1, type, place, err);
 }
 
 int probe_define_named(struct probe_definitions *definitions, const char *type, const char *place,

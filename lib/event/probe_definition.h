@@ -22,3 +22,6 @@ int probe_define(struct probe_definitions *definitions, const char *type, const 
 /* Likewise, but gives its "GROUP:NAME", for the caller to free. */
 int probe_define_named(struct probe_definitions *definitions, const char *type, const char *place,
 		       char **full_name, struct error *err);
+/* Adds a place, with the same type and fields, to the last one that was defined. */
+int probe_extend(struct probe_definitions *definitions, const char *type, const char *place,
+		 struct error *err);

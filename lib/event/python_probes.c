@@ -56,20 +56,21 @@ static int define(struct python_probes *probes, int fd, const struct usdt_probe 
 		  enum role role, struct error *err)
 {
 	__cleanup(writer_free) struct writer place = {};
-	char *const *operands = usdt->operands.at;
+	const struct usdt_argument *arguments = usdt->arguments.at;
 	__autofree char *name = NULL;
 	int r = 0;
 
 	writer_printf(&place, "/proc/self/fd/%d:0x%" PRIx64 "(0x%" PRIx64 ")", fd,
 		      usdt->file_offset, usdt->semaphore_offset);
-	if (role == CALLS &&
-	    (usdt->operands.len < NR_FIELDS || !*operands[0] || !*operands[1] || !*operands[2]))
-		return error_system(err, -EOPNOTSUPP,
-				    "tracefs cannot read the arguments of its " ENTRY);
+	for (size_t i = 0; role == CALLS && i < NR_FIELDS; i++)
+		if (i >= usdt->arguments.len || !arguments[i].operand)
+			return error_system(err, -EOPNOTSUPP,
+					    "tracefs cannot read the arguments of its " ENTRY);
 	if (role == CALLS)
 		writer_printf(&place,
 			      " filename=+0(%s):string funcname=+0(%s):string lineno=%s:s32",
-			      operands[FILE_NAME], operands[FUNCTION_NAME], operands[LINE]);
+			      arguments[FILE_NAME].operand, arguments[FUNCTION_NAME].operand,
+			      arguments[LINE].operand);
 	if (!probes->machine->probes)
 		r = probe_definitions_new(&probes->machine->probes, err);
 	if (r == 0)
@@ -88,11 +89,12 @@ static int enable_lines(struct python_probes *probes, int fd, const char *path, 
 	__autoerror struct error absent = {};
 	struct elf_function function;
 
-	usdt_find(path, PROVIDER, "line", &lines);
+	usdt_find(path, &(struct usdt_pattern){ PROVIDER, "line" }, &lines);
 	if (!lines.len || elf_find_function(fd, path, "PyFrame_GetLasti", &function, &absent) < 0)
 		return 0;
 	return define(probes, fd,
-		      &(struct usdt_probe){ function.file_offset, lines.at[0].semaphore_offset },
+		      &(struct usdt_probe){ .file_offset = function.file_offset,
+					    .semaphore_offset = lines.at[0].semaphore_offset },
 		      IDLES, err);
 }
 
@@ -103,8 +105,8 @@ static int define_in(struct python_probes *probes, const char *path, struct erro
 	__autoclose int fd = -1;
 	int r;
 
-	usdt_find(path, PROVIDER, ENTRY, &entries);
-	usdt_find(path, PROVIDER, RETURN, &returns);
+	usdt_find(path, &(struct usdt_pattern){ PROVIDER, ENTRY }, &entries);
+	usdt_find(path, &(struct usdt_pattern){ PROVIDER, RETURN }, &returns);
 	if (!entries.len || !returns.len)
 		return 0;
 	fd = open(path, O_RDONLY | O_CLOEXEC);

@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "event/usdt.h"
 
-#include <fcntl.h>
+#include <ctype.h>
+#include <inttypes.h>
 
 #include "arch/arch.h"
+#include "base/nearest.h"
 #include "stack/elf_file.h"
+#include "stack/roots.h"
 
 #define NT_STAPSDT 3
+#define MAX_ARGUMENTS 12
 
 /* A note's body: three addresses, then the provider, the name and the arguments as strings. */
 struct note {
@@ -21,48 +25,96 @@ static u64 file_offset(const struct elf_file *file, u64 address)
 	return 0;
 }
 
-/* Each is SIZE@OPERAND in the assembler's syntax. On arm64 an operand may hold ", ". */
-static void add_operands(const char *arguments, string_vec *operands)
+/* What a file says must not be able to end one command to tracefs and start another. */
+static bool is_plain(const char *text)
 {
-	for (const char *at = strchr(arguments, '@'); at; at = strchr(at, '@')) {
-		size_t len = *++at == '[' ? strcspn(at, "]") + 1 : strcspn(at, " ");
-		__autofree char *operand = xstrndup(at, len);
+	for (const char *at = text; *at; at++)
+		if (!isgraph((u8)*at) || *at == '#' || *at == '/')
+			return false;
+	return *text;
+}
 
-		vec_push(operands, arch_tracefs_operand(operand) ?: xstrdup(""));
+static struct usdt_argument parse_argument(const char *text, size_t len)
+{
+	__autofree char *word = xstrndup(text, len), *operand = NULL;
+	char *sign;
+	long size = strtol(word, &sign, 10);
+
+	/* A floating-point one, as in "8f@", has no type in tracefs. */
+	if (*sign != '@' || size < -8 || size > 8 || __builtin_popcountl(labs(size)) != 1)
+		return (struct usdt_argument){};
+	operand = arch_tracefs_operand(sign + 1);
+	return (struct usdt_argument){ size, operand && is_plain(operand) ? TAKE(operand) : NULL };
+}
+
+/* Each is SIZE@OPERAND in the assembler's syntax. On arm64 an operand may hold ", ". */
+static void add_arguments(struct usdt_probe *probe)
+{
+	const char *at = probe->argument_text;
+
+	while (*(at += strspn(at, " ")) && probe->arguments.len < MAX_ARGUMENTS) {
+		size_t len = strcspn(at, " [");
+
+		if (at[len] == '[')
+			len += strcspn(at + len, "]");
+		len += strcspn(at + len, " ");
+		vec_push(&probe->arguments, parse_argument(at, len));
+		at += len;
 	}
 }
 
-static void add_note(const struct elf_file *file, const char *body, size_t size,
-		     const char *provider, const char *name, usdt_vec *probes)
+static bool matches(const struct usdt_pattern *pattern, const char *provider, const char *name,
+		    u64 address)
 {
-	const char *text = body + sizeof(struct note), *end = body + size;
-	struct usdt_probe probe = {};
+	return (!pattern->provider || streq(pattern->provider, provider)) &&
+	       (!pattern->name || streq(pattern->name, name)) &&
+	       (!pattern->address || pattern->address == address);
+}
+
+static void add_note(const struct elf_file *file, const char *body, size_t size,
+		     const struct usdt_pattern *pattern, usdt_vec *probes)
+{
+	const char *provider = body + sizeof(struct note), *end = body + size, *name, *arguments;
 	GElf_Shdr base = {};
 	struct note note;
 	u64 shift;
 
-	if (size <= sizeof(note) || end[-1] || !streq(text, provider))
+	if (size <= sizeof(note) || end[-1])
 		return;
-	text += strlen(text) + 1;
-	if (text == end || !streq(text, name))
+	memcpy(&note, body, sizeof(note));
+	name = provider + strlen(provider) + 1;
+	if (name == end || !is_plain(provider) || !is_plain(name) ||
+	    !matches(pattern, provider, name, note.address))
 		return;
-	text += strlen(text) + 1;
+	arguments = name + strlen(name) + 1;
 
 	/* Prelinking moves the code but not the notes; this section tells by how much. */
-	memcpy(&note, body, sizeof(note));
 	shift = elf_section_named(file->elf, ".stapsdt.base", &base) ? base.sh_addr - note.base : 0;
-	probe.file_offset = file_offset(file, note.address + shift);
-	probe.semaphore_offset = note.semaphore ? file_offset(file, note.semaphore + shift) : 0;
-	if (!probe.file_offset)
+	if (!file_offset(file, note.address + shift))
 		return;
-	add_operands(text == end ? "" : text, &probe.operands);
-	vec_push(probes, probe);
+	vec_push(probes, { xstrdup(provider), xstrdup(name), note.address, note.base,
+			   note.semaphore, xstrdup(arguments == end ? "" : arguments),
+			   file_offset(file, note.address + shift),
+			   note.semaphore ? file_offset(file, note.semaphore + shift) : 0 });
+	add_arguments(vec_last(probes));
 }
 
-void usdt_find(const char *path, const char *provider, const char *name, usdt_vec *probes)
+static int compare_names(const struct usdt_probe *a, const struct usdt_probe *b)
+{
+	return strcmp(a->provider, b->provider) ?: strcmp(a->name, b->name);
+}
+
+static int compare_probes(const void *left, const void *right)
+{
+	const struct usdt_probe *a = left, *b = right;
+
+	return compare_names(a, b) ?: COMPARE(a->address, b->address);
+}
+
+void usdt_find(const char *path, const struct usdt_pattern *pattern, usdt_vec *probes)
 {
 	__cleanup(elf_file_freep) struct elf_file *file =
-		elf_file_open(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+		elf_file_open(open_regular(AT_FDCWD, path));
 	size_t next = 0, name_at, body_at;
 	GElf_Shdr section;
 	GElf_Nhdr header;
@@ -74,12 +126,99 @@ void usdt_find(const char *path, const char *provider, const char *name, usdt_ve
 	while (notes && (next = gelf_getnote(notes, next, &header, &name_at, &body_at)))
 		if (header.n_type == NT_STAPSDT)
 			add_note(file, (const char *)notes->d_buf + body_at, header.n_descsz,
-				 provider, name, probes);
+				 pattern, probes);
+	vec_sort(probes, compare_probes);
+}
+
+static int no_match(const usdt_vec *all, const char *label, const struct usdt_pattern *pattern,
+		    struct error *err)
+{
+	__autofree char *typed = xasprintf("%s%s%s", pattern->provider ?: "",
+					   pattern->provider ? ":" : "", pattern->name ?: "");
+	__cleanup(string_vec_free) string_vec names = {};
+	struct nearest nearest = { .word = typed };
+
+	error_set(err, STATUS_USAGE, "no static probe %s%sin %s", typed, *typed ? " " : "", label);
+	if (pattern->address)
+		error_append(err, " at 0x%" PRIx64, pattern->address);
+	vec_for_each(probe, all) {
+		vec_push(&names, pattern->provider ?
+					 xasprintf("%s:%s", probe->provider, probe->name) :
+					 xstrdup(probe->name));
+		nearest_offer(&nearest, *vec_last(&names));
+	}
+	if (nearest.best && nearest.distance)
+		nearest_suggest(&nearest, "", err);
+	else
+		error_append(err, "; kscope usdt list -v shows those that it has");
+	return -EINVAL;
+}
+
+int usdt_require(const char *path, const char *label, const struct usdt_pattern *pattern,
+		 usdt_vec *probes, struct error *err)
+{
+	__cleanup(usdt_vec_free) usdt_vec all = {};
+
+	usdt_find(path, pattern, probes);
+	if (probes->len)
+		return 0;
+	usdt_find(path, &(struct usdt_pattern){}, &all);
+	if (all.len)
+		return no_match(&all, label, pattern, err);
+	return error_usage(
+		err,
+		"%s has no static probes; they take a 64-bit ELF file that was built with <sys/sdt.h>",
+		label);
 }
 
 void usdt_vec_free(usdt_vec *probes)
 {
-	vec_for_each(probe, probes)
-		string_vec_free(&probe->operands);
+	vec_for_each(probe, probes) {
+		vec_for_each(argument, &probe->arguments)
+			free(argument->operand);
+		vec_free(&probe->arguments);
+		free(probe->argument_text);
+		free(probe->provider);
+		free(probe->name);
+	}
 	vec_free(probes);
+}
+
+size_t usdt_count_places(const usdt_vec *probes, const struct usdt_probe *first)
+{
+	const struct usdt_probe *end = first;
+
+	while (end <= vec_last(probes) && !compare_names(first, end))
+		end++;
+	return end - first;
+}
+
+/* A constant has the type of its literal, but can take any other that holds it. */
+static bool can_have_size(const struct usdt_argument *argument, int size)
+{
+	s64 value = strtoll(argument->operand + 1, NULL, 10);
+	int bits = 8 * abs(size) - (size < 0);
+
+	if (argument->size == size || argument->operand[0] != '\\')
+		return argument->size == size;
+	if (value < 0)
+		return size < 0 && argument->size < 0 && !(~value >> bits);
+	return bits == 64 || !(value >> bits);
+}
+
+int usdt_common_size(const struct usdt_probe *places, size_t count, size_t index)
+{
+	for (size_t i = 0; i < count; i++)
+		if (index >= places[i].arguments.len || !places[i].arguments.at[index].operand)
+			return 0;
+	for (size_t i = 0; i < count; i++) {
+		int size = places[i].arguments.at[index].size;
+		size_t agreed = 0;
+
+		while (agreed < count && can_have_size(&places[agreed].arguments.at[index], size))
+			agreed++;
+		if (agreed == count)
+			return size;
+	}
+	return 0;
 }

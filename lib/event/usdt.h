@@ -2,17 +2,44 @@
 /* Static probes, which a program lists in its .note.stapsdt section. */
 #pragma once
 
-#include "base/vec.h"
+#include "base/error.h"
+#include "event/probe_sites.h"
 
+struct usdt_argument {
+	int size;      /* in bytes, negative if it is signed */
+	char *operand; /* for tracefs, such as "%di" or "-8(%bp)"; NULL if it has no such form */
+};
+
+/* One place of a probe. A macro that is expanded or inlined again makes another. */
 struct usdt_probe {
+	char *provider, *name;
+	u64 address, base, semaphore; /* as the note gives them, */
+	char *argument_text;	      /* and this too */
 	u64 file_offset;
 	u64 semaphore_offset; /* in the file; 0 if it has none */
-	string_vec
-		operands; /* for tracefs, such as "%di" or "-8(%bp)"; "" if it has no such form */
+	VEC(struct usdt_argument) arguments;
 };
 
 typedef VEC(struct usdt_probe) usdt_vec;
 
-/* Appends each place where the file has this probe. Takes a file that is not ELF as having none. */
-void usdt_find(const char *path, const char *provider, const char *name, usdt_vec *probes);
+/* What is NULL or 0 matches anything. */
+struct usdt_pattern {
+	const char *provider, *name;
+	u64 address;
+};
+
+/* Appends the matches, in order of provider and name. A file that is not ELF has none. */
+void usdt_find(const char *path, const struct usdt_pattern *pattern, usdt_vec *probes);
+/* Likewise, but it is an error if there is none. @label is what messages call the file. */
+int usdt_require(const char *path, const char *label, const struct usdt_pattern *pattern,
+		 usdt_vec *probes, struct error *err);
 void usdt_vec_free(usdt_vec *probes);
+
+/* How many of @probes, from @first on, are places of one probe. */
+size_t usdt_count_places(const usdt_vec *probes, const struct usdt_probe *first);
+/* The one size that argument @index can have at all @count places, or 0 if there is none. */
+int usdt_common_size(const struct usdt_probe *places, size_t count, size_t index);
+
+/* @text is [PROVIDER:]NAME[(TYPE,...)], and must name one probe. */
+int usdt_make_sites(const char *path, const char *label, const char *text,
+		    struct probe_sites *sites, struct error *err);

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What a processor's calls look like, to a probe at a function's entry. */
+#pragma once
+
+#include "arch/unwind.h"
+
+#if defined(__x86_64__)
+#define ARCH_CALL_PUSHES_BYTES 8
+#elif defined(__aarch64__)
+#define ARCH_CALL_PUSHES_BYTES 0
+#endif
+
+#define ARCH_INSTRUCTION_MAX_BYTES 15
+#define ARCH_CALL_MAX_BYTES 7
+
+/* Offsets in struct pt_regs. The second has the return address or, if calls push it, its place. */
+extern const unsigned int arch_pt_regs_pc, arch_pt_regs_link;
+
+struct arch_dumped_register {
+	const char *name;
+	const char *operand; /* for tracefs */
+};
+
+/* Those that a person wants to see of a call, ended by {}. */
+#define ARCH_MAX_DUMPED_REGISTERS 11
+extern const struct arch_dumped_register arch_dumped_registers[];
+
+/* From a sample's arch_sample_mask registers and its copy of the stack; 0 if that is too short. */
+u64 arch_entry_return_address(const u64 *registers, const void *stack, size_t stack_bytes);
+/* Whether the ARCH_CALL_MAX_BYTES of @code can end in a call. */
+bool arch_ends_in_call(const u8 *code);
+
+/* False if the kernel is known to put no uprobe on the ARCH_INSTRUCTION_MAX_BYTES at @code. */
+bool arch_can_probe(const u8 *code);
+
+struct error;
+/* 1 if an instruction starts @offset bytes into @code, of which there are @len; else 0, or an error. */
+int arch_starts_instruction(const u8 *code, size_t len, size_t offset, struct error *err);

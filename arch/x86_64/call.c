@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "arch/call.h"
+
+#include <asm/ptrace.h>
+#include <capstone/capstone.h>
+
+#include "base/library.h"
+
+#define DECODER_SYMBOLS(X) X(cs_open) X(cs_malloc) X(cs_disasm_iter) X(cs_free) X(cs_close)
+DEFINE_LIBRARY(decoder, DECODER_SYMBOLS, "libcapstone.so.4", "libcapstone4")
+
+const unsigned int arch_pt_regs_pc = offsetof(struct pt_regs, rip);
+const unsigned int arch_pt_regs_link = offsetof(struct pt_regs, rsp);
+
+const struct arch_dumped_register arch_dumped_registers[] = {
+	{ "rdi", "%di" }, { "rsi", "%si" }, { "rdx", "%dx" }, { "rcx", "%cx" }, { "r8", "%r8" },
+	{ "r9", "%r9" },  { "rax", "%ax" }, { "rsp", "%sp" }, { "rbp", "%bp" }, {},
+};
+
+u64 arch_entry_return_address(const u64 *registers, const void *stack, size_t stack_bytes)
+{
+	return stack_bytes < sizeof(u64) ? 0 : *(const u64 *)stack;
+}
+
+/* The length of "ff /2" with this ModRM byte and, if that asks for one, this SIB byte. */
+static size_t indirect_call_bytes(u8 modrm, u8 sib)
+{
+	u8 mode = modrm >> 6;
+	bool has_sib = mode != 3 && (modrm & 7) == 4;
+	bool far = mode == 2 || (mode == 0 && ((has_sib ? sib : modrm) & 7) == 5);
+
+	return 2 + has_sib + (far ? 4 : mode == 1);
+}
+
+bool arch_ends_in_call(const u8 *code)
+{
+	for (size_t len = 2; len <= ARCH_CALL_MAX_BYTES; len++) {
+		const u8 *at = code + ARCH_CALL_MAX_BYTES - len;
+
+		if (at[0] == 0xe8 && len == 5)
+			return true;
+		if (at[0] == 0xff && (at[1] & 0x38) == 0x10 &&
+		    indirect_call_bytes(at[1], len > 2 ? at[2] : 0) == len)
+			return true;
+	}
+	return false;
+}
+
+bool arch_can_probe(const u8 *code)
+{
+	static const u8 harmless_prefixes[] = { 0x64, 0x65, 0x66, 0x67, 0xf2, 0xf3 };
+	/* The prefixes es, cs, ss, ds and lock; int3, int, iret, hlt, cli and sti. */
+	static const u8 refused[] = { 0x26, 0x2e, 0x36, 0x3e, 0xf0, 0xcc,
+				      0xcd, 0xcf, 0xf4, 0xfa, 0xfb };
+	size_t at = 0;
+
+	while (at < ARCH_INSTRUCTION_MAX_BYTES - 1 &&
+	       memchr(harmless_prefixes, code[at], sizeof(harmless_prefixes)))
+		at++;
+	return !memchr(refused, code[at], sizeof(refused));
+}
+
+int arch_starts_instruction(const u8 *code, size_t len, size_t offset, struct error *err)
+{
+	struct decoder api;
+	cs_insn *instruction;
+	csh handle;
+	u64 at = 0;
+	int ret = decoder_load(&api, err);
+
+	if (ret)
+		return ret;
+	if (api.cs_open(CS_ARCH_X86, CS_MODE_64, &handle))
+		return error_system(err, -ENOSYS, "this capstone cannot decode x86-64");
+	instruction = api.cs_malloc(handle);
+	while (at < offset && api.cs_disasm_iter(handle, &code, &len, &at, instruction))
+		continue;
+	api.cs_free(instruction, 1);
+	api.cs_close(&handle);
+	if (at < offset)
+		return error_system(err, -EILSEQ,
+				    "capstone does not know an instruction before it");
+	return at == offset;
+}

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* For a profiler that puts probes into programs: their functions and static probes. */
+#pragma once
+
+#include "arch/call.h"
+#include "event/function_search.h"
+#include "event/probe.h"
+#include "event/usdt.h"

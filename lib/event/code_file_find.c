@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Finds the files that a process has mapped, that a command will, and that a person names. */
+#include "event/code_file.h"
+
+#include <ctype.h>
+#include <glob.h>
+#include <limits.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "base/nearest.h"
+#include "event/probe.h"
+
+#define DELETED " (deleted)"
+
+static void trim_path(char *path)
+{
+	size_t len = strcspn(path, "\n");
+
+	if (len > strlen(DELETED) && skip_prefix(path + len - strlen(DELETED), DELETED))
+		len -= strlen(DELETED);
+	path[len] = '\0';
+}
+
+/* The link leads to what was mapped, even if another file has its name by now. */
+static void add_mapping(struct code_files *files, pid_t pid, int root, char *line)
+{
+	__autofree char *link = NULL;
+	char *path = strchr(line, '/'), *rest;
+	unsigned long start = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
+	int fd;
+
+	if (!path || rest[strlen(" rw")] != 'x')
+		return;
+	trim_path(path);
+	link = xasprintf("/proc/%d/map_files/%lx-%lx", pid, start, end);
+	fd = open_regular(AT_FDCWD, link);
+	code_files_add(files, fd == -EPERM ? open_regular(root, path) : fd, path, CODE_LIBRARY);
+}
+
+int code_files_add_process(struct code_files *files, pid_t pid, struct error *err)
+{
+	__autofree char *exe = xasprintf("/proc/%d/exe", pid);
+	__autofree char *maps_path = xasprintf("/proc/%d/maps", pid);
+	__cleanup(fclosep) FILE *maps = fopen(maps_path, "re");
+	int root = roots_remember(&files->roots, pid);
+	char line[PATH_MAX + 128] = "";
+
+	if (readlink(exe, line, PATH_MAX) < 0 || !maps)
+		return error_system(err, -errno, "cannot read the program of %d: %m; %s", pid,
+				    errno == ENOENT ? "it has exited, or is a kernel thread" :
+						      "run kscope with sudo");
+	trim_path(line);
+	code_files_add(files, open_regular(AT_FDCWD, exe), line, CODE_PROGRAM);
+	while (fgets(line, sizeof(line), maps))
+		add_mapping(files, pid, root, line);
+	return 0;
+}
+
+static char *find_interpreter(const struct elf_file *file)
+{
+	char path[PATH_MAX] = "";
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+		if (segment.p_type == PT_INTERP &&
+		    pread(file->fd, path, MIN(segment.p_filesz, sizeof(path) - 1),
+			  segment.p_offset) > 0)
+			return xstrdup(path);
+	return NULL;
+}
+
+/* Returns its pid, or 0. */
+static pid_t spawn_into(char *const *argv, int fd)
+{
+	posix_spawn_file_actions_t actions;
+	pid_t pid = 0;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, fd, STDOUT_FILENO);
+	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+	posix_spawn(&pid, argv[0], &actions, NULL, argv, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	return pid;
+}
+
+/* Only the dynamic linker knows all its rules. Its lines end in "PATH (0xADDRESS)". */
+static void add_needed(struct code_files *files, const struct code_file *program)
+{
+	__autofree char *linker = find_interpreter(program->file);
+	__cleanup(fclosep) FILE *listing = NULL;
+	char line[2 * PATH_MAX];
+	int fds[2];
+	pid_t pid;
+
+	if (!linker || pipe2(fds, O_CLOEXEC))
+		return;
+	listing = fdopen(fds[0], "r");
+	pid = spawn_into((char *[]){ linker, "--list", program->path, NULL }, fds[1]);
+	close(fds[1]);
+	while (listing && fgets(line, sizeof(line), listing)) {
+		char *arrow = strstr(line, " => "), *end = strrchr(line, '(');
+		const char *path = arrow ? arrow + strlen(" => ") : line + strspn(line, "\t");
+
+		if (!end || end <= path)
+			continue;
+		end[-1] = '\0';
+		if (strchr(path, '/'))
+			code_files_add(files, open_regular(AT_FDCWD, path), path, CODE_LIBRARY);
+	}
+	if (pid)
+		waitpid(pid, NULL, 0);
+}
+
+int code_files_add_command(struct code_files *files, const char *command, bool libraries,
+			   struct error *err)
+{
+	__autofree char *found = probe_find_command(command), *path = realpath(found, NULL);
+	struct code_file *program;
+
+	if (!path) {
+		error_set(err, STATUS_NOT_FOUND, "cannot run %s: %m", command);
+		return -ENOENT;
+	}
+	program = code_files_add(files, open_regular(AT_FDCWD, path), path, CODE_PROGRAM);
+	if (program && libraries)
+		add_needed(files, program);
+	return 0;
+}
+
+/* "libc" stands for libc.so.6 and for libc-2.28.so, but not for libcrypt.so.1. */
+static bool has_name(const char *path, const char *name)
+{
+	const char *rest = skip_prefix(basename(path), name);
+
+	return streq(path, name) ||
+	       (rest && (!*rest || *rest == '.' || (*rest == '-' && isdigit((u8)rest[1]))));
+}
+
+static struct code_file *find_in(struct code_files *files, const char *directory, size_t len,
+				 const char *name)
+{
+	__autofree char *pattern = xasprintf("%.*s/%s*", (int)len, directory, name);
+	__cleanup(globfree) glob_t found = {};
+	struct code_file *file = NULL;
+
+	glob(pattern, 0, NULL, &found);
+	for (size_t i = 0; !file && i < found.gl_pathc; i++)
+		if (has_name(found.gl_pathv[i], name))
+			file = code_files_add(files, open_regular(AT_FDCWD, found.gl_pathv[i]),
+					      found.gl_pathv[i], CODE_UNLOADED);
+	return file;
+}
+
+/* A library that is yet to be loaded is likely to lie beside one that is. */
+static struct code_file *find_library(struct code_files *files, const char *name)
+{
+	const char *rest = getenv("LD_LIBRARY_PATH") ?: "";
+	struct code_file *file = NULL;
+
+	for (; !file && *(rest += strspn(rest, ":")); rest += strcspn(rest, ":"))
+		file = find_in(files, rest, strcspn(rest, ":"), name);
+	for (size_t i = 0; !file && i < files->all.len; i++) {
+		const char *path = files->all.at[i]->path;
+
+		file = find_in(files, path, basename(path) - path - !!strchr(path, '/'), name);
+	}
+	return file;
+}
+
+/* A process in a container means its own file by a path. */
+static int open_as_target(const struct code_files *files, const char *path)
+{
+	int fd = -ENOENT;
+
+	vec_for_each(root, &files->roots.others)
+		if (fd < 0 && path[0] == '/')
+			fd = open_regular(root->fd, path);
+	return fd < 0 ? open_regular(AT_FDCWD, path) : fd;
+}
+
+int code_files_find(struct code_files *files, const char *name, struct code_file **file,
+		    struct error *err)
+{
+	__autofree char *path = probe_find_file(name), *real = realpath(path, NULL);
+	struct nearest nearest = { .word = basename(name) };
+	int fd;
+
+	vec_for_each(known, &files->all) {
+		*file = *known;
+		if (has_name((*known)->path, name) ||
+		    (real && strchr(name, '/') && streq((*known)->path, real)))
+			return 0;
+		nearest_offer(&nearest, basename((*known)->path));
+	}
+	fd = open_as_target(files, path);
+	*file = code_files_add(files, fd, real ?: path, CODE_UNLOADED);
+	if (fd < 0 && !strchr(name, '/'))
+		*file = find_library(files, name);
+	if (*file)
+		return 0;
+	if (fd >= 0)
+		return error_usage(
+			err,
+			"%s is not an ELF program or library; for a script, name its interpreter",
+			path);
+	error_set(err, STATUS_USAGE, "cannot read the file %s: %s", name, strerror(-fd));
+	nearest_suggest(&nearest, "", err);
+	return -EINVAL;
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What a file's code and debug information say about a function. For function_search.c. */
+#pragma once
+
+#include "event/function_search.h"
+
+/*
+ * Fills in what follows from the `file` and `address` of @function, which lie in @symbol unless that
+ * is NULL. -EOPNOTSUPP if the kernel cannot probe there.
+ */
+int function_locate(struct function *function, const struct code_symbol *symbol, struct error *err);
+
+/* What an IFUNC chooses on this machine, or 0 if that cannot be learnt without running its code. */
+u64 function_resolve_indirect(const struct code_file *file, const struct code_symbol *symbol);
+
+/*
+ * Some functions that have a copy of @name inlined, as "a, b", or NULL. Unless @address is 0, only
+ * the unit with that address is searched. The caller frees it.
+ */
+char *function_find_hosts(Dwarf *dwarf, const char *name, u64 address);

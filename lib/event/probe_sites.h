@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * One uprobe event at several places in a file, with fields that the kernel fetches. However many
+ * places there are, it takes one event's descriptors, and one wait for the kernel as it is closed.
+ */
+#pragma once
+
+#include "base/vec.h"
+#include "base/writer.h"
+
+#define PROBE_STRING 0
+
+struct probe_field {
+	char *name;
+	int size; /* in bytes, negative if it is signed; or PROBE_STRING */
+};
+
+struct probe_site {
+	u64 file_offset;
+	u64 semaphore_offset; /* 0 if it has none */
+	string_vec operands;  /* for each field, as tracefs writes them: "%di", "-8(%bp)", "\5" */
+};
+
+struct probe_sites {
+	VEC(struct probe_field) fields;
+	VEC(struct probe_site) sites;
+};
+
+void probe_sites_free(struct probe_sites *sites);
+
+/* "PATH:OFFSET(SEMAPHORE)" */
+void probe_site_write_place(const struct probe_site *site, const char *path, struct writer *out);
+/* " NAME=OPERAND:TYPE" */
+void probe_field_write_fetch(const struct probe_field *field, const char *operand,
+			     struct writer *out);
+
+/* The end of a format file: the fields from @offset on, and a print format that starts as given. */
+void probe_sites_write_format(const struct probe_sites *sites, unsigned int offset,
+			      const char *format, const char *arguments, struct writer *out);

@@ -1,0 +1,338 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Which static probes does a program have? Makes lasting tracepoints of them. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+
+#include <kscope/plan.h>
+#include <kscope/probes.h>
+#include <kscope/tool.h>
+
+enum verb { LIST, ADD, DEL, NR_VERBS };
+
+static const char *const verbs[NR_VERBS] = { "list", "add", "del" };
+
+/* [[PROVIDER:]NAME@]PATH[@ADDRESS][ FORMAT...] */
+struct spec {
+	char *head; /* cut up into the pattern and `file` */
+	const char *file;
+	struct usdt_pattern pattern;
+	string_vec formats;
+	int fd;
+	char *kernel_path; /* what tracefs is given */
+	usdt_vec probes;
+};
+
+struct usdt {
+	enum verb verb;
+	VEC(struct spec) specs;
+	struct output *output;
+	int dynamic_events;
+	string_vec changed; /* "PROVIDER/NAME" */
+};
+
+static void usdt_free(struct usdt *usdt)
+{
+	vec_for_each(spec, &usdt->specs) {
+		usdt_vec_free(&spec->probes);
+		string_vec_free(&spec->formats);
+		close_fd(&spec->fd);
+		free(spec->kernel_path);
+		free(spec->head);
+	}
+	vec_free(&usdt->specs);
+	string_vec_free(&usdt->changed);
+	close_fd(&usdt->dynamic_events);
+}
+
+static bool exists(const char *file)
+{
+	__autofree char *path = probe_find_file(file);
+
+	return access(path, F_OK) == 0;
+}
+
+/* A path may hold an @ of its own, so what names a file is not cut. Returns whether one is named. */
+static bool split_head(struct spec *spec, const char *text, size_t len)
+{
+	__autoerror struct error ignored = {};
+	char *sign, *colon;
+	s64 address = 0;
+
+	free(spec->head);
+	spec->file = spec->head = xstrndup(text, len);
+	sign = exists(spec->head) ? NULL : strrchr(spec->head, '@');
+	if (sign && parse_integer(sign + 1, 1, INT64_MAX, &address, &ignored) == 0)
+		*sign = '\0';
+	spec->pattern = (struct usdt_pattern){ .address = address };
+
+	sign = exists(spec->head) ? NULL : strchr(spec->head, '@');
+	if (sign) {
+		*sign = '\0';
+		spec->file = sign + 1;
+		colon = strchr(spec->head, ':');
+		spec->pattern.name = colon ? colon + 1 : spec->head;
+		spec->pattern.provider = colon ? spec->head : NULL;
+		if (colon)
+			*colon = '\0';
+	}
+	return exists(spec->file);
+}
+
+/* Likewise a space: the formats start at the first one that follows a file's name. */
+static void split_spec(struct spec *spec, const char *text)
+{
+	size_t len = strcspn(text, " ");
+
+	while (!split_head(spec, text, len) && text[len])
+		len += 1 + strcspn(text + len + 1, " ");
+	for (text += len; *(text += strspn(text, " \t\n")); text += len) {
+		len = strcspn(text, " \t\n");
+		vec_push(&spec->formats, xstrndup(text, len));
+	}
+}
+
+static int read_spec(struct spec *spec, const char *text, struct error *err)
+{
+	__autofree char *path = NULL;
+
+	split_spec(spec, text);
+	path = probe_find_file(spec->file);
+	spec->fd = open_regular(AT_FDCWD, path);
+	if (spec->fd < 0)
+		return error_usage(err, "cannot read the file %s: %s; write [[PROVIDER:]NAME@]PATH",
+				   path, strerror(-spec->fd));
+	spec->kernel_path = realpath(path, NULL);
+	if (!spec->kernel_path || strpbrk(spec->kernel_path, " \t\n\v\f\r#")) {
+		free(spec->kernel_path);
+		spec->kernel_path = xasprintf("/proc/self/fd/%d", spec->fd);
+	}
+	return usdt_require(path, path, &spec->pattern, &spec->probes, err);
+}
+
+static void write_argument(const struct spec *spec, const struct usdt_probe *probe, size_t index,
+			   int size, struct writer *out)
+{
+	const char *format = spec->formats.len ? spec->formats.at[index] : "";
+	const char *operand = probe->arguments.at[index].operand, *hole = strstr(format, "%s");
+	__autofree char *name = xasprintf("arg%zu", index + 1);
+
+	if (hole && operand)
+		writer_printf(out, " %.*s%s%s", (int)(hole - format), format, operand, hole + 2);
+	else if (!hole && size)
+		probe_field_write_fetch(&(struct probe_field){ name, size }, operand, out);
+}
+
+/* @first is the first place of @probe's name. The kernel wants the same types at all of them. */
+static void write_definition(const struct spec *spec, const struct usdt_probe *first,
+			     const struct usdt_probe *probe, struct writer *out)
+{
+	size_t nr_places = usdt_count_places(&spec->probes, first);
+
+	writer_printf(out, "p:%s/%s ", probe->provider, probe->name);
+	probe_site_write_place(&(struct probe_site){ probe->file_offset, probe->semaphore_offset },
+			       spec->kernel_path, out);
+	for (size_t i = 0; i < MIN(probe->arguments.len, spec->formats.len ?: SIZE_MAX); i++)
+		write_argument(spec, probe, i, usdt_common_size(first, nr_places, i), out);
+}
+
+static void write_detail(struct output *output, const char *name, const char *text)
+{
+	struct writer *out = &output->results;
+
+	if (output->format == FORMAT_JSON) {
+		writer_printf(out, "%s\"%s\":", out->buf[out->len - 1] == '{' ? "" : ",", name);
+		write_json_string(out, text, strlen(text));
+	} else if (output->verbosity > 0) {
+		writer_printf(out, "    %-11s", name);
+		write_escaped(out, text, strlen(text));
+		writer_char(out, '\n');
+	}
+}
+
+static void write_address(struct output *output, const char *name, u64 address)
+{
+	__autofree char *text = xasprintf("0x%" PRIx64, address);
+
+	write_detail(output, name, text);
+}
+
+static void write_probe(struct output *output, const struct spec *spec,
+			const struct usdt_probe *probe, const char *definition)
+{
+	__autofree char *line = xasprintf("%s:%s@%s", probe->provider, probe->name, spec->file);
+	struct writer *out = &output->results;
+
+	if (output->format == FORMAT_JSON) {
+		writer_string(out, "{\"type\":\"row\",\"table\":\"usdt\",\"interval\":0,\"key\":{");
+		write_detail(output, "provider", probe->provider);
+		write_detail(output, "name", probe->name);
+		write_detail(output, "path", spec->file);
+		writer_string(out, "},\"values\":{},\"labels\":{");
+	} else {
+		write_escaped(out, line, strlen(line));
+		writer_char(out, '\n');
+	}
+	write_address(output, "address", probe->address);
+	write_address(output, "base", probe->base);
+	write_address(output, "semaphore", probe->semaphore);
+	write_detail(output, "arguments", probe->argument_text);
+	write_detail(output, "definition", definition);
+	writer_string(out, output->format == FORMAT_JSON ? "}}\n" : "");
+}
+
+static int command(const struct usdt *usdt, const char *prefix, const char *text)
+{
+	__autofree char *line = xasprintf("%s%s\n", prefix, text);
+
+	return write(usdt->dynamic_events, line, strlen(line)) < 0 ? -errno : 0;
+}
+
+/* Returns whether it is the first time. */
+static bool note_change(struct usdt *usdt, const char *event)
+{
+	vec_for_each(changed, &usdt->changed)
+		if (streq(*changed, event))
+			return false;
+	vec_push(&usdt->changed, xstrdup(event));
+	return true;
+}
+
+static int add_place(struct usdt *usdt, const struct usdt_probe *probe, const char *definition,
+		     struct error *err)
+{
+	__autofree char *event = xasprintf("%s/%s", probe->provider, probe->name);
+	u64 id;
+	int r;
+
+	/* The kernel would add the place to that event, whoever made it. */
+	if (note_change(usdt, event) &&
+	    tracefs_read_id(probe->provider, probe->name, &id, err) == 0) {
+		free(usdt->changed.at[--usdt->changed.len]);
+		return error_system(err, -EEXIST,
+				    "the event %s:%s exists; remove it with kscope usdt del",
+				    probe->provider, probe->name);
+	}
+	r = command(usdt, "", definition);
+	if (r < 0)
+		return error_system(err, r, "the kernel refuses '%s': %s; see error_log in tracefs",
+				    definition, strerror(-r));
+	error_clear(err);
+	return 0;
+}
+
+static int remove_event(struct usdt *usdt, const struct usdt_probe *probe, struct error *err)
+{
+	__autofree char *event = xasprintf("%s/%s", probe->provider, probe->name);
+	int r = note_change(usdt, event) ? command(usdt, "-:", event) : 0;
+
+	if (r == -ENOENT)
+		return error_system(err, r, "%s:%s was not added", probe->provider, probe->name);
+	if (r < 0)
+		return error_system(err, r, "cannot remove %s:%s: %s%s", probe->provider,
+				    probe->name, strerror(-r),
+				    r == -EBUSY ? "; end what is tracing it" : "");
+	return 0;
+}
+
+/* Adding stops at a failure, but removing goes on to the rest. */
+static int apply(struct usdt *usdt, const struct spec *spec, struct error *err)
+{
+	const struct usdt_probe *first = spec->probes.at;
+	int failure = 0;
+
+	vec_for_each(probe, &spec->probes) {
+		__cleanup(writer_free) struct writer definition = {};
+		int r = 0;
+
+		if (probe == first + usdt_count_places(&spec->probes, first))
+			first = probe;
+		write_definition(spec, first, probe, &definition);
+		if (usdt->verb == ADD)
+			r = add_place(usdt, probe, writer_text(&definition), err);
+		else if (usdt->verb == DEL)
+			r = remove_event(usdt, probe, err);
+		if (r < 0 && usdt->verb == ADD)
+			return r;
+		if (r == 0)
+			write_probe(usdt->output, spec, probe, writer_text(&definition));
+		failure = failure ?: r;
+	}
+	return failure;
+}
+
+static int choose_verb(struct usdt *usdt, const char *word, struct error *err)
+{
+	struct nearest nearest = { .word = word };
+
+	for (usdt->verb = LIST; usdt->verb < NR_VERBS; usdt->verb++) {
+		if (streq(word, verbs[usdt->verb]))
+			return 0;
+		nearest_offer(&nearest, verbs[usdt->verb]);
+	}
+	error_set(err, STATUS_USAGE, "'%s' is not one of list, add or del", word);
+	nearest_suggest(&nearest, "", err);
+	return -EINVAL;
+}
+
+static int open_dynamic_events(struct usdt *usdt, struct error *err)
+{
+	__autofree char *path = NULL;
+	int r = tracefs_path("dynamic_events", &path, err);
+
+	if (r < 0)
+		return r;
+	usdt->dynamic_events = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+	if (usdt->dynamic_events < 0)
+		return error_system(err, -errno, "cannot write %s: %m; run kscope with sudo", path);
+	return 0;
+}
+
+static int usdt_run(const struct cmdline *cmdline, struct output *output, struct error *err)
+{
+	__cleanup(usdt_free) struct usdt usdt = { .output = output, .dynamic_events = -1 };
+	int r = choose_verb(&usdt, cmdline->words.at[0], err);
+
+	for (size_t i = 1; r == 0 && i < cmdline->words.len; i++) {
+		vec_push(&usdt.specs, { .fd = -1 });
+		r = read_spec(vec_last(&usdt.specs), cmdline->words.at[i], err);
+	}
+	if (r == 0 && usdt.verb != LIST)
+		r = open_dynamic_events(&usdt, err);
+	if (r < 0)
+		return r;
+
+	for (size_t i = 0; i < usdt.specs.len && (r == 0 || usdt.verb == DEL); i++)
+		r = apply(&usdt, &usdt.specs.at[i], err) ?: r;
+	if (r < 0 && usdt.verb == ADD) {
+		vec_for_each(event, &usdt.changed)
+			command(&usdt, "-:", *event);
+		output->results.len = 0;
+	}
+	output_summary(output,
+		       &(struct summary){ .engine = "none", .stop = r ? "error" : "exited" });
+	return r;
+}
+
+static const char *const examples[] = {
+	"usdt list -v /usr/bin/python3",
+	"usdt add 'app:req@./server url=+0(%s):string'",
+	"usdt del app:req@./server",
+	NULL,
+};
+
+MONITOR(usdt) = {
+	.name = "usdt",
+	.summary = "List a program's static probes, or make tracepoints of them",
+	.description =
+		"SPEC is [[PROVIDER:]NAME@]PATH[@ADDRESS][ FORMAT...]. add defines the tracepoint "
+		"PROVIDER:NAME, with the fields arg1, arg2 and so on, until del removes it. The "
+		"Nth FORMAT, if it holds %s, takes the place of argument N, and arguments after "
+		"the last FORMAT are dropped.\n\n"
+		"For one run, -e usdt:PROVIDER:NAME@PATH needs neither add nor del.",
+	.examples = examples,
+	.min_words = 2,
+	.max_words = UINT_MAX,
+	.words_hint = "list|add|del SPEC...",
+	.run = usdt_run,
+};
