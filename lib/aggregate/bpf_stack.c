@@ -4,6 +4,7 @@
  * that is new. The kernel's own stack map would merge or drop stacks whose 32-bit hashes collide.
  */
 #include "aggregate/bpf_raw.h"
+#include "arch/call.h"
 
 #define HALF_BYTES (PERF_MAX_STACK_DEPTH * sizeof(u64))
 #define AT(member) ((s16)offsetof(struct draft, stack.member))
@@ -27,6 +28,22 @@ static void emit_half(struct bpf_builder *builder, u64 flags, s16 bytes, bpf_lab
 	emit_extend(code, BPF_REG_0, sizeof(int), true);
 	emit_jump_imm(code, BPF_JSLT, BPF_REG_0, 0, failed);
 	emit_store(code, 4, REG_DRAFT, bytes, BPF_REG_0);
+}
+
+/* At a function's entry, no frame holds its return address yet. */
+static void emit_caller(struct bpf_code *code)
+{
+	emit_copy(code, REG_DRAFT, AT(addresses[0]), REG_CONTEXT, arch_pt_regs_pc, sizeof(u64));
+	emit_store_imm(code, 4, REG_DRAFT, AT(user_bytes), 2 * sizeof(u64));
+	emit_load(code, 8, BPF_REG_3, REG_CONTEXT, arch_pt_regs_link);
+	if (!ARCH_CALL_PUSHES_BYTES) {
+		emit_store(code, 8, REG_DRAFT, AT(addresses[1]), BPF_REG_3);
+		return;
+	}
+	/* A failure leaves zeroes, which are in no mapping. */
+	emit_address(code, BPF_REG_1, REG_DRAFT, AT(addresses[1]));
+	emit_mov_imm(code, BPF_REG_2, sizeof(u64));
+	emit_call(code, BPF_FUNC_probe_read_user);
 }
 
 static void emit_addresses_size(struct bpf_code *code, u8 reg, bpf_label failed)
@@ -173,7 +190,9 @@ int bpf_emit_stack(struct bpf_builder *builder, unsigned int rule, s16 digest, s
 	emit_store_imm(code, 8, REG_DRAFT, AT(kernel_bytes), 0);
 	if (bpf_takes_kernel_stack(builder->event))
 		emit_half(builder, 0, AT(kernel_bytes), failed);
-	if (request->user)
+	if (request->user == UNWIND_CALLER)
+		emit_caller(code);
+	else if (request->user)
 		emit_half(builder, BPF_F_USER_STACK, AT(user_bytes), failed);
 	if (emit_digest(builder, failed))
 		return error_system(err, -EOPNOTSUPP, "user stacks need the kernel's BTF");

@@ -44,6 +44,8 @@ static void complete_value(struct completion *completion, const struct cmdline_p
 			completion_offer(completion, *choice, "");
 	} else if (streq(spec->hint, "EVENTS")) {
 		complete_event_list(completion, parser->profiler);
+	} else if (streq(spec->hint, "FUNCTIONS")) {
+		complete_function_list(completion, &parser->cmdline->options.target);
 	} else if (streq(spec->hint, "EXPR") && events->len) {
 		complete_expression(completion, events->at[0]);
 	}

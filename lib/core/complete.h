@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Answers completion/kscope, which passes the words up to the cursor, without their quotes, and two
- * variables: COMP_TYPE is bash's, and COMP_SKIPLEN the number of bytes to leave off each answer.
+ * Answers completion/kscope, which passes the words up to the cursor, without their quotes, and three
+ * variables: COMP_TYPE is bash's, COMP_SKIPLEN the number of bytes to leave off each answer, and
+ * COMP_PROGRAM the word that follows a "--" after the cursor.
  */
 #pragma once
 

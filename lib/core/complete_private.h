@@ -27,3 +27,5 @@ void completion_offer(struct completion *completion, const char *name, const cha
 void complete_event_list(struct completion *completion, const struct monitor *monitor);
 /* Over the fields of the first event of @events. */
 void complete_expression(struct completion *completion, const char *events);
+/* From the processes of @target, or else the command after the cursor. */
+void complete_function_list(struct completion *completion, const struct target_options *target);

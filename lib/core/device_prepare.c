@@ -3,6 +3,7 @@
 #include "core/device_private.h"
 
 #include "event/grammar.h"
+#include "event/probe.h"
 #include "event/python_probes.h"
 #include "report/report.h"
 
@@ -136,6 +137,21 @@ int prof_dev_add_sampled(struct prof_dev *dev, const char *name, const struct sa
 	return adopt_events(device,
 			    sampled_event_new(name, sampling, dev->machine, &device->listed)->index,
 			    err);
+}
+
+int prof_dev_add_probe(struct prof_dev *dev, struct probe_request *request, struct event **event,
+		       struct error *err)
+{
+	struct device *device = to_device(dev);
+	int r = probe_event_new(request, dev->machine, &device->listed, err);
+
+	*event = *vec_last(&device->listed);
+	return r ?: adopt_events(device, (*event)->index, err);
+}
+
+const char *prof_dev_program(struct prof_dev *dev)
+{
+	return to_device(dev)->context->program;
 }
 
 void prof_dev_watch_all_cpus(struct prof_dev *dev)

@@ -17,6 +17,11 @@ u64 prof_dev_now(struct prof_dev *dev)
 	return event_clock_at(&device->context->clock, device->stopped_ns ?: monotonic_ns());
 }
 
+void prof_dev_stop(struct prof_dev *dev, const char *reason)
+{
+	context_stop(to_device(dev)->context, reason);
+}
+
 void prof_dev_fail(struct prof_dev *dev, struct error *err)
 {
 	context_fail(to_device(dev)->context, err);

@@ -7,6 +7,8 @@
 #include "export/heatmap.h"
 #include "export/profile.h"
 
+struct probe_request;
+
 struct prof_dev {
 	const struct monitor *monitor;
 	const struct common_options *options;
@@ -41,6 +43,11 @@ void prof_dev_watch_all_cpus(struct prof_dev *dev);
 /* From `open`: adds a clock or counter. The device takes over sampling->filter. */
 int prof_dev_add_sampled(struct prof_dev *dev, const char *name, const struct sampling *sampling,
 			 struct error *err);
+/* From `open`: adds a uprobe at places that the profiler has found, and takes those over. */
+int prof_dev_add_probe(struct prof_dev *dev, struct probe_request *request, struct event **event,
+		       struct error *err);
+/* The launched command's first word, or NULL. */
+const char *prof_dev_program(struct prof_dev *dev);
 
 /* The time on the samples' clock; once the capture has stopped, the time at which it did. */
 u64 prof_dev_now(struct prof_dev *dev);
@@ -94,6 +101,8 @@ void prof_dev_slice(struct prof_dev *dev, u64 period_ns, slice_fn *slice);
 
 /* From `sample`: reports the rows so far at once, as an interval of their own. */
 void prof_dev_report_now(struct prof_dev *dev);
+/* Ends the run. @reason is the summary's `stop`. */
+void prof_dev_stop(struct prof_dev *dev, const char *reason);
 /* Ends the run with @err, and takes it over. */
 void prof_dev_fail(struct prof_dev *dev, struct error *err);
 

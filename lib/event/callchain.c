@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "event/callchain.h"
 
+#include "arch/call.h"
 #include "base/parse.h"
 #include "stack/script.h"
 #include "stack/unwind.h"
@@ -72,6 +73,7 @@ int callchain_configure(struct event *event, const struct callchain_options *opt
 void callchain_select(const struct event *event, struct perf_event_attr *attr)
 {
 	const struct stack_request *stack = &event->stack;
+	bool copies_stack = stack->user == UNWIND_DWARF || stack->user == UNWIND_CALLER;
 
 	if (event->wants_abi) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER;
@@ -84,11 +86,11 @@ void callchain_select(const struct event *event, struct perf_event_attr *attr)
 	/* Asking for kernel frames takes privilege, even where there can be none. */
 	attr->exclude_callchain_kernel = !stack->kernel || event->sampling.exclude_kernel;
 	attr->exclude_callchain_user = stack->user != UNWIND_FP;
-	if (stack->user == UNWIND_DWARF || event->sampling.user_registers) {
+	if (copies_stack || event->sampling.user_registers) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER;
 		attr->sample_regs_user = unwind_register_mask();
 	}
-	if (stack->user == UNWIND_DWARF) {
+	if (copies_stack) {
 		attr->sample_type |= PERF_SAMPLE_STACK_USER;
 		attr->sample_stack_user = stack->copy_bytes;
 	}
@@ -139,6 +141,13 @@ stack_id callchain_resolve(struct machine *machine, const struct sample *sample,
 	whole = raw.nr_kernel + raw.nr_user < PERF_MAX_STACK_DEPTH;
 	if (raw.nr_user || chain->user_registers)
 		raw.space = spaces_find(machine->spaces, sample->pid);
+	if (request->user == UNWIND_CALLER && chain->user_registers) {
+		unwound[0] = sample->ip;
+		unwound[1] = arch_entry_return_address(chain->user_registers, chain->user_stack,
+						       chain->user_stack_bytes);
+		raw.user = unwound;
+		raw.nr_user = 2;
+	}
 	if (raw.nr_user)
 		whole |= trim_to_code(&raw);
 

@@ -87,7 +87,8 @@ struct sampling {
 	u32 side_band;		 /* a PERF_RECORD_* of side_band.h: such records are its samples */
 };
 
-enum user_unwind { UNWIND_NONE, UNWIND_FP, UNWIND_DWARF };
+/* UNWIND_CALLER is for a uprobe at a function's entry: the function, and its return address. */
+enum user_unwind { UNWIND_NONE, UNWIND_FP, UNWIND_DWARF, UNWIND_CALLER };
 
 struct stack_request {
 	bool kernel, script;

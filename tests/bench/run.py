@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 
 import added_cost
+import calling
 import footprint
 import pairing
 import printing
@@ -27,6 +28,8 @@ BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
     "rundelay": pairing.rundelay,
     "merge": pairing.ring_engine,
     "pending": pairing.memory,
+    "calls": calling.per_hit,
+    "bystander": calling.bystander,
     "record": recording.own_cost,
     "slowdown": recording.slowdown,
     "clang": recording.large_program,

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The functions of one file share an event. The plan counts its hits by stack, whose first frame
+ * tells which function it was, and whose second who called it.
+ */
+#pragma once
+
+#include <kscope/monitor.h>
+#include <kscope/plan.h>
+#include <kscope/probes.h>
+
+#define MAX_LISTS 64
+#define KEPT_HITS 16
+
+struct function_lists {
+	const char *at[MAX_LISTS];
+	size_t len;
+};
+
+struct kept_call {
+	u64 time_ns, ip;
+	pid_t pid, tid;
+	u64 registers[ARCH_MAX_DUMPED_REGISTERS];
+};
+
+struct probed {
+	const struct function *function;
+	u64 runtime_address; /* in the first process that called it */
+	u64 hits, total_hits;
+
+	/* These need the ring engine. */
+	u64 first_ns, last_ns;
+	u64 nr_samples;
+	struct kept_call *kept;	     /* with --args */
+	struct histogram *durations; /* if it has a return probe */
+};
+
+/* What one event probes. */
+struct group {
+	const struct code_file *file;
+	enum function_place place;
+	bool returns;
+	event_field_ref index, sp, registers[ARCH_MAX_DUMPED_REGISTERS];
+};
+
+struct calls {
+	struct function_lists lists;
+	bool args, latency, each;
+
+	struct function_search search;
+	VEC(struct probed) probed; /* one for each of search.found */
+	VEC(struct group) groups;  /* by event.index */
+	bool whole_stacks;
+	size_t nr_registers; /* that are fetched */
+	unsigned int hits;   /* its place in each row */
+
+	struct hash pending; /* when each call that has yet to return began */
+	u64 blind_until_ns;
+	u64 untimed;
+
+	const struct code_file
+		*program; /* of the first process, if it runs already and is probed */
+	u64 started_ns;
+	size_t nr_threads;
+	u64 unattributed;
+	bool lost, cut_short, last;
+};
+
+/* probes.c: finds the functions, adds their events and declares the plan. */
+int calls_add_probes(struct prof_dev *dev, struct error *err);
+
+/* samples.c */
+void calls_init_samples(struct calls *calls);
+void calls_sample(struct prof_dev *dev, const struct sample *sample);
+void calls_lost(struct prof_dev *dev, const struct loss *loss);
+
+/* report.c */
+void calls_report(struct prof_dev *dev, struct report *report);
+/* report_details.c */
+void calls_report_latency(struct calls *calls, struct report *report);
+void calls_report_arguments(const struct calls *calls, struct report *report);
+void calls_report_coverage(struct prof_dev *dev, struct report *report);
+void report_address(struct report *report, u64 address);
