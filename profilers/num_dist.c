@@ -168,8 +168,7 @@ static void num_dist_report(struct prof_dev *dev, struct report *report)
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, .name = "p95"));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "p99", "p99"));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "max", "max"));
-	if (dist->hist)
-		report_column(report, VALUE_COLUMN(COLUMN_HIST, .name = "hist"));
+	report_column(report, VALUE_COLUMN(COLUMN_HIST, dist->hist ? "hist" : NULL));
 
 	table_for_each(row, dev->table) {
 		unsigned int event = breakdown_row_event(dev, row);
@@ -178,8 +177,7 @@ static void num_dist_report(struct prof_dev *dev, struct report *report)
 
 		breakdown_cells(dev, report, &dist->names, breakdown_row_instance(dev, row), event);
 		report_figures(report, histogram, expr_kind(measure->num) == EXPR_SIGNED);
-		if (dist->hist)
-			breakdown_hist_cell(report, histogram);
+		breakdown_hist_cell(report, histogram);
 		breakdown_stack(dev, report, row);
 		if (dev->exports_itself)
 			breakdown_export(dev, row, dist->names.brief.at[event], 0,

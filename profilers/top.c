@@ -215,7 +215,8 @@ static void add_columns(struct prof_dev *dev, struct report *report)
 		add_column(report, LABEL_COLUMN(COLUMN_TEXT, "key"), name);
 	vec_for_each(sum, &top->sums)
 		add_column(report,
-			   VALUE_COLUMN(COLUMN_INTEGER, sum->name, .sort_rank = sum->sort_rank),
+			   VALUE_COLUMN(COLUMN_INTEGER, sum->name, .sort_rank = sum->sort_rank,
+					.measure = COLUMN_SUM),
 			   sum->name);
 	if (top->only_comm)
 		report_column(report, KEY_COLUMN(COLUMN_TEXT, "comm", "COMM", RANK_KEY));

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Sorts a command line into the profiler, its options, its words and the command to launch. */
+#include "base/clock.h"
 #include "core/cmdline_parser.h"
 
 #define DEFAULT_MAX_KEYS 32768
@@ -290,6 +291,9 @@ static int finish(struct cmdline_parser *parser, struct cmdline **result, struct
 
 		if (r < 0)
 			return r;
+		/* A report at exit would come too late for any scrape. */
+		if (cmdline_listens(cmdline) && cmdline->monitor->report)
+			cmdline->options.interval_ns = cmdline->options.interval_ns ?: NSEC_PER_SEC;
 	}
 	if (cmdline->command.len) {
 		vec_push(&cmdline->command, NULL);

@@ -6,6 +6,7 @@
 #include "core/option_scan.h"
 #include "event/callchain.h"
 #include "event/sampling.h"
+#include "export/http_address.h"
 #include "report/output.h"
 #include "target/target.h"
 
@@ -35,6 +36,8 @@ struct common_options {
 	word_vec exports;
 	const char *flame_graph;
 	bool serve;
+	union http_address listen;
+	s64 max_series;
 
 	u64 usage_self_ns;
 	const char *perfeval_cpus;
@@ -55,6 +58,11 @@ struct cmdline {
 	const struct monitor *subject;
 	VEC(struct option_token) given; /* the options, in order */
 };
+
+static inline bool cmdline_listens(const struct cmdline *cmdline)
+{
+	return cmdline->options.listen.any.sa_family != AF_UNSPEC;
+}
 
 /* With every option at its default. @monitor may be NULL. */
 struct cmdline *cmdline_new(const struct monitor *monitor);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/parse.h"
+#include "core/agent.h"
 #include "core/stack_options.h"
 
 /* The kernel keeps a ring's page pointers in one allocation, which cannot hold twice as many. */
@@ -224,6 +225,7 @@ static const struct common_group {
 	{ "Stacks", callchain_options, OPTIONS_FOR_SOURCE },
 	{ "Stacks", export_options, OPTIONS_AMONG_COMMAND },
 	{ "Output", output_options, OPTIONS_AMONG_COMMAND, .tools = true },
+	{ "Output", agent_options, OPTIONS_AMONG_COMMAND },
 	{ "Capture", capture_options, OPTIONS_FOR_SOURCE },
 	{ "Overhead", rate_options, OPTIONS_FOR_SOURCE },
 	{ "Overhead", self_options, OPTIONS_AMONG_COMMAND },

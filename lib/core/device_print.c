@@ -17,10 +17,13 @@ void prof_dev_export(struct prof_dev *dev, struct profile_sample *sample)
 
 	if (recording->trace)
 		perfetto_add_stack(recording->trace, sample);
-	if (!recording->profile)
+	if (!recording->profile && !recording->excerpts.len)
 		return;
 	sample->comm = sample->comm ?: comms_get(dev->machine->comms, sample->tid, -1);
-	profile_add(recording->profile, sample);
+	if (recording->profile)
+		profile_add(recording->profile, sample);
+	vec_for_each(excerpt, &recording->excerpts)
+		profile_add(*excerpt, sample);
 }
 
 bool prof_dev_exporting(struct prof_dev *dev)

@@ -8,6 +8,7 @@
 #include "base/signals.h"
 #include "base/spool.h"
 #include "core/descriptors.h"
+#include "core/agent.h"
 #include "core/markers.h"
 #include "core/self_usage.h"
 #include "core/tasks.h"
@@ -22,6 +23,7 @@ struct dispatcher {
 	struct device *device;
 	struct tasks tasks;
 	struct markers markers;
+	struct agent *agent;
 
 	struct watch signals, reader;
 	struct timer duration, usage_timer, progress;
@@ -150,6 +152,8 @@ static int open_all(struct dispatcher *dispatcher, struct error *err)
 	r = device_prepare(context, cmdline, &dispatcher->device, err);
 	if (r == 0)
 		r = recording_open(&context->recording, cmdline, context->output, err);
+	if (r == 0)
+		r = agent_open(context, cmdline, dispatcher->device, &dispatcher->agent, err);
 	if (r == 0 && is_recorder(dispatcher) && context->output->progress_columns)
 		r = timer_open(&dispatcher->progress, &context->loop, progress_due, err);
 	if (r == 0 && options->duration_ns)
@@ -182,6 +186,7 @@ static void start(struct dispatcher *dispatcher)
 	timer_start(&dispatcher->duration, options->duration_ns);
 	timer_start(&dispatcher->progress, PROGRESS_NS);
 	timer_start(&dispatcher->usage_timer, options->usage_self_ns);
+	agent_announce(dispatcher->agent);
 	/* What kscope has to say comes before anything that the command prints. */
 	output_flush(context->output);
 	writer_sync(&context->output->results);
@@ -260,6 +265,7 @@ static void close_all(struct dispatcher *dispatcher)
 
 	tasks_close(&dispatcher->tasks);
 	markers_close(&dispatcher->markers);
+	agent_free(dispatcher->agent);
 	if (dispatcher->device)
 		device_free(dispatcher->device);
 	timer_close(&dispatcher->duration);

@@ -13,12 +13,20 @@ static bool has_suffix(const char *text, const char *suffix)
 	return len >= suffix_len && streq(text + len - suffix_len, suffix);
 }
 
-bool recording_wanted(const struct cmdline *cmdline)
+static bool wants_files(const struct cmdline *cmdline)
 {
 	const struct common_options *options = &cmdline->options;
 
 	return options->exports.len || options->flame_graph || options->serve ||
 	       cmdline->monitor->default_export;
+}
+
+bool recording_wanted(const struct cmdline *cmdline)
+{
+	bool has_stacks =
+		cmdline->options.callchain.all_events || cmdline->monitor->flags & MONITOR_TICKS;
+
+	return wants_files(cmdline) || (cmdline_listens(cmdline) && has_stacks);
 }
 
 static char *make_title(const struct cmdline *cmdline)
@@ -43,6 +51,9 @@ int recording_open(struct recording *recording, const struct cmdline *cmdline,
 
 	if (!recording_wanted(cmdline))
 		return 0;
+	recording->title = make_title(cmdline);
+	if (!wants_files(cmdline))
+		return 0;
 	vec_for_each(path, &options->exports)
 		vec_push(paths, *path);
 	if (!paths->len && !options->flame_graph && cmdline->monitor->default_export)
@@ -60,7 +71,6 @@ int recording_open(struct recording *recording, const struct cmdline *cmdline,
 					   "export .svg or .pb.gz, or give the events to trace",
 					   cmdline->monitor->name, *path);
 
-	recording->title = make_title(cmdline);
 	return exports_open(
 		&(struct export_options){ paths->at, paths->len, options->flame_graph,
 					  output->format == FORMAT_JSON ? NULL : output->text,
@@ -68,16 +78,26 @@ int recording_open(struct recording *recording, const struct cmdline *cmdline,
 		&recording->exports, err);
 }
 
-void recording_start(struct recording *recording, struct prof_dev *dev, struct event_clock *clock)
+static struct profile_spec spec_from_now(const struct recording *recording,
+					 struct event_clock *clock)
 {
-	struct profile_spec spec = dev->profile;
-	struct outfile *file;
+	struct profile_spec spec = recording->dev->profile;
 
-	if (!recording->exports)
-		return;
 	spec.title = recording->title;
 	spec.start_ns = event_clock_now(clock);
 	spec.start_wall_ns = event_clock_wall(clock, spec.start_ns);
+	return spec;
+}
+
+void recording_start(struct recording *recording, struct prof_dev *dev, struct event_clock *clock)
+{
+	struct profile_spec spec;
+	struct outfile *file;
+
+	recording->dev = dev;
+	if (!recording->exports)
+		return;
+	spec = spec_from_now(recording, clock);
 	spec.timeline = exports_need_timeline(recording->exports);
 	if (exports_need_profile(recording->exports))
 		recording->profile = profile_new(&spec, dev->machine->stacks);
@@ -85,10 +105,25 @@ void recording_start(struct recording *recording, struct prof_dev *dev, struct e
 	file = exports_trace(recording->exports);
 	if (!file)
 		return;
-	recording->dev = dev;
 	recording->trace = perfetto_new(
 		&(struct perfetto_spec){ file, recording->window, spec, dev->machine, clock });
 	perfetto_declare(recording->trace, &dev->events, dev->target->kind == TARGET_CPUS);
+}
+
+struct profile *recording_begin_excerpt(struct recording *recording, struct event_clock *clock)
+{
+	struct profile_spec spec = spec_from_now(recording, clock);
+
+	vec_push(&recording->excerpts, profile_new(&spec, recording->dev->machine->stacks));
+	return *vec_last(&recording->excerpts);
+}
+
+void recording_end_excerpt(struct recording *recording, struct profile *excerpt)
+{
+	vec_for_each(each, &recording->excerpts)
+		if (*each == excerpt)
+			vec_swap_remove(&recording->excerpts, each);
+	profile_free(excerpt);
 }
 
 int recording_end_interval(struct recording *recording, struct error *err)
@@ -126,6 +161,7 @@ void recording_free(struct recording *recording)
 		perfetto_free(recording->trace);
 	if (recording->exports)
 		exports_free(recording->exports);
+	vec_free(&recording->excerpts);
 	vec_free(&recording->paths);
 	free(recording->title);
 }

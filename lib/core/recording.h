@@ -20,6 +20,7 @@ struct recording {
 	word_vec paths;
 	const char *served; /* the one that --serve is for */
 	char *title;
+	VEC(struct profile *) excerpts; /* for --listen */
 };
 
 /* Whether the command line asks for any export. */
@@ -30,6 +31,9 @@ int recording_open(struct recording *recording, const struct cmdline *cmdline,
 		   struct output *output, struct error *err);
 /* The spec comes from @dev; the times and the title are added here. */
 void recording_start(struct recording *recording, struct prof_dev *dev, struct event_clock *clock);
+/* A profile that gets each sample from now on, until recording_end_excerpt() frees it. */
+struct profile *recording_begin_excerpt(struct recording *recording, struct event_clock *clock);
+void recording_end_excerpt(struct recording *recording, struct profile *excerpt);
 int recording_end_interval(struct recording *recording, struct error *err);
 /* Writes the files, and says where they are. */
 int recording_write(struct recording *recording, struct output *output, struct error *err);

@@ -216,6 +216,11 @@ static ssize_t write_calmly(int fd, const char *bytes, size_t len)
 
 static void write_all(struct outfile *file, const char *bytes, size_t len)
 {
+	if (file->text) {
+		writer_bytes(file->text, bytes, len);
+		writer_flush(file->text);
+		return;
+	}
 	while (!file->error && file->fd < 0) {
 		file->error = open_stream(file);
 		if (!file->error && file->fd < 0)
@@ -258,14 +263,10 @@ static void write_gzip(struct outfile *file, int flush)
 
 void outfile_flush(struct outfile *file)
 {
-	if (file->text) {
-		writer_bytes(file->text, writer_text(&file->out), file->out.len);
-		writer_flush(file->text);
-	} else if (file->flags & OUTFILE_GZIP) {
+	if (file->flags & OUTFILE_GZIP)
 		write_gzip(file, Z_NO_FLUSH);
-	} else {
-		write_all(file, file->out.buf, file->out.len);
-	}
+	else
+		write_all(file, writer_text(&file->out), file->out.len);
 	file->out.len = 0;
 }
 

@@ -256,3 +256,15 @@ void pprof_write(const struct profile *profile, struct outfile *file)
 	vec_free(&p.mappings);
 	vec_free(&p.locations);
 }
+
+void profile_write_pprof(struct profile *profile, u64 end_ns, struct writer *out)
+{
+	__cleanup(outfile_freep) struct outfile *file = outfile_for_text(out);
+	__cleanup(string_vec_free) string_vec no_paths = {};
+	__autoerror struct error ignored = {};
+
+	file->flags = OUTFILE_GZIP;
+	profile->end_ns = MAX(profile->end_ns, end_ns);
+	pprof_write(profile, file);
+	outfile_commit(file, &no_paths, &ignored);
+}

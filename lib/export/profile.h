@@ -47,5 +47,9 @@ void profile_free(struct profile *profile);
 /* A hot path. One thread's samples come in time order. */
 void profile_add(struct profile *profile, const struct profile_sample *sample);
 
+/* Appends it to @out as gzipped pprof, having lasted until @end_ns. */
+struct writer;
+void profile_write_pprof(struct profile *profile, u64 end_ns, struct writer *out);
+
 /* Appends, in words, the detail that the limits above have cost. Totals are always whole. */
 void profile_shortcomings(const struct profile *profile, string_vec *gaps);

@@ -1,32 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "export/serve.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <microhttpd.h>
 #include <signal.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
-#include "base/library.h"
 #include "base/signals.h"
+#include "export/http.h"
 
 #define FIRST_PORT 3000
 #define LAST_PORT 3099
 #define MAX_CONNECTIONS 64U
 #define IDLE_TIMEOUT_S 30U
-
-/* Loaded on use: it brings GnuTLS along, which would slow the start of every other run. */
-#define HTTP_FUNCTIONS(X)                  \
-	X(MHD_start_daemon)                \
-	X(MHD_stop_daemon)                 \
-	X(MHD_create_response_from_buffer) \
-	X(MHD_create_response_from_fd64)   \
-	X(MHD_add_response_header)         \
-	X(MHD_queue_response)              \
-	X(MHD_destroy_response)
-DEFINE_LIBRARY(http_api, HTTP_FUNCTIONS, "libmicrohttpd.so.12", "libmicrohttpd12")
 
 struct server {
 	struct http_api http;
@@ -112,7 +99,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 	if (streq(method, "OPTIONS"))
 		return server->http.MHD_queue_response(connection, MHD_HTTP_NO_CONTENT,
 						       server->preflight);
-	if (streq(method, "GET") || streq(method, "HEAD"))
+	if (http_only_reads(method))
 		return server->http.MHD_queue_response(connection, MHD_HTTP_OK, server->profile);
 	return server->http.MHD_queue_response(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
 					       server->refusal);
@@ -120,13 +107,9 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 
 static int listen_on(int port)
 {
-	struct sockaddr_in address = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) } };
-	__autoclose int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	union http_address address = http_loopback(port);
 
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
-	    bind(fd, (struct sockaddr *)&address, sizeof(address)) || listen(fd, MAX_CONNECTIONS))
-		return -errno;
-	return TAKE_FD(fd);
+	return http_listen(&address);
 }
 
 static void wait_for_signal(void)

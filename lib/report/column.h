@@ -22,9 +22,23 @@ enum column_type {
 	/* Nanoseconds, which text shows as microseconds: name it "*_ns", and title it "*(us)". */
 	COLUMN_DURATION,
 	COLUMN_HUNDREDTHS, /* 1234 is 12.34, in JSON too */
-	/* A distribution, drawn under its row; in JSON, an array beside "values". It has no title. */
+	/*
+	 * A distribution, drawn under its row; in JSON, an array beside "values". It has no title.
+	 * Without a name it is only a metric, whose sum is the column "total" or "total_ns".
+	 */
 	COLUMN_HIST,
 	COLUMN_DURATION_HIST,
+};
+
+/* What a value means over time, and for rows that are taken together: the type of its metric. */
+enum column_measure {
+	/* A sum, unless a word of its name is min, max, or one such as avg, p99, share or rate. */
+	COLUMN_AS_NAMED,
+	COLUMN_SUM, /* what happened in the interval */
+	COLUMN_LEVEL, /* what there is at its end, such as live bytes; rows add up, intervals do not */
+	COLUMN_LEAST,
+	COLUMN_GREATEST,
+	COLUMN_FIGURE, /* says nothing of other rows or intervals, like a percentile */
 };
 
 struct column {
@@ -37,6 +51,7 @@ struct column {
 	 * the next, and otherwise stay as they were added. Values descend, and the rest ascend.
 	 */
 	unsigned int sort_rank; /* 0 for none */
+	enum column_measure measure;
 };
 
 #define KEY_COLUMN(type, ...) ((struct column){ COLUMN_KEY, type, __VA_ARGS__ })

@@ -157,6 +157,13 @@ void output_warn(struct output *output, const char *format, ...)
 		say(output, writer_text(&message));
 }
 
+void output_say(struct output *output, const char *format, ...)
+{
+	FORMAT_MESSAGE(message, format);
+
+	say(output, writer_text(&message));
+}
+
 void output_hint(struct output *output, const char *format, ...)
 {
 	FORMAT_MESSAGE(message, format);

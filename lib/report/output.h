@@ -29,6 +29,8 @@ struct output {
 	bool shared; /* something besides one table prints there, so the screen must not be cleared */
 	unsigned int columns, rows; /* 0 unless results go to a terminal */
 
+	struct metrics *metrics; /* with --listen, tables also go here */
+
 	const char *path;
 	string_vec gaps, files;
 	unsigned int progress_columns; /* of the terminal on stderr; 0 if there is none */
@@ -48,6 +50,8 @@ void output_measure_terminal(struct output *output);
 /* Each is one line on stderr. A notice needs -v; -q silences warnings. */
 __printf(2, 3) void output_notice(struct output *output, const char *format, ...);
 __printf(2, 3) void output_warn(struct output *output, const char *format, ...);
+/* What the user cannot do without, even with -q. */
+__printf(2, 3) void output_say(struct output *output, const char *format, ...);
 /* Advice when nothing is wrong: for a person at a terminal, or with -v. */
 __printf(2, 3) void output_hint(struct output *output, const char *format, ...);
 /* A reason that the result may be incomplete: said once, even with -q, and kept for the summary. */

@@ -3,6 +3,7 @@
 #include "report/report.h"
 
 #include "base/clock.h"
+#include "report/metrics.h"
 #include "report/screen.h"
 
 struct report {
@@ -98,6 +99,8 @@ void report_begin(struct report *report, const struct report_period *period)
 {
 	u64 hits = current_hits(report);
 
+	if (report->output->metrics)
+		metrics_begin(report->output->metrics, report, monotonic_ns());
 	report->earlier_events += hits;
 	if (report->has_screen && report->sheet.rows.len) {
 		sheet_free(&report->kept);
@@ -142,6 +145,8 @@ static void write_table(struct report *report)
 	struct sheet *sheet = &report->sheet;
 
 	sheet_sort(sheet);
+	if (output->metrics)
+		metrics_add(output->metrics, report, report->name, sheet);
 	if (output->format == FORMAT_JSON)
 		sheet_write_json(sheet, sheet->name ?: report->name, report->interval,
 				 &output->results);

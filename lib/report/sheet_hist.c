@@ -112,6 +112,6 @@ static void write_bars(const struct sheet *sheet, enum column_type type, struct 
 void sheet_write_hist_text(const struct sheet *sheet, const struct cell *row, struct writer *out)
 {
 	vec_for_each(column, &sheet->columns)
-		if (column_is_hist(column))
+		if (column_is_hist(column) && column->name)
 			write_bars(sheet, column->type, row[column - sheet->columns.at], out);
 }

@@ -96,8 +96,7 @@ static void add_columns(struct prof_dev *dev, struct report *report)
 		report_column(report, VALUE_COLUMN(COLUMN_INTEGER, .name = "than"));
 		report_column(report, VALUE_COLUMN(COLUMN_TEXT, .title = "    than(reqs)"));
 	}
-	if (latency->hist)
-		report_column(report, VALUE_COLUMN(COLUMN_DURATION_HIST, .name = "hist"));
+	report_column(report, VALUE_COLUMN(COLUMN_DURATION_HIST, latency->hist ? "hist" : NULL));
 }
 
 static void than_cells(struct report *report, u64 slower, u64 calls)
@@ -123,8 +122,7 @@ static void add_cells(struct prof_dev *dev, struct report *report, const union t
 	if (latency->than_ns)
 		than_cells(report, row[latency->than_value].sum,
 			   histogram_figures(delays)->count ?: 1);
-	if (latency->hist)
-		breakdown_hist_cell(report, delays);
+	breakdown_hist_cell(report, delays);
 }
 
 void latency_note_pending(struct prof_dev *dev, const struct pair_start *start, u64 age_ns)

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A read-only HTTP server in the dispatcher's loop. It never waits for a client. */
+#pragma once
+
+#include "core/loop.h"
+#include "export/http.h"
+
+/* A further connection closes the oldest, so that slow clients cannot lock the others out. */
+#define HTTP_MAX_CONNECTIONS 16U
+/* For a request's line and headers. A body is never read. */
+#define HTTP_MAX_REQUEST_BYTES ((size_t)16 << 10)
+#define HTTP_IDLE_TIMEOUT_S 10U
+
+struct http_server;
+/* A connection, which carries one request. */
+struct http_request;
+
+/* For each GET or HEAD. It replies, or defers. */
+typedef void http_get_fn(void *arg, struct http_request *request, const char *path);
+
+/* Takes over the listening socket @fd, even if it fails. */
+int http_server_open(struct loop *loop, int fd, http_get_fn *get, void *arg,
+		     struct http_server **server, struct error *err);
+/* Reply to each deferred request first. */
+void http_server_free(struct http_server *server);
+
+/* The value of ?@name=, or NULL. */
+const char *http_argument(struct http_request *request, const char *name);
+/* Leaves the reply for later. Until then the request lives, and the socket that this returns too. */
+int http_defer(struct http_request *request);
+/* Takes over the bytes of @body. The request may be gone once the loop goes on. */
+void http_reply(struct http_request *request, unsigned int status, const char *type,
+		struct writer *body);
+/* Likewise, with plain text. */
+__printf(3, 4) void http_reply_text(struct http_request *request, unsigned int status,
+				    const char *format, ...);
