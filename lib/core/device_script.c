@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "core/device_script.h"
+
+#include "core/device_private.h"
+
+const event_vec *prof_dev_listed(struct prof_dev *dev)
+{
+	return &to_device(dev)->listed;
+}
+
+const struct event *prof_dev_listing(struct prof_dev *dev, const struct sample *sample)
+{
+	const struct device *device = to_device(dev), *source = to_device(sample->origin);
+	size_t place = 0;
+
+	while (source->parent != device)
+		source = source->parent;
+	/* Sources are made in the order of their entries. */
+	vec_for_each(event, &device->listed)
+		if ((*event)->kind == EVENT_PROFILER && device->sources.at[place++] == source)
+			return *event;
+	return sample->event;
+}
+
+u64 prof_dev_wall_time(struct prof_dev *dev, u64 time_ns)
+{
+	return event_clock_wall(&to_device(dev)->context->clock, time_ns);
+}
+
+void prof_dev_stop(struct prof_dev *dev)
+{
+	context_stop(to_device(dev)->context, "interrupted");
+}
