@@ -117,6 +117,14 @@ static void write_unless_given(struct writer *out, const struct cmdline *cmdline
 	writer_string(out, option_takes_value(spec) && !spec->implied ? " .]" : "]");
 }
 
+static bool any_looks_like_option(const word_vec *words)
+{
+	vec_for_each(word, words)
+		if (**word == '-')
+			return true;
+	return false;
+}
+
 static void write_template(struct writer *out, const struct cmdline *cmdline,
 			   const struct monitor *monitor)
 {
@@ -138,7 +146,7 @@ static void write_template(struct writer *out, const struct cmdline *cmdline,
 			write_unless_given(out, cmdline, spec);
 	}
 
-	if (cmdline->words.len && cmdline->words.at[0][0] == '-')
+	if (any_looks_like_option(&cmdline->words))
 		writer_string(out, " --");
 	write_words(out, &cmdline->words);
 	if (!cmdline->words.len && monitor->max_words)
@@ -162,47 +170,63 @@ static bool fits(const struct cmdline *cmdline, const struct monitor *monitor)
 	return !monitor->run;
 }
 
-static int write_formats(struct writer *out, const struct cmdline *cmdline, struct error *err)
+static int parse_events(struct machine *machine, const struct cmdline *cmdline, event_vec *events,
+			struct error *err)
 {
-	__cleanup(machine_freep) struct machine *machine = machine_new(out);
-	__cleanup(events_free) event_vec events = {};
 	__autofree const char **sources = monitor_sources();
 	const struct event_parser parser = { machine, sources };
 	const word_vec *lists = &cmdline->options.events;
 	int r = 0;
 
 	for (size_t stage = 0; r == 0 && stage < lists->len; stage++)
-		r = events_parse(&parser, lists->at[stage], stage, &events, err);
+		r = events_parse(&parser, lists->at[stage], stage, events, err);
+	return r;
+}
 
-	for (size_t i = 0; r == 0 && i < events.len; i++) {
-		if (events.at[i]->kind == EVENT_PROFILER)
+static int write_formats(struct writer *out, const event_vec *events, struct error *err)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < events->len; i++) {
+		if (events->at[i]->kind == EVENT_PROFILER)
 			continue;
-		writer_printf(out, "\n# %s\n", events.at[i]->full_name);
-		r = event_write_format(events.at[i], out, err);
+		writer_printf(out, "\n# %s\n", events->at[i]->full_name);
+		r = event_write_format(events->at[i], out, err);
 	}
 	return r;
 }
 
 static int help_run(const struct cmdline *cmdline, struct output *output, struct error *err)
 {
-	__cleanup(writer_free) struct writer templates = {}, formats = {};
-	int r = write_formats(&formats, cmdline, err);
+	__cleanup(writer_free) struct writer text = {};
+	__cleanup(machine_freep) struct machine *machine = machine_new(&text);
+	__cleanup(events_free) event_vec events = {};
+	const struct monitor *subject = cmdline->subject;
+	int r = parse_events(machine, cmdline, &events, err);
+	size_t preamble_len;
 
 	if (r < 0)
 		return r;
+	writer_printf(&text,
+		      "# Fill in each '.' (a filter may stay empty); what is in [] is optional.\n"
+		      "# kscope %s -h explains the options.\n",
+		      subject ? subject->name : "PROFILER");
+	preamble_len = text.len;
 	monitor_for_each(monitor)
 		if (fits(cmdline, monitor))
-			write_template(&templates, cmdline, monitor);
-	if (!templates.len)
+			write_template(&text, cmdline, monitor);
+	if (text.len == preamble_len)
 		return error_usage(err, "no profiler takes all of these options; name one first, "
 					"as kscope -h lists them");
 
-	writer_printf(&output->results,
-		      "# Fill in each '.' (a filter may stay empty); what is in [] is optional.\n"
-		      "# kscope %s -h explains the options.\n%s%s",
-		      cmdline->subject ? cmdline->subject->name : "PROFILER",
-		      writer_text(&templates), writer_text(&formats));
-	return 0;
+	if (subject && subject->skeleton) {
+		subject->skeleton(&events, writer_text(&text), &output->results);
+		return 0;
+	}
+	r = write_formats(&text, &events, err);
+	if (r == 0)
+		writer_string(&output->results, writer_text(&text));
+	return r;
 }
 
 static const char *const examples[] = {

@@ -34,12 +34,12 @@ lint:
 	@scripts/setup build lint
 	@$(MAKE) $(JOBS) lint-format lint-scripts lint-layers $(TIDY)
 
-test-programs: $(KSCOPE) $(O)/guide $(UNIT_TESTS) $(TEST_WORKLOADS)
+test-programs: $(KSCOPE) $(O)/guide $(O)/bare $(UNIT_TESTS) $(TEST_WORKLOADS)
 
 test-unit: $(UNIT_TESTS) $(TEST_WORKLOADS)
 	@failed=0; for test in $(UNIT_TESTS); do $$test || failed=1; done; exit $$failed
 
-test-cli: $(KSCOPE) $(O)/guide $(TEST_WORKLOADS) $(PROFILER_CLI)
+test-cli: $(KSCOPE) $(O)/guide $(O)/bare $(TEST_WORKLOADS) $(PROFILER_CLI)
 	@$(PYTEST) tests/cli $(PYTEST_ARGS)
 
 test-guest: $(KSCOPE) $(TEST_WORKLOADS) $(UNIT_TESTS)
@@ -49,6 +49,11 @@ test-guest: $(KSCOPE) $(TEST_WORKLOADS) $(UNIT_TESTS)
 $(O)/guide: Documentation/writing-a-profiler.md $(call objects,$(APP_SOURCES)) $(O)/libkscope.a
 	$(call say,LINK) sed -n '/^```c$$/,/^```$$/{/^```/!p}' $< >$@.c && \
 		$(filter-out -MMD -MP,$(COMPILE)) $(LDFLAGS) $@.c $(filter-out $<,$^) $(LIBS) -o $@
+
+# kscope as it is built where SQLite's and Python's headers are missing.
+$(O)/bare: profilers/sql/monitor.c profilers/python/monitor.c $(call objects,$(filter-out \
+		profilers/sql/% profilers/python/%,$(APP_SOURCES))) $(O)/libkscope.a
+	$(call say,LINK) $(filter-out -MMD -MP,$(COMPILE)) $(LDFLAGS) $^ $(LIBS) -o $@
 
 build/workloads/frames-static: FLAVOUR := -static
 build/workloads/frames-lld: FLAVOUR := -fuse-ld=lld
@@ -82,7 +87,7 @@ lint-format:
 
 lint-scripts:
 	shellcheck $(SHELL_FILES)
-	$(PYTHON) -m flake8 tests
+	$(PYTHON) -m flake8 tests examples profilers
 	$(PYTHON) -m mypy --strict --cache-dir=build/mypy tests/bench
 
 lint-layers:

@@ -72,7 +72,7 @@ static void dump_engine(const struct device *device, int indent, struct writer *
 		capture_describe(device->capture, indent, out);
 }
 
-static void dump(const struct device *device, int indent, struct writer *out)
+static void dump(struct device *device, int indent, struct writer *out)
 {
 	const char *name = device->dev.monitor->name;
 
@@ -81,6 +81,8 @@ static void dump(const struct device *device, int indent, struct writer *out)
 	indent += INDENT;
 	dump_target(device, indent, out);
 	dump_engine(device, indent, out);
+	if (device->dev.monitor->dump && !device->closed)
+		device->dev.monitor->dump(&device->dev, indent);
 	vec_for_each(source, &device->sources)
 		dump(*source, indent, out);
 	vec_for_each(clone, &device->clones)

@@ -4,6 +4,7 @@
 
 #include "core/facility.h"
 #include "core/option.h"
+#include "event/event.h"
 
 struct cmdline;
 struct loss;
@@ -56,6 +57,9 @@ struct monitor {
 	/* For a tool that opens no device, instead of all the hooks below. */
 	int (*run)(const struct cmdline *cmdline, struct output *output, struct error *err);
 
+	/* For a profiler that runs a script: writes one to start from, with @usage as a comment. */
+	void (*skeleton)(const event_vec *events, const char *usage, struct writer *out);
+
 	/* Checks the options, compiles expressions, declares the plan. The kernel has seen nothing yet. */
 	int (*open)(struct prof_dev *dev, struct error *err);
 	/* Samples are about to flow: the moment to note the state of the target. */
@@ -76,6 +80,8 @@ struct monitor {
 	void (*report)(struct prof_dev *dev, struct report *report);
 	/* At SIGUSR1: says on stderr what it holds. */
 	void (*statistics)(struct prof_dev *dev);
+	/* At SIGUSR2: adds lines to its entry in the tree of devices. */
+	void (*dump)(struct prof_dev *dev, int indent);
 	/* Frees what its state points to. Also called if `open` failed. */
 	void (*close)(struct prof_dev *dev);
 };

@@ -14,6 +14,7 @@ import footprint
 import pairing
 import printing
 import recording
+import scripting
 import timeline
 from measure import Figure, Invalid, Settings
 
@@ -34,6 +35,8 @@ BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
     "slowdown": recording.slowdown,
     "clang": recording.large_program,
     "timeline": timeline.beside_perf,
+    "sql": scripting.sql,
+    "python": scripting.python,
 }
 
 

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* --output2. Each batch is one transaction, so the file is whole however kscope ends. */
+#include "database.h"
+
+int file_create_tables(struct sql *sql, struct error *err)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < sql->tables.len; i++)
+		r = database_create_table(sql, "main", sql->tables.at[i], err);
+	return r;
+}
+
+static int insert_rows(struct sql *sql, struct sql_table *table, struct error *err)
+{
+	int r = 0;
+
+	table->first_visible = table->nr_saved;
+	if (table->nr_saved < table->rows.len)
+		r = database_run(sql, err, "INSERT INTO main.\"%w\" SELECT * FROM temp.\"%w\"",
+				 table->name, table->name);
+	table->first_visible = 0;
+
+	/* Made at the end, an index costs a sort instead of a search for each row. */
+	if (r == 0 && sql->last && event_attribute(table->event, ATTR_INDEX))
+		r = database_run(sql, err,
+				 "CREATE INDEX IF NOT EXISTS main.\"%w index\" ON \"%w\"(\"%w\")",
+				 table->name, table->name, table->columns.at[table->indexed].name);
+	return r;
+}
+
+static int write_batch(struct sql *sql, struct error *err)
+{
+	int r = database_run(sql, err, "BEGIN EXCLUSIVE");
+
+	/* Only now, so that a run which never starts replaces nothing. */
+	if (r == 0 && !sql->file_has_tables)
+		r = file_create_tables(sql, err);
+	for (size_t i = 0; r == 0 && i < sql->tables.len; i++)
+		r = insert_rows(sql, sql->tables.at[i], err);
+	if (r == 0)
+		r = metadata_write(sql, true, err);
+	return r < 0 ? r : database_run(sql, err, "COMMIT");
+}
+
+int file_save(struct sql *sql, int wait_ms, struct error *err)
+{
+	int r;
+
+	lite.sqlite3_busy_timeout(sql->db, wait_ms);
+	r = write_batch(sql, err);
+	database_roll_back(sql);
+	lite.sqlite3_busy_timeout(sql->db, LOCK_WAIT_MS);
+	sql->saved_at_ns = monotonic_ns();
+	if (r < 0)
+		return r;
+
+	vec_for_each(table, &sql->tables) {
+		sql_table_span(*table, (*table)->nr_saved, &(*table)->in_file);
+		(*table)->nr_saved = (*table)->rows.len;
+	}
+	sql->file_has_tables = true;
+	sql->saved += sql->unsaved;
+	sql->unsaved = 0;
+	return 0;
+}
