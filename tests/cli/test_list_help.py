@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pexpect
 import pytest
-from harness import KNOWN, KSCOPE, kscope, kscope_json
+from harness import KNOWN, KSCOPE, ROOT, kscope, kscope_json
 
 EVENTS = Path("/sys/kernel/tracing/events")
 
@@ -114,11 +114,14 @@ def test_without_a_profiler_help_shows_those_that_fit():
     assert kscope("--only-comm", "--period", "1s", "help").status == 2
 
 
-def test_every_template_runs_once_it_is_filled_in():
+def test_every_template_runs_once_it_is_filled_in(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "examples" / "python"))
     particular = {
         "kmemprof": ["-e", "kmem:kmalloc//stack/", "-e", "kmem:kfree//stack/"],
         "nested-trace": ["-e", "raw_syscalls:sys_enter,raw_syscalls:sys_exit"],
+        "python": ["-e", "sched:sched_process_exec,sched:sched_process_exit", "commands"],
         "rundelay": ["-e", "sched:sched_switch"],
+        "sql": ["-e", "sched:sched_process_exec", "--query", "select 1"],
         "syscalls": ["-e", "raw_syscalls:sys_enter"],
     }
     lines = templates("-e", "sched:sched_process_exec", "help")

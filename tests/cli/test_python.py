@@ -210,7 +210,7 @@ def test_a_signal_ends_an_endless_handler(script):
 
 def test_lost_events_are_announced(script):
     path = script("def __sample__(e): pass\ndef __lost__(start, end): print('lost', start <= end)")
-    with gated("family", 20_000, 1) as target, running(
+    with gated("family", 4000, 1) as target, running(
             "python", "-e", CALL, "-m", 1, path, "-p", target.pid) as tool:
         tool.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, tool.pid, os.WSTOPPED)

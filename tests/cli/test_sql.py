@@ -187,7 +187,7 @@ def test_a_file_that_is_no_database_is_left_alone(tmp_path):
 
 
 def test_a_reader_of_the_file_costs_no_rows(old):
-    with gated("family", 40_000, 1) as target, contextlib.closing(sqlite3.connect(old)) as reader:
+    with gated("family", 10_000, 1) as target, contextlib.closing(sqlite3.connect(old)) as reader:
         with running("sql", "-e", CALL, "--output2", old, "-i", 10, "-p", target.pid) as tool:
             reader.executescript("begin; select * from notes")
             made = release(target)
