@@ -4,6 +4,7 @@
 #   make SANITIZE=1 build/sanitize/kscope, with ASan and UBSan
 #   make demo | test | bench | lint   each installs the Debian packages it needs first
 #   make install    honours PREFIX and DESTDIR
+#   make deb        a package, in build/deb/
 
 VERSION := 0.1.0
 PREFIX ?= /usr/local
@@ -15,10 +16,17 @@ ARCH := $(patsubst aarch64,arm64,$(firstword $(subst -, ,$(shell $(CC) -dumpmach
 JOBS := $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$(shell nproc))
 MAKEFLAGS += --no-print-directory
 
-ifdef SANITIZE
+COMPILER := $(CC)
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+ifdef FUZZ
+O := build/fuzz
+KSCOPE := $(O)/kscope
+COMPILER := $(CLANG)
+VARIANT := $(SANITIZERS) -fsanitize=fuzzer-no-link
+else ifdef SANITIZE
 O := build/sanitize
 KSCOPE := $(O)/kscope
-VARIANT := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+VARIANT := $(SANITIZERS)
 else
 O := build/release
 KSCOPE := kscope
@@ -35,7 +43,7 @@ WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers 
 INCLUDES = -Iinclude -Ilib -I. -isystem $(GEN) -isystem $(LIBPERF)/include \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES)))
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DKSCOPE_VERSION='"$(VERSION)"'
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(VARIANT) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+COMPILE = $(COMPILER) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(VARIANT) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LIBS = $(LIBPERF)/libperf.a $(shell pkg-config --libs $(PACKAGES)) -liberty $(ALLOCATOR) -pthread
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
@@ -127,11 +135,29 @@ build/workloads/framed: FRAME_POINTERS := -fno-omit-frame-pointer
 build/workloads/%: tests/workloads/%.c
 	$(call say,CC) $(CC) -O2 -g $(FRAME_POINTERS) -pthread $< -o $@
 
-install: $(KSCOPE)
-	install -D -m 755 $(KSCOPE) $(DESTDIR)$(PREFIX)/bin/kscope
-	install -D -m 644 completion/kscope $(DESTDIR)$(PREFIX)/share/bash-completion/completions/kscope
-	install -d $(DESTDIR)$(PREFIX)/share/doc/kscope
-	cp -r README.md Documentation examples $(DESTDIR)$(PREFIX)/share/doc/kscope
+PAGES := $(wildcard Documentation/*.md Documentation/profilers/*.md)
+MAN_PAGES := $(PAGES:Documentation/%.md=build/man/%)
+INSTALLED = $(DESTDIR)$(PREFIX)
+
+build/man/%: Documentation/%.md scripts/man-page $(KSCOPE)
+	$(call say,MAN) scripts/man-page $(abspath $(KSCOPE)) $< >$@
+
+install: $(KSCOPE) $(MAN_PAGES)
+	install -D -m 755 $(KSCOPE) $(INSTALLED)/bin/kscope
+	install -D -m 644 completion/kscope $(INSTALLED)/share/bash-completion/completions/kscope
+	install -d $(INSTALLED)/share/doc/kscope
+	cp -r README.md Documentation contrib examples $(INSTALLED)/share/doc/kscope
+	@for page in $(MAN_PAGES); do \
+		set -- $$(sed -n 's/^\.TH "\([^"]*\)" "\(.\)".*/\L\1 \2/p' $$page); \
+		install -D -m 644 $$page $(INSTALLED)/share/man/man$$2/$$1.$$2 || exit; \
+	done
+
+# From a copy, since dpkg-buildpackage cleans its tree and writes above it.
+deb:
+	@scripts/setup build deb
+	rm -rf build/deb && mkdir -p build/deb/kscope
+	cp -r $(filter-out build kscope,$(wildcard *)) build/deb/kscope
+	cd build/deb/kscope && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage --build=binary --no-sign
 
 clean:
 	rm -rf build kscope
@@ -139,6 +165,6 @@ clean:
 include tests/tests.mk
 -include $(wildcard $(O)/*.d $(O)/*/*.d $(O)/*/*/*.d)
 
-.PHONY: install clean
+.PHONY: install deb clean
 .DELETE_ON_ERROR:
 .SECONDARY:

@@ -9,6 +9,7 @@ PROFILER_CLI := build/npm/node_modules/.bin/profiler-cli
 FRAMES_BUILDS := $(addprefix build/workloads/frames-,static lld debug-frame no-cfi)
 TEST_WORKLOADS := $(WORKLOADS) $(FRAMES_BUILDS)
 TEST_WORKLOADS += $(if $(filter x86_64,$(ARCH)),build/workloads/compat)
+FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 
 demo:
 	@scripts/setup build
@@ -23,6 +24,7 @@ test:
 	@$(MAKE) SANITIZE=1 test-unit
 	@$(MAKE) test-cli
 	@$(MAKE) SANITIZE=1 test-cli
+	@$(MAKE) $(JOBS) FUZZ=1 test-fuzz
 	@$(MAKE) test-guest
 
 bench:
@@ -34,6 +36,12 @@ lint:
 	@scripts/setup build lint
 	@$(MAKE) $(JOBS) lint-format lint-scripts lint-layers $(TIDY)
 
+# Each target runs for this long, and keeps its corpus for the next time.
+FUZZ_SECONDS ?= 300
+fuzz:
+	@scripts/setup build test
+	@$(MAKE) $(JOBS) FUZZ=1 $(FUZZERS:%=fuzz-long/%)
+
 test-programs: $(KSCOPE) $(O)/guide $(O)/bare $(UNIT_TESTS) $(TEST_WORKLOADS)
 
 test-unit: $(UNIT_TESTS) $(TEST_WORKLOADS)
@@ -44,6 +52,30 @@ test-cli: $(KSCOPE) $(O)/guide $(O)/bare $(TEST_WORKLOADS) $(PROFILER_CLI)
 
 test-guest: $(KSCOPE) $(TEST_WORKLOADS) $(UNIT_TESTS)
 	@$(PYTEST) tests/guest $(PYTEST_ARGS)
+
+test-fuzz: $(FUZZERS:%=fuzz-short/%)
+
+fuzz-short/%: $(O)/fuzz-% build/workloads/known
+	@rm -rf $<.short && scripts/fuzz $< tests/fuzz/$*.seeds $<.short -seed=1 -runs=10000
+fuzz-long/%: $(O)/fuzz-% build/workloads/known
+	@scripts/fuzz $< tests/fuzz/$*.seeds $<.corpus -max_total_time=$(FUZZ_SECONDS)
+
+FUZZ_EVENTS := sched/sched_wakeup sched/sched_switch irq/softirq_entry raw_syscalls/sys_enter
+build/fuzz/tracefs/available_events:
+	$(call say,GEN) for event in $(FUZZ_EVENTS); do \
+		install -D -m 644 -t $(@D)/events/$$event /sys/kernel/tracing/events/$$event/format \
+			/sys/kernel/tracing/events/$$event/id && echo $$event | tr / : || exit; \
+	done >$@
+
+$(O)/fuzz-events: build/fuzz/tracefs/available_events
+$(O)/fuzz-options: $(call objects,$(filter-out main.c,$(APP_SOURCES)))
+$(O)/fuzz-expression: $(O)/tests/unit/expr_fixture.o
+$(O)/fuzz-%: $(O)/tests/fuzz/%.o $(O)/libkscope.a
+	$(call say,LINK) $(COMPILER) $(SANITIZERS) -fsanitize=fuzzer $(filter %.o,$^) \
+		$(O)/libkscope.a $(LIBS) -lcmocka -o $@
+
+test-package: deb $(KSCOPE) build/workloads/known
+	@$(PYTEST) tests/package $(PYTEST_ARGS)
 
 # kscope with the example profiler of the manual added.
 $(O)/guide: Documentation/writing-a-profiler.md $(call objects,$(APP_SOURCES)) $(O)/libkscope.a
@@ -103,5 +135,5 @@ tidy/%.c: | $(GENERATED)
 format:
 	clang-format -i $(C_FILES)
 
-.PHONY: demo test bench lint format test-programs test-unit test-cli test-guest
+.PHONY: demo test fuzz test-fuzz bench lint format test-programs test-unit test-cli test-guest test-package
 .PHONY: lint-format lint-scripts lint-layers
