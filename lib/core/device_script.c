@@ -26,8 +26,3 @@ u64 prof_dev_wall_time(struct prof_dev *dev, u64 time_ns)
 {
 	return event_clock_wall(&to_device(dev)->context->clock, time_ns);
 }
-
-void prof_dev_stop(struct prof_dev *dev)
-{
-	context_stop(to_device(dev)->context, "interrupted");
-}

@@ -11,5 +11,3 @@ const struct event *prof_dev_listing(struct prof_dev *dev, const struct sample *
 
 /* A time on the samples' clock as CLOCK_REALTIME. */
 u64 prof_dev_wall_time(struct prof_dev *dev, u64 time_ns);
-/* Ends the run as Ctrl-C would. */
-void prof_dev_stop(struct prof_dev *dev);

@@ -112,7 +112,7 @@ static PyObject *host_stop(PyObject *self, PyObject *args)
 	if (status)
 		prof_dev_fail(host->dev, &err);
 	else
-		prof_dev_stop(host->dev);
+		prof_dev_stop(host->dev, "interrupted");
 	return new_none();
 }
 

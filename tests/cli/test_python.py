@@ -120,7 +120,11 @@ def test_exceptions_are_shown_once_and_counted(script):
 
 @pytest.mark.parametrize("status", [0, 7])
 def test_sys_exit_ends_the_run(script, status):
-    path = script(f"import sys\ndef __sample__(e): sys.exit({status})\ndef __exit__(): print('end')")
+    path = script(f"""
+        import sys
+        def __sample__(event): sys.exit({status})
+        def __exit__(): print("end")
+    """)
     with gated("family", 10, 1) as target:
         with running("python", "-e", CALL, path, "-p", target.pid) as tool:
             release(target)

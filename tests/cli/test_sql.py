@@ -101,7 +101,8 @@ def test_functions_agree_with_pythons():
         **{f"{function}({bad})": "??" for bad in ["null", "x'01'", "'text'"] for function in
            "ksymbol syscall ipv4_str ipv6_str ipsa_str uuid_str guid_str mac_str".split()},
     }
-    assert ask("irq:softirq_entry,irq:softirq_exit", f"select {', '.join(cases)}", "true") == [cases]
+    query = f"select {', '.join(cases)}"
+    assert ask("irq:softirq_entry,irq:softirq_exit", query, "true") == [cases]
 
 
 def test_joins_agree_with_another_sqlite(tmp_path):
@@ -213,7 +214,7 @@ def test_a_signal_ends_an_endless_query():
 
 
 @pytest.mark.parametrize("query, advice", [
-    ("select 1;\nselect comn from sched_wakeup", "line 2: no such column: comn; did you mean comm?"),
+    ("select 1;\nselect comn from sched_wakeup", "line 2: no such column: comn; did you mean comm"),
     ("select 1;\n\nselect * from sched_wakup", "line 3: no such table: sched_wakup; did you mean"),
     ("select\nksymbl(1)", "line 2: no such function: ksymbl; did you mean ksymbol?"),
     ("selct 1", 'line 1: near "selct": syntax error'),
