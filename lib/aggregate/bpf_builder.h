@@ -95,6 +95,8 @@ int bpf_emit_target_test(struct bpf_builder *builder, struct error *err);
 /* Adds the cell to the maps, and goes to `done`. With @late_labels, a new one gets rule @index's. */
 int bpf_emit_add_cell(struct bpf_builder *builder, unsigned int index, bool late_labels,
 		      struct error *err);
+/* A short cut before that, which falls through unless the map has the cell already. */
+void bpf_emit_add_to_known_cell(struct bpf_builder *builder);
 /* Add one to a counter in struct bpf_cache, through r1. The second then goes to `done`. */
 void bpf_emit_count(struct bpf_builder *builder, s16 counter);
 void bpf_emit_loss(struct bpf_builder *builder, s16 counter);

@@ -297,9 +297,12 @@ static int emit_program(struct bpf_builder *builder, const struct program *progr
 	bpf_code_bind(code, builder->faulted);
 	bpf_emit_loss(builder, offsetof(struct bpf_cache, faulted));
 
-	/* Through a perf event, 0 would hide the hit from every other user of perf. */
+	/*
+	 * At a tracepoint, 0 would hide the hit from every other user of perf. A probe has no other
+	 * user, and 0 spares it the making of a record.
+	 */
 	bpf_code_bind(code, builder->done);
-	emit_mov_imm(code, BPF_REG_0, !program->raw);
+	emit_mov_imm(code, BPF_REG_0, !program->raw && !program->event->probe);
 	emit_exit(code);
 	return bpf_code_finish(code, err);
 }

@@ -30,22 +30,6 @@ static void emit_half(struct bpf_builder *builder, u64 flags, s16 bytes, bpf_lab
 	emit_store(code, 4, REG_DRAFT, bytes, BPF_REG_0);
 }
 
-/* At a function's entry, no frame holds its return address yet. */
-static void emit_caller(struct bpf_code *code)
-{
-	emit_copy(code, REG_DRAFT, AT(addresses[0]), REG_CONTEXT, arch_pt_regs_pc, sizeof(u64));
-	emit_store_imm(code, 4, REG_DRAFT, AT(user_bytes), 2 * sizeof(u64));
-	emit_load(code, 8, BPF_REG_3, REG_CONTEXT, arch_pt_regs_link);
-	if (!ARCH_CALL_PUSHES_BYTES) {
-		emit_store(code, 8, REG_DRAFT, AT(addresses[1]), BPF_REG_3);
-		return;
-	}
-	/* A failure leaves zeroes, which are in no mapping. */
-	emit_address(code, BPF_REG_1, REG_DRAFT, AT(addresses[1]));
-	emit_mov_imm(code, BPF_REG_2, sizeof(u64));
-	emit_call(code, BPF_FUNC_probe_read_user);
-}
-
 static void emit_addresses_size(struct bpf_code *code, u8 reg, bpf_label failed)
 {
 	emit_load(code, 4, reg, REG_DRAFT, AT(kernel_bytes));
@@ -130,6 +114,61 @@ static int emit_digest(struct bpf_builder *builder, bpf_label failed)
 	return ret;
 }
 
+static int emit_draft_stack(struct bpf_builder *builder, bpf_label no_draft, bpf_label failed)
+{
+	bpf_emit_take_draft(builder, no_draft);
+	emit_store_imm(&builder->code, 8, REG_DRAFT, AT(kernel_bytes), 0);
+	if (bpf_takes_kernel_stack(builder->event))
+		emit_half(builder, 0, AT(kernel_bytes), failed);
+	if (builder->event->stack.user)
+		emit_half(builder, BPF_F_USER_STACK, AT(user_bytes), failed);
+	return emit_digest(builder, failed);
+}
+
+/* At a function's entry, no frame holds its return address yet. */
+static void emit_return_address(struct bpf_code *code, s16 place)
+{
+	emit_load(code, 8, BPF_REG_3, REG_CONTEXT, arch_pt_regs_link);
+	if (!ARCH_CALL_PUSHES_BYTES) {
+		emit_store(code, 8, BPF_REG_10, place, BPF_REG_3);
+		return;
+	}
+	/* A failure leaves zeroes, which are in no mapping. */
+	emit_address(code, BPF_REG_1, BPF_REG_10, place);
+	emit_mov_imm(code, BPF_REG_2, sizeof(u64));
+	emit_call(code, BPF_FUNC_probe_read_user);
+}
+
+/* Two addresses need no draft to be digested, and a cell that exists shows that they were sent. */
+static int emit_draft_caller(struct bpf_builder *builder, s16 digest, bpf_label no_draft)
+{
+	struct bpf_code *code = &builder->code;
+	s16 caller = bpf_code_stack(code, sizeof(u64));
+	int ret;
+
+	emit_return_address(code, caller);
+	emit_call(code, BPF_FUNC_get_current_task_btf);
+	emit_mov(code, BPF_REG_2, BPF_REG_0);
+	emit_mov_imm(code, REG_LANE_0, 0);
+	emit_mov_imm(code, REG_LANE_1, 0);
+	emit_load(code, 8, REG_WORD, REG_CONTEXT, arch_pt_regs_pc);
+	emit_digest_word(code);
+	ret = emit_digest_space(builder);
+	emit_load(code, 8, REG_WORD, BPF_REG_10, caller);
+	emit_digest_word(code);
+	emit_store(code, 8, BPF_REG_10, digest, REG_LANE_0);
+	emit_store(code, 8, BPF_REG_10, digest + sizeof(u64), REG_LANE_1);
+	bpf_emit_add_to_known_cell(builder);
+
+	bpf_emit_take_draft(builder, no_draft);
+	emit_copy(code, REG_DRAFT, AT(digest), BPF_REG_10, digest, sizeof(struct stack_digest));
+	emit_store_imm(code, 4, REG_DRAFT, AT(kernel_bytes), 0);
+	emit_store_imm(code, 4, REG_DRAFT, AT(user_bytes), 2 * sizeof(u64));
+	emit_copy(code, REG_DRAFT, AT(addresses[0]), REG_CONTEXT, arch_pt_regs_pc, sizeof(u64));
+	emit_copy(code, REG_DRAFT, AT(addresses[1]), BPF_REG_10, caller, sizeof(u64));
+	return ret;
+}
+
 static void emit_sent_and_digest(struct bpf_builder *builder)
 {
 	bpf_emit_choose_map(builder, builder->setting->maps->sent);
@@ -168,6 +207,7 @@ static void emit_failure(struct bpf_code *code, bpf_label label, s16 digest,
 {
 	bpf_code_bind(code, label);
 	emit_store_imm(code, 8, BPF_REG_10, digest, failure);
+	emit_store_imm(code, 8, BPF_REG_10, digest + sizeof(u64), 0);
 	emit_goto(code, next);
 }
 
@@ -186,15 +226,8 @@ int bpf_emit_stack(struct bpf_builder *builder, unsigned int rule, s16 digest, s
 		return error_system(err, -EOPNOTSUPP,
 				    "DWARF stacks are unwound in user space; --user-callchain=fp "
 				    "goes by frame pointers");
-	bpf_emit_take_draft(builder, no_draft);
-	emit_store_imm(code, 8, REG_DRAFT, AT(kernel_bytes), 0);
-	if (bpf_takes_kernel_stack(builder->event))
-		emit_half(builder, 0, AT(kernel_bytes), failed);
-	if (request->user == UNWIND_CALLER)
-		emit_caller(code);
-	else if (request->user)
-		emit_half(builder, BPF_F_USER_STACK, AT(user_bytes), failed);
-	if (emit_digest(builder, failed))
+	if (request->user == UNWIND_CALLER ? emit_draft_caller(builder, digest, no_draft) :
+					     emit_draft_stack(builder, no_draft, failed))
 		return error_system(err, -EOPNOTSUPP, "user stacks need the kernel's BTF");
 	emit_send_if_new(builder, rule, full, unsent);
 	emit_copy(code, BPF_REG_10, digest, REG_DRAFT, AT(digest), sizeof(struct stack_digest));

@@ -221,6 +221,21 @@ static void emit_update(struct bpf_builder *builder, bool cached, bpf_label foun
 	bpf_code_bind(code, absent);
 }
 
+void bpf_emit_add_to_known_cell(struct bpf_builder *builder)
+{
+	const struct bpf_layout *layout = &builder->setting->maps->layout;
+	struct bpf_code *code = &builder->code;
+	bpf_label absent = bpf_code_label(code);
+
+	if (layout->plan->pairs || layout->has_buckets)
+		return;
+	emit_lookup(builder);
+	emit_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, absent);
+	emit_add_to_shared(builder);
+	emit_goto(code, builder->done);
+	bpf_code_bind(code, absent);
+}
+
 static void emit_insert(struct bpf_builder *builder, bpf_label found)
 {
 	struct bpf_code *code = &builder->code;
