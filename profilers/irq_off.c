@@ -2,7 +2,6 @@
 /* Where were interrupts disabled for long? A timer that should tick steadily comes late. */
 #include <inttypes.h>
 
-#include <kscope/machine.h>
 #include <kscope/monitor.h>
 #include <kscope/plan.h>
 
@@ -31,16 +30,10 @@ static const struct option_spec options[] = {
 
 static int check_times(struct irq_off *state, struct error *err)
 {
-	s64 max_rate_hz = file_read_number("/proc/sys/kernel", "perf_event_max_sample_rate");
-	/* The kernel counts samples by the jiffy, so it throttles some way below its limit. */
-	u64 shortest_ns = max_rate_hz > 0 ? 2 * NSEC_PER_SEC / max_rate_hz : 1;
+	int r = sampling_check_period(state->period_ns, err);
 
-	if (state->period_ns < shortest_ns)
-		return error_usage(err,
-				   "with a --period of %" PRIu64 "ns the kernel would drop ticks; "
-				   "give at least %" PRIu64 "us, or raise "
-				   "kernel.perf_event_max_sample_rate",
-				   state->period_ns, howmany(shortest_ns, NSEC_PER_USEC));
+	if (r < 0)
+		return r;
 	state->than_ns = state->than_ns ?: DEFAULT_THAN_PERIODS * state->period_ns;
 	if (state->than_ns <= state->period_ns)
 		return error_usage(err,

@@ -6,16 +6,18 @@
 #include "event/counters.h"
 #include "report/report.h"
 
-/* From `open`: makes a counter of each of dev->events, in that order, and samples none of them. */
-int counting_take_events(struct prof_dev *dev, struct counters *counters, struct error *err);
-/* From `open`: opens @counters on the target, to be read on demand. The device frees them. */
-void counting_add(struct prof_dev *dev, struct counters *counters);
+/* From `open`: new counters, which the device opens on its target, and frees. */
+struct counters *counting_add(struct prof_dev *dev, unsigned int nr_columns);
 /*
- * Likewise on whole CPUs, led by a timer whose samples read them. @ticks has its period and filter.
- * Samples are then stamped with the clock that the timer follows.
+ * Likewise, but for whole CPUs, and led by a timer whose samples read them. @timer has its period
+ * and filter. Samples are then stamped with the clock that the timer follows.
  */
-int counting_add_led(struct prof_dev *dev, struct counters *counters, const struct sampling *ticks,
-		     struct error *err);
+int counting_add_led(struct prof_dev *dev, unsigned int nr_columns, const struct sampling *timer,
+		     struct counters **counters, struct error *err);
+/* From `open`: the tracepoints and probes of dev->events are there to be counted, not sampled. */
+int counting_leave_unsampled(struct prof_dev *dev, struct error *err);
+/* From `open`, in a run that has only counts to show: refuses -g and the exports. */
+int counting_refuse_stacks(struct prof_dev *dev, struct error *err);
 /* From `start`: no timer ends the intervals; the profiler calls prof_dev_report_now(). */
 void counting_end_own_intervals(struct prof_dev *dev);
 

@@ -16,53 +16,66 @@ static int check_countable(struct prof_dev *dev, const struct event *event, stru
 	return 0;
 }
 
-int counting_take_events(struct prof_dev *dev, struct counters *counters, struct error *err)
+int counting_leave_unsampled(struct prof_dev *dev, struct error *err)
 {
 	struct device *device = to_device(dev);
+	size_t nr_counted = 0, nr_kept = 0;
 
 	if (device->sources.len)
 		return error_usage(err, "%s cannot count a profiler; name its events",
 				   dev->monitor->name);
-	if (dev->events.len > COUNTERS_MAX)
-		return error_usage(err, "%s counts at most %d events, not %zu; narrow -e",
-				   dev->monitor->name, COUNTERS_MAX, dev->events.len);
-	vec_for_each(event, &dev->events) {
+	vec_for_each(event, &device->captured) {
 		int r = check_countable(dev, *event, err);
 
 		if (r < 0)
 			return r;
-		counters_add(counters, (struct counter){ counters->all.len, *event });
+		if ((*event)->kind == EVENT_SAMPLED)
+			device->captured.at[nr_kept++] = *event;
+		else
+			nr_counted++;
 	}
-	device->captured.len = 0;
+	device->captured.len = nr_kept;
+	if (nr_counted > COUNTERS_MAX)
+		return error_usage(err, "%s counts at most %d events, not %zu; narrow -e",
+				   dev->monitor->name, COUNTERS_MAX, nr_counted);
 	return 0;
 }
 
-void counting_add(struct prof_dev *dev, struct counters *counters)
+struct counters *counting_add(struct prof_dev *dev, unsigned int nr_columns)
 {
 	struct device *device = to_device(dev);
 	const struct sampling anchor = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
 		.exclude_kernel = true,
-		.counters = counters,
+		.counters = counters_new(dev->machine, nr_columns),
 	};
 
 	vec_push(&device->captured,
 		 sampled_event_new(dev->monitor->name, &anchor, dev->machine, &device->listed));
+	return anchor.counters;
 }
 
-int counting_add_led(struct prof_dev *dev, struct counters *counters, const struct sampling *ticks,
-		     struct error *err)
+int counting_add_led(struct prof_dev *dev, unsigned int nr_columns, const struct sampling *timer,
+		     struct counters **counters, struct error *err)
 {
-	struct sampling anchor = *ticks;
+	struct sampling anchor = *timer;
 
 	anchor.type = PERF_TYPE_SOFTWARE;
 	anchor.config = PERF_COUNT_SW_CPU_CLOCK;
 	anchor.steady = true;
-	anchor.counters = counters;
-	counters->led = true;
+	anchor.counters = *counters = counters_new(dev->machine, nr_columns);
+	anchor.counters->led = true;
 	to_device(dev)->context->clock.monotonic = true;
 	return prof_dev_add_sampled(dev, dev->monitor->name, &anchor, err);
+}
+
+int counting_refuse_stacks(struct prof_dev *dev, struct error *err)
+{
+	if (!dev->options->callchain.all_events && !prof_dev_exporting(dev))
+		return 0;
+	return error_usage(err, "%s only counts here, so it has no stacks to show or export",
+			   dev->monitor->name);
 }
 
 void counting_end_own_intervals(struct prof_dev *dev)

@@ -64,7 +64,8 @@ static bool counts_on(const struct counter *counter, int cpu)
 
 static bool is_hardware(const struct counter *counter)
 {
-	return !counter->event && counter->encoding.type != PERF_TYPE_SOFTWARE;
+	return !counter->event && counter->encoding.type != PERF_TYPE_SOFTWARE &&
+	       counter->encoding.type != PERF_TYPE_TRACEPOINT;
 }
 
 static int select_counter(const struct counter_set *set, const struct counter *counter,

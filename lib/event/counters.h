@@ -56,7 +56,6 @@ struct counters {
 
 struct counters *counters_new(struct machine *machine, unsigned int nr_columns);
 void counters_free(struct counters *counters);
-DEFINE_CLEANUP(struct counters *, counters_free)
 void counters_add(struct counters *counters, struct counter counter);
 
 /* Adds to the rows what has been counted since the last call. */

@@ -66,13 +66,33 @@ int pmus_add_cores(const char *root, pmu_vec *pmus, struct error *err)
 			    root);
 }
 
+static void pmu_free(struct pmu *pmu)
+{
+	perf_cpu_map__put(pmu->cpus);
+	free(pmu->name);
+	free(pmu->path);
+}
+
+void pmus_restrict(pmu_vec *pmus, const struct perf_cpu_map *cpus)
+{
+	size_t kept = 0;
+
+	vec_for_each(pmu, pmus) {
+		__cleanup(perf_cpu_map__putp) struct perf_cpu_map *shared =
+			cpus_intersect(pmu->cpus ?: cpus, cpus);
+
+		if (shared)
+			pmus->at[kept++] = *pmu;
+		else
+			pmu_free(pmu);
+	}
+	pmus->len = kept;
+}
+
 void pmus_free(pmu_vec *pmus)
 {
-	vec_for_each(pmu, pmus) {
-		perf_cpu_map__put(pmu->cpus);
-		free(pmu->name);
-		free(pmu->path);
-	}
+	vec_for_each(pmu, pmus)
+		pmu_free(pmu);
 	vec_free(pmus);
 }
 

@@ -26,6 +26,8 @@ typedef VEC(struct pmu) pmu_vec;
 bool pmus_add(const char *root, const char *name, pmu_vec *pmus);
 /* Appends the unit of each kind of core. Fails, with the reason, if there is none. */
 int pmus_add_cores(const char *root, pmu_vec *pmus, struct error *err);
+/* Drops those that serve none of @cpus. */
+void pmus_restrict(pmu_vec *pmus, const struct perf_cpu_map *cpus);
 void pmus_free(pmu_vec *pmus);
 
 /* Encodes "event=0xcd,umask=1,edge" by the unit's format files, over what @encoding holds. */

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "event/counters.h"
 #include "event/libperf.h"
 #include "event/ring.h"
@@ -95,6 +96,20 @@ bool sampling_can_inherit_counts(void)
 	attr.inherit = attr.exclude_kernel = true;
 	attr.sample_type |= PERF_SAMPLE_READ;
 	return libperf_try(&attr) != -EINVAL;
+}
+
+int sampling_check_period(u64 period_ns, struct error *err)
+{
+	/* The kernel counts samples by the jiffy, so it throttles some way below its limit. */
+	u64 shortest_ns = MAX(2 * NSEC_PER_SEC / max_frequency_hz(), 1);
+
+	if (period_ns >= shortest_ns)
+		return 0;
+	return error_usage(err,
+			   "with a --period of %" PRIu64 "ns the kernel would drop ticks; "
+			   "give at least %" PRIu64
+			   "us, or raise kernel.perf_event_max_sample_rate",
+			   period_ns, howmany(shortest_ns, NSEC_PER_USEC));
 }
 
 int sampling_set_modes(struct sampling *sampling, const struct sampling_options *options,

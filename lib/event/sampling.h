@@ -27,6 +27,9 @@ int sampling_try(const struct sampling *sampling);
 /* Whether an event with reads_count can follow new tasks, which came with Linux 6.12. */
 bool sampling_can_inherit_counts(void);
 
+/* Fails if a timer with this --period would be throttled. */
+int sampling_check_period(u64 period_ns, struct error *err);
+
 /* Sets the exclude_* members, unless they leave nothing to sample. */
 int sampling_set_modes(struct sampling *sampling, const struct sampling_options *options,
 		       struct error *err);

@@ -5,8 +5,9 @@
 #include <kscope/monitor.h>
 #include <kscope/plan.h>
 
+#include "slices.h"
+
 #define MAX_SLICES 1000
-#define MAX_COUNTS (4 << 20) /* instances x events x slices, in one interval */
 
 struct stat_state {
 	u64 period_ns;
@@ -50,27 +51,18 @@ static void stat_slice(struct prof_dev *dev, unsigned int index)
 	}
 }
 
-static int check_period(u64 period_ns, u64 interval_ns, struct error *err)
+static int split_interval(struct prof_dev *dev, struct error *err)
 {
-	if (period_ns % NSEC_PER_MSEC)
-		return error_usage(err,
-				   "--period: %" PRIu64 " ns is not a whole number of "
-				   "milliseconds; give it with its unit, such as 250ms",
-				   period_ns);
-	if (!interval_ns)
-		return error_usage(err, "--period slices an interval, and -i 0 has none; "
-					"give -i, such as -i 1000");
-	if (interval_ns % period_ns)
-		return error_usage(err,
-				   "--period: %" PRIu64 " ms does not divide the interval of "
-				   "%.10g ms; make -i a multiple of it",
-				   period_ns / NSEC_PER_MSEC, (double)interval_ns / NSEC_PER_MSEC);
-	if (interval_ns / period_ns > MAX_SLICES)
-		return error_usage(err,
-				   "--period: that makes %" PRIu64 " slices of an interval, and "
-				   "the limit is %d; lengthen it, or shorten -i",
-				   interval_ns / period_ns, MAX_SLICES);
-	return 0;
+	struct stat_state *stat = dev->state;
+
+	if (stat->period_ns % NSEC_PER_MSEC)
+		return error_usage(
+			err,
+			"--period: %" PRIu64 " ns is not a whole number of "
+			"milliseconds; give it with its unit, such as 250ms, or use hrcount",
+			stat->period_ns);
+	prof_dev_slice(dev, stat->period_ns, stat_slice);
+	return slices_in_interval(dev, stat->period_ns, MAX_SLICES, &stat->nr_slices, err);
 }
 
 static int stat_open(struct prof_dev *dev, struct error *err)
@@ -85,13 +77,9 @@ static int stat_open(struct prof_dev *dev, struct error *err)
 		return error_usage(err, "stat has no place to show stacks; add --export FILE, or "
 					"use top -g for a table of them");
 	stat->nr_slices = 1;
-	if (stat->period_ns) {
-		r = check_period(stat->period_ns, dev->options->interval_ns, err);
-		if (r < 0)
-			return r;
-		stat->nr_slices = dev->options->interval_ns / stat->period_ns;
-		prof_dev_slice(dev, stat->period_ns, stat_slice);
-	}
+	r = stat->period_ns ? split_interval(dev, err) : 0;
+	if (r < 0)
+		return r;
 	nr_counts = dev->events.len * stat->nr_slices;
 	hash_init(&stat->counts, sizeof(u64), nr_counts * sizeof(u64));
 	stat->max_instances = MAX(MIN(dev->plan->max_rows, MAX_COUNTS / nr_counts), 1);

@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "target/cpu_model.h"
+
+struct cpu_model cpu_model_read(void)
+{
+	__cleanup(fclosep) FILE *file = fopen("/proc/cpuinfo", "re");
+	__autofree char *line = NULL;
+	struct cpu_model model = {};
+	size_t size = 0;
+
+	/* An empty line ends the first CPU. */
+	while (file && getline(&line, &size, file) > 1) {
+		const char *value = strchrnul(line, ':');
+
+		value += *value != '\0';
+		if (skip_prefix(line, "vendor_id\t"))
+			model.is_amd = streq(value, " AuthenticAMD\n");
+		else if (skip_prefix(line, "cpu family\t"))
+			model.family = strtoul(value, NULL, 10);
+		else if (skip_prefix(line, "model\t"))
+			model.number = strtoul(value, NULL, 10);
+	}
+	return model;
+}
