@@ -125,9 +125,19 @@ static bool any_looks_like_option(const word_vec *words)
 	return false;
 }
 
+static bool is_own(const struct monitor *monitor, const struct option_spec *spec)
+{
+	option_for_each(own, monitor->options)
+		if (own == spec)
+			return true;
+	return false;
+}
+
 static void write_template(struct writer *out, const struct cmdline *cmdline,
 			   const struct monitor *monitor)
 {
+	bool takes_tasks = !(monitor->needs & NEEDS_WHOLE_CPUS);
+
 	writer_printf(out, "\n# %s\nkscope %s", monitor->summary, monitor->name);
 	if (monitor->flags & MONITOR_EVENTS && !cmdline->options.events.len)
 		write_events(out, ".", monitor);
@@ -142,7 +152,7 @@ static void write_template(struct writer *out, const struct cmdline *cmdline,
 	for (const char *const *name = usual_options; *name; name++) {
 		const struct option_spec *spec = monitor_option(monitor, *name);
 
-		if (spec)
+		if (spec && !is_own(monitor, spec) && (takes_tasks || !streq(*name, "--pids")))
 			write_unless_given(out, cmdline, spec);
 	}
 
@@ -151,7 +161,7 @@ static void write_template(struct writer *out, const struct cmdline *cmdline,
 	write_words(out, &cmdline->words);
 	if (!cmdline->words.len && monitor->max_words)
 		writer_string(out, monitor->min_words ? " ." : " [.]");
-	if (!monitor->run)
+	if (!monitor->run && (takes_tasks || cmdline->command.len))
 		writer_string(out, cmdline->command.len ? " --" : " [-- .]");
 	write_words(out, &cmdline->command);
 	writer_char(out, '\n');

@@ -117,6 +117,7 @@ def test_without_a_profiler_help_shows_those_that_fit():
 def test_every_template_runs_once_it_is_filled_in(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "examples" / "python"))
     particular = {
+        "hrtimer": ["-e", "sched:sched_switch", "--period", "20ms", "-N", "1", "period>0"],
         "kmemprof": ["-e", "kmem:kmalloc//stack/", "-e", "kmem:kfree//stack/"],
         "nested-trace": ["-e", "raw_syscalls:sys_enter,raw_syscalls:sys_exit"],
         "python": ["-e", "sched:sched_process_exec,sched:sched_process_exit", "commands"],
@@ -131,7 +132,9 @@ def test_every_template_runs_once_it_is_filled_in(monkeypatch):
         filled = re.sub(r"\[.*?\]", "", line).replace("/./", "//").replace(".", "pid")
         # One event alone can only pair with itself.
         filled += " --cycle" * ("[--cycle]" in line)
-        result = kscope(*shlex.split(filled)[1:], "--", "sleep", 0.01)
+        end = (["--", "sleep", 0.01] if "[-- .]" in line else
+               [] if " -N " in line else ["--duration", "10ms"])
+        result = kscope(*shlex.split(filled)[1:], *end)
         # The placeholders may well pair nothing, which draws a warning.
         assert result.status == 0 and (result.stdout or "no start found" in result.stderr), filled
 
