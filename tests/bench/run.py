@@ -15,6 +15,7 @@ import pairing
 import printing
 import recording
 import scripting
+import slices
 import timeline
 from measure import Figure, Invalid, Settings
 
@@ -34,6 +35,7 @@ BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
     "record": recording.own_cost,
     "slowdown": recording.slowdown,
     "clang": recording.large_program,
+    "slices": slices.own_cost,
     "timeline": timeline.beside_perf,
     "sql": scripting.sql,
     "python": scripting.python,
