@@ -61,6 +61,7 @@ struct latency {
 	const char *key_name;		 /* titles a PAIR_BY_VALUE key */
 	struct key_printer *key_printer; /* formats it; latency_close() frees it */
 	bool signed_key;
+	bool by_process; /* --perins splits PAIR_BY_THREAD pairs by the process of their end */
 	bool ends_filtered; /* so an overdue start may have ended unseen */
 
 	const struct latency_class *class;

@@ -49,7 +49,10 @@ void latency_instance_columns(struct prof_dev *dev, struct report *report, unsig
 	enum pair_keys keys = dev->plan->pairing.keys;
 	const char *name = latency->key_name, *title = name;
 
-	if (keys != PAIR_BY_VALUE) {
+	if (latency->by_process) {
+		name = "pid";
+		title = "PID";
+	} else if (keys != PAIR_BY_VALUE) {
 		name = keys == PAIR_BY_CPU ? "cpu" : "tid";
 		title = keys == PAIR_BY_CPU ? "CPU" : "THREAD";
 	}
