@@ -8,9 +8,9 @@ struct agent;
 
 extern const struct option_spec agent_options[];
 
-/* Binds the port. Leaves *@agent NULL without --listen; the other two then do nothing. */
+/* Binds the port. Leaves *@opened NULL without --listen; the other two then do nothing. */
 int agent_open(struct context *context, const struct cmdline *cmdline, struct device *device,
-	       struct agent **agent, struct error *err);
+	       struct agent **opened, struct error *err);
 /* Once the events are enabled: says where it listens. */
 void agent_announce(const struct agent *agent);
 /* A profile that is being taken is sent as far as it got. Call it before the device is freed. */

@@ -20,7 +20,7 @@ typedef void http_get_fn(void *arg, struct http_request *request, const char *pa
 
 /* Takes over the listening socket @fd, even if it fails. */
 int http_server_open(struct loop *loop, int fd, http_get_fn *get, void *arg,
-		     struct http_server **server, struct error *err);
+		     struct http_server **opened, struct error *err);
 /* Reply to each deferred request first. */
 void http_server_free(struct http_server *server);
 

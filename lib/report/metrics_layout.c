@@ -65,9 +65,11 @@ static bool is_one_of(const char *word, const char *const *list)
 
 static bool is_label(const struct column *column)
 {
-	/* A number among the labels describes its row, and may differ in each report. */
-	return column->name && (column->role == COLUMN_KEY ||
-				(column->role == COLUMN_LABEL && column->type == COLUMN_TEXT));
+	/* A label that is or holds numbers would make a new series in each report. */
+	bool steady = column->type == COLUMN_TEXT && column->measure != COLUMN_FIGURE;
+
+	return column->name &&
+	       (column->role == COLUMN_KEY || (column->role == COLUMN_LABEL && steady));
 }
 
 static void add_labels(struct metric_table *table, const struct sheet *sheet)

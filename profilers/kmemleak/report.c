@@ -99,11 +99,13 @@ static void begin_stacks(const struct kmemleak *state, struct report *report, st
 	writer_printf(&caption, "%" PRIu64 " objects", total.objects);
 	report_table(report, tables[state->occasion].table, writer_text(&caption));
 	if (state->sized)
-		report_column(report,
-			      VALUE_COLUMN(COLUMN_INTEGER, "bytes", "bytes", .sort_rank = 1));
-	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "objects", "objects", .sort_rank = 2));
+		report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "bytes", "bytes", .sort_rank = 1,
+						   .measure = COLUMN_LEVEL));
+	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "objects", "objects", .sort_rank = 2,
+					   .measure = COLUMN_LEVEL));
 	if (state->by_comm)
-		report_column(report, LABEL_COLUMN(COLUMN_TEXT, "comms", "comms"));
+		report_column(report, LABEL_COLUMN(COLUMN_TEXT, "comms", "comms",
+						   .measure = COLUMN_FIGURE));
 }
 
 /* Takes the shares that have @share's stack, and returns the next. */

@@ -12,8 +12,8 @@ struct vcpu_time {
 
 struct vcpu_times;
 
-/* Adds the scheduler's events. Free *@times even if this fails. */
-int vcpu_times_open(struct prof_dev *dev, const struct event *exit, struct vcpu_times **times,
+/* Adds the scheduler's events. Free *@opened even if this fails. */
+int vcpu_times_open(struct prof_dev *dev, const struct event *exit, struct vcpu_times **opened,
 		    struct error *err);
 void vcpu_times_free(struct vcpu_times *times);
 
