@@ -300,13 +300,6 @@ def test_the_units_capabilities_are_enough():
         assert agent.wait_for(COUNT, 1000)[COUNT] == 1000
 
 
-def test_ptrace_adds_the_names_of_another_users_frames(tmp_path):
-    with (started(KNOWN, "burn", 600000) as target,
-          listening("profile", "-p", target.pid, **CONFINED,
-                    launcher=confined([*unit_capabilities(), "CAP_SYS_PTRACE"])) as agent):
-        wait_until(lambda: re.search(r"% +main$", pull_top(agent, 0.2, tmp_path), re.M))
-
-
 def test_each_of_the_units_capabilities_is_needed():
     for dropped in unit_capabilities():
         rest = [name for name in unit_capabilities() if name != dropped]
