@@ -18,7 +18,8 @@ struct query {
 	struct function_search *search;
 	const char *name;
 	s64 offset;
-	struct code_file *file; /* NULL for any that is loaded */
+	struct code_file *file;	 /* NULL for any that is loaded */
+	struct code_file *first; /* that one, or else the program */
 	bool glob;
 	size_t nr_matched, nr_usable;
 	struct error *err;
@@ -176,8 +177,7 @@ static int search_scope(struct query *query, enum scope scope)
 	return ret;
 }
 
-/* The named file, or else the first program; NULL if the command is a script. */
-static struct code_file *main_file(const struct query *query)
+static struct code_file *first_file(const struct query *query)
 {
 	vec_for_each(file, &query->search->files.all)
 		if (may_search(query, *file))
@@ -209,12 +209,11 @@ static char *take_nearest(string_vec *names, const char *word, size_t *limit)
 static void suggest(const struct query *query)
 {
 	__cleanup(string_vec_free) string_vec names = {};
-	const struct code_file *first = main_file(query);
 	size_t limit = SIZE_MAX, count = 0;
 
 	vec_for_each(file, &query->search->files.all)
 		vec_for_each(symbol, &(*file)->symbols)
-			if (may_search(query, *file) && (*file == first || symbol->exported))
+			if (may_search(query, *file) && (*file == query->first || symbol->exported))
 				vec_push(&names, demangle(symbol->name));
 	for (; count < NR_SUGGESTIONS; count++) {
 		__autofree char *best = take_nearest(&names, query->name, &limit);
@@ -228,7 +227,7 @@ static void suggest(const struct query *query)
 
 static int explain_absence(const struct query *query)
 {
-	struct code_file *file = main_file(query);
+	struct code_file *file = query->first;
 	const char *scope = strrchr(query->name, ':');
 	__autofree char *hosts = function_find_hosts(code_file_dwarf(file, MAX_DWARF_BYTES),
 						     scope ? scope + 1 : query->name, 0);
@@ -256,7 +255,7 @@ static int explain_absence(const struct query *query)
 
 static int add_address(struct query *query)
 {
-	struct function function = { .file = main_file(query), .named = true };
+	struct function function = { .file = query->first, .named = true };
 	const struct code_symbol *holder = NULL;
 	s64 address;
 	int ret = parse_integer(query->name, 0, INT64_MAX - INT32_MAX, &address, query->err);
@@ -291,7 +290,8 @@ static int add_entry(struct function_search *search, char *name, struct error *e
 	}
 	if (ret)
 		return ret;
-	if (!main_file(&query))
+	query.first = first_file(&query);
+	if (!query.first)
 		return error_usage(err, "the command is not an ELF program; write %s@FILE", name);
 	if (skip_prefix(name, "0x"))
 		return add_address(&query);

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from gated import status_of
 from harness import (ENGINES, KNOWN, KSCOPE, ROOT, WORKLOADS, finish, kscope, kscope_json, running,
                      started, wait_until)
 from test_uprobes import compile_c, definitions
@@ -64,6 +65,7 @@ def tell(target, line):
 def waiting(program=CALLED):
     with started(program, stdin=subprocess.PIPE) as target:
         tell(target, "nothing")
+        wait_until(lambda: status_of(target.pid, "State") == ["S"], "the target to sleep")
         yield target
 
 
@@ -286,9 +288,12 @@ def assembled(tmp_path_factory):
                 BEGIN("framed") ".cfi_startproc; sub $24, %rsp; .cfi_adjust_cfa_offset 24; nop;"
                 "add $24, %rsp; .cfi_adjust_cfa_offset -24; ret; .cfi_endproc" END("framed")
                 BEGIN("bare") "sub $24, %rsp; nop; add $24, %rsp; ret" END("bare")
+                BEGIN("jumper") "lea 1f(%rip), %rax; push %rax; jmp landing; .fill 8, 1, 0x90;"
+                "1: lea landing(%rip), %rax; call *%rax; ret" END("jumper")
+                BEGIN("landing") "nop; ret" END("landing")
                 BEGIN("locked") "lock orl $0, -8(%rsp); ret" END("locked"));
-        void framed(void), bare(void), locked(void);
-        int main(void) { framed(); bare(); locked(); }
+        void framed(void), bare(void), jumper(void), locked(void);
+        int main(void) { framed(); bare(); jumper(); locked(); }
         """)
 
 
@@ -298,6 +303,13 @@ def test_inside_a_function_the_caller_takes_call_frame_information(assembled):
     assert callers(result) == {"framed+0x4 < main": 1, "bare < main": 1,
                                "bare+0x4 < [unattributed]": 1}
     assert rows(result, "coverage")[0]["unattributed"] == 1
+
+
+@x86_only
+def test_a_return_address_that_follows_no_call_is_marked(assembled):
+    sites = rows(calls("landing", "--", assembled).clean(), "call-sites")
+    assert [site["after_call"] for site in sorted(sites, key=lambda site: site["address"])] == [
+        "no", "yes"]
 
 
 @x86_only

@@ -2,11 +2,13 @@
 """Static probes: listed as readelf does, traced with their arguments, and left as they were."""
 
 import os
+import random
 import re
 import shutil
 import signal
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -135,6 +137,20 @@ def test_a_failed_add_changes_nothing(own, second, message):
 def test_a_name_in_the_file_cannot_end_a_command_to_tracefs(tmp_path):
     result = kscope("usdt", "list", renamed(tmp_path, "ma\nked"))
     assert result.status == 2 and "has no static probes" in result.stderr
+
+
+def test_damaged_notes_give_a_list_or_a_message(tmp_path):
+    original, generator = Path(MARKED).read_bytes(), random.Random(5)
+    notes, lengths = original.index(b"stapsdt\0") - 12, set()
+    for _ in range(25):
+        damaged = bytearray(original)
+        for _ in range(12):
+            damaged[notes + generator.randrange(500)] = generator.choice(b"\0\xff@[ \n-8%(")
+        (tmp_path / "damaged").write_bytes(damaged)
+        result = kscope_json("usdt", "list", tmp_path / "damaged")
+        assert result.status == 0 or (result.status == 2 and "no static probes" in result.stderr)
+        lengths.add(len(result.objects("row")))
+    assert len(lengths) > 1
 
 
 @pytest.mark.parametrize("words, message", [
