@@ -39,6 +39,9 @@ void capture_free(struct capture *capture);
 void capture_start(struct capture *capture);
 void capture_stop(struct capture *capture);
 
+/* Enables an event that was left disabled because it is pulled. */
+void capture_enable(struct capture *capture, struct event *event);
+
 /* Delivers what the counters have gained. */
 void capture_read_counters(struct capture *capture);
 /* The samples that the kernel has dropped since the start; exact after capture_stop(). */

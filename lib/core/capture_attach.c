@@ -47,7 +47,8 @@ static int prepare_channel(struct capture *capture, struct channel *channel, str
 	ring_init_attr(attr, context->clock.monotonic);
 	attr->read_format = PERF_FORMAT_LOST;
 	attr->inherit = capture->coverage == COVER_INHERITED && !channel->sifted;
-	attr->enable_on_exec = capture->before_exec && !channel->sifted;
+	attr->enable_on_exec =
+		capture->before_exec && !channel->sifted && !(event && event->pulled);
 	if (!event) {
 		attr->task = attr->comm = attr->comm_exec = attr->exclude_kernel = true;
 		attr->mmap = attr->mmap2 = capture->mappings || capture->coverage != COVER_CPUS;

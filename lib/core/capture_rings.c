@@ -2,6 +2,8 @@
 /* Sizes a capture's rings, and joins them to the loop and the merge. */
 #include "core/capture_private.h"
 
+#include "event/libperf.h"
+
 #define KB 1024UL
 #define MB (1024 * KB)
 
@@ -120,6 +122,15 @@ int capture_open_rings(struct capture *capture, struct error *err)
 			return error_system(err, r, "cannot poll a ring: %s", strerror(-r));
 	}
 	return 0;
+}
+
+void capture_enable(struct capture *capture, struct event *event)
+{
+	event->pulled = false;
+	vec_for_each(evlist, &capture->evlists)
+		vec_for_each(descriptor, &(*evlist)->descriptors)
+			if (descriptor->channel->event == event)
+				perf_evsel__enable_cpu(descriptor->evsel, descriptor->cpu_index);
 }
 
 void capture_close_rings(struct capture *capture)

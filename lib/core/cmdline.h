@@ -30,6 +30,9 @@ struct common_options {
 	s64 mmap_pages;
 	s64 watermark; /* percent; -1 if not given */
 	bool order, monotonic;
+	bool tsc, pull_only;
+	const char *kvmclock;
+	u64 clock_offset;
 
 	struct sampling_options sampling; /* the filter's members are -1 if not given */
 	struct callchain_options callchain;

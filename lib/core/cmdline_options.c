@@ -6,6 +6,7 @@
 #include "base/parse.h"
 #include "core/agent.h"
 #include "core/stack_options.h"
+#include "core/stamps.h"
 
 /* The kernel keeps a ring's page pointers in one allocation, which cannot hold twice as many. */
 #define MMAP_PAGES_MAX (1 << 18)
@@ -91,6 +92,8 @@ static const struct option_spec event_options[] = {
 	       "A comma list of SYS:NAME[/FILTER/ATTR/...], where the name may be a glob, "
 	       "kprobe:FUNC or uprobe:FUNC@\"PATH\"; may be repeated",
 	       .letter = 'e'),
+	COMMON(FLAG, pull_only, "pull-only",
+	       "Stop when every pull= source has ended, instead of watching the events here"),
 	{},
 };
 
@@ -128,6 +131,10 @@ static const struct option_spec run_options[] = {
 	COMMON(FLAG, markers, "markers",
 	       "Read markers from stdin even with a command, which otherwise keeps stdin"),
 	COMMON(FLAG, monotonic, "monotonic", "Stamp events with CLOCK_MONOTONIC"),
+	COMMON(FLAG, tsc, "tsc", "Stamp events with TSC cycles"),
+	COMMON(STRING, kvmclock, "kvmclock", "UUID", "Stamp events with a libvirt guest's clock"),
+	COMMON(CUSTOM, clock_offset, "clock-offset", "N", stamps_parse_offset,
+	       "Add this to each stamp, in the clock's own unit"),
 	{},
 };
 

@@ -59,8 +59,7 @@ static void complete_attribute(struct completion *completion)
 	for (enum attribute_id id = 0; id < NR_ATTRS; id++) {
 		const struct attribute_spec *spec = &attribute_specs[id];
 
-		if (!spec->refused)
-			completion_offer(completion, spec->name, spec->value_hint ? "=" : "/");
+		completion_offer(completion, spec->name, spec->value_hint ? "=" : "/");
 	}
 }
 

@@ -6,6 +6,8 @@
 #include "aggregate/bpf_engine.h"
 #include "aggregate/ring_engine.h"
 #include "core/perfeval.h"
+#include "core/pull.h"
+#include "core/push.h"
 #include "event/printer.h"
 #include "event/python_probes.h"
 #include "report/report.h"
@@ -21,6 +23,8 @@ int device_open(struct device *device, struct error *err)
 	if (r == 0)
 		r = device_open_engine(device, err);
 	if (r == 0)
+		r = device_open_streams(device, err);
+	if (r == 0)
 		device->state = DEVICE_INACTIVE;
 	return r;
 }
@@ -31,6 +35,8 @@ static void enable(struct device *device)
 		enable(*source);
 	if (device->capture)
 		capture_start(device->capture);
+	if (device->pull)
+		pull_start(device->pull);
 	if (device->bpf_engine)
 		bpf_engine_enable(device->bpf_engine);
 	if (device->perfeval)
@@ -138,6 +144,8 @@ void device_disable(struct device *device)
 	device->stopped_ns = monotonic_ns();
 	timer_close(&device->interval);
 	timer_close(&device->drain);
+	if (device->pull)
+		pull_stop(device->pull);
 	if (device->capture)
 		capture_stop(device->capture);
 	if (device->bpf_engine)
@@ -157,6 +165,8 @@ static void release_kernel(struct device *device)
 	vec_for_each(clone, &device->clones)
 		free(*clone);
 	vec_free(&device->clones);
+	push_free(TAKE(device->push));
+	pull_free(TAKE(device->pull));
 	if (device->capture)
 		capture_free(TAKE(device->capture));
 	if (device->perfeval)
@@ -215,6 +225,7 @@ void device_close(struct device *device, struct summary *summary)
 	    !device->context->failure.text)
 		output_hint(device->dev.output, "nothing was counted");
 	device_report_losses(device);
+	device_close_streams(device);
 	report_blind_spots(device, summary->events);
 	summary->lost = device_lost(device) + device->sources_lost;
 	if (device->parent)

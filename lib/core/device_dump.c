@@ -108,7 +108,7 @@ void device_dump(struct device *device, struct writer *out)
 
 	writer_printf(out, "active devices: %zu\n", count_active(device));
 	dump(device, 0, out);
-	writer_printf(out, "clock: %s\n", context->clock.monotonic ? "monotonic" : "perf");
+	writer_printf(out, "clock: %s\n", event_clock_name(&context->clock));
 	if (context->order.inputs.len)
 		writer_printf(out, "order: %zu rings, %s %" PRIu64 ", maybe lost %" PRIu64 "\n",
 			      context->order.inputs.len,

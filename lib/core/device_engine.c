@@ -6,6 +6,7 @@
 
 #include "aggregate/bpf_engine.h"
 #include "aggregate/ring_engine.h"
+#include "core/pull.h"
 #include "core/uplink.h"
 
 /* Why each hit has to reach user space, or NULL. */
@@ -30,6 +31,9 @@ static const char *why_samples(const struct device *device)
 	vec_for_each(event, &dev->events)
 		if ((*event)->exec)
 			return "exec= runs in user space";
+	vec_for_each(event, &dev->events)
+		if ((*event)->pushed || (*event)->pulled)
+			return "push= and pull= carry every hit";
 	return NULL;
 }
 
@@ -222,7 +226,8 @@ u64 device_lost(struct device *device)
 	struct tally tally = device_tally(device);
 
 	return ring_losses(device) + tally.missed + tally.overflowed +
-	       tally.unpaired[UNPAIRED_REFUSED] + tally.unsent;
+	       tally.unpaired[UNPAIRED_REFUSED] + tally.unsent +
+	       (device->pull ? pull_lost(device->pull) : 0);
 }
 
 void device_warn_of_losses(struct device *device)
@@ -238,6 +243,7 @@ void device_warn_of_losses(struct device *device)
 	output_warn(device->dev.output, "%s %s: lost %" PRIu64 " events%s", writer_text(&now),
 		    device->dev.monitor->name, lost - device->lost_told,
 		    tally.overflowed || tally.unpaired[UNPAIRED_REFUSED] ? "; raise --max-keys" :
+		    device->pull					 ? "" :
 		    device->capture || tally.unsent			 ? "; raise -m" :
 									   "");
 	device->lost_told = lost;

@@ -55,7 +55,15 @@ static inline void begin_event(struct device *device, const struct sample *sampl
 	u64 wall_ns = event_clock_wall(&device->context->clock, sample->time_ns);
 	struct printer **printer = &device->printers[sample->event->index];
 	bool json = output->format == FORMAT_JSON;
+	struct sample shown;
 
+	if (unlikely(sample->pulled || event_clock_converts(&device->context->clock))) {
+		shown = *sample;
+		shown.time_ns = prof_dev_stamp(&device->dev, sample);
+		shown.cpu = sample->unpinned ? -1 : sample->cpu;
+		wall_ns = sample->pulled ? sample->sent_wall_ns : wall_ns;
+		sample = &shown;
+	}
 	if (unlikely(!*printer))
 		*printer = printer_new(sample->event, device->dev.machine);
 	if (unlikely(fields))

@@ -42,6 +42,8 @@ struct device {
 	struct bpf_engine *bpf_engine;
 	struct uplink *uplink;
 	struct perfeval *perfeval;
+	struct push *push;
+	struct pull *pull;
 
 	struct report *report;
 	VEC(struct heatmap *) heatmaps;
@@ -83,6 +85,13 @@ void device_report_losses(struct device *device);
 int device_open_timers(struct device *device, struct error *err);
 void device_start_timers(struct device *device);
 void device_last_report(struct device *device);
+
+/* device_streams.c: push= and pull= */
+int device_open_streams(struct device *device, struct error *err);
+/* The hits that its pushed streams lack through no fault of their peers. */
+u64 device_lost_upstream(struct device *device);
+/* After the last sample. */
+void device_close_streams(struct device *device);
 
 /* device_sample.c */
 struct capture_hooks device_capture_hooks(struct device *device);

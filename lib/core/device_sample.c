@@ -6,6 +6,7 @@
 #include "base/spool.h"
 #include "core/device_trace.h"
 #include "core/perfeval.h"
+#include "core/push.h"
 #include "event/python_probes.h"
 #include "event/trace_flags.h"
 #include "stack/script.h"
@@ -20,6 +21,12 @@ u64 prof_dev_now(struct prof_dev *dev)
 void prof_dev_stop(struct prof_dev *dev, const char *reason)
 {
 	context_stop(to_device(dev)->context, reason);
+}
+
+u64 prof_dev_stamp(struct prof_dev *dev, const struct sample *sample)
+{
+	return sample->pulled ? sample->sent_stamp :
+				event_clock_stamp(&to_device(dev)->context->clock, sample->time_ns);
 }
 
 void prof_dev_fail(struct prof_dev *dev, struct error *err)
@@ -77,6 +84,13 @@ static bool is_echo(const struct prof_dev *dev, const struct sample *sample)
 	       !sample_in_interrupt(sample) && !skip_prefix(sample->event->full_name, "sched:");
 }
 
+static void send_sample(struct device *device, const struct sample *sample)
+{
+	push_sample(device->push, sample, prof_dev_stamp(&device->dev, sample),
+		    sample->pulled ? sample->sent_wall_ns :
+				     event_clock_wall(&device->context->clock, sample->time_ns));
+}
+
 static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 {
 	struct device *device = arg;
@@ -98,6 +112,8 @@ static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 	if (unlikely(dev->monitor->keep) && !dev->monitor->keep(dev, sample))
 		return;
 
+	if (unlikely(event->pushed))
+		send_sample(device, sample);
 	if (unlikely(sample->chain) && event_has_stack(event))
 		resolve_stack(device->context, sample);
 	if (device->ring_engine) {
@@ -127,6 +143,8 @@ static void take_loss(void *arg, const struct loss *loss)
 		ring_engine_lose(device->ring_engine, loss);
 	if (device->state == DEVICE_ACTIVE)
 		prof_dev_trace_loss(&device->dev, loss);
+	if (device->push)
+		push_loss(device->push, loss, device_lost_upstream(device));
 	if (device->python)
 		script_stacks_forget_all(device->dev.machine->scripts);
 	for (; device; device = device->parent)

@@ -11,6 +11,7 @@
 #include "core/agent.h"
 #include "core/markers.h"
 #include "core/self_usage.h"
+#include "core/stamps.h"
 #include "core/tasks.h"
 #include "export/serve.h"
 
@@ -24,6 +25,7 @@ struct dispatcher {
 	struct tasks tasks;
 	struct markers markers;
 	struct agent *agent;
+	struct kvmclock *kvmclock;
 
 	struct watch signals, reader;
 	struct timer duration, usage_timer, progress;
@@ -151,6 +153,8 @@ static int open_all(struct dispatcher *dispatcher, struct error *err)
 	descriptors_raise_limit();
 	r = device_prepare(context, cmdline, &dispatcher->device, err);
 	if (r == 0)
+		r = stamps_open(context, options, &dispatcher->kvmclock, err);
+	if (r == 0)
 		r = recording_open(&context->recording, cmdline, context->output, err);
 	if (r == 0)
 		r = agent_open(context, cmdline, dispatcher->device, &dispatcher->agent, err);
@@ -266,6 +270,7 @@ static void close_all(struct dispatcher *dispatcher)
 	tasks_close(&dispatcher->tasks);
 	markers_close(&dispatcher->markers);
 	agent_free(dispatcher->agent);
+	kvmclock_free(dispatcher->kvmclock);
 	if (dispatcher->device)
 		device_free(dispatcher->device);
 	timer_close(&dispatcher->duration);

@@ -15,7 +15,7 @@ static void emit(struct markers *markers, const char *text, size_t len)
 		return;
 	if (len && text[len - 1] == '\r')
 		len--;
-	output_marker(context->output, now_ns, text, len);
+	output_marker(context->output, event_clock_stamp(&context->clock, now_ns), text, len);
 	if (context->recording.trace)
 		perfetto_add_marker(context->recording.trace, now_ns, text, len);
 }

@@ -17,8 +17,16 @@ void order_remove(struct order *order, struct order_input *input)
 			vec_swap_remove(&order->inputs, each);
 }
 
+void order_remove_feed(struct order *order, struct order_feed *feed)
+{
+	vec_for_each(each, &order->feeds)
+		if (*each == feed)
+			vec_swap_remove(&order->feeds, each);
+}
+
 void order_free(struct order *order)
 {
+	vec_free(&order->feeds);
 	vec_free(&order->inputs);
 	vec_free(&order->heap);
 }
@@ -84,14 +92,37 @@ static inline u64 place_in_time(struct order *order, const struct ring *ring)
 	return order->strict ? order->newest_ns : ring->time_ns;
 }
 
+/* Delivers the feeds' items up to @time_ns. False if one of them may yet send an older one. */
+static bool drain_feeds(struct order *order, u64 time_ns)
+{
+	for (;;) {
+		struct order_feed *oldest = NULL;
+
+		vec_for_each(feed, &order->feeds)
+			if (!oldest || (*feed)->time_ns < oldest->time_ns ||
+			    ((*feed)->time_ns == oldest->time_ns && (*feed)->ready))
+				oldest = *feed;
+		if (!oldest || oldest->time_ns > time_ns)
+			return true;
+		if (!oldest->ready)
+			return oldest->time_ns == time_ns;
+		oldest->take(oldest);
+	}
+}
+
 void order_drain(struct order *order)
 {
-	for (size_t behind = begin_pass(order), done = 0; behind; done++) {
+	size_t behind = begin_pass(order);
+
+	for (size_t done = 0; behind; done++) {
 		struct order_input *input = order->heap.at[0];
 		struct ring *ring = &input->ring;
 
 		if (unlikely(done % RECORDS_PER_CHECK == 0) && order->output &&
 		    spool_congested(order->output))
+			break;
+		if (unlikely(order->feeds.len) && !drain_feeds(order, ring->time_ns) &&
+		    ring->time_ns >= order->overdue_ns)
 			break;
 		input->consume(input, ring->record, place_in_time(order, ring));
 		ring_advance(ring);
@@ -102,4 +133,6 @@ void order_drain(struct order *order)
 	}
 	vec_for_each(input, &order->heap)
 		ring_release(&(*input)->ring);
+	/* What the feeds hold arrived before the pass began, so no ring can have anything older. */
+	order->behind = behind || !drain_feeds(order, UINT64_MAX);
 }

@@ -21,6 +21,14 @@ struct order_input {
 	u64 goal;
 };
 
+/* A stream from another kscope. Its owner keeps `ready` and `time_ns` up to date. */
+struct order_feed {
+	bool ready;
+	/* Of its next item. Without one, the merge waits for it before passing this time. */
+	u64 time_ns;
+	void (*take)(struct order_feed *feed);
+};
+
 /* Starts as zeroes. */
 struct order {
 	VEC(struct order_input *) inputs, heap;
@@ -28,12 +36,17 @@ struct order {
 	struct spool *output; /* may be NULL */
 	u64 newest_ns;
 	u64 late, maybe_lost;
+
+	VEC(struct order_feed *) feeds;
+	u64 overdue_ns; /* a ring's records before this time wait for no feed */
+	bool behind;	/* the last pass did not deliver all that has happened */
 };
 
-/* Neither may be called during a pass. */
+/* None may be called during a pass. */
 void order_add(struct order *order, struct order_input *input);
 void order_remove(struct order *order, struct order_input *input);
+void order_remove_feed(struct order *order, struct order_feed *feed);
 void order_free(struct order *order);
 
-/* Delivers all that was written before the call, unless `output` becomes congested. */
+/* Delivers all that was written before the call, unless `output` is congested or a feed lags. */
 void order_drain(struct order *order);

@@ -52,6 +52,9 @@ const char *prof_dev_program(struct prof_dev *dev);
 /* The time on the samples' clock; once the capture has stopped, the time at which it did. */
 u64 prof_dev_now(struct prof_dev *dev);
 
+/* The time to show for @sample, after --tsc, --kvmclock and --clock-offset. */
+u64 prof_dev_stamp(struct prof_dev *dev, const struct sample *sample);
+
 /* Prints the event line and stack, or JSON object, of one of the device's own samples. */
 void prof_dev_print_event(struct prof_dev *dev, const struct sample *sample);
 /* Likewise, for an event that has no format. */

@@ -3,6 +3,7 @@
 
 #include "base/nearest.h"
 #include "base/parse.h"
+#include "event/endpoint.h"
 
 const struct attribute_spec attribute_specs[NR_ATTRS] = {
 	[ATTR_ALIAS] = { "alias", "NAME", "Show this name in place of the event's" },
@@ -15,8 +16,8 @@ const struct attribute_spec attribute_specs[NR_ATTRS] = {
 	[ATTR_NUM] = { "num", "EXPR", "The value whose distribution is wanted" },
 	[ATTR_PRINTKEY] = { "printkey", "EXPR", "Print the variable key in a form of your own" },
 	[ATTR_PTR] = { "ptr", "EXPR", "The address that is allocated or freed" },
-	[ATTR_PULL] = { "pull", "SOURCE", "Take the hits from another kscope", .refused = true },
-	[ATTR_PUSH] = { "push", "TARGET", "Send the hits to another kscope", .refused = true },
+	[ATTR_PULL] = { "pull", "SOURCE", "Take the hits from another kscope" },
+	[ATTR_PUSH] = { "push", "TARGET", "Send the hits to another kscope" },
 	[ATTR_ROLE] = { "role", "EXPR", "Bit 0: may start a pair; bit 1: may end one" },
 	[ATTR_SIZE] = { "size", "EXPR", "The number of bytes allocated" },
 	[ATTR_STACK] = { "stack", NULL, "Record call stacks" },
@@ -24,7 +25,7 @@ const struct attribute_spec attribute_specs[NR_ATTRS] = {
 	[ATTR_TOP_BY] = { "top-by", "EXPR", "Add a column that sums this, and sort by it" },
 	[ATTR_TRIGGER] = { "trigger", NULL, "Report at each hit" },
 	[ATTR_UNTRACED] = { "untraced", NULL, "Never pair the event; show it as context" },
-	[ATTR_VM] = { "vm", "UUID", "The guest that pulled hits come from", .refused = true },
+	[ATTR_VM] = { "vm", "UUID", "The guest that pulled hits come from" },
 };
 
 static bool spells(const char *typed, size_t len, const char *name)
@@ -52,8 +53,7 @@ static int unknown_attribute(const struct token_pair *typed, bool follows_expres
 	struct nearest nearest = { .word = typed->name.text };
 
 	for (size_t id = 0; id < NR_ATTRS; id++)
-		if (!attribute_specs[id].refused)
-			nearest_offer(&nearest, attribute_specs[id].name);
+		nearest_offer(&nearest, attribute_specs[id].name);
 	error_set(err, STATUS_USAGE, "no such attribute '%s'", typed->name.text);
 	nearest_suggest(&nearest, "", err);
 	if (strchr(typed->name.text, ':'))
@@ -70,14 +70,14 @@ static int unknown_attribute(const struct token_pair *typed, bool follows_expres
 
 static int check_form(const struct attribute_spec *spec, const char *value, struct error *err)
 {
-	if (spec->refused)
-		return error_usage(err, "%s= is not supported by this version of kscope",
-				   spec->name);
+	bool takes_path =
+		spec == &attribute_specs[ATTR_PUSH] || spec == &attribute_specs[ATTR_PULL];
+
 	if (!spec->value_hint && value)
 		return error_usage(err, "%s takes no value", spec->name);
 	if (spec->value_hint && (!value || !value[0]))
-		return error_usage(err, "%s needs a value; write %s=%s", spec->name, spec->name,
-				   spec->value_hint);
+		return error_usage(err, "%s needs a value; write %s=%s%s", spec->name, spec->name,
+				   spec->value_hint, takes_path ? ", and a path in quotes" : "");
 	if (value && value[0] == '=')
 		return error_usage(
 			err,
@@ -90,6 +90,7 @@ static int check_form(const struct attribute_spec *spec, const char *value, stru
 static int take_value(struct event *event, enum attribute_id id, const char *value,
 		      struct error *err)
 {
+	__cleanup(endpoints_free) endpoint_vec endpoints = {};
 	s64 depth;
 
 	switch (id) {
@@ -98,6 +99,13 @@ static int take_value(struct event *event, enum attribute_id id, const char *val
 		return cpus_parse(value, &event->cpus, err);
 	case ATTR_MAX_STACK:
 		return parse_integer(value, 0, PERF_MAX_STACK_DEPTH, &depth, err);
+	case ATTR_PULL:
+	case ATTR_PUSH:
+		if (!event->format)
+			return error_usage(err, "a profiler's samples cannot travel; put the "
+						"attribute on its own events");
+		*(id == ATTR_PULL ? &event->pulled : &event->pushed) = true;
+		return endpoints_parse(value, &endpoints, err);
 	default:
 		return 0;
 	}
@@ -135,6 +143,9 @@ int attributes_apply(struct event *event, const struct grammar *grammar,
 			return ret;
 		follows_expression = typed->value.text;
 	}
+	if (event_attribute(event, ATTR_VM) && !event->pulled)
+		return error_usage(err, "vm= is about pulled hits; add pull=SOURCE to %s",
+				   event->full_name);
 	exec = event_attribute(event, ATTR_EXEC);
 	ret = exec ? event_compile(event, exec, &event->exec, err) : 0;
 	if (ret)

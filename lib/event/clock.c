@@ -19,6 +19,32 @@ bool perf_clock_is_coarse(void)
 	       (streq(name, "hpet\n") || streq(name, "acpi_pm\n"));
 }
 
+bool perf_clock_to_tsc(struct clock_scale *scale)
+{
+	__cleanup(ring_close) struct ring ring = {};
+	const volatile struct perf_event_mmap_page *page;
+	struct perf_event_attr attr;
+	bool known;
+	u32 version;
+
+	ring_init_attr(&attr, false);
+	attr.exclude_kernel = true;
+	attr.disabled = false;
+	ring.owner = perf_evsel__new(&attr);
+	if (libperf_open(ring.owner, NULL, 0, 0) < 0 ||
+	    ring_map(&ring, libperf_fd(ring.owner, 0), getpagesize()) < 0)
+		return false;
+	page = (const void *)(ring.data - getpagesize());
+	do {
+		version = page->lock;
+		known = page->cap_user_time_zero && !page->cap_user_time_short;
+		*scale = (struct clock_scale){ .from = page->time_zero,
+					       .multiplier = UINT64_C(1) << page->time_shift,
+					       .divisor = page->time_mult };
+	} while (page->lock != version);
+	return known && scale->divisor;
+}
+
 /* Takes a page fault, and reads its time stamp. Returns how long that took. */
 static u64 time_page_fault(struct ring *ring, volatile char *page, u64 *offset_ns)
 {
@@ -80,4 +106,41 @@ u64 event_clock_at(struct event_clock *clock, u64 monotonic_time_ns)
 {
 	event_clock_anchor(clock);
 	return monotonic_time_ns + clock->from_monotonic_ns;
+}
+
+/* @difference may be negative, and the result wraps as the counters do. */
+static u64 rescale(u64 difference, u64 multiplier, u64 divisor)
+{
+	return (u64)((__int128)(s64)difference * multiplier / divisor);
+}
+
+u64 event_clock_stamp(const struct event_clock *clock, u64 time_ns)
+{
+	u64 stamp = time_ns;
+
+	for (unsigned int i = 0; i < clock->nr_scales; i++) {
+		const struct clock_scale *scale = &clock->scales[i];
+
+		stamp = scale->to + rescale(stamp - scale->from, scale->multiplier, scale->divisor);
+	}
+	return stamp + clock->stamp_offset;
+}
+
+u64 event_clock_from_stamp(const struct event_clock *clock, u64 stamp)
+{
+	u64 time = stamp - clock->stamp_offset;
+
+	for (unsigned int i = clock->nr_scales; i-- > 0;) {
+		const struct clock_scale *scale = &clock->scales[i];
+
+		time = scale->from + rescale(time - scale->to, scale->divisor, scale->multiplier);
+	}
+	return time;
+}
+
+const char *event_clock_name(const struct event_clock *clock)
+{
+	if (clock->nr_scales)
+		return clock->nr_scales == NR_SCALES ? "kvmclock" : "tsc";
+	return clock->monotonic ? "monotonic" : "perf";
 }

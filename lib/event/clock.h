@@ -1,14 +1,32 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The clock that stamps events, and how it relates to the wall clock. */
+/*
+ * The clock that times events, and how it relates to the wall clock and to stamps.
+ *
+ * Inside kscope a time is always nanoseconds of that clock, so that a delay means the same in
+ * every run. A stamp is a time as it is shown or sent, after --tsc, --kvmclock and --clock-offset.
+ */
 #pragma once
 
 #include "base/clock.h"
+
+/* to + (x - from) * multiplier / divisor; neither factor is 0. */
+struct clock_scale {
+	u64 from, to;
+	u64 multiplier, divisor;
+};
+
+/* In the order in which they apply. */
+enum { SCALE_TSC, SCALE_GUEST_TSC, SCALE_KVMCLOCK, NR_SCALES };
 
 /* Start with { .monotonic = ... }; otherwise it is the kernel's perf clock. */
 struct event_clock {
 	bool monotonic;
 	u64 anchored_ns; /* CLOCK_MONOTONIC, when the offsets were measured */
 	u64 from_monotonic_ns, to_wall_ns;
+
+	struct clock_scale scales[NR_SCALES];
+	unsigned int nr_scales;
+	u64 stamp_offset;
 };
 
 /*
@@ -16,6 +34,8 @@ struct event_clock {
  * differs between CPUs, and stands still while interrupts are off.
  */
 bool perf_clock_is_coarse(void);
+/* From the perf clock to TSC cycles. False if the kernel does not say how they relate. */
+bool perf_clock_to_tsc(struct clock_scale *scale);
 
 /* Measures the offsets, unless that was done in the last half minute. */
 void event_clock_anchor(struct event_clock *clock);
@@ -33,3 +53,14 @@ static inline u64 event_clock_wall(const struct event_clock *clock, u64 time_ns)
 {
 	return time_ns + clock->to_wall_ns;
 }
+
+static inline bool event_clock_converts(const struct event_clock *clock)
+{
+	return clock->nr_scales || clock->stamp_offset;
+}
+
+u64 event_clock_stamp(const struct event_clock *clock, u64 time_ns);
+/* The inverse, but for rounding. */
+u64 event_clock_from_stamp(const struct event_clock *clock, u64 stamp);
+/* What its stamps count: "perf", "monotonic", "tsc" or "kvmclock". */
+const char *event_clock_name(const struct event_clock *clock);

@@ -50,7 +50,6 @@ struct attribute_spec {
 	const char *name;
 	const char *value_hint; /* such as "EXPR"; NULL if it takes no value */
 	const char *help;
-	bool refused; /* not supported, and ignoring it would mislead */
 };
 
 extern const struct attribute_spec attribute_specs[NR_ATTRS];
@@ -119,6 +118,8 @@ struct event {
 	bool wants_abi;	  /* its expressions read EXPR_COMPAT */
 	bool reads_count; /* each sample has the value of its own counter */
 	bool weighted;	  /* a perf counter adds up a delay instead of the hits */
+	bool pushed;	  /* its hits are sent to another kscope */
+	bool pulled;	  /* they come from one, and its own descriptors are disabled meanwhile */
 	u64 registers;	  /* the sample_regs_intr that its expressions need */
 
 	VEC(struct attribute) attributes; /* in the order given */

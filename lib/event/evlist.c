@@ -125,6 +125,8 @@ int evlist_add(struct evlist *evlist, const struct subject *subject, struct chan
 			return r;
 		vec_push(&evlist->descriptors, descriptor);
 	}
+	if (channel->event && channel->event->pulled)
+		return 0;
 	if (!channel->attr.enable_on_exec && perf_evsel__enable(evsel) < 0)
 		return event_open_error(channel->event, -errno, err);
 	return 0;

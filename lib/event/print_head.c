@@ -30,6 +30,7 @@ struct head_key {
 	pid_t pid, tid;
 	int cpu;
 	u32 latency; /* common_flags | common_preempt_count << 8 */
+	bool pulled;
 };
 
 struct head {
@@ -117,8 +118,10 @@ static void compose_text(struct print_heads *heads, struct head *head, u64 wall_
 
 	writer_commit(text,
 		      put_wall_time(writer_reserve(text, WALL_TIME_LEN), &heads->wall, wall_ns));
+	writer_string(text, key->pulled ? " G" : "");
+	start = text->len;
 	write_escaped(text, key->comm, strnlen(key->comm, COMM_BYTES));
-	align_right(text, WALL_TIME_LEN, COMM_COLUMNS);
+	align_right(text, start, COMM_COLUMNS);
 	start = text->len;
 	writer_s64(text, key->tid);
 	align_right(text, start, TID_COLUMNS);
@@ -129,7 +132,10 @@ static void compose_text(struct print_heads *heads, struct head *head, u64 wall_
 		write_latency(text, key->latency);
 	}
 	writer_string(text, " [");
-	write_digits(text, (u32)key->cpu, CPU_DIGITS);
+	if (key->cpu < 0)
+		writer_repeat(text, '-', CPU_DIGITS);
+	else
+		write_digits(text, key->cpu, CPU_DIGITS);
 	writer_string(text, "] ");
 	writer_u64(text, key->second);
 	writer_char(text, '.');
@@ -153,6 +159,7 @@ static void compose_json(const struct print_heads *heads, struct head *head)
 	writer_s64(text, key->tid);
 	writer_string(text, ",\"comm\":");
 	write_json_string(text, key->comm, strnlen(key->comm, COMM_BYTES));
+	writer_string(text, key->pulled ? ",\"pulled\":true" : "");
 	writer_string(text, ",\"event\":");
 	write_json_string(text, heads->name, strlen(heads->name));
 	writer_string(text, ",\"fields\":{");
@@ -169,8 +176,9 @@ static inline struct head *find_head(struct print_heads *heads, const struct sam
 	struct head_key *key = &head->key;
 
 	if (likely(key->tid == sample->tid && key->pid == sample->pid && key->cpu == sample->cpu &&
-		   key->latency == latency && key->second == second &&
-		   key->wall_second == wall_second && memcmp(key->comm, comm, COMM_BYTES) == 0))
+		   key->latency == latency && key->pulled == sample->pulled &&
+		   key->second == second && key->wall_second == wall_second &&
+		   memcmp(key->comm, comm, COMM_BYTES) == 0))
 		return head;
 	*key = (struct head_key){
 		.second = second,
@@ -179,6 +187,7 @@ static inline struct head *find_head(struct print_heads *heads, const struct sam
 		.tid = sample->tid,
 		.cpu = sample->cpu,
 		.latency = latency,
+		.pulled = sample->pulled,
 	};
 	memcpy(key->comm, comm, COMM_BYTES);
 	head->text.len = 0;

@@ -87,7 +87,7 @@ void printer_text(struct printer *printer, const struct sample *sample, u64 wall
 		compile(printer);
 	}
 	print_head_text(printer->text_heads, sample, wall_ns, out);
-	if (!write_formatted(printer, record, out))
+	if (unlikely(sample->foreign) || !write_formatted(printer, record, out))
 		print_fields_text(printer->fields, record, out);
 	writer_char(out, '\n');
 }

@@ -35,9 +35,12 @@ struct sample {
 	u64 ip, address;
 	enum sample_kind kind;
 	bool lacks_flags; /* common_flags and common_preempt_count are not known */
-	stack_id stack;	  /* outlives the sample */
+	bool pulled;
+	bool foreign;	/* this kernel's print format would misread it */
+	bool unpinned;	/* `cpu` is only one of those that its vCPU may run on */
+	stack_id stack; /* outlives the sample */
 	const struct sample_chain *chain;
-	const char *comm; /* in a copy, the name that its thread had then; else NULL */
+	u64 sent_stamp, sent_wall_ns; /* if it was pulled: its times, as its sender gave them */
 	union {
 		struct expr_input input;
 		struct {
@@ -46,6 +49,8 @@ struct sample {
 			int cpu;
 			pid_t pid, tid;
 			const u64 *registers;
+			/* If it was copied or pulled, the name that its thread had; else NULL. */
+			const char *comm;
 		};
 	};
 };

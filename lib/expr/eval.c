@@ -120,6 +120,8 @@ static struct pointer eval_array(struct expr *expr, struct node *node)
 	const struct expr_var *var = &node->var;
 	u32 size = expr->input->record_size, location, origin;
 
+	if (var->source == EXPR_COMM && expr->input->comm)
+		return name_pointer(node, expr->input->comm, COMM_BYTES);
 	if (var->source == EXPR_COMM)
 		return task_name(expr, node, expr->input->tid, expr->input->cpu);
 	if (var->source == EXPR_ARRAY)

@@ -66,7 +66,8 @@ struct expr_input {
 	int cpu;
 	pid_t pid, tid;
 	const u64 *registers;
-	const u64 *pair; /* what is known of the start that the hit may end */
+	const char *comm; /* COMM_BYTES; NULL to look the thread up */
+	const u64 *pair;  /* what is known of the start that the hit may end */
 	bool compat;
 };
 

@@ -103,6 +103,12 @@ int latency_open_detail(struct prof_dev *dev, const char *key, struct error *err
 		return error_usage(
 			err, "in --detail, 1 and 2 choose what samecpu, samepid and sametid "
 			     "compare with; add one of those, or give a span its unit, as in 1ms");
+	vec_for_each(event, &dev->events)
+		if ((*event)->pulled && !event_attribute(*event, ATTR_VM) && spec->same & ~SAME_CPU)
+			output_warn(
+				dev->output,
+				"--detail can match pulled %s with this machine's tasks only through vm=",
+				(*event)->full_name);
 	state = latency->detail = NEW(struct latency_detail);
 	state->printer = (struct story_printer){ dev, spec->before_ns };
 	state->config = (struct detail_config){

@@ -115,7 +115,7 @@ static PyObject *new_member(const struct event_object *object, const struct memb
 	case PART_TID:
 		return py.PyLong_FromLongLong(sample->tid);
 	case PART_TIME:
-		return py.PyLong_FromUnsignedLongLong(sample->time_ns);
+		return py.PyLong_FromUnsignedLongLong(prof_dev_stamp(host->dev, sample));
 	case PART_CPU:
 		return py.PyLong_FromLongLong(sample->cpu);
 	case PART_PERIOD:

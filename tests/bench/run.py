@@ -13,6 +13,7 @@ import calling
 import footprint
 import pairing
 import printing
+import propagation
 import recording
 import scripting
 import slices
@@ -23,6 +24,7 @@ BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
     "raw": added_cost.raw_path,
     "ordinary": added_cost.ordinary_path,
     "trace": printing.trace,
+    "push": propagation.loopback,
     "start": footprint.whole_run,
     "memory": footprint.memory,
     "idle": footprint.idle,

@@ -57,7 +57,7 @@ def test_every_option_is_documented():
     ("tarce", "tarce", "did you mean trace?"),
     (f"trace -e {RARE} --oder", "--oder", "did you mean --order?"),
     (f"trace -e {RARE} --only-comm", "--only-comm", "it is an option of oncpu, top"),
-    (f"trace -e {RARE} --tsc", "--tsc", "unknown option --tsc"),
+    (f"trace -e {RARE} --sundial", "--sundial", "unknown option --sundial"),
     (f"trace -e {RARE} --engine bfp", "bfp", "did you mean bpf?"),
     (f"trace -e {RARE} -p ''", "''", "the list is empty"),
     (f"trace -e {RARE} -p 'é 12'", "'é 12'", "'é' is not a whole number"),

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Sets up the run's stamps from --tsc, --kvmclock and --clock-offset. */
+#pragma once
+
+#include "core/cmdline.h"
+#include "core/context.h"
+
+struct kvmclock;
+
+/* With --kvmclock, runs the loop until the guest's clock is known. Free *@guest even on failure. */
+int stamps_open(struct context *context, const struct common_options *options,
+		struct kvmclock **guest, struct error *err);
+void kvmclock_free(struct kvmclock *guest);
+
+/* For --clock-offset: any 64 bits, with or without a sign. */
+int stamps_parse_offset(const char *text, void *member, struct error *err);

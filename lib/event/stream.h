@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The bytes that push= writes and pull= reads; Documentation/propagation.md defines them. Files
+ * in this format are kept, so a frame may grow at its end, and nothing in it may move.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/writer.h"
+#include "target/comms.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the stream is little-endian");
+
+#define STREAM_MAJOR 1
+#define STREAM_MINOR 0
+#define STREAM_FRAME_MAX_BYTES (128 * 1024)
+#define STREAM_RECORD_MAX_BYTES UINT16_MAX
+#define STREAM_EVENTS_MAX 4096
+#define STREAM_CPUS_MAX 8192
+
+enum stream_type {
+	STREAM_SENDER = 1,
+	STREAM_EVENT,
+	STREAM_SAMPLE,
+	STREAM_LOSS,
+	STREAM_PROGRESS,
+	STREAM_END,
+};
+
+struct stream_frame {
+	u32 size; /* with this header; a multiple of 8 */
+	u16 type;
+	u16 head_size; /* this header and the numbers after it; the rest is text or a record */
+};
+
+struct stream_sample {
+	u64 stamp, wall_ns, period;
+	s32 pid, tid;
+	u32 cpu;
+	u16 event; /* counts the STREAM_EVENT frames from 0 */
+	u16 record_size;
+	char comm[COMM_BYTES];
+};
+
+struct stream_loss {
+	u64 from_stamp, to_stamp, count;
+};
+
+/* One frame, checked. `data` points into the bytes that were parsed. */
+struct stream_item {
+	enum stream_type type; /* 0 for what there is no need to look at */
+	union {
+		struct stream_sample sample;
+		struct stream_loss loss;
+		u64 stamp;	/* STREAM_PROGRESS: nothing older will follow */
+		u64 nr_samples; /* STREAM_END */
+	};
+	const char *data; /* a sample's record, or text that ends in a NUL */
+};
+
+/* Starts as zeroes. */
+struct stream_parser {
+	u64 offset; /* of the next frame */
+	u64 nr_samples;
+	u32 nr_events;
+	bool introduced; /* every event has been described */
+	bool ended;
+};
+
+/*
+ * Parses what starts at @bytes, which need not be aligned. Returns how many it took, 0 if it needs
+ * more, or -EBADMSG. It depends on nothing but its arguments.
+ */
+ssize_t stream_parse(struct stream_parser *parser, const char *bytes, size_t len,
+		     struct stream_item *item, struct error *err);
+/* Says why a stream cannot end here, with @left bytes unparsed; or returns 0. */
+int stream_check_end(const struct stream_parser *parser, size_t left, struct error *err);
+
+void stream_write_preamble(struct writer *out);
+/* @head_size is a multiple of 8, and the frame has to fit STREAM_FRAME_MAX_BYTES. */
+static inline void stream_write(struct writer *out, enum stream_type type, const void *head,
+				size_t head_size, const void *data, size_t data_size)
+{
+	size_t data_offset = sizeof(struct stream_frame) + head_size;
+	struct stream_frame frame = { roundup(data_offset + data_size, 8), type, data_offset };
+	char *at = writer_reserve(out, frame.size);
+
+	memset(at + frame.size - 8, 0, 8);
+	memcpy(at, &frame, sizeof(frame));
+	if (head_size)
+		memcpy(at + sizeof(frame), head, head_size);
+	if (data_size)
+		memcpy(at + data_offset, data, data_size);
+	out->len += frame.size;
+}
