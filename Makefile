@@ -118,6 +118,7 @@ $(GEN)/%.pb-c.c: lib/export/%.proto | $(LIBPERF)/libperf.a
 
 $(O)/lib/export/pprof.o: $(GEN)/pprof.pb-c.c
 $(O)/lib/export/flame.o: lib/export/flame.css lib/export/flame.js
+$(O)/lib/export/html.o: lib/export/html.css lib/export/html.js
 
 $(SYSCALL_NAMES):
 	$(call say,GEN) $(CC) -E -dM -include asm/unistd$(if $(findstring compat,$(@F)),_32).h - </dev/null | \

@@ -152,8 +152,8 @@ static const struct option_spec output_options[] = {
 
 static const struct option_spec export_options[] = {
 	COMMON(CUSTOM, exports, "export", "FILE", append_word,
-	       "Write the stacks to a .svg flame graph, .folded text, .pb.gz for pprof, .json.gz "
-	       "for the Firefox Profiler, or .pftrace for Perfetto; may be repeated"),
+	       "Write the stacks to a .svg flame graph, .html page, .folded text, .pb.gz for "
+	       "pprof, .json.gz for the Firefox Profiler, or .pftrace for Perfetto; may be repeated"),
 	COMMON(STRING, flame_graph, "flame-graph", "NAME",
 	       "Write NAME.folded and NAME.svg instead of printing stacks; \"\" folds to stdout"),
 	COMMON(FLAG, serve, "serve",

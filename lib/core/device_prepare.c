@@ -227,6 +227,7 @@ static int prepare(struct device *device, const struct cmdline *cmdline, struct 
 		.monitor = monitor,
 		.options = &cmdline->options,
 		.words = &cmdline->words,
+		.command = &cmdline->command,
 		.state = cmdline->state,
 		.target = &context->target,
 		.machine = context->machine,

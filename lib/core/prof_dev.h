@@ -12,7 +12,7 @@ struct probe_request;
 struct prof_dev {
 	const struct monitor *monitor;
 	const struct common_options *options;
-	const word_vec *words;
+	const word_vec *words, *command;
 	void *state;
 
 	event_vec events; /* of every -e, without the profilers among them */

@@ -66,6 +66,9 @@ struct sampling {
 	u64 frequency_hz, period; /* the first that is not 0 */
 	bool exclude_user, exclude_kernel, exclude_host, exclude_guest, exclude_idle;
 	struct sample_filter *filter;
+	/* If set, it is shown each descriptor before that is enabled, and may return a negative errno. */
+	int (*adopt)(void *owner, int fd, int cpu);
+	void *owner;
 	struct counters *counters; /* those that it is the anchor of, or NULL */
 
 	unsigned int precision; /* precise_ip */

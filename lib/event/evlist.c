@@ -123,6 +123,11 @@ int evlist_add(struct evlist *evlist, const struct subject *subject, struct chan
 			r = counter_set_open(subject, &descriptor, &descriptor.counters, err);
 		if (r < 0)
 			return r;
+		if (channel->event && channel->event->sampling.adopt)
+			r = channel->event->sampling.adopt(channel->event->sampling.owner, fd,
+							   cpu.cpu);
+		if (r < 0)
+			return event_open_error(channel->event, r, err);
 		vec_push(&evlist->descriptors, descriptor);
 	}
 	if (channel->event && channel->event->pulled)

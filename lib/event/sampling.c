@@ -77,6 +77,8 @@ void sampling_select(const struct sampling *sampling, struct perf_event_attr *at
 		attr->bp_len = sampling->breakpoint.len;
 		attr->remove_on_exec = sampling->breakpoint.until_exec;
 	}
+	if (sampling->type == PERF_TYPE_SOFTWARE && sampling->config == PERF_COUNT_SW_BPF_OUTPUT)
+		attr->sample_type |= PERF_SAMPLE_RAW;
 }
 
 int sampling_try(const struct sampling *sampling)

@@ -22,6 +22,7 @@ struct format {
 static const struct format formats[] = {
 	{ ".folded", "folded stacks", folded_write },
 	{ ".svg", "flame graph", flame_write },
+	{ ".html", "a page with flame graphs", html_write },
 	{ ".pb.gz", "pprof", pprof_write, OUTFILE_GZIP },
 	{ ".json.gz", "Firefox Profiler", firefox_write, OUTFILE_GZIP, .timeline = true },
 	{ ".json", "Firefox Profiler", firefox_write, .timeline = true },

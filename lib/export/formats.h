@@ -7,6 +7,7 @@
 
 void folded_write(const struct profile *profile, struct outfile *file);
 void flame_write(const struct profile *profile, struct outfile *file);
+void html_write(const struct profile *profile, struct outfile *file);
 void pprof_write(const struct profile *profile, struct outfile *file);
 void firefox_write(const struct profile *profile, struct outfile *file);
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "stack/stacks.h"
 
+struct page;
 struct profile;
 
 /* A thread counts once for each name that it has had. Later ones are merged by name. */
@@ -28,6 +29,7 @@ struct profile_spec {
 	u64 period_ns;		     /* for PROFILE_SAMPLED_NS */
 	u64 start_ns, start_wall_ns; /* one moment, on the samples' clock and CLOCK_REALTIME */
 	bool timeline;		     /* also keep each sample, in a few bytes */
+	const struct page *page; /* more for .html to show, complete by the last report; or NULL */
 };
 
 struct profile_sample {

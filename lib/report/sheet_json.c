@@ -30,6 +30,8 @@ static void write_member(const struct sheet *sheet, const struct column *column,
 		cell_write_hundredths(cell, out);
 	else if (column->type == COLUMN_SERIES)
 		write_series(sheet, cell, out);
+	else if (column->type == COLUMN_SHARE)
+		writer_printf(out, "%.9f", (double)cell.number / 1e9);
 	else if (column_is_hist(column))
 		sheet_write_hist_json(sheet, column->type, cell, out);
 	else

@@ -178,6 +178,24 @@ stack_id stacks_with_note(struct stacks *stacks, stack_id stack, const char *not
 			(struct cached){ intern_list(stacks, noted, len + 1), UINT64_MAX });
 }
 
+stack_id stacks_from(struct stacks *stacks, stack_id stack, const char *function)
+{
+	__autovec frame_vec frames = {};
+	size_t len;
+	const u32 *ids = ids_of(stacks, stack, &len);
+	u32 kept[STACK_MAX_FRAMES + 1];
+
+	for (size_t i = 0; i < len && stacks->frames.by_id.at[ids[i]]->frame.kind == FRAME_KERNEL;
+	     i++) {
+		frames_expand(&stacks->frames, &ids[i], 1, &frames);
+		if (!streq((*vec_last(&frames))->symbol ?: "", function))
+			continue;
+		memcpy(kept, ids + i, (len - i) * sizeof(*ids));
+		return intern_list(stacks, kept, len - i);
+	}
+	return stack;
+}
+
 void stacks_frames(struct stacks *stacks, stack_id stack, frame_vec *frames)
 {
 	size_t len;

@@ -61,6 +61,8 @@ u32 stacks_script_frame(struct stacks *stacks, const char *function, const char 
 			unsigned int line);
 /* @stack (which may be NO_STACK) with a FRAME_NOTE, such as "[off-cpu]", as its innermost frame. */
 stack_id stacks_with_note(struct stacks *stacks, stack_id stack, const char *note);
+/* @stack without the frames inside its innermost kernel @function, if it has that. */
+stack_id stacks_from(struct stacks *stacks, stack_id stack, const char *function);
 
 /* Replaces the contents of @frames, innermost first. A frame lives as long as @stacks. */
 void stacks_frames(struct stacks *stacks, stack_id stack, frame_vec *frames);

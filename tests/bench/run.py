@@ -18,6 +18,7 @@ import recording
 import scripting
 import slices
 import timeline
+import why_cost
 from measure import Figure, Invalid, Settings
 
 BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
@@ -41,6 +42,7 @@ BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
     "timeline": timeline.beside_perf,
     "sql": scripting.sql,
     "python": scripting.python,
+    "why": why_cost.loaded_redis,
 }
 
 

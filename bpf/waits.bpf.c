@@ -1,0 +1,492 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Times every run and wait of a target's threads. A record costs more than all the rest, and a
+ * stack ten times that, so cycles go up in batches, and only some bring their stack.
+ */
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include "waits.h"
+#include "waits_kernel.h"
+#include "waits_object.h"
+
+#define MSEC 1000000ULL
+/* While the names of its wakers are still known. */
+#define BATCH_AGE_NS (100 * MSEC)
+/* A thread that ends a shorter wait is not worth following. */
+#define OUTSIDER_WAIT_NS MSEC
+
+/* On each CPU, one stack in so much time, and a burst of so many. */
+#define NEW_SITE_NS (2 * MSEC)
+#define NEW_SITE_BURST 1000
+#define KNOWN_SITE_NS (20 * MSEC)
+#define KNOWN_SITE_BURST 100
+#define SITE_FRESH_NS (2 * MSEC)
+
+#define NR_TURNS 32
+
+const volatile bool follow, by_thread;
+const struct waits_thread blank;
+
+__u32 launched; /* the thread that joins at its exec, or 0 */
+__u32 nr_outsiders;
+__u64 nr_refused;
+
+/* By the address of the task, since an exec can change its id. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, WAITS_MAX_THREADS);
+	__type(key, __u64);
+	__type(value, struct waits_thread);
+} threads SEC(".maps");
+
+/* The target's processes or, with by_thread, threads. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, __u32);
+	__type(value, __u8);
+} roots SEC(".maps");
+
+struct cpu {
+	__u64 new_sites_ns, known_sites_ns; /* until when each budget is spent */
+	__u64 nr_turns;
+	struct turn {
+		__u64 since_ns;
+		int tid;
+	} turns[NR_TURNS]; /* the latest, in a circle */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct cpu);
+} cpus SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__type(key, __u32);
+	__type(value, __u32);
+} plain SEC(".maps"), with_stack SEC(".maps");
+
+static __always_inline struct waits_thread *find(struct task_struct *task)
+{
+	__u64 key = (__u64)task;
+	struct waits_thread *thread = bpf_map_lookup_elem(&threads, &key);
+
+	return thread && !thread->batch.exited ? thread : NULL;
+}
+
+static __always_inline bool is_member(struct task_struct *task)
+{
+	struct waits_thread *thread = find(task);
+
+	return thread && !thread->batch.depth;
+}
+
+static __always_inline bool is_root(struct task_struct *task)
+{
+	__u32 id = by_thread ? task->pid : task->tgid;
+
+	return bpf_map_lookup_elem(&roots, &id);
+}
+
+/* The programs pass it over until it has a ran_ns. */
+static __always_inline struct waits_thread *add(struct task_struct *task, __u8 depth, __u64 flags)
+{
+	__u64 key = (__u64)task;
+	struct waits_thread *thread;
+	int ret = bpf_map_update_elem(&threads, &key, &blank, flags);
+
+	if (ret && !depth && !find(task))
+		__sync_fetch_and_add(&nr_refused, 1);
+	thread = ret ? NULL : find(task);
+	if (!thread)
+		return NULL;
+	thread->batch.pid = task->tgid;
+	thread->batch.tid = task->pid;
+	thread->batch.depth = depth;
+	thread->cpu_ns = task->se.sum_exec_runtime;
+	thread->now.site = WAITS_NO_SITE;
+	return thread;
+}
+
+/* A batch that cannot be sent is kept: when the rings have stopped, user space comes for it. */
+static __always_inline bool send(void *ctx, void *events, struct waits_batch *batch, __u8 new_site)
+{
+	__u64 size = __builtin_offsetof(struct waits_batch, cycles) +
+		     (__u64)batch->len * sizeof(batch->cycles[0]);
+
+	batch->new_site = new_site;
+	barrier_var(size);
+	if (size > sizeof(*batch) ||
+	    bpf_perf_event_output(ctx, events, BPF_F_CURRENT_CPU, batch, size))
+		return false;
+	batch->len = 0;
+	return true;
+}
+
+static __always_inline void append(struct waits_thread *thread)
+{
+	__u64 len = thread->batch.len;
+
+	if (len < WAITS_BATCH) {
+		thread->batch.cycles[len] = thread->now;
+		thread->batch.len = len + 1;
+	}
+}
+
+static __always_inline bool spend(__u64 *spent_ns, __u64 now_ns, __u64 price_ns, __u64 burst)
+{
+	if (*spent_ns > now_ns + price_ns * burst)
+		return false;
+	*spent_ns = (*spent_ns > now_ns ? *spent_ns : now_ns) + price_ns;
+	return true;
+}
+
+/*
+ * Waits with the same instruction and stack pointer nearly always have the same callers, so one
+ * stack serves them all. It is renewed as the budget allows, which shares out those that do not.
+ */
+static __always_inline void find_site(void *ctx, struct waits_thread *thread,
+				      const struct entry *entry)
+{
+	__u64 key = entry->sp ^ entry->pc << 20 ^ (__u64)entry->call << 50 ^ thread->now.state;
+	struct cpu *cpu = bpf_map_lookup_elem(&cpus, &(__u32){ 0 });
+	__u64 now_ns = thread->now.left_ns, site = 0;
+
+	if (!cpu)
+		return;
+	while (site < WAITS_NR_SITES && thread->sites[site].key != key)
+		site++;
+	if (site < WAITS_NR_SITES) {
+		thread->now.site = site;
+		if (now_ns - thread->sites[site].taken_ns < SITE_FRESH_NS ||
+		    !spend(&cpu->known_sites_ns, now_ns, KNOWN_SITE_NS, KNOWN_SITE_BURST))
+			return;
+	} else {
+		if (!spend(&cpu->new_sites_ns, now_ns, NEW_SITE_NS, NEW_SITE_BURST))
+			return;
+		site = thread->next_site++;
+	}
+	barrier_var(site);
+	site %= WAITS_NR_SITES;
+	if (!send(ctx, &with_stack, &thread->batch, site))
+		return;
+	thread->sites[site] = (struct waits_site){ key, now_ns };
+	thread->now.site = site;
+}
+
+/* It grows as each throttling ends, whichever ancestor's quota it was. */
+static __always_inline __u64 stopped_ns(struct cfs_rq *queue)
+{
+	if (bpf_core_field_exists(queue->throttled_clock_self_time))
+		return BPF_CORE_READ(queue, throttled_clock_self_time);
+	return BPF_CORE_READ(queue, throttled_clock_pelt_time);
+}
+
+static __always_inline void join_queue(struct task_struct *task, struct waits_thread *thread)
+{
+	struct cfs_rq *queue;
+
+	thread->cpu = task->thread_info.cpu;
+	if (!bpf_core_field_exists(struct cfs_rq, throttle_count))
+		return;
+	queue = task->se.cfs_rq;
+	thread->queue = (__u64)queue;
+	thread->queue_stopped_ns = stopped_ns(queue);
+	/* For a wait that outlasts the run. */
+	thread->now.throttled_ns = queue->throttle_count ? ~0ULL : 0;
+}
+
+static __always_inline enum waits_state state_of(struct task_struct *task, unsigned int state)
+{
+	if (!state || state == TASK_WAKING)
+		return WAITS_PREEMPTED;
+	if (state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN) ||
+	    BPF_CORE_READ_BITFIELD_PROBED(task, frozen))
+		return WAITS_STOPPED;
+	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
+		return WAITS_IO;
+	return (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE ?
+		       WAITS_UNINTERRUPTIBLE :
+		       WAITS_ASLEEP;
+}
+
+/*
+ * Who had the CPU at a random moment of the wait, so that each gets its due over many waits. The
+ * last one before the thread is too often one that woke for a moment.
+ */
+static __noinline int find_holder(__u32 number, __u64 from_ns, __u64 to_ns, int last)
+{
+	struct cpu *cpu = bpf_map_lookup_percpu_elem(&cpus, &(__u32){ 0 }, number);
+	__u64 at_ns = from_ns + ((to_ns - from_ns) >> 8) * (bpf_get_prandom_u32() & 0xff);
+
+	for (__u64 age = 1; cpu && age <= NR_TURNS && age <= cpu->nr_turns; age++) {
+		const struct turn *turn = &cpu->turns[(cpu->nr_turns - age) % NR_TURNS];
+
+		if (turn->since_ns <= at_ns || age == NR_TURNS)
+			return turn->tid;
+	}
+	return last;
+}
+
+static __always_inline void arrive(void *ctx, struct waits_thread *thread, int last, __u64 now_ns)
+{
+	struct waits_cycle *cycle = &thread->now;
+
+	if (!cycle->left_ns)
+		return;
+	if (cycle->state != WAITS_PREEMPTED) {
+		cycle->woken_ns = cycle->woken_ns ?: now_ns;
+		cycle->waker = thread->waker;
+		if (thread->woken_by_exit)
+			cycle->object = WAITS_ON_EXIT;
+		else if (thread->epoll)
+			cycle->object = first_ready((void *)thread->epoll);
+	}
+	if (bpf_core_field_exists(struct cfs_rq, throttle_count) && thread->queue)
+		cycle->throttled_ns = stopped_ns((void *)thread->queue) - thread->queue_stopped_ns;
+	cycle->back_ns = now_ns;
+	cycle->holder = find_holder(thread->cpu, cycle->woken_ns, now_ns, last);
+	append(thread);
+	if (thread->batch.len == WAITS_BATCH ||
+	    now_ns - thread->batch.cycles[0].left_ns > BATCH_AGE_NS)
+		send(ctx, &plain, &thread->batch, WAITS_NO_SITE);
+
+	*cycle = (struct waits_cycle){ .ran_ns = now_ns, .site = WAITS_NO_SITE };
+	thread->epoll = thread->queue = 0;
+	thread->waker = thread->woken_by_exit = 0;
+}
+
+static __always_inline void die(void *ctx, struct task_struct *task, struct waits_thread *thread)
+{
+	__u64 key = (__u64)task;
+
+	thread->now.woken_ns = thread->now.back_ns = thread->now.left_ns;
+	thread->batch.exited = true;
+	append(thread);
+	if (thread->batch.depth)
+		__sync_fetch_and_add(&nr_outsiders, -1);
+	if (send(ctx, &plain, &thread->batch, WAITS_NO_SITE))
+		bpf_map_delete_elem(&threads, &key);
+}
+
+static __always_inline void leave(void *ctx, struct task_struct *task, struct waits_thread *thread,
+				  unsigned int state, __u64 now_ns)
+{
+	struct waits_cycle *cycle = &thread->now;
+	__u64 cpu_ns = task->se.sum_exec_runtime;
+	struct entry entry;
+
+	/* Its arrival was not seen, but the scheduler knows for how long it has run. */
+	if (cycle->left_ns) {
+		__u64 back_ns = now_ns - (cpu_ns - thread->cpu_ns);
+
+		arrive(ctx, thread, 0, back_ns > cycle->left_ns ? back_ns : cycle->left_ns);
+	}
+	thread->cpu_ns = cpu_ns;
+	cycle->left_ns = now_ns;
+	if (state & TASK_DEAD) {
+		die(ctx, task, thread);
+		return;
+	}
+	cycle->state = state_of(task, state);
+	if (cycle->state == WAITS_PREEMPTED) {
+		cycle->woken_ns = now_ns;
+		join_queue(task, thread);
+		return;
+	}
+	read_entry(task, &entry);
+	cycle->call = entry.call;
+	find_object(task, &entry, thread, true);
+	if (!thread->batch.depth)
+		find_site(ctx, thread, &entry);
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(kscope_switch, bool preempt, struct task_struct *prev, struct task_struct *next,
+	     unsigned int state)
+{
+	struct cpu *cpu = bpf_map_lookup_elem(&cpus, &(__u32){ 0 });
+	struct waits_thread *thread = prev->pid ? find(prev) : NULL;
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	if (thread && thread->now.ran_ns)
+		leave(ctx, prev, thread, preempt ? 0 : state, now_ns);
+	thread = next->pid ? find(next) : NULL;
+	if (thread && thread->now.ran_ns)
+		arrive(ctx, thread, prev->pid, now_ns);
+	if (cpu)
+		cpu->turns[cpu->nr_turns++ % NR_TURNS] = (struct turn){ now_ns, next->pid };
+	return 0;
+}
+
+/*
+ * An interrupt has a stack of its own, unless it came from user mode, and a tracepoint's arguments
+ * are on the stack. A packet on loopback arrives in a softirq too, but inside its sender's call.
+ */
+static __always_inline bool is_own_work(void *ctx, struct task_struct *task)
+{
+	__u64 here = 0, base = (__u64)BPF_CORE_READ(task, stack), top = bpf_task_pt_regs(task);
+	struct entry entry;
+
+	if (!task->pid)
+		return false;
+	bpf_probe_read_kernel(&here, sizeof(here), &ctx);
+	read_entry(task, &entry);
+	if (here < base || here > top)
+		return uses_loopback(task, &entry);
+	return entry.call != WAITS_NO_CALL || task->flags & PF_EXITING;
+}
+
+static __always_inline void follow_waker(struct task_struct *task, const struct waits_thread *woken)
+{
+	struct waits_thread *thread;
+	__u64 now_ns;
+
+	if (woken->batch.depth >= WAITS_MAX_DEPTH || nr_outsiders >= WAITS_MAX_OUTSIDERS ||
+	    !woken->now.left_ns || task->flags & PF_EXITING || find(task))
+		return;
+	now_ns = bpf_ktime_get_ns();
+	if (now_ns < woken->now.left_ns + OUTSIDER_WAIT_NS)
+		return;
+	thread = add(task, woken->batch.depth + 1, BPF_NOEXIST);
+	if (!thread)
+		return;
+	thread->now.ran_ns = now_ns;
+	__sync_fetch_and_add(&nr_outsiders, 1);
+}
+
+SEC("tp_btf/sched_waking")
+int BPF_PROG(kscope_waking, struct task_struct *task)
+{
+	struct waits_thread *thread = find(task);
+	struct task_struct *waker = bpf_get_current_task_btf();
+
+	if (!thread || waker == task)
+		return 0;
+	if (!is_own_work(ctx, waker)) {
+		thread->waker = WAITS_BY_INTERRUPT;
+		return 0;
+	}
+	thread->waker = waker->pid;
+	thread->woken_by_exit =
+		waker->flags & PF_EXITING &&
+		(waker->tgid == task->tgid || waker->real_parent->tgid == task->tgid);
+	follow_waker(waker, thread);
+	return 0;
+}
+
+/* This is no longer the waker's context, but only now is the thread in a CPU's queue. */
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(kscope_wakeup, struct task_struct *task)
+{
+	struct waits_thread *thread = find(task);
+
+	if (!thread)
+		return 0;
+	if (thread->now.left_ns && !thread->now.woken_ns) {
+		thread->now.woken_ns = bpf_ktime_get_ns();
+		join_queue(task, thread);
+	} else if (thread->now.state == WAITS_PREEMPTED) {
+		/* It was only about to sleep. */
+		thread->waker = thread->woken_by_exit = 0;
+	}
+	return 0;
+}
+
+/* Unlike sched_process_fork, this also fires for the threads of io_uring. */
+SEC("tp_btf/task_newtask")
+int BPF_PROG(kscope_birth, struct task_struct *child)
+{
+	struct task_struct *parent = bpf_get_current_task_btf();
+	struct waits_thread *thread;
+	__u32 tid = child->pid;
+
+	/* The id has been reused. */
+	if (bpf_map_lookup_elem(&roots, &tid))
+		bpf_map_delete_elem(&roots, &tid);
+	if (!follow || !(is_member(parent) || is_root(parent)))
+		return 0;
+	thread = add(child, 0, BPF_ANY);
+	if (thread) {
+		thread->now.ran_ns = thread->now.left_ns = thread->now.woken_ns =
+			bpf_ktime_get_ns();
+		join_queue(child, thread);
+	}
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(kscope_launch, struct task_struct *task)
+{
+	struct waits_thread *thread;
+
+	if (task->pid != (int)launched)
+		return 0;
+	launched = 0;
+	thread = add(task, 0, BPF_ANY);
+	if (thread)
+		thread->now.ran_ns = bpf_ktime_get_ns();
+	return 0;
+}
+
+/* Takes in the threads that are there. If one wakes meanwhile, leave() finds out. */
+SEC("iter.s/task")
+int kscope_seed(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	struct waits_sleeper sleeper = {};
+	struct waits_thread *thread;
+	struct entry entry;
+	long size;
+
+	if (!task || task->exit_state || !is_root(task))
+		return 0;
+	/* It may have been taken for an outsider just now. */
+	thread = is_member(task) ? NULL : add(task, 0, BPF_ANY);
+	if (!thread)
+		return 0;
+	read_entry(task, &entry);
+	find_object(task, &entry, thread, false);
+	thread->now.call = entry.call;
+	thread->now.state = state_of(task, task->__state);
+	if (thread->now.state == WAITS_PREEMPTED) {
+		__u64 now_ns = bpf_ktime_get_ns();
+
+		if (!task->on_cpu) {
+			thread->now.left_ns = thread->now.woken_ns = now_ns;
+			join_queue(task, thread);
+		}
+		thread->now.ran_ns = now_ns;
+		return 0;
+	}
+	thread->now.site = thread->next_site++;
+	thread->now.ran_ns = thread->now.left_ns = bpf_ktime_get_ns();
+
+	size = bpf_get_task_stack(task, sleeper.kernel, sizeof(sleeper.kernel), 0);
+	sleeper.nr_kernel = size > 0 ? (__u64)size / sizeof(sleeper.kernel[0]) : 0;
+	sleeper.pid = task->tgid;
+	sleeper.tid = task->pid;
+	sleeper.pc = entry.pc;
+	sleeper.sp = entry.sp;
+	sleeper.fp = entry.fp;
+	sleeper.link = entry.link;
+	bpf_seq_write(ctx->meta->seq, &sleeper, sizeof(sleeper));
+	return 0;
+}
+
+/* A clock for each thread would have its timer set and cancelled at every switch. */
+SEC("perf_event")
+int kscope_tick(void *ctx)
+{
+	return is_member(bpf_get_current_task_btf());
+}
+
+char LICENSE[] SEC("license") = "GPL";

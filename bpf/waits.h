@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What bpf/waits.bpf.c tells user space. Times are CLOCK_MONOTONIC. */
+#pragma once
+
+#include <linux/types.h>
+
+#define WAITS_MAX_THREADS 65536
+/* Threads outside the target that are followed because they woke one, and how many wakers back. */
+#define WAITS_MAX_OUTSIDERS 64
+#define WAITS_MAX_DEPTH 3
+
+#define WAITS_BATCH 16
+#define WAITS_NR_SITES 8
+#define WAITS_NO_SITE 0xff
+
+#define WAITS_NR_CALLS 1024
+#define WAITS_NO_CALL (-1)
+#define WAITS_FOREIGN_CALL (-2) /* of a 32-bit program, or the work of a kernel thread */
+
+#define WAITS_BY_INTERRUPT (-1)
+
+/* Where a system call's arguments say what it waits for. */
+enum waits_arguments { WAITS_OPAQUE, WAITS_FD, WAITS_POLL, WAITS_SELECT, WAITS_EPOLL, WAITS_FUTEX };
+
+/* Of several, the last counts. */
+enum waits_object {
+	WAITS_ON_UNKNOWN,
+	WAITS_ON_NOTHING, /* a poll of no descriptor */
+	WAITS_ON_EVENT,	  /* an eventfd, timerfd or the like */
+	WAITS_ON_FILE,
+	WAITS_ON_DEVICE,
+	WAITS_ON_PIPE,
+	WAITS_ON_SOCKET,
+	WAITS_ON_CONDITION,
+	WAITS_ON_MUTEX,
+	WAITS_ON_EXIT, /* of a child or of another thread */
+};
+
+enum waits_state { WAITS_PREEMPTED, WAITS_ASLEEP, WAITS_UNINTERRUPTIBLE, WAITS_IO, WAITS_STOPPED };
+
+/* A run on a CPU, and the wait after it. A time that has not come yet is 0. */
+struct waits_cycle {
+	__u64 ran_ns, left_ns, woken_ns, back_ns;
+	__u64 throttled_ns; /* its cgroup's, from woken_ns on; it may exceed the wait */
+	__s32 waker;	    /* 0 for none */
+	__s32 holder;	    /* who had the CPU that it waited for */
+	__u32 futex_value;
+	__s16 call;
+	__u8 state, object;
+	__u8 site; /* which of the thread's stacks it left in */
+};
+
+/* Only the cycles that there are are sent. */
+struct waits_batch {
+	__s32 pid, tid;
+	__u8 depth; /* 0 in the target, 1 for a waker of that, and so on */
+	__u8 exited;
+	__u8 new_site; /* that the sample's stack is for, from the next cycle on */
+	__u32 len;
+	struct waits_cycle cycles[WAITS_BATCH];
+};
+
+struct waits_thread {
+	struct waits_cycle now;
+	/* A waker can come before the thread has left its CPU, so it writes only these two. */
+	__s32 waker;
+	__u32 woken_by_exit;
+
+	__u64 epoll;		/* the struct eventpoll that it sleeps on */
+	__u64 queue;		/* the struct cfs_rq that it waits in, */
+	__u64 queue_stopped_ns; /* and for how long that had been throttled before */
+	__u64 cpu_ns;		/* used until left_ns */
+	__u32 cpu;		/* of that queue */
+	__u32 next_site;
+	struct waits_site {
+		__u64 key, taken_ns;
+	} sites[WAITS_NR_SITES];
+	struct waits_batch batch;
+};
+
+/* Where a thread that was already asleep is. */
+struct waits_sleeper {
+	__s32 pid, tid;
+	__u64 pc, sp, fp, link;
+	__u64 nr_kernel;
+	__u64 kernel[32];
+};

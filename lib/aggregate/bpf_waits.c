@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "aggregate/bpf_waits.h"
+
+#include <bpf/bpf.h>
+#include <sys/ioctl.h>
+#include <sys/uio.h>
+
+#include "aggregate/bpf_attach.h"
+#include "arch/unwind.h"
+#include "base/hash.h"
+#include "stack/unwind.h"
+#include "target/proc.h"
+#include "waits.skel.h"
+
+#define SLEEPER_STACK_BYTES (128 * 1024UL)
+
+struct bpf_waits {
+	const struct target *target;
+	struct waits_bpf *skeleton;
+	struct machine *machine;
+	waits_batch_fn *take;
+	void *arg;
+	struct hash trimmed; /* a sample's stack to that without BPF's own frames */
+};
+
+DEFINE_CLEANUP(struct bpf_waits *, bpf_waits_free)
+DEFINE_CLEANUP(struct bpf_link *, bpf_link__destroy)
+
+void bpf_waits_free(struct bpf_waits *waits)
+{
+	if (!waits)
+		return;
+	waits_bpf__destroy(waits->skeleton);
+	hash_free(&waits->trimmed);
+	free(waits);
+}
+
+static const pid_vec *roots_of(const struct target *target)
+{
+	return target->pids.len ? &target->pids : &target->tids;
+}
+
+int bpf_waits_open(const struct target *target, const u8 arguments[WAITS_NR_CALLS],
+		   struct bpf_waits **result, struct error *err)
+{
+	__cleanup(bpf_waits_freep) struct bpf_waits *waits = NEW(struct bpf_waits);
+	struct waits_bpf *skeleton;
+	int r;
+
+	waits->target = target;
+	hash_init(&waits->trimmed, sizeof(stack_id), sizeof(stack_id));
+	if (!proc_in_initial_pid_namespace())
+		return error_system(err, -EOPNOTSUPP,
+				    "inside a PID namespace, the scheduler's ids cannot be matched "
+				    "with the target's threads; run kscope outside");
+	libbpf_set_print(NULL);
+	skeleton = waits->skeleton = waits_bpf__open();
+	if (!skeleton)
+		return bpf_refused(err, -errno, "open the programs that time waits");
+	skeleton->rodata->follow = target->follow;
+	skeleton->rodata->by_thread = !target->pids.len;
+	memcpy((void *)skeleton->rodata->call_arguments, arguments, WAITS_NR_CALLS);
+	bpf_map__set_max_entries(skeleton->maps.roots, roots_of(target)->len);
+	bpf_program__set_autoload(skeleton->progs.kscope_launch, target->on_exec);
+	bpf_program__set_autoload(skeleton->progs.kscope_seed, !target->on_exec);
+	bpf_program__set_autoattach(skeleton->progs.kscope_seed, false);
+
+	r = waits_bpf__load(skeleton);
+	if (r < 0)
+		return bpf_refused(err, r, "load the programs that time waits");
+	*result = TAKE(waits);
+	return 0;
+}
+
+static int adopt_output(void *map, int fd, int cpu)
+{
+	return bpf_map_update_elem(bpf_map__fd(map), &cpu, &fd, BPF_ANY);
+}
+
+static int adopt_clock(void *program, int fd, int cpu)
+{
+	return ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) < 0 ? -errno : 0;
+}
+
+void bpf_waits_sampling(struct bpf_waits *waits, enum waits_event event, struct sampling *sampling)
+{
+	struct waits_bpf *skeleton = waits->skeleton;
+
+	sampling->type = PERF_TYPE_SOFTWARE;
+	if (event == WAITS_TICKS) {
+		sampling->config = PERF_COUNT_SW_CPU_CLOCK;
+		sampling->exclude_idle = true;
+		sampling->adopt = adopt_clock;
+		sampling->owner = skeleton->progs.kscope_tick;
+		return;
+	}
+	sampling->config = PERF_COUNT_SW_BPF_OUTPUT;
+	sampling->period = 1;
+	sampling->adopt = adopt_output;
+	sampling->owner = event == WAITS_STACKS ? skeleton->maps.with_stack : skeleton->maps.plain;
+}
+
+/* A sleeping thread's stack holds still, so it can be read without stopping the thread. */
+static stack_id stack_of_sleeper(struct machine *machine, const struct waits_sleeper *sleeper)
+{
+	u64 registers[ARCH_NR_REGISTERS] = {}, user[STACK_MAX_FRAMES / 2];
+	__autofree char *copy = xreallocarray(NULL, SLEEPER_STACK_BYTES, 1);
+	ssize_t size =
+		process_vm_readv(sleeper->tid, &(struct iovec){ copy, SLEEPER_STACK_BYTES }, 1,
+				 &(struct iovec){ (void *)sleeper->sp, SLEEPER_STACK_BYTES }, 1, 0);
+	struct raw_stack raw = { (const u64 *)sleeper->kernel, user, sleeper->nr_kernel };
+	bool whole = true;
+
+	registers[arch_sample_index[ARCH_RA]] = sleeper->link;
+	registers[arch_sample_index[ARCH_PC]] = sleeper->pc;
+	registers[arch_sample_index[ARCH_SP]] = sleeper->sp;
+	registers[arch_sample_index[ARCH_FP]] = sleeper->fp;
+	raw.space = spaces_find(machine->spaces, sleeper->pid);
+	if (size > 0)
+		raw.nr_user = unwind(machine->unwinder,
+				     &(struct unwind_input){ raw.space, registers, copy, size },
+				     user, ARRAY_SIZE(user), &whole);
+	raw.truncated = !whole;
+	return raw.nr_kernel || raw.nr_user ? stacks_intern(machine->stacks, &raw) : NO_STACK;
+}
+
+static int seed(struct bpf_waits *waits)
+{
+	__cleanup(bpf_link__destroyp) struct bpf_link *link = NULL;
+	__autoclose int fd = -1;
+	struct waits_sleeper sleeper;
+	ssize_t size;
+
+	vec_for_each(id, roots_of(waits->target))
+		if (bpf_map_update_elem(bpf_map__fd(waits->skeleton->maps.roots), id, &(u8){ 1 },
+					0))
+			return -errno;
+	link = bpf_program__attach_iter(waits->skeleton->progs.kscope_seed, NULL);
+	if (!link)
+		return -errno;
+	fd = bpf_iter_create(bpf_link__fd(link));
+	if (fd < 0)
+		return fd;
+	while ((size = read(fd, &sleeper, sizeof(sleeper))) == sizeof(sleeper))
+		waits->take(waits->arg, &(struct waits_batch){ sleeper.pid, sleeper.tid },
+			    stack_of_sleeper(waits->machine, &sleeper));
+	return size < 0 ? -errno : 0;
+}
+
+int bpf_waits_start(struct bpf_waits *waits, struct machine *machine, waits_batch_fn *take,
+		    void *arg, struct error *err)
+{
+	int r = waits_bpf__attach(waits->skeleton);
+
+	waits->machine = machine;
+	waits->take = take;
+	waits->arg = arg;
+	if (r == 0 && waits->target->on_exec)
+		waits->skeleton->bss->launched = waits->target->pids.at[0];
+	else if (r == 0)
+		r = seed(waits);
+	return r < 0 ? bpf_refused(err, r, "attach the programs that time waits") : 0;
+}
+
+void bpf_waits_take(struct bpf_waits *waits, const struct sample *sample)
+{
+	stack_id *trimmed = hash_insert(&waits->trimmed, &sample->stack);
+	struct waits_batch batch;
+
+	if (sample->stack && !*trimmed)
+		*trimmed = stacks_from(waits->machine->stacks, sample->stack, "__schedule");
+	/* A record is not aligned. */
+	memcpy(&batch, sample->record, MIN(sample->record_size, sizeof(batch)));
+	waits->take(waits->arg, &batch, *trimmed);
+}
+
+static void take_rest(struct bpf_waits *waits, struct waits_thread *thread)
+{
+	struct waits_batch *batch = &thread->batch;
+
+	batch->new_site = WAITS_NO_SITE;
+	waits->take(waits->arg, batch, NO_STACK);
+	if (batch->exited || !thread->now.ran_ns)
+		return;
+	thread->now.waker = thread->waker;
+	batch->len = 1;
+	batch->cycles[0] = thread->now;
+	waits->take(waits->arg, batch, NO_STACK);
+}
+
+void bpf_waits_stop(struct bpf_waits *waits)
+{
+	int map = bpf_map__fd(waits->skeleton->maps.threads);
+	struct waits_thread thread;
+	u64 task;
+
+	waits_bpf__detach(waits->skeleton);
+	for (u64 *after = NULL; bpf_map_get_next_key(map, after, &task) == 0; after = &task)
+		if (bpf_map_lookup_elem(map, &task, &thread) == 0)
+			take_rest(waits, &thread);
+}
+
+u64 bpf_waits_refused(const struct bpf_waits *waits)
+{
+	return waits->skeleton->bss->nr_refused;
+}
+
+u64 bpf_waits_misses(const struct bpf_waits *waits)
+{
+	struct bpf_program *program;
+	u64 misses = 0;
+
+	bpf_object__for_each_program(program, waits->skeleton->obj)
+		if (bpf_program__autoload(program))
+			misses += bpf_misses(bpf_program__fd(program));
+	return misses;
+}

@@ -1,0 +1,290 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "ledger.h"
+
+#define FIRST_STEP_NS (100 * NSEC_PER_USEC)
+
+struct living {
+	struct thread thread;
+	struct account *account;
+	u64 until_ns; /* what has been booked; 0 before the first cycle */
+	stack_id sites[WAITS_NR_SITES];
+};
+
+void ledger_init(struct ledger *ledger, struct prof_dev *dev, u64 tick_ns)
+{
+	*ledger = (struct ledger){
+		.dev = dev,
+		.end_ns = UINT64_MAX,
+		.first_ns = UINT64_MAX,
+		.tick_ns = tick_ns,
+		.lanes_left = dev->options->exports.len ? LEDGER_MAX_LANES : 0,
+		.step_ns = FIRST_STEP_NS,
+	};
+	calls_init(&ledger->calls);
+	hash_init(&ledger->living, sizeof(pid_t), sizeof(struct living));
+	hash_init(&ledger->by_name, COMM_BYTES, sizeof(struct account *));
+	hash_init(&ledger->entries, sizeof(struct entry_key), sizeof(struct entry));
+}
+
+void ledger_free(struct ledger *ledger)
+{
+	vec_for_each(account, &ledger->accounts) {
+		free((*account)->lane);
+		free(*account);
+	}
+	vec_free(&ledger->accounts);
+	hash_free(&ledger->living);
+	hash_free(&ledger->by_name);
+	hash_free(&ledger->entries);
+}
+
+void ledger_start(struct ledger *ledger)
+{
+	/* A waker may be gone by the time that its name is wanted. */
+	comms_load_all(ledger->dev->machine->comms);
+	ledger->start_ns = monotonic_ns();
+	ledger->to_sample_clock_ns = prof_dev_now(ledger->dev) - ledger->start_ns;
+}
+
+static const char *name_of(const struct ledger *ledger, pid_t tid)
+{
+	return comms_get(ledger->dev->machine->comms, tid, -1);
+}
+
+static struct account *add_account(struct ledger *ledger, const char name[COMM_BYTES])
+{
+	struct account *account = NEW(struct account);
+
+	memcpy(account->name, name, COMM_BYTES);
+	vec_push(&ledger->accounts, account);
+	return account;
+}
+
+static struct account *shared_account(struct ledger *ledger, const char *name)
+{
+	static const char others[COMM_BYTES] = "[other threads]";
+	struct account **account;
+
+	if (ledger->by_name.len >= LEDGER_MAX_NAMES && !hash_find(&ledger->by_name, name))
+		name = others;
+	account = hash_insert(&ledger->by_name, name);
+	if (!*account)
+		*account = add_account(ledger, name);
+	return *account;
+}
+
+/* NULL for an outsider that there is no room for. */
+static struct living *find_living(struct ledger *ledger, struct thread thread, bool outside)
+{
+	struct living *living = hash_find(&ledger->living, &thread.tid);
+	bool full = ledger->accounts.len >= LEDGER_MAX_ACCOUNTS;
+	const char *name = name_of(ledger, thread.tid);
+
+	if (!living || living->account->outside != outside) {
+		if (full && outside)
+			return NULL;
+		living = hash_insert(&ledger->living, &thread.tid);
+		*living = (struct living){ thread, full ? shared_account(ledger, name) :
+							  add_account(ledger, name) };
+		living->account->thread = full ? (struct thread){} : thread;
+		living->account->outside = outside;
+		living->account->nr_threads++;
+	}
+	if (living->account->thread.tid)
+		memcpy(living->account->name, name, COMM_BYTES);
+	return living;
+}
+
+static void double_steps(struct ledger *ledger)
+{
+	ledger->step_ns *= 2;
+	vec_for_each(account, &ledger->accounts) {
+		struct lane *lane = (*account)->lane;
+
+		for (size_t step = 0; lane && step < LANE_STEPS; step++)
+			for (int cause = 0; cause < NR_CAUSES; cause++)
+				lane->ns[step][cause] =
+					step >= LANE_STEPS / 2 ?
+						0 :
+						lane->ns[2 * step][cause] +
+							lane->ns[2 * step + 1][cause];
+	}
+}
+
+static void draw(struct ledger *ledger, struct account *account, enum cause cause, u64 from_ns,
+		 u64 to_ns)
+{
+	if (!account->lane && ledger->lanes_left && account->thread.tid && !account->outside) {
+		account->lane = NEW(struct lane);
+		ledger->lanes_left--;
+	}
+	if (!account->lane)
+		return;
+	from_ns -= ledger->start_ns;
+	to_ns -= ledger->start_ns;
+	while (to_ns > LANE_STEPS * ledger->step_ns)
+		double_steps(ledger);
+	for (u64 step = from_ns / ledger->step_ns; from_ns < to_ns; step++) {
+		u64 end_ns = MIN(to_ns, (step + 1) * ledger->step_ns);
+
+		account->lane->ns[step][cause] += (float)(end_ns - from_ns);
+		from_ns = end_ns;
+	}
+}
+
+static struct entry *find_entry(struct ledger *ledger, struct entry_key key)
+{
+	struct entry *entry = hash_find(&ledger->entries, &key);
+
+	if (likely(entry))
+		return entry;
+	if (ledger->entries.len >= LEDGER_MAX_ENTRIES) {
+		key = (struct entry_key){ key.account, .call = WAITS_NO_CALL, .cause = key.cause,
+					  .in_kernel = key.in_kernel };
+		ledger->nr_blurred++;
+	}
+	entry = hash_insert(&ledger->entries, &key);
+	if (key.other > 0)
+		memcpy(entry->other_name, name_of(ledger, key.other), COMM_BYTES);
+	return entry;
+}
+
+static void export_wait(struct ledger *ledger, const struct living *living, struct entry *entry,
+			u64 length_ns)
+{
+	const struct entry_key *key = entry_key(ledger, entry);
+
+	if (!entry->exported)
+		entry->exported = stacks_with_note(ledger->dev->machine->stacks, key->stack,
+						   cause_specs[key->cause].note);
+	prof_dev_export(ledger->dev, &(struct profile_sample){
+					     .time_ns = living->until_ns - length_ns +
+							ledger->to_sample_clock_ns,
+					     .pid = living->thread.pid,
+					     .tid = living->thread.tid,
+					     .comm = living->account->name,
+					     .stack = entry->exported,
+					     .count = 1,
+					     .value = length_ns,
+					     .off_cpu = true,
+				     });
+}
+
+/* Books the thread's time up to @to_ns, or to the end for 0. Returns how much that was. */
+static u64 book(struct ledger *ledger, struct living *living, u64 to_ns, struct entry_key key)
+{
+	struct account *account = key.account = living->account;
+	struct stays *stays = &account->by_cause[key.cause];
+	struct entry *entry;
+	u64 length_ns;
+
+	to_ns = MIN(to_ns ?: UINT64_MAX, ledger->end_ns);
+	if (to_ns <= living->until_ns)
+		return 0;
+	length_ns = to_ns - living->until_ns;
+	account->total_ns += length_ns;
+	stays->total_ns += length_ns;
+	stays->count++;
+	stays->max_ns = MAX(stays->max_ns, length_ns);
+	stays->lengths[MIN(64 - __builtin_clzll(length_ns), LENGTH_BITS - 1)]++;
+	draw(ledger, account, key.cause, living->until_ns, to_ns);
+	if (!account->outside) {
+		ledger->first_ns = MIN(ledger->first_ns, living->until_ns);
+		ledger->last_ns = MAX(ledger->last_ns, to_ns);
+	}
+	living->until_ns = to_ns;
+	if (key.cause == CAUSE_RUNNING)
+		return length_ns;
+
+	entry = find_entry(ledger, key);
+	entry->amount += length_ns;
+	if (!account->outside && prof_dev_exporting(ledger->dev))
+		export_wait(ledger, living, entry, length_ns);
+	return length_ns;
+}
+
+/* pthread_join() waits while a word holds the id of the thread. */
+static bool is_join(const struct ledger *ledger, const struct living *living,
+		    const struct waits_cycle *cycle)
+{
+	const struct living *awaited;
+
+	if (cycle->object != WAITS_ON_CONDITION || cycle->back_ns || !cycle->futex_value)
+		return false;
+	awaited = hash_find(&ledger->living, &cycle->futex_value);
+	return awaited && awaited->thread.pid == living->thread.pid;
+}
+
+static void add_blocked(struct ledger *ledger, struct living *living,
+			const struct waits_cycle *cycle, stack_id stack)
+{
+	enum cause cause =
+		is_join(ledger, living, cycle) ? CAUSE_CHILD : cause_of(&ledger->calls, cycle);
+	u64 length_ns = book(ledger, living, cycle->woken_ns,
+			     (struct entry_key){ .stack = stack,
+						 .other = cycle->waker,
+						 .call = cycle->call,
+						 .cause = cause,
+						 .object = cycle->object });
+
+	if (cause_is_rest(&ledger->calls, cycle, cause))
+		living->account->rest_ns += length_ns;
+}
+
+static void add_cycle(struct ledger *ledger, struct living *living, const struct waits_cycle *cycle)
+{
+	stack_id stack = cycle->site < WAITS_NR_SITES ? living->sites[cycle->site] : NO_STACK;
+	struct entry_key key = { .call = WAITS_NO_CALL, .cause = CAUSE_LOST };
+	u64 back_ns = cycle->back_ns ?: ledger->end_ns;
+
+	living->until_ns = living->until_ns ?: MAX(cycle->ran_ns, ledger->start_ns);
+	book(ledger, living, cycle->ran_ns, key);
+	book(ledger, living, cycle->left_ns, (struct entry_key){ .cause = CAUSE_RUNNING });
+	if (cycle->state != WAITS_PREEMPTED)
+		add_blocked(ledger, living, cycle, stack);
+	if (back_ns <= living->until_ns)
+		return;
+
+	key.stack = stack;
+	key.cause = CAUSE_THROTTLED;
+	book(ledger, living,
+	     living->until_ns + MIN(cycle->throttled_ns, back_ns - living->until_ns), key);
+	key.cause = CAUSE_RUNNABLE;
+	key.other = cycle->holder;
+	book(ledger, living, back_ns, key);
+}
+
+void ledger_add_batch(void *arg, const struct waits_batch *batch, stack_id stack)
+{
+	struct ledger *ledger = arg;
+	struct living *living =
+		find_living(ledger, (struct thread){ batch->pid, batch->tid }, batch->depth);
+
+	if (!living)
+		return;
+	for (u32 i = 0; i < batch->len; i++)
+		add_cycle(ledger, living, &batch->cycles[i]);
+	if (batch->new_site < WAITS_NR_SITES)
+		living->sites[batch->new_site] = stack;
+	if (batch->exited)
+		hash_remove(&ledger->living, &batch->tid);
+}
+
+void ledger_add_tick(struct ledger *ledger, const struct sample *sample)
+{
+	struct account *account;
+
+	/* A thread that has been reaped has no id for the last of its run. */
+	if (sample->tid <= 0)
+		return;
+	account = find_living(ledger, (struct thread){ sample->pid, sample->tid }, false)->account;
+	find_entry(ledger, (struct entry_key){ account, sample->stack, .call = WAITS_NO_CALL,
+					       .in_kernel = (s64)sample->ip < 0 })
+		->amount++;
+	prof_dev_export(ledger->dev, &(struct profile_sample){ .time_ns = sample->time_ns,
+							       .pid = sample->pid,
+							       .tid = sample->tid,
+							       .stack = sample->stack,
+							       .count = 1,
+							       .value = ledger->tick_ns });
+}

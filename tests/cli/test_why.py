@@ -1,0 +1,197 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""`why` on programs with a planted cause, and on threads that do nothing while it watches."""
+
+import contextlib
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, finish, kscope, kscope_json, running, started, wait_until
+from planted_causes import BLOCKED, CAUSES, Planted, check_blocked, table, times
+
+MS = 250
+
+
+@pytest.fixture
+def on_disk():
+    """The temporary directory may be in memory."""
+    directory = ROOT / "build" / f"why-{os.getpid()}"
+    directory.mkdir()
+    yield directory
+    (directory / "file").unlink(missing_ok=True)
+    directory.rmdir()
+
+
+@pytest.mark.parametrize("case", BLOCKED, ids=lambda case: case[0])
+def test_a_planted_wait_is_named_with_its_time_place_and_waker(case, on_disk):
+    check_blocked(on_disk, MS, *case)
+
+
+def test_a_busy_loop_is_running_in_user_code():
+    run = Planted("cpu", MS)
+    run.check_first("running", "running")
+    if run.own["running"] > 1e8:
+        assert "spin" in run.functions("running")[1]
+        assert table(run.result, "modes", mode="user")[0]["values"]["share"] > 0.5
+
+
+def test_noisy_neighbours_are_named():
+    run = Planted("neighbour", MS)
+    run.check_first("runnable", "runnable")
+    assert table(run.result, "why")[0]["key"]["cause"] == "runnable"
+    assert table(run.result, "wakers", cause="runnable", comm="culprit")
+
+
+def test_idle_threads_are_accounted_but_left_out_of_the_ranking():
+    result = Planted("pipe", MS).result
+    threads = table(result, "threads")
+    shares, active = Counter(), Counter()
+    for row in threads:
+        shares[row["key"]["tid"]] += row["values"]["share"]
+        if row["labels"]["role"] == "active":
+            active[row["key"]["cause"]] += row["values"]["total_ns"]
+    assert list(shares.values()) == pytest.approx([1] * len(shares), abs=1e-6)
+    assert active == times(table(result, "why"))
+    pool = [row for row in threads if row["key"]["comm"] == "pool"]
+    assert len({row["key"]["tid"] for row in pool}) == 12
+    assert {row["labels"]["role"] for row in pool} == {"idle"}
+
+
+def test_a_parent_that_waits_does_not_hide_its_child():
+    result = kscope_json("why", "--", "sh", "-c", f"{CAUSES} sleep {MS}; true")
+    shell = table(result, "threads", comm="sh", cause="child")[0]
+    assert shell["values"]["total_ns"] > 0.5e6 * MS and shell["labels"]["role"] == "idle"
+    assert "sleep" in times(table(result, "why"))
+
+
+@contextlib.contextmanager
+def python_asleep(code, **options):
+    """An interpreter, once all its threads have gone to sleep after the code's first print."""
+    with started(sys.executable, "-uc", "import os, select, socket, threading, time\n" + code,
+                 stdin=subprocess.PIPE, **options) as process:
+        process.stdout.readline()
+        tasks = Path(f"/proc/{process.pid}/task")
+
+        def switches():
+            states = [path.read_text() for path in sorted(tasks.glob("*/status"))]
+            return all("S (sleeping)" in state for state in states) and [
+                re.findall(r"ctxt_switches.*", state) for state in states]
+
+        wait_until(lambda: (first := switches()) and first == switches(), "it to sleep")
+        yield process
+
+
+@pytest.mark.parametrize("call, cause", [
+    ("time.sleep(1000)", "sleep"),
+    ("os.read(0, 1)", "pipe"),
+    ("pair[0].recv(1)", "network"),
+    ("select.select([pair[0]], [], [])", "network"),
+    ("poll.poll()", "pipe"),
+    ("select.epoll().poll()", "poll"),
+])
+def test_a_thread_that_sleeps_throughout_has_all_the_time_and_a_stack(call, cause):
+    with python_asleep("pair = socket.socketpair(); poll = select.poll(); poll.register(0)\n"
+                       f"print(); {call}") as process:
+        result = kscope_json("why", "-p", process.pid, "--duration", "50ms")
+    (row,) = table(result, "why")
+    assert (row["key"]["cause"], row["values"]["share"], row["values"]["count"]) == (cause, 1, 1)
+    stack = table(result, "places")[0]["stack"]
+    symbols = [frame["symbol"] for frame in stack]
+    assert "Py_BytesMain" in symbols and int(stack[0]["address"], 16) >> 63
+
+
+def test_a_stopped_process_is_stopped():
+    with python_asleep("print(); time.sleep(1000)") as process:
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+        result = kscope_json("why", "-p", process.pid, "--duration", "50ms")
+    assert table(result, "why")[0]["key"]["cause"] == "stopped"
+
+
+def test_one_thread_can_be_chosen():
+    with python_asleep("threading.Thread(target=os.read, args=(0, 1)).start()\n"
+                       "print(); time.sleep(1000)") as process:
+        (tid,) = {int(name) for name in os.listdir(f"/proc/{process.pid}/task")} - {process.pid}
+        result = kscope_json("why", "-t", tid, "--duration", "50ms")
+    assert [row["key"] for row in table(result, "threads")] == [
+        {"tid": tid, "comm": Path(sys.executable).name, "cause": "pipe"}]
+
+
+def test_wakers_outside_the_target_are_followed_back():
+    """The target reads from a relay, which reads from a source that sleeps between lines."""
+    def stage(name, loop, **options):
+        return started(sys.executable, "-uc", f"import os, time\n"
+                       f"open('/proc/self/comm', 'w').write('{name}')\n"
+                       f"while True: {loop}", **options)
+
+    copy = "os.write(1, os.read(0, 1))"
+    with (stage("source", "time.sleep(0.05); os.write(1, b'x')") as source,
+          stage("relay", copy, stdin=source.stdout) as relay,
+          stage("target", copy, stdin=relay.stdout) as target):
+        os.read(target.stdout.fileno(), 4096)
+        with running("why", "-p", target.pid) as tool:
+            os.read(target.stdout.fileno(), 4096)
+            for _ in range(12):
+                os.read(target.stdout.fileno(), 4096)
+            tool.send_signal(signal.SIGINT)
+            text = finish(tool).stdout
+    assert re.search(rf"woken by relay \({relay.pid}\)\n"
+                     rf" +which was waiting on a pipe .*, woken by source \({source.pid}\)\n"
+                     r" +which was sleeping .*, woken by a timer\n", text), text
+
+
+def test_the_text_fits_a_screen_and_its_advice_runs(tmp_path, on_disk):
+    script = "&".join(f"{CAUSES} {mode} 100 {on_disk}/file"
+                      for mode in ("cpu", "mutex", "pipe", "server", "fsync", "sleep")) + "; wait"
+    lines = kscope("why", "--", "sh", "-c", script).stdout.splitlines()
+    assert len(lines) <= 24 and max(map(len, lines[:-1])) <= 100
+    shares = [float(match[1]) for line in lines if (match := re.match(r" *(\d+\.\d)% ", line))]
+    assert sum(shares) == pytest.approx(100, abs=0.35)
+    assert shlex.split(lines[-1])[-3:] == ["sh", "-c", script]
+    assert kscope(*shlex.split(lines[-1])[1:], cwd=tmp_path).status == 0
+
+
+def test_the_advice_for_every_cause_is_a_valid_command(tmp_path):
+    source = (ROOT / "profilers/why/cause.c").read_text()
+    commands = set(re.findall(r'"((?:[a-z-]+) -[^"]*)"', source))
+    assert len(commands) >= 8
+    for command in commands:
+        result = kscope(*command.split(), "--", "true", cwd=tmp_path)
+        assert result.status == 0, (command, result.stderr)
+
+
+def test_a_name_cannot_drive_the_terminal(tmp_path):
+    program = tmp_path / "a\x1b[2Jb"
+    program.symlink_to(CAUSES)
+    text = kscope("why", "--", program, "pipe", 50).stdout
+    assert "\x1b" not in text and "a\\x1b[2Jb (" in text
+
+
+def test_time_that_a_full_ring_hid_is_called_lost():
+    code = "print(); input()\nfor _ in range(1000): time.sleep(1e-4)\n"
+    with (python_asleep(code * 2) as process,
+          running("why", "--format", "json", "--no-user-callchain", "-m", 1, "-p",
+                  process.pid) as tool):
+        tool.send_signal(signal.SIGSTOP)
+        process.stdin.write("\n")
+        process.stdin.flush()
+        process.stdout.readline()
+        tool.send_signal(signal.SIGCONT)
+        process.communicate("\n")
+        result = finish(tool)
+    assert result.summary["lost"] and "raise -m" in result.stderr
+    assert times(table(result, "threads", tid=process.pid))["lost"] > 0
+
+
+@pytest.mark.parametrize("words, remedy", [
+    ([], "-p PID"), (["-C", "0"], "-p PID"), (["-i", "100", "--", "true"], "--duration")])
+def test_misuse_names_the_remedy(words, remedy):
+    result = kscope("why", *words)
+    assert result.status == 2 and remedy in result.stderr
