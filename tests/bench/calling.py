@@ -56,7 +56,7 @@ def await_breakpoint(pid: int) -> None:
 def bystander(settings: Settings) -> list[Figure]:
     hits = settings.scaled(2_000_000)
     idle = [KNOWN, "sleeps", "1000", "100000"]
-    changed = []
+    changed: list[int] = []
 
     def alone() -> float:
         return run(JOB.workload(hits)).cpu_s / hits * 1e9
