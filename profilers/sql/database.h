@@ -23,7 +23,7 @@
 	X(sqlite3_value_bytes) X(sqlite3_result_int64) X(sqlite3_result_text)                    \
 	X(sqlite3_result_blob) X(sqlite3_result_error) X(sqlite3_create_module)                  \
 	X(sqlite3_declare_vtab) X(sqlite3_vtab_collation) X(sqlite3_vtab_rhs_value)              \
-	X(sqlite3_vtab_in)
+	X(sqlite3_vtab_in) X(sqlite3_vtab_distinct)
 /* clang-format on */
 DEFINE_LIBRARY(sqlite_api, SQLITE_SYMBOLS, "libsqlite3.so.0", "libsqlite3-0")
 

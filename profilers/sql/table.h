@@ -10,7 +10,7 @@ struct sql_column {
 	char *name;
 	enum cell_source source;
 	struct field field;
-	u32 *order; /* the rows' positions, sorted by this column; NULL until a join needs it */
+	u32 *order; /* the rows' positions, sorted by this column; NULL until it is needed */
 };
 
 struct row {
@@ -64,6 +64,8 @@ struct expr_input row_input(const struct row *row);
 struct field_value sql_table_cell(struct sql_table *table, const struct sql_column *column,
 				  size_t position);
 
+/* order.c. Makes column->order, unless the table is empty. Equal cells stay in time order. */
+void sql_table_sort(struct sql_table *table, struct sql_column *column);
 /* The first place in column->order whose cell is at least @value or, with @above, more. */
 size_t sql_table_seek(struct sql_table *table, struct sql_column *column,
 		      const struct field_value *value, bool above);

@@ -3,7 +3,7 @@
 #include "database.h"
 
 /* A plan is a column's number, and which bounds follow as arguments. */
-enum { PLAN_EQUAL = 1, PLAN_FROM = 2, PLAN_TO = 4, PLAN_COLUMN_SHIFT = 3 };
+enum { PLAN_EQUAL = 1, PLAN_FROM = 2, PLAN_TO = 4, PLAN_GROUPED = 8, PLAN_COLUMN_SHIFT = 4 };
 
 /* Statements are planned as if every table were large. */
 enum { ROWS_IN_TABLE = 1000000, ROWS_IN_RANGE = 10000, ROWS_PER_KEY = 10 };
@@ -75,6 +75,14 @@ static int bound_of(const struct sql_table *table, sqlite3_index_info *info, int
 	return 0;
 }
 
+/* GROUP BY one column, of all rows: after a WHERE, SQLite may have far fewer to sort. */
+static bool wants_groups(const struct sql_table *table, sqlite3_index_info *info)
+{
+	return !info->nConstraint && info->nOrderBy == 1 && lite.sqlite3_vtab_distinct(info) == 1 &&
+	       !info->aOrderBy->desc && info->aOrderBy->iColumn >= 0 &&
+	       table->columns.at[info->aOrderBy->iColumn].source != CELL_STACK;
+}
+
 /* SQLite still tests each row, so a plan may yield too many, but never too few. */
 static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *info)
 {
@@ -96,6 +104,10 @@ static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *info)
 						<< PLAN_COLUMN_SHIFT;
 		info->estimatedRows =
 			bound == PLAN_EQUAL ? ROWS_PER_KEY : ROWS_IN_RANGE / nr_arguments;
+	}
+	if (wants_groups(table, info)) {
+		info->idxNum = PLAN_GROUPED | info->aOrderBy->iColumn << PLAN_COLUMN_SHIFT;
+		info->orderByConsumed = true;
 	}
 	info->estimatedCost = info->estimatedRows;
 	return SQLITE_OK;
@@ -145,6 +157,10 @@ static int start_cursor(sqlite3_vtab_cursor *base, int plan, const char *unused,
 	struct sql_column *column = &table->columns.at[plan >> PLAN_COLUMN_SHIFT];
 
 	*cursor = (struct cursor){ *base, table, NULL, table->first_visible, table->rows.len };
+	if (plan & PLAN_GROUPED) {
+		sql_table_sort(table, column);
+		cursor->order = column->order;
+	}
 	for (int i = 0; i < argc; i++) {
 		struct field_value value = to_field_value(argv[i]);
 

@@ -124,6 +124,18 @@ def test_joins_agree_with_another_sqlite(tmp_path):
                   ) == [("a",)]
 
 
+def test_groups_agree_with_another_sqlite(tmp_path):
+    queries = [f"select hex({column}), count(*), min(_time) from {table} group by {column}{order}"
+               for table, column in [("a", "id"), ("a", "args"), ("a", "_time"), ("b", "ret"),
+                                     ("x", "filename"), ("x", "filename collate nocase")]
+               for order in ["", f" order by {column} desc"]]
+    got = ask("raw_syscalls:sys_enter//alias=a/,raw_syscalls:sys_exit//alias=b/,"
+              "sched:sched_process_exec//alias=x/", ";".join(queries), "--output2", tmp_path / "db",
+              "--", "/bin/sh", "-c", "/bin/true; /bin/sleep 0; /bin/true")
+    assert [tuple(row.values()) for row in got] == [
+        row for query in queries for row in stored(tmp_path / "db", query)]
+
+
 def test_a_large_join_is_not_quadratic():
     assert ask(f"{CALL}//alias=t/", "select count(distinct a.rowid) n from t a join t b "
                "using (_time)", *calls(100_000)) == [{"n": 100_000}]
