@@ -94,11 +94,13 @@ $(O)/profilers/python/%.o tidy/profilers/python/%.c: INCLUDES += \
 	$(if $(filter python,$(OPTIONAL)),$(PYTHON_FLAGS))
 $(O)/profilers/python/interpreter.o: profilers/python/runtime.py
 
-# Its name changes when one of those packages comes or goes.
+# Its name changes when one of those packages comes or goes. It is made at once, since under
+# .SECONDARY a missing file outdates nothing.
 OPTIONAL_STAMP := $(GEN)/with$(subst $() ,,$(OPTIONAL:%=-%)).stamp
 $(O)/profilers/sql/monitor.o $(O)/profilers/python/monitor.o: $(OPTIONAL_STAMP)
+$(if $(wildcard $(OPTIONAL_STAMP)),,$(shell mkdir -p $(GEN); rm -f $(GEN)/with*.stamp; touch $(OPTIONAL_STAMP)))
 $(OPTIONAL_STAMP):
-	@mkdir -p $(@D) && rm -f $(GEN)/with*.stamp && touch $@
+	@mkdir -p $(@D) && touch $@
 
 $(LIBPERF)/libperf.a: scripts/build-libperf
 	@scripts/check-packages $(PACKAGES) libtcmalloc_minimal libmicrohttpd

@@ -58,7 +58,7 @@ static bool find_groups(const struct sorting *by, group_vec *groups, u32 *number
 		if (cell.len)
 			memcpy(key.bytes, cell.bytes, cell.len);
 		number = hash_insert(&known, &key);
-		if (known.len > groups->len) {
+		if (!groups->len || known.len > groups->len) {
 			*number = groups->len;
 			vec_push(groups, { row, 0, *number });
 		}
