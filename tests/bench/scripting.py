@@ -93,7 +93,7 @@ def python(settings: Settings) -> list[Figure]:
         ours.write_text(HANDLER)
         theirs.write_text(PERF_HANDLER)
         kscope = [KSCOPE, "python", "-e", EVENT, str(ours)]
-        perf = []
+        perf: list[list[str]] = []
         for count in max(events // 10, 1), 1:
             data = f"{directory}/{len(perf)}.data"
             run(["perf", "record", "--no-buildid", "--no-buildid-cache", "-m", "64M", "-e", EVENT,
