@@ -87,6 +87,7 @@ static void irq_off_sample(struct prof_dev *dev, const struct sample *sample)
 						       .pid = sample->pid,
 						       .tid = sample->tid,
 						       .stack = sample->stack,
+						       .cpu = sample->cpu,
 						       .count = 1,
 						       .value = step_ns });
 }

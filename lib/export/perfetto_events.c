@@ -17,39 +17,39 @@ enum { FIELD_NAME = 1, FIELD_TEXT = 3, FIELD_SIGNED = 4, FIELD_UNSIGNED = 5 };
 
 struct message {
 	const char *event;
-	u32 number;
 	const char *members[MAX_MEMBERS]; /* the record's field for each member, from number 1 on */
+	u32 number;
 	enum role role;
 };
 
 static const struct message messages[] = {
 	{ "sched:sched_switch",
-	  4,
 	  { "prev_comm", "prev_pid", "prev_prio", "prev_state", "next_comm", "next_pid",
 	    "next_prio" },
+	  4,
 	  ROLE_SWITCH },
-	{ "sched:sched_wakeup", 17, { "comm", "pid", "prio", NULL, "target_cpu" } },
-	{ "sched:sched_waking", 20, { "comm", "pid", "prio", NULL, "target_cpu" } },
-	{ "sched:sched_wakeup_new", 114, { "comm", "pid", "prio", NULL, "target_cpu" } },
-	{ "sched:sched_migrate_task", 491, { "comm", "pid", "prio", "orig_cpu", "dest_cpu" } },
-	{ "sched:sched_process_exec", 237, { "filename", "pid", "old_pid" }, ROLE_EXEC },
-	{ "sched:sched_process_exit", FTRACE_EXIT, { "comm", "pid", NULL, "prio" } },
+	{ "sched:sched_wakeup", { "comm", "pid", "prio", NULL, "target_cpu" }, 17 },
+	{ "sched:sched_waking", { "comm", "pid", "prio", NULL, "target_cpu" }, 20 },
+	{ "sched:sched_wakeup_new", { "comm", "pid", "prio", NULL, "target_cpu" }, 114 },
+	{ "sched:sched_migrate_task", { "comm", "pid", "prio", "orig_cpu", "dest_cpu" }, 491 },
+	{ "sched:sched_process_exec", { "filename", "pid", "old_pid" }, 237, ROLE_EXEC },
+	{ "sched:sched_process_exit", { "comm", "pid", NULL, "prio" }, FTRACE_EXIT },
 	{ "sched:sched_process_fork",
-	  239,
 	  { "parent_comm", "parent_pid", "child_comm", "child_pid" },
+	  239,
 	  ROLE_FORK },
-	{ "sched:sched_process_hang", 241, { "comm", "pid" } },
-	{ "sched:sched_process_wait", 242, { "comm", "pid", "prio" } },
-	{ "irq:softirq_entry", 24, { "vec" }, ROLE_SOFTIRQ_ENTRY },
-	{ "irq:softirq_exit", 25, { "vec" }, ROLE_SOFTIRQ_EXIT },
-	{ "irq:irq_handler_entry", 36, { "irq", "name" }, ROLE_IRQ_ENTRY },
-	{ "irq:irq_handler_exit", 37, { "irq", "ret" }, ROLE_IRQ_EXIT },
-	{ "ipi:ipi_raise", FTRACE_IPI, { "target_cpus" } },
-	{ "ipi:ipi_send_cpu", FTRACE_IPI, { "cpu", "callback" } },
-	{ "ipi:ipi_send_cpumask", FTRACE_IPI, { "cpumask", "callback" } },
-	{ "gpu_mem:gpu_mem_total", 340, { "gpu_id", "pid", "size" } },
-	{ "cpuhp:cpuhp_enter", 345, { "cpu", NULL, "idx", "target" } },
-	{ "cpuhp:cpuhp_exit", 343, { "cpu", "idx", "ret", "state" } },
+	{ "sched:sched_process_hang", { "comm", "pid" }, 241 },
+	{ "sched:sched_process_wait", { "comm", "pid", "prio" }, 242 },
+	{ "irq:softirq_entry", { "vec" }, 24, ROLE_SOFTIRQ_ENTRY },
+	{ "irq:softirq_exit", { "vec" }, 25, ROLE_SOFTIRQ_EXIT },
+	{ "irq:irq_handler_entry", { "irq", "name" }, 36, ROLE_IRQ_ENTRY },
+	{ "irq:irq_handler_exit", { "irq", "ret" }, 37, ROLE_IRQ_EXIT },
+	{ "ipi:ipi_raise", { "target_cpus" }, FTRACE_IPI },
+	{ "ipi:ipi_send_cpu", { "cpu", "callback" }, FTRACE_IPI },
+	{ "ipi:ipi_send_cpumask", { "cpumask", "callback" }, FTRACE_IPI },
+	{ "gpu_mem:gpu_mem_total", { "gpu_id", "pid", "size" }, 340 },
+	{ "cpuhp:cpuhp_enter", { "cpu", NULL, "idx", "target" }, 345 },
+	{ "cpuhp:cpuhp_exit", { "cpu", "idx", "ret", "state" }, 343 },
 };
 
 struct encoder {

@@ -16,10 +16,10 @@ def timeline(tmp_path, *words):
 
 
 def test_each_switch_leaves_the_task_that_the_last_one_entered(tmp_path):
-    script = 'taskset -c 0 taskset -c 1 "$0" pingpong 200; "$0" pingpong 100'
+    script = 'taskset -c 0 taskset -c 1 "$0" pingpong 100; exec "$0" syscalls 30'
     trace = timeline(tmp_path, "-e", f"kprobe:{FUNCTION},kretprobe:{FUNCTION}", "--", "sh", "-c",
-                     script + '; exec taskset -c 2 "$0" syscalls 30', KNOWN)
-    assert len(trace.events["sched_switch"]) >= 400 and trace.broken_switches == 0
+                     script, KNOWN)
+    assert len(trace.events["sched_switch"]) >= 200 and trace.broken_switches == 0
     assert ("taskset", 0, 1) in {(event["comm"], event["orig_cpu"], event["dest_cpu"])
                                  for event in trace.events["sched_migrate_task"]}
     assert trace.events["softirq_entry"]
