@@ -34,6 +34,7 @@ static const struct function {
 struct site {
 	enum { SITE_ENTRY, SITE_RETURN, SITE_RESULT } kind;
 	const struct function *function;
+	size_t offset;
 	struct store store; /* for SITE_RESULT */
 };
 
@@ -47,16 +48,17 @@ struct call {
 };
 
 struct malloc_family {
-	VEC(struct site) sites; /* by event */
-	struct hash calls;	/* by thread */
-	u64 nr_unseen;		/* allocations whose pointer did not show */
+	struct store_decoder *decoder; /* NULL if there is none */
+	VEC(struct site) sites;	       /* by event */
+	struct hash calls;	       /* by thread */
+	u64 nr_unseen;		       /* allocations whose pointer did not show */
 };
 
 static int add_probe(struct prof_dev *dev, const struct image *image, struct site site,
 		     struct error *err)
 {
 	struct malloc_family *family = ((struct kmemleak *)dev->state)->family;
-	__autofree char *offset = site.store.offset ? xasprintf("+%zu", site.store.offset) : NULL;
+	__autofree char *offset = site.offset ? xasprintf("+%zu", site.offset) : NULL;
 	__autofree char *text =
 		xasprintf("%s:%s%s@\"%s\"", site.kind == SITE_RETURN ? "uretprobe" : "uprobe",
 			  site.function->name, offset ?: "", image->link);
@@ -79,28 +81,31 @@ static int add_probe(struct prof_dev *dev, const struct image *image, struct sit
  * posix_memalign() leaves its result in memory, which no sample carries. So the instructions that
  * might put it there are probed, and a hit that writes to the caller's pointer gives the value.
  */
-static int add_result_probes(struct prof_dev *dev, const struct image *image,
-			     const struct function *function, const GElf_Sym *symbol,
-			     struct error *err)
+static int add_function(struct prof_dev *dev, const struct image *image,
+			const struct function *function, const GElf_Sym *symbol, struct error *err)
 {
+	struct store_decoder *decoder = ((struct kmemleak *)dev->state)->family->decoder;
 	size_t len = MIN(symbol->st_size, MAX_FUNCTION_BYTES);
-	__autoerror struct error missing = {};
+	struct site entry = { SITE_ENTRY, function };
 	__autovec store_vec stores = {};
-	struct store_decoder *decoder;
 	u8 code[MAX_FUNCTION_BYTES];
-	int r = 0;
+	int r;
 
-	if (store_decoder_open(&decoder, &missing) < 0) {
-		output_notice(dev->output, "%s cannot be followed: %s", function->name,
-			      missing.text);
-		return 0;
+	if (decoder && module_read(image->module, symbol->st_value - image->file_bias, code, len)) {
+		if (function->result)
+			store_find_results(decoder, code, len, &stores);
+		/* A return probe traps at the very start, and an entry beside it comes free. */
+		if (!function->size)
+			entry.offset = store_cheapest_entry(decoder, code, len);
 	}
-	if (module_read(image->module, symbol->st_value - image->file_bias, code, len))
-		store_find_results(decoder, code, len, &stores);
-	store_decoder_free(decoder);
+	r = add_probe(dev, image, entry, err);
+	if (r == 0 && function->size)
+		r = add_probe(dev, image, (struct site){ SITE_RETURN, function }, err);
 	for (size_t i = 0; r == 0 && i < MIN(stores.len, MAX_RESULT_STORES); i++)
-		r = add_probe(dev, image, (struct site){ SITE_RESULT, function, stores.at[i] },
-			      err);
+		r = add_probe(
+			dev, image,
+			(struct site){ SITE_RESULT, function, stores.at[i].offset, stores.at[i] },
+			err);
 	return r;
 }
 
@@ -134,11 +139,7 @@ static int add_image(struct prof_dev *dev, const struct image *image, struct err
 		    is_among(symbol.st_value, addresses, i))
 			continue;
 		addresses[i] = symbol.st_value;
-		r = add_probe(dev, image, (struct site){ SITE_ENTRY, function }, err);
-		if (r == 0 && function->size)
-			r = add_probe(dev, image, (struct site){ SITE_RETURN, function }, err);
-		if (r == 0 && function->result)
-			r = add_result_probes(dev, image, function, &symbol, err);
+		r = add_function(dev, image, function, &symbol, err);
 	}
 	return r;
 }
@@ -146,11 +147,14 @@ static int add_image(struct prof_dev *dev, const struct image *image, struct err
 int malloc_family_open(struct prof_dev *dev, struct error *err)
 {
 	struct kmemleak *state = dev->state;
+	__autoerror struct error missing = {};
 	__autovec image_vec images = {};
 	int r = 0;
 
 	state->family = NEW(struct malloc_family);
 	hash_init(&state->family->calls, sizeof(struct thread), sizeof(struct call));
+	if (store_decoder_open(&state->family->decoder, &missing) < 0)
+		output_notice(dev->output, "posix_memalign cannot be followed: %s", missing.text);
 	vec_for_each(pid, prof_dev_processes(dev))
 		r = r ?: prof_dev_list_images(dev, *pid, &images, err);
 	vec_for_each(image, &images)
@@ -167,6 +171,7 @@ void malloc_family_free(struct malloc_family *family)
 {
 	if (!family)
 		return;
+	store_decoder_free(family->decoder);
 	vec_free(&family->sites);
 	hash_free(&family->calls);
 	free(family);

@@ -11,6 +11,7 @@ from collections.abc import Callable
 import added_cost
 import calling
 import footprint
+import leaks
 import pairing
 import printing
 import propagation
@@ -43,6 +44,8 @@ BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
     "sql": scripting.sql,
     "python": scripting.python,
     "why": why_cost.loaded_redis,
+    "leaks": leaks.added_cost,
+    "live": leaks.memory,
 }
 
 
