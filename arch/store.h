@@ -45,7 +45,7 @@ typedef VEC(struct store) store_vec;
 struct store_decoder;
 
 /* Loads the disassembler. */
-int store_decoder_open(struct store_decoder **decoder, struct error *err);
+int store_decoder_open(struct store_decoder **result, struct error *err);
 void store_decoder_free(struct store_decoder *decoder);
 
 /*

@@ -7,7 +7,7 @@
 const u64 store_register_mask = (1ULL << PERF_REG_ARM64_MAX) - 1;
 const unsigned int store_ip_index = PERF_REG_ARM64_PC, store_sp_index = PERF_REG_ARM64_SP;
 
-int store_decoder_open(struct store_decoder **decoder, struct error *err)
+int store_decoder_open(struct store_decoder **result, struct error *err)
 {
 	return error_system(err, -EOPNOTSUPP, "stores are decoded only on x86-64");
 }

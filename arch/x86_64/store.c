@@ -67,7 +67,7 @@ static bool update(const struct store *store, u64 old, u64 source, u64 *data)
 		RESULT(DEC, old - 1);
 		RESULT(NOT, ~old);
 		RESULT(NEG, -old);
-		RESULT(SAL, old << count);
+	case X86_INS_SAL:
 		RESULT(SHL, old << count);
 		RESULT(SHR, old >> count);
 		RESULT(SAR, extend(old, store->size_bytes) >> count);

@@ -6,7 +6,7 @@
 
 struct kcore;
 
-int kcore_open(struct kcore **kcore, struct error *err);
+int kcore_open(struct kcore **result, struct error *err);
 void kcore_free(struct kcore *kcore);
 DEFINE_CLEANUP(struct kcore *, kcore_free)
 
@@ -18,5 +18,5 @@ bool address_parse(const char *text, u64 *address);
 /* Cuts any +OFFSET off @text. */
 int address_take_offset(char *text, u64 *offset, struct error *err);
 
-/* Of the kernel or a module. An unknown @name is -ENOENT, and the message suggests another. */
-int kernel_symbol_address(const char *name, u64 *address, struct error *err);
+/* Of the kernel or a module. An unknown one is -ENOENT, and the message suggests another. */
+int kernel_symbol_address(const char *wanted, u64 *address, struct error *err);

@@ -8,6 +8,7 @@
 #define STACK_COPY_BYTES 16000
 /* What kmalloc() gives for no bytes at all. */
 #define ZERO_SIZE_PTR 16
+#define MAX_ERRNO 4095
 
 static int add_list(const char *text, void *member, struct error *err)
 {
@@ -214,9 +215,9 @@ static void take_given(struct prof_dev *dev, const struct sample *sample)
 	struct object_key key = { .pid = role->by_process ? sample->pid : 0 };
 	struct expr_value ptr;
 
-	/* Page allocators fail with a frame number of -1, and so does mmap(). */
+	/* Page allocators fail with a frame number of -1, and system calls with an errno. */
 	if (!prof_dev_eval(dev, role->ptr, sample, &ptr) || ptr.number <= role->last_failure ||
-	    ptr.number == UINT64_MAX)
+	    ptr.number >= (u64)-MAX_ERRNO)
 		return;
 	key.address = ptr.number;
 	if (role->frees) {

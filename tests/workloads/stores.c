@@ -16,7 +16,8 @@ volatile char wide[64];
 
 #define UNARY(name) __asm__ volatile(name : "+m"(*at) : : "cc")
 #define BINARY(name) __asm__ volatile(name " %1, %0" : "+m"(*at) : "q"(value) : "cc")
-#define SHIFT(name) __asm__ volatile(name " %%cl, %0" : "+m"(*at) : "c"(value) : "cc")
+#define SHIFT(name) \
+	__asm__ volatile(name " %%cl, %0" : "+m"(*at) : "c"((uint8_t)(value % 31 + 1)) : "cc")
 #define EXCHANGE(name)                                   \
 	__asm__ volatile("mov %q2, %q1\n" name " %1, %0" \
 			 : "+m"(*at), "=&q"(spare)       \
