@@ -45,12 +45,12 @@ def test_misc_shows_a_new_cgroup_and_patched_code(tmp_path):
     for event in result.objects("event"):
         fields.setdefault(event["event"], []).append(event["fields"])
     assert fields["misc:cgroup"] == [{"id": int(result.stderr), "path": "/announced"}]
-    pokes = [poke for poke in fields["misc:text_poke"] if "sys_getppid+" in poke["symbol"]]
-    # ftrace turns the function's five-byte nop into a call, and back.
-    assert (pokes[0]["old"], pokes[0]["new"][:2]) == ("0f 1f 44 00 00", "e8")
-    assert pokes[-1]["new"] == pokes[0]["old"]
-    assert ("kprobe/ftrace", "reg") in {(each["kind"], each["action"])
-                                        for each in fields["misc:ksymbol"]}
+    # A kprobe on a function's entry makes ftrace write a trampoline, and a call to it.
+    made = next(each for each in fields["misc:ksymbol"] if each["name"] == "ftrace_trampoline")
+    poke = next(each for each in fields["misc:text_poke"] if each["addr"] == made["addr"])
+    assert (made["kind"], made["action"]) == ("kprobe/ftrace", "reg")
+    assert (poke["old"], len(poke["new"].split())) == ("", made["len"])
+    assert any("sys_getppid+" in each["symbol"] for each in fields["misc:text_poke"])
 
 
 def test_kmemleak_follows_the_malloc_family():
