@@ -79,7 +79,7 @@ u64 count_estimate(const struct count *count);
 
 /* A hardware counter that the processor lacks is left out, and one that does not fit takes turns. */
 int counter_set_open(const struct subject *subject, const struct descriptor *anchor,
-		     struct counter_set **set, struct error *err);
+		     struct counter_set **result, struct error *err);
 /* Adds to the rows, and returns how many of the anchor's samples were lost in all. */
 u64 counter_set_read(struct counter_set *set);
 void counter_set_disable(struct counter_set *set);

@@ -14,4 +14,4 @@ enum data_source_part {
 };
 
 /* Such as "L2 hit"; "n/a" if the processor does not say. */
-void data_source_write(u64 source, enum data_source_part part, struct writer *out);
+void data_source_write(u64 bits, enum data_source_part part, struct writer *out);

@@ -10,8 +10,7 @@ from harness import KNOWN, finish, kscope_json, running, wait_until
 
 
 def test_a_kprobe_and_a_tracepoint_agree_in_one_group():
-    mine = f"/common_pid=={os.getpid()}"
-    events = f"kprobe:__x64_sys_getsid{mine}/alias=probe/,syscalls:sys_enter_getsid{mine}/alias=tp/"
+    events = "kprobe:__x64_sys_getsid//alias=probe/,syscalls:sys_enter_getsid//alias=tp/"
     with running("hrcount", "--format", "json", "-e", events, "--period", "100ms") as tool:
         for _ in range(500):
             os.getsid(0)
