@@ -114,7 +114,8 @@ def test_without_a_profiler_help_shows_those_that_fit():
     assert kscope("--only-comm", "--period", "1s", "help").status == 2
 
 
-def test_every_template_runs_once_it_is_filled_in(monkeypatch):
+def test_every_template_runs_once_it_is_filled_in(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "examples" / "python"))
     particular = {
         "hrtimer": ["-e", "sched:sched_switch", "--period", "20ms", "-N", "1", "period>0"],
