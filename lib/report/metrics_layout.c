@@ -110,6 +110,12 @@ static enum column_measure measure_of_word(const char *word)
 	return COLUMN_SUM;
 }
 
+/* How many of a cell's steps make 1. */
+static u64 scale_of(enum column_type type)
+{
+	return type == COLUMN_SHARE ? 1000000000 : type == COLUMN_HUNDREDTHS ? 100 : 1;
+}
+
 static enum column_measure measure_of(const struct column *column)
 {
 	__cleanup(writer_free) struct writer words = {};
@@ -117,7 +123,7 @@ static enum column_measure measure_of(const struct column *column)
 
 	if (column->measure != COLUMN_AS_NAMED)
 		return column->measure;
-	if (column->type == COLUMN_HUNDREDTHS)
+	if (scale_of(column->type) > 1)
 		return COLUMN_FIGURE;
 	write_words(column->name, &words);
 	writer_text(&words);
@@ -202,7 +208,7 @@ static void add_family(struct metric_table *table, const char *prefix, const str
 	else
 		shape_number(table, &family, column, &name);
 	unit = take_unit(&name, column->type);
-	family.per_unit = unit.per_base * (column->type == COLUMN_HUNDREDTHS ? 100 : 1);
+	family.per_unit = unit.per_base * scale_of(column->type);
 	drop_suffix(&name, "_total");
 	family.name = unique_name(taken, writer_text(&name), unit.base);
 	vec_push(&table->families, family);
@@ -211,7 +217,7 @@ static void add_family(struct metric_table *table, const char *prefix, const str
 static bool is_metric(const struct column *column)
 {
 	bool number = column->type == COLUMN_INTEGER || column->type == COLUMN_DURATION ||
-		      column->type == COLUMN_HUNDREDTHS;
+		      scale_of(column->type) > 1;
 
 	return column->role == COLUMN_VALUE && (column_is_hist(column) || (number && column->name));
 }

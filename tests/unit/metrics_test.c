@@ -59,11 +59,13 @@ static void names_are_valid_distinct_and_in_base_units(void **state)
 	add_value(&f, "Len*2");
 	add_value(&f, "len+2");
 	sheet_add_column(&f.sheet, VALUE_COLUMN(COLUMN_HUNDREDTHS, "hit_percent"));
+	sheet_add_column(&f.sheet, VALUE_COLUMN(COLUMN_SHARE, "share"));
 	sheet_add_column(&f.sheet, KEY_COLUMN(COLUMN_INTEGER, "le"));
 	add_row(&f, 1, 1250);
 	end_interval(&f, 1);
 	assert_true(has(&f, "seconds_total{id=\"1\",key_le=\"1250\"} 0.00000125\n"));
 	assert_true(has(&f, "wait_seconds_total{id=\"1\",key_le=\"1250\"} 0.00125\n"));
+	assert_true(has(&f, "share{id=\"1\",key_le=\"1250\"} 0.00000125\n"));
 	assert_true(has(&f, "len_2_total{"));
 	assert_true(has(&f, "len_2_2_total{"));
 	assert_true(has(&f, "hit_ratio{id=\"1\",key_le=\"1250\"} 0.125\n"));
