@@ -15,7 +15,7 @@ int device_open_streams(struct device *device, struct error *err)
 		.hooks = device_capture_hooks(device),
 		.capture = device->capture,
 		.any_cpu = !dev->options->target.cpus && !device->parent &&
-			   !context->recording.trace &&
+			   !context->recording.exports &&
 			   (dev->plan || dev->monitor->flags & MONITOR_SOURCES),
 	};
 

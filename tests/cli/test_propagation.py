@@ -130,6 +130,11 @@ def test_the_receivers_filter_and_cpus_apply():
     assert "dropped 1 events from in" in result.stderr
 
 
+def test_an_export_takes_only_this_machines_cpus():
+    result = replay(stream(ODD_EXEC, odd_exec(), odd_exec(cpu=8000)), "--export", "out.pftrace")
+    assert (result.status, result.summary["events"]) == (0, 1) and "dropped 1" in result.stderr
+
+
 def test_files_merge_by_time():
     for name, first in ("a", 0), ("b", 1):
         Path(name).write_bytes(stream(ODD_EXEC, *(odd_exec(stamp=stamp)
