@@ -174,17 +174,20 @@ void bpf_waits_take(struct bpf_waits *waits, const struct sample *sample)
 	waits->take(waits->arg, &batch, *trimmed);
 }
 
+/* The last cycle goes apart, since a full batch had no room for it. */
 static void take_rest(struct bpf_waits *waits, struct waits_thread *thread)
 {
 	struct waits_batch *batch = &thread->batch;
+	bool exited = batch->exited;
 
 	batch->new_site = WAITS_NO_SITE;
+	batch->exited = false;
 	waits->take(waits->arg, batch, NO_STACK);
-	if (batch->exited || !thread->now.ran_ns)
-		return;
+
 	thread->now.waker = thread->waker;
-	batch->len = 1;
 	batch->cycles[0] = thread->now;
+	batch->len = thread->now.ran_ns != 0;
+	batch->exited = exited;
 	waits->take(waits->arg, batch, NO_STACK);
 }
 

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // Builds the page. Names only ever become text nodes. The account, if there is one, has:
-//   summary, advice   a sentence, and a command
+//   title, summary    two lines of text
+//   advice            a command
 //   wall_ns, step_ns  the length of the run, and of a step of a lane
 //   causes            largest first: {name, words, remark, total_ns, clues, lengths}, where
 //                     lengths[n] counts the stays whose nanoseconds have n bits
 //   threads           {name, tid, idle, steps}, where a step maps causes to thousandths of it
+//   more_threads      how many have no lane
 (() => {
   'use strict';
 
@@ -96,6 +98,11 @@
     add(last, 'td', {className: 'faint',
                      textContent: account.more_threads ? `and ${account.more_threads} more` : ''});
     addAxis(add(last, 'td'), [0, 1, 2, 3, 4].map(quarter => account.wall_ns * quarter / 4));
+
+    const legend = add(document.body, 'p', {id: 'legend', className: 'faint'});
+    for (const name of new Set(account.threads.flatMap(thread => thread.steps.flatMap(Object.keys))))
+      add(add(legend, 'span', {textContent: name}), 'i', {className: 'swatch'},
+          {background: colour(name)});
   }
 
   // All share one scale of time, so that they can be compared.

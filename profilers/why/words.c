@@ -89,11 +89,34 @@ void words_remark(const struct findings *findings, const struct finding *finding
 	write_duration(out, (double)stays->max_ns);
 }
 
+/* -p follows only the children that are born later, and a server's workers are there already. */
+static void write_unwatched_children(const struct ledger *ledger, struct writer *out)
+{
+	const pid_vec *parents = &ledger->dev->target->pids;
+	__autovec pid_vec pids = {};
+
+	proc_list("/proc", &pids);
+	vec_for_each(pid, &pids) {
+		const struct account *account;
+
+		if (*pid == getpid() || !pid_vec_has(parents, (pid_t)proc_status(*pid, "PPid")))
+			continue;
+		account = ledger_account(ledger, *pid);
+		if (!account || account->outside)
+			writer_printf(out, ",%d", *pid);
+	}
+}
+
 void words_advice(const struct findings *findings, struct writer *out)
 {
 	const struct prof_dev *dev = findings->ledger->dev;
+	enum cause cause = findings->causes[0].cause;
+	__cleanup(writer_free) struct writer children = {};
 
-	writer_printf(out, "kscope %s ", cause_specs[findings->causes[0].cause].dig);
+	if (!dev->target->on_exec &&
+	    (cause == CAUSE_SLEEP || cause == CAUSE_CHILD || cause == CAUSE_POLL))
+		write_unwatched_children(findings->ledger, &children);
+	writer_printf(out, "kscope %s ", children.len ? "why" : cause_specs[cause].dig);
 	if (dev->target->on_exec) {
 		writer_string(out, "-- ");
 		write_command(dev, out);
@@ -101,6 +124,8 @@ void words_advice(const struct findings *findings, struct writer *out)
 	}
 	writer_string(out, dev->target->pids.len ? "--duration 10s -p " : "--duration 10s -t ");
 	write_ids(dev->target, out);
+	writer_printf(out, "%s%s", writer_text(&children),
+		      children.len ? "  # with its children, which were not watched" : "");
 }
 
 static void write_other(const struct entry_key *key, const struct entry *entry, bool several,

@@ -115,6 +115,16 @@ def test_a_stopped_process_is_stopped():
     assert table(result, "why")[0]["key"]["cause"] == "stopped"
 
 
+def test_a_resting_parent_points_to_the_children_that_it_had_already():
+    with python_asleep("r, w = os.pipe()\n"
+                       "if not os.fork(): os.close(w); os.read(r, 1); os._exit(0)\n"
+                       "print(); os.wait()") as process:
+        child = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().strip()
+        advice = kscope("why", "-p", process.pid, "--duration", "50ms").stdout.splitlines()[-1]
+    assert shlex.split(advice, comments=True) == [
+        "kscope", "why", "--duration", "10s", "-p", f"{process.pid},{child}"]
+
+
 def test_one_thread_can_be_chosen():
     with python_asleep("threading.Thread(target=os.read, args=(0, 1)).start()\n"
                        "print(); time.sleep(1000)") as process:
@@ -132,13 +142,13 @@ def test_wakers_outside_the_target_are_followed_back():
                        f"while True: {loop}", **options)
 
     copy = "os.write(1, os.read(0, 1))"
-    with (stage("source", "time.sleep(0.05); os.write(1, b'x')") as source,
+    with (stage("source", "time.sleep(0.15); os.write(1, b'x')") as source,
           stage("relay", copy, stdin=source.stdout) as relay,
           stage("target", copy, stdin=relay.stdout) as target):
         os.read(target.stdout.fileno(), 4096)
         with running("why", "-p", target.pid) as tool:
             os.read(target.stdout.fileno(), 4096)
-            for _ in range(12):
+            for _ in range(7):
                 os.read(target.stdout.fileno(), 4096)
             tool.send_signal(signal.SIGINT)
             text = finish(tool).stdout
