@@ -2,8 +2,8 @@
 /* Sets the idle threads aside, and ranks what the others' time went to. */
 #include "findings.h"
 
-#define IDLE_REST_PERCENT 90
-#define IDLE_RUNNING_PERCENT 5
+#define IDLE_REST_PERCENT 70
+#define IDLE_UNHINDERED_PERCENT 90
 #define CLUE_KEY_BYTES 128
 
 /* How much a thread's time can explain. */
@@ -31,28 +31,28 @@ static u64 own_time(const struct account *account)
 	       time_in(account, CAUSE_THROTTLED);
 }
 
-static bool only_rests(const struct account *account)
+/* It has little to do, and nothing holds that up. */
+static bool mostly_rests(const struct account *account)
 {
+	u64 unhindered_ns = account->rest_ns + time_in(account, CAUSE_RUNNING);
+
 	return percent(account->rest_ns, own_time(account)) >= IDLE_REST_PERCENT &&
-	       percent(time_in(account, CAUSE_RUNNING), own_time(account)) < IDLE_RUNNING_PERCENT;
+	       percent(unhindered_ns, own_time(account)) >= IDLE_UNHINDERED_PERCENT;
 }
 
 static enum tier tier_of(const struct account *account)
 {
 	enum cause main = account_main_cause(account);
 	bool leads = account->thread.tid == account->thread.pid;
-	bool never_ran =
-		!time_in(account, CAUSE_RUNNING) && (main == CAUSE_PIPE || main == CAUSE_NETWORK);
 
-	/* A parent that waits adds nothing to what its children show. */
-	if (percent(time_in(account, CAUSE_CHILD), own_time(account)) > 50 &&
-	    percent(time_in(account, CAUSE_RUNNING), account->total_ns) < 25 &&
-	    percent(account->rest_ns + time_in(account, CAUSE_RUNNING), own_time(account)) >=
-		    IDLE_REST_PERCENT)
-		return TIER_PARKED;
-	if (!only_rests(account) && !never_ran)
+	if (!time_in(account, CAUSE_RUNNING) && (main == CAUSE_PIPE || main == CAUSE_NETWORK))
+		return TIER_PAUSES;
+	if (!mostly_rests(account))
 		return TIER_WORKS;
-	return leads || never_ran || main == CAUSE_SLEEP ? TIER_PAUSES : TIER_PARKED;
+	/* A parent that waits adds nothing to what its children show. */
+	if (time_in(account, CAUSE_CHILD) > account->rest_ns / 2)
+		return TIER_PARKED;
+	return leads || main == CAUSE_SLEEP ? TIER_PAUSES : TIER_PARKED;
 }
 
 static u64 blocked_or_running(const struct account *account)

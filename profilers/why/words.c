@@ -170,6 +170,9 @@ static void follow_wakers(const struct ledger *ledger, const struct entry *entry
 			return;
 		vec_push(&seen, tid);
 		cause = account_main_cause(waker);
+		/* That is how a kernel thread rests, and it explains nothing. */
+		if (cause == CAUSE_OTHER)
+			return;
 		writer_printf(&line, "      which was %s (%.0f%%)", cause_specs[cause].words,
 			      percent(waker->by_cause[cause].total_ns, waker->total_ns));
 		entry = ledger_main_waker(ledger, waker, cause);

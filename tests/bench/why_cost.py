@@ -70,10 +70,9 @@ def loaded_redis(settings: Settings) -> list[Figure]:
 
     with tempfile.TemporaryDirectory() as directory, redis(directory) as (pid, port):
         why = [KSCOPE, "why", "--format", "json", "-p", str(pid)]
-        perf = ["perf", "record", "--no-buildid", "--no-buildid-cache", "-F", "199", "-e",
-                "cpu-clock", "-e", "sched:sched_switch/period=1/", "-e",
-                "sched:sched_waking/period=1/", "--call-graph", "dwarf", "-p", str(pid), "-o",
-                f"{directory}/perf.data"]
+        perf = ["perf", "record", "--no-buildid", "--no-buildid-cache", "-e", "cpu-clock/freq=199/",
+                "-e", "sched:sched_switch,sched:sched_waking", "--call-graph", "dwarf", "-p",
+                str(pid), "-o", f"{directory}/perf.data"]
         before = requests_per_s(port, requests)
         for name in ("kscope", "kscope", "perf") * settings.rounds:
             rate, own_share, output = watched(why if name == "kscope" else perf, port, requests)

@@ -11,18 +11,17 @@ from harness import WORKLOADS, kscope_json
 
 CAUSES = WORKLOADS / "causes"
 
-# The workload's mode, its cause, the call and function that it waits in, and whether the thread
-# named "culprit" ends the waits.
+# The workload's mode, its cause, the call and function that it waits in, and who ends the waits.
 BLOCKED = [
-    ("sleep", "sleep", "clock_nanosleep", "nap", False),
-    ("mutex", "lock", "futex", "contend", True),
-    ("pipe", "pipe", "read", "receive", True),
-    ("poll-pipe", "pipe", "poll", "poll_first", True),
-    ("server", "network", "read", "receive", True),
-    ("poll-server", "network", "poll", "poll_first", True),
-    ("epoll-server", "network", "epoll_", "epoll_first", True),
-    ("fsync", "disk", "fsync", "commit", False),
-    ("faults", "page-fault", None, "touch", False),
+    ("sleep", "sleep", "clock_nanosleep", "nap", "[interrupt]"),
+    ("mutex", "lock", "futex", "contend", "culprit"),
+    ("pipe", "pipe", "read", "receive", "culprit"),
+    ("poll-pipe", "pipe", "poll", "poll_first", "culprit"),
+    ("server", "network", "read", "receive", "culprit"),
+    ("poll-server", "network", "poll", "poll_first", "culprit"),
+    ("epoll-server", "network", "epoll_", "epoll_first", "culprit"),
+    ("fsync", "disk", "fsync", "commit", None),
+    ("faults", "page-fault", None, "touch", None),
 ]
 
 
@@ -72,7 +71,7 @@ class Planted:
         return place["labels"]["syscall"], [frame["symbol"] for frame in place["stack"]]
 
 
-def check_blocked(directory, ms, mode, cause, call, function, has_culprit):
+def check_blocked(directory, ms, mode, cause, call, function, waker):
     run = Planted(mode, ms, directory / "file")
     # Writing the file, to have something to fault on, waits for the disk.
     if mode == "faults":
@@ -84,7 +83,5 @@ def check_blocked(directory, ms, mode, cause, call, function, has_culprit):
     seen_call, functions = next(place for place in places if function in place[1])
     assert functions[0] == "__schedule" and "main" in functions
     assert call in seen_call if call else seen_call is None
-    if has_culprit:
-        assert table(run.result, "wakers", cause=cause)[0]["key"]["comm"] == "culprit"
-    if mode == "sleep":
-        assert table(run.result, "wakers", cause=cause)[0]["key"]["comm"] == "[interrupt]"
+    wakers = table(run.result, "wakers", cause=cause)
+    assert waker in (None, wakers[0]["key"]["comm"]), (wakers, places)

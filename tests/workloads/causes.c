@@ -257,6 +257,8 @@ int main(int argc, char **argv)
 	struct times first, last;
 	int64_t end_ns;
 
+	/* Code that is read in on demand would be a cause of its own. It is no error to be refused. */
+	mlockall(MCL_CURRENT);
 	first = measure();
 	while (argc > 2 && mode->name && strcmp(mode->name, argv[1]) != 0)
 		mode++;

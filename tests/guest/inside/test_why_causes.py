@@ -22,7 +22,7 @@ def mount(tmp_path):
 @pytest.mark.parametrize("case", [case for case in BLOCKED if case[0] in ("mutex", "epoll-server")],
                          ids=lambda case: case[0])
 def test_a_planted_wait_is_named(case, tmp_path):
-    check_blocked(tmp_path, 500, *case)
+    check_blocked(tmp_path, 1000, *case)
 
 
 def test_a_cpu_quota_of_an_ancestor_is_throttling(mount):
