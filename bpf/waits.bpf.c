@@ -208,8 +208,9 @@ static __always_inline enum waits_state state_of(struct task_struct *task, unsig
 {
 	if (!state || state == TASK_WAKING)
 		return WAITS_PREEMPTED;
+	/* A parent in vfork() is marked as frozen too, but sleeps uninterruptibly. */
 	if (state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN) ||
-	    BPF_CORE_READ_BITFIELD_PROBED(task, frozen))
+	    (state & TASK_INTERRUPTIBLE && BPF_CORE_READ_BITFIELD_PROBED(task, frozen)))
 		return WAITS_STOPPED;
 	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
 		return WAITS_IO;

@@ -76,8 +76,8 @@ void ledger_init(struct ledger *ledger, struct prof_dev *dev, u64 tick_ns);
 void ledger_free(struct ledger *ledger);
 void ledger_start(struct ledger *ledger);
 
-/* A waits_batch_fn. */
-void ledger_add_batch(void *ledger, const struct waits_batch *batch, stack_id stack);
+/* A waits_batch_fn, whose @arg is the ledger. */
+void ledger_add_batch(void *arg, const struct waits_batch *batch, stack_id stack);
 void ledger_add_tick(struct ledger *ledger, const struct sample *sample);
 
 static inline const struct entry_key *entry_key(const struct ledger *ledger,

@@ -83,5 +83,6 @@ def check_blocked(directory, ms, mode, cause, call, function, waker):
     seen_call, functions = next(place for place in places if function in place[1])
     assert functions[0] == "__schedule" and "main" in functions
     assert call in seen_call if call else seen_call is None
-    wakers = table(run.result, "wakers", cause=cause)
-    assert waker in (None, wakers[0]["key"]["comm"]), (wakers, places)
+    if waker:
+        (row,) = table(run.result, "wakers", cause=cause, comm=waker)
+        assert row["values"]["total_ns"] > run.seen[cause] / 2

@@ -69,6 +69,7 @@ def test_a_parent_that_waits_does_not_hide_its_child():
     shell = table(result, "threads", comm="sh", cause="child")[0]
     assert shell["values"]["total_ns"] > 0.5e6 * MS and shell["labels"]["role"] == "idle"
     assert "sleep" in times(table(result, "why"))
+    assert not table(result, "threads", cause="stopped"), "the shell's vfork() is no stop"
 
 
 @contextlib.contextmanager
