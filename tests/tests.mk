@@ -36,6 +36,11 @@ lint:
 	@scripts/setup build lint
 	@$(MAKE) $(JOBS) lint-format lint-scripts lint-layers $(TIDY)
 
+soak:
+	@scripts/setup build test
+	@$(MAKE) $(JOBS) kscope
+	@SOAK_FORKS=6000 $(PYTEST) -s tests/cli/test_soak.py
+
 # Each target runs for this long, and keeps its corpus for the next time.
 FUZZ_SECONDS ?= 300
 fuzz:
@@ -135,5 +140,5 @@ tidy/%.c: | $(GENERATED)
 format:
 	clang-format -i $(C_FILES)
 
-.PHONY: demo test fuzz test-fuzz bench lint format test-programs test-unit test-cli test-guest test-package
+.PHONY: demo test soak fuzz test-fuzz bench lint format test-programs test-unit test-cli test-guest test-package
 .PHONY: lint-format lint-scripts lint-layers

@@ -51,3 +51,18 @@ bool is_directory(const char *path)
 
 	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* libtraceevent 1.7 loses a token of some print formats, and CPython leaves much on purpose. */
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:tep_parse_format\nleak:_PyObject_Malloc\nleak:libpython\n";
+}
+
+const char *__lsan_default_options(void)
+{
+	return "print_suppressions=0";
+}
+#endif

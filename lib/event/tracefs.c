@@ -8,21 +8,6 @@
 
 DEFINE_CLEANUP(char **, tracefs_list_free)
 
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-
-/* libtraceevent 1.7 loses a token of some print formats as it parses them. */
-__attribute__((weak)) const char *__lsan_default_suppressions(void)
-{
-	return "leak:tep_parse_format";
-}
-
-const char *__lsan_default_options(void)
-{
-	return "print_suppressions=0";
-}
-#endif
-
 int tracefs_path(const char *file, char **path, struct error *err)
 {
 	const char *top;

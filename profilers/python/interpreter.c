@@ -10,21 +10,6 @@ __asm__(".pushsection .rodata\n"
 	".popsection");
 extern const char python_runtime[] __attribute__((visibility("hidden")));
 
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-
-/* CPython leaves much behind on purpose. */
-const char *__lsan_default_suppressions(void)
-{
-	return "leak:_PyObject_Malloc\nleak:libpython\n";
-}
-
-const char *__lsan_default_options(void)
-{
-	return "print_suppressions=0";
-}
-#endif
-
 bool host_is_ours(const struct host *host)
 {
 	if (pthread_equal(pthread_self(), host->thread))

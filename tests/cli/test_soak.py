@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Under a churn of processes, ever more work and keys take no more memory or descriptors.
+
+SOAK_FORKS sets the size of a round; `make soak` raises it.
+"""
+
+import contextlib
+import os
+import re
+import socket
+import subprocess
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from harness import SANITIZED, finish, running, started
+
+FORKS = int(os.environ.get("SOAK_FORKS", 200))
+ROUNDS = 10
+# kscope remembers this many processes that have exited, so the first round has to pass it.
+REMEMBERED = 4096
+# The allocator takes memory a megabyte at a time, and new stacks keep turning up for a while.
+SLACK_KB = 5 * 1024
+
+
+def stress(shell, forks):
+    shell.stdin.write(f"stress-ng --quiet --fork 1 --fork-ops {forks} --pthread 1 --pthread-max 8 "
+                      f"--pthread-ops {FORKS} --switch 1 --switch-ops {FORKS}; echo $?\n")
+    shell.stdin.flush()
+    assert shell.stdout.readline() == "0\n"
+
+
+def usage(pid):
+    heap_kb = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]
+    return int(heap_kb), len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer holds freed memory back")
+def test_memory_and_descriptors_stay_flat(tmp_path):
+    port = free_port()
+    runs = {
+        "top": ["top", "-e", "raw_syscalls:sys_enter"],
+        "top on the ring": ["top", "-e", "sched:sched_switch", "--engine", "ring"],
+        "syscalls": ["syscalls", "--perins"],
+        "task-state": ["task-state", "--perins"],
+        "profile": ["profile", "-g", "-F", 999],
+        "agent": ["top", "-e", "sched:sched_process_exit", "--listen", port, "--max-series", 200],
+    }
+    history = {name: [] for name in runs}
+    with contextlib.ExitStack() as stack:
+        shell = stack.enter_context(started("sh", stdin=subprocess.PIPE, cwd=tmp_path))
+        tools = {name: stack.enter_context(running(*words, "-i", 100, "-p", shell.pid,
+                                                   stdout=subprocess.DEVNULL,
+                                                   stderr=subprocess.DEVNULL))
+                 for name, words in runs.items()}
+        for forks in [REMEMBERED + FORKS] + [FORKS] * ROUNDS:
+            stress(shell, forks)
+            with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as reply:
+                metrics = reply.read()
+            for name, tool in tools.items():
+                history[name].append(usage(tool.pid))
+        for tool in tools.values():
+            tool.terminate()
+            assert finish(tool).status == 0
+    assert b"sched_process_exit" in metrics
+    for name, each in history.items():
+        heap_kb, descriptors = zip(*each)
+        print(f"{name}: {heap_kb} KB, {descriptors} descriptors")
+        assert heap_kb[-1] <= heap_kb[1] + SLACK_KB, name
+        # A /proc file or a client's socket may be open for the moment.
+        assert min(descriptors[-3:]) <= max(descriptors[:3]), name
