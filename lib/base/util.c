@@ -56,7 +56,7 @@ bool is_directory(const char *path)
 #include <sanitizer/lsan_interface.h>
 
 /* libtraceevent 1.7 loses a token of some print formats, and CPython leaves much on purpose. */
-const char *__lsan_default_suppressions(void)
+__attribute__((weak)) const char *__lsan_default_suppressions(void)
 {
 	return "leak:tep_parse_format\nleak:_PyObject_Malloc\nleak:libpython\n";
 }
