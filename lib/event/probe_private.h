@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What probe.c finds out about a probe, and probe_open.c gives to the kernel. */
+#pragma once
+
+#include "event/probe.h"
+
+struct probe {
+	/*
+	 * A kernel function, or a uprobe's file as /proc/self/fd/N. That has no spaces, which tracefs
+	 * cannot take, and stays the file whose symbols were read even if it is replaced.
+	 */
+	char *place;
+	u64 offset;
+	int fd;
+	struct probe_sites sites; /* instead of `offset`, if it has any */
+	u64 tracefs_id;		  /* 0 until it is defined there */
+};
+
+static inline bool is_return(const struct event *event)
+{
+	return event->kind == EVENT_KRETPROBE || event->kind == EVENT_URETPROBE;
+}
+
+static inline bool has_sites(const struct event *event)
+{
+	return event->probe->sites.sites.len;
+}
