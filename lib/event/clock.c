@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 
+#include "base/file.h"
 #include "event/libperf.h"
 #include "event/ring.h"
 
@@ -11,12 +12,10 @@
 
 bool perf_clock_is_coarse(void)
 {
-	__cleanup(fclosep) FILE *file =
-		fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re");
-	char name[32];
+	__autofree char *name = file_read_line("/sys/devices/system/clocksource/clocksource0",
+					       "current_clocksource");
 
-	return file && fgets(name, sizeof(name), file) &&
-	       (streq(name, "hpet\n") || streq(name, "acpi_pm\n"));
+	return name && (streq(name, "hpet") || streq(name, "acpi_pm"));
 }
 
 bool perf_clock_to_tsc(struct clock_scale *scale)

@@ -3,15 +3,14 @@
 #include <inttypes.h>
 #include <sys/resource.h>
 
+#include "base/file.h"
 #include "event/probe.h"
 
 static void explain_permission(const struct event *event, struct error *err)
 {
-	__cleanup(fclosep) FILE *file = fopen("/proc/sys/kernel/perf_event_paranoid", "re");
-	char level[16] = "unknown";
+	__autofree char *line = file_read_line("/proc/sys/kernel", "perf_event_paranoid");
+	const char *level = line ?: "unknown";
 
-	if (file && fgets(level, sizeof(level), file))
-		level[strcspn(level, "\n")] = '\0';
 	if (geteuid() == 0)
 		error_append(
 			err,

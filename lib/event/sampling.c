@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "event/counters.h"
 #include "event/libperf.h"
 #include "event/ring.h"
@@ -31,11 +32,9 @@ struct event *sampled_event_new(const char *name, const struct sampling *samplin
 /* The kernel lowers it when sampling takes too long, so it is read anew each time. */
 static u64 max_frequency_hz(void)
 {
-	__cleanup(fclosep) FILE *file = fopen("/proc/sys/kernel/perf_event_max_sample_rate", "re");
-	char line[32];
+	s64 hz = file_read_number("/proc/sys/kernel", "perf_event_max_sample_rate");
 
-	return (file && fgets(line, sizeof(line), file) ? strtoull(line, NULL, 10) : 0) ?:
-											  UINT64_MAX;
+	return hz > 0 ? (u64)hz : UINT64_MAX;
 }
 
 void sampling_set_encoding(struct sampling *sampling, const struct encoding *encoding)

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "stack/debug_file.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
 
+#include "base/library.h"
 #include "base/writer.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
@@ -63,24 +63,25 @@ static struct elf_file *search_root(const struct wanted *wanted, int root)
 	return NULL;
 }
 
-#define LOAD(library, function) ((typeof(function) *)dlsym(library, #function))
+#define DEBUGINFOD_SYMBOLS(X) X(debuginfod_begin) X(debuginfod_find_debuginfo) X(debuginfod_end)
+DEFINE_LIBRARY(debuginfod_api, DEBUGINFOD_SYMBOLS, "libdebuginfod.so.1", "libdebuginfod1")
 
 /* Loaded on demand, since it brings libcurl and some thirty other libraries. */
 static int download(const struct build_id *id)
 {
 	const char *urls = getenv("DEBUGINFOD_URLS");
+	struct debuginfod_api api;
 	debuginfod_client *client;
-	void *library;
+	__autoerror struct error ignored = {};
 	int fd;
 
 	if (!id->len || !urls || !*urls)
 		return -ENOENT;
-	library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
-	client = library ? LOAD(library, debuginfod_begin)() : NULL;
+	client = debuginfod_api_load(&api, &ignored) == 0 ? api.debuginfod_begin() : NULL;
 	if (!client)
 		return -ENOSYS;
-	fd = LOAD(library, debuginfod_find_debuginfo)(client, id->bytes, id->len, NULL);
-	LOAD(library, debuginfod_end)(client);
+	fd = api.debuginfod_find_debuginfo(client, id->bytes, id->len, NULL);
+	api.debuginfod_end(client);
 	if (fd >= 0)
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
 	return fd;

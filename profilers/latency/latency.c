@@ -20,7 +20,8 @@ static void export_pair(struct prof_dev *dev, const struct pair *pair)
 			     });
 }
 
-void latency_print_pair(struct prof_dev *dev, const struct pair *pair)
+/* Prints both events with their stacks, and exports the start's stack, weighted by the delay. */
+static void print_pair(struct prof_dev *dev, const struct pair *pair)
 {
 	if (latency_of(dev)->detail) {
 		latency_detail_outlier(dev, &pair->start, pair->end, pair->delay_ns);
@@ -83,7 +84,7 @@ static void take_pair(void *arg, const struct pair *pair)
 	if (latency->heatmap)
 		add_to_heatmap(dev, pair);
 	if (pair->outlier)
-		(latency->class->outlier ?: latency_print_pair)(dev, pair);
+		(latency->class->outlier ?: print_pair)(dev, pair);
 	else if (latency->exports_every_pair && !pair_is_mark(&pair->start))
 		export_pair(dev, pair);
 }

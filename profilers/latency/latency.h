@@ -33,7 +33,7 @@ struct latency_class {
 	void (*value_columns)(struct prof_dev *dev, struct report *report);
 	void (*value_cells)(struct prof_dev *dev, struct report *report,
 			    const union table_value *row);
-	/* Instead of latency_print_pair(), for an outlier. */
+	/* For an outlier, instead of printing both events and exporting its stack. */
 	void (*outlier)(struct prof_dev *dev, const struct pair *pair);
 	/* Whether an old start is listed at exit. Without it, each one is. */
 	bool (*is_overdue)(struct prof_dev *dev, s64 tag);
@@ -61,7 +61,7 @@ struct latency {
 	const char *key_name;		 /* titles a PAIR_BY_VALUE key */
 	struct key_printer *key_printer; /* formats it; latency_close() frees it */
 	bool signed_key;
-	bool by_process; /* --perins splits PAIR_BY_THREAD pairs by the process of their end */
+	bool by_process;    /* --perins splits PAIR_BY_THREAD pairs by the process of their end */
 	bool ends_filtered; /* so an overdue start may have ended unseen */
 
 	const struct latency_class *class;
@@ -131,14 +131,7 @@ void latency_statistics(struct prof_dev *dev);
 void latency_report(struct prof_dev *dev, struct report *report);
 void latency_close(struct prof_dev *dev);
 
-/* Prints both events with their stacks, and exports the start's stack, weighted by the delay. */
-void latency_print_pair(struct prof_dev *dev, const struct pair *pair);
-
-/* calls total min p50 p95 p99 max, for a profiler that lays out a table of its own. */
-void latency_figure_columns(struct report *report, unsigned int total_sort_rank);
-void latency_figure_cells(struct report *report, const struct histogram *delays);
-
-/* Likewise, the key under --perins. */
+/* The key under --perins, for a profiler that lays out a table of its own. */
 void latency_instance_columns(struct prof_dev *dev, struct report *report, unsigned int sort_rank);
 void latency_instance_cells(struct prof_dev *dev, struct report *report,
 			    const union table_value *row);

@@ -24,12 +24,7 @@ static void figure_columns(struct report *report, unsigned int total_sort_rank, 
 	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "max_ns", "max(us)"));
 }
 
-void latency_figure_columns(struct report *report, unsigned int total_sort_rank)
-{
-	figure_columns(report, total_sort_rank, false);
-}
-
-void latency_figure_cells(struct report *report, const struct histogram *delays)
+static void figure_cells(struct report *report, const struct histogram *delays)
 {
 	const struct histogram_figures *figures = histogram_figures(delays);
 
@@ -119,7 +114,7 @@ static void add_cells(struct prof_dev *dev, struct report *report, const union t
 	if (dev->options->per_instance)
 		latency_instance_cells(dev, report, row);
 	latency->class->kind_cells(dev, report, table_key_number(dev->table, row, LATENCY_KIND));
-	latency_figure_cells(report, delays);
+	figure_cells(report, delays);
 	if (latency->class->value_cells)
 		latency->class->value_cells(dev, report, row);
 	if (latency->than_ns)

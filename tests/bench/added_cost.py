@@ -75,16 +75,20 @@ def added_ns(settings: Settings, job: Job, hits: int, tools: list[Tool]) -> list
     return [costs[tool.__name__] - costs["bare"] for tool in tools]
 
 
-def raw_path(settings: Settings) -> list[Figure]:
+def per_system_call(settings: Settings, label: str, calls: int, tools: list[Tool]) -> list[Figure]:
+    """The tools are kscope, bpftrace and the floor, in that order."""
     job = Job("raw_syscalls:sys_enter", "id", GETPPID, lambda n: [KNOWN, "syscalls", str(n)])
-    ours, theirs, least = added_ns(settings, job, settings.scaled(10_000_000),
-                                   [kscope, bpftrace, floor])
+    ours, theirs, least = added_ns(settings, job, settings.scaled(calls), tools)
     return [
-        Figure("top by system call: added cost / bpftrace's", ratio(ours, theirs), 0.5, "x",
+        Figure(f"{label}: added cost / bpftrace's", ratio(ours, theirs), 0.5, "x",
                f"{ours:.0f} ns, bpftrace {theirs:.0f} ns"),
-        Figure("top by system call: added cost / the floor's", ratio(ours, least), 1.25, "x",
+        Figure(f"{label}: added cost / the floor's", ratio(ours, least), 1.25, "x",
                f"{ours:.0f} ns, floor {least:.0f} ns"),
     ]
+
+
+def raw_path(settings: Settings) -> list[Figure]:
+    return per_system_call(settings, "top by system call", 10_000_000, [kscope, bpftrace, floor])
 
 
 def ordinary_path(settings: Settings) -> list[Figure]:

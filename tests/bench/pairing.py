@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from added_cost import GETPPID, Job, added_ns, check, number_after
+from added_cost import Job, check, number_after, per_system_call
 from measure import (FLOOR, KNOWN, KSCOPE, Command, Figure, Invalid, Settings, background, cpu_s,
                      interleave, memory_mb, ratio, run)
 
@@ -70,15 +70,7 @@ def floor(job: Job, hits: int) -> float:
 
 
 def syscalls(settings: Settings) -> list[Figure]:
-    job = Job("raw_syscalls:sys_enter", "id", GETPPID, lambda n: [KNOWN, "syscalls", str(n)])
-    ours, theirs, least = added_ns(settings, job, settings.scaled(2_000_000),
-                                   [kscope, bpftrace, floor])
-    return [
-        Figure("syscalls: added cost / bpftrace's", ratio(ours, theirs), 0.5, "x",
-               f"{ours:.0f} ns, bpftrace {theirs:.0f} ns"),
-        Figure("syscalls: added cost / the floor's", ratio(ours, least), 1.25, "x",
-               f"{ours:.0f} ns, floor {least:.0f} ns"),
-    ]
+    return per_system_call(settings, "syscalls", 2_000_000, [kscope, bpftrace, floor])
 
 
 @contextlib.contextmanager
