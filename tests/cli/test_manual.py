@@ -34,6 +34,22 @@ def test_links_lead_to_files(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_to_headings(page):
+    def anchors(file):
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+                for heading in re.findall(r"^#+ (.*)", file.read_text(), re.M)}
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text())
+    assert [(file, anchor) for file, anchor in links
+            if anchor not in anchors(page.parent / (file or page.name))] == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme = PAGES[0].read_text()
+    assert [page for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
+
+
 def test_every_profiler_has_a_page():
     profilers = re.findall(r"^  ([a-z][-a-z]*)  ", kscope("-h").stdout, re.M)
     assert "trace" in profilers
