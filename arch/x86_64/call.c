@@ -2,12 +2,8 @@
 #include "arch/call.h"
 
 #include <asm/ptrace.h>
-#include <capstone/capstone.h>
 
-#include "base/library.h"
-
-#define DECODER_SYMBOLS(X) X(cs_open) X(cs_malloc) X(cs_disasm_iter) X(cs_free) X(cs_close)
-DEFINE_LIBRARY(decoder, DECODER_SYMBOLS, "libcapstone.so.4", "libcapstone4")
+#include "arch/x86_64/decoder.h"
 
 const unsigned int arch_pt_regs_pc = offsetof(struct pt_regs, rip);
 const unsigned int arch_pt_regs_link = offsetof(struct pt_regs, rsp);
@@ -62,21 +58,15 @@ bool arch_can_probe(const u8 *code)
 
 int arch_starts_instruction(const u8 *code, size_t len, size_t offset, struct error *err)
 {
-	struct decoder api;
-	cs_insn *instruction;
-	csh handle;
-	u64 at = 0;
-	int ret = decoder_load(&api, err);
+	struct store_decoder *decoder;
+	size_t at = 0;
+	int ret = store_decoder_open(&decoder, err);
 
 	if (ret)
 		return ret;
-	if (api.cs_open(CS_ARCH_X86, CS_MODE_64, &handle))
-		return error_system(err, -ENOSYS, "this capstone cannot decode x86-64");
-	instruction = api.cs_malloc(handle);
-	while (at < offset && api.cs_disasm_iter(handle, &code, &len, &at, instruction))
+	while (at < offset && decoder_step(decoder, code, len, &at))
 		continue;
-	api.cs_free(instruction, 1);
-	api.cs_close(&handle);
+	store_decoder_free(decoder);
 	if (at < offset)
 		return error_system(err, -EILSEQ,
 				    "capstone does not know an instruction before it");

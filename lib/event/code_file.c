@@ -3,6 +3,7 @@
 #include "event/code_file.h"
 
 #include "stack/debug_file.h"
+#include "stack/elf_table.h"
 
 void code_files_init(struct code_files *files)
 {
@@ -29,20 +30,18 @@ void code_files_free(struct code_files *files)
 	roots_free(&files->roots);
 }
 
-static void read_symbols(Elf *elf, GElf_Word table, code_symbol_vec *symbols)
+static void read_symbols(Elf *elf, GElf_Word table_type, code_symbol_vec *symbols)
 {
-	GElf_Shdr header = {};
-	Elf_Data *data = elf_getdata(elf_section_of_type(elf, table, &header), NULL);
-	GElf_Sym symbol;
+	struct elf_table table = elf_table_begin(elf, table_type);
 
-	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-		const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
-		int type = GELF_ST_TYPE(symbol.st_info);
+	while (elf_table_next(&table)) {
+		const GElf_Sym *symbol = &table.symbol;
+		int type = GELF_ST_TYPE(symbol->st_info);
 
-		if (name && *name && symbol.st_shndx != SHN_UNDEF &&
+		if (*table.name && symbol->st_shndx != SHN_UNDEF &&
 		    (type == STT_FUNC || type == STT_GNU_IFUNC))
-			vec_push(symbols, { name, symbol.st_value, symbol.st_size,
-					    table == SHT_DYNSYM, type == STT_GNU_IFUNC });
+			vec_push(symbols, { table.name, symbol->st_value, symbol->st_size,
+					    table_type == SHT_DYNSYM, type == STT_GNU_IFUNC });
 	}
 }
 

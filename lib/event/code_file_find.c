@@ -10,51 +10,29 @@
 
 #include "base/nearest.h"
 #include "event/probe.h"
-
-#define DELETED " (deleted)"
-
-static void trim_path(char *path)
-{
-	size_t len = strcspn(path, "\n");
-
-	if (len > strlen(DELETED) && skip_prefix(path + len - strlen(DELETED), DELETED))
-		len -= strlen(DELETED);
-	path[len] = '\0';
-}
-
-/* The link leads to what was mapped, even if another file has its name by now. */
-static void add_mapping(struct code_files *files, pid_t pid, int root, char *line)
-{
-	__autofree char *link = NULL;
-	char *path = strchr(line, '/'), *rest;
-	unsigned long start = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
-	int fd;
-
-	if (!path || rest[strlen(" rw")] != 'x')
-		return;
-	trim_path(path);
-	link = xasprintf("/proc/%d/map_files/%lx-%lx", pid, start, end);
-	fd = open_regular(AT_FDCWD, link);
-	code_files_add(files, fd == -EPERM ? open_regular(root, path) : fd, path, CODE_LIBRARY);
-}
+#include "stack/mapped_code.h"
 
 int code_files_add_process(struct code_files *files, pid_t pid, struct error *err)
 {
 	__autofree char *exe = xasprintf("/proc/%d/exe", pid);
-	__autofree char *maps_path = xasprintf("/proc/%d/maps", pid);
-	__cleanup(fclosep) FILE *maps = fopen(maps_path, "re");
-	int root = roots_remember(&files->roots, pid);
-	char line[PATH_MAX + 128] = "";
+	__cleanup(mapped_code_free) mapped_code_vec mapped = {};
+	int root = roots_remember(&files->roots, pid), ret;
+	char path[PATH_MAX + 1] = "";
 
-	if (readlink(exe, line, PATH_MAX) < 0 || !maps)
+	if (readlink(exe, path, PATH_MAX) < 0)
 		return error_system(err, -errno, "cannot read the program of %d: %m; %s", pid,
 				    errno == ENOENT ? "it has exited, or is a kernel thread" :
 						      "run kscope with sudo");
-	trim_path(line);
-	code_files_add(files, open_regular(AT_FDCWD, exe), line, CODE_PROGRAM);
-	while (fgets(line, sizeof(line), maps))
-		add_mapping(files, pid, root, line);
-	return 0;
+	path_trim_deleted(path);
+	code_files_add(files, open_regular(AT_FDCWD, exe), path, CODE_PROGRAM);
+	ret = mapped_code_list(pid, &mapped, err);
+	vec_for_each(code, &mapped) {
+		int fd = open_regular(AT_FDCWD, code->link);
+
+		code_files_add(files, fd == -EPERM ? open_regular(root, code->path) : fd,
+			       code->path, CODE_LIBRARY);
+	}
+	return ret;
 }
 
 static char *find_interpreter(const struct elf_file *file)

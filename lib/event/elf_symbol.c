@@ -5,7 +5,7 @@
 
 #include "base/nearest.h"
 #include "base/parse.h"
-#include "stack/elf_file.h"
+#include "stack/elf_table.h"
 
 #define VERSION_HIDDEN 0x8000
 
@@ -72,24 +72,22 @@ static void add_match(struct search *search, const GElf_Sym *elf, const char *su
 /* Collects the matches in one table or, with @nearest, offers that every function. */
 static void scan_table(struct search *search, Elf64_Word type, struct nearest *nearest)
 {
-	GElf_Shdr header = {}, unused;
-	Elf_Data *symbols = section_data(search->elf, type, &header);
+	struct elf_table table = elf_table_begin(search->elf, type);
+	GElf_Shdr unused;
 	Elf_Data *versions =
 		type == SHT_DYNSYM ? section_data(search->elf, SHT_GNU_versym, &unused) : NULL;
-	GElf_Sym symbol;
 
-	for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
-		const char *name = elf_strptr(search->elf, header.sh_link, symbol.st_name) ?: "";
-		const char *suffix = skip_prefix(name, search->name);
+	while (elf_table_next(&table)) {
+		const char *suffix = skip_prefix(table.name, search->name);
 		GElf_Versym versym = 0;
 
 		if (nearest) {
-			if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
-			    symbol.st_shndx != SHN_UNDEF)
-				nearest_offer(nearest, name);
+			if (GELF_ST_TYPE(table.symbol.st_info) == STT_FUNC &&
+			    table.symbol.st_shndx != SHN_UNDEF)
+				nearest_offer(nearest, table.name);
 		} else if (suffix && (!*suffix || *suffix == '@')) {
-			gelf_getversym(versions, i, &versym);
-			add_match(search, &symbol, suffix, versym);
+			gelf_getversym(versions, table.index, &versym);
+			add_match(search, &table.symbol, suffix, versym);
 		}
 	}
 }

@@ -10,6 +10,7 @@
 #include "event/probe_definition.h"
 #include "event/tracefs.h"
 #include "event/usdt.h"
+#include "stack/mapped_code.h"
 #include "stack/script.h"
 
 #define PROVIDER "python"
@@ -123,15 +124,14 @@ static int define_in(struct python_probes *probes, const char *path, struct erro
 /* The interpreter is the program itself, or its libpython. */
 static void list_files_of(pid_t pid, string_vec *paths)
 {
-	__autofree char *maps_path = xasprintf("/proc/%d/maps", pid);
-	__cleanup(fclosep) FILE *maps = fopen(maps_path, "re");
-	char line[PATH_MAX + 128];
+	__cleanup(mapped_code_free) mapped_code_vec mapped = {};
+	__autoerror struct error ignored = {};
 
 	vec_push(paths, xasprintf("/proc/%d/exe", pid));
-	while (maps && fgets(line, sizeof(line), maps))
-		if (strstr(line, "/libpython") && strstr(line, " r-xp "))
-			vec_push(paths, xasprintf("/proc/%d/map_files/%.*s", pid,
-						  (int)strcspn(line, " "), line));
+	mapped_code_list(pid, &mapped, &ignored);
+	vec_for_each(code, &mapped)
+		if (strstr(code->path, "/libpython"))
+			vec_push(paths, xstrdup(code->link));
 }
 
 static int define_for(struct python_probes *probes, const struct target *target,

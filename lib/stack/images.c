@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "stack/elf_file.h"
+#include "stack/elf_table.h"
 
 struct search {
 	const char *name;
@@ -30,17 +30,12 @@ static bool is_program(pid_t pid, const struct module *module)
 
 int images_list(struct spaces *spaces, pid_t pid, image_vec *images, struct error *err)
 {
-	__autofree char *path = xasprintf("/proc/%d/maps", pid), *line = NULL;
-	__cleanup(fclosep) FILE *maps = fopen(path, "re");
-	size_t size = 0, first = images->len;
+	__cleanup(mapped_code_free) mapped_code_vec mapped = {};
+	int ret = mapped_code_list(pid, &mapped, err);
+	size_t first = images->len;
 
-	if (!maps)
-		return error_system(err, -errno, "cannot read %s: %m%s", path,
-				    errno == EACCES ? "; run kscope with sudo" : "");
-	while (getline(&line, &size, maps) > 0) {
-		char *dash;
-		u64 start = strtoull(line, &dash, 16), end = strtoull(dash + 1, NULL, 16);
-		const struct mapping *mapping = space_find(spaces_find(spaces, pid), start);
+	vec_for_each(code, &mapped) {
+		const struct mapping *mapping = space_find(spaces_find(spaces, pid), code->start);
 		struct image image;
 
 		if (!mapping || module_kind(mapping->module) != MODULE_FILE || !mapping->has_bias ||
@@ -48,15 +43,14 @@ int images_list(struct spaces *spaces, pid_t pid, image_vec *images, struct erro
 			continue;
 		image = (struct image){ mapping->module, mapping->bias,
 					mapping->start - mapping->file_offset };
-		snprintf(image.link, sizeof(image.link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-			 pid, start, end);
+		memcpy(image.link, code->link, sizeof(image.link));
 		vec_push(images, image);
 		if (is_program(pid, image.module)) {
 			*vec_last(images) = images->at[first];
 			images->at[first] = image;
 		}
 	}
-	return 0;
+	return ret;
 }
 
 static bool is_global(const GElf_Sym *symbol)
@@ -76,13 +70,12 @@ static void take_match(struct search *search, const GElf_Sym *symbol)
 
 static void scan_table(struct search *search, Elf *elf, GElf_Word type, u64 bias)
 {
-	GElf_Shdr header = {};
-	Elf_Data *data = elf ? elf_getdata(elf_section_of_type(elf, type, &header), NULL) : NULL;
-	GElf_Sym symbol;
+	struct elf_table table = elf_table_begin(elf, type);
 
-	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-		const char *name = elf_strptr(elf, header.sh_link, symbol.st_name) ?: "";
+	while (elf_table_next(&table)) {
+		const char *name = table.name;
 		const char *version = skip_prefix(name, search->name);
+		GElf_Sym symbol = table.symbol;
 
 		if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS)
 			continue;

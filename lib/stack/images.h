@@ -6,13 +6,14 @@
 
 #include "base/nearest.h"
 #include "base/vec.h"
+#include "stack/mapped_code.h"
 #include "stack/spaces.h"
 
 struct image {
 	struct module *module;
 	u64 bias;
-	u64 file_bias; /* an address of code less this is its offset in the file */
-	char link[64]; /* in /proc/PID/map_files; it leads to the file, even a deleted one */
+	u64 file_bias;		      /* an address of code less this is its offset in the file */
+	char link[MAPPED_LINK_BYTES]; /* see struct mapped_code */
 };
 
 typedef VEC(struct image) image_vec;

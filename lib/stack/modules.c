@@ -5,9 +5,8 @@
 
 #include "base/clock.h"
 #include "stack/jit_map.h"
+#include "stack/mapped_code.h"
 #include "stack/mapped_file.h"
-
-#define DELETED " (deleted)"
 
 static struct module *add(struct modules *modules, enum module_kind kind, const char *path)
 {
@@ -240,12 +239,10 @@ static struct module *get_by_inode(struct modules *modules, const struct mmap_ev
 struct module *modules_get_file(struct modules *modules, const struct mmap_event *event)
 {
 	__autofree char *path = xstrdup(event->path);
-	size_t len = strlen(path);
 	struct module *module;
 	struct build_id id;
 
-	if (len > strlen(DELETED) && streq(path + len - strlen(DELETED), DELETED))
-		path[len - strlen(DELETED)] = '\0';
+	path_trim_deleted(path);
 	build_id_set(&id, event->build_id, event->build_id_len);
 	module = id.len ? get_by_build_id(modules, event, path, &id) :
 			  get_by_inode(modules, event, path);
