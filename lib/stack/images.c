@@ -4,12 +4,13 @@
 #include <inttypes.h>
 
 #include "stack/elf_table.h"
+#include "stack/symbol.h"
 
 struct search {
 	const char *name;
 	struct nearest *nearest; /* NULL, unless it only wants to be offered every name */
 	GElf_Sym best;		 /* st_shndx is SHN_UNDEF until there is one */
-	u64 rival;		 /* the address of another static one, or 0 */
+	u64 rival;		 /* the address of another static one or overload, or 0 */
 };
 
 static bool is_listed(const image_vec *images, const struct module *module)
@@ -58,22 +59,38 @@ static bool is_global(const GElf_Sym *symbol)
 	return symbol->st_shndx != SHN_UNDEF && GELF_ST_BIND(symbol->st_info) != STB_LOCAL;
 }
 
+static bool is_scoped(const char *name)
+{
+	return strstr(name, "::");
+}
+
 static void take_match(struct search *search, const GElf_Sym *symbol)
 {
-	if (is_global(&search->best))
+	/* Two global ones are versions of one thing, unless they are overloads. */
+	if (is_global(&search->best) && !(is_global(symbol) && is_scoped(search->name)))
 		return;
-	if (is_global(symbol) || search->best.st_shndx == SHN_UNDEF)
+	if (is_global(symbol) > is_global(&search->best) || search->best.st_shndx == SHN_UNDEF)
 		*search = (struct search){ .name = search->name, .best = *symbol };
 	else if (symbol->st_value != search->best.st_value)
 		search->rival = symbol->st_value;
 }
 
+/* Judges by @name, but keeps the file's own @spelling, which lasts. */
+static void offer(struct nearest *nearest, const char *name, const char *spelling)
+{
+	nearest_offer(nearest, name);
+	if (nearest->best == name)
+		nearest->best = spelling;
+}
+
 static void scan_table(struct search *search, Elf *elf, GElf_Word type, u64 bias)
 {
 	struct elf_table table = elf_table_begin(elf, type);
+	bool scoped = is_scoped(search->name);
 
 	while (elf_table_next(&table)) {
-		const char *name = table.name;
+		__autofree char *demangled = scoped ? demangle(table.name) : NULL;
+		const char *name = demangled ?: table.name;
 		const char *version = skip_prefix(name, search->name);
 		GElf_Sym symbol = table.symbol;
 
@@ -81,7 +98,7 @@ static void scan_table(struct search *search, Elf *elf, GElf_Word type, u64 bias
 			continue;
 		symbol.st_value += bias;
 		if (search->nearest)
-			nearest_offer(search->nearest, name);
+			offer(search->nearest, name, table.name);
 		else if (version && (!*version || *version == '@'))
 			take_match(search, &symbol);
 	}
@@ -132,8 +149,8 @@ int images_find_symbol(const image_vec *images, struct nearest *nearest, GElf_Sy
 	}
 	if (search.rival)
 		return error_usage(err,
-				   "several static symbols are called %s, at 0x%" PRIx64
-				   " and 0x%" PRIx64 "; give -p, and the address of one",
+				   "several symbols are called %s, at 0x%" PRIx64 " and 0x%" PRIx64
+				   "; give a mangled name, or -p and the address of one",
 				   search.name, symbol->st_value, search.rival);
 	if (GELF_ST_TYPE(symbol->st_info) == STT_TLS)
 		return error_usage(err, "%s is thread-local; give the address of one thread's copy",

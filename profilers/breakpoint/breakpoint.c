@@ -244,6 +244,7 @@ MONITOR(breakpoint) = {
 		"that it stored. -q leaves out the registers.",
 	.examples = examples,
 	.flags = MONITOR_MODES | MONITOR_ORDERED,
+	.needs = NEEDS_BREAKPOINTS,
 	.options = options,
 	.state_size = sizeof(struct breakpoint),
 	.min_words = 1,

@@ -6,11 +6,11 @@
 
 static int take_type(char *text, struct watched *watched, struct error *err)
 {
-	char *colon = strchr(text, ':');
+	char *last = strrchr(text, ':');
+	/* Two colons are part of a C++ name. */
+	char *colon = last && (last == text || last[-1] != ':') ? last : NULL;
 	const char *letters = colon ? colon + 1 : "w";
 
-	if (strstr(text, "::"))
-		return error_usage(err, "give a C++ symbol by its mangled name, as nm prints it");
 	if (!*letters || letters[strspn(letters, "rwx")])
 		return error_usage(err, "'%s' is not a type; write w, rw or x, after any /LEN",
 				   letters);

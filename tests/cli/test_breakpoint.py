@@ -106,6 +106,19 @@ def test_several_breakpoints_of_each_type(tmp_path):
                                          ("8:x", "peek"), ("4:rw", "peek")]
 
 
+def test_a_cpp_name_is_taken_as_written_unless_it_is_overloaded(tmp_path):
+    program = compiled(tmp_path, "scoped", """
+        volatile int _ZN2ns1vE;
+        void _ZN2ns1fEi(void) {}
+        void _ZN2ns1fEc(void) {}
+        int main() { _ZN2ns1vE = 1; _ZN2ns1vE = 2; }""")
+    for word in "ns::v", "ns::v:w", "ns::v/4:w", "_ZN2ns1vE":
+        assert kscope_json("breakpoint", word, "--", program).clean().summary["events"] == 2
+    assert "did you mean _ZN2ns1vE?" in kscope("breakpoint", "ns::vv", "--", program).stderr
+    assert "several symbols are called ns::f" in \
+        kscope("breakpoint", "ns::f:x", "--", program).stderr
+
+
 def test_a_symbol_is_watched_in_forks_but_not_in_the_next_program(tmp_path):
     program = compiled(tmp_path, "again", """
         #include <sys/wait.h>
@@ -155,7 +168,7 @@ def test_an_object_that_is_too_large_is_warned_of():
     (["0x12g"], "neither a symbol nor a 64-bit address"),
     (["0x10000000000000000"], "neither a symbol nor a 64-bit address"),
     (["own"], "own is thread-local"),
-    (["a::b"], "mangled name"),
+    (["a::b"], "not in the target's program"),
     (["cell:rw", "--filter", "data>1"], "the type must be w"),
     (["cell", "--filter", "date>1"], "did you mean data?"),
     (["0xffffffff82a05000", "--exclude-kernel"], "drop --exclude-kernel"),
