@@ -92,8 +92,8 @@ void perfetto_add_stack(struct perfetto *perfetto, const struct profile_sample *
 {
 	u64 time_ns = perfetto_advance(perfetto, sample->time_ns);
 	pid_t pid = trace_tasks_see(perfetto, sample->pid, sample->tid);
-	struct entry head = { time_ns, .cpu = sample->cpu, .kind = ENTRY_STACK, .pid = pid,
-			      .tid = MAX(sample->tid, 0) };
+	struct entry head = { time_ns, .cpu = entry_cpu(sample->cpu), .kind = ENTRY_STACK,
+			      .pid = pid, .tid = MAX(sample->tid, 0) };
 	struct stack_entry stack = {
 		.weight = sample->value ?: sample->count,
 		.stack = sample->stack,
@@ -110,11 +110,11 @@ void perfetto_add_stack(struct perfetto *perfetto, const struct profile_sample *
 
 void perfetto_add_loss(struct perfetto *perfetto, const struct loss *loss, u64 total)
 {
-	struct entry head = { perfetto_advance(perfetto, loss->to_ns), .cpu = loss->cpu,
+	struct entry head = { perfetto_advance(perfetto, loss->to_ns), .cpu = entry_cpu(loss->cpu),
 			      .kind = ENTRY_LOSS };
 	u64 count;
 
-	if (loss->cpu < 0 || loss->cpu >= PERFETTO_MAX_CPUS)
+	if (head.cpu == PERFETTO_MAX_CPUS)
 		return;
 	count = total - MIN(total, perfetto->lost[loss->cpu]);
 	perfetto->lost[loss->cpu] += count;

@@ -374,7 +374,7 @@ void perfetto_add_event(struct perfetto *perfetto, const struct sample *sample)
 	pid_t pid = trace_tasks_see(perfetto, sample->pid, sample->tid);
 	struct entry head = {
 		.time_ns = time_ns,
-		.cpu = sample->cpu,
+		.cpu = entry_cpu(sample->cpu),
 		.kind = ENTRY_KERNEL,
 		.role = message ? message->role : ROLE_NONE,
 		/* Its id must agree with the record's fields, which know no PID namespace. */

@@ -39,6 +39,12 @@ struct entry {
 	char payload[];
 };
 
+/* Any CPU that has no slot, be it negative or too wide for an entry, becomes the first such. */
+static inline u16 entry_cpu(int cpu)
+{
+	return MIN((unsigned int)cpu, PERFETTO_MAX_CPUS);
+}
+
 struct task_entry {
 	pid_t parent;
 	char name[COMM_BYTES];

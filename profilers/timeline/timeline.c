@@ -39,14 +39,40 @@ static const struct option_spec options[] = {
 	{},
 };
 
+static bool names_trace(const char *path)
+{
+	return path && streq(strrchr(path, '.') ?: "", PERFETTO_SUFFIX);
+}
+
+static int check_flight(const struct prof_dev *dev, struct error *err)
+{
+	const struct flight *flight = &((const struct timeline *)dev->state)->flight;
+
+	if (flight->span_ns)
+		return 0;
+	vec_for_each(event, &dev->events)
+		if (event_attribute(*event, ATTR_TRIGGER))
+			return error_usage(err,
+					   "%s is a trigger, but there is no window to save; "
+					   "add --last, such as --last 5s",
+					   (*event)->full_name);
+	if (flight->memory_mb != defaults.flight.memory_mb ||
+	    flight->max_files != defaults.flight.max_files)
+		return error_usage(err, "--memory and --max-files limit only the flight recorder; "
+					"add --last, such as --last 5s");
+	return 0;
+}
+
 static int check_options(const struct prof_dev *dev, struct error *err)
 {
-	const struct timeline *timeline = dev->state;
 	const struct common_options *common = dev->options;
 	bool traces = !common->exports.len && !common->flame_graph;
 
+	if (names_trace(common->output.path))
+		return error_usage(err, "-o is for the table of counts; write --export %s",
+				   common->output.path);
 	vec_for_each(path, &common->exports)
-		traces |= streq(strrchr(*path, '.') ?: "", PERFETTO_SUFFIX);
+		traces |= names_trace(*path);
 	if (!traces)
 		return error_usage(err, "timeline writes a Perfetto trace; "
 					"give --export a name that ends in " PERFETTO_SUFFIX);
@@ -57,13 +83,7 @@ static int check_options(const struct prof_dev *dev, struct error *err)
 				   "stacks; add -g, or leave them out");
 	if (dev->target->kind == TARGET_CGROUPS)
 		return error_usage(err, "timeline watches whole CPUs; leave out --cgroups");
-	vec_for_each(event, &dev->events)
-		if (event_attribute(*event, ATTR_TRIGGER) && !timeline->flight.span_ns)
-			return error_usage(err,
-					   "%s is a trigger, but there is no window to save; "
-					   "add --last, such as --last 5s",
-					   (*event)->full_name);
-	return 0;
+	return check_flight(dev, err);
 }
 
 static int timeline_open(struct prof_dev *dev, struct error *err)
@@ -218,6 +238,7 @@ MONITOR(timeline) = {
 	.event_template = "/./[trigger/][alias=./]",
 	.flags = MONITOR_SOURCES | MONITOR_ORDERED | MONITOR_TICKS | MONITOR_MODES |
 		 MONITOR_STACKS_IF_ASKED,
+	.needs = NEEDS_TRACEPOINTS | NEEDS_WHOLE_CPUS,
 	.options = options,
 	.state_size = sizeof(struct timeline),
 	.defaults = &defaults,

@@ -52,7 +52,9 @@ class Trace:
         self.processes, self.threads, self.tracks = {}, {}, {}
         self.events, self.on_track = defaultdict(list), defaultdict(list)
         self.stats, self.samples, self.times, self.timebases = [], [], [], []
-        self.lossy_cpus, self.lost_samples, self.broken_switches = set(), 0, 0
+        self.lossy_cpus, self.lost_samples = set(), 0
+        # Each task that a switch put on a CPU, and that the next one there did not take off.
+        self.vanished = []
         self.sequences, self.newest, self.running = {}, {}, {}
         self.interrupts, self.counts = set(), {}
 
@@ -123,7 +125,8 @@ class Trace:
                                       "by": event["pid"]})
             if kind == "sched_switch":
                 assert event["pid"] == fields["prev_pid"]
-                self.broken_switches += self.running.get(cpu, event["pid"]) != event["pid"]
+                if self.running.get(cpu, event["pid"]) != event["pid"]:
+                    self.vanished.append(self.running[cpu])
                 self.running[cpu] = fields["next_pid"]
             elif kind.startswith(("softirq", "irq_handler")):
                 family, half = kind.rsplit("_", 1)

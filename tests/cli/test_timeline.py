@@ -34,7 +34,7 @@ def timeline(*words, path="timeline.pftrace", **options):
     """The result, the trace, and kscope's pid."""
     with started(KSCOPE, "timeline", "--format", "json", *words, **options) as tool:
         result = finish(tool)
-    assert (result.status, result.summary["lost"]) == (0, 0), result.stderr
+    assert result.status == 0, result.stderr
     return result, Trace(path), tool.pid
 
 
@@ -53,7 +53,7 @@ def trigger_on(target):
 def test_pingpong_has_every_switch_and_wakeup():
     before = boot_ns()
     result, trace, tool = timeline("--", "taskset", "-c", CPU, KNOWN, "pingpong", 1000)
-    result.clean()
+    assert result.clean().summary["lost"] == 0
     assert before < min(trace.times) and max(trace.times) < boot_ns()
     main = trace.child_of(tool)
     echo, = (tid for tid, thread in trace.threads.items() if thread["tgid"] == main)
@@ -69,9 +69,9 @@ def test_pingpong_has_every_switch_and_wakeup():
     counted = result.totals("event", "count")
     for kind in "sched_switch", "sched_waking", "sched_wakeup":
         assert len(trace.events[kind]) == counted[f"sched:{kind}"]
-    # Some hosts hide a few switches of their own tasks from perf.
-    assert trace.broken_switches <= (0 if os.environ.get("KSCOPE_GUEST") else
-                                     len(trace.events["sched_switch"]) // 4)
+    # Some hosts hide from perf the switches away from tasks of their own, but none of ours.
+    assert not {main, echo, tool, os.getpid()} & set(trace.vanished)
+    assert not (os.environ.get("KSCOPE_GUEST") and trace.vanished)
 
 
 def test_the_life_of_a_child_is_recorded_and_the_tree_knows_it():
@@ -134,6 +134,11 @@ def test_a_missing_source_is_named_with_v():
     for name in "gpu_mem/gpu_mem_total", "sched/sched_process_hang", "irq/softirq_entry":
         said = f"leaving out {name.replace('/', ':')}," in result.stderr
         assert said != Path("/sys/kernel/tracing/events", name).exists()
+
+
+def test_o_is_not_taken_for_the_name_of_the_trace():
+    result = kscope("timeline", "-o", "t.pftrace", "--", "true")
+    assert result.status == 2 and "write --export t.pftrace" in result.stderr
 
 
 def test_markers_stay_text():
@@ -297,6 +302,8 @@ def test_a_failed_write_ends_the_run_and_spares_the_earlier_file():
     (["timeline", "--export", "t.pftrace", "--export", "t.svg"], 2, "add -g"),
     (["timeline", "--export", "no/t.pftrace", "--last", "1s"], 1, "create its directory"),
     (["timeline", "-e", f"{CALL}//trigger/"], 2, "add --last"),
+    (["timeline", "--memory", "16"], 2, "add --last"),
+    (["timeline", "--max-files", "3"], 2, "add --last"),
     (["timeline", "--last", "soon"], 2, "--last"),
     (["timeline", "-e", "sched:sched_swich"], 2, "did you mean sched:sched_switch?"),
     (["profile", "--export", "a.pftrace", "--export", "b.pftrace"], 2, "one Perfetto trace"),

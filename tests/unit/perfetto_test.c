@@ -180,14 +180,21 @@ static void each_dispatch_queue_has_two_counters(void **state)
 static void what_does_not_fit_is_counted(void **state)
 {
 	__cleanup(string_vec_free) string_vec gaps = {};
+	static const int cpus[] = { PERFETTO_MAX_CPUS, UINT16_MAX + 1, INT32_MAX, -1 };
 	struct fixture *f = *state;
+	struct event *event = make_event(f, "s", "e", FIELD("int n", 8, 4, 1));
 
 	for (u64 queue = 0; queue < PERFETTO_MAX_QUEUES + 5; queue++)
 		perfetto_add_dispatch(f->trace, 1000, queue, 1, 1);
-	HIT(f, make_event(f, "s", "e", FIELD("int n", 8, 4, 1)), PERFETTO_MAX_CPUS, 1);
+	for (size_t i = 0; i < ARRAY_SIZE(cpus); i++) {
+		HIT(f, event, cpus[i], 1);
+		perfetto_add_stack(f->trace, &(struct profile_sample){ .cpu = cpus[i] });
+		perfetto_add_loss(f->trace, &(struct loss){ .cpu = cpus[i] }, 1);
+	}
+	HIT(f, event, PERFETTO_MAX_CPUS - 1, 1);
 	perfetto_shortcomings(f->trace, &gaps);
 	assert_int_equal(gaps.len, 2);
-	assert_contains(gaps.at[0], "1 events were left out");
+	assert_contains(gaps.at[0], "8 events were left out");
 	assert_contains(gaps.at[1], "5 dispatches were left out");
 }
 

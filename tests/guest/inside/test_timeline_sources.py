@@ -19,7 +19,7 @@ def test_each_switch_leaves_the_task_that_the_last_one_entered(tmp_path):
     script = 'taskset -c 0 taskset -c 1 "$0" pingpong 100; exec "$0" syscalls 30'
     trace = timeline(tmp_path, "-e", f"kprobe:{FUNCTION},kretprobe:{FUNCTION}", "--", "sh", "-c",
                      script, KNOWN)
-    assert len(trace.events["sched_switch"]) >= 200 and trace.broken_switches == 0
+    assert len(trace.events["sched_switch"]) >= 200 and not trace.vanished
     assert ("taskset", 0, 1) in {(event["comm"], event["orig_cpu"], event["dest_cpu"])
                                  for event in trace.events["sched_migrate_task"]}
     assert trace.events["softirq_entry"]
