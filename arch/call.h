@@ -33,6 +33,13 @@ bool arch_ends_in_call(const u8 *code);
 /* False if the kernel is known to put no uprobe on the ARCH_INSTRUCTION_MAX_BYTES at @code. */
 bool arch_can_probe(const u8 *code);
 
+/*
+ * A Go function opens by checking its stack, and starts again once that has grown or the goroutine
+ * has been preempted. Returns the length of that check, after which no stack has been used; else 0.
+ */
+#define ARCH_GO_CHECK_MAX_BYTES 32
+size_t arch_go_check_bytes(const u8 *code);
+
 struct error;
 /* 1 if an instruction starts @offset bytes into @code, of which there are @len; else 0, or an error. */
 int arch_starts_instruction(const u8 *code, size_t len, size_t offset, struct error *err);

@@ -40,6 +40,11 @@ bool arch_can_probe(const u8 *code)
 	return (instruction_at(code) & 0x3f800000) != 0x08000000;
 }
 
+size_t arch_go_check_bytes(const u8 *code)
+{
+	return 0;
+}
+
 int arch_starts_instruction(const u8 *code, size_t len, size_t offset, struct error *err)
 {
 	return offset % INSTRUCTION_BYTES == 0;

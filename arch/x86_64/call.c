@@ -56,6 +56,41 @@ bool arch_can_probe(const u8 *code)
 	return !memchr(refused, code[at], sizeof(refused));
 }
 
+struct opcode {
+	const char *bytes;
+	size_t operand_bytes;
+};
+
+/* The length of the instruction at @code if it is one of @opcodes, which end with {}; else 0. */
+static size_t length_if_among(const u8 *code, const struct opcode *opcodes)
+{
+	for (; opcodes->bytes; opcodes++)
+		if (!memcmp(code, opcodes->bytes, strlen(opcodes->bytes)))
+			return strlen(opcodes->bytes) + opcodes->operand_bytes;
+	return 0;
+}
+
+size_t arch_go_check_bytes(const u8 *code)
+{
+	/* A large frame's end is worked out in r12. */
+	static const struct opcode frame_end[] = {
+		{ "\x4c\x8d\x64\x24", 1 }, /* lea r12, [rsp - N] */
+		{ "\x4c\x8d\xa4\x24", 4 },
+		{ "\x49\x89\xe4\x49\x81\xec", 4 }, /* mov r12, rsp; sub r12, N */
+		{},
+	};
+	/* cmp rsp or r12, [r14 + the guard's offset] */
+	static const struct opcode cmp[] = { { "\x49\x3b\x66", 1 }, { "\x4d\x3b\x66", 1 }, {} };
+	static const struct opcode jb[] = { { "\x72", 1 }, { "\x0f\x82", 4 }, {} };
+	static const struct opcode jbe[] = { { "\x76", 1 }, { "\x0f\x86", 4 }, {} };
+	size_t at = length_if_among(code, frame_end), compare_bytes, jump_bytes;
+
+	at += length_if_among(code + at, jb);
+	compare_bytes = length_if_among(code + at, cmp);
+	jump_bytes = length_if_among(code + at + compare_bytes, jbe);
+	return compare_bytes && jump_bytes ? at + compare_bytes + jump_bytes : 0;
+}
+
 int arch_starts_instruction(const u8 *code, size_t len, size_t offset, struct error *err)
 {
 	struct store_decoder *decoder;

@@ -203,14 +203,20 @@ bool elf_code_offset(Elf *elf, u64 address, u64 *offset)
 	return false;
 }
 
-const char *elf_why_no_return_probe(Elf *elf, u64 address)
+bool elf_is_go(Elf *elf)
 {
 	GElf_Shdr section;
+
+	return elf_section_named(elf, ".go.buildinfo", &section);
+}
+
+const char *elf_why_no_return_probe(Elf *elf, u64 address)
+{
 	GElf_Ehdr header;
 
 	if (gelf_getehdr(elf, &header) && address == header.e_entry)
 		return "the entry point has no return address";
-	if (elf_section_named(elf, ".go.buildinfo", &section))
+	if (elf_is_go(elf))
 		return "Go checks its return addresses";
 	return NULL;
 }

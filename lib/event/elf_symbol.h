@@ -19,5 +19,6 @@ int elf_find_function(int fd, const char *path, const char *name, struct elf_fun
 
 /* Where the file has the code of a link-time @address. False if it loads none there. */
 bool elf_code_offset(Elf *elf, u64 address, u64 *offset);
+bool elf_is_go(Elf *elf);
 /* See `no_return_probe`. */
 const char *elf_why_no_return_probe(Elf *elf, u64 address);

@@ -75,6 +75,20 @@ static const char *why_no_return_probe(const struct function *function, const ch
 	return elf_why_no_return_probe(function->file->file->elf, function->address);
 }
 
+/* What comes before its end may run several times in one call. */
+static void pass_go_check(struct function *function)
+{
+	const struct elf_file *file = function->file->file;
+	u8 code[ARCH_GO_CHECK_MAX_BYTES] = {};
+	size_t len;
+
+	if (!elf_is_go(file->elf) || pread(file->fd, code, sizeof(code), function->file_offset) < 0)
+		return;
+	len = arch_go_check_bytes(code);
+	function->address += len;
+	function->file_offset += len;
+}
+
 int function_locate(struct function *function, const struct code_symbol *symbol, struct error *err)
 {
 	const struct elf_file *file = function->file->file;
@@ -98,6 +112,8 @@ int function_locate(struct function *function, const struct code_symbol *symbol,
 		return ret;
 	function->no_return_probe = why_no_return_probe(function, name);
 	function->may_throw = skip_prefix(name, "_Z") || skip_prefix(name, "_R");
+	if (symbol && symbol->address == function->address)
+		pass_go_check(function);
 
 	/* In a file that is mapped after the probe is set, the kernel would refuse silently. */
 	if (pread(file->fd, code, sizeof(code), function->file_offset) > 0 && arch_can_probe(code))

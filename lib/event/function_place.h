@@ -6,7 +6,8 @@
 
 /*
  * Fills in what follows from the `file` and `address` of @function, which lie in @symbol unless that
- * is NULL. -EOPNOTSUPP if the kernel cannot probe there.
+ * is NULL. A Go function's address moves past its stack check. -EOPNOTSUPP if the kernel cannot
+ * probe there.
  */
 int function_locate(struct function *function, const struct code_symbol *symbol, struct error *err);
 

@@ -6,6 +6,7 @@
 
 #include "base/nearest.h"
 #include "base/parse.h"
+#include "event/elf_symbol.h"
 #include "event/function_place.h"
 #include "stack/symbol.h"
 
@@ -45,11 +46,26 @@ static bool is_clone_suffix(const char *suffix)
 	return false;
 }
 
+/* Whether @suffix is one "<...>", and nothing more. */
+static bool is_template_suffix(const char *suffix)
+{
+	size_t depth = 0;
+
+	if (*suffix != '<')
+		return false;
+	do
+		depth += (*suffix == '<') - (*suffix == '>');
+	while (*++suffix && depth);
+	return !depth && !*suffix;
+}
+
 static bool spelling_matches(const struct query *query, const char *spelling)
 {
 	const char *rest = skip_prefix(spelling, query->name);
 
-	if (rest && (!*rest || *rest == '@' || (!query->offset && is_clone_suffix(rest))))
+	if (rest && (!*rest || *rest == '@'))
+		return true;
+	if (rest && !query->offset && (is_clone_suffix(rest) || is_template_suffix(rest)))
 		return true;
 	return query->glob && fnmatch(query->name, spelling, 0) == 0;
 }
@@ -76,9 +92,11 @@ static void add_gap(struct function_search *search, char *text)
 
 static void check_inlined(struct query *query, const struct function *function, const char *symbol)
 {
-	__autofree char *name = xstrndup(symbol, strcspn(symbol, ".@"));
+	/* Go's names have dots, and it inlines across packages. */
+	bool go = elf_is_go(function->file->file->elf);
+	__autofree char *name = xstrndup(symbol, strcspn(symbol, go ? "" : ".@"));
 	__autofree char *hosts = function_find_hosts(
-		code_file_dwarf(function->file, MAX_DWARF_BYTES), name, function->address);
+		code_file_dwarf(function->file, MAX_DWARF_BYTES), name, go ? 0 : function->address);
 
 	if (hosts)
 		add_gap(query->search,
@@ -92,6 +110,7 @@ static int add_function(struct query *query, struct function *function,
 {
 	struct function_search *search = query->search;
 	__autofree char *name = function->name;
+	bool at_start = symbol && symbol->address == function->address;
 	int ret = function_locate(function, symbol, query->err);
 
 	if (ret)
@@ -109,7 +128,7 @@ static int add_function(struct query *query, struct function *function,
 	if (search->found.len == FUNCTIONS_MAX)
 		return error_usage(query->err, "%s makes more than %d functions; narrow it",
 				   query->name, FUNCTIONS_MAX);
-	if (function->named && symbol && !query->offset && symbol->address == function->address)
+	if (function->named && at_start)
 		check_inlined(query, function, symbol->name);
 	function->name = TAKE(name);
 	vec_push(&search->found, *function);
@@ -128,7 +147,7 @@ static int add_symbol(struct query *query, struct code_file *file, struct code_s
 	if (symbol.indirect && (!symbol.address || query->offset)) {
 		error_set(
 			query->err, STATUS_USAGE,
-			"%s in %s is an IFUNC, which runs once to choose among implementations; name those, or give a 0xADDRESS",
+			"%s in %s is an IFUNC, which runs once to choose among implementations; name those, or give a 0xADDRESS. Those in the vDSO, as of time and gettimeofday, cannot be probed",
 			name, file->path);
 		return -EOPNOTSUPP;
 	}
@@ -149,6 +168,9 @@ static int search_file(struct query *query, struct code_file *file, bool exports
 		int ret;
 
 		if ((exports_only && !symbol.exported) || !matches(query, symbol.name))
+			continue;
+		/* Such as Go's runtime.etext, which marks the end of the code. */
+		if (query->glob && !elf_code_offset(file->file->elf, symbol.address, &(u64){ 0 }))
 			continue;
 		if (query->nr_matched++ == before)
 			code_file_read_debug(&query->search->files, file);
@@ -238,6 +260,9 @@ static int explain_absence(const struct query *query)
 			err,
 			"%s has no code of its own: it is inlined into %s; count those, or build it with noinline",
 			query->name, hosts);
+	if (!query->file && scope && scope == strchr(query->name, ':'))
+		return error_usage(err, "the file comes last; write %s@%.*s", scope + 1,
+				   (int)(scope - query->name), query->name);
 	error_set(err, STATUS_USAGE, "no function %s in %s%s", query->name, file->path,
 		  query->file ? "" : " or its libraries");
 	suggest(query);

@@ -113,6 +113,7 @@ MONITOR(calls) = {
 		"path or a library's name, and may be loaded later.",
 	.examples = examples,
 	.flags = MONITOR_PLAN,
+	.needs = NEEDS_UPROBES | NEEDS_TRACEPOINTS,
 	.options = options,
 	.state_size = sizeof(struct calls),
 	.open = calls_open,

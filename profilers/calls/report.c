@@ -219,6 +219,18 @@ static void report_stacks(struct prof_dev *dev, const call_vec *all, struct repo
 	}
 }
 
+/* Overloads and versions share a name. One speaks for them all, and only if none was called. */
+static bool needs_explaining(const struct calls *calls, const struct probed *probed)
+{
+	if (!probed->function->named)
+		return false;
+	vec_for_each(other, &calls->probed)
+		if (streq(other->function->name, probed->function->name) &&
+		    (other->total_hits || (other < probed && other->function->named)))
+			return false;
+	return true;
+}
+
 /* Says what else than a lack of calls could be behind a count of 0. */
 static void explain_zeroes(struct prof_dev *dev)
 {
@@ -227,7 +239,7 @@ static void explain_zeroes(struct prof_dev *dev)
 	vec_for_each(probed, &calls->probed) {
 		const struct function *function = probed->function;
 
-		if (probed->total_hits || !function->named)
+		if (!needs_explaining(calls, probed))
 			continue;
 		if (function->indirect)
 			output_warn(

@@ -99,9 +99,12 @@ void calls_report_coverage(struct prof_dev *dev, struct report *report)
 	const struct calls *calls = dev->state;
 
 	report_table(report, "coverage", "Coverage");
-	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "requested_ns", "REQUESTED(us)"));
-	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "elapsed_ns", "ELAPSED(us)"));
-	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "threads_at_start", "THREADS"));
+	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "requested_ns", "REQUESTED(us)",
+					   .measure = COLUMN_FIGURE));
+	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "elapsed_ns", "ELAPSED(us)",
+					   .measure = COLUMN_FIGURE));
+	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "threads_at_start", "THREADS",
+					   .measure = COLUMN_LEVEL));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "unattributed", "UNATTRIBUTED"));
 	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "counts", "COUNTS"));
 	report_unsigned(report, dev->options->duration_ns);

@@ -279,6 +279,17 @@ def test_twins_clones_and_overloads_each_get_a_row(tmp_path):
     assert rows(calls("ns::*", "--latency", "--", program), "latency") == []
 
 
+def test_a_template_is_named_without_its_arguments_and_idle_overloads_are_no_warning(tmp_path):
+    symbols = ["_Z1tIiEvv", "_Z1tIcEvv", "_ZN1tIiE1mIcEEvv", "_Z4usedi", "_Z4usedc", "_Z4idlei",
+               "_Z4idlec"]
+    source = "".join(f"void {name}(void) {{}}" for name in symbols) + \
+        "int main(void) { _Z1tIiEvv(); _Z1tIcEvv(); _Z4usedc(); }"
+    program = compile_c(tmp_path / "templates", source, flags=["-g0"])
+    result = calls("t,used,idle", "--", program)
+    assert hits(result) == {"t<int>": 1, "t<char>": 1, "used": 1, "idle": 0}
+    assert result.stderr.count("was not called") == result.stderr.count("idle was not called") == 1
+
+
 @pytest.fixture(scope="module")
 def assembled(tmp_path_factory):
     return compile_c(tmp_path_factory.mktemp("calls") / "assembled", r"""
@@ -337,14 +348,46 @@ def test_a_call_that_is_left_by_longjmp_is_counted_but_not_timed():
     assert "uses its own return address" in result.stderr
 
 
-def test_go_is_counted_but_not_timed(tmp_path):
-    program = compile_c(tmp_path / "go", """
-        __attribute__((section(".go.buildinfo"))) char info[] = "Go";
-        int main(void) {}
+@pytest.fixture(scope="module")
+def go_program(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("go")
+    descents = "".join(f"""
+        //go:noinline
+        func {name}(n int) byte {{
+            var frame [{size}]byte
+            frame[n%{size}] = 1
+            if n > 1 {{ return {name}(n-1) + frame[0] }}
+            return 0
+        }}""" for name, size in [("small", 8), ("medium", 200), ("large", 2000), ("huge", 9000)])
+    (directory / "main.go").write_text("package main" + descents + """
+        var sum int
+        func add(n int) { sum += n }
+        var indirect = add
+        func main() { small(300); medium(300); large(300); huge(300); add(1); indirect(2) }
         """)
-    result = calls("main", "--latency", "--", program)
-    assert (result.status, hits(result), rows(result, "latency")) == (0, {"main": 1}, [])
+    subprocess.run(["go", "build", "-o", "program", "main.go"], cwd=directory, check=True,
+                   env={**os.environ, "GOCACHE": str(directory / "cache")})
+    return directory / "program"
+
+
+@x86_only
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_go_call_counts_once_though_its_stack_has_to_grow(go_program, engine):
+    names = ["main.small", "main.medium", "main.large", "main.huge"]
+    result = calls(",".join(names), "--engine", engine, "--", go_program).clean()
+    assert callers(result) == {**{f"{name} < {name}": 299 for name in names},
+                               **{f"{name} < main.main": 1 for name in names}}
+
+
+def test_a_glob_passes_over_a_symbol_that_is_no_code(go_program):
+    assert hits(calls("[mr]*.[ae][dt][de]*", "--", go_program))["main.add"] == 1
+
+
+def test_go_is_counted_but_not_timed_and_its_inlining_is_a_gap(go_program):
+    result = calls("main.add", "--latency", "--", go_program)
+    assert (result.status, hits(result), rows(result, "latency")) == (0, {"main.add": 1}, [])
     assert "Go checks its return addresses" in result.stderr
+    assert "main.add is also inlined into main.main" in result.stderr
 
 
 @pytest.mark.parametrize("words, message", [
@@ -355,6 +398,7 @@ def test_go_is_counted_but_not_timed(tmp_path):
     (["--func", "probed@knwon"], "did you mean known?"),
     (["--func", "probed@/dev/null"], "cannot read the file /dev/null"),
     (["--func", f"probed@{ROOT}/Makefile"], "is not an ELF"),
+    (["--func", "libc:malloc"], "write malloc@libc"),
     (["--func", "probed,"], "a name is missing"),
     (["--func", "probed+4096"], "has only"),
     (["--func", "0x7fffffff"], "is not in the code"),

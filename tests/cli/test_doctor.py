@@ -57,8 +57,9 @@ def test_the_kernels_own_files_agree():
 def test_a_user_is_told_which_profilers_are_ruled_out_and_how_to_get_them():
     tracepoints = findings("nobody")["tracepoints"]
     ruled_out = set(tracepoints["rules_out"].split(", "))
-    assert {"trace", "syscalls", "list"} <= ruled_out
-    assert not {"record", "doctor"} & ruled_out
+    assert {"trace", "syscalls", "list", "calls", "timeline"} <= ruled_out
+    assert not {"record", "doctor", "breakpoint", "usdt"} & ruled_out
+    assert "calls" in findings("nobody")["uprobes"]["rules_out"].split(", ")
     assert "sudo" in tracepoints["remedy"]
 
 
