@@ -3,6 +3,7 @@
 #pragma once
 
 #include "arch/unwind.h"
+#include "base/vec.h"
 
 #if defined(__x86_64__)
 #define ARCH_CALL_PUSHES_BYTES 8
@@ -43,3 +44,8 @@ size_t arch_go_check_bytes(const u8 *code);
 struct error;
 /* 1 if an instruction starts @offset bytes into @code, of which there are @len; else 0, or an error. */
 int arch_starts_instruction(const u8 *code, size_t len, size_t offset, struct error *err);
+
+typedef VEC(size_t) code_offset_vec;
+
+/* Appends the offset of each return instruction in a function, all of which is at @code. */
+int arch_find_returns(const u8 *code, size_t len, code_offset_vec *offsets, struct error *err);

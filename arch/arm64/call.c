@@ -49,3 +49,12 @@ int arch_starts_instruction(const u8 *code, size_t len, size_t offset, struct er
 {
 	return offset % INSTRUCTION_BYTES == 0;
 }
+
+int arch_find_returns(const u8 *code, size_t len, code_offset_vec *offsets, struct error *err)
+{
+	/* Only a plain ret: the kernel cannot probe one that authenticates. */
+	for (size_t at = 0; at + INSTRUCTION_BYTES <= len; at += INSTRUCTION_BYTES)
+		if (instruction_at(code + at) == 0xd65f03c0)
+			vec_push(offsets, at);
+	return 0;
+}

@@ -107,3 +107,21 @@ int arch_starts_instruction(const u8 *code, size_t len, size_t offset, struct er
 				    "capstone does not know an instruction before it");
 	return at == offset;
 }
+
+int arch_find_returns(const u8 *code, size_t len, code_offset_vec *offsets, struct error *err)
+{
+	struct store_decoder *decoder;
+	const cs_insn *insn;
+	size_t at = 0;
+	int ret = store_decoder_open(&decoder, err);
+
+	if (ret)
+		return ret;
+	while (at < len && (insn = decoder_step(decoder, code, len, &at)))
+		if (insn->id == X86_INS_RET)
+			vec_push(offsets, insn->address);
+	store_decoder_free(decoder);
+	if (at < len)
+		return error_system(err, -EILSEQ, "capstone does not know one of its instructions");
+	return 0;
+}

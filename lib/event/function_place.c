@@ -114,6 +114,9 @@ int function_locate(struct function *function, const struct code_symbol *symbol,
 	function->may_throw = skip_prefix(name, "_Z") || skip_prefix(name, "_R");
 	if (symbol && symbol->address == function->address)
 		pass_go_check(function);
+	/* An IFUNC's symbol has the size of the code that chooses. */
+	if (symbol && !symbol->indirect && function->address - symbol->address < symbol->size)
+		function->size = symbol->address + symbol->size - function->address;
 
 	/* In a file that is mapped after the probe is set, the kernel would refuse silently. */
 	if (pread(file->fd, code, sizeof(code), function->file_offset) > 0 && arch_can_probe(code))
@@ -122,6 +125,22 @@ int function_locate(struct function *function, const struct code_symbol *symbol,
 		err, -EOPNOTSUPP,
 		"the kernel cannot probe the instruction at %s; try a later one, as NAME+OFFSET",
 		function->name);
+}
+
+int function_find_returns(const struct function *function, code_offset_vec *offsets,
+			  struct error *err)
+{
+	size_t len = MIN(function->size, MAX_DECODED_BYTES);
+	__autofree u8 *code = xcalloc(len + 1, 1);
+	int ret;
+
+	if (pread(function->file->file->fd, code, len, function->file_offset) != (ssize_t)len)
+		return error_system(err, -EIO, "cannot read its code");
+	ret = arch_find_returns(code, len, offsets, err);
+	/* Two probes of one instruction fire in no fixed order. */
+	if (ret == 0 && (!offsets->len || !offsets->at[0]))
+		return error_system(err, -ENOENT, "it has no return instruction after its entry");
+	return ret;
 }
 
 u64 function_resolve_indirect(const struct code_file *file, const struct code_symbol *symbol)

@@ -86,6 +86,7 @@ static void calls_close(struct prof_dev *dev)
 
 	vec_for_each(probed, &calls->probed) {
 		free(probed->kept);
+		vec_free(&probed->returns);
 		if (probed->durations)
 			histogram_free(probed->durations);
 	}

@@ -32,14 +32,22 @@ struct probed {
 	u64 first_ns, last_ns;
 	u64 nr_samples;
 	struct kept_call *kept;	     /* with --args */
-	struct histogram *durations; /* if it has a return probe */
+	struct histogram *durations; /* if it is timed */
+	code_offset_vec returns;     /* the instructions that stand in for a return probe */
+	u64 nr_timed;
+};
+
+enum group_kind {
+	GROUP_CALLS,
+	GROUP_RETURN_PROBES,
+	GROUP_RETURN_INSTRUCTIONS, /* where an exception must find the true return address */
 };
 
 /* What one event probes. */
 struct group {
 	const struct code_file *file;
 	enum function_place place;
-	bool returns;
+	enum group_kind kind;
 	event_field_ref index, sp, registers[ARCH_MAX_DUMPED_REGISTERS];
 };
 

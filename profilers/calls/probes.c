@@ -18,25 +18,18 @@ static int add_files(struct prof_dev *dev, struct code_files *files, struct erro
 	return r;
 }
 
-static void check_return_probe(struct prof_dev *dev, struct probed *probed)
+static void plan_timing(struct prof_dev *dev, struct probed *probed)
 {
 	const struct function *function = probed->function;
+	const char *name = function->named ? function->name : "some of what a glob matches";
+	__autoerror struct error err = {};
 
-	if (function->no_return_probe) {
-		output_gap(dev->output, "%s is not timed, since a return probe is unsafe: %s",
-			   function->named ? function->name : "some of what a glob matches",
+	if (function->no_return_probe)
+		output_gap(dev->output, "%s is not timed, since a return probe is unsafe: %s", name,
 			   function->no_return_probe);
-		return;
-	}
-	if (function->may_throw && function->named)
-		output_warn(dev->output,
-			    "while %s is timed, an exception that leaves it will end the program",
-			    function->name);
-	else if (function->may_throw)
-		output_gap(dev->output,
-			   "C++ and Rust functions are timed only if they are named in "
-			   "full, since an exception that left one would end the program");
-	if (function->named || !function->may_throw)
+	else if (function->may_throw && function_find_returns(function, &probed->returns, &err) < 0)
+		output_gap(dev->output, "%s is not timed: %s", name, err.text);
+	else
 		probed->durations = histogram_new(false);
 }
 
@@ -48,7 +41,7 @@ static void add_function(struct prof_dev *dev, const struct function *function)
 	if (calls->args)
 		probed.kept = xcalloc(KEPT_HITS, sizeof(*probed.kept));
 	if (calls->latency)
-		check_return_probe(dev, &probed);
+		plan_timing(dev, &probed);
 	if (function->indirect)
 		output_notice(dev->output, "%s is an IFUNC, which chooses the code at %#zx",
 			      function->name, (size_t)function->address);
@@ -63,14 +56,30 @@ static void add_function(struct prof_dev *dev, const struct function *function)
 
 static bool is_member(const struct group *group, const struct probed *probed)
 {
-	return probed->function->file == group->file && probed->function->place == group->place &&
-	       (!group->returns || probed->durations);
+	const struct function *function = probed->function;
+
+	if (function->file != group->file || function->place != group->place)
+		return false;
+	return group->kind == GROUP_CALLS ||
+	       (probed->durations &&
+		function->may_throw == (group->kind == GROUP_RETURN_INSTRUCTIONS));
+}
+
+static void add_site(struct probe_sites *sites, u64 file_offset, size_t index, size_t nr_registers)
+{
+	struct probe_site site = { file_offset };
+
+	vec_push(&site.operands, xasprintf("\\%zu", index));
+	vec_push(&site.operands, xstrdup("%sp"));
+	for (size_t i = 0; i < nr_registers; i++)
+		vec_push(&site.operands, xstrdup(arch_dumped_registers[i].operand));
+	vec_push(&sites->sites, site);
 }
 
 static void describe_sites(const struct calls *calls, const struct group *group,
 			   struct probe_sites *sites)
 {
-	size_t nr_registers = group->returns ? 0 : calls->nr_registers;
+	size_t nr_registers = group->kind == GROUP_CALLS ? calls->nr_registers : 0;
 
 	vec_push(&sites->fields, { xstrdup("function"), sizeof(u64) });
 	vec_push(&sites->fields, { xstrdup("frame"), sizeof(u64) });
@@ -78,15 +87,17 @@ static void describe_sites(const struct calls *calls, const struct group *group,
 		vec_push(&sites->fields, { xstrdup(arch_dumped_registers[i].name), sizeof(u64) });
 
 	vec_for_each(probed, &calls->probed) {
-		struct probe_site site = { probed->function->file_offset };
+		size_t index = probed - calls->probed.at;
+		u64 start = probed->function->file_offset;
 
 		if (!is_member(group, probed))
 			continue;
-		vec_push(&site.operands, xasprintf("\\%td", probed - calls->probed.at));
-		vec_push(&site.operands, xstrdup("%sp"));
-		for (size_t i = 0; i < nr_registers; i++)
-			vec_push(&site.operands, xstrdup(arch_dumped_registers[i].operand));
-		vec_push(&sites->sites, site);
+		if (group->kind != GROUP_RETURN_INSTRUCTIONS) {
+			add_site(sites, start, index, nr_registers);
+			continue;
+		}
+		vec_for_each(offset, &probed->returns)
+			add_site(sites, start + *offset, index, 0);
 	}
 }
 
@@ -106,7 +117,7 @@ static int choose_stack(struct prof_dev *dev, const struct group *group, struct 
 	if (calls->whole_stacks && event->stack.user != UNWIND_DWARF)
 		return error_usage(err, "at a function's entry, only DWARF stacks have its caller; "
 					"give -g or --user-callchain=dwarf,BYTES");
-	if (group->returns)
+	if (group->kind != GROUP_CALLS)
 		event->stack = (struct stack_request){};
 	else if (!calls->whole_stacks || group->place == FUNCTION_UNDESCRIBED)
 		event->stack = just_the_caller[group->place];
@@ -115,7 +126,8 @@ static int choose_stack(struct prof_dev *dev, const struct group *group, struct 
 
 static int add_group(struct prof_dev *dev, struct group group, struct error *err)
 {
-	struct probe_request request = { group.returns ? EVENT_URETPROBE : EVENT_UPROBE,
+	struct probe_request request = { group.kind == GROUP_RETURN_PROBES ? EVENT_URETPROBE :
+									     EVENT_UPROBE,
 					 basename(group.file->path), group.file->file->fd };
 	struct calls *calls = dev->state;
 	struct plan_rule *rule;
@@ -130,11 +142,11 @@ static int add_group(struct prof_dev *dev, struct group group, struct error *err
 	r = prof_dev_add_probe(dev, &request, &event, err);
 	r = r ?: choose_stack(dev, &group, event, err);
 	r = r ?: event_find_fields(event, err, "function", &group.index, "frame", &group.sp, NULL);
-	for (size_t i = 0; r == 0 && !group.returns && i < calls->nr_registers; i++)
+	for (size_t i = 0; r == 0 && group.kind == GROUP_CALLS && i < calls->nr_registers; i++)
 		r = event_find_fields(event, err, arch_dumped_registers[i].name,
 				      &group.registers[i], NULL);
 	vec_push(&calls->groups, group);
-	if (r < 0 || group.returns)
+	if (r < 0 || group.kind != GROUP_CALLS)
 		return r;
 
 	rule = plan_add_rule(dev->plan, event);
@@ -170,7 +182,9 @@ int calls_add_probes(struct prof_dev *dev, struct error *err)
 	vec_for_each(file, &search->files.all) {
 		for (enum function_place place = 0; place <= FUNCTION_UNDESCRIBED; place++)
 			r = r ?: add_group(dev, (struct group){ *file, place }, err);
-		r = r ?: add_group(dev, (struct group){ *file, FUNCTION_ENTRY, true }, err);
+		for (enum group_kind kind = GROUP_RETURN_PROBES; kind <= GROUP_RETURN_INSTRUCTIONS;
+		     kind++)
+			r = r ?: add_group(dev, (struct group){ *file, FUNCTION_ENTRY, kind }, err);
 	}
 	return r;
 }

@@ -262,6 +262,20 @@ static void explain_zeroes(struct prof_dev *dev)
 	}
 }
 
+static void explain_untimed(struct prof_dev *dev)
+{
+	const struct calls *calls = dev->state;
+
+	vec_for_each(probed, &calls->probed)
+		if (probed->durations && probed->returns.len &&
+		    probed->nr_timed < probed->nr_samples)
+			output_warn(dev->output,
+				    "%" PRIu64
+				    " calls of %s are not timed: they left by an exception "
+				    "or a jump, or were not seen to return",
+				    probed->nr_samples - probed->nr_timed, probed->function->name);
+}
+
 void calls_report(struct prof_dev *dev, struct report *report)
 {
 	bool detailed = dev->output->format == FORMAT_JSON || dev->output->verbosity > 0;
@@ -282,8 +296,10 @@ void calls_report(struct prof_dev *dev, struct report *report)
 		calls_report_arguments(calls, report);
 	if (calls->last && detailed)
 		calls_report_coverage(dev, report);
-	if (calls->last)
+	if (calls->last) {
 		explain_zeroes(dev);
+		explain_untimed(dev);
+	}
 	vec_for_each(call, &all)
 		free(call->caller);
 }

@@ -28,15 +28,15 @@ static void begin_call(struct prof_dev *dev, const struct call_key *key, u64 tim
 		calls->untimed++;
 }
 
-static void end_call(struct calls *calls, struct call_key *key, u64 time_ns)
+static void end_call(struct calls *calls, const struct call_key *key, u64 time_ns)
 {
-	const u64 *began_ns;
+	struct probed *probed = &calls->probed.at[key->function];
+	const u64 *began_ns = hash_find(&calls->pending, key);
 
-	key->sp -= ARCH_CALL_PUSHES_BYTES;
-	began_ns = hash_find(&calls->pending, key);
 	if (!began_ns)
 		return;
-	histogram_add(calls->probed.at[key->function].durations, time_ns - MIN(*began_ns, time_ns));
+	probed->nr_timed++;
+	histogram_add(probed->durations, time_ns - MIN(*began_ns, time_ns));
 	hash_remove(&calls->pending, key);
 }
 
@@ -71,7 +71,9 @@ void calls_sample(struct prof_dev *dev, const struct sample *sample)
 				sample_number(sample, group->index) };
 	struct probed *probed = &calls->probed.at[key.function];
 
-	if (group->returns) {
+	if (group->kind == GROUP_RETURN_PROBES)
+		key.sp -= ARCH_CALL_PUSHES_BYTES;
+	if (group->kind != GROUP_CALLS) {
 		end_call(calls, &key, sample->time_ns);
 		return;
 	}

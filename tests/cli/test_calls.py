@@ -275,8 +275,6 @@ def test_twins_clones_and_overloads_each_get_a_row(tmp_path):
     result = calls("twin,ns::f", "--", program).clean()
     assert sorted((row["function"], row["hits"]) for row in rows(result, "calls")) == [
         ("ns::f", 1), ("ns::f", 1), ("twin", 1), ("twin", 2), ("twin.isra.0", 1)]
-    assert "an exception" in calls("ns::f", "--latency", "--", program).stderr
-    assert rows(calls("ns::*", "--latency", "--", program), "latency") == []
 
 
 def test_a_template_is_named_without_its_arguments_and_idle_overloads_are_no_warning(tmp_path):
@@ -338,6 +336,23 @@ def test_a_return_is_matched_with_its_own_call_however_deep():
     (timed,) = rows(result, "latency")
     assert (hits(result), timed["calls"]) == ({"descend": 100}, 64)
     assert timed["max_ns"] >= 20_000_000 and timed["max_ns"] - timed["min_ns"] >= 19_000_000
+
+
+@pytest.mark.parametrize("functions", ["outer,inner", "[oi][un][tn]er"])
+def test_an_exception_passes_through_timed_functions(functions, tmp_path):
+    subprocess.run(["g++", "-O2", "-xc++", "-", "-o", tmp_path / "throws"], check=True, text=True,
+                   input="""
+        extern "C" int usleep(unsigned int);
+        [[gnu::noipa]] int inner(int n) { if (n % 4 == 0) throw n; return n; }
+        [[gnu::noipa]] int outer(int n) { return inner(n) + usleep(1000); }
+        int main() { for (int n = 0; n < 20; n++) try { outer(n); } catch (int) {} }
+        """)
+    result = calls(functions, "--latency", "--", tmp_path / "throws")
+    assert (result.status, hits(result)) == (0, {"outer": 20, "inner": 20})
+    timed = {row["function"]: row for row in rows(result, "latency")}
+    assert timed["outer"]["calls"] == timed["inner"]["calls"] == 15
+    assert timed["outer"]["total_ns"] - timed["inner"]["total_ns"] >= 14 * 10**6
+    assert "5 calls of outer are not timed" in result.stderr
 
 
 def test_a_call_that_is_left_by_longjmp_is_counted_but_not_timed():
