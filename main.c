@@ -44,10 +44,18 @@ static int print_usage_as_error(void)
 	return STATUS_USAGE;
 }
 
+/* The first failure is the one to report. */
+static int close_after(int result, struct output *output, struct error *err)
+{
+	__autoerror struct error later = {};
+	int r = output_close(output, result ? &later : err);
+
+	return result ?: r;
+}
+
 /* Everything that opens no device. */
 static int run_tool(const struct cmdline *cmdline, struct error *err)
 {
-	__autoerror struct error later = {};
 	struct output *output;
 	int r = output_open(&cmdline->options.output, &output, err);
 
@@ -61,10 +69,7 @@ static int run_tool(const struct cmdline *cmdline, struct error *err)
 	else
 		r = cmdline->monitor->run(cmdline, output, err);
 
-	if (r == 0)
-		return output_close(output, err);
-	output_close(output, &later);
-	return r;
+	return close_after(r, output, err);
 }
 
 static int print_completions(const word_vec *words, struct error *err)
@@ -81,7 +86,6 @@ static int print_completions(const word_vec *words, struct error *err)
 static int serve_symbols(const word_vec *words, struct error *err)
 {
 	const char *program = skip_prefix(words->at[0], "--symbols=");
-	__autoerror struct error later = {};
 	struct output *output;
 	int r;
 
@@ -93,10 +97,7 @@ static int serve_symbols(const word_vec *words, struct error *err)
 	if (r < 0)
 		return r;
 	r = symbol_server_run(program ?: words->at[1], stdin, &output->results, err);
-	if (r == 0)
-		return output_close(output, err);
-	output_close(output, &later);
-	return r;
+	return close_after(r, output, err);
 }
 
 static int run(const word_vec *words, struct error *err)
