@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# The demo, tests, benchmarks and linters. The first four targets set the machine up, then call
+# The demo, tests, benchmarks and linters. The first targets set the machine up, then call
 # make again, since the compiler's flags depend on the packages that they install.
 
 PYTEST := PYTHONDONTWRITEBYTECODE=1 KSCOPE=$(abspath $(KSCOPE)) $(PYTHON) -m pytest -q
@@ -9,7 +9,6 @@ PROFILER_CLI := build/npm/node_modules/.bin/profiler-cli
 FRAMES_BUILDS := $(addprefix build/workloads/frames-,static lld debug-frame no-cfi)
 TEST_WORKLOADS := $(WORKLOADS) $(FRAMES_BUILDS)
 TEST_WORKLOADS += $(if $(filter x86_64,$(ARCH)),build/workloads/compat)
-FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 
 demo:
 	@scripts/setup build
@@ -58,27 +57,6 @@ test-cli: $(KSCOPE) $(O)/guide $(O)/bare $(TEST_WORKLOADS) $(PROFILER_CLI)
 test-guest: $(KSCOPE) $(TEST_WORKLOADS) $(UNIT_TESTS)
 	@$(PYTEST) tests/guest $(PYTEST_ARGS)
 
-test-fuzz: $(FUZZERS:%=fuzz-short/%)
-
-fuzz-short/%: $(O)/fuzz-% build/workloads/known
-	@rm -rf $<.short && scripts/fuzz $< tests/fuzz/$*.seeds $<.short -seed=1 -runs=10000
-fuzz-long/%: $(O)/fuzz-% build/workloads/known
-	@scripts/fuzz $< tests/fuzz/$*.seeds $<.corpus -max_total_time=$(FUZZ_SECONDS)
-
-FUZZ_EVENTS := sched/sched_wakeup sched/sched_switch irq/softirq_entry raw_syscalls/sys_enter
-build/fuzz/tracefs/available_events:
-	$(call say,GEN) for event in $(FUZZ_EVENTS); do \
-		install -D -m 644 -t $(@D)/events/$$event /sys/kernel/tracing/events/$$event/format \
-			/sys/kernel/tracing/events/$$event/id && echo $$event | tr / : || exit; \
-	done >$@
-
-$(O)/fuzz-events: build/fuzz/tracefs/available_events
-$(O)/fuzz-options: $(call objects,$(filter-out main.c,$(APP_SOURCES)))
-$(O)/fuzz-expression: $(O)/tests/unit/expr_fixture.o
-$(O)/fuzz-%: $(O)/tests/fuzz/%.o $(O)/libkscope.a
-	$(call say,LINK) $(COMPILER) $(SANITIZERS) -fsanitize=fuzzer $(filter %.o,$^) \
-		$(O)/libkscope.a $(LIBS) -lcmocka -o $@
-
 test-package: deb $(KSCOPE) build/workloads/known
 	@$(PYTEST) tests/package $(PYTEST_ARGS)
 
@@ -114,31 +92,6 @@ build/bench/%.bpf.o: tests/bench/%.bpf.c
 build/bench/floor: tests/bench/floor.c build/bench/floor.bpf.o build/bench/floor_timed.bpf.o
 	$(call say,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) $< -lbpf -o $@
 
-C_FILES := $(shell find $(wildcard main.c arch bpf include lib profilers tests) -name '*.[ch]')
-SHELL_FILES := $(wildcard scripts/* completion/* .ci/run tests/guest/run-in-guest)
-TIDY := $(addprefix tidy/,$(LIB_SOURCES) $(APP_SOURCES) \
-	$(filter tests/%.c bpf/%.c,$(C_FILES)))
+include tests/fuzz/fuzz.mk tests/lint.mk
 
-lint-format:
-	clang-format --dry-run --Werror $(C_FILES)
-
-lint-scripts:
-	shellcheck $(SHELL_FILES)
-	$(PYTHON) -m flake8 tests examples profilers
-	$(PYTHON) -m mypy --strict --cache-dir=build/mypy tests/bench
-
-lint-layers:
-	scripts/check-layers
-
-tidy/lib/event/libperf.c: INCLUDES += $(LIBPERF_INTERNAL)
-tidy/%.bpf.c:
-	@clang-tidy --quiet $*.bpf.c -- $(BPF_FLAGS) -fno-caret-diagnostics
-tidy/%.c: | $(GENERATED)
-	@clang-tidy --quiet $*.c -- $(LANGUAGE) $(WARNINGS) -Werror $(INCLUDES) $(VARIANT) \
-		-fno-caret-diagnostics
-
-format:
-	clang-format -i $(C_FILES)
-
-.PHONY: demo test soak fuzz test-fuzz bench lint format test-programs test-unit test-cli test-guest test-package
-.PHONY: lint-format lint-scripts lint-layers
+.PHONY: demo test soak fuzz bench lint test-programs test-unit test-cli test-guest test-package
