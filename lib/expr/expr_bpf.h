@@ -17,7 +17,6 @@
 /* A fixed array of up to this many numbers is located one element at a time. */
 #define EXPR_BPF_SCATTERED_MAX 8
 #define EXPR_BPF_TEXT_MAX 255
-#define EXPR_DEFERRED_MAX 2
 /* A pattern other than "text" and "text*" faults on longer text, unless this much decides. */
 #define EXPR_BPF_SCAN_MAX 1023
 

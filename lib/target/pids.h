@@ -7,6 +7,12 @@
 
 typedef VEC(pid_t) pid_vec;
 
+struct thread {
+	pid_t pid, tid;
+};
+
+typedef VEC(struct thread) thread_vec;
+
 bool pid_vec_has(const pid_vec *pids, pid_t wanted);
 /* For vec_sort(). */
 int compare_pids(const void *a, const void *b);

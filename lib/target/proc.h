@@ -2,7 +2,7 @@
 /* Facts about tasks, from /proc. Any task may be gone by the time that its answer is used. */
 #pragma once
 
-#include "target/target.h"
+#include "target/pids.h"
 
 /* Appends the numeric entries of a directory, such as /proc or /proc/PID/task. */
 void proc_list(const char *directory, pid_vec *ids);

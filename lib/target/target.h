@@ -41,12 +41,6 @@ struct target {
 	bool paused;  /* no thread can run, or be born, while its perf events are opened */
 };
 
-struct thread {
-	pid_t pid, tid;
-};
-
-typedef VEC(struct thread) thread_vec;
-
 /*
  * The first that is given wins: -p, -t, the launched @command (or 0), --cgroups. -C narrows only
  * the last, or the whole machine. Call target_free() even if this fails.
