@@ -54,6 +54,25 @@ struct malloc_family {
 	u64 nr_unseen;		       /* allocations whose pointer did not show */
 };
 
+static u64 argument_bit(unsigned int number)
+{
+	return number ? UINT64_C(1) << arch_arguments[number - 1].perf_index : 0;
+}
+
+/* No more than are read, since the kernel copies them one by one at each hit. */
+static u64 registers_of(const struct site *site)
+{
+	const struct function *function = site->function;
+	u64 sp = UINT64_C(1) << store_sp_index;
+
+	if (site->kind == SITE_RESULT)
+		return store_register_mask;
+	if (site->kind == SITE_RETURN)
+		return sp | UINT64_C(1) << arch_return_value.perf_index;
+	return sp | argument_bit(function->size) | argument_bit(function->count) |
+	       argument_bit(function->freed) | argument_bit(function->result);
+}
+
 static int add_probe(struct prof_dev *dev, const struct image *image, struct site site,
 		     struct error *err)
 {
@@ -70,7 +89,7 @@ static int add_probe(struct prof_dev *dev, const struct image *image, struct sit
 		return r;
 	}
 	event = *vec_last(&dev->events);
-	event->registers = store_register_mask;
+	event->registers = registers_of(&site);
 	if (site.kind != SITE_ENTRY || !site.function->size)
 		event->stack = (struct stack_request){};
 	vec_push(&family->sites, site);
@@ -177,10 +196,16 @@ void malloc_family_free(struct malloc_family *family)
 	free(family);
 }
 
+static u64 register_at(const struct sample *sample, unsigned int perf_index)
+{
+	u64 lower = sample->event->registers & ((UINT64_C(1) << perf_index) - 1);
+
+	return sample->registers[__builtin_popcountll(lower)];
+}
+
 static u64 argument(const struct sample *sample, unsigned int number)
 {
-	return number ? store_register(sample->registers, arch_arguments[number - 1].perf_index) :
-			0;
+	return number ? register_at(sample, arch_arguments[number - 1].perf_index) : 0;
 }
 
 static struct call *call_of(const struct malloc_family *family, const struct sample *sample)
@@ -192,7 +217,7 @@ static struct call *call_of(const struct malloc_family *family, const struct sam
 bool malloc_family_keeps(const struct malloc_family *family, const struct sample *sample)
 {
 	const struct site *site = &family->sites.at[sample->event->index];
-	u64 sp = store_register(sample->registers, store_sp_index);
+	u64 sp = register_at(sample, store_sp_index);
 	const struct call *call = call_of(family, sample);
 
 	switch (site->kind) {
@@ -233,7 +258,7 @@ static void take_entry(struct prof_dev *dev, const struct function *function,
 	call = hash_insert(calls, &(struct thread){ sample->pid, sample->tid });
 	*call = (struct call){
 		.function = function,
-		.sp = store_register(sample->registers, store_sp_index),
+		.sp = register_at(sample, store_sp_index),
 		.result_address = argument(sample, function->result),
 		.freed_address = argument(sample, function->freed),
 		.object = object_of(dev, sample, count * argument(sample, function->size)),
@@ -275,7 +300,7 @@ void malloc_family_sample(struct prof_dev *dev, const struct sample *sample)
 
 	if (site->kind == SITE_RETURN) {
 		take_return(state, call_of(family, sample),
-			    store_register(sample->registers, arch_return_value.perf_index));
+			    register_at(sample, arch_return_value.perf_index));
 		hash_remove(&family->calls, &(struct thread){ sample->pid, sample->tid });
 	} else if (site->kind == SITE_RESULT) {
 		store_evaluate(&site->store, sample->registers, &effect);

@@ -18,6 +18,8 @@ HEAP = str(Path(KNOWN).with_name("heap"))
 ALLOCATIONS_PER_LEAK = 11
 LEAK_BYTES = 1000
 REPORTS_TO_WAIT = 10
+# memleak compiles its program anew in each, which takes seconds.
+MAX_ROUNDS = 3
 
 
 @contextlib.contextmanager
@@ -44,6 +46,9 @@ def let_run(target: "subprocess.Popen[str]") -> float:
 
 @contextlib.contextmanager
 def kmemleak(pid: int) -> Iterator["subprocess.Popen[str]"]:
+    # Until its shell waits at the gate, the target may not have loaded libc.
+    while "pipe" not in Path(f"/proc/{pid}/wchan").read_text():
+        time.sleep(0.01)
     with spawned([KSCOPE, "kmemleak", "-g", "--format", "json", "-p", str(pid)]) as tool:
         while "poll" not in Path(f"/proc/{tool.pid}/wchan").read_text():
             if tool.poll() is not None:
@@ -104,11 +109,12 @@ def memleak_cpu_s(leaks: int, headers: str) -> float:
 
 
 def added_cost(settings: Settings) -> list[Figure]:
-    leaks = settings.scaled(10_000)
+    leaks = settings.scaled(5000)
+    ending_s = kscope_cpu_s(0)
     with kernel_headers() as headers:
-        costs_s = interleave(settings.rounds, {
+        costs_s = interleave(min(settings.rounds, MAX_ROUNDS), {
             "bare": lambda: run(gated(KNOWN, "leaks", str(leaks))).cpu_s,
-            "kscope": lambda: kscope_cpu_s(leaks) - kscope_cpu_s(0),
+            "kscope": lambda: kscope_cpu_s(leaks) - ending_s,
             "memleak": lambda: memleak_cpu_s(leaks, headers),
         })
     ours, theirs = ((costs_s[tool] - costs_s["bare"]) / leaks / ALLOCATIONS_PER_LEAK * 1e9
