@@ -18,6 +18,8 @@ int counting_add_led(struct prof_dev *dev, unsigned int nr_columns, const struct
 int counting_leave_unsampled(struct prof_dev *dev, struct error *err);
 /* From `open`, in a run that has only counts to show: refuses -g and the exports. */
 int counting_refuse_stacks(struct prof_dev *dev, struct error *err);
+/* Likewise, and -N too, in a run that does not even have ticks to count. */
+int counting_refuse_sampling(struct prof_dev *dev, struct error *err);
 /* From `start`: no timer ends the intervals; the profiler calls prof_dev_report_now(). */
 void counting_end_own_intervals(struct prof_dev *dev);
 

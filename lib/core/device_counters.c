@@ -10,6 +10,11 @@ static int check_countable(struct prof_dev *dev, const struct event *event, stru
 				   "%s counts %s without seeing its hits, so exec= cannot run; "
 				   "use trace",
 				   dev->monitor->name, event->full_name);
+	if (event->pushed || event->pulled)
+		return error_usage(
+			err,
+			"%s reads this kernel's counter of %s, so it has no hits to %s; use stat",
+			dev->monitor->name, event->full_name, event->pushed ? "push" : "pull");
 	if (event->weighted)
 		output_warn(dev->output, "the counter of %s adds up nanoseconds, not hits",
 			    event->full_name);
@@ -76,6 +81,14 @@ int counting_refuse_stacks(struct prof_dev *dev, struct error *err)
 		return 0;
 	return error_usage(err, "%s only counts here, so it has no stacks to show or export",
 			   dev->monitor->name);
+}
+
+int counting_refuse_sampling(struct prof_dev *dev, struct error *err)
+{
+	if (dev->options->max_events)
+		return error_usage(err, "%s only counts here, so end it with --duration, not -N",
+				   dev->monitor->name);
+	return counting_refuse_stacks(dev, err);
 }
 
 void counting_end_own_intervals(struct prof_dev *dev)

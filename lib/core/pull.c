@@ -220,6 +220,10 @@ static int add_event(struct pull *pull, struct event *event, struct error *err)
 	if (event->registers)
 		return error_usage(err, "%s is pulled without its registers; use them with push=",
 				   event->full_name);
+	if (event->reads_count)
+		return error_usage(err,
+				   "%s is pulled without its counter; run this where it is pushed",
+				   event->full_name);
 	endpoints_of(event, ATTR_PULL, &endpoints);
 	local->nr_sources = endpoints.len;
 	vec_for_each(endpoint, &endpoints)

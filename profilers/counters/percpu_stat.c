@@ -76,7 +76,7 @@ static int add_activity(struct prof_dev *dev, struct counters *counters,
 static int percpu_stat_open(struct prof_dev *dev, struct error *err)
 {
 	struct percpu_stat *state = dev->state;
-	int r = counting_refuse_stacks(dev, err);
+	int r = counting_refuse_sampling(dev, err);
 
 	state->counters = counting_add(dev, ARRAY_SIZE(activities));
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(activities); i++)

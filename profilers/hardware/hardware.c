@@ -53,7 +53,7 @@ int hardware_open(struct prof_dev *dev, const char *const *names, unsigned int n
 		  struct error *err)
 {
 	__cleanup(pmus_free) pmu_vec cores = {};
-	int r = hardware_add_counters(dev, nr_columns, err) ?: counting_refuse_stacks(dev, err);
+	int r = hardware_add_counters(dev, nr_columns, err) ?: counting_refuse_sampling(dev, err);
 
 	r = r ?: hardware_find_cores(dev, &cores, err);
 	vec_for_each(pmu, &cores) {

@@ -38,7 +38,7 @@ static const char *amd_selection(struct cpu_model model, unsigned int column)
 static int open_amd(struct prof_dev *dev, const struct pmu *l3, struct cpu_model model,
 		    struct error *err)
 {
-	int r = hardware_add_counters(dev, NR_COLUMNS, err) ?: counting_refuse_stacks(dev, err);
+	int r = hardware_add_counters(dev, NR_COLUMNS, err) ?: counting_refuse_sampling(dev, err);
 
 	for (unsigned int column = 0; r == 0 && column < NR_COLUMNS; column++) {
 		struct encoding encoding = {};

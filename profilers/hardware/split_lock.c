@@ -82,7 +82,7 @@ static int split_lock_open(struct prof_dev *dev, struct error *err)
 	if (state->test && dev->target->kind != TARGET_CPUS)
 		return error_usage(err,
 				   "the process of --test is not in the target; watch whole CPUs");
-	if (!state->period && counting_refuse_stacks(dev, err) < 0)
+	if (!state->period && counting_refuse_sampling(dev, err) < 0)
 		return error_usage(err, "%s; add -T, such as -T 1", err->text);
 	r = hardware_add_counters(dev, 1, err) ?: hardware_find_cores(dev, &cores, err);
 	if (r < 0)

@@ -166,3 +166,9 @@ def test_event_care_finds_as_many_lost_as_the_kernel_counted():
     lost = 1003 - result.totals("event", "samples")["getsid"]
     assert result.totals("event", "lost")["getsid"] == result.summary["lost"] == lost > 0
     assert [event["fields"] for event in result.objects("event")] == [{"lost": lost}]
+
+
+@pytest.mark.parametrize("profiler", ["percpu-stat", "hwstat", "llcstat", "cpu-util", "split-lock"])
+def test_a_profiler_that_sees_no_events_refuses_to_stop_after_some(profiler):
+    result = kscope(profiler, "-N", 3)
+    assert result.status == 2 and "--duration, not -N" in result.stderr

@@ -330,6 +330,15 @@ def test_bad_endpoints_are_refused_and_lose_nothing(attributes, status, message)
     assert os.listdir() == ["in"] and Path("in").read_bytes() == GOOD
 
 
+@pytest.mark.parametrize("words, attribute", [
+    (["hrcount"], "pull=in"), (["hrcount"], "push=out"), (["hrtimer", "1"], "pull=in"),
+    (["event-care"], "pull=in")])
+def test_a_counter_does_not_travel(words, attribute):
+    Path("in").write_bytes(GOOD)
+    result = kscope(*words, "-e", f"{EXEC}//{attribute}/")
+    assert result.status == 2 and "counter" in result.stderr and os.listdir() == ["in"]
+
+
 def test_a_port_that_nobody_listens_on_is_an_error():
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
