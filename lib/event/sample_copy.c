@@ -9,10 +9,10 @@ static size_t registers_bytes(const struct sample *sample)
 	return sample->registers ? __builtin_popcountll(sample->event->registers) * sizeof(u64) : 0;
 }
 
-/* The line of an event with a format shows nothing of its chain. */
+/* An event with a format has nothing there but its stack, unless it reads its count. */
 static bool keeps_chain(const struct sample *sample)
 {
-	return sample->chain && !sample->record;
+	return sample->chain && (!sample->record || sample->event->reads_count);
 }
 
 static size_t user_registers_bytes(const struct sample_chain *chain)
@@ -48,8 +48,11 @@ struct sample *sample_copy(void *room, const struct sample *sample, const char *
 	copy->comm = put(&at, comm, COMM_BYTES);
 	copy->registers = put(&at, sample->registers, registers_bytes(sample));
 	if (unlikely(keeps_chain(sample))) {
-		struct sample_chain *chain = put(&at, &(struct sample_chain){}, sizeof(*chain));
+		struct sample_chain *chain = put(&at, sample->chain, sizeof(*chain));
 
+		chain->addresses = chain->user_stack = NULL;
+		chain->nr_addresses = chain->user_stack_bytes = 0;
+		chain->reading = NULL;
 		chain->user_registers = put(&at, sample->chain->user_registers,
 					    user_registers_bytes(sample->chain));
 		copy->chain = chain;

@@ -9,7 +9,7 @@ size_t sample_copy_bytes(const struct sample *sample);
 
 /*
  * Copies @sample to the start of @room, under the name @comm, which has COMM_BYTES. The copy points
- * into @room, so it cannot be moved. Of a chain, only the user's registers are kept.
+ * into @room, so it cannot be moved. A chain loses its raw stack and its group's reading.
  */
 struct sample *sample_copy(void *room, const struct sample *sample, const char *comm);
 

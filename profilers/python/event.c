@@ -20,17 +20,6 @@ void event_object_keep(struct event_object *object)
 	strncpy(comm, comm_of(object->layout->host, sample), sizeof(comm) - 1);
 	object->copy = sample_copy(xcalloc(1, sample_copy_bytes(sample)), sample, comm);
 	object->sample = object->copy;
-	if (!sample->chain)
-		return;
-	object->chain = (struct sample_chain){
-		.user_registers = object->copy->chain ? object->copy->chain->user_registers : NULL,
-		.cpu_mode = sample->chain->cpu_mode,
-		.count = sample->chain->count,
-		.weight = sample->chain->weight,
-		.data_source = sample->chain->data_source,
-		.physical_address = sample->chain->physical_address,
-	};
-	object->copy->chain = &object->chain;
 }
 
 static PyObject *new_text(const char *text, size_t len)

@@ -98,7 +98,6 @@ struct event_object {
 	const struct layout *layout;
 	const struct sample *sample; /* the one in the ring, or `copy` */
 	struct sample *copy;
-	struct sample_chain chain; /* of the copy */
 };
 
 struct host {
