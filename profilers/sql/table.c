@@ -136,8 +136,14 @@ bool sql_table_append(struct sql_table *table, const struct sample *sample)
 		return false;
 	row = (struct row *)(*vec_last(&table->chunks) + CHUNK_BYTES - table->chunk_room);
 	table->chunk_room -= size;
-	*row = (struct row){ sample->time_ns, sample->period, sample->pid,	   sample->tid,
-			     sample->cpu,     sample->stack,  sample->record_size, nr_registers };
+	*row = (struct row){ prof_dev_stamp(table->sql->dev, sample),
+			     sample->period,
+			     sample->pid,
+			     sample->tid,
+			     sample->cpu,
+			     sample->stack,
+			     sample->record_size,
+			     nr_registers };
 	if (nr_registers)
 		memcpy(row->data, sample->registers, nr_registers * sizeof(u64));
 	if (sample->record_size)
@@ -163,8 +169,8 @@ void sql_table_span(const struct sql_table *table, size_t first, struct hit_span
 	if (first == table->rows.len)
 		return;
 	if (!span->count)
-		span->first_ns = table->rows.at[first]->time_ns;
-	span->last_ns = (*vec_last(&table->rows))->time_ns;
+		span->first_ns = table->rows.at[first]->stamp;
+	span->last_ns = (*vec_last(&table->rows))->stamp;
 	span->count += table->rows.len - first;
 }
 
@@ -206,7 +212,7 @@ struct field_value sql_table_cell(struct sql_table *table, const struct sql_colu
 	case CELL_TID:
 		return (struct field_value){ FIELD_NUMBER, row->tid };
 	case CELL_TIME:
-		return (struct field_value){ FIELD_NUMBER, row->time_ns };
+		return (struct field_value){ FIELD_NUMBER, row->stamp };
 	case CELL_CPU:
 		return (struct field_value){ FIELD_NUMBER, row->cpu };
 	case CELL_PERIOD:

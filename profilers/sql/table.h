@@ -14,7 +14,7 @@ struct sql_column {
 };
 
 struct row {
-	u64 time_ns, period;
+	u64 stamp, period;
 	pid_t pid, tid;
 	int cpu;
 	stack_id stack;

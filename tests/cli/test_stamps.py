@@ -73,3 +73,11 @@ def test_overwrite_prints_each_event_once_at_an_interval():
             assert all(CALL in tool.stdout.readline() for _ in range(5))
             tool.send_signal(signal.SIGINT)
             assert tool.stdout.read() == "" and finish(tool).status == 0
+
+
+def test_sql_has_the_stamps_that_trace_shows():
+    before = time.monotonic_ns()
+    [row] = kscope_json("sql", "-e", CALL, "--monotonic", "--clock-offset", 10**18, "--query",
+                        "select _time from sys_enter_getppid", "--", KNOWN, "syscalls",
+                        1).clean().objects("row")
+    assert before < row["values"]["_time"] - 10**18 < time.monotonic_ns()
