@@ -80,6 +80,9 @@ int cmdline_explain(const struct cmdline_parser *parser, const struct option_tok
 	if (cmdline->command.len)
 		error_append(err, "; if the option is meant for %s, put -- before the command",
 			     cmdline->command.at[0]);
+	else if (profiler && profiler->skeleton && cmdline->words.len)
+		error_append(err, "; if the option is meant for %s, put -- before that",
+			     cmdline->words.at[0]);
 	else if (profiler && cmdline->words.len < profiler->min_words && word[0] == '-' &&
 		 word[1] != '-' && word[2])
 		error_append(err, "; if this is %s, put -- before it", profiler->words_hint);

@@ -118,11 +118,13 @@ static int unknown_symbol(FILE *file, const char *wanted, struct error *err)
 {
 	__autofree char *line = NULL, *best = NULL;
 	struct nearest nearest = { .word = wanted };
+	bool has_variables = false;
 	const char *name;
 	size_t size = 0;
 
 	rewind(file);
 	while ((name = next_symbol(file, &line, &size))) {
+		has_variables |= streq(name, "init_task");
 		nearest_offer(&nearest, name);
 		if (nearest.best == name) {
 			free(best);
@@ -130,10 +132,11 @@ static int unknown_symbol(FILE *file, const char *wanted, struct error *err)
 		}
 	}
 	error_set(err, STATUS_USAGE, "no kernel symbol %s", wanted);
+	if (!has_variables)
+		error_append(err, " (without CONFIG_KALLSYMS_ALL, this kernel names no variables)");
 	nearest_suggest(&nearest, "", err);
 	if (!nearest.best)
-		error_append(err, "; " KALLSYMS
-				  " lists them, and variables only with CONFIG_KALLSYMS_ALL");
+		error_append(err, "; " KALLSYMS " lists them");
 	return -ENOENT;
 }
 

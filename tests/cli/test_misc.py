@@ -31,3 +31,9 @@ def test_bad_input_is_explained(words, message):
     result = kscope(*words)
     assert (result.status, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_a_kernel_that_names_no_variables_is_the_reason_for_an_unknown_one():
+    with open("/proc/kallsyms") as symbols:
+        has_variables = any(line.endswith(" jiffies\n") for line in symbols)
+    assert ("CONFIG_KALLSYMS_ALL" in kscope("kcore", "jiffiez").stderr) != has_variables

@@ -146,6 +146,11 @@ def test_a_wrong_script_fails_before_tracing(script, tmp_path, text, advice):
     assert "importlib" not in result.stderr and os.listdir(tmp_path) == ["script.py"]
 
 
+def test_a_scripts_option_needs_two_dashes_before_the_script():
+    result = kscope("python", "-e", CALL, "count.py", "--top", 5)
+    assert result.status == 2 and "meant for count.py, put -- before that" in result.stderr
+
+
 def test_a_module_by_name_imports_extensions_and_its_files_are_closed(script, tmp_path):
     script("import _sqlite3, _decimal\nlog = open('log', 'w')\nlog.write('kept')" + COUNTER)
     assert printed("-e", CALL, "script", *calls(7), cwd=tmp_path) == 7
