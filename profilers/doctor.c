@@ -9,7 +9,7 @@
 struct findings {
 	struct output *output;
 	struct report *json; /* NULL for text */
-	unsigned int lacking;
+	VEC(const struct facility *) lacking;
 };
 
 static unsigned int needs_of(const struct monitor *monitor)
@@ -17,12 +17,23 @@ static unsigned int needs_of(const struct monitor *monitor)
 	return monitor->needs ?: monitor->run ? 0 : NEEDS_TRACEPOINTS;
 }
 
-/* The profilers that need any of @bits, or with @those false, the others. */
-static const char *list_profilers(unsigned int bits, bool those, struct writer *out)
+static bool depends_on(const struct monitor *monitor, const struct facility *facility)
 {
-	monitor_for_each(monitor)
-		if (those == !!(needs_of(monitor) & bits))
+	return monitor->library == facility || needs_of(monitor) & facility->bit;
+}
+
+/* The profilers that depend on any of the @len facilities, or with @those false, the others. */
+static const char *list_profilers(const struct facility *const *lacking, size_t len, bool those,
+				  struct writer *out)
+{
+	monitor_for_each(monitor) {
+		bool depends = false;
+
+		for (size_t i = 0; i < len; i++)
+			depends |= depends_on(monitor, lacking[i]);
+		if (depends == those)
 			writer_printf(out, "%s%s", out->len ? ", " : "", monitor->name);
+	}
 	return out->len ? writer_text(out) : NULL;
 }
 
@@ -40,11 +51,12 @@ static void examine(struct findings *findings, const struct facility *facility)
 	__autoerror struct error err = {};
 	struct output *output = findings->output;
 	bool available = facility->try(&err) == 0;
-	const char *ruled_out = available ? NULL : list_profilers(facility->bit, true, &names);
+	const char *ruled_out = available ? NULL : list_profilers(&facility, 1, true, &names);
 	__autofree char *label =
 		xasprintf("%-*s%s", VERDICT_COLUMN, facility->name, available ? "yes" : "no");
 
-	findings->lacking |= available ? 0 : facility->bit;
+	if (!available)
+		vec_push(&findings->lacking, facility);
 	if (findings->json) {
 		report_text(findings->json, facility->name);
 		report_unsigned(findings->json, available);
@@ -80,15 +92,20 @@ static int doctor_run(const struct cmdline *cmdline, struct output *output, stru
 
 	for (const struct facility *facility = facilities; facility->name; facility++)
 		examine(&findings, facility);
+	monitor_for_each(monitor)
+		if (monitor->library)
+			examine(&findings, monitor->library);
 	if (findings.json) {
 		report_end(findings.json);
 		report_free(findings.json);
 	} else {
 		writer_char(&output->results, '\n');
-		usage_write_entry(output->columns, "These can run:", VERDICT_COLUMN,
-				  list_profilers(findings.lacking, false, &names),
-				  &output->results);
+		usage_write_entry(
+			output->columns, "These can run:", VERDICT_COLUMN,
+			list_profilers(findings.lacking.at, findings.lacking.len, false, &names),
+			&output->results);
 	}
+	vec_free(&findings.lacking);
 	output_summary(output, &(struct summary){ .engine = "none", .stop = "exited" });
 	return 0;
 }

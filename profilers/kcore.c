@@ -174,6 +174,7 @@ MONITOR(kcore) = {
 		"of /proc/kallsyms, either of which may have a +OFFSET. Of several widths, "
 		"the widest wins.",
 	.examples = examples,
+	.needs = NEEDS_KCORE,
 	.options = options,
 	.state_size = sizeof(struct options),
 	.min_words = 1,

@@ -156,6 +156,7 @@ MONITOR(misc) = {
 	.description = "Prints a line when a BPF program or trampoline comes or goes, a cgroup is "
 		       "made, or the kernel patches its own code, with the task that did it.",
 	.examples = examples,
+	.needs = NEEDS_SAMPLING | NEEDS_KERNEL_MODE,
 	.state_size = sizeof(struct misc),
 	.open = misc_open,
 	.sample = misc_print,

@@ -6,10 +6,13 @@
 #include <linux/hw_breakpoint.h>
 
 #include "aggregate/bpf_attach.h"
+#include "arch/store.h"
 #include "base/file.h"
 #include "event/libperf.h"
+#include "event/pfm.h"
 #include "event/ring.h"
 #include "event/tracefs.h"
+#include "export/http.h"
 #include "stack/kallsyms.h"
 #include "target/proc.h"
 
@@ -212,6 +215,22 @@ static int try_host_pids(struct error *err)
 	return 0;
 }
 
+static int try_capstone(struct error *err)
+{
+	struct store_decoder *decoder = NULL;
+	int r = store_decoder_open(&decoder, err);
+
+	store_decoder_free(decoder);
+	return r;
+}
+
+static int try_microhttpd(struct error *err)
+{
+	struct http_api api;
+
+	return http_api_load(&api, err);
+}
+
 const struct facility facilities[] = {
 	{ "sampling", NEEDS_SAMPLING, NULL, try_sampling },
 	{ "kernel-mode", NEEDS_KERNEL_MODE, "samples of the kernel", try_kernel_mode },
@@ -228,5 +247,11 @@ const struct facility facilities[] = {
 	{ "kernel-symbols", 0, "the names of kernel functions", try_kernel_symbols },
 	{ "large-rings", 0, "room for bursts of events", try_large_rings },
 	{ "host-pids", 0, "the BPF engine, and the wake-ups of a target", try_host_pids },
+	{ "capstone", 0,
+	  "the values that a breakpoint sees written, posix_memalign's leaks, and probes "
+	  "inside a function",
+	  try_capstone },
+	{ "libpfm4", 0, "hardware events that sysfs does not list", pfm_try },
+	{ "libmicrohttpd", 0, "--listen, and serving a page", try_microhttpd },
 	{},
 };

@@ -42,6 +42,7 @@ struct monitor {
 	unsigned int flags;
 	/* What it cannot run without, as enum facility_bit. For a device, 0 means tracepoints. */
 	unsigned int needs;
+	const struct facility *library;	   /* one that it alone needs, or NULL */
 	const struct option_spec *options; /* ended by {} */
 	/* Its options and state are one struct of this size: zeroes, or a copy of `defaults`. */
 	size_t state_size;

@@ -45,6 +45,13 @@ static bool encode_any(const struct pfm_api *pfm, const struct pmu *pmu, const c
 	return false;
 }
 
+int pfm_try(struct error *err)
+{
+	struct pfm_api pfm;
+
+	return pfm_api_load(&pfm, err);
+}
+
 int pfm_encode(const struct pmu *pmu, const char *const *names, struct encoding *encoding,
 	       struct error *err)
 {

@@ -4,6 +4,9 @@
 
 #include "event/pmu.h"
 
+/* Whether the library can be loaded. */
+int pfm_try(struct error *err);
+
 /* Encodes the first of @names, which NULL ends, that a core's @pmu has. -ENOENT if it has none. */
 int pfm_encode(const struct pmu *pmu, const char *const *names, struct encoding *encoding,
 	       struct error *err);

@@ -75,6 +75,7 @@ MONITOR(kvm_exit) = {
 		       "is the share of that time in exits from the guest's kernel. A halt is "
 		       "counted, but is never an outlier.",
 	.examples = examples,
+	.needs = NEEDS_TRACEPOINTS | NEEDS_KVM,
 	.flags = LATENCY_FLAGS,
 	.options = options,
 	.state_size = sizeof(struct kvm_exit),

@@ -151,6 +151,7 @@ MONITOR(kvmmmu) = {
 	.description = "Follows the pages that x86 KVM creates and zaps from now on, by process "
 		       "and generation. The events of -e are printed.",
 	.examples = examples,
+	.needs = NEEDS_TRACEPOINTS | NEEDS_KVM,
 	.flags = MONITOR_SOURCES | MONITOR_ORDERED,
 	.options = options,
 	.state_size = sizeof(struct kvmmmu),

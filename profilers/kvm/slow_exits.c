@@ -294,6 +294,7 @@ MONITOR(slow_exits) = {
 		"--perins splits by process; with --detail or a task target, by thread. On "
 		"CPUs, --than and --output2 imply --sched.",
 	.examples = examples,
+	.needs = NEEDS_TRACEPOINTS | NEEDS_KVM,
 	.flags = LATENCY_FLAGS,
 	.options = options,
 	.state_size = sizeof(struct slow_exits),

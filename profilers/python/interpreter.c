@@ -175,10 +175,15 @@ static PyStatus initialize(const word_vec *argv)
 	return status;
 }
 
+int python_load(struct error *err)
+{
+	return python_api_load(&py, err);
+}
+
 int interpreter_start(struct host *host, struct error *err)
 {
 	__autorelease PyObject *code = NULL;
-	int r = python_api_load(&py, err);
+	int r = python_load(err);
 	PyStatus status;
 
 	if (r < 0)

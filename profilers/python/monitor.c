@@ -79,11 +79,16 @@ static const char *const examples[] = {
 };
 
 #ifndef HAVE_PYTHON
-int python_open(struct prof_dev *dev, struct error *err)
+int python_load(struct error *err)
 {
 	return error_system(err, -ENOSYS,
 			    "this kscope was built without Python; install libpython3-dev, and "
 			    "build it again");
+}
+
+int python_open(struct prof_dev *dev, struct error *err)
+{
+	return python_load(err);
 }
 #endif
 
@@ -98,6 +103,7 @@ MONITOR(python) = {
 	.examples = examples,
 	.event_template = "/./[alias=./][stack/]",
 	.flags = MONITOR_EVENTS | MONITOR_SOURCES | MONITOR_KERNEL_STACKS | MONITOR_ECHOES,
+	.library = &(const struct facility){ "python", .try = python_load },
 	.state_size = sizeof(struct python),
 	.min_words = 1,
 	.max_words = UINT_MAX,

@@ -11,6 +11,7 @@ struct python {
 /* "SYS__NAME", or "NAME" for a profiler, with any alias in place of NAME. The caller frees it. */
 char *handler_name(const struct event *event);
 
+int python_load(struct error *err);
 int python_open(struct prof_dev *dev, struct error *err);
 void python_sample(struct prof_dev *dev, const struct sample *sample);
 void python_lost(struct prof_dev *dev, const struct loss *loss);

@@ -57,13 +57,18 @@ void database_roll_back(struct sql *sql)
 		lite.sqlite3_exec(sql->db, "ROLLBACK", NULL, NULL, NULL);
 }
 
+int sql_load(struct error *err)
+{
+	return sqlite_api_load(&lite, err);
+}
+
 int database_open(struct sql *sql, struct error *err)
 {
 	/* With a directory in front, ":memory:" and "file:x" are names like any other. */
 	__autofree char *path =
 		xasprintf("%s%s", sql->path && sql->path[0] != '/' ? "./" : "", sql->path ?: "");
 	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-	int r = sqlite_api_load(&lite, err);
+	int r = sql_load(err);
 
 	if (r < 0)
 		return r;

@@ -22,11 +22,16 @@ static const char *const examples[] = {
 };
 
 #ifndef HAVE_SQL
-int sql_open(struct prof_dev *dev, struct error *err)
+int sql_load(struct error *err)
 {
 	return error_system(err, -ENOSYS,
 			    "this kscope was built without SQLite; install libsqlite3-dev, and "
 			    "build it again");
+}
+
+int sql_open(struct prof_dev *dev, struct error *err)
+{
+	return sql_load(err);
 }
 #endif
 
@@ -42,6 +47,7 @@ MONITOR(sql) = {
 	.event_template = "/./[alias=./][index=./]",
 	.flags = MONITOR_EVENTS,
 	.options = options,
+	.library = &(const struct facility){ "sqlite", .try = sql_load },
 	.state_size = sizeof(struct sql),
 	.defaults = &(const struct sql){ .max_memory_mb = 512 },
 	.open = sql_open,

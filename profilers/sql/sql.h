@@ -27,6 +27,7 @@ struct sql {
 	u64 saved_at_ns;
 };
 
+int sql_load(struct error *err);
 int sql_open(struct prof_dev *dev, struct error *err);
 void sql_sample(struct prof_dev *dev, const struct sample *sample);
 void sql_drained(struct prof_dev *dev, u64 time_ns, bool last);

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What `doctor` says agrees with what then happens."""
 
+import os
 from pathlib import Path
 
 import pytest
 
-from harness import KNOWN, KSCOPE, finish, kscope, started
+from harness import KNOWN, KSCOPE, ROOT, SANITIZED, finish, kscope, kscope_json, started
 
 EVENT = "syscalls:sys_enter_getppid"
 USERS = {
@@ -23,6 +24,8 @@ TRIALS = [
     ({"tracepoints", "bpf", "host-pids"}, ["top", "--engine", "bpf", "-e", EVENT, "--", "true"]),
     ({"kprobes"}, ["trace", "-e", "kprobe:do_exit", "--no-inherit", "--", "true"]),
     ({"uprobes"}, ["trace", "-e", f'uprobe:probed@"{KNOWN}"', "--no-inherit", "--", "true"]),
+    ({"sampling", "kernel-mode"}, ["misc", "--", "true"]),
+    ({"tracepoints", "sqlite"}, ["sql", "-e", EVENT, "--query", "select 1", "--", "true"]),
 ]
 
 
@@ -33,7 +36,11 @@ def run_as(user, *words):
 
 
 def findings(user):
-    rows = run_as(user, "doctor", "--format", "json").clean().objects("row")
+    return by_facility(run_as(user, "doctor", "--format", "json"))
+
+
+def by_facility(result):
+    rows = result.clean().objects("row")
     return {row["key"]["facility"]: {**row["values"], **row["labels"]} for row in rows}
 
 
@@ -68,3 +75,30 @@ def test_the_text_ends_with_the_profilers_that_can_run():
         _, runnable = run_as(user, "doctor").clean().stdout.split("These can run:")
         assert ("syscalls," in runnable.split()) == can
     assert max(map(len, kscope("doctor").stdout.splitlines())) <= 80
+
+
+def test_a_missing_facility_rules_out_the_profilers_that_live_on_it():
+    found = findings("nobody")
+    for name, profilers in [("kcore", {"kcore"}), ("whole-cpus", {"watchdog", "hrcount"}),
+                            ("kvm", {"kvm-exit", "bpf:kvm_exit", "kvmmmu"})]:
+        assert found[name]["available"] or profilers <= set(found[name]["rules_out"].split(", "))
+
+
+def test_a_library_that_does_not_load_is_named_with_its_package(tmp_path):
+    for file in "libsqlite3.so.0", "libpfm.so.4", "libmicrohttpd.so.12", "libcapstone.so.4":
+        (tmp_path / file).write_text("damaged")
+    whole = findings("root")
+    found = by_facility(kscope_json("doctor", env={**os.environ, "LD_LIBRARY_PATH": str(tmp_path)}))
+    for name, package in [("sqlite", "libsqlite3-0"), ("libpfm4", "libpfm4"),
+                          ("libmicrohttpd", "libmicrohttpd12")]:
+        assert whole[name]["available"] and f"install {package}" in found[name]["remedy"]
+    assert found["sqlite"]["rules_out"] == "sql" and found["python"]["available"]
+    assert not found["capstone"]["available"]
+
+
+def test_a_build_without_sqlite_and_python_rules_out_their_profilers():
+    bare = ROOT / "build" / ("sanitize" if SANITIZED else "release") / "bare"
+    with started(bare, "doctor") as tool:
+        found, runnable = finish(tool).clean().stdout.split("These can run:")
+    assert "built without SQLite" in found and "built without Python" in found
+    assert {"sql,", "python,", "trace,"} & set(runnable.split()) == {"trace,"}
