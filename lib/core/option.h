@@ -49,6 +49,8 @@ struct option_spec {
 /* The help comes next. Further members, such as .letter = 'k', may follow it. */
 #define OPTION_FLAG(options, member, name, ...) \
 	OPTION(FLAG, options, member, name, NULL, __VA_ARGS__)
+#define OPTION_COUNTER(options, member, name, ...) \
+	OPTION(COUNTER, options, member, name, NULL, __VA_ARGS__)
 #define OPTION_STRING(options, member, name, hint, ...) \
 	OPTION(STRING, options, member, name, hint, __VA_ARGS__)
 #define OPTION_INTEGER(options, member, name, hint, ...) \
