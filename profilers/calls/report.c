@@ -125,8 +125,8 @@ static void report_functions(struct prof_dev *dev, struct report *report)
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "hits", "HITS", .sort_rank = 1));
 	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "address", "ADDRESS"));
 	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "file_offset", detail ? "OFFSET" : NULL));
-	report_column(report,
-		      LABEL_COLUMN(COLUMN_TEXT, "runtime_address", detail ? "RUNTIME" : NULL));
+	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "runtime_address",
+					   detail ? "RUNTIME" : NULL, .measure = COLUMN_FIGURE));
 	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "file", "FILE"));
 	if (timed) {
 		report_column(report, LABEL_COLUMN(COLUMN_INTEGER, "first_ns", NULL));
@@ -192,7 +192,8 @@ static void report_sites(const call_vec *all, struct report *report)
 {
 	begin_callers(report, "call-sites", "Call sites");
 	report_column(report, KEY_COLUMN(COLUMN_TEXT, "address", "RETURN"));
-	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "runtime_address", "RUNTIME"));
+	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "runtime_address", "RUNTIME",
+					   .measure = COLUMN_FIGURE));
 	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "after_call", "AFTER_CALL"));
 	report_column(report, KEY_COLUMN(COLUMN_TEXT, "file", "FILE"));
 	for (size_t at = 0, count; at < all->len; at += count) {

@@ -15,6 +15,7 @@ import pytest
 from gated import status_of
 from harness import (ENGINES, KNOWN, KSCOPE, ROOT, WORKLOADS, finish, kscope, kscope_json, running,
                      started, wait_until)
+from listening import listening
 from test_uprobes import compile_c, definitions
 
 CALLED = str(WORKLOADS / "called")
@@ -450,3 +451,13 @@ def test_names_are_completed_from_the_command_after_the_cursor():
              'echo "${COMPREPLY[@]}"'
     with started("bash", "-c", script, ROOT / "completion" / "kscope", line, KNOWN) as shell:
         assert finish(shell).clean().stdout == "seldom\n"
+
+
+def test_a_served_series_does_not_depend_on_where_the_code_was_loaded():
+    with waiting() as target, \
+            listening("calls", "--func", "leaf", "-p", target.pid, "-i", 50, "-v") as agent:
+        tell(target, "threads 5")
+        series = agent.wait_for(
+            'kscope_calls_callers_hits_total{function="leaf",caller="in_thread"}', 20)
+    served = {name: value for name, value in series.items() if "hits_total{" in name}
+    assert list(served.values()) == [20] * 3 and "runtime_address" not in "".join(served)

@@ -69,8 +69,8 @@ def test_pingpong_has_every_switch_and_wakeup():
     counted = result.totals("event", "count")
     for kind in "sched_switch", "sched_waking", "sched_wakeup":
         assert len(trace.events[kind]) == counted[f"sched:{kind}"]
-    # Some hosts hide from perf the switches away from tasks of their own, but none of ours.
-    assert not {main, echo, tool, os.getpid()} & set(trace.vanished)
+    # Some hosts hide from perf the switches away from tasks of their own. 0 is idle.
+    assert not {0, main, echo, tool, os.getpid()} & set(trace.vanished)
     assert not (os.environ.get("KSCOPE_GUEST") and trace.vanished)
 
 
