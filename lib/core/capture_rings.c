@@ -17,6 +17,8 @@
 #define MAPPING_RECORDS_BYTES (512 * KB)
 /* Rare enough that waking costs nothing, and early enough that the records are still cached. */
 #define WATERMARK_BYTES (512 * KB)
+/* For each time round a ring of copies, where that many bytes are only a few dozen hits. */
+#define BURST_WAKE_UPS 16
 
 /* Room for this many samples with a copy of the stack, whatever -m says. */
 #define LEAST_COPIES 32
@@ -32,6 +34,14 @@ static size_t least_size(const struct capture *capture)
 	return size;
 }
 
+static bool has_bursts(const struct capture *capture)
+{
+	vec_for_each(event, capture->request.events)
+		if ((*event)->stack.bursts)
+			return true;
+	return false;
+}
+
 static size_t default_size(const struct capture *capture)
 {
 	size_t size = DEFAULT_RING_BYTES, total = DEFAULT_TOTAL_BYTES;
@@ -40,11 +50,9 @@ static size_t default_size(const struct capture *capture)
 		return TASK_RECORDS_BYTES;
 	if (!capture->request.events->len)
 		return MAPPING_RECORDS_BYTES;
-	vec_for_each(event, capture->request.events) {
-		if ((*event)->stack.bursts) {
-			size = BURST_RING_BYTES;
-			total = BURST_TOTAL_BYTES;
-		}
+	if (has_bursts(capture)) {
+		size = BURST_RING_BYTES;
+		total = BURST_TOTAL_BYTES;
 	}
 	while (size > MB && size * capture->nr_rings > total)
 		size /= 2;
@@ -54,9 +62,10 @@ static size_t default_size(const struct capture *capture)
 static size_t watermark(const struct capture *capture, size_t size)
 {
 	s64 percent = capture->request.options->watermark;
+	size_t usual = MAX(WATERMARK_BYTES, has_bursts(capture) ? size / BURST_WAKE_UPS : 0);
 
 	if (percent < 0)
-		return MIN(size / 4, MAX(WATERMARK_BYTES, 2 * least_size(capture)));
+		return MIN(size / 4, MAX(usual, 2 * least_size(capture)));
 	return MAX(size * percent / 100, 1);
 }
 
