@@ -80,6 +80,19 @@ static const struct print_value *is_safe_array(struct print_fallback *f,
 	return both(f, is_safe(f, count), is_small(f, count));
 }
 
+/* For a mask of no bytes, libtraceevent allocates gigabytes. */
+static const struct print_value *is_safe_cpumask(struct print_fallback *f, const char *name)
+{
+	const struct tep_format_field *field = print_pool_field(&f->pool, name);
+	struct print_value *len = POOL_NEW(&f->pool, struct print_value, 1);
+
+	f->pool.failed |= field && field->size != sizeof(u32);
+	if (field)
+		*len = (struct print_value){ VALUE_FIELD, .offset = field->offset + sizeof(u16),
+					     .size = sizeof(u16) };
+	return len;
+}
+
 static const struct print_value *is_safe(struct print_fallback *f, const struct tep_print_arg *arg)
 {
 	const struct tep_format_field *field;
@@ -99,6 +112,8 @@ static const struct print_value *is_safe(struct print_fallback *f, const struct 
 	case TEP_PRINT_INT_ARRAY:
 		return both(f, is_safe(f, arg->int_array.el_size),
 			    is_safe_array(f, arg->int_array.field, arg->int_array.count));
+	case TEP_PRINT_CPUMASK:
+		return is_safe_cpumask(f, arg->bitmask.bitmask);
 	case TEP_PRINT_FIELD:
 		field = print_pool_field(&f->pool, arg->field.name);
 		f->has_pointer_text |= field && strstr(field->type, "char *");

@@ -17,7 +17,7 @@ import pytest
 
 from gated import gated, release
 from harness import (GETPPID, KNOWN, KSCOPE, TIMEOUT, finish, kscope, kscope_json, started)
-from streams import (END, EVENT, LOSS, PREAMBLE, PROGRESS, SAMPLE, event, frame, frames_of,
+from streams import (END, EVENT, LOSS, PREAMBLE, PROGRESS, SAMPLE, SENDER, event, frame, frames_of,
                      mock_virsh, numbers, sample, stream)
 
 CALL = "syscalls:sys_enter_getppid"
@@ -337,6 +337,20 @@ def test_a_counter_does_not_travel(words, attribute):
     Path("in").write_bytes(GOOD)
     result = kscope(*words, "-e", f"{EXEC}//{attribute}/")
     assert result.status == 2 and "counter" in result.stderr and os.listdir() == ["in"]
+
+
+def test_an_empty_cpu_mask_is_kept_from_libtraceevent():
+    name = "ipi:ipi_send_cpumask"
+    path = Path("/sys/kernel/tracing/events/ipi/ipi_send_cpumask/format")
+    if not path.exists():
+        pytest.skip(f"this kernel has no {name}")
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+    Path("in").write_bytes(stream(
+        frame(SENDER, data=f"kscope\nboot: {boot}\0".encode()),
+        frame(EVENT, data=f"{name}\n{path.read_text()}\0".encode()),
+        sample(struct.pack("<HH20x", 32, 0)), sample(struct.pack("<HH20xQ", 32, 8, 7))))
+    empty, three = kscope("trace", "-e", f"{name}//pull=in/", "--pull-only").stdout.splitlines()
+    assert "cpumask=[]" in empty and "cpumask=0-2" in three
 
 
 def test_a_port_that_nobody_listens_on_is_an_error():
