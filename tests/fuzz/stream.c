@@ -123,6 +123,7 @@ static int read_stream(const char *bytes, size_t left, binding_vec *bindings, st
 		int r = 0;
 
 		assert((size_t)taken <= left);
+		assert(item.type != STREAM_SAMPLE || item.sample.event < bindings->len);
 		bytes += taken;
 		left -= taken;
 		if (item.type == STREAM_EVENT)
