@@ -5,6 +5,7 @@
  */
 #include "event/libperf.h"
 
+#include <limits.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -74,6 +75,9 @@ int libperf_map(int fd, size_t size_bytes, struct perf_mmap **map, const char **
 	struct perf_mmap_param param = { PROT_READ | PROT_WRITE, size_bytes - 1 };
 	__autofree struct perf_mmap *new = NEW(struct perf_mmap);
 
+	/* libperf keeps distances within a ring in an int. Large pages make -m reach that far. */
+	if (size_bytes > INT_MAX)
+		return -ENOMEM;
 	libperf_init(NULL); /* it learns the page size here */
 	perf_mmap__init(new, NULL, false, NULL);
 	if (perf_mmap__mmap(new, &param, fd, (struct perf_cpu){ -1 }) < 0)
