@@ -2,6 +2,7 @@
 #include "event/callchain.h"
 
 #include "arch/call.h"
+#include "base/file.h"
 #include "base/parse.h"
 #include "stack/script.h"
 #include "stack/unwind.h"
@@ -9,6 +10,8 @@
 #define DEFAULT_COPY_BYTES 32000
 /* A record's size has 16 bits. */
 #define MAX_COPY_BYTES 65528
+/* Leaves room for the largest raw record (8 KB), a kernel stack and two sets of registers. */
+#define SAFE_COPY_BYTES (48 * 1024)
 
 int callchain_parse_user(const char *text, void *member, struct error *err)
 {
@@ -70,6 +73,27 @@ int callchain_configure(struct event *event, const struct callchain_options *opt
 	return 0;
 }
 
+/*
+ * The kernel shortens a copy to fit a record, but forgets the fields that follow it. The size then
+ * wraps around, and the record overwrites its neighbours.
+ */
+static u32 copy_bytes(const struct event *event)
+{
+	bool is_last = !event->registers && !event->sampling.memory;
+
+	return is_last ? event->stack.copy_bytes : MIN(event->stack.copy_bytes, SAFE_COPY_BYTES);
+}
+
+/* Only by this limit can a chain that was cut be told, and the kernel refuses a higher one. */
+static u16 max_chain_frames(const struct stack_request *stack)
+{
+	s64 limit = file_read_number("/proc/sys/kernel", "perf_event_max_stack");
+
+	if (limit <= 0)
+		return stack->max_frames;
+	return MIN(limit, (s64)(stack->max_frames ?: STACK_MAX_FRAMES));
+}
+
 void callchain_select(const struct event *event, struct perf_event_attr *attr)
 {
 	const struct stack_request *stack = &event->stack;
@@ -82,7 +106,7 @@ void callchain_select(const struct event *event, struct perf_event_attr *attr)
 	if (!event_has_stack(event))
 		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	attr->sample_max_stack = stack->max_frames;
+	attr->sample_max_stack = max_chain_frames(stack);
 	/* Asking for kernel frames takes privilege, even where there can be none. */
 	attr->exclude_callchain_kernel = !stack->kernel || event->sampling.exclude_kernel;
 	attr->exclude_callchain_user = stack->user != UNWIND_FP;
@@ -92,7 +116,7 @@ void callchain_select(const struct event *event, struct perf_event_attr *attr)
 	}
 	if (copies_stack) {
 		attr->sample_type |= PERF_SAMPLE_STACK_USER;
-		attr->sample_stack_user = stack->copy_bytes;
+		attr->sample_stack_user = copy_bytes(event);
 	}
 }
 
@@ -111,8 +135,10 @@ static void split_chain(const struct sample_chain *chain, struct raw_stack *raw)
 			raw->kernel = at + 1;
 			count = &raw->nr_kernel;
 		} else if (*at == PERF_CONTEXT_USER) {
+			/* The rest is whatever the program had there, and may look like a marker. */
 			raw->user = at + 1;
-			count = &raw->nr_user;
+			raw->nr_user = chain->addresses + chain->nr_addresses - raw->user;
+			return;
 		}
 	}
 }
@@ -138,7 +164,7 @@ stack_id callchain_resolve(struct machine *machine, const struct sample *sample,
 	bool whole;
 
 	split_chain(chain, &raw);
-	whole = raw.nr_kernel + raw.nr_user < PERF_MAX_STACK_DEPTH;
+	whole = raw.nr_kernel + raw.nr_user < (chain->max_frames ?: PERF_MAX_STACK_DEPTH);
 	if (raw.nr_user || chain->user_registers)
 		raw.space = spaces_find(machine->spaces, sample->pid);
 	if (request->user == UNWIND_CALLER && chain->user_registers) {

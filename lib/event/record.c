@@ -59,6 +59,7 @@ void record_decode_any(const struct sample_record *record, const struct perf_eve
 	if (type & PERF_SAMPLE_READ)
 		take_reading(&at, attr, chain);
 	if (type & PERF_SAMPLE_CALLCHAIN) {
+		chain->max_frames = attr->sample_max_stack;
 		chain->nr_addresses = *at++;
 		chain->addresses = at;
 		at += chain->nr_addresses;

@@ -16,6 +16,7 @@ struct sample_chain {
 	const void *user_stack;
 	size_t user_stack_bytes;
 
+	u16 max_frames;			     /* at which the kernel stops; 0 for its default */
 	u8 cpu_mode;			     /* PERF_RECORD_MISC_USER and so on */
 	const struct group_reading *reading; /* of the counters that it leads */
 	/* With event.reads_count. An inherited counter is one for each thread. */
