@@ -155,6 +155,15 @@ void capture_free(struct capture *capture)
 	free(capture);
 }
 
+static struct capture_ring *ring_of(struct capture *capture, int cpu)
+{
+	struct capture_ring *ring = capture->rings;
+
+	while (ring->input.ring.cpu != cpu)
+		ring++;
+	return ring;
+}
+
 /* Reads one descriptor, and books what it has gained. */
 static void account(struct capture *capture, const struct evlist *evlist,
 		    struct descriptor *descriptor)
@@ -168,6 +177,8 @@ static void account(struct capture *capture, const struct evlist *evlist,
 	};
 
 	descriptor_read(descriptor);
+	if (descriptor->lost != before.lost)
+		ring_of(capture, descriptor->cpu)->lost_counted += descriptor->lost - before.lost;
 	if (!sample.event)
 		capture->lost_task_records += descriptor->lost - before.lost;
 	else if (!capture->started)
@@ -188,17 +199,11 @@ static void account_all(struct capture *capture)
 
 u64 capture_count_losses(struct capture *capture, int cpu)
 {
-	u64 lost = 0;
-
-	vec_for_each(evlist, &capture->evlists) {
-		vec_for_each(descriptor, &(*evlist)->descriptors) {
-			if (descriptor->cpu != cpu)
-				continue;
-			account(capture, *evlist, descriptor);
-			lost += descriptor->lost;
-		}
-	}
-	return lost;
+	vec_for_each(evlist, &capture->evlists)
+		vec_for_each(descriptor, &(*evlist)->descriptors)
+			if (descriptor->cpu == cpu)
+				account(capture, *evlist, descriptor);
+	return ring_of(capture, cpu)->lost_counted;
 }
 
 void capture_start(struct capture *capture)

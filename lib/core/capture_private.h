@@ -19,6 +19,7 @@ struct capture_ring {
 	struct watch watch;
 	struct capture *capture;
 	u64 lost_announced; /* by its loss records */
+	u64 lost_counted;   /* by its descriptors, those that were closed included */
 };
 
 struct capture {

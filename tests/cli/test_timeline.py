@@ -225,6 +225,53 @@ def test_a_loss_is_counted_and_marked():
     assert trace.lossy_cpus and len(trace.samples) < 5000 <= len(trace.samples) + trace.lost_samples
 
 
+# Lines of input start a thread, have it make 5,000 calls and end, and have the leader make as many.
+TWO_BURSTS = """
+import os, threading
+def burst():
+    input()
+    [os.getppid() for _ in range(5000)]
+print(flush=True)
+input()
+thread = threading.Thread(target=burst)
+thread.start()
+print(flush=True)
+thread.join()
+print(flush=True)
+burst()
+print(flush=True)
+input()
+"""
+
+
+def test_losses_add_up_after_a_thread_that_had_some_is_gone():
+    def burst_unread():
+        tool.send_signal(signal.SIGSTOP)
+        wait_until(lambda: ") T " in Path(f"/proc/{tool.pid}/stat").read_text(), "the stop")
+        print(file=target.stdin, flush=True)
+        target.stdout.readline()
+        tool.send_signal(signal.SIGCONT)
+
+    def descriptors():
+        return len(os.listdir(f"/proc/{tool.pid}/fd"))
+
+    with started("taskset", "-c", CPU, "/usr/bin/python3", "-c", TWO_BURSTS,
+                 stdin=subprocess.PIPE) as target:
+        target.stdout.readline()
+        with running("trace", "--format", "json", "-m", 1, "-e", CALL, "--export", "t.pftrace",
+                     "-o", "out", "--ptrace", "-p", target.pid) as tool:
+            print(file=target.stdin, flush=True)
+            target.stdout.readline()
+            with_both_threads = descriptors()
+            burst_unread()
+            wait_until(lambda: descriptors() < with_both_threads, "the thread's events to close")
+            burst_unread()
+            tool.terminate()
+            finish(tool)
+    trace = Trace("t.pftrace")
+    assert len(trace.samples) + trace.lost_samples >= 10000
+
+
 def test_each_snapshot_stands_alone_and_holds_only_its_window():
     with gated("nervous", 25) as target:
         with running("timeline", "--last", "100ms", "-e", trigger_on(target) + "stack/") as tool:
