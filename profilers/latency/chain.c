@@ -151,6 +151,32 @@ static int check_roles(struct prof_dev *dev, const struct group *group, u64 role
 			   dev->events.at[group->first]->full_name, role == 1 ? "start" : "end");
 }
 
+static bool is_call_of(const struct event *any, const struct event *one)
+{
+	const char *side = skip_prefix(any->full_name, "raw_syscalls:");
+
+	return side && skip_prefix(one->full_name, "syscalls:") && skip_prefix(one->name, side);
+}
+
+/* The kernel makes both kinds of event from one hit, in an order that it does not promise. */
+static int check_syscall_kinds(struct prof_dev *dev, const struct event *a, const struct event *b,
+			       struct error *err)
+{
+	if (!chain_traces(a) || !chain_traces(b) || !(is_call_of(a, b) || is_call_of(b, a)) ||
+	    !same_text(chain_key(dev, a), chain_key(dev, b)))
+		return 0;
+	if (!a->filter_text && !b->filter_text)
+		return error_usage(err,
+				   "%s and %s are one hit, which could pair with itself; take both "
+				   "from raw_syscalls, or both from syscalls",
+				   a->full_name, b->full_name);
+	output_warn(dev->output,
+		    "%s: %s and %s are one hit, which can pair with itself unless their filters "
+		    "exclude each other",
+		    dev->monitor->name, a->full_name, b->full_name);
+	return 0;
+}
+
 static int check_link(struct prof_dev *dev, const struct group *from, const struct group *to,
 		      struct error *err)
 {
@@ -163,6 +189,10 @@ static int check_link(struct prof_dev *dev, const struct group *from, const stru
 				   "keys or filters, or time the gaps between hits with one -e and "
 				   "--cycle",
 				   start->full_name);
+	for (size_t i = from->first; from != to && i <= from->last; i++)
+		for (size_t j = to->first; j <= to->last; j++)
+			if (check_syscall_kinds(dev, dev->events.at[i], dev->events.at[j], err) < 0)
+				return -EINVAL;
 	return check_roles(dev, from, 1, err) ?: check_roles(dev, to, 2, err);
 }
 

@@ -191,6 +191,8 @@ def test_text_has_the_columns_and_the_bars():
     (["-e", ENTER, "-e", f"{EXIT}//untraced/"], "only one -e has a traced event"),
     (["-e", f"{ENTER}//untraced/", "--cycle"], "every event is untraced"),
     (["-e", ENTER, "-e", ENTER], "would pair with itself"),
+    (["-e", "raw_syscalls:sys_enter", "-e", ENTER, "-k", "common_pid"], "are one hit"),
+    (["-e", EXIT, "-e", "raw_syscalls:sys_exit", "-k", "common_pid"], "are one hit"),
     (["-e", f"{ENTER}//role=2/", "-e", EXIT], "start a pair"),
     (["-e", ENTER, "-e", f"{EXIT}//role=1/"], "end a pair"),
     (["-e", f"{ENTER}//key=pid/", "-e", EXIT], f"{EXIT} has none"),
