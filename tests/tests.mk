@@ -46,6 +46,14 @@ fuzz:
 	@scripts/setup build test
 	@$(MAKE) $(JOBS) FUZZ=1 $(FUZZERS:%=fuzz-long/%)
 
+test-arm64:
+	@scripts/setup build test arm64
+	@+scripts/test-arm64 $(JOBS)
+
+emulate-unit: $(UNIT_TESTS:%=emulate/%)
+emulate/%: % $(TEST_WORKLOADS)
+	@$(EMULATOR) $< 2>&1
+
 test-programs: $(KSCOPE) $(O)/guide $(O)/bare $(UNIT_TESTS) $(TEST_WORKLOADS)
 
 test-unit: $(UNIT_TESTS) $(TEST_WORKLOADS)
@@ -95,3 +103,4 @@ build/bench/floor: tests/bench/floor.c build/bench/floor.bpf.o build/bench/floor
 include tests/fuzz/fuzz.mk tests/lint.mk
 
 .PHONY: demo test soak fuzz bench lint test-programs test-unit test-cli test-guest test-package
+.PHONY: test-arm64 emulate-unit

@@ -173,7 +173,8 @@ static void dead_names_last_a_bounded_while(void **state)
 	}
 	assert_string_equal(comms_get(comms, reborn, 0), "a name that is ");
 	assert_string_equal(comms_get(comms, first, 0), "<...>");
-	assert_string_equal(comms_get(comms, getpid(), 0), "base_test");
+	assert_string_equal(comms_get(comms, getpid(), 0),
+			    is_emulated() ? "qemu-aarch64" : "base_test");
 	assert_string_equal(comms_get(comms, 0, 3), "swapper/3");
 	comms_free(comms);
 }

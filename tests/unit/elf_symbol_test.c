@@ -3,6 +3,7 @@
 #include "unit.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 
@@ -41,10 +42,14 @@ static void expect_refusal(const char *path, const char *name, const char *messa
 
 static const char *libc_path(void)
 {
+	static char path[PATH_MAX];
 	Dl_info info;
 
 	assert_true(dladdr(dlsym(RTLD_NEXT, "getppid"), &info));
-	return info.dli_fname;
+	/* qemu-user adds this prefix for the program alone, and nm must find the file too. */
+	snprintf(path, sizeof(path), "%s%s", is_emulated() ? getenv("QEMU_LD_PREFIX") : "",
+		 info.dli_fname);
+	return path;
 }
 
 static FILE *run(const char *command, const char *path)

@@ -159,6 +159,7 @@ static struct bench *bench_of(void **state)
 {
 	struct bench *bench = *state;
 
+	skip_if_emulated("bpf");
 	if (!bench->shared) {
 		print_message("this user may not use BPF\n");
 		skip();
@@ -354,7 +355,7 @@ static int setup(void **state)
 	bench->map_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(u32), sizeof(struct shared),
 				       1, &opts);
 	if (bench->map_fd < 0)
-		return bench->map_fd != -EPERM;
+		return bench->map_fd != -EPERM && !is_emulated();
 	bench->shared = mmap(NULL, sizeof(struct shared), PROT_READ | PROT_WRITE, MAP_SHARED,
 			     bench->map_fd, 0);
 	return bench->shared == MAP_FAILED;

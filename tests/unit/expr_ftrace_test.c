@@ -149,6 +149,7 @@ static void compare_with_kernel(struct fixture *fixture, const struct subject *s
 	event_vec events = {};
 	cpu_set_t here = {};
 
+	skip_if_emulated("perf_event_open");
 	if (geteuid()) {
 		print_message("tracepoints need root\n");
 		skip();

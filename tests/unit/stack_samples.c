@@ -103,6 +103,7 @@ void sampled_run(struct sampled *run, const char *const *command, enum sampled_t
 	__autoclose int event = -1;
 	volatile struct perf_event_mmap_page *ring;
 
+	skip_if_emulated("perf_event_open");
 	*run = (struct sampled){ launch(command, cpu), .spaces = spaces_new(NULL),
 				 .unwinder = unwinder_new() };
 	wait_until_stopped(run->pid);

@@ -163,6 +163,7 @@ static void a_bpf_program_loaded_meanwhile_keeps_its_name_once_unloaded(void **s
 	stack_id stack;
 	int program;
 
+	skip_if_emulated("bpf");
 	if (!streq(shell(w, "cat /proc/sys/net/core/bpf_jit_kallsyms 2>&1 || true"), "1")) {
 		print_message("net.core.bpf_jit_kallsyms is not 1\n");
 		skip();

@@ -81,6 +81,12 @@ static void every_linker_and_layout_agrees_with_nm(void **state)
 		u64 slide;
 
 		shell(w, "%s main.o library.o -o program", builds[i]);
+		if (is_emulated()) {
+			workshop_reset(w, false);
+			load(w, PID, "program");
+			assert_true(compare_with_nm(w, "program", PID, LOAD_BASE) >= 3);
+			continue;
+		}
 		slide = start_child(w, "./program") - address_of(w, "program", "outer");
 		assert_true(compare_with_nm(w, "program", w->child, slide) >= 3);
 		end_child(w);
@@ -124,6 +130,7 @@ static void the_vdso_has_names(void **state)
 	void *function = dlsym(vdso, "__vdso_clock_getres") ?: dlsym(vdso, "__kernel_clock_getres");
 	struct workshop *w = *state;
 
+	skip_if_emulated("vDSO");
 	assert_contains(name_at(w, getpid(), (uintptr_t)function), "clock_getres");
 	assert_int_equal(module_kind(w->frames.at[0]->module), MODULE_VDSO);
 	assert_string_equal(module_path(w->frames.at[0]->module), "[vdso]");

@@ -24,6 +24,20 @@ static inline u64 random_below(u64 *state, u64 bound)
 	return random_next(state) % bound;
 }
 
+/* scripts/test-arm64 runs the tests under qemu-user. */
+static inline bool is_emulated(void)
+{
+	return *(getenv("EMULATOR") ?: "");
+}
+
+static inline void skip_if_emulated(const char *lacking)
+{
+	if (!is_emulated())
+		return;
+	print_message("qemu-user has no %s\n", lacking);
+	skip();
+}
+
 #define assert_contains(text, part)                                            \
 	do {                                                                   \
 		const char *text_ = (text), *part_ = (part);                   \

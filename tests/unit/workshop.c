@@ -101,6 +101,7 @@ u64 start_child(struct workshop *w, const char *command)
 	char text[32] = "";
 	int in[2], out[2];
 
+	skip_if_emulated("children with mappings of their own");
 	assert_int_equal(pipe2(in, O_CLOEXEC) | pipe2(out, O_CLOEXEC), 0);
 	w->child = fork();
 	if (!w->child) {
