@@ -28,6 +28,8 @@
 #define SITE_FRESH_NS (2 * MSEC)
 
 #define NR_TURNS 32
+#define NR_HINTS 16384
+#define GOLDEN_RATIO 0x61c8864680b583ebULL
 
 const volatile bool follow, by_thread;
 const struct waits_thread blank;
@@ -35,6 +37,9 @@ const struct waits_thread blank;
 __u32 launched; /* the thread that joins at its exec, or 0 */
 __u32 nr_outsiders;
 __u64 nr_refused;
+
+/* By process id: whether any such thread was ever added. It spares the rest a look-up. */
+bool hints[NR_HINTS];
 
 /* By the address of the task, since an exec can change its id. */
 struct {
@@ -77,8 +82,11 @@ struct {
 static __always_inline struct waits_thread *find(struct task_struct *task)
 {
 	__u64 key = (__u64)task;
-	struct waits_thread *thread = bpf_map_lookup_elem(&threads, &key);
+	struct waits_thread *thread;
 
+	if (!hints[(__u32)task->tgid % NR_HINTS])
+		return NULL;
+	thread = bpf_map_lookup_elem(&threads, &key);
 	return thread && !thread->batch.exited ? thread : NULL;
 }
 
@@ -101,8 +109,10 @@ static __always_inline struct waits_thread *add(struct task_struct *task, __u8 d
 {
 	__u64 key = (__u64)task;
 	struct waits_thread *thread;
-	int ret = bpf_map_update_elem(&threads, &key, &blank, flags);
+	int ret;
 
+	hints[(__u32)task->tgid % NR_HINTS] = true;
+	ret = bpf_map_update_elem(&threads, &key, &blank, flags);
 	if (ret && !depth && !find(task))
 		__sync_fetch_and_add(&nr_refused, 1);
 	thread = ret ? NULL : find(task);
@@ -214,9 +224,7 @@ static __always_inline enum waits_state state_of(struct task_struct *task, unsig
 		return WAITS_STOPPED;
 	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
 		return WAITS_IO;
-	return (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE ?
-		       WAITS_UNINTERRUPTIBLE :
-		       WAITS_ASLEEP;
+	return (state & TASK_IDLE) == TASK_UNINTERRUPTIBLE ? WAITS_UNINTERRUPTIBLE : WAITS_ASLEEP;
 }
 
 /*
@@ -226,7 +234,8 @@ static __always_inline enum waits_state state_of(struct task_struct *task, unsig
 static __noinline int find_holder(__u32 number, __u64 from_ns, __u64 to_ns, int last)
 {
 	struct cpu *cpu = bpf_map_lookup_percpu_elem(&cpus, &(__u32){ 0 }, number);
-	__u64 at_ns = from_ns + ((to_ns - from_ns) >> 8) * (bpf_get_prandom_u32() & 0xff);
+	/* The low bits of a clock are random enough. */
+	__u64 at_ns = from_ns + ((to_ns - from_ns) >> 8) * ((to_ns * GOLDEN_RATIO) >> 56);
 
 	for (__u64 age = 1; cpu && age <= NR_TURNS && age <= cpu->nr_turns; age++) {
 		const struct turn *turn = &cpu->turns[(cpu->nr_turns - age) % NR_TURNS];
@@ -368,9 +377,12 @@ SEC("tp_btf/sched_waking")
 int BPF_PROG(kscope_waking, struct task_struct *task)
 {
 	struct waits_thread *thread = find(task);
-	struct task_struct *waker = bpf_get_current_task_btf();
+	struct task_struct *waker;
 
-	if (!thread || waker == task)
+	if (!thread)
+		return 0;
+	waker = bpf_get_current_task_btf();
+	if (waker == task)
 		return 0;
 	if (!is_own_work(ctx, waker)) {
 		thread->waker = WAITS_BY_INTERRUPT;

@@ -2,17 +2,7 @@
 /* What bpf/waits.bpf.c reads of the kernel. */
 #pragma once
 
-#define TASK_INTERRUPTIBLE 0x1
-#define TASK_UNINTERRUPTIBLE 0x2
-#define TASK_STOPPED_OR_TRACED 0xc
-#define TASK_DEAD 0x80
-#define TASK_WAKING 0x200
-#define TASK_NOLOAD 0x400
-#define TASK_FROZEN 0x8000
-
-#define PF_EXITING 0x4
-#define PF_IO_WORKER 0x10
-#define PF_KTHREAD 0x200000
+#include "task_flags.h"
 
 #define X86_USER32_CS 0x23
 #define ARM64_PSR_MODE32 0x10
@@ -76,6 +66,7 @@ struct sock {
 };
 
 struct socket {
+	struct file *file;
 	struct sock *sk;
 };
 

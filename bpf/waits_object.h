@@ -170,8 +170,12 @@ static __always_inline bool uses_loopback(struct task_struct *task, const struct
 {
 	struct file *file =
 		arguments_of(entry) == WAITS_FD ? file_of(task, entry->arguments[0]) : NULL;
-	struct socket *socket = BPF_CORE_READ(file, private_data);
+	struct socket *socket;
 
-	return object_of(file) == WAITS_ON_SOCKET &&
+	if (!file)
+		return false;
+	/* Only a socket points back, and its inode would be one more line to fetch. */
+	socket = BPF_CORE_READ(file, private_data);
+	return BPF_CORE_READ(socket, file) == file &&
 	       BPF_CORE_READ(socket, sk, sk_dst_cache, dev, flags) & IFF_LOOPBACK;
 }

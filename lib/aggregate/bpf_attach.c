@@ -3,6 +3,7 @@
 #include "aggregate/bpf_attach.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
@@ -10,6 +11,17 @@
 
 /* A process that never stops making threads would keep every listing different from the last. */
 #define MAX_LISTINGS 8
+
+u64 bpf_object_misses(const struct bpf_object *object)
+{
+	struct bpf_program *program;
+	u64 misses = 0;
+
+	bpf_object__for_each_program(program, object)
+		if (bpf_program__autoload(program))
+			misses += bpf_misses(bpf_program__fd(program));
+	return misses;
+}
 
 int bpf_refused(struct error *err, int code, const char *action)
 {

@@ -5,6 +5,8 @@
 #include "event/event.h"
 #include "target/target.h"
 
+struct bpf_object;
+
 typedef VEC(int) fd_vec;
 
 /* Both append the descriptors that they open to @fds, even on failure. */
@@ -14,6 +16,8 @@ int bpf_attach_event(int program, struct event *event, const struct target *targ
 
 /* The hits that the kernel kept from @program, because it would have run inside another. */
 u64 bpf_misses(int program);
+/* Likewise, for all the programs of a skeleton. */
+u64 bpf_object_misses(const struct bpf_object *object);
 
 /* Says "cannot @action", with the reason for the negative errno @code, and returns that. */
 int bpf_refused(struct error *err, int code, const char *action);

@@ -6,10 +6,10 @@
 
 #include "aggregate/bpf_attach.h"
 #include "bpf/follow.h"
+#include "bpf/task_flags.h"
 #include "follow.skel.h"
 #include "target/proc.h"
 
-#define PF_EXITING 0x4
 /* Of the fields that follow the name in /proc/TID/stat, from 1. */
 #define STAT_FLAGS_FIELD 7
 
@@ -122,13 +122,7 @@ int bpf_follow_map(const struct bpf_follow *follow)
 
 u64 bpf_follow_misses(const struct bpf_follow *follow)
 {
-	struct bpf_program *program;
-	u64 misses = 0;
-
-	bpf_object__for_each_program(program, follow->skeleton->obj)
-		if (bpf_program__autoload(program))
-			misses += bpf_misses(bpf_program__fd(program));
-	return misses;
+	return bpf_object_misses(follow->skeleton->obj);
 }
 
 bool bpf_follow_has_tasks(const struct bpf_follow *follow)

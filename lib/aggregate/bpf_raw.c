@@ -5,15 +5,7 @@
 #include <traceevent/event-parse.h>
 
 #include "arch/syscall_abi.h"
-
-/* From <linux/sched.h>. */
-#define TASK_UNINTERRUPTIBLE 0x2
-#define TASK_REPORT 0x7f
-#define TASK_REPORT_IDLE 0x80
-#define TASK_REPORT_MAX 0x100
-#define TASK_IDLE 0x402
-#define TASK_RTLOCK_WAIT 0x1000
-#define TASK_FROZEN 0x8000
+#include "bpf/task_flags.h"
 
 /* In the record of a single system call. */
 #define FIRST_PARAMETER_OFFSET 16

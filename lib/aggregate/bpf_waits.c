@@ -210,11 +210,5 @@ u64 bpf_waits_refused(const struct bpf_waits *waits)
 
 u64 bpf_waits_misses(const struct bpf_waits *waits)
 {
-	struct bpf_program *program;
-	u64 misses = 0;
-
-	bpf_object__for_each_program(program, waits->skeleton->obj)
-		if (bpf_program__autoload(program))
-			misses += bpf_misses(bpf_program__fd(program));
-	return misses;
+	return bpf_object_misses(waits->skeleton->obj);
 }
