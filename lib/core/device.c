@@ -217,7 +217,7 @@ void device_close(struct device *device, struct summary *summary)
 	device->closed = true;
 	device_last_report(device);
 
-	summary->engine = device->bpf_engine ? "bpf" : "ring";
+	summary->engine = device_engine_name(device);
 	summary->events = device_events(device);
 	if (device->dev.plan && device->dev.plan->pairs)
 		summarize_unpaired(&device->dev, summary);

@@ -64,7 +64,7 @@ static void dump_engine(const struct device *device, int indent, struct writer *
 		vec_for_each(event, &device->dev.events)
 			writer_printf(out, "\n%*sevent: %s", indent, "", (*event)->full_name);
 	} else {
-		writer_string(out, "ring");
+		writer_string(out, device_engine_name(device));
 	}
 	writer_printf(out, "\n%*sevents collected: %" PRIu64 "\n", indent, "",
 		      device_events(device));

@@ -126,12 +126,20 @@ static int open_bpf(struct device *device, struct error *err)
 	return r;
 }
 
+const char *device_engine_name(const struct device *device)
+{
+	return device->bpf_engine || device->dev.monitor->needs & NEEDS_BPF ? "bpf" : "ring";
+}
+
 int device_open_engine(struct device *device, struct error *err)
 {
 	struct prof_dev *dev = &device->dev;
 	enum engine_choice choice = dev->options->engine;
 	int r;
 
+	/* Its own programs fill the rings. */
+	if (dev->monitor->needs & NEEDS_BPF)
+		return open_capture(device, false, err);
 	if (choice != ENGINE_BPF && device->captured.len == 1 &&
 	    event_only_counts(device->captured.at[0]))
 		return open_capture(device, true, err);

@@ -46,7 +46,7 @@ void device_write_metrics(struct device *device, struct writer *out)
 
 	metric_write_heading(out, "kscope_info", "What is running");
 	writer_printf(out, "kscope_info{version=\"%s\",profiler=\"%s\",engine=\"%s\"} 1\n",
-		      KSCOPE_VERSION, dev->monitor->name, device->bpf_engine ? "bpf" : "ring");
+		      KSCOPE_VERSION, dev->monitor->name, device_engine_name(device));
 	metric_write(out, "kscope_events_total", "Events that were counted or delivered",
 		     (double)tally.events);
 	metric_write(out, "kscope_lost_events_total", "Events that were dropped, for any reason",

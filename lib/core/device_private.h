@@ -67,6 +67,7 @@ static inline struct device *to_device(struct prof_dev *dev)
 }
 
 /* device_engine.c */
+const char *device_engine_name(const struct device *device);
 int device_open_engine(struct device *device, struct error *err);
 /* Takes the engine's programs and rings away. */
 void device_free_bpf(struct device *device);

@@ -15,6 +15,7 @@ enum facility_bit {
 	NEEDS_COUNTERS = 1 << 7,
 	NEEDS_KVM = 1 << 8,
 	NEEDS_KCORE = 1 << 9,
+	NEEDS_BPF = 1 << 10, /* with BTF and the host's ids: it has programs of its own */
 };
 
 struct facility {

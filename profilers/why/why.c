@@ -49,6 +49,13 @@ static int check_options(const struct prof_dev *dev, struct error *err)
 	if (!prof_dev_by_thread(dev))
 		return error_usage(err,
 				   "why explains one program; give -p PID, -t TID or -- COMMAND");
+	if (dev->options->engine == ENGINE_RING)
+		return error_usage(err, "why works only in BPF; with --engine ring, task-state and "
+					"rundelay time the same waits");
+	if (dev->options->listen.any.sa_family != AF_UNSPEC)
+		return error_usage(err,
+				   "why reports once, so --listen would have nothing to serve; "
+				   "task-state and record can be scraped");
 	if (dev->options->interval_ns || dev->options->max_events)
 		return error_usage(err, "why reports once, on a whole run; for %s, give --duration",
 				   dev->options->interval_ns ? "-i" : "-N");
@@ -166,6 +173,7 @@ MONITOR(why) = {
 		"blocked on a sleep, lock, pipe, the network, the disk, a page fault or a child. "
 		"Under each large cause it shows the code, and who woke the thread or held its CPU.",
 	.examples = examples,
+	.needs = NEEDS_SAMPLING | NEEDS_KERNEL_MODE | NEEDS_BPF,
 	.options = options,
 	.state_size = sizeof(struct why),
 	/* A prime, so as not to keep step with a timer of the program's. */

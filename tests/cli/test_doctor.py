@@ -22,6 +22,7 @@ TRIALS = [
     ({"whole-cpus"}, ["profile", "--duration", "1ms"]),
     ({"tracepoints"}, ["trace", "-e", "sched:sched_switch", "--", "true"]),
     ({"tracepoints", "bpf", "host-pids"}, ["top", "--engine", "bpf", "-e", EVENT, "--", "true"]),
+    ({"sampling", "kernel-mode", "bpf", "btf", "host-pids"}, ["why", "--", "true"]),
     ({"kprobes"}, ["trace", "-e", "kprobe:do_exit", "--no-inherit", "--", "true"]),
     ({"uprobes"}, ["trace", "-e", f'uprobe:probed@"{KNOWN}"', "--no-inherit", "--", "true"]),
     ({"sampling", "kernel-mode"}, ["misc", "--", "true"]),
@@ -102,3 +103,8 @@ def test_a_build_without_sqlite_and_python_rules_out_their_profilers():
         found, runnable = finish(tool).clean().stdout.split("These can run:")
     assert "built without SQLite" in found and "built without Python" in found
     assert {"sql,", "python,", "trace,"} & set(runnable.split()) == {"trace,"}
+
+
+def test_why_is_ruled_out_by_bpf_and_not_by_tracefs():
+    assert "why" in findings("nobody")["bpf"]["rules_out"].split(", ")
+    assert "why" not in findings("nobody")["tracepoints"]["rules_out"].split(", ")
