@@ -118,8 +118,8 @@ static void percpu_stat_report(struct prof_dev *dev, struct report *report)
 	memset(state->totals, 0, sizeof(state->totals));
 	counting_report(dev, state->counters, report, report_cpu);
 
-	/* In JSON, a sum over the rows must not count anything twice. */
-	if (dev->output->format == FORMAT_JSON)
+	/* In JSON and metrics, a sum over the rows must not count anything twice. */
+	if (dev->output->format == FORMAT_JSON || dev->output->metrics)
 		return;
 	report_missing(report, "");
 	report_text(report, "[ALL]");

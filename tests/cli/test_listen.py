@@ -138,6 +138,13 @@ def test_lost_events_are_served():
     assert series["kscope_lost_events_total"] + series["kscope_events_total"] == 1000
 
 
+def test_a_total_row_is_not_counted_on_top_of_its_parts():
+    with listening("percpu-stat", "-i", 20) as agent:
+        cpus = wait_until(lambda: set(re.findall(r'cpu="([^"]*)"', agent.text())))
+        check_with_promtool(agent)
+    assert all(cpu.isdigit() for cpu in cpus)
+
+
 @contextlib.contextmanager
 def prometheus(directory, agents):
     config = (ROOT / "contrib" / "prometheus.yml").read_text().replace("15s", "200ms")
