@@ -3,6 +3,7 @@
 #pragma once
 
 #include "aggregate/bpf_waits.h"
+#include "core/loaded.h"
 #include "core/usage.h"
 #include "export/html.h"
 #include "export/svg.h"

@@ -113,6 +113,12 @@ enum cause cause_of(const struct calls *calls, const struct waits_cycle *cycle)
 	return cause_by_object(cycle, by_call);
 }
 
+bool cause_is_resource(enum cause cause)
+{
+	return cause == CAUSE_RUNNING || cause == CAUSE_RUNNABLE || cause == CAUSE_THROTTLED ||
+	       cause == CAUSE_DISK || cause == CAUSE_PAGE_FAULT;
+}
+
 bool cause_is_rest(const struct calls *calls, const struct waits_cycle *cycle, enum cause cause)
 {
 	return cause == CAUSE_SLEEP || cause == CAUSE_POLL || cause == CAUSE_CHILD ||

@@ -41,5 +41,7 @@ void calls_init(struct calls *calls);
 
 /* Why the thread was blocked. */
 enum cause cause_of(const struct calls *calls, const struct waits_cycle *cycle);
+/* Whether it is the use of a CPU or a disk, or the wait for one. */
+bool cause_is_resource(enum cause cause);
 /* Whether that is how a thread waits when it has nothing to do. */
 bool cause_is_rest(const struct calls *calls, const struct waits_cycle *cycle, enum cause cause);

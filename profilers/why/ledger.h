@@ -20,7 +20,7 @@
 
 struct stays {
 	u64 total_ns, count, max_ns;
-	u32 lengths[LENGTH_BITS]; /* counts, by the number of bits in the length */
+	u64 lengths[LENGTH_BITS]; /* counts, by the number of bits in the length */
 };
 
 struct lane {

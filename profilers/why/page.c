@@ -53,7 +53,7 @@ static void write_cause(const struct findings *findings, const struct finding *f
 	end_list(']', out);
 	writer_string(out, ",\"lengths\":[");
 	for (int bits = 0; bits < LENGTH_BITS; bits++)
-		writer_printf(out, "%u,", finding->stays.lengths[bits]);
+		writer_printf(out, "%" PRIu64 ",", finding->stays.lengths[bits]);
 	end_list(']', out);
 	writer_string(out, "},");
 }

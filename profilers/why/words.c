@@ -30,15 +30,12 @@ static void write_command(const struct prof_dev *dev, struct writer *out)
 	write_name(writer_text(&words), out);
 }
 
-static const pid_vec *ids_of(const struct target *target)
+static void write_ids(const struct prof_dev *dev, struct writer *out)
 {
-	return target->pids.len ? &target->pids : &target->tids;
-}
+	const pid_vec *ids = prof_dev_processes(dev);
 
-static void write_ids(const struct target *target, struct writer *out)
-{
-	vec_for_each(id, ids_of(target))
-		writer_printf(out, "%s%d", id == ids_of(target)->at ? "" : ",", *id);
+	vec_for_each(id, ids)
+		writer_printf(out, "%s%d", id == ids->at ? "" : ",", *id);
 }
 
 void words_title(const struct findings *findings, struct writer *out)
@@ -49,9 +46,9 @@ void words_title(const struct findings *findings, struct writer *out)
 		write_command(dev, out);
 		return;
 	}
-	write_name(comms_get(dev->machine->comms, ids_of(dev->target)->at[0], -1), out);
+	write_name(comms_get(dev->machine->comms, prof_dev_processes(dev)->at[0], -1), out);
 	writer_string(out, " (");
-	write_ids(dev->target, out);
+	write_ids(dev, out);
 	writer_char(out, ')');
 }
 
@@ -80,9 +77,11 @@ void words_remark(const struct findings *findings, const struct finding *finding
 				      percent(findings->kernel_ns, stays->total_ns));
 		return;
 	}
-	write_count(stays->count, "time", out);
-	if (stays->count == 1)
+	if (stays->count == 1) {
+		writer_string(out, "once");
 		return;
+	}
+	write_count(stays->count, "time", out);
 	writer_string(out, ", mean ");
 	write_duration(out, (double)stays->total_ns / (double)stays->count);
 	writer_string(out, ", max ");
@@ -107,10 +106,37 @@ static void write_unwatched_children(const struct ledger *ledger, struct writer 
 	}
 }
 
+/* Threads that wait for another of the target go no faster than that one does. */
+static enum cause cause_to_dig_into(const struct findings *findings)
+{
+	const struct finding *largest = &findings->causes[0];
+	const struct ledger *ledger = findings->ledger;
+	const struct clue *clue = largest->others.at;
+	const struct entry *entry;
+
+	if (largest->cause == CAUSE_RUNNABLE || !largest->others.len ||
+	    clue->total_ns < largest->stays.total_ns / 2)
+		return largest->cause;
+	entry = clue->entry;
+	for (int step = 0; entry && step < MAX_CHAIN; step++) {
+		const struct account *waker =
+			ledger_account(ledger, entry_key(ledger, entry)->other);
+		enum cause cause;
+
+		if (!waker || waker->outside || waker->idle)
+			break;
+		cause = account_main_cause(waker);
+		if (cause_is_resource(cause))
+			return cause;
+		entry = ledger_main_waker(ledger, waker, cause);
+	}
+	return largest->cause;
+}
+
 void words_advice(const struct findings *findings, struct writer *out)
 {
 	const struct prof_dev *dev = findings->ledger->dev;
-	enum cause cause = findings->causes[0].cause;
+	enum cause cause = cause_to_dig_into(findings);
 	__cleanup(writer_free) struct writer children = {};
 
 	if (!dev->target->on_exec &&
@@ -123,7 +149,7 @@ void words_advice(const struct findings *findings, struct writer *out)
 		return;
 	}
 	writer_string(out, dev->target->pids.len ? "--duration 10s -p " : "--duration 10s -t ");
-	write_ids(dev->target, out);
+	write_ids(dev, out);
 	writer_printf(out, "%s%s", writer_text(&children),
 		      children.len ? "  # with its children, which were not watched" : "");
 }

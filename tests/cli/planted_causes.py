@@ -3,6 +3,7 @@
 
 import os
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -41,30 +42,38 @@ def stolen_ns():
 
 class Planted:
     def __init__(self, mode, ms, *words, wrapper=()):
-        before_ns = stolen_ns()
+        before_ns, start_ns = stolen_ns(), time.monotonic_ns()
         self.result = kscope_json("why", "--", *wrapper, CAUSES, mode, ms, *words)
+        elapsed_ns = time.monotonic_ns() - start_ns
         self.stolen_ns = stolen_ns() - before_ns
         assert self.result.status == 0 and not self.result.summary["lost"], self.result.stderr
         tid, *own = map(int, re.search(r"^causes: (.*)", self.result.stderr, re.M)[1].split())
         self.own = dict(zip(["running", "runnable", "blocked"], own))
+        self.tid = tid
         self.seen = times(table(self.result, "threads", tid=tid))
         # Before main() and after it, the thread is watched but cannot measure.
         self.unmeasured_ns = sum(self.seen.values()) - sum(own)
-        assert self.unmeasured_ns > -1e6
+        assert -1e6 < self.unmeasured_ns < elapsed_ns - sum(own)
 
-    def check(self, seen_ns, kind):
+    def check(self, seen_ns, kind, only_in_main=False):
         planted_ns = self.own[kind]
-        assert (0.9 * planted_ns - self.stolen_ns <= seen_ns
-                <= 1.1 * planted_ns + self.stolen_ns + self.unmeasured_ns), (self.seen, self.own)
+        most_ns = 1.1 * planted_ns + self.stolen_ns + (0 if only_in_main else self.unmeasured_ns)
+        assert 0.9 * planted_ns - self.stolen_ns <= seen_ns <= most_ns, (self.seen, self.own)
 
     def check_first(self, cause, kind):
-        """On a busy machine or a fast disk, the thread itself may find that something else led."""
-        self.check(self.seen[cause], kind)
+        """On a busy machine or a fast disk, only what the thread itself found larger may lead."""
+        self.check(self.seen[cause], kind, cause in ("sleep", "lock", "pipe", "network"))
         rows = table(self.result, "why")
         assert sum(row["values"]["share"] for row in rows) == pytest.approx(1, abs=1e-6)
-        rivals_ns = sum(self.own.values()) - self.own[kind] + self.unmeasured_ns + self.stolen_ns
-        if self.own[kind] > 3 * rivals_ns:
-            assert rows[0]["key"]["cause"] == cause
+        ranking = [row["key"]["cause"] for row in rows]
+        # A culprit that is kept from its CPU for long is no longer idle.
+        queued_ns = sum(row["values"]["total_ns"]
+                        for row in table(self.result, "threads", cause="runnable")
+                        if row["labels"]["role"] == "active" and row["key"]["tid"] != self.tid)
+        rivals = {"running": self.own["running"], "runnable": self.own["runnable"] + queued_ns}
+        for rival in ranking[:ranking.index(cause)]:
+            most_ns = 1.1 * rivals.get(rival, 0) + self.unmeasured_ns + self.stolen_ns
+            assert most_ns >= self.seen[cause], (ranking, self.seen, self.own)
 
     def functions(self, cause):
         place = table(self.result, "places", cause=cause)[0]

@@ -37,9 +37,8 @@ def test_a_planted_wait_is_named_with_its_time_place_and_waker(case, on_disk):
 def test_a_busy_loop_is_running_in_user_code():
     run = Planted("cpu", MS)
     run.check_first("running", "running")
-    if run.own["running"] > 1e8:
-        assert "spin" in run.functions("running")[1]
-        assert table(run.result, "modes", mode="user")[0]["values"]["share"] > 0.5
+    assert "spin" in run.functions("running")[1]
+    assert table(run.result, "modes", mode="user")[0]["values"]["share"] > 0.5
 
 
 def test_noisy_neighbours_are_named():
@@ -169,6 +168,38 @@ def test_the_text_fits_a_screen_and_its_advice_runs(tmp_path, on_disk):
     assert kscope(*shlex.split(lines[-1])[1:], cwd=tmp_path).status == 0
 
 
+def test_the_advice_is_about_the_stage_that_a_pipeline_waits_for():
+    loop = "i=0; while [ $i -lt 150000 ]; do i=$((i + 1)); done"
+    readers = "exec 3<&0; " + "cat <&3 & " * 3 + "wait"
+    lines = kscope("why", "--", "sh", "-c", f"({loop}) | ({readers})").stdout.splitlines()
+    assert "waiting on a pipe" in lines[2]
+    # On a busy machine, the loop mostly waits for a CPU.
+    (doing,) = re.findall(r"woken by sh .*\n +which was (running|waiting for a CPU)",
+                          "\n".join(lines))
+    assert lines[-1].split()[1] == ("record" if doing == "running" else "rundelay")
+
+
+def test_threads_beyond_the_limit_are_summed_by_name():
+    limit, threads = 4096, 4200
+    code = (f"import threading, time\nfor _ in range({threads}):\n"
+            "    thread = threading.Thread(target=time.sleep, args=(1e-5,))\n"
+            "    thread.start(); thread.join()")
+    result = kscope_json("why", "--no-user-callchain", "--", sys.executable, "-c", code)
+    assert result.status == 0 and not result.summary["lost"]
+    # Wakers outside the target take places too.
+    assert len({row["key"]["tid"] for row in table(result, "threads")} - {0}) <= limit
+    own = {row["key"]["tid"] for row in table(result, "threads", cause="running")
+           if row["labels"]["role"] != "waker"} - {0}
+    shared = table(result, "threads", tid=0, cause="running")
+    assert limit - 200 < len(own) <= limit
+    assert sum(row["values"]["count"] for row in shared) >= threads + 1 - len(own)
+
+
+def test_it_says_that_it_runs_in_bpf():
+    for words in [], ["--engine", "bpf"]:
+        assert kscope_json("why", *words, "--", "true").summary["engine"] == "bpf"
+
+
 def test_the_advice_for_every_cause_is_a_valid_command(tmp_path):
     source = (ROOT / "profilers/why/cause.c").read_text()
     commands = set(re.findall(r'"((?:[a-z-]+) -[^"]*)"', source))
@@ -202,7 +233,9 @@ def test_time_that_a_full_ring_hid_is_called_lost():
 
 
 @pytest.mark.parametrize("words, remedy", [
-    ([], "-p PID"), (["-C", "0"], "-p PID"), (["-i", "100", "--", "true"], "--duration")])
+    ([], "-p PID"), (["-C", "0"], "-p PID"), (["-i", "100", "--", "true"], "--duration"),
+    (["--engine", "ring", "--", "true"], "task-state"),
+    (["--listen", "0", "--", "true"], "can be scraped")])
 def test_misuse_names_the_remedy(words, remedy):
     result = kscope("why", *words)
     assert result.status == 2 and remedy in result.stderr

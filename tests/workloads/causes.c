@@ -256,6 +256,7 @@ int main(int argc, char **argv)
 	const struct mode *mode = modes;
 	struct times first, last;
 	int64_t end_ns;
+	clockid_t clock;
 
 	/* Code that is read in on demand would be a cause of its own. It is no error to be refused. */
 	mlockall(MCL_CURRENT);
@@ -271,10 +272,12 @@ int main(int argc, char **argv)
 		start(idle, "pool");
 	if (mode->prepare)
 		mode->prepare();
-	end_ns = clock_ns(CLOCK_MONOTONIC) + strtoll(argv[2], NULL, 10) * 1000000;
+	/* On a busy machine, a loop would get only a part of the time that passes. */
+	clock = strcmp(mode->name, "cpu") == 0 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
+	end_ns = clock_ns(clock) + strtoll(argv[2], NULL, 10) * 1000000;
 	do
 		mode->step();
-	while (clock_ns(CLOCK_MONOTONIC) < end_ns);
+	while (clock_ns(clock) < end_ns);
 	last = measure();
 	fprintf(stderr, "causes: %d %lld %lld %lld\n", gettid(),
 		(long long)(last.running_ns - first.running_ns),

@@ -32,7 +32,7 @@ def test_a_cpu_quota_of_an_ancestor_is_throttling(mount):
     (root / "quota/cgroup.subtree_control").write_text("+cpu")
     (root / "quota/cpu.max").write_text("15000 100000")
     enter = f'echo 0 >{root}/quota/inner/cgroup.procs; "$@"'
-    run = Planted("cpu", 1500, wrapper=["sh", "-c", enter, "sh"])
+    run = Planted("cpu", 225, wrapper=["sh", "-c", enter, "sh"])
     stat = dict(line.split() for line in (root / "quota/cpu.stat").read_text().splitlines())
     assert table(run.result, "why")[0]["key"]["cause"] == "throttled"
     assert run.seen["throttled"] <= 1.1e3 * int(stat["throttled_usec"])
