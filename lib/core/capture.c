@@ -311,6 +311,7 @@ struct evlist *capture_follow(struct capture *capture, struct thread thread)
 				&err);
 	if (r == 0) {
 		members_add(&capture->members, thread);
+		capture->members.nr_born++;
 		return *vec_last(&capture->evlists);
 	}
 	if (r != -ESRCH)
@@ -329,6 +330,11 @@ void capture_unfollow(struct capture *capture, struct evlist *evlist)
 			return;
 		}
 	}
+}
+
+u64 capture_births(const struct capture *capture)
+{
+	return capture->members.nr_born;
 }
 
 u64 capture_exits(const struct capture *capture)

@@ -18,7 +18,7 @@ static const char *why_samples(const struct device *device)
 		return "this profiler looks at every event";
 	if (dev->plan->needs_samples)
 		return dev->plan->needs_samples;
-	if (device->sources.len)
+	if (device->sources.len || device->parent)
 		return "nested profilers are merged in user space";
 	if (dev->options->max_events)
 		return "-N stops at one event in particular";
@@ -212,6 +212,11 @@ const struct starts *prof_dev_starts(struct prof_dev *dev)
 	const struct ring_engine *engine = to_device(dev)->ring_engine;
 
 	return engine ? ring_engine_starts(engine) : NULL;
+}
+
+u64 prof_dev_births(struct prof_dev *dev)
+{
+	return to_device(dev)->capture ? capture_births(to_device(dev)->capture) : 0;
 }
 
 struct tally prof_dev_tally(struct prof_dev *dev)

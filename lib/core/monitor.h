@@ -26,9 +26,9 @@ enum monitor_flags {
 	MONITOR_KERNEL_STACKS = 1 << 8, /* -g leaves out the user half unless that is asked for */
 	/* Shows its progress, leaves Ctrl-C to its command, and lasts until every task has exited. */
 	MONITOR_RECORDER = 1 << 9,
-	MONITOR_STACKS_IF_ASKED = 1 << 14, /* an export does not imply -g */
+	MONITOR_STACKS_IF_ASKED = 1 << 10, /* an export does not imply -g */
 	/* Writes something for every hit, so the hits of that writing must not come back to it. */
-	MONITOR_ECHOES = 1 << 10,
+	MONITOR_ECHOES = 1 << 11,
 };
 
 struct monitor {

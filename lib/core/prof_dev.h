@@ -111,6 +111,8 @@ void prof_dev_fail(struct prof_dev *dev, struct error *err);
 
 /* What its engine has seen; the BPF engine's is as of the last report. */
 struct tally prof_dev_tally(struct prof_dev *dev);
+/* Threads that have joined a task target. In the BPF engine, known only with user stacks. */
+u64 prof_dev_births(struct prof_dev *dev);
 /* What is pending, if the ring engine is pairing events; else NULL. */
 const struct starts *prof_dev_starts(struct prof_dev *dev);
 

@@ -14,7 +14,6 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the stream is little-
 #define STREAM_MAJOR 1
 #define STREAM_MINOR 0
 #define STREAM_FRAME_MAX_BYTES (128 * 1024)
-#define STREAM_RECORD_MAX_BYTES UINT16_MAX
 #define STREAM_EVENTS_MAX 4096
 #define STREAM_CPUS_MAX 8192
 

@@ -38,10 +38,12 @@ void members_fork(struct members *members, struct thread parent, struct thread c
 			vec_swap_remove(&members->roots, root);
 	/* The parent may have come and gone between two listings of its process. */
 	if (members->follow &&
-	    (members_find(members, parent.tid) || pid_vec_has(&members->roots, parent.pid)))
+	    (members_find(members, parent.tid) || pid_vec_has(&members->roots, parent.pid))) {
+		members->nr_born += !known;
 		members_add(members, child);
-	else if (known && known->pid != child.pid)
+	} else if (known && known->pid != child.pid) {
 		hash_remove(&members->by_tid, &child.tid);
+	}
 }
 
 void members_exec(struct members *members, pid_t pid)

@@ -22,7 +22,7 @@ struct members {
 		pid_t tid;
 		u64 time_ns;
 	} left[MEMBERS_LEFT_MAX]; /* the latest, in a circle */
-	size_t nr_left;
+	size_t nr_left, nr_born;
 };
 
 void members_init(struct members *members, const struct target *target);

@@ -33,6 +33,27 @@ static void plan_timing(struct prof_dev *dev, struct probed *probed)
 		probed->durations = histogram_new(false);
 }
 
+/* The unwinder of exceptions cannot get past the address that a return probe puts on the stack. */
+static void warn_of_exceptions(struct prof_dev *dev)
+{
+	const struct calls *calls = dev->state;
+	bool throws = false;
+
+	vec_for_each(file, &calls->search.files.all)
+		throws |= skip_prefix(basename((*file)->path), "libstdc++") ||
+			  skip_prefix(basename((*file)->path), "libc++");
+	vec_for_each(probed, &calls->probed) {
+		if (throws && probed->durations && !probed->function->may_throw) {
+			output_warn(
+				dev->output,
+				"the target has C++ code: an exception that passes through %s, or "
+				"another C function that is timed, will end it",
+				probed->function->name);
+			return;
+		}
+	}
+}
+
 static void add_function(struct prof_dev *dev, const struct function *function)
 {
 	struct calls *calls = dev->state;
@@ -169,6 +190,7 @@ int calls_add_probes(struct prof_dev *dev, struct error *err)
 		output_gap(dev->output, "%s", *gap);
 	vec_for_each(function, &search->found)
 		add_function(dev, function);
+	warn_of_exceptions(dev);
 	while (calls->args && arch_dumped_registers[calls->nr_registers].name)
 		calls->nr_registers++;
 

@@ -105,11 +105,13 @@ void calls_report_coverage(struct prof_dev *dev, struct report *report)
 					   .measure = COLUMN_FIGURE));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "threads_at_start", "THREADS",
 					   .measure = COLUMN_LEVEL));
+	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "threads_born", "BORN"));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "unattributed", "UNATTRIBUTED"));
 	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "counts", "COUNTS"));
 	report_unsigned(report, dev->options->duration_ns);
 	report_unsigned(report, prof_dev_now(dev) - calls->started_ns);
 	report_unsigned(report, calls->nr_threads);
+	report_unsigned(report, prof_dev_births(dev));
 	report_unsigned(report, calls->unattributed);
 	report_text(report, are_lower_bounds(dev) ? "lower bounds" : "exact");
 }

@@ -233,6 +233,7 @@ MONITOR(ldlat_loads) = {
 	.defaults = &defaults,
 	.open = loads_open,
 	.sample = ldlat_sample,
+	.print = print_access,
 	.report = ldlat_report,
 	.close = ldlat_close,
 };
@@ -254,6 +255,7 @@ MONITOR(ldlat_stores) = {
 	.defaults = &defaults,
 	.open = stores_open,
 	.sample = ldlat_sample,
+	.print = print_access,
 	.report = ldlat_report,
 	.close = ldlat_close,
 };

@@ -129,6 +129,18 @@ static void split_lock_start(struct prof_dev *dev)
 		output_gap(dev->output, "cannot start the process of --test: %s", strerror(errno));
 }
 
+static void print_lock(struct prof_dev *dev, const struct sample *sample)
+{
+	struct split_lock *state = dev->state;
+	const struct event_field fields[] = {
+		{ "symbol", "ip ", .text = hardware_symbol(dev, sample, &state->symbol) },
+		{ "mode", " in ", .text = modes[sample->chain->cpu_mode] ?: "unknown" },
+		{},
+	};
+
+	prof_dev_print_fields(dev, sample, fields);
+}
+
 static void split_lock_sample(struct prof_dev *dev, const struct sample *sample)
 {
 	struct place place = { sample->ip, sample->chain->cpu_mode };
@@ -138,13 +150,7 @@ static void split_lock_sample(struct prof_dev *dev, const struct sample *sample)
 
 	++*(samples ?: &state->turned_away);
 	if (dev->output->verbosity > 0 || event_has_stack(sample->event))
-		prof_dev_print_fields(
-			dev, sample,
-			(struct event_field[]){
-				{ "symbol", "ip ",
-				  .text = hardware_symbol(dev, sample, &state->symbol) },
-				{ "mode", " in ", .text = modes[place.mode] ?: "unknown" },
-				{} });
+		print_lock(dev, sample);
 }
 
 static void report_places(struct prof_dev *dev, struct report *report)
@@ -235,6 +241,7 @@ MONITOR(split_lock) = {
 	.open = split_lock_open,
 	.start = split_lock_start,
 	.sample = split_lock_sample,
+	.print = print_lock,
 	.report = split_lock_report,
 	.close = split_lock_close,
 };

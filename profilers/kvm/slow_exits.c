@@ -301,6 +301,7 @@ MONITOR(slow_exits) = {
 	.defaults = &(const struct slow_exits){ .threshold_ns = NSEC_PER_MSEC },
 	.open = slow_exits_open,
 	.sample = slow_exits_sample,
+	.print = prof_dev_print_event,
 	.report = slow_exits_report,
 	.statistics = latency_statistics,
 	.close = slow_exits_close,

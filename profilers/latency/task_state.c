@@ -355,6 +355,7 @@ MONITOR(task_state) = {
 	.state_size = sizeof(struct task_state),
 	.open = task_state_open,
 	.start = latency_start,
+	.print = prof_dev_print_event,
 	.drained = latency_drained,
 	.report = latency_report,
 	.statistics = latency_statistics,

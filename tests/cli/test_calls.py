@@ -356,6 +356,22 @@ def test_an_exception_passes_through_timed_functions(functions, tmp_path):
     assert "5 calls of outer are not timed" in result.stderr
 
 
+def test_timing_a_c_function_in_a_cpp_program_draws_a_warning(tmp_path):
+    subprocess.run(["g++", "-xc++", "-", "-o", tmp_path / "mixed"], check=True, text=True, input="""
+        extern "C" void plain() {}
+        int main() { try { plain(); throw 1; } catch (int) {} }
+        """)
+    result = calls("plain", "--latency", "--", tmp_path / "mixed")
+    assert hits(result) == {"plain": 1}
+    assert "an exception that passes through plain" in result.stderr
+
+
+@pytest.mark.parametrize("how", [["--engine", "ring"], ["--engine", "bpf"], ["--ptrace"]])
+def test_coverage_says_how_many_threads_were_born(how):
+    result = calls("main", *how, "--", KNOWN, "churn", 1, 7).clean()
+    assert rows(result, "coverage")[0]["threads_born"] == 7
+
+
 def test_a_call_that_is_left_by_longjmp_is_counted_but_not_timed():
     result = scripted("escapes 100", "maybe_escape,_setjmp", "--latency")
     assert hits(result)["maybe_escape"] == 100

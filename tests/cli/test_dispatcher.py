@@ -83,6 +83,14 @@ def test_threads_born_after_the_limit_are_not_called_missed():
         assert (result.summary["events"], result.summary["gaps"]) == (5, [])
 
 
+def test_a_profiler_with_a_plan_forwards_its_events_and_still_reports():
+    result = kscope_json("trace", "-e", "syscalls:sys_enter_clock_nanosleep,task-state/-S/", "--",
+                         KNOWN, "sleeps", 5, 20_000).clean()
+    names = [event["event"] for event in result.objects("event")]
+    assert names.count("syscalls:sys_enter_clock_nanosleep") == 5
+    assert names.count("sched:sched_switch") >= result.totals("state", "calls")["S"] == 5
+
+
 def test_the_run_ends_with_its_only_source():
     result = kscope_json("trace", "-e", "trace/-e sched:sched_switch -N 3/").clean()
     assert (len(result.objects("event")), result.summary["stop"]) == (3, "max-events")

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import KNOWN, KSCOPE, ROOT, SANITIZED, finish, kscope, kscope_json, started
+from listening import CONFINED
 
 EVENT = "syscalls:sys_enter_getppid"
 USERS = {
@@ -32,7 +33,7 @@ TRIALS = [
 
 def run_as(user, *words):
     with open(KSCOPE) as program, started(*USERS[user], f"/proc/self/fd/{program.fileno()}", *words,
-                                          pass_fds=[program.fileno()], cwd="/") as tool:
+                                          pass_fds=[program.fileno()], cwd="/", **CONFINED) as tool:
         return finish(tool)
 
 

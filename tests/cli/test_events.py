@@ -53,7 +53,6 @@ MISTAKES = [
     (f"{WAKEUP}//exec=prio+/", f"exec= of {WAKEUP}", None),
     (f"{WAKEUP}//push=99999/", "the port 99999 is over 65535", "99999"),
     (f"{WAKEUP}//pull=host:1/", "host:1 is not a numeric address", "host:1"),
-    (f"{WAKEUP}//vm=guest/", "vm= is about pulled hits", "vm"),
     ("uprobe:main", "write uprobe:FUNCTION@PATH", "uprobe"),
     ("uprobe:/bin/sh:main", "write uprobe:FUNCTION@PATH", "uprobe"),
     ("uprobe:main@/no/such/file", "cannot find /no: No such file", "uprobe"),

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""A hostile target or machine gives a right result or a stated gap, and the target is not harmed."""
+"""Each fault gives a right result or a stated gap, and the target is not harmed."""
 
 import contextlib
 import os
@@ -15,6 +15,7 @@ import pytest
 from gated import gated, release, status_of
 from harness import (ENGINES, KNOWN, KSCOPE, SANITIZED, WORKLOADS, Result, finish, kscope_json,
                      running, started, wait_until)
+from listening import CONFINED, confined
 
 EVENT, COUNT = "syscalls:sys_enter_getppid", "sys_enter_getppid"
 PROBE = f'uprobe:work@"{WORKLOADS / "gated"}"'
@@ -177,8 +178,16 @@ def only(*capabilities):
 
 
 @engines
-def test_perfmon_and_bpf_are_capability_enough_even_with_no_locked_memory(engine):
-    result = run(*only("perfmon", "bpf"), KSCOPE, *counting(engine, "--", KNOWN, "churn", 10, 5),
+def test_perfmon_and_bpf_are_capability_enough(engine):
+    result = run(*only("perfmon", "bpf"), KSCOPE, *counting(engine, "--", KNOWN, "churn", 10, 5))
+    assert total(result.clean()) == 50
+
+
+@engines
+def test_no_locked_memory_is_needed(engine):
+    # Each user may lock a little for perf, and other runs may have used up root's share.
+    result = run(*confined(["CAP_PERFMON", "CAP_BPF", "CAP_DAC_READ_SEARCH"]),
+                 *counting(engine, "--", KNOWN, "churn", 10, 5), **CONFINED,
                  **limited(resource.RLIMIT_MEMLOCK, 0))
     assert total(result.clean()) == 50
 

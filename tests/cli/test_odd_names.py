@@ -31,8 +31,8 @@ RUNS = {
     "calls": (["--func", "probed", "--each", "-g"], ["calls", 4]),
     "breakpoint": (["watched/8:w", "-g"], ["writes", 2]),
     "kmemleak": (["-g", "--comm"], ["leaks", 3]),
-    "sql": (["-e", "sched:sched_process_exec", "--query", "select filename from sched_process_exec"],
-            CALLS),
+    "sql": (["-e", "sched:sched_process_exec", "--query",
+             "select filename from sched_process_exec"], CALLS),
 }
 
 
@@ -65,7 +65,7 @@ def test_json_has_it_whole(run, profiler):
 
 
 def test_system_does_not_let_the_shell_read_it(run, tmp_path):
-    run("trace", "-e", f'syscalls:sys_enter_exit_group//exec=system("printf %%s %s >seen", _comm)/')
+    run("trace", "-e", 'syscalls:sys_enter_exit_group//exec=system("printf %%s %s >seen", _comm)/')
     assert (tmp_path / "seen").read_bytes() == NAME
     assert not (tmp_path / "x").exists()
 

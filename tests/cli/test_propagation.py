@@ -73,6 +73,11 @@ def serving(*words, source=f"{EXEC}//pull=PORT/"):
                 yield tool, connection
 
 
+def test_vm_without_pull_is_refused():
+    result = kscope("trace", "-e", "sched:sched_wakeup//vm=guest/")
+    assert (result.status, "add pull=SOURCE" in result.stderr) == (2, True)
+
+
 def test_a_replay_prints_what_the_sender_saw():
     both = f"{EXEC}//push=out/,{EXEC}"
     live = kscope("trace", "-e", both, "--", "sh", "-c", "/bin/true; /bin/true").clean()

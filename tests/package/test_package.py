@@ -42,7 +42,8 @@ def test_the_package_has_the_programs_version(usr, tmp_path):
 def test_it_counts_under_the_name_perf_prof(usr, engine, tmp_path):
     (tmp_path / "perf-prof").symlink_to(usr / "bin/kscope")
     result = run_alone(tmp_path / "perf-prof", "top", "--format", "json", "--engine", engine, "-e",
-                       "raw_syscalls:sys_enter//key=id/", "--", KNOWN, "churn", 100, 5, cwd=tmp_path)
+                       "raw_syscalls:sys_enter//key=id/", "--", KNOWN, "churn", 100, 5,
+                       cwd=tmp_path)
     assert result.totals("id", "sys_enter")[GETPPID] == 500
 
 
