@@ -16,12 +16,31 @@ struct page {
 	size_t width;
 };
 
+/* Between plain quotes, the escape that shows a control character would be taken literally. */
+static void write_dollar_quoted(struct writer *out, const char *word)
+{
+	writer_string(out, "$'");
+	for (; *word; word++) {
+		if (iscntrl((u8)*word) || *word == '\'' || *word == '\\')
+			writer_printf(out, "\\x%02x", (u8)*word);
+		else
+			writer_char(out, *word);
+	}
+	writer_char(out, '\'');
+}
+
 void write_shell_word(struct writer *out, const char *word)
 {
-	bool plain = *word;
+	bool plain = *word, control = false;
 
-	for (const char *at = word; *at; at++)
+	for (const char *at = word; *at; at++) {
 		plain &= isalnum((u8)*at) || strchr("_-+=:,./@%", *at);
+		control |= iscntrl((u8)*at);
+	}
+	if (control) {
+		write_dollar_quoted(out, word);
+		return;
+	}
 	if (plain) {
 		writer_string(out, word);
 		return;

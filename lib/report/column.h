@@ -21,7 +21,7 @@ enum column_type {
 	COLUMN_ITEM,
 	/* Nanoseconds, which text shows as microseconds: name it "*_ns", and title it "*(us)". */
 	COLUMN_DURATION,
-	COLUMN_SHARE, /* for JSON only: billionths, which it shows as a fraction */
+	COLUMN_SHARE,	   /* for JSON only: billionths, which it shows as a fraction */
 	COLUMN_HUNDREDTHS, /* 1234 is 12.34, in JSON too */
 	/*
 	 * A distribution, drawn under its row; in JSON, an array beside "values". It has no title.

@@ -20,7 +20,7 @@ struct launch {
 	int socket; /* our go-ahead goes down it, and a failed exec's errno comes back */
 	bool released, exited;
 	bool loaded; /* launch_load() left it stopped */
-	int status; /* as a shell would give it */
+	int status;  /* as a shell would give it */
 };
 
 int launch_fork(struct launch *launch, const struct launch_options *options, struct error *err);

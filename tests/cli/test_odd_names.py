@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -90,3 +91,11 @@ def test_no_export_takes_it_for_markup(run, profiler, tmp_path):
         assert re.fullmatch(r"<u>[^;]*'[^;]*(;.+)? \d+", line)
     threads = json.loads(gzip.decompress((tmp_path / "a.json.gz").read_bytes()))["threads"]
     assert any(thread["name"].startswith("<u>") for thread in threads)
+
+
+def test_the_command_that_why_suggests_can_be_pasted():
+    word = "two\nlines, a 'quote' and a \\"
+    line = kscope("why", "--", "sh", "-c", "sleep 0.05", word).stdout.splitlines()[-1]
+    pasted = subprocess.run(["bash", "-c", f'set -- {line}; printf %s "${{@: -1}}"'], check=True,
+                            capture_output=True, text=True)
+    assert pasted.stdout == word

@@ -30,6 +30,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		vec_push(&words, strsep(&rest, " "));
 	if (fuzz_accepted(cmdline_parse(&words, &cmdline, &err), &err))
 		assert(cmdline->monitor || cmdline->options.help || cmdline->options.version);
-	parse_as_values(*vec_last(&words));
+	if (words.len)
+		parse_as_values(*vec_last(&words));
 	return 0;
 }

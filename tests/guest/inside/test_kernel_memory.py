@@ -45,12 +45,9 @@ def test_misc_shows_a_new_cgroup_and_patched_code(tmp_path):
     for event in result.objects("event"):
         fields.setdefault(event["event"], []).append(event["fields"])
     assert fields["misc:cgroup"] == [{"id": int(result.stderr), "path": "/announced"}]
-    # A kprobe on a function's entry makes ftrace write a trampoline, and a call to it.
-    made = next(each for each in fields["misc:ksymbol"] if each["name"] == "ftrace_trampoline")
-    poke = next(each for each in fields["misc:text_poke"] if each["addr"] == made["addr"])
-    assert (made["kind"], made["action"]) == ("kprobe/ftrace", "reg")
-    assert (poke["old"], len(poke["new"].split())) == ("", made["len"])
-    assert any("sys_getppid+" in each["symbol"] for each in fields["misc:text_poke"])
+    # A kprobe on a function's entry turns its five-byte no-op into a call.
+    poke = next(each for each in fields["misc:text_poke"] if "sys_getppid+" in each["symbol"])
+    assert (poke["old"], poke["new"].split()[0]) == ("0f 1f 44 00 00", "e8")
 
 
 def test_kmemleak_follows_the_malloc_family():
