@@ -134,6 +134,7 @@ install: $(KSCOPE) $(MAN_PAGES)
 		set -- $$(sed -n 's/^\.TH "\([^"]*\)" "\(.\)".*/\L\1 \2/p' $$page); \
 		install -D -m 644 $$page $(INSTALLED)/share/man/man$$2/$$1.$$2 || exit; \
 	done
+	ln -sf kscope-kvm-exit.1 $(INSTALLED)/share/man/man1/kscope-bpf:kvm_exit.1
 
 # From a copy, since dpkg-buildpackage cleans its tree and writes above it.
 deb:

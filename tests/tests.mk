@@ -65,7 +65,8 @@ test-cli: $(KSCOPE) $(O)/guide $(O)/bare $(TEST_WORKLOADS) $(PROFILER_CLI)
 test-guest: $(KSCOPE) $(TEST_WORKLOADS) $(UNIT_TESTS)
 	@$(PYTEST) tests/guest $(PYTEST_ARGS)
 
-test-package: deb $(KSCOPE) build/workloads/known
+test-package: deb
+	@$(MAKE) $(JOBS) $(KSCOPE) build/workloads/known
 	@$(PYTEST) tests/package $(PYTEST_ARGS)
 
 # kscope with the example profiler of the manual added.
