@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # sql and python load their libraries on use. Without the headers, each has only its monitor.c.
 PYTHON_PREFIX := $(shell pkg-config --variable=exec_prefix python3-embed 2>/dev/null)
-OPTIONAL := $(shell pkg-config --exists 'sqlite3 >= 3.38' && echo sql; \
-	pkg-config --exists 'python3-embed >= 3.10' && echo python)
+OPTIONAL := $(shell pkg-config --exists 'sqlite3 >= 3.38' 2>/dev/null && echo sql; \
+	pkg-config --exists 'python3-embed >= 3.10' 2>/dev/null && echo python)
 optional_sources = $(filter-out %/monitor.c,$(wildcard $(1:%=profilers/%/*.c)))
 APP_SOURCES := $(filter-out $(call optional_sources,$(filter-out $(OPTIONAL),sql python)),$(APP_SOURCES))
 
