@@ -164,7 +164,7 @@ stack_id callchain_resolve(struct machine *machine, const struct sample *sample,
 	bool whole;
 
 	split_chain(chain, &raw);
-	whole = raw.nr_kernel + raw.nr_user < (chain->max_frames ?: PERF_MAX_STACK_DEPTH);
+	whole = raw.nr_kernel + raw.nr_user < (size_t)(chain->max_frames ?: PERF_MAX_STACK_DEPTH);
 	if (raw.nr_user || chain->user_registers)
 		raw.space = spaces_find(machine->spaces, sample->pid);
 	if (request->user == UNWIND_CALLER && chain->user_registers) {
