@@ -69,9 +69,9 @@ def test_memory_and_descriptors_stay_flat(tmp_path):
             tool.terminate()
             assert finish(tool).status == 0
     assert b"sched_process_exit" in metrics
+    print(*(f"{name}, in KB and descriptors: {each}" for name, each in history.items()), sep="\n")
     for name, each in history.items():
         heap_kb, descriptors = zip(*each)
-        print(f"{name}: {heap_kb} KB, {descriptors} descriptors")
         assert heap_kb[-1] <= heap_kb[1] + SLACK_KB, name
         # A /proc file or a client's socket may be open for the moment.
         assert min(descriptors[-3:]) <= max(descriptors[:3]), name
