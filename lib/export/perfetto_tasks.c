@@ -131,11 +131,8 @@ void trace_tasks_exec(struct perfetto *perfetto, pid_t pid, const char *path, si
 void perfetto_add_all_tasks(struct perfetto *perfetto)
 {
 	__autovec thread_vec threads = {};
-	__autovec pid_vec pids = {};
 
-	proc_list("/proc", &pids);
-	vec_for_each(pid, &pids)
-		proc_list_threads(*pid, &threads);
+	proc_list_all_threads(&threads);
 	vec_for_each(thread, &threads)
 		trace_tasks_see(perfetto, thread->pid, thread->tid);
 }

@@ -97,11 +97,8 @@ const char *comms_get(struct comms *comms, pid_t tid, int cpu)
 void comms_load_all(struct comms *comms)
 {
 	__autovec thread_vec threads = {};
-	__autovec pid_vec pids = {};
 
-	proc_list("/proc", &pids);
-	vec_for_each(pid, &pids)
-		proc_list_threads(*pid, &threads);
+	proc_list_all_threads(&threads);
 	vec_for_each(thread, &threads)
 		comms_get(comms, thread->tid, -1);
 }

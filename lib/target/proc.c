@@ -32,6 +32,15 @@ void proc_list_threads(pid_t pid, thread_vec *threads)
 			vec_push(threads, { pid, *tid });
 }
 
+void proc_list_all_threads(thread_vec *threads)
+{
+	__autovec pid_vec pids = {};
+
+	proc_list("/proc", &pids);
+	vec_for_each(pid, &pids)
+		proc_list_threads(*pid, threads);
+}
+
 ssize_t proc_read(pid_t tid, const char *name, char *buf, size_t size)
 {
 	__autoclose int fd = -1;

@@ -8,6 +8,8 @@
 void proc_list(const char *directory, pid_vec *ids);
 /* Appends the threads of @pid that have not exited. */
 void proc_list_threads(pid_t pid, thread_vec *threads);
+/* Likewise, for every process. */
+void proc_list_all_threads(thread_vec *threads);
 
 /* Reads the start of /proc/TID/@name as a string. Returns its length, or a negative errno. */
 ssize_t proc_read(pid_t tid, const char *name, char *buf, size_t size);
