@@ -3,8 +3,7 @@
 #pragma once
 
 #include "base/text.h"
-
-#define VARINT_MAX_BYTES 10UL
+#include "export/varint.h"
 
 enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2 };
 
@@ -28,14 +27,6 @@ enum {
 
 enum { SEQUENCE_MAIN = 1, SEQUENCE_TICKS, SEQUENCE_HITS };
 enum { STATE_CLEARED = 1, STATE_NEEDED = 2 };
-
-static inline char *put_varint(char *at, u64 value)
-{
-	for (; value >= 0x80; value >>= 7)
-		*at++ = (char)(value | 0x80);
-	*at++ = (char)value;
-	return at;
-}
 
 static inline char *put_tag(char *at, u32 field, enum wire_type type)
 {

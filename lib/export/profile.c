@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "export/profile_private.h"
+#include "export/varint.h"
 
 /*
  * A packed moment is a run of varints: the stack above these flags, the time since the previous
@@ -14,8 +15,6 @@ enum {
 	PACKED_CPU = 4,
 	PACKED_FLAG_BITS = 3,
 };
-
-#define VARINT_MAX_BYTES 10
 
 struct profile *profile_new(const struct profile_spec *spec, struct stacks *stacks)
 {
@@ -92,14 +91,6 @@ static struct tally *tally_of(struct profile *profile, struct tally_key *key, u6
 		profile->stackless_samples += count;
 	}
 	return hash_insert(&profile->tallies, key);
-}
-
-static char *put_varint(char *at, u64 value)
-{
-	for (; value >= 0x80; value >>= 7)
-		*at++ = value | 0x80;
-	*at++ = value;
-	return at;
 }
 
 static u64 take_varint(const char **at)
