@@ -26,6 +26,7 @@ static int page_faults_open(struct prof_dev *dev, struct error *err)
 		sampling.exclude_kernel = true;
 		output_hint(dev->output, "only root sees the faults in kernel mode");
 	}
+	dev->keeps_no_stacks = true;
 	for (unsigned int i = 0; i < MAX_REGISTERS && arch_register_name(i); i++)
 		snprintf(state->labels[i], sizeof(state->labels[i]), " %s=", arch_register_name(i));
 	return r < 0 ? r : prof_dev_add_sampled(dev, "page-fault", &sampling, err);

@@ -29,6 +29,7 @@ static int profile_open(struct prof_dev *dev, struct error *err)
 	struct profile_state *state = dev->state;
 
 	state->hidden = howmany(dev->options->sampling.frequency_hz * state->than_percent, 100);
+	dev->keeps_no_stacks = true;
 	hash_init(&state->windows, sizeof(int), sizeof(struct window));
 	return sampled_add_ticks(dev, "profile", err);
 }

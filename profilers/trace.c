@@ -28,6 +28,7 @@ static int trace_open(struct prof_dev *dev, struct error *err)
 	size_t bytes = (size_t)(dev->options->mmap_pages ?: WINDOW_PAGES) * getpagesize() *
 		       perf_cpu_map__nr(dev->target->cpus);
 
+	dev->keeps_no_stacks = !trace->overwrite;
 	if (!trace->overwrite)
 		return 0;
 	if (bytes > WINDOW_MAX_BYTES)

@@ -8,6 +8,7 @@ void bpf_digests_init(struct bpf_digests *digests)
 {
 	hash_init(&digests->young, sizeof(struct stack_digest), sizeof(struct known_stack));
 	digests->old = digests->young;
+	digests->max_frames = callchain_limit(PERF_MAX_STACK_DEPTH);
 }
 
 void bpf_digests_free(struct bpf_digests *digests)
@@ -26,12 +27,13 @@ void bpf_digests_add(struct bpf_digests *digests, struct machine *machine,
 		     const struct stack_message *message, struct sample *sample)
 {
 	/* For perf, the limit covers both halves together. */
-	size_t max_frames = sample->event->stack.max_frames ?: PERF_MAX_STACK_DEPTH;
-	size_t nr_kernel = message->kernel_bytes / sizeof(u64);
+	size_t max_frames =
+		MIN(sample->event->stack.max_frames ?: PERF_MAX_STACK_DEPTH, digests->max_frames);
+	size_t nr_kernel = MIN(message->kernel_bytes / sizeof(u64), max_frames);
 	size_t nr_user = MIN(message->user_bytes / sizeof(u64), max_frames - nr_kernel);
 	struct known_stack *known = hash_insert(&digests->young, &message->digest);
 	u64 addresses[PERF_MAX_STACK_DEPTH + 2], *end;
-	struct sample_chain chain = { addresses };
+	struct sample_chain chain = { addresses, .max_frames = max_frames };
 
 	end = put_half(addresses, PERF_CONTEXT_KERNEL, message->addresses, nr_kernel);
 	end = put_half(end, PERF_CONTEXT_USER, message->addresses + nr_kernel, nr_user);

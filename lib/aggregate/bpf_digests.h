@@ -14,6 +14,7 @@ struct known_stack {
 /* Programs send a stack again in each interval that takes it, so two generations are enough. */
 struct bpf_digests {
 	struct hash young, old;
+	u16 max_frames; /* at which the programs or the kernel stop */
 };
 
 void bpf_digests_init(struct bpf_digests *digests);

@@ -72,11 +72,6 @@ void detail_finish(struct detail *detail, u64 time_ns)
 		tell_first(detail, MAX(time_ns, detail->newest_ns));
 }
 
-static const char *comm_of(const struct detail *detail, const struct sample *sample)
-{
-	return sample->comm ?: comms_get(detail->config.comms, sample->tid, sample->cpu);
-}
-
 static struct occupant *occupant_of(struct detail *detail, int cpu)
 {
 	while (unlikely(detail->occupants.len <= (size_t)cpu))
@@ -108,7 +103,7 @@ void detail_add(struct detail *detail, const struct sample *sample)
 	struct history_entry *entry;
 
 	detail->newest_ns = sample->time_ns;
-	entry = history_add(detail->history, sample, comm_of(detail, sample));
+	entry = history_add(detail->history, sample, sample_comm(sample, detail->config.comms));
 	if (detail->config.spec.same & SAME_CPU)
 		time_switch(detail, sample, entry);
 	/* More samples may come with this very time. */
@@ -138,13 +133,14 @@ void detail_add_outlier(struct detail *detail, const struct pair_start *start,
 	slot->outlier = (struct outlier){
 		.number = ++detail->nr_outliers,
 		.key = start->key,
-		.start = sample_copy(slot->room, start->sample, comm_of(detail, start->sample)),
+		.start = sample_copy(slot->room, start->sample,
+				     sample_comm(start->sample, detail->config.comms)),
 		.end_ns = start->time_ns + delay_ns,
 		.after_ns = end ? detail->config.spec.after_ns : 0,
 	};
 	if (end)
-		slot->outlier.end =
-			sample_copy(slot->room + start_bytes, end, comm_of(detail, end));
+		slot->outlier.end = sample_copy(slot->room + start_bytes, end,
+						sample_comm(end, detail->config.comms));
 }
 
 struct history_size detail_history_size(const struct detail *detail)

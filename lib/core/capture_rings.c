@@ -19,6 +19,7 @@
 #define WATERMARK_BYTES (512 * KB)
 /* For each time round a ring of copies, where that many bytes are only a few dozen hits. */
 #define BURST_WAKE_UPS 16
+#define EAGER_BYTES KB
 
 /* Room for this many samples with a copy of the stack, whatever -m says. */
 #define LEAST_COPIES 32
@@ -71,7 +72,10 @@ static size_t watermark(const struct capture *capture, size_t size)
 
 static void ring_ready(struct watch *watch)
 {
-	context_drain(container_of(watch, struct capture_ring, watch)->capture->context);
+	struct capture *capture = container_of(watch, struct capture_ring, watch)->capture;
+
+	capture->context->woken_eagerly |= capture->ring_options.watermark_bytes < EAGER_BYTES;
+	context_drain(capture->context);
 }
 
 static int map_rings(struct capture *capture, size_t size, struct error *err)

@@ -182,7 +182,8 @@ static const struct option_spec capture_options[] = {
 	COMMON(CUSTOM, mmap_pages, "mmap-pages", "N", parse_pages,
 	       "Pages in each ring, rounded up to a power of two", .letter = 'm'),
 	COMMON(INTEGER, watermark, "watermark", "PERCENT",
-	       "Wake when a ring is this full; 0 wakes for each event", .max = 100),
+	       "Wake when a ring is this full; 0 wakes for each event, up to once a millisecond",
+	       .max = 100),
 	COMMON(FLAG, order, "order", "Never let the time fall from one event to the next"),
 	{},
 };
@@ -270,4 +271,12 @@ const struct option_spec *monitor_option(const struct monitor *monitor, const ch
 
 	cmdline_option_groups(monitor, OPTIONS_FOR_RUN, NULL, &groups);
 	return option_find(&groups, word);
+}
+
+bool monitor_offers(const struct monitor *monitor, const struct option_spec *spec)
+{
+	for (const char *const *name = monitor ? monitor->refused : NULL; name && *name; name++)
+		if (streq(*name, spec->name))
+			return false;
+	return true;
 }

@@ -16,6 +16,8 @@ enum option_use {
  */
 void cmdline_option_groups(const struct monitor *monitor, enum option_use use,
 			   struct cmdline *cmdline, option_group_vec *groups);
+/* Whether -h and completion should offer @spec. @monitor may be NULL. */
+bool monitor_offers(const struct monitor *monitor, const struct option_spec *spec);
 /* The option that @word names in full, as "--order" or "-e" do, if @monitor takes it; else NULL. */
 const struct option_spec *monitor_option(const struct monitor *monitor, const char *word);
 

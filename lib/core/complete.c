@@ -82,7 +82,8 @@ static void complete_option(struct completion *completion, const struct cmdline_
 		completion_offer(completion, word, "");
 	vec_for_each(group, &scanner.groups)
 		option_for_each(spec, group->options)
-			offer_option(completion, spec);
+			if (monitor_offers(parser->profiler, spec))
+				offer_option(completion, spec);
 }
 
 static void offer_programs_in(struct completion *completion, const char *path)

@@ -21,6 +21,7 @@ struct context {
 	void *hold_arg;
 	struct event_clock clock;
 	struct order order;
+	bool woken_eagerly; /* by a ring that wakes for a record or two */
 
 	struct recording recording;
 	bool exporting;			     /* known before the recording is open */

@@ -16,6 +16,8 @@
 #include "export/serve.h"
 
 #define READER_POLL_MS 10
+/* kscope's own sleeping and waking are events, which would wake it again without end. */
+#define EAGER_REST_US 1000
 #define PROGRESS_NS (250 * NSEC_PER_MSEC)
 
 struct dispatcher {
@@ -212,6 +214,17 @@ static void wait_for_reader(struct dispatcher *dispatcher)
 	context_drain(context);
 }
 
+/* Stacks that are only printed would otherwise fill their table in a long run. */
+static void recycle_stacks(struct dispatcher *dispatcher)
+{
+	const struct recording *recording = &dispatcher->context.recording;
+	struct machine *machine = dispatcher->context.machine;
+
+	if (machine->stacks && !recording->exports && !recording->excerpts.len &&
+	    !device_keeps_stacks(dispatcher->device))
+		stacks_recycle(machine->stacks, machine->scripts);
+}
+
 static void run(struct dispatcher *dispatcher)
 {
 	struct context *context = &dispatcher->context;
@@ -225,6 +238,10 @@ static void run(struct dispatcher *dispatcher)
 		output_flush(context->output);
 		if (output_broken(context->output))
 			context_stop(context, "error");
+		recycle_stacks(dispatcher);
+		if (context->woken_eagerly)
+			usleep(EAGER_REST_US);
+		context->woken_eagerly = false;
 	}
 }
 

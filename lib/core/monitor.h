@@ -44,6 +44,7 @@ struct monitor {
 	unsigned int needs;
 	const struct facility *library;	   /* one that it alone needs, or NULL */
 	const struct option_spec *options; /* ended by {} */
+	const char *const *refused; /* common options that -h and completion omit; ended by NULL */
 	/* Its options and state are one struct of this size: zeroes, or a copy of `defaults`. */
 	size_t state_size;
 	const void *defaults;

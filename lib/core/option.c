@@ -52,6 +52,17 @@ static int set_time(const struct option_spec *spec, const char *text, u64 *ns, s
 	return error_usage(err, "%s is too short; give at least %s", text, writer_text(&least));
 }
 
+int option_list_add(const char *text, void *member, struct error *err)
+{
+	struct option_list *list = member;
+
+	if (list->len == OPTION_MAX_REPEATS)
+		return error_usage(err, "give it at most %d times; commas join its values",
+				   OPTION_MAX_REPEATS);
+	list->at[list->len++] = text;
+	return 0;
+}
+
 static int set_choice(const struct option_spec *spec, const char *text, int *index,
 		      struct error *err)
 {

@@ -8,6 +8,14 @@
 
 typedef VEC(const char *) word_vec;
 
+#define OPTION_MAX_REPEATS 64
+
+/* The value of an option that may be repeated. It has no memory to free. */
+struct option_list {
+	const char *at[OPTION_MAX_REPEATS];
+	size_t len;
+};
+
 enum option_type {
 	OPTION_TYPE_FLAG,    /* bool */
 	OPTION_TYPE_COUNTER, /* int */
@@ -82,6 +90,9 @@ static inline bool option_takes_value(const struct option_spec *spec)
 
 /* Stores @text, which is NULL if the option takes no value, in @values. */
 int option_set(const struct option_spec *spec, void *values, const char *text, struct error *err);
+
+/* The `parse` of a struct option_list. */
+int option_list_add(const char *text, void *member, struct error *err);
 
 /* "--interval MS", "--format text|json" */
 void option_write_synopsis(const struct option_spec *spec, struct writer *out);

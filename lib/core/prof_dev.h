@@ -30,6 +30,8 @@ struct prof_dev {
 	 */
 	struct profile_spec profile;
 	bool exports_itself;
+	/* `open` sets it if no stack or frame is used after the hook that got it has returned. */
+	bool keeps_no_stacks;
 };
 
 /* From `open`: adds the events of a list as if it had been the -e of @stage. */

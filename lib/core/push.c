@@ -352,7 +352,7 @@ void push_sample(struct push *push, const struct sample *sample, u64 stamp, u64 
 		.record_size = sample->record_size,
 	};
 
-	memcpy(head.comm, sample->comm ?: comms_get(comms, sample->tid, sample->cpu), COMM_BYTES);
+	memcpy(head.comm, sample_comm(sample, comms), COMM_BYTES);
 	vec_for_each(route, &push->routes.at[sample->event->index]) {
 		head.event = route->event;
 		route->sink->unheard += !route->sink->outboxes.len;

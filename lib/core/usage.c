@@ -119,7 +119,8 @@ static void write_options(const struct page *page, const struct monitor *monitor
 			writer_printf(page->out, "\n%s:\n", group->title);
 		title = group->title;
 		option_for_each(spec, group->options)
-			write_option(page, spec, group->values);
+			if (monitor_offers(monitor, spec))
+				write_option(page, spec, group->values);
 	}
 }
 

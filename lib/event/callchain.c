@@ -84,14 +84,11 @@ static u32 copy_bytes(const struct event *event)
 	return is_last ? event->stack.copy_bytes : MIN(event->stack.copy_bytes, SAFE_COPY_BYTES);
 }
 
-/* Only by this limit can a chain that was cut be told, and the kernel refuses a higher one. */
-static u16 max_chain_frames(const struct stack_request *stack)
+u16 callchain_limit(u16 wanted)
 {
 	s64 limit = file_read_number("/proc/sys/kernel", "perf_event_max_stack");
 
-	if (limit <= 0)
-		return stack->max_frames;
-	return MIN(limit, (s64)(stack->max_frames ?: STACK_MAX_FRAMES));
+	return MIN(limit >= 0 ? limit : PERF_MAX_STACK_DEPTH, wanted);
 }
 
 void callchain_select(const struct event *event, struct perf_event_attr *attr)
@@ -106,7 +103,8 @@ void callchain_select(const struct event *event, struct perf_event_attr *attr)
 	if (!event_has_stack(event))
 		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	attr->sample_max_stack = max_chain_frames(stack);
+	/* Only by this limit can a chain that was cut be told. */
+	attr->sample_max_stack = callchain_limit(stack->max_frames ?: STACK_MAX_FRAMES);
 	/* Asking for kernel frames takes privilege, even where there can be none. */
 	attr->exclude_callchain_kernel = !stack->kernel || event->sampling.exclude_kernel;
 	attr->exclude_callchain_user = stack->user != UNWIND_FP;

@@ -32,6 +32,8 @@ int callchain_parse_user(const char *text, void *member, struct error *err);
 int callchain_configure(struct event *event, const struct callchain_options *options,
 			const struct callchain_defaults *defaults, struct error *err);
 
+/* As many of @wanted frames as the kernel gives, to perf and to BPF. */
+u16 callchain_limit(u16 wanted);
 /* Asks the kernel for what event->stack needs. */
 void callchain_select(const struct event *event, struct perf_event_attr *attr);
 

@@ -45,11 +45,6 @@ static void read_symbols(Elf *elf, GElf_Word table_type, code_symbol_vec *symbol
 	}
 }
 
-static bool same_inode(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 bool code_file_is(const struct code_file *file, const char *path)
 {
 	struct stat status;

@@ -12,21 +12,14 @@ static bool has_assignment(const char *text)
 	return false;
 }
 
-static bool has_variable(const struct event *event, const char *name, size_t len)
-{
-	vec_for_each(var, &event->scope.vars)
-		if (strlen(var->name) == len && !strncmp(var->name, name, len))
-			return true;
-	return false;
-}
-
 /* C would accept `pid=5` as a test that always holds, and `key=id` too if there is a field `key`. */
 static int check_is_test(const struct event *event, const char *text, struct error *err)
 {
 	size_t len = strcspn(text, "= ");
 	bool assigns = has_assignment(text);
 	bool is_attribute = attribute_find(text, len) != NR_ATTRS;
-	bool is_variable = has_variable(event, text, len);
+	__autofree char *name = xstrndup(text, len);
+	bool is_variable = expr_scope_has(&event->scope, name);
 
 	if (is_attribute && !is_variable && (assigns || !text[len]))
 		return error_usage(

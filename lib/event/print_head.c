@@ -170,7 +170,7 @@ static void compose_json(const struct print_heads *heads, struct head *head)
 static inline struct head *find_head(struct print_heads *heads, const struct sample *sample,
 				     u64 second, u64 wall_second, u32 latency)
 {
-	const char *comm = sample->comm ?: comms_get(heads->comms, sample->tid, sample->cpu);
+	const char *comm = sample_comm(sample, heads->comms);
 	u32 hash = (sample->tid ^ (u32)sample->cpu << 16 ^ latency << 8) * 0x9e3779b1;
 	struct head *head = &heads->slots[hash >> (32 - HEAD_SLOT_BITS)];
 	struct head_key *key = &head->key;

@@ -4,6 +4,7 @@
 
 #include "event/event.h"
 #include "stack/stacks.h"
+#include "target/comms.h"
 
 struct group_reading;
 struct prof_dev;
@@ -39,7 +40,7 @@ struct sample {
 	bool pulled;
 	bool foreign;	/* this kernel's print format would misread it */
 	bool unpinned;	/* `cpu` is only one of those that its vCPU may run on */
-	stack_id stack; /* outlives the sample */
+	stack_id stack; /* outlives the sample, unless the device keeps_no_stacks */
 	const struct sample_chain *chain;
 	u64 sent_stamp, sent_wall_ns; /* if it was pulled: its times, as its sender gave them */
 	union {
@@ -71,3 +72,9 @@ struct loss {
 	int cpu;
 	u64 from_ns, to_ns;
 };
+
+/* The name that its thread had. */
+static inline const char *sample_comm(const struct sample *sample, struct comms *comms)
+{
+	return sample->comm ?: comms_get(comms, sample->tid, sample->cpu);
+}

@@ -53,8 +53,7 @@ void sample_window_add(struct sample_window *window, const struct sample *sample
 		sample_window_take(window);
 		window->overwritten++;
 	}
-	sample_copy((char *)window->bytes + at, sample,
-		    sample->comm ?: comms_get(window->comms, sample->tid, sample->cpu));
+	sample_copy((char *)window->bytes + at, sample, sample_comm(sample, window->comms));
 	window->next = after(window, at, bytes);
 	window->count++;
 }

@@ -57,6 +57,7 @@ struct expr_scope {
 void expr_scope_add(struct expr_scope *scope, const struct expr_var *var);
 /* Adds _cpu, _pid, _tid and _comm. */
 void expr_scope_add_task(struct expr_scope *scope);
+bool expr_scope_has(const struct expr_scope *scope, const char *name);
 void expr_scope_free(struct expr_scope *scope);
 
 /* One hit. */

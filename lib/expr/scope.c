@@ -40,6 +40,14 @@ void expr_scope_add_task(struct expr_scope *scope)
 	expr_scope_add(scope, &comm_var);
 }
 
+bool expr_scope_has(const struct expr_scope *scope, const char *name)
+{
+	vec_for_each(var, &scope->vars)
+		if (streq(var->name, name))
+			return true;
+	return false;
+}
+
 void expr_scope_free(struct expr_scope *scope)
 {
 	vec_for_each(var, &scope->vars)

@@ -42,3 +42,8 @@ static inline bool build_id_equal(const struct build_id *a, const struct build_i
 {
 	return a->len == b->len && !memcmp(a->bytes, b->bytes, a->len);
 }
+
+static inline bool same_inode(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}

@@ -133,9 +133,10 @@ static int compare_lines(const void *left, const void *right)
 
 void frames_shortcomings(const struct frames *frames, string_vec *lines)
 {
-	__cleanup(string_vec_free) string_vec found = {};
+	__cleanup(string_vec_free) string_vec found = *lines;
 	const struct frame_group *group;
 
+	*lines = (string_vec){};
 	hash_for_each(group, &frames->groups) {
 		const char *path = group->first->frame.module->path;
 

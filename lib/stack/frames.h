@@ -62,4 +62,5 @@ struct frame_entry *frames_add(struct frames *frames, const struct frame *frame)
 /* Names the frames of @ids, and appends each after those that are inlined into it. */
 void frames_expand(struct frames *frames, const u32 *ids, size_t nr_ids, frame_vec *out);
 void frames_name_module(struct module_watcher *watcher, struct module *module);
+/* Adds to @lines, and leaves them sorted and distinct. */
 void frames_shortcomings(const struct frames *frames, string_vec *lines);

@@ -162,11 +162,6 @@ static struct digest build_id_key(const char *path, const struct build_id *id)
 	return make_key(path, id, sizeof(*id));
 }
 
-static bool same_inode(const struct elf_file *a, const struct elf_file *b)
-{
-	return a->status.st_dev == b->status.st_dev && a->status.st_ino == b->status.st_ino;
-}
-
 /* The module under @key, unless its file has been overwritten. */
 static struct module *find_intact(struct modules *modules, struct digest key)
 {
@@ -223,7 +218,7 @@ static struct module *get_by_inode(struct modules *modules, const struct mmap_ev
 	if (!module)
 		return NULL;
 
-	if (!module->file || (file && same_inode(module->file, file)))
+	if (!module->file || (file && same_inode(&module->file->status, &file->status)))
 		set_key(module, KEY_INODE, key);
 	if (module->file)
 		return module;

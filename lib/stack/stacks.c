@@ -13,6 +13,9 @@
 #define MAX_STACKS (1 << 20)
 #define MAX_TOTAL_DEPTH (1 << 25)
 #define MAX_CACHED (1 << 16)
+/* Frames cost more to make again, since they are named. */
+#define RECYCLED_STACKS 1024
+#define RECYCLED_FRAMES 8192
 
 struct cached {
 	stack_id stack;
@@ -29,6 +32,7 @@ struct stacks {
 	struct hash cache;
 	stack_id full_stack;
 	u64 overflowed;
+	string_vec shortcomings; /* of the frames that were recycled */
 };
 
 static stack_id overflow(struct stacks *stacks)
@@ -60,18 +64,45 @@ static stack_id intern_list(struct stacks *stacks, const u32 *ids, size_t len)
 	return *(stack_id *)hash_insert(&stacks->by_frames, &key) = stacks->ends.len - 1;
 }
 
+static void start_frames(struct stacks *stacks, struct modules *modules, bool inlines)
+{
+	frames_init(&stacks->frames, modules, inlines);
+	stacks->truncated_frame = frames_text(&stacks->frames, FRAME_NOTE, "[truncated]", NULL, 0);
+	stacks->full_frame = frames_text(&stacks->frames, FRAME_NOTE, "[too many stacks]", NULL, 0);
+}
+
+static void start_stacks(struct stacks *stacks)
+{
+	stacks->frame_ids.len = stacks->ends.len = 0;
+	hash_clear(&stacks->by_frames);
+	hash_clear(&stacks->cache);
+	vec_push(&stacks->ends, 0);
+	stacks->full_stack = intern_list(stacks, &stacks->full_frame, 1);
+}
+
 struct stacks *stacks_new(struct spaces *spaces, bool inlines)
 {
 	struct stacks *stacks = NEW(struct stacks);
 
-	frames_init(&stacks->frames, spaces_modules(spaces), inlines);
 	hash_init(&stacks->by_frames, sizeof(struct digest), sizeof(stack_id));
 	hash_init(&stacks->cache, sizeof(struct digest), sizeof(struct cached));
-	vec_push(&stacks->ends, 0);
-	stacks->truncated_frame = frames_text(&stacks->frames, FRAME_NOTE, "[truncated]", NULL, 0);
-	stacks->full_frame = frames_text(&stacks->frames, FRAME_NOTE, "[too many stacks]", NULL, 0);
-	stacks->full_stack = intern_list(stacks, &stacks->full_frame, 1);
+	start_frames(stacks, spaces_modules(spaces), inlines);
+	start_stacks(stacks);
 	return stacks;
+}
+
+void stacks_recycle(struct stacks *stacks, bool keep_frames)
+{
+	struct frames *frames = &stacks->frames;
+
+	if (!keep_frames && frames->by_id.len > RECYCLED_FRAMES) {
+		frames_shortcomings(frames, &stacks->shortcomings);
+		frames_free(frames);
+		start_frames(stacks, frames->modules, frames->inlines);
+		start_stacks(stacks);
+	} else if (MAX(stacks->ends.len, stacks->cache.len) > RECYCLED_STACKS) {
+		start_stacks(stacks);
+	}
 }
 
 void stacks_free(struct stacks *stacks)
@@ -83,6 +114,7 @@ void stacks_free(struct stacks *stacks)
 	vec_free(&stacks->ends);
 	hash_free(&stacks->by_frames);
 	hash_free(&stacks->cache);
+	string_vec_free(&stacks->shortcomings);
 	free(stacks);
 }
 
@@ -207,6 +239,8 @@ void stacks_frames(struct stacks *stacks, stack_id stack, frame_vec *frames)
 
 void stacks_shortcomings(const struct stacks *stacks, string_vec *missing_symbols, u64 *overflowed)
 {
+	vec_for_each(line, &stacks->shortcomings)
+		vec_push(missing_symbols, xstrdup(*line));
 	frames_shortcomings(&stacks->frames, missing_symbols);
 	*overflowed = stacks->overflowed;
 }

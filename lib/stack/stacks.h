@@ -64,11 +64,17 @@ stack_id stacks_with_note(struct stacks *stacks, stack_id stack, const char *not
 /* @stack without the frames inside its innermost kernel @function, if it has that. */
 stack_id stacks_from(struct stacks *stacks, stack_id stack, const char *function);
 
-/* Replaces the contents of @frames, innermost first. A frame lives as long as @stacks. */
+/*
+ * For a caller that knows that nobody holds a stack or a frame: empties the tables if they have
+ * grown. With @keep_frames, the ids from stacks_script_frame() stay valid.
+ */
+void stacks_recycle(struct stacks *stacks, bool keep_frames);
+
+/* Replaces the contents of @frames, innermost first. A frame lives until stacks_recycle(). */
 void stacks_frames(struct stacks *stacks, stack_id stack, frame_vec *frames);
 
 /*
- * Appends "PATH: cause; remedy" for each file that left a frame asked for so far without a name.
+ * Lists "PATH: cause; remedy" for each file that left a frame asked for so far without a name.
  * Sets @overflowed to the number of times that a full table turned a stack away.
  */
 void stacks_shortcomings(const struct stacks *stacks, string_vec *missing_symbols, u64 *overflowed);

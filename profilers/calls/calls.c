@@ -4,19 +4,8 @@
 
 #include <inttypes.h>
 
-static int add_list(const char *text, void *member, struct error *err)
-{
-	struct function_lists *lists = member;
-
-	if (lists->len == MAX_LISTS)
-		return error_usage(err, "it may be given %d times; put commas between the names",
-				   MAX_LISTS);
-	lists->at[lists->len++] = text;
-	return 0;
-}
-
 static const struct option_spec options[] = {
-	OPTION_CUSTOM(struct calls, lists, "func", "FUNCTIONS", add_list,
+	OPTION_CUSTOM(struct calls, lists, "func", "FUNCTIONS", option_list_add,
 		      "NAME[+OFFSET][@FILE],...; NAME may be a glob or a 0xADDRESS"),
 	OPTION_FLAG(struct calls, args, "args",
 		    "Show the registers of each function's first 16 calls"),

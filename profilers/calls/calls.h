@@ -9,13 +9,7 @@
 #include <kscope/plan.h>
 #include <kscope/probes.h>
 
-#define MAX_LISTS 64
 #define KEPT_HITS 16
-
-struct function_lists {
-	const char *at[MAX_LISTS];
-	size_t len;
-};
 
 struct kept_call {
 	u64 time_ns, ip;
@@ -52,7 +46,7 @@ struct group {
 };
 
 struct calls {
-	struct function_lists lists;
+	struct option_list lists;
 	bool args, latency, each;
 
 	struct function_search search;

@@ -10,20 +10,10 @@
 #define ZERO_SIZE_PTR 16
 #define MAX_ERRNO 4095
 
-static int add_list(const char *text, void *member, struct error *err)
-{
-	struct lists *lists = member;
-
-	if (lists->len == MAX_LISTS)
-		return error_usage(err, "give it at most %d times; commas join events", MAX_LISTS);
-	lists->at[lists->len++] = text;
-	return 0;
-}
-
 static const struct option_spec options[] = {
-	OPTION_CUSTOM(struct kmemleak, alloc_lists, "alloc", "EVENTS", add_list,
+	OPTION_CUSTOM(struct kmemleak, alloc_lists, "alloc", "EVENTS", option_list_add,
 		      "The events that allocate (default, for a process: malloc and its kin)"),
-	OPTION_CUSTOM(struct kmemleak, free_lists, "free", "EVENTS", add_list,
+	OPTION_CUSTOM(struct kmemleak, free_lists, "free", "EVENTS", option_list_add,
 		      "The events that free"),
 	OPTION_TIME(struct kmemleak, than_ns, "than", "Report only the objects older than this"),
 	OPTION_FLAG(struct kmemleak, by_comm, "comm", "Split each stack's bytes by task name"),
@@ -34,14 +24,6 @@ static const struct option_spec options[] = {
 };
 
 static const struct kmemleak defaults = { .max_objects = 1000000, .sized = true };
-
-static bool has_variable(const struct event *event, const char *name)
-{
-	vec_for_each(var, &event->scope.vars)
-		if (streq(var->name, name))
-			return true;
-	return false;
-}
 
 static int compile_number(struct event *event, const char *attribute, const char *text,
 			  struct expr **expr, struct error *err)
@@ -62,11 +44,11 @@ static int compile_role(struct event *event, struct role *role, struct error *er
 	int r;
 
 	if (!ptr)
-		ptr = has_variable(event, of_probe) ? of_probe : "ptr";
-	if (!event_attribute(event, ATTR_PTR) && !has_variable(event, ptr))
+		ptr = expr_scope_has(&event->scope, of_probe) ? of_probe : "ptr";
+	if (!event_attribute(event, ATTR_PTR) && !expr_scope_has(&event->scope, ptr))
 		return error_usage(err, "%s has no field ptr; write %s//ptr=EXPR/",
 				   event->full_name, event->source);
-	if (!size && has_variable(event, "bytes_alloc"))
+	if (!size && expr_scope_has(&event->scope, "bytes_alloc"))
 		size = "bytes_alloc";
 	r = compile_number(event, "ptr=", ptr, &role->ptr, err);
 	if (r == 0 && size && !role->frees)
@@ -74,7 +56,7 @@ static int compile_role(struct event *event, struct role *role, struct error *er
 	return r;
 }
 
-static int add_events(struct prof_dev *dev, const struct lists *lists, bool frees,
+static int add_events(struct prof_dev *dev, const struct option_list *lists, bool frees,
 		      struct error *err)
 {
 	struct kmemleak *state = dev->state;

@@ -7,15 +7,8 @@
 #include <kscope/monitor.h>
 #include <kscope/plan.h>
 
-#define MAX_LISTS 16
 /* Of an allocation's record, for its event line. */
 #define KEPT_RECORD_BYTES 128
-
-/* Each --alloc, or each --free. */
-struct lists {
-	const char *at[MAX_LISTS];
-	size_t len;
-};
 
 struct object_key {
 	u64 address;
@@ -43,7 +36,7 @@ struct role {
 enum occasion { AT_INTERVAL, AT_LOSS, AT_EXIT, AFTER_EXIT };
 
 struct kmemleak {
-	struct lists alloc_lists, free_lists;
+	struct option_list alloc_lists, free_lists;
 	u64 than_ns;
 	bool by_comm;
 	s64 max_objects;

@@ -7,17 +7,13 @@ static struct event_object *to_event(PyObject *object)
 	return container_of(object, struct event_object, base);
 }
 
-static const char *comm_of(const struct host *host, const struct sample *sample)
-{
-	return sample->comm ?: comms_get(host->dev->machine->comms, sample->tid, sample->cpu);
-}
-
 void event_object_keep(struct event_object *object)
 {
 	const struct sample *sample = object->sample;
 	char comm[COMM_BYTES] = {};
 
-	strncpy(comm, comm_of(object->layout->host, sample), sizeof(comm) - 1);
+	strncpy(comm, sample_comm(sample, object->layout->host->dev->machine->comms),
+		sizeof(comm) - 1);
 	object->copy = sample_copy(xcalloc(1, sample_copy_bytes(sample)), sample, comm);
 	object->sample = object->copy;
 }
@@ -115,7 +111,7 @@ static PyObject *new_member(const struct event_object *object, const struct memb
 	case PART_EVENT:
 		return new_reference(object->layout->label);
 	case PART_COMM:
-		return new_string(comm_of(host, sample));
+		return new_string(sample_comm(sample, host->dev->machine->comms));
 	case PART_CALLCHAIN:
 		return new_callchain(host, sample->stack);
 	case PART_IP:

@@ -44,6 +44,10 @@ static int add_event(struct prof_dev *dev, enum waits_event which, struct error 
 		       callchain_configure(event, &dev->options->callchain, &defaults, err);
 }
 
+static const char *const refused_options[] = {
+	"cpus", "cgroups", "interval", "exit-N", "listen", "max-series", NULL,
+};
+
 static int check_options(const struct prof_dev *dev, struct error *err)
 {
 	if (!prof_dev_by_thread(dev))
@@ -175,6 +179,7 @@ MONITOR(why) = {
 	.examples = examples,
 	.needs = NEEDS_SAMPLING | NEEDS_KERNEL_MODE | NEEDS_BPF,
 	.options = options,
+	.refused = refused_options,
 	.state_size = sizeof(struct why),
 	/* A prime, so as not to keep step with a timer of the program's. */
 	.defaults = &(const struct why){ .frequency_hz = 199 },

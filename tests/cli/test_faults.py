@@ -150,6 +150,19 @@ def test_its_own_output_does_not_feed_its_trace(tmp_path):
     assert tool.pid not in writers
 
 
+def test_its_own_waking_does_not_keep_it_awake(tmp_path):
+    output = tmp_path / "trace.json"
+    began = time.monotonic()
+    with started(KSCOPE, "trace", "--format", "json", "-o", output, "-e", "sched:sched_switch",
+                 "--watermark", 0, "--duration", "300ms") as tool:
+        assert finish(tool).status == 0
+    milliseconds = 1000 * (time.monotonic() - began)
+    sleeps = [event for event in Result(0, output.read_text(), "").objects("event")
+              if event["tid"] == tool.pid]
+    # A round is a rest, a wait and a few preemptions. Without the rest it takes microseconds.
+    assert 0 < len(sleeps) < 8 * milliseconds
+
+
 def limited(kind, limit):
     return {"preexec_fn": lambda: resource.setrlimit(kind, (limit, limit))}
 

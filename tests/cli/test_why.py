@@ -239,3 +239,9 @@ def test_time_that_a_full_ring_hid_is_called_lost():
 def test_misuse_names_the_remedy(words, remedy):
     result = kscope("why", *words)
     assert result.status == 2 and remedy in result.stderr
+
+
+def test_help_leaves_out_the_options_that_it_refuses():
+    listed = kscope("why", "-h").stdout
+    assert "--duration" in listed
+    assert not [name for name in ("--cpus", "--interval", "--listen") if name in listed]

@@ -72,6 +72,37 @@ static void the_parts_of_a_stack_come_in_order(void **state)
 	assert_string_equal(names_of(w, stacks_with_note(w->stacks, NO_STACK, "[idle]")), "[idle]");
 }
 
+static void recycled_tables_never_fill_and_remember_what_lacked_names(void **state)
+{
+	__cleanup(string_vec_free) string_vec before = {}, after = {};
+	struct workshop *w = *state;
+	u64 inner, unnamed, overflowed;
+
+	build_library(w, "lib.so", "inner", "");
+	inner = LOAD_BASE + address_of(w, "lib.so", "inner");
+	build_library(w, "stripped.so", "inner", "-fvisibility=hidden");
+	unnamed = LOAD_BASE + address_of(w, "stripped.so", "inner");
+	shell(w, "strip stripped.so");
+	load(w, PID, "lib.so");
+	load(w, PID + 1, "stripped.so");
+	names_of(w, user_stack(w, PID + 1, &unnamed, 1));
+	stacks_shortcomings(w->stacks, &before, &overflowed);
+	assert_int_equal(before.len, 1);
+
+	for (unsigned int line = 0; line < MAX_FRAMES + 1000; line++) {
+		u32 frame = stacks_script_frame(w->stacks, "main", "app.py", line);
+
+		stacks_intern(w->stacks, &(struct raw_stack){ .script = &frame, .nr_script = 1 });
+		stacks_recycle(w->stacks, false);
+		if (line % 1009 == 0)
+			assert_string_equal(names_of(w, user_stack(w, PID, &inner, 1)), "inner");
+	}
+	stacks_shortcomings(w->stacks, &after, &overflowed);
+	assert_int_equal(overflowed, 0);
+	assert_int_equal(after.len, 1);
+	assert_string_equal(after.at[0], before.at[0]);
+}
+
 static void ids_are_equal_exactly_when_the_code_is(void **state)
 {
 	struct workshop *w = *state;
@@ -199,6 +230,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		workshop_test(a_caller_is_looked_up_inside_its_call),
 		workshop_test(the_parts_of_a_stack_come_in_order),
+		workshop_test(recycled_tables_never_fill_and_remember_what_lacked_names),
 		workshop_test(ids_are_equal_exactly_when_the_code_is),
 		workshop_test(an_overlong_stack_is_cut_and_marked),
 		workshop_test(a_full_table_counts_what_it_turns_away),

@@ -289,7 +289,7 @@ static u64 plausible_word(u64 *seed, const struct backtrace *real, u64 sp, size_
 static void garbage_ends_the_walk_within_the_copy(void **state)
 {
 	__autosampled struct sampled run;
-	size_t longest = 0;
+	size_t nr_long = 0;
 	u64 seed = 1;
 
 	sampled_run(&run, COMMAND(FRAMES, "signal"), MAIN_THREAD);
@@ -310,9 +310,10 @@ static void garbage_ends_the_walk_within_the_copy(void **state)
 
 		trace = backtrace_of(run.unwinder, &input);
 		assert_in_range(trace.len, 1, words + 2);
-		longest = MAX(longest, trace.len);
+		nr_long += trace.len >= 3;
 	}
-	assert_in_range(longest, 8, MAX_FRAMES);
+	/* Or the garbage would test nothing. How far the longest walk gets is chance. */
+	assert_in_range(nr_long, 200, 20000);
 }
 
 /* Maps a copy of @original's file, with some bytes of its CFI changed, in its place. */
