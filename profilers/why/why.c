@@ -61,8 +61,10 @@ static int check_options(const struct prof_dev *dev, struct error *err)
 				   "why reports once, so --listen would have nothing to serve; "
 				   "task-state and record can be scraped");
 	if (dev->options->interval_ns || dev->options->max_events)
-		return error_usage(err, "why reports once, on a whole run; for %s, give --duration",
-				   dev->options->interval_ns ? "-i" : "-N");
+		return error_usage(
+			err,
+			"why reports once, on a whole run; leave out %s, and end it with --duration",
+			dev->options->interval_ns ? "-i" : "-N");
 	return 0;
 }
 

@@ -22,6 +22,8 @@ ROUNDS = 10
 REMEMBERED = 4096
 # The allocator takes memory a megabyte at a time, and new stacks keep turning up for a while.
 SLACK_KB = 5 * 1024
+# The heap stays as large as the busiest interval made it, and chance decides which that is.
+BY_THREAD = ["--perins", "--max-keys", 512]
 
 
 def stress(shell, forks):
@@ -47,8 +49,8 @@ def test_memory_and_descriptors_stay_flat(tmp_path):
     runs = {
         "top": ["top", "-e", "raw_syscalls:sys_enter"],
         "top on the ring": ["top", "-e", "sched:sched_switch", "--engine", "ring"],
-        "syscalls": ["syscalls", "--perins"],
-        "task-state": ["task-state", "--perins"],
+        "syscalls": ["syscalls", *BY_THREAD],
+        "task-state": ["task-state", *BY_THREAD],
         "profile": ["profile", "-g", "-F", 999],
         "agent": ["top", "-e", "sched:sched_process_exit", "--listen", port, "--max-series", 200],
     }
