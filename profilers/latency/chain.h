@@ -72,6 +72,7 @@ struct chain_impl {
 	void (*close)(struct prof_dev *dev); /* may be NULL; chain_close() follows */
 	/* NULL for latency_sample(). */
 	void (*sample)(struct prof_dev *dev, const struct sample *sample);
+	bool (*keep)(struct prof_dev *dev, struct sample *sample); /* may be NULL */
 };
 
 struct multi_trace {

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Which stacks allocate and free most. A start's tag is the object's size, and its event's place. */
 #include <inttypes.h>
+#include <kscope/machine.h>
 
 #include "chain.h"
 
+#define KMALLOC "kmem:kmalloc"
 #define DEFAULT_TOP 10
 /* Live objects outnumber the keys of other profilers by far. */
 #define OBJECTS_PER_KEY 8
@@ -39,6 +41,9 @@ struct allocations {
 	struct hash sites[NR_SECTIONS]; /* since the last report */
 	struct hash steps;		/* of each event that allocates */
 	size_t top;
+
+	struct expr *path_site; /* who asked kmalloc() for PATH_MAX bytes; may be NULL */
+	struct hash perf_sites; /* whether each of those is perf's */
 };
 
 struct kmemprof {
@@ -85,6 +90,32 @@ static void take_leftover(void *arg, const struct pair_start *start, enum unpair
 		       (struct site){ start->tag % EVENTS_MAX, start->stack }, start->tag);
 }
 
+static bool is_perfs(struct prof_dev *dev, u64 call_site)
+{
+	struct hash *sites = &allocations_of(dev)->perf_sites;
+	bool *perfs = hash_find(sites, &call_site);
+	struct kernel_symbol symbol;
+
+	if (!perfs) {
+		perfs = hash_insert(sites, &call_site);
+		/* Its callee perf_event_mmap_event() allocates, and may not have been inlined. */
+		*perfs = kallsyms_find_code(dev->machine->kallsyms, call_site, &symbol) &&
+			 skip_prefix(symbol.name, "perf_event_mmap");
+	}
+	return *perfs;
+}
+
+/* The kernel allocates a path for each record that tells kscope of a new mapping. */
+static bool kmemprof_keep(struct prof_dev *dev, struct sample *sample)
+{
+	const struct allocations *allocations = allocations_of(dev);
+	struct expr_value site;
+
+	return !allocations->path_site || !streq(sample->event->full_name, KMALLOC) ||
+	       expr_eval(allocations->path_site, &sample->input, &site) < 0 || !site.number ||
+	       !is_perfs(dev, site.number);
+}
+
 /* An allocation counts when it is made, even if the engine cannot keep track of it. */
 static void kmemprof_sample(struct prof_dev *dev, const struct sample *sample)
 {
@@ -126,13 +157,14 @@ static int check_number(struct event *event, const char *text, bool given, const
 static int add_allocation(struct prof_dev *dev, size_t place, const char *key, const char *on_cpu,
 			  struct error *err)
 {
+	struct allocations *allocations = allocations_of(dev);
 	struct event *event = dev->events.at[place];
 	const char *given = event_attribute(event, ATTR_SIZE), *size = given ?: "bytes_alloc";
 	const char *role = event_attribute(event, ATTR_ROLE) ?: "1";
 	/* NULL is a failure, and 16 is what the kernel gives for no bytes at all. */
 	__autofree char *start_if =
 		xasprintf("(unsigned long)(%s) > %d && (%s) & 1 && %s", key,
-			  skip_prefix(event->full_name, "kmem:kmalloc") ? 16 : 0, role, on_cpu);
+			  skip_prefix(event->full_name, KMALLOC) ? 16 : 0, role, on_cpu);
 	__autofree char *tag = xasprintf("((unsigned long)(%s) & %" PRIu64 "ul) * %d + %zu", size,
 					 MAX_SIZE, EVENTS_MAX, place);
 	struct pair_steps_text steps = { key, .start_if = start_if, .tag = tag };
@@ -140,10 +172,13 @@ static int add_allocation(struct prof_dev *dev, size_t place, const char *key, c
 	int r = check_number(event, size, given, "size=", err) ?:
 			plan_add_pair_rule(dev->plan, event, &steps, &rule, err);
 
-	if (r == 0)
-		*(struct pair_steps **)hash_insert(&allocations_of(dev)->steps, &event) =
-			rule->steps;
-	return r;
+	if (r < 0)
+		return r;
+	*(struct pair_steps **)hash_insert(&allocations->steps, &event) = rule->steps;
+	if (allocations->path_site || !streq(event->full_name, KMALLOC))
+		return 0;
+	return breakdown_compile(event, "call_site", "bytes_req == 4096 ? call_site : 0",
+				 &allocations->path_site, err);
 }
 
 static int add_free(struct prof_dev *dev, struct event *event, const char *key, struct error *err)
@@ -212,6 +247,7 @@ static int impl_open(struct prof_dev *dev, struct error *err)
 	for (enum section section = 0; section < NR_SECTIONS; section++)
 		hash_init(&allocations->sites[section], sizeof(struct site), sizeof(struct sums));
 	hash_init(&allocations->steps, sizeof(struct event *), sizeof(struct pair_steps *));
+	hash_init(&allocations->perf_sites, sizeof(u64), sizeof(bool));
 	allocations->top = dev->output->format == FORMAT_JSON ? SIZE_MAX : DEFAULT_TOP;
 	event_names_init_by_stage(&trace->chain.names, &dev->events);
 
@@ -236,7 +272,7 @@ static int kmemprof_open(struct prof_dev *dev, struct error *err)
 	int r = 0;
 
 	if (!dev->options->events.len)
-		r = prof_dev_add_events(dev, "kmem:kmalloc//stack/", 0, err) ?:
+		r = prof_dev_add_events(dev, KMALLOC "//stack/", 0, err) ?:
 			    prof_dev_add_events(dev, "kmem:kfree//stack/", 1, err);
 	r = r ?: impl_open(dev, err);
 	if (r == 0 && kmemprof->top)
@@ -322,6 +358,8 @@ static void impl_close(struct prof_dev *dev)
 	for (enum section section = 0; section < NR_SECTIONS; section++)
 		hash_free(&allocations->sites[section]);
 	hash_free(&allocations->steps);
+	hash_free(&allocations->perf_sites);
+	expr_freep(&allocations->path_site);
 	free(allocations);
 }
 
@@ -331,7 +369,8 @@ static void kmemprof_close(struct prof_dev *dev)
 	chain_close(dev);
 }
 
-const struct chain_impl kmemprof_impl = { impl_open, kmemprof_report, impl_close, kmemprof_sample };
+const struct chain_impl kmemprof_impl = { impl_open, kmemprof_report, impl_close, kmemprof_sample,
+					  kmemprof_keep };
 
 static const char *const examples[] = {
 	"kmemprof -i 5000",
@@ -354,6 +393,7 @@ MONITOR(kmemprof) = {
 	.options = options,
 	.state_size = sizeof(struct kmemprof),
 	.open = kmemprof_open,
+	.keep = kmemprof_keep,
 	.sample = kmemprof_sample,
 	.report = kmemprof_report,
 	.statistics = latency_statistics,

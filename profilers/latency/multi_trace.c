@@ -34,6 +34,11 @@ static int multi_trace_open(struct prof_dev *dev, struct error *err)
 	return impl_of(dev)->open(dev, err) ?: latency_open_detail(dev, chain->key, err);
 }
 
+static bool multi_trace_keep(struct prof_dev *dev, struct sample *sample)
+{
+	return !impl_of(dev)->keep || impl_of(dev)->keep(dev, sample);
+}
+
 static void multi_trace_sample(struct prof_dev *dev, const struct sample *sample)
 {
 	(impl_of(dev)->sample ?: latency_sample)(dev, sample);
@@ -83,6 +88,7 @@ MONITOR(multi_trace) = {
 	.state_size = sizeof(struct multi_trace),
 	.open = multi_trace_open,
 	.start = latency_start,
+	.keep = multi_trace_keep,
 	.sample = multi_trace_sample,
 	.lost = latency_lost,
 	.drained = multi_trace_drained,

@@ -86,3 +86,16 @@ def test_an_event_without_a_stack_has_one_row_and_a_warning():
 def test_events_that_cannot_serve_are_refused(words, message):
     result = kscope("kmemprof", *words, "--", "true")
     assert result.status == 2 and message in result.stderr
+
+
+@pytest.mark.parametrize("profiler", [
+    ["kmemprof"],
+    ["multi-trace", "--impl", "kmemprof", "-e", "kmem:kmalloc", "-e", "kmem:kfree", "-g"]])
+def test_the_records_of_mappings_are_not_the_targets_allocations(profiler):
+    def callers(*words):
+        result = kscope_json(*words, "--", "sh", "-c", "cat /proc/self/stat >/dev/null")
+        return {frame["symbol"] for item in result.objects() for frame in item.get("stack", [])}
+
+    assert "perf_event_mmap" in callers("trace", "-g", "-e", "kmem:kmalloc")
+    found = callers(*profiler)
+    assert "seq_read_iter" in found and "perf_event_mmap" not in found
