@@ -76,17 +76,22 @@ static void sum_up(struct prof_dev *dev, share_vec *shares, struct sums *total)
 	vec_sort(shares, by_stack_then_bytes);
 }
 
-static void add_stats(const struct kmemleak *state, struct report *report)
+static void add_stats(const struct kmemleak *state, struct report *report, u64 nr_survivors)
 {
 	report_table(report, "stats", "KMEMLEAK STATS");
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "allocs", "allocs"));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "frees", "frees"));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "unknown_frees", "unknown frees"));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "replaced", "replaced"));
+	if (state->than_ns)
+		report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "too_young",
+						   "live but younger than --than"));
 	report_unsigned(report, state->allocs);
 	report_unsigned(report, state->frees);
 	report_unsigned(report, state->unknown_frees);
 	report_unsigned(report, state->replaced);
+	if (state->than_ns)
+		report_unsigned(report, state->objects.len - nr_survivors);
 }
 
 static void begin_stacks(const struct kmemleak *state, struct report *report, struct sums total)
@@ -142,9 +147,9 @@ void kmemleak_report(struct prof_dev *dev, struct report *report)
 
 	if (state->occasion == AFTER_EXIT)
 		return;
-	if (state->occasion == AT_EXIT)
-		add_stats(state, report);
 	sum_up(dev, &shares, &total);
+	if (state->occasion == AT_EXIT)
+		add_stats(state, report, total.objects);
 	begin_stacks(state, report, total);
 	for (const struct share *share = shares.at; share && share < shares.at + shares.len;)
 		share = add_stack(dev, report, share, shares.at + shares.len);

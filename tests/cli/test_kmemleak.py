@@ -130,6 +130,13 @@ def test_than_keeps_only_older_objects(age, left):
     assert values(kscope_json("kmemleak", *POOL, "--than", age, "--", HEAP, "pool", 10)) == left
 
 
+@pytest.mark.parametrize("age, young", [("1h", 5), ("1ns", 0)])
+def test_than_counts_the_objects_that_it_leaves_out(age, young):
+    words = ["kmemleak", *POOL, "--than", age, "--", HEAP, "pool", 10]
+    assert kscope_json(*words).objects("row")[0]["values"]["too_young"] == young
+    assert re.search(rf"younger than --than\n.* {young}\n", kscope(*words).stdout)
+
+
 def test_a_full_table_counts_what_it_turns_away():
     result = kscope_json("kmemleak", *POOL, "--max-objects", 32, "--", HEAP, "pool", 100)
     assert values(result) == [{"bytes": 320, "objects": 32}]
