@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "stack/elf_table.h"
+#include "stack/mapped_code.h"
 #include "stack/symbol.h"
 
 struct search {
@@ -44,7 +45,6 @@ int images_list(struct spaces *spaces, pid_t pid, image_vec *images, struct erro
 			continue;
 		image = (struct image){ mapping->module, mapping->bias,
 					mapping->start - mapping->file_offset };
-		memcpy(image.link, code->link, sizeof(image.link));
 		vec_push(images, image);
 		if (is_program(pid, image.module)) {
 			*vec_last(images) = images->at[first];

@@ -4,16 +4,15 @@
 
 #include <gelf.h>
 
+#include "base/error.h"
 #include "base/nearest.h"
 #include "base/vec.h"
-#include "stack/mapped_code.h"
 #include "stack/spaces.h"
 
 struct image {
 	struct module *module;
 	u64 bias;
-	u64 file_bias;		      /* an address of code less this is its offset in the file */
-	char link[MAPPED_LINK_BYTES]; /* see struct mapped_code */
+	u64 file_bias; /* an address of code less this is its offset in the file */
 };
 
 typedef VEC(struct image) image_vec;

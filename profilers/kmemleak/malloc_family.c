@@ -78,9 +78,9 @@ static int add_probe(struct prof_dev *dev, const struct image *image, struct sit
 {
 	struct malloc_family *family = ((struct kmemleak *)dev->state)->family;
 	__autofree char *offset = site.offset ? xasprintf("+%zu", site.offset) : NULL;
-	__autofree char *text =
-		xasprintf("%s:%s%s@\"%s\"", site.kind == SITE_RETURN ? "uretprobe" : "uprobe",
-			  site.function->name, offset ?: "", image->link);
+	__autofree char *text = xasprintf(
+		"%s:%s%s@\"/proc/self/fd/%d\"", site.kind == SITE_RETURN ? "uretprobe" : "uprobe",
+		site.function->name, offset ?: "", module_fd(image->module));
 	struct event *event;
 	int r = prof_dev_add_events(dev, text, 0, err);
 
