@@ -221,7 +221,7 @@ MONITOR(watchdog) = {
 		"misses its timer (a hard lockup) or fails to schedule (a soft one), prints that "
 		"CPU's samples and syncs each to disk, well before the kernel would act.",
 	.examples = examples,
-	.needs = NEEDS_TRACEPOINTS | NEEDS_WHOLE_CPUS,
+	.needs = NEEDS_TRACEPOINTS | NEEDS_WHOLE_CPUS | NEEDS_KERNEL_ADDRESSES,
 	.flags = MONITOR_KERNEL_STACKS,
 	.options = options,
 	.state_size = sizeof(struct watchdog),

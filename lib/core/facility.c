@@ -14,6 +14,7 @@
 #include "event/tracefs.h"
 #include "export/http.h"
 #include "stack/kallsyms.h"
+#include "stack/kernel_query.h"
 #include "target/proc.h"
 
 #define USUAL_RING_BYTES (16 << 20)
@@ -143,6 +144,18 @@ static int try_kprobes(struct error *err)
 	return try_probe("kprobe", "CONFIG_KPROBE_EVENTS", err);
 }
 
+static int try_probe_definitions(struct error *err)
+{
+	__autofree char *path = NULL;
+	int r = tracefs_path("dynamic_events", &path, err);
+
+	if (r < 0 || faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0)
+		return r;
+	return error_system(err, -errno, "cannot write %s: %m; %s", path,
+			    errno == ENOENT ? "use a kernel with CONFIG_UPROBE_EVENTS" :
+					      "use sudo");
+}
+
 static int try_breakpoints(struct error *err)
 {
 	struct perf_event_attr attr = user_mode_event(PERF_TYPE_BREAKPOINT, 0);
@@ -180,7 +193,7 @@ static int try_btf(struct error *err)
 	return 0;
 }
 
-static int try_kernel_symbols(struct error *err)
+static int try_kernel_addresses(struct error *err)
 {
 	struct kallsyms *kallsyms = kallsyms_new();
 	bool known = kallsyms_address(kallsyms, "schedule");
@@ -191,6 +204,18 @@ static int try_kernel_symbols(struct error *err)
 				    "/proc/kallsyms hides its addresses; use sudo or CAP_SYSLOG, "
 				    "with kernel.kptr_restrict at most 1");
 	return 0;
+}
+
+/* As kallsyms_find_code() does it: by BPF, or else from the file. */
+static int try_kernel_symbols(struct error *err)
+{
+	struct kernel_query *query = kernel_query_new();
+	int r = query ? 0 : try_kernel_addresses(err);
+
+	kernel_query_free(query);
+	if (r < 0)
+		error_append(err, "; CAP_BPF with CAP_PERFMON will do too");
+	return r;
 }
 
 static int try_kcore(struct error *err)
@@ -238,6 +263,9 @@ const struct facility facilities[] = {
 	{ "tracepoints", NEEDS_TRACEPOINTS, NULL, try_tracepoints },
 	{ "uprobes", NEEDS_UPROBES, "uprobe: and usdt: events", try_uprobes },
 	{ "kprobes", NEEDS_KPROBES, "kprobe: events", try_kprobes },
+	{ "probe-definitions", NEEDS_UPROBES,
+	  "kmemleak without --alloc, usdt: events, and probes that follow new tasks",
+	  try_probe_definitions },
 	{ "breakpoints", NEEDS_BREAKPOINTS, NULL, try_breakpoints },
 	{ "hardware-counters", NEEDS_COUNTERS, "samples while interrupts are off", try_counters },
 	{ "kvm", NEEDS_KVM, NULL, try_kvm },
@@ -245,7 +273,10 @@ const struct facility facilities[] = {
 	{ "bpf", NEEDS_BPF, "the BPF engine, which is the cheaper one, and sample filters",
 	  try_bpf },
 	{ "btf", NEEDS_BPF, "the BPF engine's fastest path, and sample filters", try_btf },
-	{ "kernel-symbols", 0, "the names of kernel functions", try_kernel_symbols },
+	{ "kernel-symbols", 0, "the names of kernel functions in stacks", try_kernel_symbols },
+	{ "kernel-addresses", NEEDS_KERNEL_ADDRESSES,
+	  "ksymbol(), and the names of kernel functions in an event's fields",
+	  try_kernel_addresses },
 	{ "large-rings", 0, "room for bursts of events", try_large_rings },
 	{ "host-pids", NEEDS_BPF, "the BPF engine, and the wake-ups of a target", try_host_pids },
 	{ "capstone", 0,

@@ -16,6 +16,7 @@ enum facility_bit {
 	NEEDS_KVM = 1 << 8,
 	NEEDS_KCORE = 1 << 9,
 	NEEDS_BPF = 1 << 10, /* with BTF and the host's ids: it has programs of its own */
+	NEEDS_KERNEL_ADDRESSES = 1 << 11,
 };
 
 struct facility {

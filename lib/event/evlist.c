@@ -91,6 +91,15 @@ static int open_channel(struct evlist *evlist, const struct subject *subject,
 					  subject_flags(subject));
 }
 
+/* Following this link takes the same right over a task as perf does without CAP_PERFMON. */
+static bool is_off_limits(struct thread thread)
+{
+	__autofree char *link = xasprintf("/proc/%d/cwd", thread.tid);
+	char first;
+
+	return thread.tid && readlink(link, &first, 1) < 0 && errno == EACCES;
+}
+
 int evlist_add(struct evlist *evlist, const struct subject *subject, struct channel *channel,
 	       const int *ring_fds, struct error *err)
 {
@@ -106,6 +115,12 @@ int evlist_add(struct evlist *evlist, const struct subject *subject, struct chan
 			"perf events are not enabled in %s; enabling any controller in the "
 			"root's cgroup.subtree_control (echo +pids) enables them too",
 			subject->cgroup->path);
+	if (r == -EACCES && !(channel->event && channel->event->probe) &&
+	    is_off_limits(subject->thread))
+		return error_system(
+			err, r,
+			"process %d is another user's, or is privileged; to watch it, run kscope with sudo or CAP_PERFMON",
+			subject->thread.pid);
 	if (r < 0)
 		return event_open_error(channel->event, r, err);
 

@@ -27,7 +27,7 @@ static int read_error(const char *path, int code, struct error *err)
 	if (code == -EACCES || code == -EPERM)
 		return error_system(
 			err, code,
-			"cannot read %s: %s; run kscope with sudo, or give your user read access to tracefs",
+			"cannot read %s: %s; run kscope with sudo or CAP_DAC_READ_SEARCH, or give your user read access to tracefs",
 			path, strerror(-code));
 	return error_system(err, code, "cannot read %s: %s", path, strerror(-code));
 }

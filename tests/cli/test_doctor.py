@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 
 from harness import KNOWN, KSCOPE, ROOT, SANITIZED, finish, kscope, kscope_json, started
-from listening import CONFINED
+from listening import CONFINED, confined
 
 EVENT = "syscalls:sys_enter_getppid"
 USERS = {
     "root": [],
     "nobody": ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"],
     "perfmon": ["setpriv", "--bounding-set=-all,+perfmon"],
+    "perfmon-and-bpf": confined(["CAP_PERFMON", "CAP_BPF", "CAP_DAC_READ_SEARCH"])[:-1],
     "no-capability": ["setpriv", "--bounding-set=-all"],
     "container": ["unshare", "--pid", "--fork", "--mount-proc"],
 }
@@ -26,6 +27,7 @@ TRIALS = [
     ({"sampling", "kernel-mode", "bpf", "btf", "host-pids"}, ["why", "--", "true"]),
     ({"kprobes"}, ["trace", "-e", "kprobe:do_exit", "--no-inherit", "--", "true"]),
     ({"uprobes"}, ["trace", "-e", f'uprobe:probed@"{KNOWN}"', "--no-inherit", "--", "true"]),
+    ({"tracepoints", "probe-definitions"}, ["kmemleak", "--", "true"]),
     ({"sampling", "kernel-mode"}, ["misc", "--", "true"]),
     ({"tracepoints", "sqlite"}, ["sql", "-e", EVENT, "--query", "select 1", "--", "true"]),
 ]
@@ -56,6 +58,35 @@ def test_a_command_works_exactly_where_its_facilities_are_said_to(user):
     assert all(bool(each["remedy"]) != each["available"] for each in found.values())
 
 
+@pytest.mark.parametrize("user", ["root", "perfmon-and-bpf"])
+def test_kernel_functions_have_names_exactly_where_they_are_said_to(user):
+    found = findings(user)
+    result = run_as(user, "trace", "--format", "json", "-g", "-e", "sched:sched_process_exec",
+                    "--", "true")
+    names = {frame["symbol"] for frame in result.objects("event")[0]["stack"]}
+    assert "bprm_execve" in names and found["kernel-symbols"]["available"]
+
+    result = run_as(user, "top", "--format", "json", "-e", "kmem:kmalloc//key=ksymbol(call_site)/",
+                    "--", "cat", "/proc/self/stat")
+    keys = {key for row in result.objects("row") for key in row["key"].values()}
+    assert keys and (keys != {"Unknown"}) == found["kernel-addresses"]["available"]
+
+
+def test_tracing_malloc_without_root_asks_for_it():
+    result = run_as("perfmon-and-bpf", "kmemleak", "--", "true")
+    assert result.status == 1 and "run kscope with sudo" in result.stderr
+    assert "kmemleak" in findings("perfmon-and-bpf")["probe-definitions"]["loses"]
+
+
+def test_another_users_process_is_not_blamed_on_the_sysctl():
+    if not findings("nobody")["sampling"]["available"]:
+        pytest.skip("kernel.perf_event_paranoid lets users sample nothing")
+    with started("sleep", "1000") as roots:
+        result = run_as("nobody", "profile", "-p", roots.pid)
+    assert result.status == 1 and f"process {roots.pid} is another user's" in result.stderr
+    assert "perf_event_paranoid" not in result.stderr
+
+
 def test_the_kernels_own_files_agree():
     found = findings("root")
     for name, path in [("btf", "/sys/kernel/btf/vmlinux"), ("kcore", "/proc/kcore"),
@@ -69,7 +100,7 @@ def test_a_user_is_told_which_profilers_are_ruled_out_and_how_to_get_them():
     assert {"trace", "syscalls", "list", "calls", "timeline"} <= ruled_out
     assert not {"record", "doctor", "breakpoint", "usdt"} & ruled_out
     assert "calls" in findings("nobody")["uprobes"]["rules_out"].split(", ")
-    assert "sudo" in tracepoints["remedy"]
+    assert "sudo or CAP_DAC_READ_SEARCH" in tracepoints["remedy"]
 
 
 def test_the_text_ends_with_the_profilers_that_can_run():
