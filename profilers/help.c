@@ -152,7 +152,8 @@ static void write_template(struct writer *out, const struct cmdline *cmdline,
 	for (const char *const *name = usual_options; *name; name++) {
 		const struct option_spec *spec = monitor_option(monitor, *name);
 
-		if (spec && !is_own(monitor, spec) && (takes_tasks || !streq(*name, "--pids")))
+		if (spec && !is_own(monitor, spec) && monitor_offers(monitor, spec) &&
+		    (takes_tasks || !streq(*name, "--pids")))
 			write_unless_given(out, cmdline, spec);
 	}
 
@@ -174,7 +175,8 @@ static bool fits(const struct cmdline *cmdline, const struct monitor *monitor)
 	vec_for_each(token, &cmdline->given) {
 		__autofree char *name = token->spec ? xasprintf("--%s", token->spec->name) : NULL;
 
-		if (name && !monitor_option(monitor, name))
+		if (name &&
+		    !(monitor_option(monitor, name) && monitor_offers(monitor, token->spec)))
 			return false;
 	}
 	return !monitor->run;

@@ -2,6 +2,7 @@
 /* Works out what kind of word the cursor is in; completes profilers, options and commands. */
 #include "core/complete.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 
@@ -109,6 +110,17 @@ static void complete_command(struct completion *completion)
 		offer_programs_in(completion, path);
 }
 
+/* What a usage line has in lower case stands for itself, as in "list|add|del SPEC...". */
+static void complete_verb(struct completion *completion, const char *hint)
+{
+	__autofree char *verbs = xstrndup(hint, strcspn(hint, " "));
+	char *rest = verbs;
+
+	for (const char *verb; (verb = strsep(&rest, "|"));)
+		if (islower((u8)*verb))
+			completion_offer(completion, verb, "");
+}
+
 /* No candidate leaves the word to bash, which tries file names. */
 static void complete_word(struct completion *completion, const struct cmdline_parser *parser)
 {
@@ -120,6 +132,8 @@ static void complete_word(struct completion *completion, const struct cmdline_pa
 	monitor_for_each(monitor)
 		if (!parser->dashes && (!profiler || monitor->flags & MONITOR_KEYWORD))
 			completion_offer(completion, monitor->name, "");
+	if (profiler && profiler->words_hint && !cmdline->words.len)
+		complete_verb(completion, profiler->words_hint);
 	if (!profiler || profiler->run)
 		return;
 	if (cmdline->words.len >= profiler->min_words)

@@ -67,6 +67,9 @@ def full_shell(tmp_path_factory):
 @pytest.mark.parametrize("typed, added", [
     ("kscope tra", "ce "),
     ("kscope help nu", "m-dist "),
+    ("kscope usdt l", "ist "),
+    ("kscope usdt d", "el "),
+    ("kscope usdt list a", ""),
     ("kscope top --only", "-comm "),
     ("kscope trace --only", ""),
     ("kscope top --bad -i soon --dur", "ation "),

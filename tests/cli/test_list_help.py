@@ -144,3 +144,9 @@ def test_help_refuses_a_mistyped_event():
     result = kscope("-e", "sched:sched_swich", "help")
     assert (result.status, result.stdout) == (2, "")
     assert "sched:sched_switch" in result.stderr
+
+
+def test_help_offers_no_option_that_the_profiler_refuses():
+    offered = kscope("help", "why").clean().stdout
+    assert "[-p .]" in offered and "[-i .]" not in offered and "[-C .]" not in offered
+    assert "kscope why" not in kscope("help", "-i", 100).clean().stdout
