@@ -73,6 +73,7 @@ void writer_flush(struct writer *writer)
 	spool_submit(writer->spool, writer->fd, &buffer);
 	writer->buf = buffer.bytes;
 	writer->cap = buffer.cap;
+	writer->flushed = true;
 	writer->len = 0;
 }
 

@@ -17,6 +17,7 @@ struct writer {
 	size_t len, cap;
 	struct spool *spool;
 	int fd;
+	bool flushed; /* some bytes have gone to the spool */
 };
 
 #define WRITER_BATCH_BYTES (128 * 1024)

@@ -105,8 +105,10 @@ static int take_option(struct cmdline_parser *parser, const struct option_token 
 	/* In `cc a.c -o prog`, taking it would append the results to the program. */
 	if (token->letter == 'o' && parser->cmdline->command.len) {
 		error_set(err, STATUS_USAGE,
-			  "after the command, kscope's -o must be written --output");
-		return cmdline_explain(parser, token, -EINVAL, err);
+			  "if -o is meant for %s, put -- before the command; if it is kscope's, "
+			  "move it before the command",
+			  parser->cmdline->command.at[0]);
+		return cmdline_point_at(parser, token->index, err);
 	}
 	r = token->values ? option_set(spec, token->values, token->text, err) : 0;
 	if (r < 0 && token->letter)
@@ -128,6 +130,11 @@ static bool wants_word(const struct cmdline_parser *parser)
 	return parser->profiler && parser->cmdline->words.len < parser->profiler->max_words;
 }
 
+static bool looks_like_pids(const char *word)
+{
+	return *word && !word[strspn(word, "0123456789,")];
+}
+
 static int take_command_word(struct cmdline_parser *parser, size_t index, struct error *err)
 {
 	const struct monitor *profiler = parser->profiler;
@@ -138,16 +145,12 @@ static int take_command_word(struct cmdline_parser *parser, size_t index, struct
 			  word, profiler->name, profiler->run ? "" : " as an event source");
 		return cmdline_point_at(parser, index, err);
 	}
+	if (!parser->cmdline->command.len && !parser->dashes && looks_like_pids(word))
+		return cmdline_stray_number(parser, index, err);
 	if (!parser->cmdline->command.len)
 		set_use(parser, OPTIONS_AMONG_COMMAND);
 	vec_push(&parser->cmdline->command, word);
 	return 0;
-}
-
-/* An unquoted `-p $(pidof nginx)` is several words, and no command has a number for a name. */
-static bool continues_pids(const struct cmdline_parser *parser, const char *word)
-{
-	return parser->pids && *word && !word[strspn(word, "0123456789,")];
 }
 
 /* Takes the word after an option whose value is optional as that value, if it is a valid one. */
@@ -187,7 +190,8 @@ static int take_word(struct cmdline_parser *parser, const struct option_token *t
 		vec_push(&cmdline->words, token->text);
 		return 0;
 	}
-	if (!continues_pids(parser, token->text))
+	/* An unquoted `-p $(pidof nginx)` is several words. */
+	if (!parser->pids || !looks_like_pids(token->text))
 		return take_command_word(parser, token->index, err);
 
 	vec_push(&cmdline->given, *token);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Saying what is wrong with a command line, and where. */
+#include <ctype.h>
+
 #include "base/nearest.h"
 #include "core/cmdline_parser.h"
 #include "core/usage.h"
@@ -65,6 +67,17 @@ static void explain_habit(const char *word, struct error *err)
 			error_append(err, "; %s", habits[i][1]);
 }
 
+static void explain_name_for_pid(const struct option_token *token, struct error *err)
+{
+	__cleanup(writer_free) struct writer name = {};
+
+	if (!token->spec || !streq(token->spec->name, "pids") || !token->text ||
+	    !isalpha((u8)*token->text))
+		return;
+	write_shell_word(&name, token->text);
+	error_append(err, "; for a program's name, write -p $(pidof %s)", writer_text(&name));
+}
+
 int cmdline_explain(const struct cmdline_parser *parser, const struct option_token *token, int code,
 		    struct error *err)
 {
@@ -76,6 +89,8 @@ int cmdline_explain(const struct cmdline_parser *parser, const struct option_tok
 		explain_misplaced(parser, word, err);
 	if (code == -ENOENT || (token->spec && !option_takes_value(token->spec)))
 		explain_habit(word, err);
+	if (code == -EINVAL)
+		explain_name_for_pid(token, err);
 
 	if (cmdline->command.len)
 		error_append(err, "; if the option is meant for %s, put -- before the command",
@@ -101,5 +116,22 @@ int cmdline_unknown_profiler(const struct cmdline_parser *parser, size_t index, 
 	error_set(err, STATUS_USAGE, "unknown profiler '%s'%s", nearest.word,
 		  nearest.best ? "" : "; kscope -h lists them");
 	nearest_suggest(&nearest, "", err);
+	return cmdline_point_at(parser, index, err);
+}
+
+int cmdline_stray_number(const struct cmdline_parser *parser, size_t index, struct error *err)
+{
+	const struct cmdline *cmdline = parser->cmdline;
+	const struct option_token *last = cmdline->given.len ? vec_last(&cmdline->given) : NULL;
+	const char *word = parser->scanner.words->at[index];
+
+	if (last && last->index + 1 == index && !last->text && last->spec->implied)
+		error_set(err, STATUS_USAGE, "an optional value has to be attached, as in --%s=%s",
+			  last->spec->name, word);
+	else
+		error_set(
+			err, STATUS_USAGE,
+			"for a process, write -p %s; for a command of that name, put -- before it",
+			word);
 	return cmdline_point_at(parser, index, err);
 }

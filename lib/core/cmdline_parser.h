@@ -27,3 +27,5 @@ int cmdline_point_at(const struct cmdline_parser *parser, size_t index, struct e
 int cmdline_explain(const struct cmdline_parser *parser, const struct option_token *token, int code,
 		    struct error *err);
 int cmdline_unknown_profiler(const struct cmdline_parser *parser, size_t index, struct error *err);
+/* Word @index is a number where the command would start. */
+int cmdline_stray_number(const struct cmdline_parser *parser, size_t index, struct error *err);

@@ -215,6 +215,17 @@ static void report_blind_spots(const struct device *device, u64 samples)
 			"--python-callchain saw no call; launch the interpreter itself, or give its pid first");
 }
 
+static void explain_silence(const struct device *device, u64 events)
+{
+	struct output *output = device->dev.output;
+
+	if (!events && device->dev.plan)
+		output_hint(output, "nothing was counted");
+	else if (output->format == FORMAT_TEXT && output_is_empty(output) &&
+		 !device->context->exporting)
+		output_hint(output, "nothing to report, after %" PRIu64 " events", events);
+}
+
 void device_close(struct device *device, struct summary *summary)
 {
 	if (device->closed)
@@ -229,9 +240,8 @@ void device_close(struct device *device, struct summary *summary)
 	summary->events = device_events(device);
 	if (device->dev.plan && device->dev.plan->pairs)
 		summarize_unpaired(&device->dev, summary);
-	if (!summary->events && !device->parent && device->dev.plan &&
-	    !device->context->failure.text)
-		output_hint(device->dev.output, "nothing was counted");
+	if (!device->parent && !device->context->failure.text)
+		explain_silence(device, summary->events);
 	device_report_losses(device);
 	device_close_streams(device);
 	report_blind_spots(device, summary->events);

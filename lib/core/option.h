@@ -43,7 +43,7 @@ struct option_spec {
 	const char *implied;
 	/* The bounds of an integer, unless both are 0. A time is either 0 or at least `min`. */
 	s64 min, max;
-	u64 unit_ns;		    /* of a time that is given as a bare number; 1 if not set */
+	u64 unit_ns;		    /* of a bare number: a second, a millisecond, or 0 for 1 */
 	const char *const *choices; /* ended by NULL */
 	int (*parse)(const char *text, void *member, struct error *err);
 };

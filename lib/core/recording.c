@@ -43,12 +43,29 @@ static char *make_title(const struct cmdline *cmdline)
 	return title.buf;
 }
 
+/* To perf, -o is the profile's file. */
+static void hint_at_export(struct output *output)
+{
+	const char *path = output->path;
+
+	if (!path || output->format != FORMAT_TEXT)
+		return;
+	if (export_knows_suffix(path))
+		output_hint(output, "-o writes plain text; did you mean %s--export %s?",
+			    has_suffix(path, ".json") ? "--format json, or " : "", path);
+	else if (streq(basename(path), "perf.data"))
+		output_hint(
+			output,
+			"-o writes plain text, and nothing writes perf's format; for a profile, give --export, as in --export cpu.svg");
+}
+
 int recording_open(struct recording *recording, const struct cmdline *cmdline,
 		   struct output *output, struct error *err)
 {
 	const struct common_options *options = &cmdline->options;
 	word_vec *paths = &recording->paths;
 
+	hint_at_export(output);
 	if (!recording_wanted(cmdline))
 		return 0;
 	recording->title = make_title(cmdline);

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 
+#include "base/clock.h"
 #include "core/cmdline_options.h"
 
 #define DEFAULT_WIDTH 80
@@ -89,6 +90,13 @@ static void write_entry(const struct page *page, const char *label, size_t inden
 		writer_char(out, '\n');
 }
 
+static const char *unit_name(u64 unit_ns)
+{
+	return unit_ns == NSEC_PER_SEC	? "seconds" :
+	       unit_ns == NSEC_PER_MSEC ? "milliseconds" :
+					  "nanoseconds";
+}
+
 static void write_option(const struct page *page, const struct option_spec *spec,
 			 const void *defaults)
 {
@@ -104,6 +112,8 @@ static void write_option(const struct page *page, const struct option_spec *spec
 	option_write_value(spec, defaults, &value);
 	if (value.len)
 		writer_printf(&help, " (default: %s)", writer_text(&value));
+	if (spec->type == OPTION_TYPE_TIME)
+		writer_printf(&help, "; a bare number is %s", unit_name(spec->unit_ns));
 	write_entry(page, writer_text(&label), OPTION_HELP_COLUMN, writer_text(&help));
 }
 

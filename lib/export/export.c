@@ -55,6 +55,11 @@ static const struct format *find_format(const char *path)
 	return NULL;
 }
 
+bool export_knows_suffix(const char *path)
+{
+	return find_format(path);
+}
+
 static int unknown_suffix(const char *path, struct error *err)
 {
 	const char *name = basename(path), *suffix = strrchr(name, '.') ?: name + strlen(name);

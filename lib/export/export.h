@@ -15,6 +15,9 @@ struct export_options {
 	bool intervals;		 /* -i, even if the run ends before the first one does */
 };
 
+/* Whether @path has the suffix of a format. */
+bool export_knows_suffix(const char *path);
+
 /* Refuses a wrong suffix or an unwritable path now, and leaves existing files as they are. */
 int exports_open(const struct export_options *options, struct exports **opened, struct error *err);
 void exports_free(struct exports *exports);

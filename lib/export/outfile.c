@@ -106,11 +106,16 @@ static int open_stream(struct outfile *file)
 	return file->fd >= 0 || (errno == ENXIO && S_ISFIFO(status.st_mode)) ? 0 : -errno;
 }
 
-static const char *remedy(int code)
+static const char *remedy(const char *path, int code)
 {
+	__autofree char *copy = xstrdup(path);
+
 	switch (code) {
 	case -ENOENT:
-		return "; create its directory first";
+		/* That is also how /proc refuses a new file. */
+		return is_directory(dirname(copy)) ?
+			       "; its directory takes no new files, so choose another path" :
+			       "; create its directory first";
 	case -ENOSPC:
 	case -EDQUOT:
 	case -EFBIG:
@@ -126,7 +131,7 @@ static const char *remedy(int code)
 static int refuse(const char *path, int code, struct error *err)
 {
 	return error_system(err, code, "%s%scannot write %s: %s%s", err->text ?: "",
-			    err->text ? "\n" : "", path, strerror(-code), remedy(code));
+			    err->text ? "\n" : "", path, strerror(-code), remedy(path, code));
 }
 
 static int check_old(const struct outfile *file, struct error *err)

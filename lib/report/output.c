@@ -95,6 +95,11 @@ bool output_broken(struct output *output)
 	return spool_error(output->results.spool) < 0;
 }
 
+bool output_is_empty(const struct output *output)
+{
+	return !output->results.len && !output->results.flushed;
+}
+
 void output_reopen(struct output *output)
 {
 	__autoclose int fd = -1;
@@ -123,12 +128,18 @@ void output_measure_terminal(struct output *output)
 	output->progress_columns = wants_escapes() && output->verbosity >= 0 ? size.ws_col : 0;
 }
 
+static void say_to(struct output *output, struct writer *out, const char *text)
+{
+	writer_string(out, "kscope: ");
+	write_escaped(out, text, strlen(text));
+	writer_char(out, '\n');
+	output_flush(output);
+	writer_flush(out);
+}
+
 static void say(struct output *output, const char *text)
 {
-	writer_string(&output->messages, "kscope: ");
-	write_escaped(&output->messages, text, strlen(text));
-	writer_char(&output->messages, '\n');
-	output_flush(output);
+	say_to(output, &output->messages, text);
 }
 
 #define FORMAT_MESSAGE(message, format)                    \
@@ -166,9 +177,13 @@ void output_say(struct output *output, const char *format, ...)
 
 void output_hint(struct output *output, const char *format, ...)
 {
+	__cleanup(writer_free) struct writer terminal = { .spool = output->results.spool,
+							  .fd = STDERR_FILENO };
 	FORMAT_MESSAGE(message, format);
 
-	if (output->verbosity >= (isatty(output->messages.fd) ? 0 : VERBOSE_NOTICES))
+	if (output->verbosity >= 0 && isatty(terminal.fd))
+		say_to(output, &terminal, writer_text(&message));
+	else if (output->verbosity >= VERBOSE_NOTICES)
 		say(output, writer_text(&message));
 }
 

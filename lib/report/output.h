@@ -43,6 +43,8 @@ int output_close(struct output *output, struct error *err);
 void output_flush(struct output *output);
 /* Whether writing has failed, so that there is no point in going on. */
 bool output_broken(struct output *output);
+/* Whether there has been no result so far. */
+bool output_is_empty(const struct output *output);
 /* For log rotation. */
 void output_reopen(struct output *output);
 void output_measure_terminal(struct output *output);
@@ -52,7 +54,7 @@ __printf(2, 3) void output_notice(struct output *output, const char *format, ...
 __printf(2, 3) void output_warn(struct output *output, const char *format, ...);
 /* What the user cannot do without, even with -q. */
 __printf(2, 3) void output_say(struct output *output, const char *format, ...);
-/* Advice when nothing is wrong: for a person at a terminal, or with -v. */
+/* Advice when nothing is wrong: for a person at a terminal, even with -o; or with -v. */
 __printf(2, 3) void output_hint(struct output *output, const char *format, ...);
 /* A reason that the result may be incomplete: said once, even with -q, and kept for the summary. */
 __printf(2, 3) void output_gap(struct output *output, const char *format, ...);

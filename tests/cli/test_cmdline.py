@@ -6,8 +6,9 @@ import re
 import shlex
 import subprocess
 
+import pexpect
 import pytest
-from harness import KSCOPE, ROOT, finish, kscope, started
+from harness import KSCOPE, ROOT, TIMEOUT, finish, kscope, started
 
 RARE = "syscalls:sys_enter_swapoff"
 
@@ -61,6 +62,11 @@ def test_every_option_is_documented():
     (f"trace -e {RARE} --engine bfp", "bfp", "did you mean bpf?"),
     (f"trace -e {RARE} -p ''", "''", "the list is empty"),
     (f"trace -e {RARE} -p 'é 12'", "'é 12'", "'é' is not a whole number"),
+    ("why 3237", "3237", "for a process, write -p 3237;"),
+    ("syscalls --perins 3237,3238", "3237,3238", "for a process, write -p 3237,3238;"),
+    ("syscalls -p nginx", "nginx", "write -p $(pidof nginx)"),
+    ("profile --irqs_disabled 0", "0", "attached, as in --irqs_disabled=0"),
+    (f"trace -e {RARE} gcc -c w.c -o x.o", "x.o", "kscope: if -o is meant for gcc, put -- before"),
     (f"top -k '\"日本\"' -e {RARE} -m many", "many", "not a whole number"),
 ])
 def test_a_mistake_is_pointed_at_and_nothing_runs(tmp_path, line, culprit, advice):
@@ -71,6 +77,64 @@ def test_a_mistake_is_pointed_at_and_nothing_runs(tmp_path, line, culprit, advic
     assert message.startswith("kscope: ") and advice in message
     columns = shown.replace("日本", "1234")
     assert columns[caret.index("^"):len(caret)] == culprit
+
+
+def test_pids_may_come_as_pidof_gives_them():
+    with started("sleep", 1000) as first, started("sleep", 1000) as second:
+        for pids in [first.pid, second.pid], [f"{first.pid} {second.pid}"]:
+            kscope("trace", "-e", RARE, "-p", *pids, "--duration", "1ms").clean()
+        result = kscope("trace", "-e", RARE, "-p", first.pid, 2**31 - 1)
+    assert f"process {2**31 - 1} does not exist" in result.stderr
+
+
+def test_a_command_may_have_a_number_for_its_name(tmp_path):
+    (tmp_path / "2048").symlink_to("/bin/true")
+    kscope("trace", "-e", RARE, "--", 2048, env={**os.environ, "PATH": str(tmp_path)}).clean()
+
+
+def test_the_usage_gives_the_unit_of_every_time():
+    units = {}
+    for profiler in profilers():
+        usage = re.sub(r"\n {30}", " ", kscope(profiler, "-h").stdout)
+        for option, text in re.findall(r"^  (?:-\w, |    )(--\S+) (?:TIME|MS) (.*)", usage, re.M):
+            (units[option],) = re.findall(r"a bare number is (\w+)", text)
+    assert [units[option] for option in ("--than", "--interval", "--last", "--duration")] == \
+        ["nanoseconds", "milliseconds", "seconds", "seconds"]
+
+
+def on_terminal(*words, cwd=None):
+    return pexpect.run(shlex.join([KSCOPE, *words, "--", "true"]), cwd=cwd, encoding="utf-8",
+                       timeout=TIMEOUT)
+
+
+@pytest.mark.parametrize("options, advice", [
+    ("-o page.html", "did you mean --export page.html?"),
+    ("-o rows.json", "did you mean --format json, or --export rows.json?"),
+    ("-o perf.data", "give --export"),
+    ("-o rows.json --format json", None),
+    ("-o log.txt", None),
+])
+def test_text_under_the_name_of_a_profile_draws_a_hint(tmp_path, options, advice):
+    screen = on_terminal("trace", "-e", "sched:sched_process_exec", *options.split(), cwd=tmp_path)
+    assert advice in screen if advice else screen == ""
+    (written,) = tmp_path.iterdir()
+    assert "sched_process_exec" in written.read_text() and "--export" not in written.read_text()
+
+
+@pytest.mark.parametrize("line, said", [
+    ("task-state -D --filter no-such-task", "nothing was counted"),
+    (f"trace -e {RARE}", "nothing to report, after 0 events"),
+    ("trace -e sched:sched_process_exec", None),
+    ("syscalls --only-than 1h", "nothing to report, after"),
+])
+def test_a_run_without_results_says_so_on_a_terminal(line, said):
+    screen = on_terminal(*line.split())
+    assert f"kscope: {said}" in screen if said else screen and "nothing" not in screen
+
+
+def test_a_directory_that_exists_is_not_asked_for():
+    result = kscope("record", "--export", "/proc/x.html", "--", "true")
+    assert result.status == 1 and "its directory takes no new files" in result.stderr
 
 
 def test_a_message_carries_no_control_characters():
