@@ -125,16 +125,22 @@ INSTALLED = $(DESTDIR)$(PREFIX)
 build/man/%: Documentation/%.md scripts/man-page $(KSCOPE)
 	$(call say,MAN) scripts/man-page $(abspath $(KSCOPE)) $< >$@
 
+# A man page goes under the first name in its NAME section, and the others are links to it.
 install: $(KSCOPE) $(MAN_PAGES)
-	install -D -m 755 $(KSCOPE) $(INSTALLED)/bin/kscope
-	install -D -m 644 completion/kscope $(INSTALLED)/share/bash-completion/completions/kscope
-	install -d $(INSTALLED)/share/doc/kscope
-	cp -r README.md Documentation contrib examples $(INSTALLED)/share/doc/kscope
-	@for page in $(MAN_PAGES); do \
-		set -- $$(sed -n 's/^\.TH "\([^"]*\)" "\(.\)".*/\L\1 \2/p' $$page); \
-		install -D -m 644 $$page $(INSTALLED)/share/man/man$$2/$$1.$$2 || exit; \
+	install -D -m 755 $(KSCOPE) "$(INSTALLED)/bin/kscope"
+	install -D -m 644 completion/kscope "$(INSTALLED)/share/bash-completion/completions/kscope"
+	@for file in $$(find README.md Documentation contrib examples -type f); do \
+		install -D -m 644 $$file "$(INSTALLED)/share/doc/kscope/$$file" || exit; \
 	done
-	ln -sf kscope-kvm-exit.1 $(INSTALLED)/share/man/man1/kscope-bpf:kvm_exit.1
+	@for page in $(MAN_PAGES); do \
+		section=$$(sed -n 's/^\.TH "[^"]*" "\(.\)".*/\1/p' $$page); \
+		folder="$(INSTALLED)/share/man/man$$section"; \
+		set -- $$(sed -n '/^kscope.* - /{s/ - .*//; s/,//g; p; q}' $$page); \
+		install -D -m 644 $$page "$$folder/$$1.$$section" || exit; \
+		for name; do \
+			[ $$name = $$1 ] || ln -sf $$1.$$section "$$folder/$$name.$$section" || exit; \
+		done; \
+	done
 
 # From a copy, since dpkg-buildpackage cleans its tree and writes above it.
 deb:

@@ -3,6 +3,7 @@
 
 import os
 import re
+import stat
 import subprocess
 
 import pytest
@@ -24,6 +25,11 @@ def run_alone(program, *words, cwd):
     """With no other program in reach, a compiler least of all."""
     with started(program, *words, cwd=cwd, env={"PATH": str(cwd)}) as tool:
         return finish(tool).clean()
+
+
+def render(*words, columns):
+    return subprocess.run(["man", "--warnings", *words], check=True, text=True, capture_output=True,
+                          env={**os.environ, "MANWIDTH": str(columns), "LC_ALL": "C.UTF-8"})
 
 
 def test_lintian_has_no_complaint():
@@ -55,8 +61,7 @@ def test_it_records(usr, tmp_path):
 
 def test_every_profiler_has_a_man_page_with_its_options(usr):
     def man(name):
-        return subprocess.run(["man", "--manpath", usr / "share/man", name], check=True, text=True,
-                              capture_output=True, env={**os.environ, "MANWIDTH": "200"}).stdout
+        return render("--manpath", usr / "share/man", name, columns=200).stdout
 
     names = re.findall(r"^  ([a-z][-a-z:_]*)  ", kscope("-h").stdout, re.M)
     assert "top" in names
@@ -65,3 +70,24 @@ def test_every_profiler_has_a_man_page_with_its_options(usr):
     assert "--only-comm" in man("kscope-top")
     assert "Profilers:" in man("kscope")
     assert (usr / "share/bash-completion/completions/kscope").is_file()
+
+
+def test_man_pages_fit_80_columns_with_no_word_split_and_no_markup_left(usr):
+    pages = list(usr.glob("share/man/man?/*"))
+    assert len(pages) > 40
+    for page in pages:
+        shown = render("-l", page, columns=80)
+        assert shown.stderr == "", page
+        assert re.findall(r".*(?:\w[-\u2010]$|<#|<\.\./|\.md>|\|---).*", shown.stdout, re.M) == []
+        assert "\nSEE ALSO\n" in shown.stdout
+        assert ("\nSYNOPSIS\n" in shown.stdout) == (page.parent.name == "man1")
+
+
+def test_install_minds_neither_the_umask_nor_a_space(tmp_path):
+    root = tmp_path / "a b"
+    subprocess.run(["make", "-C", ROOT, "install", f"DESTDIR={root}"], check=True, umask=0o077)
+    assert os.listdir(tmp_path) == ["a b"]
+    assert (root / "usr/local/share/doc/kscope/Documentation/profilers/why.md").is_file()
+    for path in root.rglob("*"):
+        runs = path.is_dir() or path.parent.name == "bin"
+        assert stat.S_IMODE(path.stat().st_mode) == (0o755 if runs else 0o644), path
