@@ -172,7 +172,7 @@ static int add_allocation(struct prof_dev *dev, size_t place, const char *key, c
 	int r = check_number(event, size, given, "size=", err) ?:
 			plan_add_pair_rule(dev->plan, event, &steps, &rule, err);
 
-	if (r < 0)
+	if (r)
 		return r;
 	*(struct pair_steps **)hash_insert(&allocations->steps, &event) = rule->steps;
 	if (allocations->path_site || !streq(event->full_name, KMALLOC))
