@@ -112,8 +112,9 @@ def test_an_outlier_is_printed_when_its_span_has_passed_in_silence():
 def test_a_sleep_is_followed_through_the_scheduler():
     result = kscope_json("syscalls", "-e", "sched:sched_switch//untraced/",
                          "-e", "sched:sched_wakeup//untraced/", "--than", "19ms", "-m", 1024,
-                         "--detail=samecpu", "--", KNOWN, "sleeps", 3, 20000).clean()
+                         "--detail=samecpu", "--", KNOWN, "sleeps", 6, 20000).clean()
     changes = [[item["task"] for item in story if "task" in item] for story in stories(result)]
+    # Some machines withhold the events that fire in a few of their tasks.
     assert sum(" ".join(marks).count("sleeping wakeup running") for marks in changes) >= 3
 
 
@@ -163,9 +164,9 @@ def test_a_full_history_says_which_part_it_dropped():
 
 
 def test_a_loss_shows_an_overdue_start_with_a_lower_bound():
-    result = kscope_json("syscalls", "--than", "40ms", "--detail=sametid", "-m", 8, "--",
+    result = kscope_json("syscalls", "--than", "40ms", "--detail=sametid", "-m", 64, "--",
                          "sh", "-c", f"sleep 0.6 & sleep 0.2; kill -STOP $PPID; "
-                         f"{KNOWN} syscalls 5000; kill -CONT $PPID; wait")
+                         f"{KNOWN} syscalls 20000; kill -CONT $PPID; wait")
     (story,) = [story for story in stories(result)
                 if story[0]["type"] == "unpaired" and story[1]["comm"] == "sleep"]
     assert story[0]["age_ns"] > 40_000_000

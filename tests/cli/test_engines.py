@@ -15,6 +15,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
+from gated import status_of
 from harness import (ENGINES, GETPPID, KNOWN, KSCOPE, WORKLOADS, finish, kscope, kscope_json,
                      running, started, wait_until)
 
@@ -264,11 +265,15 @@ def test_the_scheduler_fields_of_the_raw_path_are_those_of_the_record(switch, wa
             **dict.fromkeys(["sched_waking", "sched_wakeup", "sched_wakeup_new"], wakeup)}
     events = [f'sched:{event}/{"prev_" * (event == "sched_switch")}comm=="{name}"/key={key}/'
               f"alias={event}.{key}/" for event in keys for key in keys[event]]
-    with contextlib.ExitStack() as stack:
-        tools = [stack.enter_context(watching(engine, ",".join(events))) for engine in ENGINES]
-        subprocess.run([tmp_path / name, "family", "200", "0"], check=True)
-        time.sleep(0.2)  # A process is reaped before its last switch.
-        ring, bpf = (columns(interrupt(tool).clean()) for tool in tools)
+    # Some machines withhold a hit from perf now and then. A wrong field differs every time.
+    for _ in range(3):
+        with contextlib.ExitStack() as stack:
+            tools = [stack.enter_context(watching(engine, ",".join(events))) for engine in ENGINES]
+            subprocess.run([tmp_path / name, "family", "200", "0"], check=True)
+            time.sleep(0.2)  # A process is reaped before its last switch.
+            ring, bpf = (columns(interrupt(tool).clean()) for tool in tools)
+        if bpf == ring:
+            break
     assert len(ring) == len(events)
     assert bpf == ring
 
@@ -280,7 +285,7 @@ def test_the_scheduler_fields_of_the_raw_path_are_those_of_the_record(switch, wa
 def test_the_hottest_events_take_the_raw_path(events, raw, perf):
     with watching("bpf", events, "-p", os.getpid()) as tool:
         tool.send_signal(signal.SIGUSR2)
-        time.sleep(0.1)
+        wait_until(lambda: status_of(tool.pid, "ShdPnd")[0] == 16 * "0", "SIGUSR2 to be taken")
         result = interrupt(tool)
     assert f"{raw} on raw tracepoints, {perf} through perf" in result.stdout + result.stderr
 

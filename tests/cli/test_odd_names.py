@@ -87,7 +87,11 @@ def test_no_export_takes_it_for_markup(run, profiler, tmp_path):
     picture = ElementTree.parse(tmp_path / "a.svg").getroot()
     assert "<u>" in "".join(picture.itertext()) + str([each.attrib for each in picture.iter()])
     assert "u" not in Tags((tmp_path / "a.html").read_text()).seen
-    for line in (tmp_path / "a.folded").read_text().splitlines():
+    # A sample may fall in the exec, before the task has its new name.
+    lines = [line for line in (tmp_path / "a.folded").read_text().splitlines()
+             if not line.startswith("kscope")]
+    assert lines
+    for line in lines:
         assert re.fullmatch(r"<u>[^;]*'[^;]*(;.+)? \d+", line)
     threads = json.loads(gzip.decompress((tmp_path / "a.json.gz").read_bytes()))["threads"]
     assert any(thread["name"].startswith("<u>") for thread in threads)

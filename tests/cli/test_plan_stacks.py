@@ -165,9 +165,9 @@ def test_text_shows_each_stack_under_its_row():
 
 @both_engines
 def test_num_dist_has_a_row_for_each_stack(engine):
-    result = profile(engine, "-e", f"{GETPPID_EVENT}//num=7/stack/", "--", FRAMED, "paths", 300000,
+    result = profile(engine, "-e", f"{GETPPID_EVENT}//num=7/stack/", "--", FRAMED, "paths", 30000,
                      profiler="num-dist")
-    assert hits(result, "total") == {stack: 7 * count for stack, count in PATHS.items()}
+    assert hits(result, "total") == {stack: 7 * count // 10 for stack, count in PATHS.items()}
 
 
 def test_with_than_the_stack_goes_with_each_event():

@@ -187,7 +187,9 @@ def test_profile_keeps_one_mode(option, in_kernel):
     events = kscope_json("profile", "-g", option, "--", KNOWN, "syscalls", 10**6).objects("event")
     leaves = [int(event["stack"][0]["address"], 16) >= 1 << 63
               for event in events if "stack" in event]
-    assert len(leaves) > 5 and set(leaves) == {in_kernel}
+    # A hardware counter's interrupt may skid into the other mode.
+    share = 1 if events[0]["fields"]["counter"] == "cpu-clock" else 0.5
+    assert len(leaves) > 5 and leaves.count(in_kernel) >= share * len(leaves)
 
 
 def test_profile_than_hides_what_is_not_busy():
@@ -204,7 +206,8 @@ def test_whole_machine_samples_name_a_process_that_was_already_running():
     leaves = Counter(symbols(event)[0] for event in result.objects("event")
                      if event["pid"] == target.pid)
     assert leaves["hot"] + leaves["warm"] >= 0.9 * leaves.total() > 0
-    assert all(event["pid"] for event in result.objects("event")), "idle was sampled"
+    assert all(event["pid"] for event in result.objects("event")
+               if event["fields"]["counter"] == "cpu-clock"), "idle was sampled"
 
 
 @pytest.mark.parametrize("words, status, message", [

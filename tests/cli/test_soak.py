@@ -7,14 +7,13 @@ SOAK_FORKS sets the size of a round; `make soak` raises it.
 import contextlib
 import os
 import re
-import socket
 import subprocess
-import urllib.request
 from pathlib import Path
 
 import pytest
 
 from harness import SANITIZED, finish, running, started
+from listening import listening
 
 FORKS = int(os.environ.get("SOAK_FORKS", 200))
 ROUNDS = 10
@@ -38,39 +37,34 @@ def usage(pid):
     return int(heap_kb), len(os.listdir(f"/proc/{pid}/fd"))
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer holds freed memory back")
 def test_memory_and_descriptors_stay_flat(tmp_path):
-    port = free_port()
     runs = {
         "top": ["top", "-e", "raw_syscalls:sys_enter"],
         "top on the ring": ["top", "-e", "sched:sched_switch", "--engine", "ring"],
         "syscalls": ["syscalls", *BY_THREAD],
         "task-state": ["task-state", *BY_THREAD],
         "profile": ["profile", "-g", "-F", 999],
-        "agent": ["top", "-e", "sched:sched_process_exit", "--listen", port, "--max-series", 200],
     }
-    history = {name: [] for name in runs}
     with contextlib.ExitStack() as stack:
         shell = stack.enter_context(started("sh", stdin=subprocess.PIPE, cwd=tmp_path))
         tools = {name: stack.enter_context(running(*words, "-i", 100, "-p", shell.pid,
                                                    stdout=subprocess.DEVNULL,
                                                    stderr=subprocess.DEVNULL))
                  for name, words in runs.items()}
+        agent = stack.enter_context(listening("top", "-e", "sched:sched_process_exit", "-i", 100,
+                                              "--max-series", 200, "-p", shell.pid))
+        tools["agent"] = agent.process
+        history = {name: [] for name in tools}
         for forks in [REMEMBERED + FORKS] + [FORKS] * ROUNDS:
             stress(shell, forks)
-            with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as reply:
-                metrics = reply.read()
+            metrics = agent.text()
             for name, tool in tools.items():
                 history[name].append(usage(tool.pid))
         for tool in tools.values():
             tool.terminate()
             assert finish(tool).status == 0
-    assert b"sched_process_exit" in metrics
+    assert "sched_process_exit" in metrics
     print(*(f"{name}, in KB and descriptors: {each}" for name, each in history.items()), sep="\n")
     for name, each in history.items():
         heap_kb, descriptors = zip(*each)

@@ -34,7 +34,7 @@ def totals(result, name):
 
 @each_engine
 def test_every_call_of_every_short_lived_thread_is_paired(engine):
-    result = syscalls(engine, "-i", 20, "--", KNOWN, "churn", 1000, 100)
+    result = syscalls(engine, "-i", 20, "-m", 8192, "--", KNOWN, "churn", 1000, 100)
     assert totals(result, "getppid") == (100000, 0)
     assert not any(result.summary["unpaired"].values())
     assert not rows(result, "exit") and not rows(result, "exit_group")

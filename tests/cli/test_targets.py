@@ -31,7 +31,7 @@ def total(result):
 @pytest.mark.parametrize("how", [[], ["--ptrace"]])
 def test_short_lived_threads_are_all_counted(engine, how):
     result = kscope_json("top", "--engine", engine, "-e", "raw_syscalls:sys_enter//key=id/", *how,
-                         "--", KNOWN, "churn", 1000, 200).clean()
+                         "-m", 8192, "--", KNOWN, "churn", 1000, 200).clean()
     assert result.totals("id", "sys_enter")[GETPPID] == 200_000
     assert (result.summary["engine"], result.summary["lost"]) == (engine, 0)
 

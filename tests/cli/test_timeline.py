@@ -318,7 +318,7 @@ def test_a_window_that_outgrows_its_memory_is_cut_and_says_so():
 
 def test_a_flood_of_triggers_ends_on_time_with_few_files():
     with started(KNOWN, "syscalls", 10**12) as flood:
-        with running("timeline", "--last", "1ms", "--max-files", 3, "-m", 64, "-e",
+        with started(KSCOPE, "timeline", "--last", "1ms", "--max-files", 3, "-m", 64, "-e",
                      trigger_on(flood)) as tool:
             wait_until(Path("timeline.3.pftrace").exists, "the third file")
             tool.terminate()

@@ -5,8 +5,10 @@ FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 
 test-fuzz: $(FUZZERS:%=fuzz-short/%)
 
+# Addresses steer the mutations, so a run repeats only if they are not random.
 fuzz-short/%: $(O)/fuzz-% build/workloads/known
-	@rm -rf $<.short && scripts/fuzz $< tests/fuzz/$*.seeds $<.short -seed=1 -runs=10000
+	@rm -rf $<.short && setarch -R \
+		scripts/fuzz $< tests/fuzz/$*.seeds $<.short -seed=1 -runs=10000 -reload=0
 fuzz-long/%: $(O)/fuzz-% build/workloads/known
 	@scripts/fuzz $< tests/fuzz/$*.seeds $<.corpus -max_total_time=$(FUZZ_SECONDS)
 

@@ -59,7 +59,8 @@ KEEP static void use_libc(void)
 	char words[4][32];
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	for (int i = 0; i < 4; i++)
+		clock_gettime(CLOCK_MONOTONIC, &now);
 	for (int i = 0; i < 4; i++)
 		snprintf(words[i], sizeof(words[i]), "%.3f", now.tv_nsec / (i + 3.0));
 	qsort(words, 4, sizeof(words[0]), compare);

@@ -3,10 +3,10 @@
 
 import contextlib
 import subprocess
-from pathlib import Path
 
 import pytest
 from harness import ENGINES, GETPPID, KNOWN, finish, kscope, started
+from pids import run_with_pid
 from test_engines import (  # noqa: F401 (the tests among these run again here)
     CALLS, KERNEL, PROBED, SEEDED, WAITING, asleep, column, interrupt, profile,
     test_32_bit_calls_have_their_own_registers_and_no_event_of_their_own,
@@ -68,9 +68,7 @@ def test_a_stranger_that_gets_a_target_s_pid_is_not_counted():
           started(SEEDED, "keys", 100, 0, **WAITING) as last,
           watching("bpf", f"{CALLS}key=id/", "-p", f"{asleep(first)},{asleep(last)}") as tool):
         finish(first, "\n")
-        Path("/proc/sys/kernel/ns_last_pid").write_text(str(first.pid - 1))
-        with started(KNOWN, "syscalls", 1000, 2) as stranger:
-            assert (stranger.pid, finish(stranger).status) == (first.pid, 0)
+        run_with_pid(first.pid, KNOWN, "syscalls", 1000, 2)
         finish(last, "\n")
         assert column(finish(tool).clean()) == {GETPPID: 110}
 

@@ -2,13 +2,13 @@
 """CPUs come and go, and pids are reused: the count is right, or a gap says why not."""
 
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from gated import gated, release
-from harness import ENGINES, KNOWN, finish, running, started
+from harness import ENGINES, KNOWN, finish, running
+from pids import run_with_pid
 
 EVENT = "syscalls:sys_enter_getppid"
 ONLINE = Path("/sys/devices/system/cpu/cpu1/online")
@@ -59,8 +59,6 @@ def test_the_ring_does_not_count_a_stranger_that_gets_a_target_s_pid():
             watch("ring", "-p", f"{first.pid},{last.pid}") as tool:
         release(first)
         finish(first)
-        Path("/proc/sys/kernel/ns_last_pid").write_text(str(first.pid - 1))
-        with started(KNOWN, "syscalls", 1000, 2, stderr=subprocess.DEVNULL) as stranger:
-            assert (stranger.pid, stranger.wait()) == (first.pid, 0)
+        run_with_pid(first.pid, KNOWN, "syscalls", 1000, 2)
         release(last)
         assert finish(tool).clean().summary["events"] == 110
