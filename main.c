@@ -2,7 +2,9 @@
 /* Parses the command line, runs the profiler, and turns a failure into a message and a status. */
 #include <fcntl.h>
 #include <locale.h>
+#include <poll.h>
 
+#include "base/signals.h"
 #include "base/text.h"
 #include "core/complete.h"
 #include "core/dispatcher.h"
@@ -33,6 +35,15 @@ static void print_error(const char *text)
 		text += len;
 	} while (*text++);
 	fputs(writer_text(&message), stderr);
+}
+
+/* The signals that would end a blocked write may themselves be blocked. */
+static bool stderr_has_room(bool reader_stalled)
+{
+	while (poll(&(struct pollfd){ STDERR_FILENO, POLLOUT }, 1, SIGNAL_CHECK_MS) == 0)
+		if (reader_stalled || ending_signal_pending())
+			return false;
+	return true;
 }
 
 static int print_usage_as_error(void)
@@ -132,8 +143,9 @@ int main(int argc, char **argv)
 	r = run(&words, &err);
 	if (r >= 0)
 		return r;
-	if (r == -EMFILE && err.text && !strstr(err.text, "ulimit -n"))
-		error_append(&err, "; raise ulimit -n");
-	print_error(err.text ?: strerror(-r));
+	if (r == -EMFILE && err.text)
+		error_append(&err, "; raise the limit with ulimit -n");
+	if (stderr_has_room(r == -ETIMEDOUT))
+		print_error(err.text ?: strerror(-r));
 	return err.status ?: STATUS_FAILED;
 }

@@ -31,7 +31,7 @@ static int profile_open(struct prof_dev *dev, struct error *err)
 	state->hidden = howmany(dev->options->sampling.frequency_hz * state->than_percent, 100);
 	dev->keeps_no_stacks = true;
 	hash_init(&state->windows, sizeof(int), sizeof(struct window));
-	return sampled_add_ticks(dev, "profile", err);
+	return sampled_add_ticks(dev, false, err);
 }
 
 static bool is_busy(struct prof_dev *dev, const struct sample *sample)

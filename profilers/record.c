@@ -56,7 +56,8 @@ static int add_switches(struct prof_dev *dev, struct error *err)
 static int record_open(struct prof_dev *dev, struct error *err)
 {
 	struct record *record = dev->state;
-	int r = sampled_add_ticks(dev, "profile", err);
+	bool off_cpu = prof_dev_by_thread(dev) && !record->no_off_cpu;
+	int r = sampled_add_ticks(dev, off_cpu, err);
 
 	if (r < 0)
 		return r;
@@ -64,8 +65,7 @@ static int record_open(struct prof_dev *dev, struct error *err)
 	thread_times_init(&record->times, dev->profile.period_ns, add_sample, dev);
 
 	/* On a whole machine, idle threads would drown the rest. A filter tests only running ones. */
-	record->sees_switches =
-		prof_dev_by_thread(dev) && !record->no_off_cpu && !record->ticks->sampling.filter;
+	record->sees_switches = off_cpu && !record->ticks->sampling.filter;
 	return record->sees_switches ? add_switches(dev, err) : 0;
 }
 

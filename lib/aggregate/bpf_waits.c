@@ -193,11 +193,15 @@ static void take_rest(struct bpf_waits *waits, struct waits_thread *thread)
 
 void bpf_waits_stop(struct bpf_waits *waits)
 {
+	waits_bpf__detach(waits->skeleton);
+}
+
+void bpf_waits_take_rest(struct bpf_waits *waits)
+{
 	int map = bpf_map__fd(waits->skeleton->maps.threads);
 	struct waits_thread thread;
 	u64 task;
 
-	waits_bpf__detach(waits->skeleton);
 	for (u64 *after = NULL; bpf_map_get_next_key(map, after, &task) == 0; after = &task)
 		if (bpf_map_lookup_elem(map, &task, &thread) == 0)
 			take_rest(waits, &thread);

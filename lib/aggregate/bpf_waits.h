@@ -29,8 +29,9 @@ typedef void waits_batch_fn(void *arg, const struct waits_batch *batch, stack_id
 int bpf_waits_start(struct bpf_waits *waits, struct machine *machine, waits_batch_fn *take,
 		    void *arg, struct error *err);
 void bpf_waits_take(struct bpf_waits *waits, const struct sample *sample);
-/* Once the rings are empty: gives what was not sent, and each thread's unfinished cycle. */
 void bpf_waits_stop(struct bpf_waits *waits);
+/* Once the rings are empty: gives what was not sent, and each thread's unfinished cycle. */
+void bpf_waits_take_rest(struct bpf_waits *waits);
 
 /* Threads that found no room. */
 u64 bpf_waits_refused(const struct bpf_waits *waits);

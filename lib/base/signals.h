@@ -5,6 +5,10 @@
 #include <signal.h>
 #include <stdbool.h>
 
+#define SIGNAL_CHECK_MS 100
+/* How long an ending signal still waits for a reader or a command. */
+#define SIGNAL_PATIENCE_MS 2000
+
 /* SIGINT, SIGTERM and, unless under nohup, SIGHUP. */
 sigset_t ending_signals(void);
 bool ending_signal_pending(void);

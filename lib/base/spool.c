@@ -9,8 +9,8 @@
 #include "base/signals.h"
 #include "base/vec.h"
 
-#define PATIENCE_NS (2 * NSEC_PER_SEC)
-#define SIGNAL_CHECK_NS (100 * NSEC_PER_MSEC)
+#define PATIENCE_NS (SIGNAL_PATIENCE_MS * NSEC_PER_MSEC)
+#define SIGNAL_CHECK_NS (SIGNAL_CHECK_MS * NSEC_PER_MSEC)
 
 struct job {
 	int fd;

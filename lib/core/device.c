@@ -158,6 +158,8 @@ void device_disable(struct device *device)
 		capture_stop(device->capture);
 	if (device->bpf_engine)
 		bpf_engine_disable(device->bpf_engine);
+	if (device->dev.monitor->stop)
+		device->dev.monitor->stop(&device->dev);
 }
 
 void device_flush(struct device *device)

@@ -14,6 +14,7 @@
 #include "core/stamps.h"
 #include "core/tasks.h"
 #include "export/serve.h"
+#include "target/proc.h"
 
 #define READER_POLL_MS 10
 /* kscope's own sleeping and waking are events, which would wake it again without end. */
@@ -83,6 +84,7 @@ static void signal_ready(struct watch *watch)
 		break;
 	default:
 		spool_hurry(output->results.spool);
+		shell_interrupt(&dispatcher->context.machine->shell);
 		context_stop(&dispatcher->context, "interrupted");
 	}
 }
@@ -142,7 +144,9 @@ static int open_all(struct dispatcher *dispatcher, struct error *err)
 	const struct common_options *options = &cmdline->options;
 	struct context *context = &dispatcher->context;
 	sigset_t original_mask;
-	int r = descriptors_check_spare(err) ?: loop_open(&context->loop, err);
+	int r = descriptors_check_spare(err)	   ?:
+			proc_check_namespaces(err) ?:
+						     loop_open(&context->loop, err);
 
 	if (r == 0)
 		r = open_signals(dispatcher, &original_mask, err);
@@ -195,7 +199,9 @@ static void start(struct dispatcher *dispatcher)
 	agent_announce(dispatcher->agent);
 	/* What kscope has to say comes before anything that the command prints. */
 	output_flush(context->output);
-	writer_sync(&context->output->results);
+	/* But a target that is held must not wait for the reader. It may be the reader. */
+	if (!context->target.paused || context->target.on_exec)
+		writer_sync(&context->output->results);
 	tasks_release(&dispatcher->tasks);
 }
 
@@ -267,6 +273,11 @@ static int finish(struct dispatcher *dispatcher, struct error *err)
 	summary.stop = device_reap(dispatcher->device) ?: context->stop;
 	device_close(dispatcher->device, &summary);
 	context_finish_stacks(context, &summary);
+	if (context->machine->shell.abandoned)
+		output_gap(context->output,
+			   "the run was interrupted before %" PRIu64
+			   " commands of system() had run",
+			   context->machine->shell.abandoned);
 	if (context->order.strict && context->order.late)
 		output_notice(context->output, "fixed the times of %" PRIu64 " late events",
 			      context->order.late);

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "core/markers.h"
 
+#include <fcntl.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #define READ_BYTES 4096
@@ -48,11 +50,23 @@ static void emit_lines(struct markers *markers)
 	memmove(pending->buf, line, pending->len);
 }
 
+/* Whoever shares stdin may have taken the line first, and must not find it made non-blocking. */
+static ssize_t read_stdin(const struct markers *markers, char *buf, size_t size)
+{
+	__autoclose int own = -1;
+
+	if (S_ISSOCK(markers->mode))
+		return recv(STDIN_FILENO, buf, size, MSG_DONTWAIT);
+	if (!S_ISREG(markers->mode))
+		own = open("/proc/self/fd/0", O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	return read(own < 0 ? STDIN_FILENO : own, buf, size);
+}
+
 static void stdin_ready(struct watch *watch)
 {
 	struct markers *markers = container_of(watch, struct markers, watch);
 	struct writer *pending = &markers->pending;
-	ssize_t len = read(STDIN_FILENO, writer_reserve(pending, READ_BYTES), READ_BYTES);
+	ssize_t len = read_stdin(markers, writer_reserve(pending, READ_BYTES), READ_BYTES);
 
 	if (len < 0 && (errno == EAGAIN || errno == EINTR))
 		return;
@@ -67,13 +81,15 @@ static void stdin_ready(struct watch *watch)
 
 void markers_open(struct markers *markers, struct context *context, struct device *device)
 {
-	struct stat status;
+	struct stat status = {};
 	int fd = STDIN_FILENO;
 
 	markers->context = context;
 	markers->device = device;
+	fstat(fd, &status);
+	markers->mode = status.st_mode;
 	/* epoll refuses a plain file, which is always ready; so is this. /dev/null stays refused. */
-	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+	if (S_ISREG(status.st_mode))
 		fd = eventfd(1, EFD_CLOEXEC);
 	watch_add(&markers->watch, &context->loop, fd, EPOLLIN, stdin_ready);
 }

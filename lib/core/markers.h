@@ -11,6 +11,7 @@ struct markers {
 	struct watch watch;
 	struct context *context;
 	struct device *device;
+	mode_t mode; /* of stdin */
 	struct writer pending;
 	bool skipping; /* the rest of a line that was too long */
 };

@@ -6,12 +6,14 @@
 #include "base/clock.h"
 #include "stack/print.h"
 
-int sampled_add_ticks(struct prof_dev *dev, const char *name, struct error *err)
+int sampled_add_ticks(struct prof_dev *dev, bool by_cpu_time, struct error *err)
 {
-	const struct sampling_options *options = &dev->options->sampling;
+	struct sampling_options options = dev->options->sampling;
 	struct sampling sampling;
-	int r = sampling_init_ticks(&sampling, options, err);
+	int r;
 
+	options.by_cpu_time = by_cpu_time;
+	r = sampling_init_ticks(&sampling, &options, err);
 	if (r < 0)
 		return r;
 	output_notice(dev->output, "sampling %s%s", sampling_tick_name(&sampling),
@@ -19,9 +21,9 @@ int sampled_add_ticks(struct prof_dev *dev, const char *name, struct error *err)
 	dev->profile = (struct profile_spec){
 		.event = sampling_tick_name(&sampling),
 		.unit = PROFILE_SAMPLED_NS,
-		.period_ns = NSEC_PER_SEC / options->frequency_hz,
+		.period_ns = NSEC_PER_SEC / options.frequency_hz,
 	};
-	return prof_dev_add_sampled(dev, name, &sampling, err);
+	return prof_dev_add_sampled(dev, "profile", &sampling, err);
 }
 
 void sampled_write_ip(struct prof_dev *dev, const struct sample *sample, struct writer *out)

@@ -42,7 +42,7 @@ static void explain_descriptors(struct error *err)
 	error_append(
 		err,
 		"; each event takes a descriptor for each CPU and thread, and the limit is %" PRIu64
-		"; raise it with ulimit -n, or watch fewer events, CPUs or threads",
+		"; watch fewer events, CPUs or threads",
 		(u64)limit.rlim_cur);
 }
 

@@ -111,7 +111,7 @@ int function_locate(struct function *function, const struct code_symbol *symbol,
 	if (ret)
 		return ret;
 	function->no_return_probe = why_no_return_probe(function, name);
-	function->may_throw = skip_prefix(name, "_Z") || skip_prefix(name, "_R");
+	function->may_throw = elf_name_may_throw(name);
 	if (symbol && symbol->address == function->address)
 		pass_go_check(function);
 	/* An IFUNC's symbol has the size of the code that chooses. */

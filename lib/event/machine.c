@@ -30,6 +30,7 @@ struct machine *machine_new(struct writer *out)
 	machine->kallsyms = kallsyms_new();
 	machine->env = (struct expr_env){
 		.out = out,
+		.shell = &machine->shell,
 		.comms = machine->comms,
 		.kallsyms = machine->kallsyms,
 	};

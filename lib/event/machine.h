@@ -3,6 +3,7 @@
 #pragma once
 
 #include "expr/expr.h"
+#include "expr/shell.h"
 
 struct probe_definitions;
 struct tep_handle;
@@ -11,6 +12,7 @@ struct machine {
 	struct tep_handle *tep;
 	struct comms *comms;
 	struct kallsyms *kallsyms;
+	struct shell shell;
 	struct expr_env env;
 	struct probe_definitions *probes;
 

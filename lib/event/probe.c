@@ -178,10 +178,10 @@ static int open_file(struct probe *probe, const char *path, struct error *err)
 		probe->place = xasprintf("/proc/self/fd/%d", probe->fd);
 		return 0;
 	}
-	if (errno == EACCES)
+	if (errno == EACCES || errno == EPERM)
 		return error_system(err, -errno, "cannot read %s: %m; run kscope with sudo", path);
 	if (errno == EMFILE)
-		return error_system(err, -errno, "cannot read %s: %m; raise ulimit -n", path);
+		return error_system(err, -errno, "cannot read %s: %m", path);
 	if (path[0] == '~')
 		return error_usage(err, "the shell does not expand ~ here; give the full path");
 	if (!strchr(path, '/'))
@@ -210,6 +210,13 @@ static int locate_in_file(struct event *event, const char *name, const char *fil
 		return error_usage(err,
 				   "a return probe on %s would crash %s: %s; use uprobe:", name,
 				   path, function.no_return_probe);
+	if (is_return(event) && elf_name_may_throw(name))
+		return error_usage(
+			err,
+			"an exception that leaves %s would crash %s at the return probe; "
+			"calls --latency times it safely. If nothing in it can throw, "
+			"name it by its address, %#" PRIx64,
+			name, path, function.address);
 	probe->offset += function.file_offset;
 	return 0;
 }

@@ -129,12 +129,12 @@ int sampling_set_modes(struct sampling *sampling, const struct sampling_options 
 	return 0;
 }
 
-static int choose_counter(struct sampling *sampling)
+static int choose_counter(struct sampling *sampling, bool cycles)
 {
 	sampling->type = PERF_TYPE_HARDWARE;
 	sampling->config = PERF_COUNT_HW_CPU_CYCLES;
 	sampling->exclude_idle = false;
-	if (sampling_try(sampling) == 0)
+	if (cycles && sampling_try(sampling) == 0)
 		return 0;
 	sampling->type = PERF_TYPE_SOFTWARE;
 	sampling->config = PERF_COUNT_SW_CPU_CLOCK;
@@ -145,6 +145,8 @@ static int choose_counter(struct sampling *sampling)
 int sampling_init_ticks(struct sampling *sampling, const struct sampling_options *options,
 			struct error *err)
 {
+	bool cycles = !options->by_cpu_time || options->exclude_host ||
+		      options->filter.irqs_disabled == 1;
 	int r;
 
 	*sampling = (struct sampling){ .frequency_hz = options->frequency_hz };
@@ -158,10 +160,10 @@ int sampling_init_ticks(struct sampling *sampling, const struct sampling_options
 	if (r < 0)
 		return r;
 
-	r = choose_counter(sampling);
+	r = choose_counter(sampling, cycles);
 	if ((r == -EACCES || r == -EPERM) && !sampling->exclude_user) {
 		sampling->exclude_kernel = true;
-		r = choose_counter(sampling);
+		r = choose_counter(sampling, cycles);
 	}
 	if (r < 0)
 		return event_open_error(

@@ -9,6 +9,8 @@
 struct sampling_options {
 	s64 frequency_hz;
 	bool exclude_user, exclude_kernel, exclude_host, exclude_guest;
+	/* Cycles are tuned to -F samples a second of wall time, however little of it a task runs. */
+	bool by_cpu_time;
 	struct sample_filter_options filter;
 };
 

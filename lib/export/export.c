@@ -10,7 +10,7 @@
 #define PICTURE_MAX_INTERVALS 100
 #define PICTURE_MAX_LABELS (1 << 22)
 
-struct format {
+struct export_format {
 	const char *suffix;
 	const char *description;
 	/* NULL for the trace, which is not made from a profile. */
@@ -19,7 +19,7 @@ struct format {
 	bool timeline;
 };
 
-static const struct format formats[] = {
+static const struct export_format formats[] = {
 	{ ".folded", "folded stacks", folded_write },
 	{ ".svg", "flame graph", flame_write },
 	{ ".html", "a page with flame graphs", html_write },
@@ -31,7 +31,7 @@ static const struct format formats[] = {
 
 struct export_file {
 	struct outfile *file;
-	const struct format *format; /* NULL for the files of --flame-graph */
+	const struct export_format *format; /* NULL for the files of --flame-graph */
 };
 
 struct exports {
@@ -45,9 +45,9 @@ struct exports {
 	struct paths intervals; /* for the picture */
 };
 
-static const struct format *find_format(const char *path)
+static const struct export_format *find_format(const char *path)
 {
-	for (const struct format *format = formats; format < formats + ARRAY_SIZE(formats);
+	for (const struct export_format *format = formats; format < formats + ARRAY_SIZE(formats);
 	     format++)
 		if (strlen(path) >= strlen(format->suffix) &&
 		    streq(path + strlen(path) - strlen(format->suffix), format->suffix))
@@ -79,7 +79,7 @@ static int unknown_suffix(const char *path, struct error *err)
 	return -EINVAL;
 }
 
-static int add_file(struct exports *exports, const char *path, const struct format *format,
+static int add_file(struct exports *exports, const char *path, const struct export_format *format,
 		    struct outfile **added, struct error *err)
 {
 	__cleanup(outfile_freep) struct outfile *file = NULL;
@@ -99,7 +99,7 @@ static int add_file(struct exports *exports, const char *path, const struct form
 
 static int add_export(struct exports *exports, const char *path, struct error *err)
 {
-	const struct format *format = find_format(path);
+	const struct export_format *format = find_format(path);
 
 	if (!format)
 		return unknown_suffix(path, err);

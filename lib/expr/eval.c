@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "expr/functions.h"
 #include "expr/glob.h"
+#include "expr/format.h"
 #include "expr/shell.h"
 
 /*
@@ -315,8 +316,9 @@ static __attribute__((noinline)) u64 eval_formatted(struct expr *expr, struct no
 	}
 	if (expr->fault)
 		return 0;
-	result = node->function == FN_SYSTEM ? shell_run(&format, expr->env->out) :
-					       print(expr->env->out, &format, args[0].is_literal);
+	result = node->function == FN_SYSTEM ?
+			 shell_run(expr->env->shell, &format, expr->env->out) :
+			 print(expr->env->out, &format, args[0].is_literal);
 	return format.problem ? fault(expr, format.problem) : (u64)result;
 }
 

@@ -43,6 +43,7 @@ struct expr_var {
 /* What the built-in functions work with. It must outlive every expression. */
 struct expr_env {
 	struct writer *out; /* printf() writes here, and system() to its descriptor */
+	struct shell *shell;
 	struct comms *comms;
 	struct kallsyms *kallsyms;
 };

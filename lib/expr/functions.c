@@ -5,6 +5,7 @@
 #include "arch/arch.h"
 #include "base/nearest.h"
 #include "expr/build.h"
+#include "expr/format.h"
 #include "expr/shell.h"
 #include "stack/kallsyms.h"
 

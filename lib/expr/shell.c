@@ -5,11 +5,15 @@
  */
 #include "expr/shell.h"
 
-#include <signal.h>
+#include <poll.h>
 #include <spawn.h>
+#include <sys/pidfd.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
+#include "base/signals.h"
 #include "base/vec.h"
+#include "expr/format.h"
 
 struct command {
 	struct writer script;
@@ -122,7 +126,33 @@ static int spawn(pid_t *pid, char **argv, int stdout_fd)
 	return -r;
 }
 
-s64 shell_run(struct format *format, struct writer *out)
+void shell_interrupt(struct shell *shell)
+{
+	shell->interrupted_ns = shell->interrupted_ns ?: monotonic_ns();
+}
+
+static bool abandons(struct shell *shell)
+{
+	if (ending_signal_pending())
+		shell_interrupt(shell);
+	if (!shell->interrupted_ns ||
+	    monotonic_ns() - shell->interrupted_ns < SIGNAL_PATIENCE_MS * NSEC_PER_MSEC)
+		return false;
+	shell->abandoned++;
+	return true;
+}
+
+static bool wait_for_exit(struct shell *shell, pid_t pid, int *status)
+{
+	__autoclose int fd = pidfd_open(pid, 0);
+
+	while (fd >= 0 && poll(&(struct pollfd){ fd, POLLIN }, 1, SIGNAL_CHECK_MS) <= 0)
+		if (abandons(shell))
+			return false;
+	return TEMP_FAILURE_RETRY(waitpid(pid, status, 0)) == pid;
+}
+
+s64 shell_run(struct shell *shell, struct format *format, struct writer *out)
 {
 	const s64 not_run = -1;
 	__cleanup(command_free) struct command command = {};
@@ -131,7 +161,7 @@ s64 shell_run(struct format *format, struct writer *out)
 	pid_t pid;
 
 	compose(&command, format);
-	if (format->problem || command.len > SHELL_COMMAND_MAX)
+	if (format->problem || command.len > SHELL_COMMAND_MAX || abandons(shell))
 		return not_run;
 	vec_push(&argv, "sh");
 	vec_push(&argv, "-c");
@@ -144,7 +174,7 @@ s64 shell_run(struct format *format, struct writer *out)
 	writer_sync(out);
 	/* A writer that only builds a string has no descriptor. */
 	if (spawn(&pid, argv.at, out->fd ?: STDOUT_FILENO) < 0 ||
-	    TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+	    !wait_for_exit(shell, pid, &status))
 		return not_run;
 	return status;
 }

@@ -2,15 +2,26 @@
 /* Shell commands made from a format, in which %s and %c values are data and never code. */
 #pragma once
 
-#include "expr/format.h"
+#include "base/writer.h"
+
+struct format;
 
 #define SHELL_COMMAND_MAX 4095
+
+/* Starts as zeroes. */
+struct shell {
+	u64 interrupted_ns; /* CLOCK_MONOTONIC, when an ending signal was first seen */
+	u64 abandoned;	    /* commands that were then not run, or not waited for */
+};
+
+/* Commands get SIGNAL_PATIENCE_MS more, in all. A signal that is still pending counts likewise. */
+void shell_interrupt(struct shell *shell);
 
 /* Reads the whole of @format, and sets its `problem` if it cannot make a safe command. */
 void shell_check(struct format *format);
 
 /*
  * Runs the command, after what @out holds and with its descriptor as stdout. Returns the wait
- * status, or -1 if the command is too long, cannot be started or has a problem.
+ * status, or -1 if the command is too long, cannot be started, has a problem or is abandoned.
  */
-s64 shell_run(struct format *format, struct writer *out);
+s64 shell_run(struct shell *shell, struct format *format, struct writer *out);

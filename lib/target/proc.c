@@ -96,3 +96,22 @@ bool proc_in_initial_pid_namespace(void)
 	/* A kernel without PID namespaces has no such file. */
 	return stat("/proc/self/ns/pid", &namespace) < 0 || namespace.st_ino == PROC_PID_INIT_INO;
 }
+
+int proc_check_namespaces(struct error *err)
+{
+	char self[16] = "", offsets[128] = "", *nanoseconds;
+	const char *seconds;
+
+	if (readlink("/proc/self", self, sizeof(self) - 1) < 0 ||
+	    strtol(self, NULL, 10) != getpid())
+		return error_system(err, -EXDEV,
+				    "/proc is missing, or lists the processes of another PID "
+				    "namespace; run kscope under unshare --mount-proc");
+	proc_read(getpid(), "timens_offsets", offsets, sizeof(offsets));
+	seconds = skip_prefix(offsets, "monotonic");
+	if (seconds && (strtol(seconds, &nanoseconds, 10) || strtol(nanoseconds, NULL, 10)))
+		return error_system(err, -EXDEV,
+				    "this time namespace shifts CLOCK_MONOTONIC away from the "
+				    "kernel's time stamps; run kscope outside it");
+	return 0;
+}

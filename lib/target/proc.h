@@ -2,7 +2,11 @@
 /* Facts about tasks, from /proc. Any task may be gone by the time that its answer is used. */
 #pragma once
 
+#include "base/error.h"
 #include "target/pids.h"
+
+/* Fails in the namespaces whose pids are not those of /proc, or whose time is not the kernel's. */
+int proc_check_namespaces(struct error *err);
 
 /* Appends the numeric entries of a directory, such as /proc or /proc/PID/task. */
 void proc_list(const char *directory, pid_vec *ids);

@@ -243,12 +243,36 @@ void tracer_resume(struct tracer *tracer)
 	release_held(tracer, !tracer->target->ptrace);
 }
 
+static void detach_stopped(int signal_number)
+{
+	int saved_errno = errno;
+	siginfo_t info;
+
+	/* For a ptrace stop, si_status is the wait status without its lowest byte. */
+	while (waitid(P_ALL, 0, &info, WSTOPPED | WNOHANG | __WALL) == 0 && info.si_pid)
+		request(PTRACE_DETACH, info.si_pid, stop_signal(info.si_status << 8));
+	errno = saved_errno;
+}
+
+/* A task in vfork() or on a dead disk stops later, when kscope may be waiting for its reader. */
+static void detach_whenever_they_stop(void)
+{
+	sigset_t child;
+
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	sigaction(SIGCHLD,
+		  &(struct sigaction){ .sa_handler = detach_stopped, .sa_flags = SA_RESTART },
+		  NULL);
+	sigprocmask(SIG_UNBLOCK, &child, NULL);
+}
+
 void tracer_free(struct tracer *tracer)
 {
 	u64 deadline_ns = monotonic_ns() + STOP_TIMEOUT_NS;
 	__autovec pid_vec tids = {};
 
-	/* Only a stopped task can be detached. Our exit frees any that will not stop. */
+	/* Only a stopped task can be detached. */
 	tracer->holding = true;
 	tracer_list(tracer, &tids);
 	vec_for_each(tid, &tids)
@@ -259,6 +283,8 @@ void tracer_free(struct tracer *tracer)
 		if (waiting)
 			usleep(STOP_POLL_US);
 	}
+	if (tracer->tracees.len)
+		detach_whenever_they_stop();
 	hash_free(&tracer->tracees);
 	free(tracer);
 }

@@ -110,6 +110,11 @@ static void why_sample(struct prof_dev *dev, const struct sample *sample)
 		bpf_waits_take(why->waits, sample);
 }
 
+static void why_stop(struct prof_dev *dev)
+{
+	bpf_waits_stop(((struct why *)dev->state)->waits);
+}
+
 static void report_gaps(struct prof_dev *dev)
 {
 	const struct why *why = dev->state;
@@ -139,7 +144,7 @@ static void why_report(struct prof_dev *dev, struct report *report)
 	if (!why->started)
 		return;
 	why->ledger.end_ns = prof_dev_now(dev) - why->ledger.to_sample_clock_ns;
-	bpf_waits_stop(why->waits);
+	bpf_waits_take_rest(why->waits);
 	report_gaps(dev);
 	findings_make(&findings, &why->ledger);
 	if (!findings.total_ns) {
@@ -188,6 +193,7 @@ MONITOR(why) = {
 	.open = why_open,
 	.start = why_start,
 	.sample = why_sample,
+	.stop = why_stop,
 	.report = why_report,
 	.close = why_close,
 };

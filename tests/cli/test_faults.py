@@ -2,9 +2,11 @@
 """Each fault gives a right result or a stated gap, and the target is not harmed."""
 
 import contextlib
+import fcntl
 import os
 import random
 import resource
+import select
 import signal
 import subprocess
 import time
@@ -224,3 +226,83 @@ def test_a_kernel_without_btf_gives_the_same_answers(profiler):
     assert result.objects("row")
     if profiler[0] == "syscalls":
         assert result.totals("syscall", "calls")["getppid"] == 50
+
+
+@contextlib.contextmanager
+def full_pipe():
+    reading, writing = os.pipe()
+    with open(reading, "rb"), open(writing, "wb", buffering=0) as pipe:
+        pipe.write(bytes(fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)))
+        yield pipe
+
+
+def test_a_signal_ends_it_though_stderr_is_stalled_too():
+    with gated("nervous", 5) as target, full_pipe() as pipe, \
+            running("trace", "-e", EVENT, "-p", target.pid, stdout=pipe, stderr=pipe) as tool:
+        release(target)
+        tool.terminate()
+        assert finish(tool).status == 1
+
+
+@pytest.mark.parametrize("how", ["--pause", "--ptrace"])
+def test_a_stalled_reader_does_not_hold_the_target(how):
+    # -C gives it something to say at the start.
+    with gated("family", 5) as target, full_pipe() as pipe, \
+            running("trace", "-e", EVENT, how, "-C", 0, "-p", target.pid, stderr=pipe):
+        wait_until(lambda: "t" not in status_of(target.pid, "State"), "the target to go free")
+        assert release(target) == 20
+
+
+def test_a_task_that_stops_late_is_let_go_though_the_reader_stalls():
+    with started(WORKLOADS / "vforks", stdin=subprocess.PIPE) as target, full_pipe() as pipe:
+        assert target.stdout.readline() == "ready\n"
+        with running("trace", "--format", "json", "-e", EVENT, "--ptrace", "-N", 1,
+                     "-p", target.pid, stdout=pipe) as tool:
+            # The child makes the one call, and the parent cannot stop until that has exited.
+            target.stdin.write("go\n")
+            target.stdin.flush()
+            wait_until(lambda: "futex" in Path(f"/proc/{tool.pid}/wchan").read_text(),
+                       "kscope to wait for its reader")
+            assert finish(target, "go\n").stdout == "done\n"
+
+
+def test_two_copies_may_share_stdin():
+    reading, writing = os.pipe()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(open(reading))
+        lines = stack.enter_context(open(writing, "wb", buffering=0))
+        tools = [stack.enter_context(running("trace", "--format", "json", "-e", EVENT, "-p",
+                                             os.getpid(), stdin=reading)) for _ in range(2)]
+        for cpu, tool in zip(os.sched_getaffinity(0), tools):
+            os.sched_setaffinity(tool.pid, {cpu})
+        for _ in range(50):
+            lines.write(b"marker\n")
+            wait_until(lambda: not select.select([reading], [], [], 0)[0], "the line to be read")
+        for tool in tools:
+            tool.terminate()
+        assert sum(len(finish(tool).clean().objects("marker")) for tool in tools) == 50
+
+
+@pytest.mark.parametrize("unshare, cause", [(["--pid"], "another PID namespace"),
+                                            (["--time", "--monotonic", 5000], "time namespace")])
+def test_a_namespace_that_would_falsify_the_result_is_refused(unshare, cause):
+    with started("unshare", "--fork", *unshare, KSCOPE, "top", "-e", EVENT, "--", "true",
+                 env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}) as tool:
+        result = finish(tool)
+    assert result.status == 1 and cause in result.stderr
+
+
+def test_a_signal_ends_it_though_commands_are_waiting_to_run(tmp_path):
+    gate, begun = tmp_path / "gate", tmp_path / "begun"
+    os.mkfifo(gate)
+    event = f'{EVENT}//exec=system("touch begun; read line <gate")/'
+    with gated("nervous", 5) as target, \
+            running("trace", "--format", "json", "-o", "out", "-e", event, "-p", target.pid,
+                    cwd=tmp_path, stderr=subprocess.DEVNULL) as tool:
+        release(target)
+        wait_until(begun.exists, "the first command")
+        tool.terminate()
+        assert finish(tool).status == 0
+    gate.write_text("\n")
+    [gap] = Result(0, (tmp_path / "out").read_text(), "").summary["gaps"]
+    assert "before 5 commands" in gap

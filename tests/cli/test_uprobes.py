@@ -115,6 +115,18 @@ def test_a_return_probe_on_go_code_is_refused(tmp_path):
     assert result.status == 2 and "would crash" in result.stderr
 
 
+def test_a_return_probe_on_code_that_may_throw_needs_its_address(tmp_path):
+    program = compile_c(tmp_path / "mangled", """
+        __attribute__((noipa)) int _Z1fv(void) { return 7; }
+        int main(void) { return _Z1fv() - 7; }
+        """)
+    refused = kscope("trace", "-e", f"uretprobe:_Z1fv@{program}", "--", program)
+    assert refused.status == 2 and "exception" in refused.stderr
+    address = refused.stderr.split("its address, ")[1].split()[0]
+    result = kscope_json("trace", "-e", f"uretprobe:{address}@{program}", "--", program).clean()
+    assert [event["fields"]["retval"] for event in result.objects("event")] == [7]
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_probed_program_creates_threads_and_each_is_seen(engine):
     # On one CPU the threads take turns with their creator, and the kernel swaps their events.

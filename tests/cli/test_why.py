@@ -245,3 +245,9 @@ def test_help_leaves_out_the_options_that_it_refuses():
     listed = kscope("why", "-h").stdout
     assert "--duration" in listed
     assert not [name for name in ("--cpus", "--interval", "--listen") if name in listed]
+
+
+def test_the_signal_that_ends_the_command_is_no_wake_up():
+    result = kscope("why", "--duration", "300ms", "--", "sleep", 100)
+    assert result.status == 0 and "sleep" in result.stdout
+    assert "woken by kscope" not in result.stdout

@@ -269,7 +269,7 @@ static void a_refusal_to_open_names_its_remedy(void **state)
 
 	assert_int_equal(event_open_error(event, -EMFILE, &fixture->err), -EMFILE);
 	assert_contains(fixture->err.text, "cannot open sched:sched_switch");
-	assert_contains(fixture->err.text, "ulimit -n");
+	assert_contains(fixture->err.text, "takes a descriptor");
 	assert_int_equal(event_open_error(NULL, -EACCES, &fixture->err), -EACCES);
 	assert_contains(fixture->err.text, "perf_event_paranoid is ");
 	assert_contains(fixture->err.text, "CAP_PERFMON");

@@ -60,7 +60,8 @@ int fixture_setup(void **state)
 {
 	struct fixture *fixture = *state = NEW(struct fixture);
 
-	fixture->env = (struct expr_env){ &fixture->out, comms_new(), kallsyms_new() };
+	fixture->env =
+		(struct expr_env){ &fixture->out, &fixture->shell, comms_new(), kallsyms_new() };
 	fixture->scope.env = &fixture->env;
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		expr_scope_add(&fixture->scope, &fields[i]);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "expr/expr.h"
+#include "expr/shell.h"
 #include "unit.h"
 
 #define FIXTURE_COMM "fixture"
@@ -32,6 +33,7 @@ struct __attribute__((packed)) fixture_record {
 
 struct fixture {
 	struct writer out;
+	struct shell shell;
 	struct expr_env env;
 	struct expr_scope scope;
 	struct fixture_record record;
