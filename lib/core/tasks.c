@@ -92,9 +92,7 @@ static void explain_stray_word(const char *word, struct error *err)
 	else if (strchr(word, ':'))
 		error_append(err, "; if it is an event, put a comma before it");
 	else if (!word[strspn(word, "0123456789")])
-		error_append(err,
-			     "; for a process, write -p %s, and for an optional value, --option=%s",
-			     word, word);
+		error_append(err, "; for a process, write -p %s", word);
 }
 
 static void task_reaped(void *arg, pid_t pid, int wait_status)

@@ -2,6 +2,7 @@
 """Kprobes, and mounting tracefs. These run inside a guest."""
 
 import os
+import re
 import signal
 import subprocess
 from collections import Counter
@@ -9,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (ENGINES, GETPPID, KNOWN, KSCOPE, finish, kscope, kscope_json, running, started,
-                     wait_until)
+from harness import (ENGINES, GETPPID, KNOWN, KSCOPE, ROOT, finish, kscope, kscope_json, running,
+                     started, wait_until)
 
 FUNCTION = "__x64_sys_getppid"
 DYNAMIC_EVENTS = Path("/sys/kernel/tracing/dynamic_events")
@@ -69,3 +70,12 @@ def test_tracefs_is_mounted_when_it_is_not():
     listed = subprocess.run(["unshare", "--mount", "sh", "-c", script, KSCOPE], check=True,
                             capture_output=True, text=True)
     assert listed.stdout == "sched:sched_switch\n"
+
+
+def test_the_manual_s_recipe_names_a_missing_file():
+    manual = (ROOT / "Documentation/symptoms.md").read_text()
+    [recipe] = re.findall(r"```text\n(echo 'p:files/open .*?)```", manual, re.S)
+    script = recipe.replace("kscope", KSCOPE).replace("-p PID", "-- sh -c '! cat /no/such/file'")
+    with started("sh", "-ec", script) as shell:
+        result = finish(shell)
+    assert result.status == 0 and 'path="/no/such/file"' in result.stdout
