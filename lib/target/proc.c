@@ -6,6 +6,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
+
 #define PROC_PID_INIT_INO 0xeffffffc
 
 DEFINE_CLEANUP(DIR *, closedir)
@@ -99,16 +101,15 @@ bool proc_in_initial_pid_namespace(void)
 
 int proc_check_namespaces(struct error *err)
 {
-	char self[16] = "", offsets[128] = "", *nanoseconds;
-	const char *seconds;
+	__autofree char *offset = file_read_line("/proc/self", "timens_offsets");
+	const char *seconds = skip_prefix(offset ?: "", "monotonic");
+	char self[16] = "", *nanoseconds;
 
 	if (readlink("/proc/self", self, sizeof(self) - 1) < 0 ||
 	    strtol(self, NULL, 10) != getpid())
 		return error_system(err, -EXDEV,
 				    "/proc is missing, or lists the processes of another PID "
 				    "namespace; run kscope under unshare --mount-proc");
-	proc_read(getpid(), "timens_offsets", offsets, sizeof(offsets));
-	seconds = skip_prefix(offsets, "monotonic");
 	if (seconds && (strtol(seconds, &nanoseconds, 10) || strtol(nanoseconds, NULL, 10)))
 		return error_system(err, -EXDEV,
 				    "this time namespace shifts CLOCK_MONOTONIC away from the "

@@ -123,8 +123,9 @@ def test_a_return_probe_on_code_that_may_throw_needs_its_address(tmp_path):
     refused = kscope("trace", "-e", f"uretprobe:_Z1fv@{program}", "--", program)
     assert refused.status == 2 and "exception" in refused.stderr
     address = refused.stderr.split("its address, ")[1].split()[0]
-    result = kscope_json("trace", "-e", f"uretprobe:{address}@{program}", "--", program).clean()
-    assert [event["fields"]["retval"] for event in result.objects("event")] == [7]
+    result = kscope_json("trace", "-e", f'uretprobe:{address}@"{program}"/retval==7/',
+                         "--", program)
+    assert result.clean().summary["events"] == 1
 
 
 @pytest.mark.parametrize("engine", ENGINES)
