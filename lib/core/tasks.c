@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "core/tasks.h"
 
+#include <signal.h>
 #include <sys/pidfd.h>
-#include <sys/wait.h>
 
 #include "target/tracer.h"
 
@@ -119,7 +119,7 @@ void tasks_reap(struct tasks *tasks)
 	int status;
 	pid_t pid;
 
-	while ((pid = waitpid(-1, &status, __WALL | WNOHANG)) > 0) {
+	while ((pid = tracer_wait(&status)) > 0) {
 		if (tasks->tracer)
 			tracer_handle(tasks->tracer, pid, status);
 		else

@@ -106,7 +106,20 @@ static void resume(struct tracer *tracer, pid_t tid)
 	if (stop_event(status) == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP)
 		request(PTRACE_LISTEN, tid, 0); /* job control stopped it, and will continue it */
 	else
-		request(PTRACE_CONT, tid, stop_signal(status));
+		request(PTRACE_CONT, tid, 0);
+}
+
+pid_t tracer_wait(int *wait_status)
+{
+	siginfo_t info;
+
+	if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 || !info.si_pid)
+		return 0;
+	/* For a ptrace stop, si_status is the wait status without its lowest byte. */
+	*wait_status = W_STOPCODE(info.si_status);
+	if (info.si_code == CLD_TRAPPED && stop_signal(*wait_status))
+		return info.si_pid;
+	return waitpid(info.si_pid, wait_status, __WALL | WNOHANG);
 }
 
 void tracer_handle(struct tracer *tracer, pid_t tid, int wait_status)
@@ -114,6 +127,13 @@ void tracer_handle(struct tracer *tracer, pid_t tid, int wait_status)
 	if (!WIFSTOPPED(wait_status)) {
 		remove_tracee(tracer, tid);
 		tracer->hooks.reaped(tracer->hooks.arg, tid, wait_status);
+		return;
+	}
+	if (stop_signal(wait_status)) {
+		/* This stop has used up the interrupt. */
+		if (tracer->holding)
+			request(PTRACE_INTERRUPT, tid, 0);
+		request(PTRACE_CONT, tid, stop_signal(wait_status));
 		return;
 	}
 	note_event(tracer, tid, stop_event(wait_status));
@@ -129,7 +149,7 @@ static pid_t collect_stops(struct tracer *tracer)
 	int status;
 	pid_t tid;
 
-	while ((tid = waitpid(-1, &status, __WALL | WNOHANG)) > 0)
+	while ((tid = tracer_wait(&status)) > 0)
 		tracer_handle(tracer, tid, status);
 	hash_for_each(tracee, &tracer->tracees) {
 		tid = *(const pid_t *)hash_key(&tracer->tracees, tracee);
@@ -229,7 +249,7 @@ static void release_held(struct tracer *tracer, bool detach)
 		int status = add_tracee(tracer, *tid)->held;
 
 		if (status && detach) {
-			request(PTRACE_DETACH, *tid, stop_signal(status));
+			request(PTRACE_DETACH, *tid, 0);
 			hash_remove(&tracer->tracees, tid);
 		} else if (status) {
 			resume(tracer, *tid);
@@ -248,9 +268,8 @@ static void detach_stopped(int signal_number)
 	int saved_errno = errno;
 	siginfo_t info;
 
-	/* For a ptrace stop, si_status is the wait status without its lowest byte. */
 	while (waitid(P_ALL, 0, &info, WSTOPPED | WNOHANG | __WALL) == 0 && info.si_pid)
-		request(PTRACE_DETACH, info.si_pid, stop_signal(info.si_status << 8));
+		request(PTRACE_DETACH, info.si_pid, stop_signal(W_STOPCODE(info.si_status)));
 	errno = saved_errno;
 }
 

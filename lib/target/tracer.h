@@ -28,7 +28,12 @@ int tracer_pause(const struct target *target, const struct tracer_hooks *hooks,
 /* Lets them run again; with target->ptrace they stay traced. */
 void tracer_resume(struct tracer *tracer);
 
-/* Handles what waitpid() said of any task. */
+/*
+ * Like waitpid() for any task, without blocking. A signal that it stopped for stays with it, since
+ * one that was waited for would be lost if kscope died.
+ */
+pid_t tracer_wait(int *wait_status);
+/* Handles what tracer_wait() said. */
 void tracer_handle(struct tracer *tracer, pid_t tid, int wait_status);
 
 /* Appends the tasks that are traced now. */

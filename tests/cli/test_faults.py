@@ -9,6 +9,7 @@ import resource
 import select
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -306,3 +307,22 @@ def test_a_signal_ends_it_though_commands_are_waiting_to_run(tmp_path):
     gate.write_text("\n")
     [gap] = Result(0, (tmp_path / "out").read_text(), "").summary["gaps"]
     assert "before 5 commands" in gap
+
+
+def test_no_signal_is_lost_when_its_tracer_is_killed():
+    script = """if True:
+        import os, select, signal
+        sent, taken = 0, []
+        signal.signal(signal.SIGUSR1, lambda *_: taken.append(1))
+        print(flush=True)
+        while not select.select([0], [], [], 0)[0]:
+            os.kill(os.getpid(), signal.SIGUSR1)
+            sent += 1
+        print(sent - len(taken))"""
+    with started(sys.executable, "-c", script, stdin=subprocess.PIPE) as target:
+        target.stdout.readline()
+        for _ in range(60):
+            with running("trace", "-e", EVENT, "--ptrace", "-m", 1, "-p", target.pid) as tool:
+                time.sleep(0.005)  # Or it would always be killed in its sleep.
+                assert tool.poll() is None
+        assert finish(target, "\n").stdout == "0\n"
