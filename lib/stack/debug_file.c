@@ -6,6 +6,7 @@
 #include <lzma.h>
 
 #include "base/library.h"
+#include "base/signals.h"
 #include "base/writer.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
@@ -63,8 +64,15 @@ static struct elf_file *search_root(const struct wanted *wanted, int root)
 	return NULL;
 }
 
-#define DEBUGINFOD_SYMBOLS(X) X(debuginfod_begin) X(debuginfod_find_debuginfo) X(debuginfod_end)
+#define DEBUGINFOD_SYMBOLS(X) \
+	X(debuginfod_begin)   \
+	X(debuginfod_set_progressfn) X(debuginfod_find_debuginfo) X(debuginfod_end)
 DEFINE_LIBRARY(debuginfod_api, DEBUGINFOD_SYMBOLS, "libdebuginfod.so.1", "libdebuginfod1")
+
+static int should_cancel(debuginfod_client *client, long done, long total)
+{
+	return ending_signal_pending();
+}
 
 /* Loaded on demand, since it brings libcurl and some thirty other libraries. */
 static int download(const struct build_id *id)
@@ -80,8 +88,12 @@ static int download(const struct build_id *id)
 	client = debuginfod_api_load(&api, &ignored) == 0 ? api.debuginfod_begin() : NULL;
 	if (!client)
 		return -ENOSYS;
+	api.debuginfod_set_progressfn(client, should_cancel);
 	fd = api.debuginfod_find_debuginfo(client, id->bytes, id->len, NULL);
 	api.debuginfod_end(client);
+	/* Or each further module would cost the same wait. */
+	if (fd == -ETIME || (fd < 0 && ending_signal_pending()))
+		unsetenv("DEBUGINFOD_URLS");
 	if (fd >= 0)
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
 	return fd;

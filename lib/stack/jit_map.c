@@ -55,6 +55,14 @@ static u64 start_time_ns(pid_t pid, u64 otherwise_ns)
 	return at ? strtoull(at, NULL, 10) * (NSEC_PER_SEC / sysconf(_SC_CLK_TCK)) : otherwise_ns;
 }
 
+static void forget_lines(struct jit_map *map)
+{
+	ranges_free(&map->ranges);
+	writer_free(&map->names);
+	map->offset = 0;
+	map->skipping = false;
+}
+
 static void open_file(struct jit_map *map)
 {
 	const char *path = map->directory == AT_FDCWD ? map->path : strrchr(map->path, '/');
@@ -62,8 +70,12 @@ static void open_file(struct jit_map *map)
 	struct stat status;
 
 	/* Nobody removes these files, so an old one is that of an earlier process with this id. */
-	if (fd >= 0 && fstat(fd, &status) == 0 && status.st_mtime + 1 >= map->process_start)
-		map->fd = TAKE_FD(fd);
+	if (fd < 0 || fstat(fd, &status) < 0 || status.st_mtime + 1 < map->process_start)
+		return;
+	close_fd(&map->fd);
+	map->fd = TAKE_FD(fd);
+	map->size = -1;
+	forget_lines(map);
 }
 
 struct jit_map *jit_map_new(struct roots *roots, pid_t pid, u64 run_start_ns)
@@ -79,14 +91,6 @@ struct jit_map *jit_map_new(struct roots *roots, pid_t pid, u64 run_start_ns)
 	map->fd = -1;
 	open_file(map);
 	return map;
-}
-
-static void forget_lines(struct jit_map *map)
-{
-	ranges_free(&map->ranges);
-	writer_free(&map->names);
-	map->offset = 0;
-	map->skipping = false;
 }
 
 void jit_map_free(struct jit_map *map)
@@ -188,7 +192,8 @@ u64 jit_map_refresh(struct jit_map *map)
 {
 	struct stat status;
 
-	if (map->fd < 0)
+	/* One that was removed still serves until another takes its place. */
+	if (map->fd < 0 || (fstat(map->fd, &status) == 0 && !status.st_nlink))
 		open_file(map);
 	if (map->fd < 0 || fstat(map->fd, &status) < 0 ||
 	    (status.st_size == map->size &&

@@ -131,7 +131,7 @@ const char *module_lack(struct module *module)
 	if (!elf_section_of_type(module->file->elf, SHT_STRTAB, &header) ||
 	    elf_section_of_type(module->file->elf, SHT_SYMTAB, &header))
 		return "no usable symbol table; the file is damaged, packed or not ELF";
-	return "stripped; install its debug package, or set DEBUGINFOD_URLS";
+	return "stripped; install its debug package, or set DEBUGINFOD_URLS to a server that has it";
 }
 
 size_t module_symbol_bytes(const struct module *module)

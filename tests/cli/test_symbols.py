@@ -3,13 +3,15 @@
 
 import json
 import re
+import select
+import socket
 import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from harness import KNOWN, KSCOPE, finish, kscope, running, started
+from harness import KNOWN, KSCOPE, TIMEOUT, finish, kscope, running, started
 
 TRACE = ["trace", "--format", "json", "-e", "syscalls:sys_enter_getppid", "-g",
          "--no-kernel-callchain", "--user-callchain=dwarf"]
@@ -216,3 +218,22 @@ def test_symbols_answers_before_its_input_ends():
 def test_symbols_refuses_what_is_no_program(words, status, message):
     result = kscope("--symbols", *words)
     assert result.status == status and message in result.stderr
+
+
+@pytest.mark.parametrize("interrupted", [True, False])
+def test_a_silent_debuginfod_server_is_waited_for_only_once(interrupted, monkeypatch, tmp_path):
+    for name in "ab":
+        build(name, f"int main(void) {{ return getppid() + '{name}' < 0; }}", "-s")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(TIMEOUT)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{server.getsockname()[1]}")
+        monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(tmp_path / "cache"))
+        monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "1000" if interrupted else "1")
+        monkeypatch.setenv("DEBUGINFOD_RETRY_LIMIT", "0")
+        with started(KSCOPE, *TRACE, "--", "sh", "-c", "./a; ./b") as tool, server.accept()[0]:
+            if interrupted:
+                tool.terminate()
+            result = finish(tool)
+        assert not select.select([server], [], [], 0)[0]
+    assert result.status == 0 and "to a server that has it" in result.stderr

@@ -331,6 +331,11 @@ static void a_jit_map_may_come_late_grow_and_be_rewritten(void **state)
 	shell(w, "(echo '10000 20 anew'; seq -f '2%%04g 1 padding' 99) >%s", path);
 	assert_string_equal(names_of(w, stack), "anew");
 	assert_string_equal(name_at(w, getpid(), CODE + 0x20), "?");
+
+	unlink(path);
+	assert_string_equal(names_of(w, stack), "anew");
+	shell(w, "echo '10000 20 replaced' >%s", path);
+	assert_string_equal(names_of(w, stack), "replaced");
 	unlink(path);
 }
 
