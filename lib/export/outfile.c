@@ -69,6 +69,13 @@ static int check_replaceable(int dir_fd, const char *name)
 	return faccessat(dir_fd, name, W_OK, AT_EACCESS) ? -errno : 0;
 }
 
+/* A private file stays private, and its owner's. Returns false where this user, or FAT, cannot. */
+static bool copy_permissions(int fd, const struct stat *from)
+{
+	return fchmod(fd, from->st_mode & ACCESSPERMS) == 0 &&
+	       fchown(fd, from->st_uid, from->st_gid) == 0;
+}
+
 static int open_nameless(struct outfile *file)
 {
 	__autofree char *target = NULL;
@@ -87,9 +94,8 @@ static int open_nameless(struct outfile *file)
 	file->fd = create_nameless(file->dir_fd);
 	if (file->fd < 0)
 		return file->fd;
-	/* A private file stays private. FAT refuses, and has nothing to keep. */
 	if (stat(file->path, &status) == 0)
-		fchmod(file->fd, status.st_mode & ACCESSPERMS);
+		copy_permissions(file->fd, &status);
 	return 0;
 }
 
@@ -294,6 +300,7 @@ static int give_name(const struct outfile *file, const char *name)
 	copy = create_at(file->dir_fd, name, status.st_mode & ACCESSPERMS);
 	if (copy < 0)
 		return copy;
+	copy_permissions(copy, &status);
 	for (off_t at = 0; at < status.st_size;) {
 		ssize_t done = sendfile(copy, file->fd, &at, status.st_size - at);
 

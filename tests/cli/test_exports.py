@@ -298,3 +298,12 @@ def test_serve_answers_only_its_token_on_loopback(tmp_path):
         assert request(address, "DELETE", address.path)[0] == 405
         tables = "".join(path.read_text() for path in Path("/proc/net").glob("tcp*"))
         assert re.findall(rf": (\w+):{address.port:04X} \S+ 0A ", tables) == ["0100007F"]
+
+
+def test_an_export_that_is_replaced_keeps_its_owner(tmp_path):
+    path = tmp_path / "p.folded"
+    path.touch(0o600)
+    os.chown(path, 65534, 65534)
+    trace_calls(tmp_path, "--export", path)
+    status = path.stat()
+    assert status.st_size and (status.st_uid, status.st_mode & 0o777) == (65534, 0o600)
