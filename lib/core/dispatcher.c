@@ -18,7 +18,7 @@
 
 #define READER_POLL_MS 10
 /* kscope's own sleeping and waking are events, which would wake it again without end. */
-#define EAGER_REST_US 1000
+#define EAGER_REST_MS 1
 #define PROGRESS_NS (250 * NSEC_PER_MSEC)
 
 struct dispatcher {
@@ -246,7 +246,7 @@ static void run(struct dispatcher *dispatcher)
 			context_stop(context, "error");
 		recycle_stacks(dispatcher);
 		if (context->woken_eagerly)
-			usleep(EAGER_REST_US);
+			poll(&(struct pollfd){ dispatcher->signals.fd, POLLIN }, 1, EAGER_REST_MS);
 		context->woken_eagerly = false;
 	}
 }

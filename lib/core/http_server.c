@@ -3,6 +3,9 @@
 
 #include "base/clock.h"
 #include "base/vec.h"
+#include "core/descriptors.h"
+
+#define STARVED_RETRY_NS (10 * NSEC_PER_MSEC)
 
 struct http_request {
 	struct http_server *server;
@@ -26,10 +29,15 @@ struct http_server {
 static void run_daemon(struct http_server *server)
 {
 	MHD_UNSIGNED_LONG_LONG wait_ms;
+	bool starved;
 
 	server->api.MHD_run(server->daemon);
+	starved = descriptors_exhausted();
+	watch_change(&server->sockets, starved ? 0 : EPOLLIN);
+	if (starved)
+		timer_start(&server->timeout, STARVED_RETRY_NS);
 	/* With 0, it has work left that no descriptor will announce. */
-	if (server->api.MHD_get_timeout(server->daemon, &wait_ms) == MHD_YES)
+	else if (server->api.MHD_get_timeout(server->daemon, &wait_ms) == MHD_YES)
 		timer_start(&server->timeout, wait_ms * NSEC_PER_MSEC ?: NSEC_PER_USEC);
 	else
 		timer_start(&server->timeout, 0);

@@ -41,6 +41,12 @@ int watch_add(struct watch *watch, struct loop *loop, int fd, u32 events,
 	return 0;
 }
 
+void watch_change(struct watch *watch, u32 events)
+{
+	epoll_ctl(watch->loop->fd, EPOLL_CTL_MOD, watch->fd,
+		  &(struct epoll_event){ .events = events, .data.ptr = watch });
+}
+
 void watch_remove(struct watch *watch)
 {
 	if (watch->loop)

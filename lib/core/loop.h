@@ -25,6 +25,8 @@ void loop_step(struct loop *loop);
 /* Hang-ups and errors count as ready whatever the @events. -EPERM for a plain file. */
 int watch_add(struct watch *watch, struct loop *loop, int fd, u32 events,
 	      void (*ready)(struct watch *watch));
+/* With no @events it rests, but for hang-ups and errors. */
+void watch_change(struct watch *watch, u32 events);
 /* Does not close the descriptor. */
 void watch_remove(struct watch *watch);
 

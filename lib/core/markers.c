@@ -57,7 +57,7 @@ static ssize_t read_stdin(const struct markers *markers, char *buf, size_t size)
 
 	if (S_ISSOCK(markers->mode))
 		return recv(STDIN_FILENO, buf, size, MSG_DONTWAIT);
-	if (!S_ISREG(markers->mode))
+	if (S_ISFIFO(markers->mode) || isatty(STDIN_FILENO))
 		own = open("/proc/self/fd/0", O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	return read(own < 0 ? STDIN_FILENO : own, buf, size);
 }

@@ -28,6 +28,8 @@ struct sink {
 	struct writer greeting;
 	u16 nr_events;
 	struct watch listener;
+	bool starved;	/* of descriptors, so the listener rests until the next tick */
+	bool holds_old; /* a file that is not emptied until the command is known to run */
 	int waiting_fd; /* a device whose other side is not connected yet, or -1 */
 	VEC(struct outbox *) outboxes;
 	u64 unheard; /* samples that came while there was no receiver */
@@ -131,8 +133,11 @@ static void client_ready(struct watch *watch)
 				     SOCK_NONBLOCK | SOCK_CLOEXEC);
 	__autofree char *name = socket_address_name(&address);
 
-	if (fd < 0)
+	if (fd < 0) {
+		sink->starved = true;
+		watch_change(watch, 0);
 		return;
+	}
 	if (sink->outboxes.len == PUSH_CLIENTS_MAX) {
 		output_gap(sink->push->context->output,
 			   "%s turned away clients beyond the first %d", sink->endpoint.name,
@@ -180,11 +185,21 @@ static int open_file(struct sink *sink, struct error *err)
 			return error_system(err, -EBUSY,
 					    "%s is being pushed or pulled; name another file",
 					    name);
-		if (ftruncate(fd, 0) < 0)
+		sink->holds_old = status.st_size && sink->push->context->program;
+		if (!sink->holds_old && ftruncate(fd, 0) < 0)
 			return error_system(err, -errno, "cannot empty %s: %m", name);
 	}
 	add_receiver(sink, name, TAKE_FD(fd));
 	return 0;
+}
+
+static void discard_old(struct sink *sink)
+{
+	struct outbox *file = sink->outboxes.at[0];
+
+	sink->holds_old = false;
+	if (ftruncate(file->fd, 0) < 0)
+		file->error = -errno;
 }
 
 /* A virtio port polls as hung up while nothing is connected to its other side. */
@@ -232,6 +247,8 @@ static void tend(struct sink *sink, u64 progress_stamp)
 {
 	enum endpoint_kind kind = sink->endpoint.kind;
 
+	if (sink->holds_old)
+		return;
 	for (size_t i = sink->outboxes.len; i-- > 0;) {
 		struct outbox *outbox = sink->outboxes.at[i];
 
@@ -256,6 +273,9 @@ static void tick(struct timer *timer, u64 periods)
 
 	context_drain(context);
 	vec_for_each(sink, &push->sinks) {
+		if ((*sink)->starved)
+			watch_change(&(*sink)->listener, EPOLLIN);
+		(*sink)->starved = false;
 		if ((*sink)->endpoint.kind == ENDPOINT_DEVICE && !(*sink)->outboxes.len)
 			connect_device(*sink, &retried);
 		tend(*sink, context->order.behind ? 0 : stamp);
@@ -354,6 +374,8 @@ void push_sample(struct push *push, const struct sample *sample, u64 stamp, u64 
 
 	memcpy(head.comm, sample_comm(sample, comms), COMM_BYTES);
 	vec_for_each(route, &push->routes.at[sample->event->index]) {
+		if (unlikely(route->sink->holds_old))
+			discard_old(route->sink);
 		head.event = route->event;
 		route->sink->unheard += !route->sink->outboxes.len;
 		vec_for_each(outbox, &route->sink->outboxes)
@@ -394,9 +416,14 @@ void push_finish(struct push *push)
 {
 	u64 deadline_ns = monotonic_ns() + LINGER_NS;
 
-	vec_for_each(sink, &push->sinks)
+	vec_for_each(sink, &push->sinks) {
+		if ((*sink)->holds_old && push->context->failure.status >= STATUS_NOT_EXECUTABLE)
+			drop_receiver(*sink, (*sink)->outboxes.at);
+		else if ((*sink)->holds_old)
+			discard_old(*sink);
 		vec_for_each(outbox, &(*sink)->outboxes)
 			outbox_add_end(*outbox);
+	}
 	while (write_and_wait(push) && monotonic_ns() < deadline_ns)
 		continue;
 	vec_for_each(each, &push->sinks) {

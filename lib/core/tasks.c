@@ -122,6 +122,8 @@ void tasks_reap(struct tasks *tasks)
 	while ((pid = tracer_wait(&status)) > 0) {
 		if (tasks->tracer)
 			tracer_handle(tasks->tracer, pid, status);
+		else if (WIFSTOPPED(status)) /* by its own PTRACE_TRACEME */
+			tracer_detach(pid, status);
 		else
 			task_reaped(tasks, pid, status);
 		if (monotonic_ns() > until_ns) {
@@ -236,6 +238,8 @@ void tasks_dump(const struct tasks *tasks, struct writer *out)
 
 void tasks_close(struct tasks *tasks)
 {
+	bool all_detached = true;
+
 	if (tasks->tracer) {
 		__autovec pid_vec tids = {};
 
@@ -244,9 +248,11 @@ void tasks_close(struct tasks *tasks)
 			tracer_list(tasks->tracer, &tids);
 		vec_for_each(tid, &tids)
 			kill(*tid, SIGTERM);
-		tracer_free(TAKE(tasks->tracer));
+		all_detached = tracer_free(TAKE(tasks->tracer));
 	}
 	launch_end(&tasks->launch);
+	if (!all_detached)
+		tracer_detach_later();
 	for (size_t i = 0; i < tasks->nr_exits; i++)
 		exit_watch_close(&tasks->exits[i]);
 	free(TAKE(tasks->exits));

@@ -240,6 +240,11 @@ size_t tracer_count(const struct tracer *tracer)
 	return tracer->tracees.len;
 }
 
+void tracer_detach(pid_t tid, int wait_status)
+{
+	request(PTRACE_DETACH, tid, stop_signal(wait_status));
+}
+
 static void release_held(struct tracer *tracer, bool detach)
 {
 	__autovec pid_vec tids = {};
@@ -249,7 +254,7 @@ static void release_held(struct tracer *tracer, bool detach)
 		int status = add_tracee(tracer, *tid)->held;
 
 		if (status && detach) {
-			request(PTRACE_DETACH, *tid, 0);
+			tracer_detach(*tid, status);
 			hash_remove(&tracer->tracees, tid);
 		} else if (status) {
 			resume(tracer, *tid);
@@ -265,16 +270,15 @@ void tracer_resume(struct tracer *tracer)
 
 static void detach_stopped(int signal_number)
 {
-	int saved_errno = errno;
-	siginfo_t info;
+	int saved_errno = errno, status;
 
-	while (waitid(P_ALL, 0, &info, WSTOPPED | WNOHANG | __WALL) == 0 && info.si_pid)
-		request(PTRACE_DETACH, info.si_pid, stop_signal(W_STOPCODE(info.si_status)));
+	for (pid_t tid; (tid = tracer_wait(&status)) > 0;)
+		if (WIFSTOPPED(status))
+			tracer_detach(tid, status);
 	errno = saved_errno;
 }
 
-/* A task in vfork() or on a dead disk stops later, when kscope may be waiting for its reader. */
-static void detach_whenever_they_stop(void)
+void tracer_detach_later(void)
 {
 	sigset_t child;
 
@@ -286,10 +290,11 @@ static void detach_whenever_they_stop(void)
 	sigprocmask(SIG_UNBLOCK, &child, NULL);
 }
 
-void tracer_free(struct tracer *tracer)
+bool tracer_free(struct tracer *tracer)
 {
 	u64 deadline_ns = monotonic_ns() + STOP_TIMEOUT_NS;
 	__autovec pid_vec tids = {};
+	bool all_detached;
 
 	/* Only a stopped task can be detached. */
 	tracer->holding = true;
@@ -302,8 +307,8 @@ void tracer_free(struct tracer *tracer)
 		if (waiting)
 			usleep(STOP_POLL_US);
 	}
-	if (tracer->tracees.len)
-		detach_whenever_they_stop();
+	all_detached = !tracer->tracees.len;
 	hash_free(&tracer->tracees);
 	free(tracer);
+	return all_detached;
 }

@@ -40,5 +40,12 @@ void tracer_handle(struct tracer *tracer, pid_t tid, int wait_status);
 void tracer_list(const struct tracer *tracer, pid_vec *tids);
 size_t tracer_count(const struct tracer *tracer);
 
-/* Detaches from every task. */
-void tracer_free(struct tracer *tracer);
+/* Lets a stopped task go, with the signal that it stopped for. */
+void tracer_detach(pid_t tid, int wait_status);
+/* Detaches from every task that stops in time, and returns whether all did. */
+bool tracer_free(struct tracer *tracer);
+/*
+ * For the rest: a task in vfork() or on a dead disk stops later, when kscope may be waiting for its
+ * reader. From now on a handler of SIGCHLD frees or reaps every child and tracee.
+ */
+void tracer_detach_later(void);

@@ -5,9 +5,11 @@ import contextlib
 import fcntl
 import os
 import random
+import re
 import resource
 import select
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -16,8 +18,8 @@ from pathlib import Path
 import pytest
 
 from gated import gated, release, status_of
-from harness import (ENGINES, KNOWN, KSCOPE, SANITIZED, WORKLOADS, Result, finish, kscope_json,
-                     running, started, wait_until)
+from harness import (ENGINES, KNOWN, KSCOPE, SANITIZED, TIMEOUT, WORKLOADS, Result, finish,
+                     kscope_json, running, started, wait_until)
 from listening import CONFINED, confined
 
 EVENT, COUNT = "syscalls:sys_enter_getppid", "sys_enter_getppid"
@@ -326,3 +328,31 @@ def test_no_signal_is_lost_when_its_tracer_is_killed():
                 time.sleep(0.005)  # Or it would always be killed in its sleep.
                 assert tool.poll() is None
         assert finish(target, "\n").stdout == "0\n"
+
+
+def test_a_command_that_asks_to_be_traced_runs_to_its_end():
+    script = """if True:
+        import ctypes, signal
+        signal.signal(signal.SIGUSR1, lambda *_: print("taken"))
+        ctypes.CDLL(None).ptrace(0, 0, 0, 0)
+        signal.raise_signal(signal.SIGUSR1)
+        raise SystemExit(7)"""
+    result = kscope_json("trace", "-e", EVENT, "--", sys.executable, "-c", script)
+    assert (result.status, result.stderr) == (7, "taken\n")
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer needs descriptors of its own")
+@pytest.mark.parametrize("words", [["trace", "-e", f"{EVENT}//push=127.0.0.1:0/"],
+                                   ["top", "-e", EVENT, "--listen", 0]], ids=["push", "listen"])
+def test_a_listener_without_descriptors_rests_until_it_has_some(words):
+    with gated("nervous", 1) as target, running(*words, "-p", target.pid) as tool:
+        port = int(re.search(r"127.0.0.1:(\d+)", tool.stderr.readline())[1])
+        limits = resource.prlimit(tool.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(tool.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+        with socket.create_connection(("127.0.0.1", port), TIMEOUT) as client:
+            client.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+            before = int(status_of(tool.pid, "voluntary_ctxt_switches")[0])
+            wait_until(lambda: int(status_of(tool.pid, "voluntary_ctxt_switches")[0]) > before + 10,
+                       "it to sleep between tries")
+            resource.prlimit(tool.pid, resource.RLIMIT_NOFILE, limits)
+            assert client.recv(1)

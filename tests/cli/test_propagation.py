@@ -363,3 +363,17 @@ def test_a_port_that_nobody_listens_on_is_an_error():
         bound.bind(("127.0.0.1", 0))
         result = kscope("trace", "-e", f"{EXEC}//pull={bound.getsockname()[1]}/")
     assert result.status == 1 and "Connection refused; start the end" in result.stderr
+
+
+def test_only_a_command_that_runs_replaces_an_earlier_file():
+    def push(*command):
+        return kscope("trace", "-e", f"{CALL}//push=p/", "--", *command).status
+
+    def pulled():
+        result = kscope_json("trace", "-e", f"{CALL}//pull=p/", "--pull-only")
+        return result.clean().summary["events"]
+
+    assert (push(KNOWN, "syscalls", 30), pulled()) == (0, 30)
+    assert (push("no-such-command"), pulled()) == (127, 30)
+    assert (push(KNOWN, "syscalls", 2), pulled()) == (0, 2)
+    assert (push("true"), pulled()) == (0, 0)
