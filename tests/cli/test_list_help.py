@@ -133,7 +133,8 @@ def test_every_template_runs_once_it_is_filled_in(monkeypatch, tmp_path):
         filled = re.sub(r"\[.*?\]", "", line).replace("/./", "//").replace(".", "pid")
         # One event alone can only pair with itself.
         filled += " --cycle" * ("[--cycle]" in line)
-        end = (["--", "sleep", 0.01] if "[-- .]" in line else
+        # The pipe makes the kernel allocate.
+        end = (["--", "sh", "-c", "sleep 0.01 | cat"] if "[-- .]" in line else
                [] if " -N " in line else ["--duration", "10ms"])
         result = kscope(*shlex.split(filled)[1:], *end)
         # The placeholders may well pair nothing, which draws a warning.
