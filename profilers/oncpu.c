@@ -16,6 +16,7 @@ struct run {
 	bool known;    /* else it has had some one task, or none, since `booked_ns` */
 	bool rejected; /* by --filter or --prio, at the last switch */
 	u64 began_ns, booked_ns;
+	bool judged; /* `rejected` is about the switch that is under way */
 };
 
 struct share_key {
@@ -168,6 +169,7 @@ static void judge_switch(struct prof_dev *dev, struct run *run, const struct sam
 		passes.number = false;
 	if (!passes.number)
 		run->tid = 0;
+	run->judged = true;
 	run->rejected =
 		!passes.number || !is_listed(oncpu, (int)sample_number(sample, oncpu->next_prio));
 }
@@ -183,6 +185,9 @@ static void oncpu_sample(struct prof_dev *dev, const struct sample *sample)
 	} else if (sample->event == oncpu->exec) {
 		if (run->tid != sample->tid)
 			begin_unseen(oncpu, run, sample->tid, now_ns);
+	} else if (sample->kind == SAMPLE_SWITCH_IN && oncpu->sched_switch && !run->judged) {
+		/* The two events are not enabled, or disabled, at the same instant. */
+		begin_unseen(oncpu, run, sample->tid, now_ns);
 	} else if (sample->kind == SAMPLE_SWITCH_IN) {
 		*run = (struct run){ run->rejected ? 0 : sample->tid, true, false, now_ns, now_ns };
 	} else if (sample->kind == SAMPLE_EXIT) {
