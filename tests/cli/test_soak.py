@@ -29,7 +29,7 @@ def stress(shell, forks):
     shell.stdin.write(f"stress-ng --quiet --fork 1 --fork-ops {forks} --pthread 1 --pthread-max 8 "
                       f"--pthread-ops {FORKS} --switch 1 --switch-ops {FORKS}; echo $?\n")
     shell.stdin.flush()
-    assert shell.stdout.readline() == "0\n"
+    return int(shell.stdout.readline())
 
 
 def usage(pid):
@@ -56,14 +56,17 @@ def test_memory_and_descriptors_stay_flat(tmp_path):
                                               "--max-series", 200, "-p", shell.pid))
         tools["agent"] = agent.process
         history = {name: [] for name in tools}
+        statuses = []
         for forks in [REMEMBERED + FORKS] + [FORKS] * ROUNDS:
-            stress(shell, forks)
+            statuses.append(stress(shell, forks))
             metrics = agent.text()
             for name, tool in tools.items():
                 history[name].append(usage(tool.pid))
         for tool in tools.values():
             tool.terminate()
             assert finish(tool).status == 0
+    # Even unwatched, stress-ng says that a stressor failed (2) once in a few hundred runs.
+    assert set(statuses) <= {0, 2} and statuses.count(2) <= 2, statuses
     assert "sched_process_exit" in metrics
     print(*(f"{name}, in KB and descriptors: {each}" for name, each in history.items()), sep="\n")
     for name, each in history.items():
