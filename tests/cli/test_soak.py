@@ -21,6 +21,8 @@ ROUNDS = 10
 REMEMBERED = 4096
 # The allocator takes memory a megabyte at a time, and new stacks keep turning up for a while.
 SLACK_KB = 5 * 1024
+# The first sample in a library opens its debug file. A leak of one a round would add six.
+SLACK_DESCRIPTORS = 4
 # The heap stays as large as the busiest interval made it, and chance decides which that is.
 BY_THREAD = ["--perins", "--max-keys", 512]
 
@@ -73,4 +75,4 @@ def test_memory_and_descriptors_stay_flat(tmp_path):
         heap_kb, descriptors = zip(*each)
         assert heap_kb[-1] <= heap_kb[1] + SLACK_KB, name
         # A /proc file or a client's socket may be open for the moment.
-        assert min(descriptors[-3:]) <= max(descriptors[:3]), name
+        assert min(descriptors[-3:]) <= max(descriptors[:3]) + SLACK_DESCRIPTORS, name
