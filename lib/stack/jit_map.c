@@ -63,7 +63,7 @@ static void forget_lines(struct jit_map *map)
 	map->skipping = false;
 }
 
-static void open_file(struct jit_map *map)
+static bool open_file(struct jit_map *map)
 {
 	const char *path = map->directory == AT_FDCWD ? map->path : strrchr(map->path, '/');
 	__autoclose int fd = open_regular(map->directory, path);
@@ -71,11 +71,12 @@ static void open_file(struct jit_map *map)
 
 	/* Nobody removes these files, so an old one is that of an earlier process with this id. */
 	if (fd < 0 || fstat(fd, &status) < 0 || status.st_mtime + 1 < map->process_start)
-		return;
+		return false;
 	close_fd(&map->fd);
 	map->fd = TAKE_FD(fd);
 	map->size = -1;
 	forget_lines(map);
+	return true;
 }
 
 struct jit_map *jit_map_new(struct roots *roots, pid_t pid, u64 run_start_ns)
@@ -191,13 +192,13 @@ static void read_lines(struct jit_map *map)
 u64 jit_map_refresh(struct jit_map *map)
 {
 	struct stat status;
+	bool is_open = map->fd >= 0 && fstat(map->fd, &status) == 0;
 
 	/* One that was removed still serves until another takes its place. */
-	if (map->fd < 0 || (fstat(map->fd, &status) == 0 && !status.st_nlink))
-		open_file(map);
-	if (map->fd < 0 || fstat(map->fd, &status) < 0 ||
-	    (status.st_size == map->size &&
-	     !memcmp(&status.st_mtim, &map->modified, sizeof(map->modified))))
+	if ((!is_open || !status.st_nlink) && open_file(map))
+		is_open = fstat(map->fd, &status) == 0;
+	if (!is_open || (status.st_size == map->size &&
+			 !memcmp(&status.st_mtim, &map->modified, sizeof(map->modified))))
 		return map->nr_reads;
 	map->size = status.st_size;
 	map->modified = status.st_mtim;
