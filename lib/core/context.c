@@ -60,7 +60,7 @@ static void write_files(struct context *context)
 	__autoerror struct error err = {};
 
 	/* A command that never ran must not cost an earlier profile. */
-	if (context->failure.status < STATUS_NOT_EXECUTABLE &&
+	if (!context_command_never_ran(context) &&
 	    recording_write(&context->recording, context->output, &err) < 0)
 		context_fail(context, &err);
 }

@@ -49,6 +49,12 @@ static inline void context_fail(struct context *context, struct error *err)
 	context->stop = "error";
 }
 
+/* The launched command was not found, or could not be executed. */
+static inline bool context_command_never_ran(const struct context *context)
+{
+	return context->failure.status >= STATUS_NOT_EXECUTABLE;
+}
+
 /* As late as possible, and not at all if BPF follows the threads. */
 static inline int context_hold_target(struct context *context, struct error *err)
 {

@@ -111,7 +111,7 @@ void device_tick(struct device *device)
 void device_last_report(struct device *device)
 {
 	/* Nothing ran, so a table of zeroes would mislead. */
-	if (device->context->failure.status >= STATUS_NOT_EXECUTABLE)
+	if (context_command_never_ran(device->context))
 		return;
 	end_slice(device, device->slice_index);
 	device_end_pairs(device);

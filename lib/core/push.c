@@ -417,7 +417,7 @@ void push_finish(struct push *push)
 	u64 deadline_ns = monotonic_ns() + LINGER_NS;
 
 	vec_for_each(sink, &push->sinks) {
-		if ((*sink)->holds_old && push->context->failure.status >= STATUS_NOT_EXECUTABLE)
+		if ((*sink)->holds_old && context_command_never_ran(push->context))
 			drop_receiver(*sink, (*sink)->outboxes.at);
 		else if ((*sink)->holds_old)
 			discard_old(*sink);
