@@ -129,7 +129,7 @@ build/man/%: Documentation/%.md scripts/man-page $(KSCOPE)
 install: $(KSCOPE) $(MAN_PAGES)
 	install -D -m 755 $(KSCOPE) "$(INSTALLED)/bin/kscope"
 	install -D -m 644 completion/kscope "$(INSTALLED)/share/bash-completion/completions/kscope"
-	@for file in $$(find README.md Documentation contrib examples -type f); do \
+	@for file in $$(find README.md CHANGELOG.md Documentation contrib examples -type f); do \
 		install -D -m 644 $$file "$(INSTALLED)/share/doc/kscope/$$file" || exit; \
 	done
 	@for page in $(MAN_PAGES); do \

@@ -39,6 +39,7 @@ void cmdline_free(struct cmdline *cmdline)
 	vec_free(&cmdline->words);
 	vec_free(&cmdline->command);
 	vec_free(&cmdline->given);
+	string_vec_free(&cmdline->joined);
 	free(cmdline->state);
 	free(cmdline);
 }
@@ -96,21 +97,47 @@ static int find_profiler(struct cmdline_parser *parser, struct error *err)
 	return 0;
 }
 
+static bool is_comma_list(const struct option_spec *spec)
+{
+	return streq(spec->hint, "LIST") || streq(spec->hint, "COMMS") ||
+	       strstr(spec->hint, ",...");
+}
+
+static bool was_given(const struct cmdline *cmdline, const struct option_spec *spec)
+{
+	vec_for_each(token, &cmdline->given)
+		if (token->spec == spec)
+			return true;
+	return false;
+}
+
+/* Text that is given again must not replace what came first: a list grows, and the rest is refused. */
+static int store_value(struct cmdline *cmdline, const struct option_token *token, struct error *err)
+{
+	const struct option_spec *spec = token->spec;
+	const char *text = token->text;
+
+	if ((spec->type == OPTION_TYPE_STRING || spec->parse == cpu_list_parse) &&
+	    was_given(cmdline, spec)) {
+		const char *so_far = *(const char **)((char *)token->values + spec->offset);
+
+		if (is_comma_list(spec)) {
+			vec_push(&cmdline->joined, xasprintf("%s,%s", so_far, text));
+			text = *vec_last(&cmdline->joined);
+		} else if (!streq(so_far, text)) {
+			return error_usage(err, "it was already given as '%s'; give it once",
+					   so_far);
+		}
+	}
+	return option_set(spec, token->values, text, err);
+}
+
 static int take_option(struct cmdline_parser *parser, const struct option_token *token,
 		       struct error *err)
 {
 	const struct option_spec *spec = token->spec;
-	int r;
+	int r = token->values ? store_value(parser->cmdline, token, err) : 0;
 
-	/* In `cc a.c -o prog`, taking it would append the results to the program. */
-	if (token->letter == 'o' && parser->cmdline->command.len) {
-		error_set(err, STATUS_USAGE,
-			  "if -o is meant for %s, put -- before the command; if it is kscope's, "
-			  "move it before the command",
-			  parser->cmdline->command.at[0]);
-		return cmdline_point_at(parser, token->index, err);
-	}
-	r = token->values ? option_set(spec, token->values, token->text, err) : 0;
 	if (r < 0 && token->letter)
 		error_prefix(err, "-%c", token->letter);
 	else if (r < 0)
@@ -135,7 +162,8 @@ static bool looks_like_pids(const char *word)
 	return *word && !word[strspn(word, "0123456789,")];
 }
 
-static int take_command_word(struct cmdline_parser *parser, size_t index, struct error *err)
+/* The command's name is word @index. All that follows it is the command's, as with perf and strace. */
+static int take_command(struct cmdline_parser *parser, size_t index, struct error *err)
 {
 	const struct monitor *profiler = parser->profiler;
 	const char *word = parser->scanner.words->at[index];
@@ -145,11 +173,11 @@ static int take_command_word(struct cmdline_parser *parser, size_t index, struct
 			  word, profiler->name, profiler->run ? "" : " as an event source");
 		return cmdline_point_at(parser, index, err);
 	}
-	if (!parser->cmdline->command.len && !parser->dashes && looks_like_pids(word))
+	if (!parser->dashes && looks_like_pids(word))
 		return cmdline_stray_number(parser, index, err);
-	if (!parser->cmdline->command.len)
-		set_use(parser, OPTIONS_AMONG_COMMAND);
-	vec_push(&parser->cmdline->command, word);
+	parser->scanner.next = parser->scanner.words->len;
+	for (size_t i = index; i < parser->scanner.next; i++)
+		vec_push(&parser->cmdline->command, parser->scanner.words->at[i]);
 	return 0;
 }
 
@@ -176,9 +204,6 @@ static int take_word(struct cmdline_parser *parser, const struct option_token *t
 
 	if (token->index == parser->profiler_index)
 		return 0;
-	if (cmdline->command.len)
-		return take_command_word(parser, token->index, err);
-
 	if (take_detached_value(cmdline, token))
 		return 0;
 	if (is_keyword(named) && parser->use != OPTIONS_FOR_SOURCE) {
@@ -192,10 +217,10 @@ static int take_word(struct cmdline_parser *parser, const struct option_token *t
 	}
 	/* An unquoted `-p $(pidof nginx)` is several words. */
 	if (!parser->pids || !looks_like_pids(token->text))
-		return take_command_word(parser, token->index, err);
+		return take_command(parser, token->index, err);
 
 	vec_push(&cmdline->given, *token);
-	if (pids_append(token->text, parser->pids, err) < 0)
+	if (pids_parse(token->text, parser->pids, err) < 0)
 		return cmdline_point_at(parser, token->index, err);
 	return 0;
 }
@@ -210,21 +235,12 @@ static int take_rest(struct cmdline_parser *parser, struct error *err)
 
 	parser->dashes = true;
 	parser->scanner.next = words->len;
-	if (cmdline->command.len) {
-		/* It may be what keeps the command from reading a file name as an option. */
-		vec_push(&cmdline->command, "--");
-	} else if (profiler && (profiler->run || cmdline->words.len < profiler->min_words)) {
+	if (profiler && (profiler->run || cmdline->words.len < profiler->min_words)) {
 		while (i < words->len && wants_word(parser) && !streq(words->at[i], "--"))
 			vec_push(&cmdline->words, words->at[i++]);
 		i += i < words->len && streq(words->at[i], "--");
 	}
-	for (; i < words->len; i++) {
-		int r = take_command_word(parser, i, err);
-
-		if (r < 0)
-			return r;
-	}
-	return 0;
+	return i < words->len ? take_command(parser, i, err) : 0;
 }
 
 static int take_token(struct cmdline_parser *parser, struct error *err)
@@ -233,10 +249,6 @@ static int take_token(struct cmdline_parser *parser, struct error *err)
 	int r = option_scan(&parser->scanner, &token, err);
 
 	parser->awaiting = r == -ENODATA ? token.spec : NULL;
-	if (r == -ENOENT && parser->cmdline->command.len) {
-		error_clear(err);
-		return take_command_word(parser, token.index, err);
-	}
 	if (r < 0)
 		return cmdline_explain(parser, &token, r, err);
 	if (token.spec)

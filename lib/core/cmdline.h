@@ -60,6 +60,7 @@ struct cmdline {
 	/* If `monitor` is a keyword: the profiler that the rest was meant for, or NULL for any. */
 	const struct monitor *subject;
 	VEC(struct option_token) given; /* the options, in order */
+	string_vec joined;		/* the values of list options that were repeated */
 };
 
 static inline bool cmdline_listens(const struct cmdline *cmdline)

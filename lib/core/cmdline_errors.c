@@ -92,10 +92,7 @@ int cmdline_explain(const struct cmdline_parser *parser, const struct option_tok
 	if (code == -EINVAL)
 		explain_name_for_pid(token, err);
 
-	if (cmdline->command.len)
-		error_append(err, "; if the option is meant for %s, put -- before the command",
-			     cmdline->command.at[0]);
-	else if (profiler && profiler->skeleton && cmdline->words.len)
+	if (profiler && profiler->skeleton && cmdline->words.len)
 		error_append(err, "; if the option is meant for %s, put -- before that",
 			     cmdline->words.at[0]);
 	else if (profiler && cmdline->words.len < profiler->min_words && word[0] == '-' &&

@@ -13,11 +13,14 @@
 #define KEYS_MAX (1 << 24)
 #define PID_SEPARATORS ", \t\r\n"
 
-int pids_append(const char *text, pid_vec *pids, struct error *err)
+int pids_parse(const char *text, void *member, struct error *err)
 {
 	__autofree char *copy = xstrdup(text);
 	char *rest = copy, *item;
+	pid_vec *pids = member;
 
+	if (!text[strspn(text, PID_SEPARATORS)])
+		return error_usage(err, "the list is empty; give ids, such as 812,813");
 	while ((item = strtok_r(rest, PID_SEPARATORS, &rest))) {
 		s64 pid;
 		/* To kill(), 0 and less are process groups. */
@@ -31,23 +34,13 @@ int pids_append(const char *text, pid_vec *pids, struct error *err)
 	return 0;
 }
 
-int pids_parse(const char *text, void *member, struct error *err)
-{
-	pid_vec *pids = member;
-
-	if (!text[strspn(text, PID_SEPARATORS)])
-		return error_usage(err, "the list is empty; give ids, such as 812,813");
-	pids->len = 0;
-	return pids_append(text, pids, err);
-}
-
 static int append_word(const char *text, void *member, struct error *err)
 {
 	vec_push((word_vec *)member, text);
 	return 0;
 }
 
-static int parse_cpus(const char *text, void *member, struct error *err)
+int cpu_list_parse(const char *text, void *member, struct error *err)
 {
 	__cleanup(perf_cpu_map__putp) struct perf_cpu_map *cpus = NULL;
 
@@ -98,8 +91,8 @@ static const struct option_spec event_options[] = {
 };
 
 static const struct option_spec target_options[] = {
-	COMMON(CUSTOM, target.cpus, "cpus", "LIST", parse_cpus, "Watch these CPUs, such as 0-3,8",
-	       .letter = 'C'),
+	COMMON(CUSTOM, target.cpus, "cpus", "LIST", cpu_list_parse,
+	       "Watch these CPUs, such as 0-3,8", .letter = 'C'),
 	COMMON(CUSTOM, target.pids, "pids", "PID,...", pids_parse, "Watch these processes",
 	       .letter = 'p'),
 	COMMON(CUSTOM, target.tids, "tids", "TID,...", pids_parse, "Watch only these threads",
@@ -189,7 +182,7 @@ static const struct option_spec capture_options[] = {
 };
 
 static const struct option_spec rate_options[] = {
-	COMMON(CUSTOM, perfeval_cpus, "perfeval-cpus", "LIST", parse_cpus,
+	COMMON(CUSTOM, perfeval_cpus, "perfeval-cpus", "LIST", cpu_list_parse,
 	       "Print the rate of events on these CPUs at each interval"),
 	COMMON(CUSTOM, perfeval_pids, "perfeval-pids", "PID,...", pids_parse,
 	       "Print the rate of events in these processes at each interval"),
@@ -227,17 +220,17 @@ static const struct common_group {
 	{ "Options", plan_options, OPTIONS_FOR_SOURCE, .needs = MONITOR_PLAN },
 	{ "Sampling", tick_options, OPTIONS_FOR_SOURCE, .needs = MONITOR_TICKS },
 	{ "Sampling", mode_options, OPTIONS_FOR_SOURCE, .needs = MONITOR_MODES },
-	{ "Target", target_options, OPTIONS_AMONG_COMMAND },
+	{ "Target", target_options, OPTIONS_FOR_RUN },
 	{ "Time", device_options, OPTIONS_FOR_SOURCE },
-	{ "Time", run_options, OPTIONS_AMONG_COMMAND },
+	{ "Time", run_options, OPTIONS_FOR_RUN },
 	{ "Stacks", callchain_options, OPTIONS_FOR_SOURCE },
-	{ "Stacks", export_options, OPTIONS_AMONG_COMMAND },
-	{ "Output", output_options, OPTIONS_AMONG_COMMAND, .tools = true },
-	{ "Output", agent_options, OPTIONS_AMONG_COMMAND },
+	{ "Stacks", export_options, OPTIONS_FOR_RUN },
+	{ "Output", output_options, OPTIONS_FOR_RUN, .tools = true },
+	{ "Output", agent_options, OPTIONS_FOR_RUN },
 	{ "Capture", capture_options, OPTIONS_FOR_SOURCE },
 	{ "Overhead", rate_options, OPTIONS_FOR_SOURCE },
-	{ "Overhead", self_options, OPTIONS_AMONG_COMMAND },
-	{ "General", version_options, OPTIONS_AMONG_COMMAND, .tools = true },
+	{ "Overhead", self_options, OPTIONS_FOR_RUN },
+	{ "General", version_options, OPTIONS_FOR_RUN, .tools = true },
 	{ "General", help_options, OPTIONS_FOR_RUN, .tools = true },
 };
 

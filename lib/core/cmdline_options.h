@@ -5,8 +5,7 @@
 #include "core/cmdline.h"
 
 enum option_use {
-	OPTIONS_FOR_SOURCE,    /* inside another profiler's -e */
-	OPTIONS_AMONG_COMMAND, /* after the name of the command to launch */
+	OPTIONS_FOR_SOURCE, /* inside another profiler's -e */
 	OPTIONS_FOR_RUN,
 };
 
@@ -21,6 +20,7 @@ bool monitor_offers(const struct monitor *monitor, const struct option_spec *spe
 /* The option that @word names in full, as "--order" or "-e" do, if @monitor takes it; else NULL. */
 const struct option_spec *monitor_option(const struct monitor *monitor, const char *word);
 
-/* The parser of a list of pids, which replaces the pid_vec at @member, and one that adds to it. */
+/* Adds to the pid_vec at @member. */
 int pids_parse(const char *text, void *member, struct error *err);
-int pids_append(const char *text, pid_vec *pids, struct error *err);
+/* Checks @text, and keeps it in the string at @member. */
+int cpu_list_parse(const char *text, void *member, struct error *err);

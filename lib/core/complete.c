@@ -185,7 +185,7 @@ void complete(const word_vec *words, struct writer *out)
 	__cleanup(cmdline_parser_free) struct cmdline_parser parser = {};
 
 	cmdline_parse_leniently(&parser, &before);
-	if (word[0] == '-' && !parser.dashes)
+	if (word[0] == '-' && !parser.dashes && !parser.cmdline->command.len)
 		complete_option(&completion, &parser);
 	else if (parser.awaiting)
 		complete_value(&completion, &parser, parser.awaiting);

@@ -32,7 +32,10 @@ struct option_spec {
 	bool negative; /* a flag clears its member, and a counter counts down */
 	enum option_type type;
 	size_t offset;
-	/* What the help calls its value. Completion knows EVENTS and EXPR. */
+	/*
+	 * What the help calls its value. Completion knows EVENTS and EXPR. A string that is a LIST,
+	 * COMMS or "X,..." may be repeated, and its values are joined by commas.
+	 */
 	const char *hint;
 	const char *help;
 

@@ -128,7 +128,7 @@ static int scan_long(struct option_scanner *scanner, struct option_token *token,
 	return equals ? error_usage(err, "--%s takes no value", token->spec->name) : 0;
 }
 
-/* A bundle is taken whole or not at all, since it may turn out to be a command's. */
+/* A bundle is taken whole or not at all. */
 static int check_bundle(const option_group_vec *groups, const char *word, struct error *err)
 {
 	struct option_token token;

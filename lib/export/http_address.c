@@ -37,6 +37,8 @@ int http_address_parse(const char *text, void *address, struct error *err)
 	__autofree char *host = xstrndup(bare, colon ? colon - bare : 0);
 	unsigned long port = strtoul(digits, NULL, 10);
 
+	if (((union http_address *)address)->any.sa_family != AF_UNSPEC)
+		return error_usage(err, "there is one listener; give one address");
 	if (!*digits || digits[strspn(digits, "0123456789")] || port > UINT16_MAX)
 		return error_usage(err,
 				   "'%s' does not end in a port from 0 to 65535; give PORT or "

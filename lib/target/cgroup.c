@@ -143,13 +143,13 @@ static bool is_covered(const struct target *target, const char *path)
 int cgroups_resolve(struct target *target, const char *list, struct error *err)
 {
 	__cleanup(hierarchy_free) struct hierarchy hierarchy = {};
-	bool patterns = strpbrk(list, "{}[]()|*+?^$");
 	__autofree char *copy = xstrdup(list);
 	char *rest = copy;
 	int r = find_mount(&hierarchy, err);
 
-	while (r == 0 && rest)
-		r = (patterns ? choose_matches : choose_path)(&hierarchy, strsep(&rest, ","), err);
+	for (const char *item; r == 0 && (item = strsep(&rest, ","));)
+		r = (strpbrk(item, "{}[]()|*+?^$") ? choose_matches : choose_path)(&hierarchy, item,
+										   err);
 	if (r < 0)
 		return r;
 

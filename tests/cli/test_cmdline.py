@@ -8,7 +8,7 @@ import subprocess
 
 import pexpect
 import pytest
-from harness import KSCOPE, ROOT, TIMEOUT, finish, kscope, started
+from harness import KSCOPE, ROOT, TIMEOUT, finish, kscope, running, started
 
 RARE = "syscalls:sys_enter_swapoff"
 
@@ -66,7 +66,6 @@ def test_every_option_is_documented():
     ("syscalls --perins 3237,3238", "3237,3238", "for a process, write -p 3237,3238;"),
     ("syscalls -p nginx", "nginx", "write -p $(pidof nginx)"),
     ("profile --irqs_disabled 0", "0", "attached, as in --irqs_disabled=0"),
-    (f"trace -e {RARE} gcc -c w.c -o x.o", "x.o", "kscope: if -o is meant for gcc, put -- before"),
     (f"top -k '\"日本\"' -e {RARE} -m many", "many", "not a whole number"),
 ])
 def test_a_mistake_is_pointed_at_and_nothing_runs(tmp_path, line, culprit, advice):
@@ -143,13 +142,17 @@ def test_a_message_carries_no_control_characters():
     assert stderr.replace("\n", "").isprintable()
 
 
-@pytest.mark.parametrize("words, received", [
-    ("-l -h --color", "-l -h --color"),
-    ("a -q b --duration 100", "a b"),
-    ("a -- -q", "a -- -q"),
-])
-def test_without_dashes_the_command_gets_what_kscope_does_not_know(words, received):
-    assert kscope("trace", "-e", RARE, "echo", *words.split()).clean().stdout == received + "\n"
+@pytest.mark.parametrize("words", ["-l -h --color", "a -q b --duration 100 -o x", "a -- -q -V"])
+def test_every_word_after_the_commands_name_is_the_commands(words):
+    assert kscope("trace", "-e", RARE, "echo", *words.split()).clean().stdout == words + "\n"
+
+
+def test_a_repeated_p_watches_both_processes():
+    with started("cat", stdin=subprocess.PIPE) as a, started("cat", stdin=subprocess.PIPE) as b, \
+            running("trace", "-e", "sched:sched_process_exit", "--format", "json",
+                    "-p", a.pid, "-p", b.pid) as tracer:
+        finish(a), finish(b)
+        assert {event["pid"] for event in finish(tracer).objects("event")} == {a.pid, b.pid}
 
 
 def test_after_dashes_the_command_gets_everything():

@@ -106,6 +106,8 @@ def full_shell(tmp_path_factory):
     (f"kscope top -e {SWITCH} -- ./bi", "n/"),
     (f"kscope top -e {SWITCH} -- cat some-f", "ile.txt "),
     (f"kscope top -e {SWITCH} -- cat --dur", ""),
+    (f"kscope top -e {SWITCH} cat --dur", ""),
+    (f"kscope top -e {SWITCH} cat --format j", ""),
     ("./bin/kscope tra", "ce "),
     ("~/bin/kscope tra", "ce "),
     ("true; LANG=C kscope tra", "ce "),

@@ -292,13 +292,6 @@ def test_page_faults_name_the_address_and_the_code(tmp_path):
                for event in mine)
 
 
-def test_a_commands_own_output_file_is_not_taken_for_kscopes(tmp_path):
-    (tmp_path / "prog").write_text("precious")
-    result = kscope("record", "cc", "a.c", "-o", "prog", cwd=tmp_path)
-    assert result.status == 2 and "put -- before the command" in result.stderr
-    assert (tmp_path / "prog").read_text() == "precious"
-
-
 @pytest.mark.parametrize("words, advice", [
     (["--call-graph", "dwarf", "true"], "--user-callchain=dwarf"),
     (["--call-graph=dwarf", "true"], "--user-callchain=dwarf"),

@@ -88,6 +88,7 @@ def test_install_minds_neither_the_umask_nor_a_space(tmp_path):
     subprocess.run(["make", "-C", ROOT, "install", f"DESTDIR={root}"], check=True, umask=0o077)
     assert os.listdir(tmp_path) == ["a b"]
     assert (root / "usr/local/share/doc/kscope/Documentation/profilers/why.md").is_file()
+    assert (root / "usr/local/share/doc/kscope/CHANGELOG.md").is_file()
     for path in root.rglob("*"):
         runs = path.is_dir() or path.parent.name == "bin"
         assert stat.S_IMODE(path.stat().st_mode) == (0o755 if runs else 0o644), path

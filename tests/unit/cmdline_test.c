@@ -3,7 +3,7 @@
 #include "unit.h"
 
 #include "base/clock.h"
-#include "core/cmdline.h"
+#include "core/cmdline_parser.h"
 #include "core/complete.h"
 #include "core/usage.h"
 
@@ -179,8 +179,8 @@ static void values_have_their_units(void **state)
 static void pids_are_lists_however_they_arrive(void **state)
 {
 	static const char *const lines[] = {
-		"watch -p 5,6,7",    "watch -p 5\n6\t7\n",   "watch -p 5 6 7 sleep 1",
-		"watch -p 5,6,5,7,", "watch -p 9 -p 5, 6,7",
+		"watch -p 5,6,7",    "watch -p 5\n6\t7\n",	    "watch -p 5 6 7 sleep 1",
+		"watch -p 5,6,5,7,", "watch -p 5 -p 5, 6 --pids=7",
 	};
 	static const pid_t expected[] = { 5, 6, 7 };
 	FIXTURE(f);
@@ -193,6 +193,19 @@ static void pids_are_lists_however_they_arrive(void **state)
 	}
 }
 
+static void repeated_lists_add_up(void **state)
+{
+	FIXTURE(f);
+	const struct common_options *options =
+		parse(&f, "watch -C 0 -t 7 --cgroups a -C 2-3 -t 8 --cgroups b,c -C5 "
+			  "--perfeval-cpus 1 --perfeval-cpus 4");
+
+	assert_string_equal(options->target.cpus, "0,2-3,5");
+	assert_string_equal(options->target.cgroups, "a,b,c");
+	assert_string_equal(options->perfeval_cpus, "1,4");
+	assert_int_equal(options->target.tids.len, 2);
+}
+
 static void words_and_command_are_told_apart(void **state)
 {
 	static const struct {
@@ -200,7 +213,8 @@ static void words_and_command_are_told_apart(void **state)
 		int verbosity;
 	} cases[] = {
 		{ "watch ls -l", "", "ls -l" },
-		{ "watch ls -v -l dir", "", "ls -l dir", 1 },
+		{ "watch -v ls -v -l dir -o x -p 5", "", "ls -v -l dir -o x -p 5", 1 },
+		{ "eval a ls -v", "a", "ls -v" },
 		{ "watch ls -vl", "", "ls -vl" },
 		{ "watch ls -h --help -vh --color=auto --p", "",
 		  "ls -h --help -vh --color=auto --p" },
@@ -274,7 +288,8 @@ static void mistakes_are_named(void **state)
 		{ "watch -m 0", "out of range" },
 		{ "watch -C 3-1", "not a list of CPUs" },
 		{ "watch --format jsno", "did you mean json?" },
-		{ "watch ls -tl", "meant for ls, put -- before" },
+		{ "count -e a -k x --key y", "--key: it was already given as 'x'" },
+		{ "watch --listen 1 --listen 2", "give one address" },
 		{ "count -e a --depth -1", "--depth=-1" },
 		{ "count", "add -e" },
 		{ "eval", "needs EXPRESSION" },
@@ -376,14 +391,15 @@ static void garbage_before_the_cursor_does_not_stop_completion(void **state)
 	FIXTURE(f);
 
 	for (int i = 0; i < 5000; i++) {
-		bool dashes = false;
+		__cleanup(cmdline_parser_free) struct cmdline_parser parser = {};
+		bool past_options;
 
 		random_line(&f, &seed);
-		vec_for_each(word, &f.words)
-			dashes |= streq(*word, "--");
+		cmdline_parse_leniently(&parser, &f.words);
+		past_options = parser.dashes || parser.cmdline->command.len;
 		vec_push(&f.words, "--vers");
 		complete(&f.words, &f.joined);
-		assert_string_equal(writer_text(&f.joined), dashes ? "" : "--version\n");
+		assert_string_equal(writer_text(&f.joined), past_options ? "" : "--version\n");
 	}
 }
 
@@ -396,6 +412,7 @@ int main(void)
 		cmocka_unit_test(own_options_fill_the_state),
 		cmocka_unit_test(values_have_their_units),
 		cmocka_unit_test(pids_are_lists_however_they_arrive),
+		cmocka_unit_test(repeated_lists_add_up),
 		cmocka_unit_test(words_and_command_are_told_apart),
 		cmocka_unit_test(keyword_runs_in_place_of_the_profiler),
 		cmocka_unit_test(mistakes_are_named),
