@@ -2,7 +2,11 @@
 # The demo, tests, benchmarks and linters. The first targets set the machine up, then call
 # make again, since the compiler's flags depend on the packages that they install.
 
-PYTEST := PYTHONDONTWRITEBYTECODE=1 KSCOPE=$(abspath $(KSCOPE)) $(PYTHON) -m pytest -q
+PYTEST := PYTHONDONTWRITEBYTECODE=1 KSCOPE=$(abspath $(KSCOPE)) $(PYTHON) -m pytest -q \
+	$(if $(WIDE),,-m 'not wide')
+# Tests spend half their time waiting.
+WORKERS ?= $(shell echo $$((2 * $$(nproc))))
+SIDE_BY_SIDE := -j3 --keep-going --output-sync=target
 PROFILER_CLI := build/npm/node_modules/.bin/profiler-cli
 
 # One workload, built in each of the ways that change how it is unwound.
@@ -17,14 +21,20 @@ demo:
 
 test:
 	@scripts/setup build test
-	@$(MAKE) $(JOBS) test-programs
-	@$(MAKE) $(JOBS) SANITIZE=1 test-programs
-	@$(MAKE) test-unit
-	@$(MAKE) SANITIZE=1 test-unit
-	@$(MAKE) test-cli
+	@$(MAKE) $(JOBS) test-programs $(PROFILER_CLI)
+	@$(MAKE) $(SIDE_BY_SIDE) test-guest test-cli test-unit
+
+test-all:
+	@$(MAKE) WIDE=1 test
+	@$(MAKE) test-sanitized
 	@$(MAKE) SANITIZE=1 test-cli
+
+# What the sanitizers can check in a few minutes.
+test-sanitized:
+	@scripts/setup build test
+	@$(MAKE) $(JOBS) SANITIZE=1 test-programs
+	@$(MAKE) $(JOBS) --keep-going --output-sync=target SANITIZE=1 test-unit
 	@$(MAKE) $(JOBS) FUZZ=1 test-fuzz
-	@$(MAKE) test-guest
 
 bench:
 	@scripts/setup build bench
@@ -56,14 +66,16 @@ emulate/%: % $(TEST_WORKLOADS)
 
 test-programs: $(KSCOPE) $(O)/guide $(O)/bare $(UNIT_TESTS) $(TEST_WORKLOADS)
 
-test-unit: $(UNIT_TESTS) $(TEST_WORKLOADS)
-	@failed=0; for test in $(UNIT_TESTS); do $$test || failed=1; done; exit $$failed
+# The lock is that of tests/conftest.py.
+test-unit: $(UNIT_TESTS:%=run/%)
+run/%: % $(TEST_WORKLOADS)
+	@flock --shared --close /run/kscope-tests.lock $< 2>&1
 
 test-cli: $(KSCOPE) $(O)/guide $(O)/bare $(TEST_WORKLOADS) $(PROFILER_CLI)
-	@$(PYTEST) tests/cli $(PYTEST_ARGS)
+	@$(PYTEST) -n $(WORKERS) --dist loadgroup tests/cli $(PYTEST_ARGS)
 
 test-guest: $(KSCOPE) $(TEST_WORKLOADS) $(UNIT_TESTS)
-	@$(PYTEST) tests/guest $(PYTEST_ARGS)
+	@WIDE=$(WIDE) $(PYTEST) tests/guest $(PYTEST_ARGS)
 
 test-package: deb
 	@$(MAKE) $(JOBS) $(KSCOPE) build/workloads/known
@@ -104,4 +116,4 @@ build/bench/floor: tests/bench/floor.c build/bench/floor.bpf.o build/bench/floor
 include tests/fuzz/fuzz.mk tests/lint.mk
 
 .PHONY: demo test soak fuzz bench lint test-programs test-unit test-cli test-guest test-package
-.PHONY: test-arm64 emulate-unit
+.PHONY: test-all test-sanitized test-arm64 emulate-unit

@@ -15,6 +15,7 @@ CALL = "syscalls:sys_enter_getppid"
 BOOT_S = 600
 
 
+@pytest.mark.wide
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the guests are x86-64")
 def test_the_host_pulls_what_a_guest_pushes(tmp_path):
     script = (f'p=$(echo /dev/vport*p1); {KSCOPE} trace -e "{CALL}//push=\'$p\'/,'

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Lets tests run side by side, and gives those that are marked `alone` the machine."""
+
+import fcntl
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+IN_GUEST = bool(os.environ.get("KSCOPE_GUEST"))
+
+# They change the machine, so they never run outside a guest.
+collect_ignore = [] if IN_GUEST else ["guest/inside"]
+
+
+def pytest_configure():
+    if os.geteuid() != 0:
+        pytest.exit("these tests trace the real kernel; run them as root", returncode=1)
+
+
+def is_alone(item):
+    return item.get_closest_marker("alone") is not None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A worker takes a file at a time, to build its fixtures once. Those alone come last."""
+    if IN_GUEST:
+        return
+    items.sort(key=is_alone)
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("alone" if is_alone(item) else item.path.stem))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """The lock is a file, since guests and unit tests run beside these in other processes."""
+    with open("/run/kscope-tests.lock", "a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if is_alone(item) else fcntl.LOCK_SH)
+        yield
