@@ -131,6 +131,22 @@ static int compare_lines(const void *left, const void *right)
 	return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
+/* A JIT map may have gained the name of a frame since that was last asked for. */
+static const char *lack_of(const struct frame_group *group)
+{
+	struct module *module = group->first->frame.mapping.module;
+	struct symbol symbol;
+
+	if (!module->jit_map)
+		return group->lack;
+	module_refresh(module);
+	for (const struct frame_entry *entry = group->first; entry; entry = entry->next)
+		if (entry->named_at && !entry->frame.symbol &&
+		    module_find_symbol(module, entry->frame.module_address, &symbol))
+			return "written after some frames had been printed; a report or an export at the end has their names";
+	return module_lack(module);
+}
+
 void frames_shortcomings(const struct frames *frames, string_vec *lines)
 {
 	__cleanup(string_vec_free) string_vec found = *lines;
@@ -148,7 +164,7 @@ void frames_shortcomings(const struct frames *frames, string_vec *lines)
 					"and got the last one's name; record a shorter stretch",
 					path));
 		if (group->nr_unnamed && group->lack)
-			vec_push(&found, xasprintf("%s: %s", path, group->lack));
+			vec_push(&found, xasprintf("%s: %s", path, lack_of(group)));
 		else if (group->lacks_sources)
 			vec_push(
 				&found,

@@ -4,21 +4,21 @@
 #include <ctype.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
+#include "base/writer.h"
 #include "stack/digest.h"
+#include "stack/jit_file.h"
 #include "stack/ranges.h"
-#include "target/proc.h"
 
 #define MAX_FILE_BYTES (256 << 20)
 #define MAX_LINES (2 << 20)
 #define MAX_LINE_BYTES (64 << 10)
-#define STAT_START_TIME_FIELD 22
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+/* A buffered writer flushes multiples of this, wherever its line has got to. */
+#define BLOCK_BYTES 1024
 
 struct jit_map {
-	char *path;
-	int directory; /* the process's /tmp if it has another root, or else AT_FDCWD */
+	struct jit_file file;
 	int fd;
-	time_t process_start;
 
 	off_t offset;  /* of the first byte not yet read */
 	bool skipping; /* the rest of an overlong line */
@@ -28,52 +28,27 @@ struct jit_map {
 	struct digest tail;
 	struct ranges ranges; /* their values are offsets in `names` */
 	struct writer names;
+	/* The line at `offset`, which has no end and may yet grow. Its name follows the others. */
+	struct range last;
 };
-
-/* The last of the process's ids is the one that it knows itself by. */
-static pid_t innermost_pid(pid_t pid)
-{
-	char status[4096], *at;
-
-	proc_read(pid, "status", status, sizeof(status));
-	at = strstr(status, "\nNStgid:");
-	for (at = at ? at + strlen("\nNStgid:") : ""; *at == '\t';)
-		pid = strtol(at, &at, 10);
-	return pid;
-}
-
-/* By CLOCK_BOOTTIME. */
-static u64 start_time_ns(pid_t pid, u64 otherwise_ns)
-{
-	char stat[1024];
-	const char *at;
-
-	proc_read(pid, "stat", stat, sizeof(stat));
-	at = strrchr(stat, ')');
-	for (int field = 2; at && field < STAT_START_TIME_FIELD; field++)
-		at = strchr(at + 1, ' ');
-	return at ? strtoull(at, NULL, 10) * (NSEC_PER_SEC / sysconf(_SC_CLK_TCK)) : otherwise_ns;
-}
 
 static void forget_lines(struct jit_map *map)
 {
 	ranges_free(&map->ranges);
 	writer_free(&map->names);
+	map->last = (struct range){};
 	map->offset = 0;
 	map->skipping = false;
 }
 
 static bool open_file(struct jit_map *map)
 {
-	const char *path = map->directory == AT_FDCWD ? map->path : strrchr(map->path, '/');
-	__autoclose int fd = open_regular(map->directory, path);
-	struct stat status;
+	int fd = jit_file_open(&map->file);
 
-	/* Nobody removes these files, so an old one is that of an earlier process with this id. */
-	if (fd < 0 || fstat(fd, &status) < 0 || status.st_mtime + 1 < map->process_start)
+	if (fd < 0)
 		return false;
 	close_fd(&map->fd);
-	map->fd = TAKE_FD(fd);
+	map->fd = fd;
 	map->size = -1;
 	forget_lines(map);
 	return true;
@@ -81,14 +56,9 @@ static bool open_file(struct jit_map *map)
 
 struct jit_map *jit_map_new(struct roots *roots, pid_t pid, u64 run_start_ns)
 {
-	u64 boot_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME);
 	struct jit_map *map = NEW(struct jit_map);
-	int root = roots_remember(roots, pid);
 
-	map->path = xasprintf("/tmp/perf-%d.map", innermost_pid(pid));
-	map->process_start = (boot_ns + start_time_ns(pid, run_start_ns)) / NSEC_PER_SEC;
-	/* The root would not do: what is mounted under it goes with the namespace's last process. */
-	map->directory = root >= 0 ? open_in_root(root, "/tmp") : AT_FDCWD;
+	jit_file_init(&map->file, roots, pid, run_start_ns);
 	map->fd = -1;
 	open_file(map);
 	return map;
@@ -100,14 +70,20 @@ void jit_map_free(struct jit_map *map)
 		return;
 	forget_lines(map);
 	close_fd(&map->fd);
-	close_fd(&map->directory);
-	free(map->path);
+	jit_file_free(&map->file);
 	free(map);
 }
 
 const char *jit_map_path(const struct jit_map *map)
 {
-	return map->path;
+	return map->file.path;
+}
+
+void jit_map_study_process(struct jit_map *map)
+{
+	jit_file_study_process(&map->file);
+	if (map->fd < 0)
+		open_file(map);
 }
 
 static bool take_hex(char **text, u64 *value)
@@ -120,21 +96,40 @@ static bool take_hex(char **text, u64 *value)
 	return !errno && isblank((u8)(*text)[0]);
 }
 
-/* "START SIZE NAME". */
+static size_t trimmed_len(const char *text)
+{
+	size_t len = strlen(text);
+
+	while (isblank((u8)text[len - 1]))
+		len--;
+	return len;
+}
+
+/* "START SIZE NAME". The name is appended to `names`. The range is empty if the line is bad. */
+static struct range parse_line(struct jit_map *map, char *line, const char *suffix)
+{
+	struct range range = { .value = map->names.len };
+	u64 size;
+
+	if (skip_prefix(line, BYTE_ORDER_MARK))
+		line += strlen(BYTE_ORDER_MARK);
+	if (!take_hex(&line, &range.start) || !take_hex(&line, &size))
+		return range;
+	line += strspn(line, " \t");
+	if (!*line)
+		return range;
+	range.end = range.start + size;
+	writer_bytes(&map->names, line, trimmed_len(line));
+	writer_bytes(&map->names, suffix, strlen(suffix) + 1);
+	return range;
+}
+
 static void add_line(struct jit_map *map, char *line)
 {
-	u64 start, size;
-	size_t len;
+	struct range range = parse_line(map, line, "");
 
-	if (!take_hex(&line, &start) || !take_hex(&line, &size))
-		return;
-	line += strspn(line, " \t");
-	len = strcspn(line, "\r");
-	if (!len)
-		return;
-	ranges_add(&map->ranges, start, size, map->names.len);
-	writer_bytes(&map->names, line, len);
-	writer_char(&map->names, '\0');
+	if (range.end > range.start)
+		ranges_add(&map->ranges, range.start, range.end - range.start, range.value);
 }
 
 static bool is_full(const struct jit_map *map)
@@ -142,21 +137,30 @@ static bool is_full(const struct jit_map *map)
 	return map->offset >= MAX_FILE_BYTES || map->ranges.all.len >= MAX_LINES;
 }
 
-/* Returns how many bytes it used. A line without its newline is still being written. */
+/* Returns how many bytes it used. @text has room for one more. */
 static size_t add_lines(struct jit_map *map, char *text, size_t len)
 {
 	char *line = text;
 
-	for (char *end; (end = memchr(line, '\n', text + len - line)); line = end + 1) {
+	for (char *end = text; end < text + len; end++) {
+		if (*end != '\n' && *end != '\r')
+			continue;
 		*end = '\0';
 		if (!map->skipping)
 			add_line(map, line);
 		map->skipping = false;
+		line = end + 1;
 	}
-	if (line > text || len < MAX_LINE_BYTES)
+	if (line > text)
 		return line - text;
-	map->skipping = true;
-	return len;
+	if (len == MAX_LINE_BYTES) {
+		map->skipping = true;
+		return len;
+	}
+	text[len] = '\0';
+	if (!map->skipping)
+		map->last = parse_line(map, text, (map->offset + len) % BLOCK_BYTES ? "" : "...");
+	return 0;
 }
 
 /* Of the bytes just before `offset`. */
@@ -173,13 +177,16 @@ static struct digest read_tail(const struct jit_map *map)
 
 static void read_lines(struct jit_map *map)
 {
-	__autofree char *chunk = xreallocarray(NULL, MAX_LINE_BYTES, 1);
+	__autofree char *chunk = xreallocarray(NULL, MAX_LINE_BYTES + 1, 1);
 	struct digest tail = read_tail(map);
 	size_t used = 1;
 
 	/* A JVM writes the whole file anew each time that it is asked to. */
 	if (memcmp(&tail, &map->tail, sizeof(tail)))
 		forget_lines(map);
+	if (map->last.end)
+		map->names.len = map->last.value;
+	map->last = (struct range){};
 	while (used && !is_full(map)) {
 		ssize_t len = pread(map->fd, chunk, MAX_LINE_BYTES, map->offset);
 
@@ -221,10 +228,12 @@ bool jit_map_find(struct jit_map *map, u64 address, struct symbol *symbol)
 	const struct range *range = ranges_find(&map->ranges, address, is_later);
 	const struct range *first = ranges_find(&map->ranges, address, is_earlier);
 
-	if (!range || !first)
+	if (map->last.start <= address && address < map->last.end)
+		range = &map->last;
+	if (!range)
 		return false;
 	*symbol = (struct symbol){ map->names.buf + range->value, range->start, .verbatim = true };
-	symbol->doubtful = !streq(symbol->name, map->names.buf + first->value);
+	symbol->doubtful = first && !streq(symbol->name, map->names.buf + first->value);
 	return true;
 }
 
@@ -232,9 +241,9 @@ const char *jit_map_lack(const struct jit_map *map)
 {
 	if (is_full(map))
 		return "too long; only its start was read";
-	if (map->ranges.all.len)
-		return NULL;
-	return "no names for generated code; have the runtime write them (node --perf-basic-prof, java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, python -X perf, DOTNET_PerfMapEnabled=1)";
+	if (!map->names.len && map->fd >= 0 && map->size > 0)
+		return "no line of it is START SIZE NAME, in UTF-8 with the numbers in hex";
+	return jit_file_advice(&map->file, map->names.len);
 }
 
 size_t jit_map_bytes(const struct jit_map *map)

@@ -13,11 +13,13 @@ void jit_map_free(struct jit_map *map);
 
 /* As the process sees it. */
 const char *jit_map_path(const struct jit_map *map);
+/* Notes who the process is, which it may have changed, for trust in the file and for advice. */
+void jit_map_study_process(struct jit_map *map);
 /* Reads what has been written since the last call. The result rises whenever there was any. */
 u64 jit_map_refresh(struct jit_map *map);
 /* Where lines overlap, the last one holds. */
 bool jit_map_find(struct jit_map *map, u64 address, struct symbol *symbol);
 
-/* Why names are missing and what to do, or NULL. */
+/* Why names are missing and what to do. A literal. */
 const char *jit_map_lack(const struct jit_map *map);
 size_t jit_map_bytes(const struct jit_map *map);

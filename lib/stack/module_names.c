@@ -43,6 +43,8 @@ void module_read_early(struct module *module)
 {
 	GElf_Shdr header;
 
+	if (module->jit_map)
+		jit_map_study_process(module->jit_map);
 	if (elf_section_of_type(module_elf(module), SHT_SYMTAB, &header) &&
 	    header.sh_size <= EARLY_SYMTAB_BYTES)
 		own_symbols(module);
@@ -117,7 +119,9 @@ const char *module_lack(struct module *module)
 	GElf_Shdr header;
 
 	if (module->kind == MODULE_JIT)
-		return jit_map_lack(module->jit_map);
+		return module->forked_from && !jit_map_bytes(module->jit_map) ?
+			       module_lack(module->forked_from) :
+			       jit_map_lack(module->jit_map);
 	if (module->has_all_symbols || module->kind == MODULE_VDSO)
 		return NULL;
 	if (module->open_error == -EMFILE)

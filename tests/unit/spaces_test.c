@@ -319,7 +319,7 @@ static void a_jit_map_may_come_late_grow_and_be_rewritten(void **state)
 	assert_string_equal(names_of(w, stack), "?");
 	assert_contains(shortcomings(w), ".map: no names for generated code");
 	shell(w, "printf '10000 10 first\\n10010 10 JS:*second /a b.js:1' >%s", path);
-	assert_string_equal(names_of(w, stack), "?");
+	assert_string_equal(names_of(w, stack), "JS:*second /a b.js:1");
 	shell(w, "printf '2\\n' >>%s", path);
 	assert_string_equal(names_of(w, stack), "JS:*second /a b.js:12");
 	assert_int_equal(w->frames.at[0]->symbol_offset, 8);
@@ -349,6 +349,67 @@ static void the_jit_map_of_an_earlier_process_is_ignored(void **state)
 	shell(w, "rm %s && mkfifo %s", path, path);
 	assert_string_equal(name_at(w, getpid(), CODE), "?");
 	unlink(path);
+}
+
+static void a_jit_map_is_read_however_it_begins_and_ends(void **state)
+{
+	static const char *const cases[][3] = {
+		{ "10000 10 one\n10010 10 two", "one", "two" },
+		{ "10000 10 one\r\n10010 10 two\r\n", "one", "two" },
+		{ "10000 10 one\r10010 10 two\r", "one", "two" },
+		{ "\xef\xbb\xbf"
+		  "10000 10 one\n10010 10 two\n\n\n",
+		  "one", "two" },
+		{ "\n# title\n  0x10000\t0X10\tone \n0x0000000000010010 0x10 two\t", "one", "two" },
+		{ "10000 10 one\n10010 1", "one", "?" },
+		{ "10000 10 one\n10010 10 ", "one", "?" },
+		{ "10000 20 one", "one", "one" },
+	};
+	struct workshop *w = *state;
+	const char *path = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		path = map_generated_code(w);
+		write_file(path, cases[i][0]);
+		assert_string_equal(name_at(w, getpid(), CODE), cases[i][1]);
+		assert_string_equal(name_at(w, getpid(), CODE + 0x10), cases[i][2]);
+	}
+	/* What a buffered writer leaves behind when it is killed. */
+	map_generated_code(w);
+	shell(w, "printf '%%4083s\\n10000 10 hal' '' >%s", path);
+	assert_string_equal(name_at(w, getpid(), CODE), "hal...");
+	shell(w, "echo f >>%s", path);
+	assert_string_equal(name_at(w, getpid(), CODE), "half");
+	unlink(path);
+}
+
+static void only_a_jit_map_of_the_user_or_root_is_believed(void **state)
+{
+	static const char *const cases[][3] = {
+		{ "cp map $MAP", "own", "" },
+		{ "ln -s $PWD/map $MAP", "own", "" },
+		{ "install -o 65534 map $MAP", "?", "neither the process's user nor root" },
+		{ "ln -s $PWD/map $MAP; chown -h 65534 $MAP", "?", "neither the process's user" },
+		{ "install -o 65534 map other; ln -s $PWD/other $MAP", "?", "another user's file" },
+		{ "cp map $MAP; ln $MAP $MAP.2", "?", "other hard links" },
+	};
+	struct workshop *w = *state;
+
+	if (geteuid()) {
+		print_message("only root can give files away\n");
+		skip();
+	}
+	write_file("map", "10000 10 own\n");
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		const char *path;
+
+		workshop_reset(w, false);
+		path = map_generated_code(w);
+		shell(w, "MAP=%s; %s", path, cases[i][0]);
+		assert_string_equal(name_at(w, getpid(), CODE), cases[i][1]);
+		assert_contains(shortcomings(w), cases[i][2]);
+		shell(w, "rm -f %s %s.2", path, path);
+	}
 }
 
 static void a_child_has_its_own_jit_map_and_then_its_parents(void **state)
@@ -419,6 +480,8 @@ int main(void)
 		workshop_test(processes_whose_exits_were_lost_are_forgotten),
 		workshop_test(a_jit_map_may_come_late_grow_and_be_rewritten),
 		workshop_test(the_jit_map_of_an_earlier_process_is_ignored),
+		workshop_test(a_jit_map_is_read_however_it_begins_and_ends),
+		workshop_test(only_a_jit_map_of_the_user_or_root_is_believed),
 		workshop_test(a_child_has_its_own_jit_map_and_then_its_parents),
 		workshop_test(bad_lines_of_a_jit_map_cost_only_themselves),
 	};
