@@ -13,6 +13,7 @@
 #include "aggregate/bpf_outliers.h"
 #include "aggregate/bpf_program.h"
 #include "base/clock.h"
+#include "event/closer.h"
 #include "target/comms.h"
 #include "target/proc.h"
 
@@ -168,7 +169,7 @@ void bpf_engine_free(struct bpf_engine *engine)
 	if (!engine)
 		return;
 	vec_for_each(fd, &engine->attachments)
-		close_fd(fd);
+		closer_take(engine->machine->closer, *fd, CLOSE_URGENTLY);
 	vec_free(&engine->attachments);
 	bpf_programs_free(&engine->programs);
 	bpf_follow_free(engine->follow);

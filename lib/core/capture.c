@@ -18,7 +18,8 @@ static void remove_evlist(struct capture *capture, struct evlist **slot)
 int capture_add_subject(struct capture *capture, const struct subject *subject,
 			size_t first_channel, size_t end_channel, struct error *err)
 {
-	__cleanup(evlist_freep) struct evlist *evlist = evlist_new(subject);
+	__cleanup(evlist_freep) struct evlist *evlist =
+		evlist_new(subject, capture->context->machine->closer);
 
 	for (size_t i = first_channel; i < end_channel; i++) {
 		int r = evlist_add(evlist, subject, &capture->channels.at[i], capture->ring_fds,

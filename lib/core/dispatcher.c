@@ -13,6 +13,7 @@
 #include "core/self_usage.h"
 #include "core/stamps.h"
 #include "core/tasks.h"
+#include "event/closer.h"
 #include "export/serve.h"
 #include "target/proc.h"
 
@@ -245,6 +246,7 @@ static void run(struct dispatcher *dispatcher)
 		if (output_broken(context->output))
 			context_stop(context, "error");
 		recycle_stacks(dispatcher);
+		closer_tend(context->machine->closer);
 		if (context->woken_eagerly)
 			poll(&(struct pollfd){ dispatcher->signals.fd, POLLIN }, 1, EAGER_REST_MS);
 		context->woken_eagerly = false;

@@ -8,6 +8,7 @@
 #include "aggregate/bpf_attach.h"
 #include "arch/store.h"
 #include "base/file.h"
+#include "event/closer.h"
 #include "event/libperf.h"
 #include "event/pfm.h"
 #include "event/ring.h"
@@ -92,6 +93,7 @@ static int try_large_rings(struct error *err)
 static int try_tracepoint(const char *system, const char *name, const char *if_absent,
 			  struct error *err)
 {
+	__cleanup(closer_freep) struct closer *closer = closer_new();
 	struct perf_event_attr attr = user_mode_event(PERF_TYPE_TRACEPOINT, 0);
 	u64 id;
 	int r = tracefs_read_id(system, name, &id, err);
@@ -102,7 +104,10 @@ static int try_tracepoint(const char *system, const char *name, const char *if_a
 	attr.exclude_kernel = false;
 	attr.sample_period = 1;
 	attr.sample_type |= PERF_SAMPLE_RAW;
-	return explain(r ?: libperf_try(&attr), -1, if_absent, err);
+	r = r ?: libperf_open_one(&attr, 0, -1, -1, 0);
+	if (r >= 0)
+		closer_take(closer, r, CLOSE_AT_LEISURE);
+	return explain(MIN(r, 0), -1, if_absent, err);
 }
 
 static int try_tracepoints(struct error *err)

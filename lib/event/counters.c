@@ -3,6 +3,7 @@
 
 #include <sys/ioctl.h>
 
+#include "event/closer.h"
 #include "event/libperf.h"
 #include "event/sampling.h"
 
@@ -12,6 +13,8 @@
 struct member {
 	const struct counter *counter; /* NULL for the anchor */
 	int fd;
+	u32 type;
+	u64 config;
 	bool leads; /* those that follow it, up to the next that does */
 	struct count last;
 };
@@ -100,7 +103,7 @@ static int open_member(struct counter_set *set, const struct subject *subject,
 			      subject_flags(subject));
 	if (fd < 0)
 		return fd;
-	vec_push(&set->members, { counter, fd, leader_fd < 0 });
+	vec_push(&set->members, { counter, fd, attr->type, attr->config, leader_fd < 0 });
 	set->leader_fd = leader_fd < 0 ? fd : leader_fd;
 	return fd;
 }
@@ -174,6 +177,17 @@ void counter_set_disable(struct counter_set *set)
 	control_groups(set, PERF_EVENT_IOC_DISABLE);
 }
 
+static void close_member(struct closer *closer, const struct member *member)
+{
+	const struct perf_event_attr attr = { .type = member->type, .config = member->config };
+	const struct event *event = member->counter->event;
+
+	if (event || member->type == PERF_TYPE_TRACEPOINT)
+		closer_close_event(closer, member->fd, &attr, event && event_is_uprobe(event));
+	else
+		close(member->fd);
+}
+
 void counter_set_free(struct counter_set *set)
 {
 	vec_for_each(each, &set->counters->sets) {
@@ -184,7 +198,7 @@ void counter_set_free(struct counter_set *set)
 	}
 	vec_for_each(member, &set->members)
 		if (member->counter)
-			close(member->fd);
+			close_member(set->counters->machine->closer, member);
 	vec_free(&set->members);
 	free(set);
 }

@@ -3,14 +3,16 @@
 
 #include <sys/ioctl.h>
 
+#include "event/closer.h"
 #include "event/counters.h"
 #include "event/libperf.h"
 #include "event/sample_filter.h"
 
-struct evlist *evlist_new(const struct subject *subject)
+struct evlist *evlist_new(const struct subject *subject, struct closer *closer)
 {
 	struct evlist *evlist = NEW(struct evlist);
 
+	evlist->closer = closer;
 	evlist->evsels = perf_evlist__new();
 	evlist->thread = subject->thread;
 	return evlist;
@@ -18,9 +20,17 @@ struct evlist *evlist_new(const struct subject *subject)
 
 void evlist_free(struct evlist *evlist)
 {
-	vec_for_each(descriptor, &evlist->descriptors)
+	vec_for_each(descriptor, &evlist->descriptors) {
+		const struct channel *channel = descriptor->channel;
+
 		if (descriptor->counters)
 			counter_set_free(descriptor->counters);
+		if (channel->event && channel->event->kind != EVENT_SAMPLED)
+			closer_close_event(
+				evlist->closer,
+				libperf_take_fd(descriptor->evsel, descriptor->cpu_index),
+				&channel->attr, event_is_uprobe(channel->event));
+	}
 	perf_evlist__delete(evlist->evsels);
 	vec_free(&evlist->descriptors);
 	free(evlist);

@@ -27,6 +27,7 @@ struct descriptor {
 };
 
 struct evlist {
+	struct closer *closer;
 	struct perf_evlist *evsels;
 	VEC(struct descriptor) descriptors;
 	struct thread thread; /* zeroes unless the subject is a thread */
@@ -48,7 +49,7 @@ static inline unsigned long subject_flags(const struct subject *subject)
 	return subject->cgroup ? PERF_FLAG_PID_CGROUP : 0;
 }
 
-struct evlist *evlist_new(const struct subject *subject);
+struct evlist *evlist_new(const struct subject *subject, struct closer *closer);
 void evlist_free(struct evlist *evlist);
 DEFINE_CLEANUP(struct evlist *, evlist_free)
 

@@ -60,6 +60,11 @@ int libperf_fd(struct perf_evsel *evsel, int cpu_index)
 	return *fd_at(evsel, cpu_index);
 }
 
+int libperf_take_fd(struct perf_evsel *evsel, int cpu_index)
+{
+	return TAKE_FD(*fd_at(evsel, cpu_index));
+}
+
 int libperf_try(struct perf_event_attr *attr)
 {
 	struct perf_evsel *evsel = perf_evsel__new(attr);

@@ -23,6 +23,8 @@ int libperf_open_under(struct perf_evsel *leader, struct perf_evsel *evsel,
 int libperf_open_one(struct perf_event_attr *attr, pid_t pid, int cpu, int leader_fd,
 		     unsigned long flags);
 int libperf_fd(struct perf_evsel *evsel, int cpu_index);
+/* Leaves the descriptor to the caller. */
+int libperf_take_fd(struct perf_evsel *evsel, int cpu_index);
 /* Opens the event on this thread, and closes it again. */
 int libperf_try(struct perf_event_attr *attr);
 

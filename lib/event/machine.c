@@ -3,6 +3,7 @@
 
 #include <event-parse.h>
 
+#include "event/closer.h"
 #include "event/probe_definition.h"
 #include "stack/kallsyms.h"
 #include "stack/script.h"
@@ -26,6 +27,7 @@ struct machine *machine_new(struct writer *out)
 	struct machine *machine = NEW(struct machine);
 
 	machine->tep = new_tep();
+	machine->closer = closer_new();
 	machine->comms = comms_new();
 	machine->kallsyms = kallsyms_new();
 	machine->env = (struct expr_env){
@@ -51,6 +53,7 @@ void machine_free(struct machine *machine)
 	if (!machine)
 		return;
 	probe_definitions_free(machine->probes);
+	closer_free(machine->closer);
 	if (machine->scripts)
 		script_stacks_free(machine->scripts);
 	if (machine->stacks) {

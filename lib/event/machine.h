@@ -5,6 +5,7 @@
 #include "expr/expr.h"
 #include "expr/shell.h"
 
+struct closer;
 struct probe_definitions;
 struct tep_handle;
 
@@ -15,6 +16,7 @@ struct machine {
 	struct shell shell;
 	struct expr_env env;
 	struct probe_definitions *probes;
+	struct closer *closer;
 
 	/* After machine_want_stacks(). */
 	struct spaces *spaces;

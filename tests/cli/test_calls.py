@@ -174,7 +174,7 @@ def test_other_processes_of_the_same_program_get_no_breakpoint(engine):
             for each in target, older, younger:
                 tell(each, "threads 1")
             assert hits(interrupt(process).clean()) == {"leaf": 4}
-        assert changed_bytes(target.pid) == 0
+        wait_until(lambda: changed_bytes(target.pid) == 0, "the breakpoints to go")
 
 
 def test_after_kill_9_no_probe_is_left_and_a_timed_call_returns():

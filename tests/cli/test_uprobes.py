@@ -157,7 +157,7 @@ def test_nothing_is_left_once_kscope_has_exited(target):
         wait_until(lambda: len(definitions(process.pid)) == 2, "the definitions")
         process.send_signal(signal.SIGINT)
         process.wait()
-        assert definitions(process.pid) == []
+        wait_until(lambda: not definitions(process.pid), "the janitor")
         finish(process).clean()
 
 
