@@ -17,7 +17,8 @@ WORKLOADS = ROOT / "build" / "workloads"
 KNOWN = str(WORKLOADS / "known")
 ENGINES = ["ring", "bpf"]
 GETPPID = {"x86_64": 110, "aarch64": 173}[platform.machine()]
-TIMEOUT = 480 if os.environ.get("KSCOPE_GUEST") else 120
+IN_GUEST = bool(os.environ.get("KSCOPE_GUEST"))
+TIMEOUT = 480 if IN_GUEST else 120
 
 
 class Result:

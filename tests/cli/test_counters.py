@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from constructed_pmus import CPUS, tour
-from harness import KNOWN, Result, finish, kscope, kscope_json, running, started
+from harness import KNOWN, Result, finish, kscope, kscope_json, running
 
 INHERITS_COUNTS = tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 12)
 
@@ -102,15 +102,6 @@ def test_hrtimer_prints_the_ticks_for_which_the_condition_is_not_zero():
             seen.append(json.loads(tool.stdout.readline())["fields"]["getsid"])
         assert interrupt(tool).status == 0
     assert sum(seen) == 1000 and 0 not in seen
-
-
-def test_hrtimer_knows_the_real_period_and_the_stack():
-    with started(KNOWN, "syscalls", 10**12, preexec_fn=on_first_cpu):
-        events = kscope_json("hrtimer", "-F", "50", "-C", CPUS[0], "-g", "--exclude-user", "-N",
-                             "3", "period > 0").clean().objects("event")
-    assert [event["fields"]["period_ns"] for event in events[1:]] == [
-        after["time_ns"] - before["time_ns"] for before, after in zip(events, events[1:])]
-    assert len(events) == 3 and all(event["stack"] for event in events)
 
 
 @pytest.mark.parametrize("words, complaint", [

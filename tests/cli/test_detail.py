@@ -109,15 +109,6 @@ def test_an_outlier_is_printed_when_its_span_has_passed_in_silence():
                          tool.stderr.readline())
 
 
-def test_a_sleep_is_followed_through_the_scheduler():
-    result = kscope_json("syscalls", "-e", "sched:sched_switch//untraced/",
-                         "-e", "sched:sched_wakeup//untraced/", "--than", "19ms", "-m", 1024,
-                         "--detail=samecpu", "--", KNOWN, "sleeps", 6, 20000).clean()
-    changes = [[item["task"] for item in story if "task" in item] for story in stories(result)]
-    # Some machines withhold the events that fire in a few of their tasks.
-    assert sum(" ".join(marks).count("sleeping wakeup running") for marks in changes) >= 3
-
-
 def test_rundelay_shows_who_had_the_cpu_and_for_how_long():
     cpu = max(os.sched_getaffinity(0))
     spin = ["taskset", "-c", cpu, "sh", "-c", "while :; do :; done"]

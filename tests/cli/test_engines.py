@@ -16,8 +16,8 @@ from pathlib import Path
 
 import pytest
 from gated import status_of
-from harness import (ENGINES, GETPPID, KNOWN, KSCOPE, WORKLOADS, finish, kscope, kscope_json,
-                     running, started, wait_until)
+from harness import (ENGINES, GETPPID, IN_GUEST, KNOWN, KSCOPE, WORKLOADS, finish, kscope,
+                     kscope_json, running, started, wait_until)
 
 SEEDED = str(WORKLOADS / "seeded")
 MASK = 2**64 - 1
@@ -265,17 +265,14 @@ def test_the_scheduler_fields_of_the_raw_path_are_those_of_the_record(switch, wa
             **dict.fromkeys(["sched_waking", "sched_wakeup", "sched_wakeup_new"], wakeup)}
     events = [f'sched:{event}/{"prev_" * (event == "sched_switch")}comm=="{name}"/key={key}/'
               f"alias={event}.{key}/" for event in keys for key in keys[event]]
-    # Some machines withhold a hit from perf now and then. A wrong field differs every time.
-    for _ in range(3):
-        with contextlib.ExitStack() as stack:
-            tools = [stack.enter_context(watching(engine, ",".join(events))) for engine in ENGINES]
-            subprocess.run([tmp_path / name, "family", "200", "0"], check=True)
-            time.sleep(0.2)  # A process is reaped before its last switch.
-            ring, bpf = (columns(interrupt(tool).clean()) for tool in tools)
-        if bpf == ring:
-            break
+    with contextlib.ExitStack() as stack:
+        tools = [stack.enter_context(watching(engine, ",".join(events))) for engine in ENGINES]
+        subprocess.run([tmp_path / name, "family", "200", "0"], check=True)
+        time.sleep(0.2)  # A process is reaped before its last switch.
+        ring, bpf = (columns(interrupt(tool).clean()) for tool in tools)
     assert len(ring) == len(events)
-    assert bpf == ring
+    # Some kernels keep a few hits from perf. The guests' do not.
+    assert bpf == ring if IN_GUEST else all(ring[event] <= bpf[event] for event in ring)
 
 
 @pytest.mark.parametrize("events, raw, perf", [

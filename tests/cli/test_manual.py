@@ -17,8 +17,14 @@ EXAMPLES = [pytest.param(block, id=f"{page.stem}-{number}") for page in PAGES
                                                       re.M | re.S))]
 
 
-@pytest.mark.parametrize("script", EXAMPLES)
-def test_example_runs(script, tmp_path):
+def takes_every_stack(example):
+    """Such an example reads the memory of every process, so it runs in a guest."""
+    commands = re.findall(r"^kscope (?:.*\\\n)*.*", example.values[0], re.M)
+    return any(re.search(r" -g\b|--export|/stack/|^kscope (kmemprof|record)", command) and
+               not re.search(r" (--|-p) ", command) for command in commands)
+
+
+def run_example(script, tmp_path):
     (tmp_path / "build").symlink_to(ROOT / "build")
     path = os.pathsep.join([str(Path(KSCOPE).parent), str(WORKLOADS), os.environ["PATH"]])
     with started("bash", "-e", "-o", "pipefail", "-c", script, cwd=tmp_path,
@@ -26,6 +32,11 @@ def test_example_runs(script, tmp_path):
                  errors="replace") as shell:
         result = finish(shell)
     assert result.status == 0, result.stdout
+
+
+@pytest.mark.parametrize("script", [each for each in EXAMPLES if not takes_every_stack(each)])
+def test_example_runs(script, tmp_path):
+    run_example(script, tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

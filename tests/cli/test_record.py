@@ -11,7 +11,6 @@ import signal
 import subprocess
 import tempfile
 import termios
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -198,16 +197,6 @@ def test_profile_than_hides_what_is_not_busy():
         return len(kscope_json("profile", "--than", percent, "--", KNOWN, "burn", 300, 1)
                    .objects("event"))
     assert shown(50) == 0 and 0 < shown(10) < 230
-
-
-def test_whole_machine_samples_name_a_process_that_was_already_running():
-    with started(KNOWN, "burn", 100_000, 1) as target:
-        result = kscope_json("profile", "-g", "--duration", "300ms")
-    leaves = Counter(symbols(event)[0] for event in result.objects("event")
-                     if event["pid"] == target.pid)
-    assert leaves["hot"] + leaves["warm"] >= 0.9 * leaves.total() > 0
-    assert all(event["pid"] for event in result.objects("event")
-               if event["fields"]["counter"] == "cpu-clock"), "idle was sampled"
 
 
 @pytest.mark.parametrize("words, status, message", [

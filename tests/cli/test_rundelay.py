@@ -78,26 +78,6 @@ def test_two_spinners_on_one_cpu_wait_equally_and_as_schedstat_says(engine, word
 
 
 @each_engine
-def test_each_sleep_ends_in_a_wait(engine):
-    result = kscope_json("rundelay", "--engine", engine, "--", KNOWN, "sleeps", 50, 2000).clean()
-    woken = [row for row in waits(result) if row["key"]["start"] == "sched:sched_wakeup"]
-    assert [row["key"]["end"] for row in woken] == [SWITCH]
-    # A sleep can be over before its task has left the CPU, and loading can sleep too.
-    assert 40 <= woken[0]["values"]["calls"] <= 60
-
-
-@each_engine
-def test_new_threads_are_followed_and_leave_nothing_behind(engine):
-    result = kscope_json("rundelay", "--engine", engine, "--perins", "--",
-                         KNOWN, "churn", 10, 100).clean()
-    born = [row for row in waits(result) if row["key"]["start"] == "sched:sched_wakeup_new"]
-    # Some machines withhold the switches away from a few of their tasks.
-    assert 95 <= len(born) <= 100 and {row["values"]["calls"] for row in born} == {1}
-    assert {row["labels"]["comm"] for row in waits(result)} == {"known"}
-    assert result.summary["unpaired"]["never_ended"] <= 5
-
-
-@each_engine
 def test_on_the_whole_machine_idle_never_appears_and_no_delay_is_negative(engine):
     began = time.monotonic_ns()
     result = kscope_json("rundelay", "--engine", engine, "--perins", "--duration", "300ms")

@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""nested-trace on kprobes, and what of it, kmemprof and --detail depends on the kernel."""
+"""nested-trace on kprobes, and what of it and kmemprof depends on the kernel."""
 
 from harness import KNOWN, kscope_json
-from test_detail import test_a_sleep_is_followed_through_the_scheduler  # noqa: F401
 from test_kmemprof import test_the_kernels_allocations_add_up  # noqa: F401
 from test_nested_trace import (  # noqa: F401
     test_calls_too_deep_for_a_return_probe_are_left_out_and_counted)

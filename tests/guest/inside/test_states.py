@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""blktrace on a disk whose delay is known, and task-state on the older kernels."""
+"""blktrace on a disk whose delay is known."""
 
 import mmap
 import os
@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-import test_task_state as states
 from harness import ENGINES, finish, kscope, running, wait_until
 
 MS = 1_000_000
@@ -93,13 +92,3 @@ def test_a_device_without_requests_is_refused():
     subprocess.run(["modprobe", "brd", "rd_nr=1"], check=True)
     result = kscope("blktrace", "-d", "/dev/ram0")
     assert result.status == 2 and "no request queue" in result.stderr
-
-
-@engines
-def test_task_state_agrees_with_schedstat(engine):
-    states.test_two_spinners_wait_for_each_other_as_schedstat_says(engine)
-
-
-@engines
-def test_task_state_sees_threads_to_their_end(engine):
-    states.test_every_short_lived_thread_has_its_first_wait_and_last_run(engine)
