@@ -8,10 +8,8 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-IN_GUEST = bool(os.environ.get("KSCOPE_GUEST"))
-
 # They change the machine, so they never run outside a guest.
-collect_ignore = [] if IN_GUEST else ["guest/inside"]
+collect_ignore = [] if os.environ.get("KSCOPE_GUEST") else ["guest/inside"]
 
 
 def pytest_configure():
@@ -25,12 +23,15 @@ def is_alone(item):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A worker takes a file at a time, to build its fixtures once. Those alone come last."""
-    if IN_GUEST:
-        return
-    items.sort(key=is_alone)
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("alone" if is_alone(item) else item.path.stem))
+        folder = item.path.parent.name
+        # A guest's file imports from tests/cli what is worth repeating on another kernel.
+        if folder == "inside" and item.function.__module__ != item.module.__name__:
+            item.add_marker(pytest.mark.wide)
+        # A worker takes a file at a time, so that its fixtures are built once.
+        if folder == "cli":
+            item.add_marker(pytest.mark.xdist_group("alone" if is_alone(item) else item.path.stem))
+    items.sort(key=is_alone)
 
 
 @pytest.hookimpl(hookwrapper=True)

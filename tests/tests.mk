@@ -25,7 +25,10 @@ test:
 	@$(MAKE) $(SIDE_BY_SIDE) test-guest test-cli test-unit
 
 test-all:
-	@$(MAKE) WIDE=1 test
+	@scripts/setup build test
+	@$(MAKE) $(JOBS) test-programs $(PROFILER_CLI)
+	@$(MAKE) $(SIDE_BY_SIDE) WIDE=1 test-cli test-unit
+	@$(MAKE) WIDE=1 test-guest
 	@$(MAKE) test-sanitized
 	@$(MAKE) SANITIZE=1 test-cli
 
@@ -75,7 +78,7 @@ test-cli: $(KSCOPE) $(O)/guide $(O)/bare $(TEST_WORKLOADS) $(PROFILER_CLI)
 	@$(PYTEST) -n $(WORKERS) --dist loadgroup tests/cli $(PYTEST_ARGS)
 
 test-guest: $(KSCOPE) $(TEST_WORKLOADS) $(UNIT_TESTS)
-	@WIDE=$(WIDE) $(PYTEST) tests/guest $(PYTEST_ARGS)
+	@WIDE=$(WIDE) $(PYTEST) $(if $(WIDE),-n 2 --dist loadgroup) tests/guest $(PYTEST_ARGS)
 
 test-package: deb
 	@$(MAKE) $(JOBS) $(KSCOPE) build/workloads/known

@@ -25,7 +25,7 @@ def run_tests(kernel, cpus, *arguments):
     subprocess.run([*tests, "--collect-only"], cwd=ROOT, stdout=subprocess.DEVNULL)
     # Whatever keeps the emulator from its CPU is time that the guest cannot account for.
     run = subprocess.run(
-        ["nice", "-n", "-10", ROOT / "tests/guest/run-in-guest", "--kernel", kernel, "--cpus",
+        ["nice", "-n", "-5", ROOT / "tests/guest/run-in-guest", "--kernel", kernel, "--cpus",
          str(cpus), "--timeout", "2400", "--", *tests],
         cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     print(run.stdout)
