@@ -2,17 +2,17 @@
 /* Hooks a loaded program to its event. It stays there until the descriptors are closed. */
 #pragma once
 
-#include "event/event.h"
-#include "target/target.h"
+#include "event/probe_placer.h"
 
 struct bpf_object;
 
 typedef VEC(int) fd_vec;
+typedef VEC(struct probe_placer *) placer_vec;
 
-/* Both append the descriptors that they open to @fds, even on failure. */
+/* Both append what they open, even on failure: a uprobe to @placers, and all else to @fds. */
 int bpf_attach_raw(int program, fd_vec *fds, struct error *err);
 int bpf_attach_event(int program, struct event *event, const struct target *target,
-		     struct machine *machine, fd_vec *fds, struct error *err);
+		     struct machine *machine, fd_vec *fds, placer_vec *placers, struct error *err);
 
 /* The hits that the kernel kept from @program, because it would have run inside another. */
 u64 bpf_misses(int program);

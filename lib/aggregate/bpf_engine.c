@@ -28,6 +28,7 @@ struct bpf_engine {
 	int cgroups;
 	program_vec programs;
 	fd_vec attachments;
+	placer_vec placers;
 	struct tally tally;
 	u64 disabled_ns;
 	u64 nesting_misses; /* of tally.missed */
@@ -123,9 +124,10 @@ static int attach_programs(struct bpf_engine *engine, const struct target *targe
 			   struct machine *machine, struct error *err)
 {
 	vec_for_each(program, &engine->programs) {
-		int ret = program->raw ? bpf_attach_raw(program->fd, &engine->attachments, err) :
-					 bpf_attach_event(program->fd, program->event, target,
-							  machine, &engine->attachments, err);
+		int ret = program->raw ?
+				  bpf_attach_raw(program->fd, &engine->attachments, err) :
+				  bpf_attach_event(program->fd, program->event, target, machine,
+						   &engine->attachments, &engine->placers, err);
 
 		if (ret)
 			return ret;
@@ -171,6 +173,9 @@ void bpf_engine_free(struct bpf_engine *engine)
 	vec_for_each(fd, &engine->attachments)
 		closer_take(engine->machine->closer, *fd, CLOSE_URGENTLY);
 	vec_free(&engine->attachments);
+	vec_for_each(placer, &engine->placers)
+		probe_placer_free(*placer);
+	vec_free(&engine->placers);
 	bpf_programs_free(&engine->programs);
 	bpf_follow_free(engine->follow);
 	bpf_maps_free(engine->maps);

@@ -8,6 +8,7 @@
 #include "aggregate/ring_engine.h"
 #include "core/pull.h"
 #include "core/uplink.h"
+#include "event/probe_guard.h"
 
 /* Why each hit has to reach user space, or NULL. */
 static const char *why_samples(const struct device *device)
@@ -175,10 +176,17 @@ static int collect_bpf(struct device *device, struct error *err)
 	return r ?: bpf_engine_collect(device->bpf_engine, device->dev.table, err);
 }
 
+static void tell_of_removed_probes(struct device *device)
+{
+	for (char *news; (news = probe_guard_take_news(device->dev.machine->guard)); free(news))
+		output_gap(device->dev.output, "%s", news);
+}
+
 void device_collect(struct device *device)
 {
 	__autoerror struct error err = {};
 
+	tell_of_removed_probes(device);
 	if (device->capture)
 		capture_read_counters(device->capture);
 	if (device->bpf_engine && collect_bpf(device, &err) < 0)
@@ -249,6 +257,7 @@ void device_warn_of_losses(struct device *device)
 	u64 lost = device_lost(device);
 	__cleanup(writer_free) struct writer now = {};
 
+	tell_of_removed_probes(device);
 	device->lost_told_at_ns = monotonic_ns();
 	if (lost == device->lost_told)
 		return;

@@ -5,6 +5,7 @@
 
 #include "event/closer.h"
 #include "event/libperf.h"
+#include "event/probe_guard.h"
 #include "event/sampling.h"
 
 #define READ_TRIES 1000
@@ -65,6 +66,12 @@ static bool counts_on(const struct counter *counter, int cpu)
 	return !counter->cpus || cpus_have(counter->cpus, cpu);
 }
 
+/* The probes of a file that is overwritten leave their group. */
+static bool has_left(const struct counter *counter)
+{
+	return counter && probe_group_removed(probe_group_of(counter->event));
+}
+
 static bool is_hardware(const struct counter *counter)
 {
 	return !counter->event && counter->encoding.type != PERF_TYPE_SOFTWARE &&
@@ -115,7 +122,7 @@ static int add_member(struct counter_set *set, const struct subject *subject,
 	struct perf_event_attr attr;
 	int fd, r = select_counter(set, counter, &attr, err);
 
-	if (r < 0)
+	if (r < 0 || has_left(counter))
 		return r;
 	fd = open_member(set, subject, counter, &attr, set->leader_fd);
 	if (fd < 0 && set->leader_fd >= 0 && !set->counters->led)
@@ -127,7 +134,9 @@ static int add_member(struct counter_set *set, const struct subject *subject,
 	}
 	if (fd < 0)
 		return event_open_error(event, fd, err);
-	return event && event->filter_text ? event_require_kernel_filter(event, fd, err) : 0;
+	r = event && event->filter_text ? event_require_kernel_filter(event, fd, err) : 0;
+	probe_group_add(probe_group_of(event), fd, &attr);
+	return r;
 }
 
 /* The anchor is for its evlist to enable and disable. */
@@ -182,6 +191,7 @@ static void close_member(struct closer *closer, const struct member *member)
 	const struct perf_event_attr attr = { .type = member->type, .config = member->config };
 	const struct event *event = member->counter->event;
 
+	probe_group_forget(probe_group_of(event), member->fd, member->type != PERF_TYPE_TRACEPOINT);
 	if (event || member->type == PERF_TYPE_TRACEPOINT)
 		closer_close_event(closer, member->fd, &attr, event && event_is_uprobe(event));
 	else
@@ -235,29 +245,40 @@ static void book(struct counter_set *set, struct member *member, struct count no
 	member->last = now;
 }
 
+static void book_group(struct counter_set *set, struct member *leader,
+		       const struct group_reading *group)
+{
+	struct member *present[1 + COUNTERS_MAX], *member = leader;
+	size_t nr_present = 0;
+
+	do {
+		if (!has_left(member->counter))
+			present[nr_present++] = member;
+	} while (++member <= vec_last(&set->members) && !member->leads);
+
+	for (size_t i = 0; nr_present == group->nr_members && i < nr_present; i++) {
+		struct count now = { group->members[i].value, group->enabled_ns,
+				     group->running_ns };
+
+		if (present[i]->counter) {
+			book(set, present[i], now);
+		} else {
+			present[i]->last = now;
+			set->lost = group->members[i].lost;
+		}
+	}
+}
+
 u64 counter_set_read(struct counter_set *set)
 {
 	union {
 		struct group_reading group;
 		u64 room[3 + 2 * (1 + COUNTERS_MAX)];
 	} buffer;
-	const struct group_reading *group = &buffer.group;
 
-	vec_for_each(leader, &set->members) {
-		if (!leader->leads || !read_group(leader->fd, &buffer, sizeof(buffer)))
-			continue;
-		for (size_t i = 0; i < group->nr_members; i++) {
-			struct count now = { group->members[i].value, group->enabled_ns,
-					     group->running_ns };
-
-			if (leader[i].counter) {
-				book(set, &leader[i], now);
-			} else {
-				leader[i].last = now;
-				set->lost = group->members[i].lost;
-			}
-		}
-	}
+	vec_for_each(leader, &set->members)
+		if (leader->leads && read_group(leader->fd, &buffer, sizeof(buffer)))
+			book_group(set, leader, &buffer.group);
 	return set->lost;
 }
 
@@ -274,8 +295,10 @@ void counters_decode(const struct counters *counters, int cpu, const struct grou
 
 	memset(totals, 0, counters->nr_columns * sizeof(*totals));
 	vec_for_each(counter, &counters->all)
-		if (counts_on(counter, cpu) && next < reading->nr_members)
-			totals[counter->column] += reading->members[next++].value;
+		if (counts_on(counter, cpu) && !has_left(counter) && next++ < reading->nr_members)
+			totals[counter->column] += reading->members[next - 1].value;
+	if (next != reading->nr_members)
+		memset(totals, 0, counters->nr_columns * sizeof(*totals));
 }
 
 double count_coverage(const struct count *count)

@@ -6,6 +6,7 @@
 #include "event/closer.h"
 #include "event/counters.h"
 #include "event/libperf.h"
+#include "event/probe_guard.h"
 #include "event/sample_filter.h"
 
 struct evlist *evlist_new(const struct subject *subject, struct closer *closer)
@@ -25,6 +26,9 @@ void evlist_free(struct evlist *evlist)
 
 		if (descriptor->counters)
 			counter_set_free(descriptor->counters);
+		probe_group_forget(probe_group_of(channel->event),
+				   libperf_fd(descriptor->evsel, descriptor->cpu_index),
+				   channel->attr.type != PERF_TYPE_TRACEPOINT);
 		if (channel->event && channel->event->kind != EVENT_SAMPLED)
 			closer_close_event(
 				evlist->closer,
@@ -113,10 +117,14 @@ static bool is_off_limits(struct thread thread)
 int evlist_add(struct evlist *evlist, const struct subject *subject, struct channel *channel,
 	       const int *ring_fds, struct error *err)
 {
-	struct perf_evsel *evsel = perf_evsel__new(&channel->attr);
+	struct probe_group *group = probe_group_of(channel->event);
+	struct perf_evsel *evsel;
 	struct perf_cpu cpu;
 	int r, i;
 
+	if (probe_group_removed(group))
+		return 0;
+	evsel = perf_evsel__new(&channel->attr);
 	perf_evlist__add(evlist->evsels, evsel);
 	r = open_channel(evlist, subject, channel, evsel);
 	if (r == -ENOENT && subject->cgroup)
@@ -154,10 +162,12 @@ int evlist_add(struct evlist *evlist, const struct subject *subject, struct chan
 		if (r < 0)
 			return event_open_error(channel->event, r, err);
 		vec_push(&evlist->descriptors, descriptor);
+		probe_group_add(group, fd, &channel->attr);
 	}
 	if (channel->event && channel->event->pulled)
 		return 0;
-	if (!channel->attr.enable_on_exec && perf_evsel__enable(evsel) < 0)
+	if (!channel->attr.enable_on_exec && perf_evsel__enable(evsel) < 0 &&
+	    !probe_group_removed(group))
 		return event_open_error(channel->event, -errno, err);
 	return 0;
 }
@@ -178,8 +188,12 @@ void descriptor_read(struct descriptor *descriptor)
 		descriptor->lost = counter_set_read(descriptor->counters);
 		return;
 	}
-	if (perf_evsel__read(descriptor->evsel, descriptor->cpu_index, 0, &counts) < 0)
+	if (perf_evsel__read(descriptor->evsel, descriptor->cpu_index, 0, &counts) < 0) {
+		probe_group_last_reading(probe_group_of(descriptor->channel->event),
+					 libperf_fd(descriptor->evsel, descriptor->cpu_index),
+					 &descriptor->count, &descriptor->lost);
 		return;
+	}
 	descriptor->count = counts.val;
 	descriptor->lost = counts.lost;
 }

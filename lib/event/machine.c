@@ -5,6 +5,7 @@
 
 #include "event/closer.h"
 #include "event/probe_definition.h"
+#include "event/probe_guard.h"
 #include "stack/kallsyms.h"
 #include "stack/script.h"
 #include "stack/unwind.h"
@@ -53,6 +54,7 @@ void machine_free(struct machine *machine)
 	if (!machine)
 		return;
 	probe_definitions_free(machine->probes);
+	probe_guard_free(machine->guard, machine->closer);
 	closer_free(machine->closer);
 	if (machine->scripts)
 		script_stacks_free(machine->scripts);

@@ -7,6 +7,7 @@
 
 struct closer;
 struct probe_definitions;
+struct probe_guard;
 struct tep_handle;
 
 struct machine {
@@ -16,6 +17,7 @@ struct machine {
 	struct shell shell;
 	struct expr_env env;
 	struct probe_definitions *probes;
+	struct probe_guard *guard; /* from the first uprobe on */
 	struct closer *closer;
 
 	/* After machine_want_stacks(). */

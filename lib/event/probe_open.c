@@ -5,6 +5,7 @@
 
 #include "base/nearest.h"
 #include "event/probe_definition.h"
+#include "event/probe_guard.h"
 #include "event/probe_private.h"
 
 /* The kernel's own errno, which leaks out of uprobes. */
@@ -76,13 +77,32 @@ static int define(struct event *event, struct machine *machine, struct error *er
 	return ret;
 }
 
+static int guard_files(struct event *event, struct machine *machine, struct error *err)
+{
+	struct probe *probe = event->probe;
+	int ret;
+
+	if (probe->group || !event_is_uprobe(event))
+		return 0;
+	ret = probe_group_new(machine, &probe->group, err);
+	if (!ret)
+		probe_group_add_file(probe->group, probe->fd);
+	return ret;
+}
+
+struct probe_group *probe_group_of(const struct event *event)
+{
+	return event && event->probe ? event->probe->group : NULL;
+}
+
 int probe_select(struct event *event, struct machine *machine, struct perf_event_attr *attr,
 		 struct error *err)
 {
 	struct probe *probe = event->probe;
 	u32 pmu_type = 0, return_bit = 0;
-	int ret = read_pmu_number(event, "type", &pmu_type, err) ?:
-			  read_pmu_number(event, "format/retprobe", &return_bit, err);
+	int ret = read_pmu_number(event, "type", &pmu_type, err)		      ?:
+			  read_pmu_number(event, "format/retprobe", &return_bit, err) ?:
+			  guard_files(event, machine, err);
 
 	if (ret)
 		return ret;

@@ -12,8 +12,9 @@ struct probe {
 	char *place;
 	u64 offset;
 	int fd;
-	struct probe_sites sites; /* instead of `offset`, if it has any */
-	u64 tracefs_id;		  /* 0 until it is defined there */
+	struct probe_sites sites;  /* instead of `offset`, if it has any */
+	u64 tracefs_id;		   /* 0 until it is defined there */
+	struct probe_group *group; /* of a uprobe, once it is selected */
 };
 
 static inline bool is_return(const struct event *event)
