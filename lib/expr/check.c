@@ -123,22 +123,42 @@ static struct node *modify(struct builder *b, enum node_kind kind, struct node *
 	return unary(b, kind, type, build_address(b, target));
 }
 
+/* A cast may be assigned to: what is under it gets the value, converted. */
 struct node *build_store(struct builder *b, struct node *target, struct node *value)
 {
-	struct node *node = target && value ? modify(b, NODE_STORE, target) : NULL;
+	struct node *node;
 
+	if (!target || !value)
+		return NULL;
+	if (target->kind == NODE_CAST)
+		return build_cast(
+			b, target->type,
+			build_store(b, target->args[0], build_cast(b, target->type, value)));
+	node = modify(b, NODE_STORE, target);
 	return node ? node_add(node, value) : NULL;
+}
+
+static struct node *step_by(struct builder *b, struct node *target, s64 bytes, bool is_postfix)
+{
+	struct node *node;
+
+	if (target->kind == NODE_CAST)
+		return build_cast(b, target->type, step_by(b, target->args[0], bytes, is_postfix));
+	node = modify(b, NODE_STEP, target);
+	if (!node)
+		return NULL;
+	node->value = bytes;
+	node->is_postfix = is_postfix;
+	return node;
 }
 
 struct node *build_step(struct builder *b, struct node *target, int step, bool is_postfix)
 {
-	struct node *node = target ? modify(b, NODE_STEP, target) : NULL;
-
-	if (!node)
+	if (!target)
 		return NULL;
-	node->value = (s64)step * (node->type.depth ? type_size(type_target(node->type)) : 1);
-	node->is_postfix = is_postfix;
-	return node;
+	return step_by(b, target,
+		       (s64)step * (target->type.depth ? type_size(type_target(target->type)) : 1),
+		       is_postfix);
 }
 
 static struct node *move_pointer(struct builder *b, struct node *pointer, struct node *count,

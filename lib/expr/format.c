@@ -2,6 +2,8 @@
 /* Reads printf() formats, and converts one argument at a time. */
 #include "expr/format.h"
 
+#include <ctype.h>
+
 #include "base/digits.h"
 #include "base/text.h"
 #include "expr/tree.h"
@@ -74,6 +76,22 @@ static void take_conversion(struct format *format, struct format_piece *piece)
 		fail(format, "the format has a number's conversion for text; use %s");
 }
 
+/* As in "100%" or "5% busy". Straight before a letter, it is more likely a slip. */
+static bool is_lone_percent(const struct format *format)
+{
+	struct format trial = *format;
+	struct format_piece piece = {};
+
+	if (format->at < format->end && isalpha((u8)*format->at))
+		return false;
+	take_conversion(&trial, &piece);
+	if (!trial.problem)
+		return false;
+	if (format->at < format->end && *format->at == ' ')
+		return true;
+	return !piece.conversion && (trial.at == trial.end || !isalnum((u8)*trial.at));
+}
+
 bool format_next(struct format *format, struct format_piece *piece)
 {
 	const char *percent = memchr(format->at, '%', format->end - format->at) ?: format->end;
@@ -84,7 +102,7 @@ bool format_next(struct format *format, struct format_piece *piece)
 	format->at = percent;
 	if (!take_any(format, "%"))
 		return true;
-	if (take_any(format, "%"))
+	if (take_any(format, "%") || is_lone_percent(format))
 		piece->plain_len++;
 	else
 		take_conversion(format, piece);

@@ -41,6 +41,8 @@ static void printf_agrees_with_the_c_library(void **state)
 	}
 	run(fixture, "printf(\"%6s|%-6s|%.2s|%*.*s|100%%\", name, tag, path, -3, 1, label)");
 	assert_string_equal(writer_text(&fixture->out), "  bash|full! |/u|r  |100%");
+	run(fixture, "printf(\"%d% busy, % d (1%), %-|5% done|%\\n100%\", flags, flags)");
+	assert_string_equal(writer_text(&fixture->out), "6% busy,  6 (1%), %-|5% done|%\n100%");
 }
 
 static void printf_escapes_traced_text_only(void **state)

@@ -86,6 +86,9 @@ static void assignments_change_a_copy_that_lasts_one_hit(void **state)
 	assert_numbers(state, { "pid = 9, pid + 1", 10 }, { "tiny = 200", -56 },
 		       { "flags++ * 10 + flags", 67 }, { "--args[1]", 10 },
 		       { "pid = flags = 2, pid + flags", 4 }, { "name[1] = 0, name == \"b\"", 1 });
+	assert_numbers(state, { "++(int)flags", 7 }, { "((char)flags)++ * 10 + flags", 67 },
+		       { "--(u8)pid", 250 }, { "++(int *)flags, flags", 10 },
+		       { "(u8)flags = 0x1ff, flags", 255 });
 	for (int i = 0; i < 2; i++) {
 		assert_int_equal(expr_eval(expr, &fixture->input, &value), 0);
 		assert_int_equal(value.number, 7);
@@ -221,7 +224,8 @@ static void errors_say_what_and_where(void **state)
 		{ "printf(\"%s\", ubig)", "not text" },
 		{ "printf(\"%d\", name)", "use %s" },
 		{ "printf(\"%n\", &pid)", "a conversion other than" },
-		{ "printf(\"100%\")", "a conversion other than" },
+		{ "printf(\"%.2f\", 1)", "a conversion other than" },
+		{ "++(int)(pid + 1)", "only a number in the record" },
 		{ "printf(\"%99999999999d\", 1)", "above 4096" },
 		{ "system(name)", "must be in quotes" },
 		{ "system(\"echo $((1 + %s))\", name)", "inside $((" },
