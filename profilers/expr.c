@@ -19,7 +19,7 @@ static int expr_open(struct prof_dev *dev, struct error *err)
 	if (r < 0)
 		return r;
 
-	dev->keeps_no_stacks = true;
+	dev->keeps_no_stacks = dev->picks_events = true;
 	/* JSON has the results alone, unless more was asked for. */
 	if (dev->output->format == FORMAT_TEXT || dev->output->verbosity > 0) {
 		writer_printf(out, "expression: %s\n", expr_text(state->expr));

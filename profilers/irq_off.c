@@ -63,8 +63,18 @@ static int irq_off_open(struct prof_dev *dev, struct error *err)
 	state->nr_cpus = cpus_end(dev->target->cpus);
 	state->cpus = xcalloc(state->nr_cpus, sizeof(*state->cpus));
 	dev->profile = (struct profile_spec){ .event = "irq-off", .unit = PROFILE_NS };
-	dev->exports_itself = true;
+	dev->exports_itself = dev->picks_events = true;
 	return prof_dev_add_sampled(dev, "irq-off", &ticks, err);
+}
+
+static void print_stall(struct prof_dev *dev, const struct sample *stall)
+{
+	const struct event_field fields[] = {
+		{ "step_ns", "cpu-clock ", stall->period, .after = " ns" },
+		{},
+	};
+
+	prof_dev_print_fields(dev, stall, fields);
 }
 
 /* On a whole CPU, cpu-clock counts the very clock that stamps its samples. */
@@ -73,6 +83,7 @@ static void irq_off_sample(struct prof_dev *dev, const struct sample *sample)
 	struct irq_off *state = dev->state;
 	struct cpu_ticks *cpu = &state->cpus[sample->cpu];
 	u64 step_ns = cpu->last_ns ? sample->time_ns - cpu->last_ns : 0;
+	struct sample stall;
 
 	cpu->last_ns = sample->time_ns;
 	if (step_ns <= state->than_ns)
@@ -80,9 +91,9 @@ static void irq_off_sample(struct prof_dev *dev, const struct sample *sample)
 	cpu->stalls++;
 	cpu->total_ns += step_ns;
 	cpu->max_ns = MAX(cpu->max_ns, step_ns);
-	prof_dev_print_fields(
-		dev, sample,
-		(struct event_field[]){ { "step_ns", "cpu-clock ", step_ns, .after = " ns" }, {} });
+	stall = *sample;
+	stall.period = step_ns;
+	print_stall(dev, &stall);
 	prof_dev_export(dev, &(struct profile_sample){ .time_ns = sample->time_ns,
 						       .pid = sample->pid,
 						       .tid = sample->tid,
@@ -148,6 +159,7 @@ MONITOR(irq_off) = {
 	.defaults = &(const struct irq_off){ .period_ns = 2 * NSEC_PER_MSEC },
 	.open = irq_off_open,
 	.sample = irq_off_sample,
+	.print = print_stall,
 	.lost = irq_off_lost,
 	.report = irq_off_report,
 	.close = irq_off_close,

@@ -107,6 +107,7 @@ static int num_dist_open(struct prof_dev *dev, struct error *err)
 		if (r < 0)
 			return r;
 	}
+	dev->picks_events = dist->than_text;
 	if (!dist->than_text) {
 		breakdown_by_stack(dev);
 		return 0;

@@ -30,6 +30,7 @@ static int profile_open(struct prof_dev *dev, struct error *err)
 
 	state->hidden = howmany(dev->options->sampling.frequency_hz * state->than_percent, 100);
 	dev->keeps_no_stacks = true;
+	dev->picks_events = state->hidden;
 	hash_init(&state->windows, sizeof(int), sizeof(struct window));
 	return sampled_add_ticks(dev, false, err);
 }
@@ -53,15 +54,21 @@ static bool is_busy(struct prof_dev *dev, const struct sample *sample)
 
 static void profile_print(struct prof_dev *dev, const struct sample *sample)
 {
-	const struct profile_state *state = dev->state;
 	const struct event_field fields[] = {
 		{ "period", "", sample->period },
 		{ "counter", " ", .text = dev->profile.event },
 		{},
 	};
 
+	prof_dev_print_fields(dev, sample, fields);
+}
+
+static void profile_sample(struct prof_dev *dev, const struct sample *sample)
+{
+	const struct profile_state *state = dev->state;
+
 	if (!state->hidden || is_busy(dev, sample))
-		prof_dev_print_fields(dev, sample, fields);
+		profile_print(dev, sample);
 }
 
 static void profile_close(struct prof_dev *dev)
@@ -92,7 +99,7 @@ MONITOR(profile) = {
 	.options = options,
 	.state_size = sizeof(struct profile_state),
 	.open = profile_open,
-	.sample = profile_print,
+	.sample = profile_sample,
 	.print = profile_print,
 	.close = profile_close,
 };

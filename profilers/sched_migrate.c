@@ -61,6 +61,7 @@ static int migrate_open(struct prof_dev *dev, struct error *err)
 	/* Whoever wakes or balances a task is the one that runs when it is moved. */
 	event->only_about = true;
 	migrate->detail |= event_has_stack(event);
+	dev->picks_events = migrate->detail;
 	if (migrate->detail)
 		dev->plan->needs_samples = "--detail prints single events";
 	return add_rule(dev, event, err);

@@ -29,6 +29,7 @@ static int trace_open(struct prof_dev *dev, struct error *err)
 		       perf_cpu_map__nr(dev->target->cpus);
 
 	dev->keeps_no_stacks = !trace->overwrite;
+	dev->picks_events = trace->overwrite;
 	if (!trace->overwrite)
 		return 0;
 	if (bytes > WINDOW_MAX_BYTES)
@@ -117,7 +118,6 @@ MONITOR(trace) = {
 	.open = trace_open,
 	.start = trace_start,
 	.sample = trace_sample,
-	.print = prof_dev_print_event,
 	.drained = trace_drained,
 	.statistics = print_window,
 	.close = trace_close,

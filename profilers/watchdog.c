@@ -111,6 +111,7 @@ static int watchdog_open(struct prof_dev *dev, struct error *err)
 	if (dev->target->kind != TARGET_CPUS)
 		return error_usage(
 			err, "watchdog watches whole CPUs; use -C, and --duration to end the run");
+	dev->picks_events = true;
 	r = read_settings(dev, &watchdog->period_ns, &cpus, err);
 	if (r == 0)
 		r = add_tracepoints(dev, err);

@@ -144,19 +144,22 @@ bool ring_update(struct ring_engine *engine, const struct plan_rule *rule,
 	return true;
 }
 
-void ring_engine_add(struct ring_engine *engine, const struct sample *sample, u64 hits)
+bool ring_engine_add(struct ring_engine *engine, const struct sample *sample, u64 hits)
 {
+	bool used = false;
+
 	if (unlikely(sample->event->index >= engine->rules.len || !hits))
-		return;
+		return true;
 	vec_for_each(rule, &engine->rules.at[sample->event->index]) {
 		/* A forwarded sample's event has its index in another list. */
 		if (unlikely((*rule)->event != sample->event))
-			return;
+			return true;
 		if ((*rule)->steps)
-			ring_pair(engine, *rule, sample);
+			used |= ring_pair(engine, *rule, sample);
 		else
 			ring_update(engine, *rule, sample, sample->stack, hits);
 	}
+	return used || !engine->starts || !engine->rules.at[sample->event->index].len;
 }
 
 const struct tally *ring_engine_tally(const struct ring_engine *engine)

@@ -12,9 +12,10 @@ void ring_engine_free(struct ring_engine *engine);
 
 /*
  * Adds a sample that has passed its filter. For a countable plan, a sample with no record can
- * stand for many @hits. A sample of an event with no rule is ignored.
+ * stand for many @hits. A sample of an event with no rule is ignored. Returns false if
+ * its rules are pairing rules, and it neither began a wait nor formed a pair.
  */
-void ring_engine_add(struct ring_engine *engine, const struct sample *sample, u64 hits);
+bool ring_engine_add(struct ring_engine *engine, const struct sample *sample, u64 hits);
 
 const struct tally *ring_engine_tally(const struct ring_engine *engine);
 

@@ -10,7 +10,7 @@ struct step {
 	u64 variables[NR_PAIR_VARIABLES];
 	struct pair_start
 		*start; /* it stays in the table meanwhile, so that its slot can be reused */
-	bool taken, faulted;
+	bool taken, faulted, used;
 };
 
 static inline u64 age_at(const struct pair_start *start, u64 time_ns)
@@ -76,6 +76,7 @@ static void form_pair(struct step *step)
 		!pair_is_mark(step->start) &&
 		(delay_ns < pairing->lower_ns || (pairing->than_ns && delay_ns > pairing->than_ns));
 
+	step->used = true;
 	step->faulted = !ring_update(step->engine, step->rule, &step->hit, step->start->stack, 1);
 	if (unlikely(outlier || pairing->every_pair) && pairing->hooks.paired && !step->faulted)
 		pairing->hooks.paired(
@@ -152,6 +153,7 @@ static bool start_step(struct step *step)
 	}
 	starts_set(start, tag, &step->hit,
 		   tag >= 0 && pairing_keeps_samples(&engine->plan->pairing));
+	step->used |= tag >= 0;
 	return true;
 }
 
@@ -201,6 +203,7 @@ static void pair_nested(struct step *step)
 		return;
 	}
 	starts_set(start, tag, &step->hit, pairing_keeps_samples(pairing));
+	step->used = true;
 	limit_depth(step, start);
 }
 
@@ -211,7 +214,7 @@ static u64 find_key(struct step *step)
 	return step->engine->plan->pairing.keys == PAIR_BY_CPU ? step->hit.cpu : step->hit.tid;
 }
 
-void ring_pair(struct ring_engine *engine, const struct plan_rule *rule,
+bool ring_pair(struct ring_engine *engine, const struct plan_rule *rule,
 	       const struct sample *sample)
 {
 	struct step step = { engine, rule, *sample };
@@ -222,12 +225,13 @@ void ring_pair(struct ring_engine *engine, const struct plan_rule *rule,
 	look_at(&step, starts_find(engine->starts, step.variables[PAIR_KEY]));
 	if (unlikely(engine->plan->pairing.hooks.nest)) {
 		pair_nested(&step);
-		return;
+		return step.used;
 	}
 	if (step.start && evaluate(&step, rule->steps->end_if))
 		end_step(&step);
 	if (!start_step(&step) && step.taken)
 		starts_remove(engine->starts, step.start);
+	return step.used;
 }
 
 static void drop_all(struct ring_engine *engine, enum unpaired why, u64 time_ns)

@@ -37,5 +37,6 @@ static inline bool ring_evaluate(struct ring_engine *engine, struct expr *expr,
 /* Runs the keys and updates of @rule. False after a fault, which it has counted. */
 bool ring_update(struct ring_engine *engine, const struct plan_rule *rule,
 		 const struct sample *sample, stack_id stack, u64 hits);
-void ring_pair(struct ring_engine *engine, const struct plan_rule *rule,
+/* Returns whether it began a wait or formed a pair. */
+bool ring_pair(struct ring_engine *engine, const struct plan_rule *rule,
 	       const struct sample *sample);

@@ -99,13 +99,17 @@ static const struct option_spec target_options[] = {
 	       .letter = 't'),
 	COMMON(STRING, target.cgroups, "cgroups", "GROUP,...",
 	       "Watch these cgroups, given as paths or regular expressions"),
+	COMMON(FLAG, target.pause, "pause",
+	       "Stop the target while attaching, so that no new thread can slip by"),
+	{},
+};
+
+static const struct option_spec follow_options[] = {
 	COMMON(FLAG, target.no_inherit, "inherit",
 	       "Follow the new threads and children of a command or of -p (the default)",
 	       .negative = true),
 	COMMON(FLAG, target.no_inherit, "no-inherit", "Do not follow them"),
 	COMMON(FLAG, target.ptrace, "ptrace", "Follow them with ptrace"),
-	COMMON(FLAG, target.pause, "pause",
-	       "Stop the target while attaching, so that no new thread can slip by"),
 	{},
 };
 
@@ -137,6 +141,10 @@ static const struct option_spec output_options[] = {
 	COMMON(CUSTOM, output.path, "output", "FILE", parse_output, "Append the output to FILE",
 	       .letter = 'o'),
 	COMMON(CHOICE, output.format, "format", formats, "Write text, or one JSON object a line"),
+	{},
+};
+
+static const struct option_spec verbosity_options[] = {
 	COMMON(COUNTER, output.verbosity, "verbose", "Say more; may be repeated", .letter = 'v'),
 	COMMON(COUNTER, output.verbosity, "quiet", "Say less; may be repeated", .letter = 'q',
 	       .negative = true),
@@ -221,11 +229,13 @@ static const struct common_group {
 	{ "Sampling", tick_options, OPTIONS_FOR_SOURCE, .needs = MONITOR_TICKS },
 	{ "Sampling", mode_options, OPTIONS_FOR_SOURCE, .needs = MONITOR_MODES },
 	{ "Target", target_options, OPTIONS_FOR_RUN },
+	{ "Target", follow_options, OPTIONS_FOR_SOURCE },
 	{ "Time", device_options, OPTIONS_FOR_SOURCE },
 	{ "Time", run_options, OPTIONS_FOR_RUN },
 	{ "Stacks", callchain_options, OPTIONS_FOR_SOURCE },
 	{ "Stacks", export_options, OPTIONS_FOR_RUN },
 	{ "Output", output_options, OPTIONS_FOR_RUN, .tools = true },
+	{ "Output", verbosity_options, OPTIONS_FOR_SOURCE, .tools = true },
 	{ "Output", agent_options, OPTIONS_FOR_RUN },
 	{ "Capture", capture_options, OPTIONS_FOR_SOURCE },
 	{ "Overhead", rate_options, OPTIONS_FOR_SOURCE },

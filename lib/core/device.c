@@ -44,7 +44,7 @@ static void enable(struct device *device)
 	if (device->dev.monitor->start)
 		device->dev.monitor->start(&device->dev);
 	device_start_timers(device);
-	if (device->dev.monitor->flags & MONITOR_SCREEN)
+	if (device->dev.monitor->flags & MONITOR_SCREEN && !device->parent)
 		report_use_screen(device->report);
 	device->state = DEVICE_ACTIVE;
 }
@@ -288,6 +288,7 @@ void device_free(struct device *device)
 	if (device->cmdline)
 		cmdline_free(device->cmdline);
 	free(device->cmdline_text);
+	perf_cpu_map__put(device->narrow.cpus);
 	free(device->first_fault);
 	free(device);
 }

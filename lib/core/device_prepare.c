@@ -42,9 +42,29 @@ static void split_words(char *text, word_vec *words)
 	}
 }
 
+/* The target is the whole run's, so one source's --ptrace is everyone's. */
+static int share_options(const struct device *parent, struct common_options *options,
+			 struct error *err)
+{
+	const struct common_options *above = parent->dev.options;
+	struct context *context = parent->context;
+
+	if (options->target.no_inherit && context->target.follow)
+		return error_usage(err, "--no-inherit holds for the whole run; give it outside -e");
+	options->target.cpus = above->target.cpus;
+	options->output.verbosity += above->output.verbosity;
+	context->target.ptrace |= options->target.ptrace && context->target.follow;
+	if (options->target.ptrace && !context->target.ptrace)
+		output_warn(
+			context->output,
+			"--ptrace is ignored: it follows -p or a command, without --no-inherit");
+	return 0;
+}
+
 static int add_source(struct device *parent, const struct event *event, struct error *err)
 {
 	struct device *source = device_new(parent->context, parent);
+	const struct monitor *monitor = monitor_find(event->name);
 	__autovec word_vec words = {};
 	int depth = 0, r;
 
@@ -54,11 +74,17 @@ static int add_source(struct device *parent, const struct event *event, struct e
 			return error_usage(err, "profilers may be nested at most %d deep",
 					   NESTING_MAX);
 
+	if (monitor->default_export || monitor->needs & NEEDS_BPF)
+		return error_usage(err,
+				   "%s makes one result of a whole run, and has no events to give; "
+				   "for samples use profile, and for waits task-state",
+				   monitor->name);
+
 	source->cmdline_text = xstrdup(event->filter_text ?: "");
 	split_words(source->cmdline_text, &words);
-	r = cmdline_parse_source(monitor_find(event->name), &words, &source->cmdline, err);
-	if (r == 0)
-		r = prepare(source, source->cmdline, err);
+	r = cmdline_parse_source(monitor, &words, &source->cmdline, err);
+	r = r ?: share_options(parent, &source->cmdline->options, err);
+	r = r ?: prepare(source, source->cmdline, err);
 	if (r < 0)
 		error_prefix(err, "in the source %s", event->name);
 	return r;
@@ -156,8 +182,45 @@ const char *prof_dev_program(struct prof_dev *dev)
 
 void prof_dev_watch_all_cpus(struct prof_dev *dev)
 {
-	struct target *target = &to_device(dev)->context->target;
+	to_device(dev)->wants_all_cpus = true;
+}
 
+static bool any_wants_all_cpus(const struct device *device)
+{
+	vec_for_each(source, &device->sources)
+		if (any_wants_all_cpus(*source))
+			return true;
+	return device->wants_all_cpus;
+}
+
+static void keep_narrow(struct device *device)
+{
+	struct perf_cpu_map *cpus = device->context->target.cpus;
+
+	vec_for_each(source, &device->sources)
+		keep_narrow(*source);
+	device->narrow = device->context->target;
+	device->narrow.cpus = perf_cpu_map__get(cpus);
+	device->narrow.chosen = NULL;
+	if (device->wants_all_cpus)
+		return;
+	device->dev.target = &device->narrow;
+	vec_for_each(event, &device->captured) {
+		struct perf_cpu_map *shared = cpus_intersect((*event)->cpus ?: cpus, cpus);
+
+		if (shared) {
+			perf_cpu_map__put((*event)->cpus);
+			(*event)->cpus = shared;
+		}
+	}
+}
+
+/* All devices open their events on the run's CPUs, so those that keep to -C get a cpus=. */
+static void widen_target(struct device *root)
+{
+	struct target *target = &root->context->target;
+
+	keep_narrow(root);
 	perf_cpu_map__put(target->cpus);
 	target->cpus = cpus_online();
 	perf_cpu_map__put(TAKE(target->chosen));
@@ -232,6 +295,7 @@ static int prepare(struct device *device, const struct cmdline *cmdline, struct 
 		.target = &context->target,
 		.machine = context->machine,
 		.output = context->output,
+		.is_source = device->parent,
 		.plan = monitor->flags & MONITOR_PLAN ? plan_new(cmdline->options.max_keys) : NULL,
 	};
 	context->order.strict |= dev->options->order || (monitor->flags & MONITOR_ORDERED);
@@ -246,6 +310,7 @@ static int prepare(struct device *device, const struct cmdline *cmdline, struct 
 	if (r < 0)
 		return r;
 
+	dev->exports_itself &= !dev->is_source;
 	check_events(device);
 	give_hints(dev);
 	device->printers = xcalloc(device->listed.len, sizeof(*device->printers));
@@ -263,6 +328,11 @@ static int prepare(struct device *device, const struct cmdline *cmdline, struct 
 int device_prepare(struct context *context, const struct cmdline *cmdline, struct device **device,
 		   struct error *err)
 {
+	int r;
+
 	*device = device_new(context, NULL);
-	return prepare(*device, cmdline, err);
+	r = prepare(*device, cmdline, err);
+	if (r == 0 && any_wants_all_cpus(*device))
+		widen_target(*device);
+	return r;
 }

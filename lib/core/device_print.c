@@ -15,6 +15,8 @@ void prof_dev_export(struct prof_dev *dev, struct profile_sample *sample)
 {
 	struct recording *recording = &to_device(dev)->context->recording;
 
+	if (unlikely(dev->is_source) && !to_device(dev)->shown)
+		return;
 	if (recording->trace)
 		perfetto_add_stack(recording->trace, sample);
 	if (!recording->profile && !recording->excerpts.len)
@@ -28,7 +30,7 @@ void prof_dev_export(struct prof_dev *dev, struct profile_sample *sample)
 
 bool prof_dev_exporting(struct prof_dev *dev)
 {
-	return to_device(dev)->context->exporting;
+	return to_device(dev)->context->exporting && !dev->is_source;
 }
 
 void prof_dev_export_hit(struct prof_dev *dev, const struct sample *sample)
@@ -83,7 +85,7 @@ static inline void end_event(struct device *device, const struct sample *sample)
 		if (unlikely(sample->stack))
 			stack_write_json(stacks, sample->stack, &output->results);
 		writer_bytes(&output->results, "}\n", 2);
-	} else if (unlikely(sample->stack) && !prof_dev_exporting(&device->dev)) {
+	} else if (unlikely(sample->stack) && !device->context->exporting) {
 		stack_write_text(stacks, sample->stack, &output->results);
 	}
 	writer_flush_if_full(&output->results);
@@ -107,7 +109,7 @@ static void print_annotated(struct device *device, const struct sample *sample,
 	if (annotation->margin)
 		memcpy(out->buf + line, annotation->margin, WALL_TIME_LEN);
 	line = out->len;
-	if (sample->stack && !prof_dev_exporting(&device->dev))
+	if (sample->stack && !device->context->exporting)
 		stack_write_text(device->dev.machine->stacks, sample->stack, out);
 	for (; annotation->margin && line < out->len; line++)
 		if (out->buf[line - 1] == '\n')
@@ -115,11 +117,23 @@ static void print_annotated(struct device *device, const struct sample *sample,
 	writer_flush_if_full(out);
 }
 
+/* Returns false if the source is to print the sample itself, as it does those of its report. */
+static bool leave_to_parent(struct device *source, struct handed handed)
+{
+	if (source->shown || source->context->annotation)
+		return false;
+	if (source->dev.picks_events)
+		device_hand_over(source, handed);
+	return source->dev.picks_events || source->muted;
+}
+
 void prof_dev_print_fields(struct prof_dev *dev, const struct sample *sample,
 			   const struct event_field *fields)
 {
 	struct device *device = to_device(dev);
 
+	if (unlikely(dev->is_source) && leave_to_parent(device, (struct handed){ sample, fields }))
+		return;
 	if (unlikely(device->context->annotation)) {
 		print_annotated(device, sample, fields, device->context->annotation);
 		return;
@@ -159,6 +173,9 @@ void prof_dev_print_result(struct prof_dev *dev, const struct sample *sample, st
 	bool json = dev->output->format == FORMAT_JSON;
 	struct expr_value value;
 
+	if (dev->is_source &&
+	    leave_to_parent(to_device(dev), (struct handed){ sample, .result = expr }))
+		return;
 	prof_dev_trace_event(dev, sample);
 	if (event_has_stack(sample->event))
 		prof_dev_export_hit(dev, sample);
@@ -170,9 +187,32 @@ void prof_dev_print_result(struct prof_dev *dev, const struct sample *sample, st
 	end_event(to_device(dev), sample);
 }
 
+/* What a source worked out for a line is gone by the time that a copy of the sample is printed. */
+static void print_for_parent(struct device *source, const struct sample *sample)
+{
+	const struct event_field bare[] = { { "ip", "ip 0x", sample->ip, .hex = true }, {} };
+	const struct sample *handed = source->handed.sample;
+	bool fresh = handed && handed->event == sample->event && handed->time_ns == sample->time_ns;
+	struct prof_dev *dev = &source->dev;
+
+	source->shown = true;
+	if (fresh && source->handed.result && !source->context->annotation)
+		prof_dev_print_result(dev, sample, source->handed.result);
+	else if (fresh && source->handed.fields)
+		prof_dev_print_fields(dev, sample, source->handed.fields);
+	else if (dev->monitor->print)
+		dev->monitor->print(dev, sample);
+	else
+		prof_dev_print_fields(dev, sample, sample->event->format ? NULL : bare);
+	source->shown = false;
+}
+
 void prof_dev_print(struct prof_dev *dev, const struct sample *sample)
 {
-	sample->origin->monitor->print(sample->origin, sample);
+	if (likely(sample->origin == dev))
+		prof_dev_print_event(dev, sample);
+	else if (!dev->is_source || !leave_to_parent(to_device(dev), (struct handed){ sample }))
+		print_for_parent(to_device(sample->origin), sample);
 }
 
 void prof_dev_print_annotated(struct prof_dev *dev, const struct sample *sample,
@@ -181,9 +221,6 @@ void prof_dev_print_annotated(struct prof_dev *dev, const struct sample *sample,
 	struct context *context = to_device(dev)->context;
 
 	context->annotation = annotation;
-	if (sample->origin == dev)
-		prof_dev_print_event(dev, sample);
-	else
-		prof_dev_print(dev, sample);
+	prof_dev_print(dev, sample);
 	context->annotation = NULL;
 }

@@ -28,6 +28,17 @@ struct device {
 	/* A source's command line, and the text that it points into. */
 	struct cmdline *cmdline;
 	char *cmdline_text;
+	/* While its parent has one of its samples: how it would have printed that. */
+	struct handed {
+		const struct sample *sample;
+		const struct event_field *fields;
+		struct expr *result;
+	} handed;
+	bool muted; /* the parent has had the sample that its profiler is looking at */
+	bool shown; /* the parent is having it print a sample */
+
+	bool wants_all_cpus;
+	struct target narrow; /* once some device has undone -C: the target as it was given */
 	/* A clone has just these. Its samples go through its parent's rings, to its parent's state. */
 	struct thread thread;
 	struct evlist *evlist;
@@ -96,3 +107,5 @@ void device_close_streams(struct device *device);
 
 /* device_sample.c */
 struct capture_hooks device_capture_hooks(struct device *device);
+/* Gives a source's parent the sample that the source was about to print. */
+void device_hand_over(struct device *source, struct handed handed);

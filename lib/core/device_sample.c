@@ -46,17 +46,66 @@ bool prof_dev_eval(struct prof_dev *dev, struct expr *expr, const struct sample 
 	return false;
 }
 
-/* Gives the sample to the profiler or, from a source, to its parent. */
-static void deliver(struct device *device, const struct sample *sample)
+static void deliver(struct device *device, const struct sample *sample, bool used);
+
+void device_hand_over(struct device *source, struct handed handed)
+{
+	const struct context *context = source->context;
+
+	/* The start of a slow pair is picked long after its time, too late for one that needs order. */
+	if (source->parent->dev.monitor->flags & MONITOR_ORDERED && source->dev.picks_events &&
+	    handed.sample->time_ns < context->order.newest_ns)
+		return;
+	source->handed = handed;
+	deliver(source->parent, handed.sample, true);
+	source->handed = (struct handed){};
+}
+
+/* Ticks and records that only serve a profiler's own bookkeeping are nothing to its parent. */
+static bool is_for_parent(const struct device *source, const struct sample *sample)
+{
+	const struct prof_dev *origin = sample->origin;
+
+	if (source->narrow.cpus && !cpus_have(source->narrow.cpus, sample->cpu))
+		return false;
+	return origin != &source->dev || sample->event->format || origin->monitor->print;
+}
+
+/* Returns whether the sample counts for -N. */
+static bool deliver_to_source(struct device *source, const struct sample *sample, bool used)
+{
+	struct prof_dev *dev = &source->dev;
+
+	if (dev->picks_events) {
+		if (dev->monitor->sample)
+			dev->monitor->sample(dev, sample);
+		return true;
+	}
+	used = used && is_for_parent(source, sample);
+	if (used)
+		device_hand_over(source, (struct handed){ sample });
+	/* Without a table to fill, printing is all that it would do. */
+	if (dev->monitor->sample && dev->monitor->report) {
+		source->muted = true;
+		dev->monitor->sample(dev, sample);
+		source->muted = false;
+	}
+	return used;
+}
+
+/* A sample is not @used if the device's plan had nothing to do with it. */
+static void deliver(struct device *device, const struct sample *sample, bool used)
 {
 	struct prof_dev *dev = &device->dev;
 
 	if (unlikely(device->state != DEVICE_ACTIVE))
 		return;
-	if (device->parent)
-		deliver(device->parent, sample);
-	else if (dev->monitor->sample)
+	if (unlikely(device->parent)) {
+		if (!deliver_to_source(device, sample, used))
+			return;
+	} else if (dev->monitor->sample) {
 		dev->monitor->sample(dev, sample);
+	}
 
 	if (unlikely(sample->event->sampling.switches)) {
 		device->switches += sample->event->sampling.switches_count;
@@ -97,8 +146,13 @@ static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 	struct prof_dev *dev = &device->dev;
 	struct event *event = sample->event;
 	struct expr_value value;
+	bool used = true;
 
 	if (unlikely(device->state != DEVICE_ACTIVE))
+		return;
+	/* Events are disabled one by one, so what came meanwhile would make half-seen pairs. */
+	if (unlikely(device->stopped_ns) && dev->plan && dev->plan->pairs && !sample->pulled &&
+	    sample->time_ns > prof_dev_now(dev))
 		return;
 	if (unlikely(device->python) && python_probes_take(device->python, sample))
 		return;
@@ -117,11 +171,11 @@ static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 	if (unlikely(sample->chain) && event_has_stack(event))
 		resolve_stack(device->context, sample);
 	if (device->ring_engine) {
-		ring_engine_add(device->ring_engine, sample, 1);
-		if (unlikely(dev->output->verbosity >= VERBOSE_EVENTS))
+		used = ring_engine_add(device->ring_engine, sample, 1);
+		if (unlikely(dev->output->verbosity >= VERBOSE_EVENTS) && !device->parent)
 			prof_dev_print_event(dev, sample);
 	}
-	deliver(device, sample);
+	deliver(device, sample, used);
 	if (unlikely(event->exec)) {
 		prof_dev_eval(dev, event->exec, sample, &value);
 		writer_flush_if_full(dev->output->text);

@@ -29,6 +29,7 @@ enum monitor_flags {
 	MONITOR_STACKS_IF_ASKED = 1 << 10, /* an export does not imply -g */
 	/* Writes something for every hit, so the hits of that writing must not come back to it. */
 	MONITOR_ECHOES = 1 << 11,
+	MONITOR_OUTLASTS = 1 << 12, /* lasts until every task of its command has exited */
 };
 
 struct monitor {
@@ -72,7 +73,7 @@ struct monitor {
 	 */
 	bool (*keep)(struct prof_dev *dev, struct sample *sample);
 	void (*sample)(struct prof_dev *dev, const struct sample *sample);
-	/* Prints one of its own samples. Having this lets it be another profiler's event source. */
+	/* As a source: prints one of its own samples for the parent. A plain event line needs none. */
 	void (*print)(struct prof_dev *dev, const struct sample *sample);
 	/* Called in time order, at the start of the loss. */
 	void (*lost)(struct prof_dev *dev, const struct loss *loss);
@@ -101,7 +102,7 @@ struct monitor {
 const struct monitor *monitor_find(const char *name);
 /* The one after @monitor by name, the first for NULL, or NULL at the end. */
 const struct monitor *monitor_next(const struct monitor *monitor);
-/* The names of those that can be an event source, ended by NULL. Free the array. */
+/* The names of those that open a device, and so may stand in -e; ended by NULL. Free the array. */
 const char **monitor_sources(void);
 
 #define monitor_for_each(each) \

@@ -32,6 +32,12 @@ struct prof_dev {
 	bool exports_itself;
 	/* `open` sets it if no stack or frame is used after the hook that got it has returned. */
 	bool keeps_no_stacks;
+
+	/*
+	 * It stands in another profiler's -e. It runs as it would alone, but that one gets its events:
+	 * each hit that it counts or, if `open` sets `picks_events`, just those that it prints.
+	 */
+	bool is_source, picks_events;
 };
 
 /* From `open`: adds the events of a list as if it had been the -e of @stage. */
@@ -40,7 +46,7 @@ int prof_dev_add_events(struct prof_dev *dev, const char *list, unsigned int sta
 /* From `open`: adds one "sys:name". @filter may be NULL. */
 int prof_dev_add_tracepoint(struct prof_dev *dev, const char *name, const char *filter,
 			    struct event **event, struct error *err);
-/* From `open`: undoes -C, for every device of the run. */
+/* From `open`: undoes -C for this device, once `open` has returned. */
 void prof_dev_watch_all_cpus(struct prof_dev *dev);
 /* From `open`: adds a clock or counter. The device takes over sampling->filter. */
 int prof_dev_add_sampled(struct prof_dev *dev, const char *name, const struct sampling *sampling,
@@ -80,7 +86,7 @@ struct annotation {
 void prof_dev_print_annotated(struct prof_dev *dev, const struct sample *sample,
 			      const struct annotation *annotation);
 
-/* Whether there is an --export or --flame-graph; without one, prof_dev_export() does nothing. */
+/* Whether an --export or --flame-graph is its to fill; if not, prof_dev_export() does nothing. */
 bool prof_dev_exporting(struct prof_dev *dev);
 /* A NULL sample->comm becomes the thread's name. */
 void prof_dev_export(struct prof_dev *dev, struct profile_sample *sample);

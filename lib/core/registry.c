@@ -39,7 +39,7 @@ const char **monitor_sources(void)
 	word_vec names = {};
 
 	monitor_for_each(monitor)
-		if (monitor->print)
+		if (!monitor->run)
 			vec_push(&names, monitor->name);
 	vec_push(&names, NULL);
 	return names.at;

@@ -50,7 +50,7 @@ int tasks_resolve(struct tasks *tasks, const struct cmdline *cmdline, const sigs
 	int r = cmdline->command.len ? launch_fork(&tasks->launch, &launch, err) : 0;
 
 	tasks->context->launch = &tasks->launch;
-	tasks->outlast_command = cmdline->monitor->flags & MONITOR_RECORDER;
+	tasks->outlast_command = cmdline->monitor->flags & (MONITOR_RECORDER | MONITOR_OUTLASTS);
 	if (r == 0)
 		r = target_resolve(&tasks->context->target, &options->target, tasks->launch.pid,
 				   err);

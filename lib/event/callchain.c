@@ -64,12 +64,6 @@ int callchain_configure(struct event *event, const struct callchain_options *opt
 		.copy_bytes = options->user.bytes ?: DEFAULT_COPY_BYTES,
 		.max_frames = max_frames,
 	};
-	if (!event_has_stack(event))
-		return error_usage(
-			err,
-			"%s is left with neither half of its stack; add --user-callchain "
-			"or --kernel-callchain",
-			event->full_name);
 	return 0;
 }
 

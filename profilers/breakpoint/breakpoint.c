@@ -172,7 +172,7 @@ static void breakpoint_print(struct prof_dev *dev, const struct sample *sample)
 	struct event_field fields[MAX_FIELDS], *field = fields;
 	const u64 *registers = sample->registers;
 	struct breakpoint *state = dev->state;
-	u64 shown = dev->output->verbosity < 0 ? 0 : store_register_mask;
+	u64 shown = dev->options->output.verbosity < 0 ? 0 : store_register_mask;
 	struct sample line = *sample;
 
 	state->symbol.len = 0;

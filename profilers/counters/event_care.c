@@ -38,6 +38,7 @@ static int event_care_open(struct prof_dev *dev, struct error *err)
 	const struct target *target = dev->target;
 	struct event_care *state = dev->state;
 
+	dev->picks_events = true;
 	hash_init(&state->counters, sizeof(struct counter_key), sizeof(struct progress));
 	hash_init(&state->instances, sizeof(int), sizeof(struct instance));
 	if (prof_dev_by_thread(dev) && target->follow && !target->ptrace &&

@@ -82,6 +82,7 @@ static int hrtimer_open(struct prof_dev *dev, struct error *err)
 	state->previous_ns = xcalloc(state->ticks.nr_cpus, sizeof(u64));
 	describe_fields(state);
 	dev->profile.event = "hrtimer";
+	dev->picks_events = true;
 	return dev->words->len ? compile_condition(dev, err) : 0;
 }
 
@@ -102,7 +103,7 @@ static bool hrtimer_keep(struct prof_dev *dev, struct sample *tick)
 	counts.record_size = (ticks->nr_events + 1) * sizeof(u64);
 	return (state->condition && prof_dev_eval(dev, state->condition, &counts, &value) &&
 		value.number) ||
-	       dev->output->verbosity > 0;
+	       dev->options->output.verbosity > 0;
 }
 
 static void hrtimer_sample(struct prof_dev *dev, const struct sample *tick)

@@ -141,6 +141,8 @@ static void take_exit(struct prof_dev *dev, const struct pair *pair)
 	struct slow_exits *state = dev->state;
 	struct vcpu_time time;
 
+	if (dev->is_source && !state->latency.than_ns)
+		print_exit(dev, pair);
 	if (!state->sched)
 		return;
 	time = vcpu_times_get(state->times, pair->end->tid);
@@ -205,6 +207,9 @@ static int slow_exits_open(struct prof_dev *dev, struct error *err)
 			dev->options->engine != ENGINE_BPF;
 	r = exits_open(dev, &class, NULL, &events, err);
 	r = r ?: add_end(dev, events.entry, err);
+	/* Its events are the exits that it counts, not the hits that it pairs. */
+	dev->picks_events = true;
+	dev->plan->pairing.every_pair = dev->is_source;
 	if (r == 0 && state->sched) {
 		dev->plan->pairing.every_pair = true;
 		dev->plan->needs_samples = "--sched follows each vCPU through the scheduler";
@@ -301,7 +306,6 @@ MONITOR(slow_exits) = {
 	.defaults = &(const struct slow_exits){ .threshold_ns = NSEC_PER_MSEC },
 	.open = slow_exits_open,
 	.sample = slow_exits_sample,
-	.print = prof_dev_print_event,
 	.report = slow_exits_report,
 	.statistics = latency_statistics,
 	.close = slow_exits_close,

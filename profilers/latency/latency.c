@@ -26,7 +26,8 @@ static void print_pair(struct prof_dev *dev, const struct pair *pair)
 	if (latency_of(dev)->detail) {
 		latency_detail_outlier(dev, &pair->start, pair->end, pair->delay_ns);
 	} else {
-		output_pair(dev->output, pair->delay_ns);
+		if (!dev->is_source)
+			output_pair(dev->output, pair->delay_ns);
 		prof_dev_print_event(dev, pair->start.sample);
 		prof_dev_print_event(dev, pair->end);
 	}
@@ -79,6 +80,8 @@ static void take_pair(void *arg, const struct pair *pair)
 	struct prof_dev *dev = arg;
 	struct latency *latency = dev->state;
 
+	if (pair->rule == latency->untimed_rule)
+		return;
 	if (latency->class->paired)
 		latency->class->paired(dev, pair);
 	if (latency->heatmap)
@@ -150,7 +153,8 @@ int latency_open(struct prof_dev *dev, const struct latency_class *class, struct
 	plan->pairing.than_ns = latency->than_ns;
 	plan->pairing.lower_ns = latency->lower_ns;
 	plan->pairing.hooks = (struct pair_hooks){ take_pair, take_unpaired, dev };
-	dev->output->shared |= latency->than_ns || latency->lower_ns;
+	dev->picks_events = latency->than_ns || latency->lower_ns;
+	dev->output->shared |= dev->picks_events;
 
 	vec_for_each(event, &dev->events)
 		if (event_attribute(*event, ATTR_TRIGGER))
@@ -206,17 +210,33 @@ static int add_instance(struct prof_dev *dev, struct plan_rule *rule, const char
 		       latency_add_update(rule, latency->comm_value, comm ?: "_comm", err);
 }
 
-static int add_row(struct prof_dev *dev, struct plan_rule *rule, const struct latency_rule *text,
-		   struct error *err)
+static int add_delay(struct prof_dev *dev, struct plan_rule *rule, struct error *err)
 {
 	const struct latency *latency = dev->state;
 	__autofree char *slower =
 		xasprintf("_tag >= 0 && _delay_ns > %" PRIu64 "ul", latency->than_ns);
-	int r = add_key(rule, text->kind, err) ?:
-			latency_add_update(rule, latency->delay_value, "_delay_ns", err);
+	int r = latency_add_update(rule, latency->delay_value, "_delay_ns", err);
 
 	if (r == 0 && latency->than_ns)
 		r = latency_add_update(rule, latency->than_value, slower, err);
+	return r;
+}
+
+static int add_untimed(struct prof_dev *dev, struct plan_rule *rule, struct error *err)
+{
+	struct latency *latency = dev->state;
+
+	latency->untimed_rule = rule;
+	latency->untimed_value = plan_add_value(dev->plan, PLAN_SUM);
+	return latency_add_update(rule, latency->untimed_value, "1", err);
+}
+
+static int add_row(struct prof_dev *dev, struct plan_rule *rule, const struct latency_rule *text,
+		   struct error *err)
+{
+	int r = add_key(rule, text->kind, err);
+
+	r = r ?: (text->untimed ? add_untimed : add_delay)(dev, rule, err);
 	if (r == 0 && dev->options->per_instance)
 		r = add_instance(dev, rule, text->comm, err);
 	return r;
@@ -272,10 +292,7 @@ void latency_sample(struct prof_dev *dev, const struct sample *sample)
 	if (likely(!sample->event->attributes.len) || !event_attribute(sample->event, ATTR_TRIGGER))
 		return;
 	prof_dev_report_now(dev);
-	if (sample->origin == dev)
-		prof_dev_print_event(dev, sample);
-	else
-		prof_dev_print(dev, sample);
+	prof_dev_print(dev, sample);
 }
 
 void latency_statistics(struct prof_dev *dev)

@@ -16,7 +16,8 @@ enum { LATENCY_KIND, LATENCY_INSTANCE };
 
 struct latency_class {
 	enum pair_keys keys;
-	bool mean; /* text shows it in place of the percentiles */
+	bool mean;	     /* text shows it in place of the percentiles */
+	const char *untimed; /* names the column that counts the pairs of an untimed rule */
 	/* The key columns that name a kind, and their cells. Ranks 2 and 3 sort before the total. */
 	void (*kind_columns)(struct prof_dev *dev, struct report *report);
 	void (*kind_cells)(struct prof_dev *dev, struct report *report, u64 kind);
@@ -66,6 +67,8 @@ struct latency {
 
 	const struct latency_class *class;
 	unsigned int delay_value, than_value, comm_value;
+	const struct plan_rule *untimed_rule; /* NULL without one */
+	unsigned int untimed_value;
 	struct latency_blocked *blocked; /* NULL without latency_watch_blocked() */
 	VEC(struct overdue) overdue;
 	bool exports_every_pair;
@@ -111,6 +114,7 @@ struct latency_rule {
 	/* For a rule with a pair_if, expressions for its row: */
 	const char *kind;
 	const char *comm; /* the name of a PAIR_BY_THREAD key's thread; NULL for the hit's own */
+	bool untimed; /* it ends a mark, whose age means nothing: the pair counts, without a delay */
 };
 
 int latency_open(struct prof_dev *dev, const struct latency_class *class, struct error *err);
@@ -121,7 +125,7 @@ int latency_add_update(struct plan_rule *rule, unsigned int value, const char *t
 		       struct error *err);
 /*
  * A thread's pair may have one end outside -C, and the stray half would pair with the wrong event.
- * So this watches every CPU, and gives a test of whether a hit is within -C. Call it once, and free that.
+ * So this watches every CPU, and gives a test of whether a hit is within -C. Free that.
  */
 char *latency_watch_all_cpus(struct prof_dev *dev);
 

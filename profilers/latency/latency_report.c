@@ -10,6 +10,7 @@
 #define OVERDUE_MIN_NS (100 * NSEC_PER_MSEC)
 
 enum { RANK_INSTANCE = 1, RANK_TOTAL = 4 };
+enum { NR_SPREAD_COLUMNS = 6 }; /* from min to max */
 
 static void figure_columns(struct report *report, unsigned int total_sort_rank, bool mean)
 {
@@ -24,18 +25,41 @@ static void figure_columns(struct report *report, unsigned int total_sort_rank, 
 	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "max_ns", "max(us)"));
 }
 
-static void figure_cells(struct report *report, const struct histogram *delays)
+static void figure_cells(struct report *report, const struct histogram *delays, u64 untimed)
 {
 	const struct histogram_figures *figures = histogram_figures(delays);
 
-	report_unsigned(report, figures->count);
+	report_unsigned(report, figures->count + untimed);
 	report_unsigned(report, figures->total);
+	if (!figures->count) {
+		for (int cell = 0; cell < NR_SPREAD_COLUMNS; cell++)
+			report_missing(report, "-");
+		return;
+	}
 	report_unsigned(report, figures->min);
 	report_unsigned(report, histogram_mean(delays));
 	report_unsigned(report, histogram_percentile(delays, 50));
 	report_unsigned(report, histogram_percentile(delays, 95));
 	report_unsigned(report, histogram_percentile(delays, 99));
 	report_unsigned(report, figures->max);
+}
+
+static u64 count_untimed(const struct prof_dev *dev, const union table_value *row)
+{
+	const struct latency *latency = dev->state;
+
+	return latency->untimed_rule ? row[latency->untimed_value].sum : 0;
+}
+
+/* It is rare, so text has the column only when it says something. */
+static void untimed_column(struct prof_dev *dev, struct report *report)
+{
+	const char *name = latency_of(dev)->class->untimed, *title = NULL;
+
+	table_for_each(row, dev->table)
+		if (count_untimed(dev, row))
+			title = name;
+	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, name, title));
 }
 
 void latency_instance_columns(struct prof_dev *dev, struct report *report, unsigned int sort_rank)
@@ -94,6 +118,8 @@ static void add_columns(struct prof_dev *dev, struct report *report)
 		report_column(report, VALUE_COLUMN(COLUMN_INTEGER, .name = "than"));
 		report_column(report, VALUE_COLUMN(COLUMN_TEXT, .title = "    than(reqs)"));
 	}
+	if (latency->untimed_rule)
+		untimed_column(dev, report);
 	report_column(report, VALUE_COLUMN(COLUMN_DURATION_HIST, latency->hist ? "hist" : NULL));
 }
 
@@ -114,12 +140,14 @@ static void add_cells(struct prof_dev *dev, struct report *report, const union t
 	if (dev->options->per_instance)
 		latency_instance_cells(dev, report, row);
 	latency->class->kind_cells(dev, report, table_key_number(dev->table, row, LATENCY_KIND));
-	figure_cells(report, delays);
+	figure_cells(report, delays, count_untimed(dev, row));
 	if (latency->class->value_cells)
 		latency->class->value_cells(dev, report, row);
 	if (latency->than_ns)
 		than_cells(report, row[latency->than_value].sum,
 			   histogram_figures(delays)->count ?: 1);
+	if (latency->untimed_rule)
+		report_unsigned(report, count_untimed(dev, row));
 	breakdown_hist_cell(report, delays);
 }
 

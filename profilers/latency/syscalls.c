@@ -2,6 +2,9 @@
 /*
  * Which system calls are slow or fail. A start's tag, and a row's kind, is the call's number, with
  * COMPAT_BIT if the program is a 32-bit one.
+ *
+ * A call that seccomp or a tracer skips has a return but no entry. So has one that was under way at
+ * the start, and a child's half of a fork. To tell them apart, a thread has a mark between calls.
  */
 #include <asm/unistd.h>
 #include <elf.h>
@@ -12,6 +15,8 @@
 #define ENTER "raw_syscalls:sys_enter"
 #define EXIT "raw_syscalls:sys_exit"
 #define COMPAT_BIT (INT64_C(1) << 32)
+#define CALL "(unsigned int)id | _compat << 32"
+#define FAILED "(unsigned long)ret >= -4095ul"
 
 struct syscalls {
 	struct chain chain;
@@ -57,7 +62,7 @@ static void kind_cells(struct prof_dev *dev, struct report *report, u64 kind)
 	report_signed(report, (s32)kind);
 }
 
-/* It is added after all the shared values. */
+/* It is the last to be added. */
 static unsigned int errors_value(const struct prof_dev *dev)
 {
 	return dev->plan->values.len - 1;
@@ -92,6 +97,7 @@ static bool blocked_in(struct prof_dev *dev, pid_t tid, char state, s64 *tag)
 static const struct latency_class class = {
 	.keys = PAIR_BY_THREAD,
 	.mean = true,
+	.untimed = "skipped",
 	.kind_columns = kind_columns,
 	.kind_cells = kind_cells,
 	.write_start = write_name,
@@ -124,22 +130,65 @@ static int find_events(struct prof_dev *dev, struct event **enter, struct event 
 	return r;
 }
 
-static int add_enter(struct prof_dev *dev, struct event *event, const char *comms,
-		     struct error *err)
+static void add_compat(struct event *event)
 {
-	__autofree char *on_cpu = latency_watch_all_cpus(dev), *named = NULL, *start_if = NULL;
-	struct latency_rule rule = { { .tag = "(unsigned int)id | _compat << 32" } };
-	int r = sched_comm_test(comms, "_comm", &named, err);
-
-	if (r < 0)
-		return r;
 	expr_scope_add(&event->scope,
 		       &(struct expr_var){ "_compat", EXPR_COMPAT, .size = sizeof(u64) });
+}
+
+/* @chosen tests -C and --filter. */
+static int add_enter(struct prof_dev *dev, struct event *event, const char *chosen,
+		     struct error *err)
+{
 	/* These two never return. The starts of their 32-bit forms go when the thread does. */
-	start_if = xasprintf("(id != %d && id != %d || _compat) && %s && %s", __NR_exit,
-			     __NR_exit_group, on_cpu, named);
-	rule.steps.start_if = start_if;
+	__autofree char *start_if = xasprintf("(id != %d && id != %d || _compat) && %s", __NR_exit,
+					      __NR_exit_group, chosen);
+	struct latency_rule rule = { { .start_if = start_if, .tag = CALL } };
+
+	/* A call that is left out must not look skipped, if it returns on another CPU or renamed. */
+	if (!streq(chosen, "1 && 1"))
+		rule.steps.end_if = "_tag < 0";
+	add_compat(event);
 	return latency_add_rule(dev, event, &rule, NULL, err);
+}
+
+/* Whether a return tells if its entry would have passed the filter, as with one on `id`. */
+static bool can_judge_entry(struct event *enter, struct event *exit)
+{
+	__cleanup(expr_freep) struct expr *expr = NULL;
+	__autoerror struct error ignored = {};
+
+	if (enter->cpus || enter->pulled)
+		return false;
+	return !enter->filter_text ||
+	       (event_compile(exit, enter->filter_text, &expr, &ignored) == 0 &&
+		!expr_reads(expr, EXPR_CPU) && !expr_reads(expr, EXPR_COMM));
+}
+
+static int add_skipped(struct prof_dev *dev, struct event *enter, struct event *exit,
+		       const char *chosen, struct plan_rule **rule, struct error *err)
+{
+	__autoerror struct error not_ftrace = {};
+	/* sigreturn comes back under the number -1, which says nothing of its entry. */
+	__autofree char *entered = enter->filter_text ?
+					   xasprintf("id != -1 && (%s\n)", enter->filter_text) :
+					   xstrdup("1");
+	__autofree char *end_if = xasprintf("_tag < 0 && %s && %s", chosen, entered);
+	const struct latency_rule text = { { .end_if = end_if, .pair_if = "1" },
+					   .kind = CALL,
+					   .untimed = true };
+	struct expr **pair_if;
+	int r;
+
+	add_compat(exit);
+	r = latency_add_rule(dev, exit, &text, rule, err);
+	if (r < 0 || !exit->filter)
+		return r;
+	pair_if = &(*rule)->steps->pair_if;
+	expr_freep(pair_if);
+	if (expr_compile_ftrace(&exit->scope, exit->filter_text, pair_if, &not_ftrace) == 0)
+		return 0;
+	return event_compile(exit, exit->filter_text, pair_if, err);
 }
 
 /* A return that the filter hid would leave its call pending, so the rule applies it instead. */
@@ -152,18 +201,23 @@ static struct expr *take_filter(struct event *event)
 	return TAKE(event->filter);
 }
 
-static int add_exit(struct prof_dev *dev, struct event *event, struct error *err)
+/* @skipped is the rule for those calls, or NULL. */
+static int add_exit(struct prof_dev *dev, struct event *event, struct plan_rule *skipped,
+		    struct error *err)
 {
 	/* Under the number -1, sigreturn gives back a register of the code that was interrupted. */
-	const char *failed = "(unsigned long)ret >= -4095ul && (id != -1 || (int)_tag == -1)";
+	const char *failed = FAILED " && (id != -1 || (int)_tag == -1)";
 	__cleanup(expr_freep) struct expr *filter = take_filter(event);
 	/* execve can change the number too, so it is compared only if a return may be missed. */
 	struct latency_rule text = {
-		{ .end_if = "1",
-		  .pair_if = event->filter_text ? "id == (int)_tag || id == -1" : "1" },
+		{ .end_if = "_tag >= 0",
+		  .pair_if = event->filter_text ? "id == (int)_tag || id == -1" : "1",
+		  .start_if = skipped ? "1" : NULL,
+		  .tag = "-1" },
 		.kind = "_tag",
 	};
 	struct plan_rule *rule;
+	unsigned int errors;
 	int r = latency_add_rule(dev, event, &text, &rule, err);
 
 	if (r < 0)
@@ -173,7 +227,9 @@ static int add_exit(struct prof_dev *dev, struct event *event, struct error *err
 		rule->steps->pair_if = TAKE(filter);
 	}
 	latency_of(dev)->ends_filtered = event->filter_text;
-	return latency_add_update(rule, plan_add_value(dev->plan, PLAN_SUM), failed, err);
+	errors = plan_add_value(dev->plan, PLAN_SUM);
+	r = latency_add_update(rule, errors, failed, err);
+	return r == 0 && skipped ? latency_add_update(skipped, errors, FAILED, err) : r;
 }
 
 /*
@@ -183,7 +239,7 @@ static int add_exit(struct prof_dev *dev, struct event *event, struct error *err
 static int add_exec(struct prof_dev *dev, bool filtered, struct error *err)
 {
 	const struct latency_rule rule = {
-		{ .key = "old_pid", .end_if = "1", .pair_if = filtered ? NULL : "1" },
+		{ .key = "old_pid", .end_if = "1", .pair_if = filtered ? NULL : "_tag >= 0" },
 		.kind = "_tag",
 	};
 	struct event *exec;
@@ -194,19 +250,25 @@ static int add_exec(struct prof_dev *dev, bool filtered, struct error *err)
 
 static int open_for(struct prof_dev *dev, const char *comms, struct error *err)
 {
+	__autofree char *on_cpu = latency_watch_all_cpus(dev), *named = NULL, *chosen = NULL;
 	struct event *enter = NULL, *exit = NULL;
-	int r = find_events(dev, &enter, &exit, err);
+	struct plan_rule *skipped = NULL;
+	int r = find_events(dev, &enter, &exit, err) ?:
+						       sched_comm_test(comms, "_comm", &named, err);
 	bool filtered;
 
 	if (r)
 		return r;
 	filtered = exit->filter_text;
+	chosen = xasprintf("%s && %s", on_cpu, named);
 	r = latency_open(dev, &class, err);
 	/* A filter cannot be put to a call whose entry was not seen. */
 	if (!enter->filter_text)
 		latency_watch_blocked(dev, blocked_in, comms);
-	r = r ?: add_enter(dev, enter, comms, err);
-	r = r ?: add_exit(dev, exit, err);
+	r = r ?: add_enter(dev, enter, chosen, err);
+	if (r == 0 && can_judge_entry(enter, exit))
+		r = add_skipped(dev, enter, exit, chosen, &skipped, err);
+	r = r ?: add_exit(dev, exit, skipped, err);
 	return r ?: add_exec(dev, filtered, err);
 }
 

@@ -102,7 +102,7 @@ static void unpaired(struct prof_dev *dev, const struct pair_start *start, enum 
 	off_cpu_add(&state->off_cpu, dev, start, why == UNPAIRED_NEVER_ENDED ? age_ns : 0, false);
 }
 
-static void outlier(struct prof_dev *dev, const struct pair *pair)
+static void write_heading(struct prof_dev *dev, const struct pair *pair)
 {
 	const char *comm = comms_get(dev->machine->comms, (pid_t)pair->start.key, -1);
 	struct writer *out = &dev->output->results;
@@ -116,6 +116,12 @@ static void outlier(struct prof_dev *dev, const struct pair *pair)
 			      pair->start.tag == RUNNABLE ? "RUNDELAY" : "WAIT",
 			      (double)pair->delay_ns / NSEC_PER_MSEC);
 	}
+}
+
+static void outlier(struct prof_dev *dev, const struct pair *pair)
+{
+	if (!dev->is_source)
+		write_heading(dev, pair);
 	prof_dev_print_event(dev, pair->start.sample);
 	prof_dev_print_event(dev, pair->end);
 }
@@ -350,12 +356,11 @@ MONITOR(task_state) = {
 		"and waiting for a CPU (RD). With --export, draws where the waits began, weighted by "
 		"their length: an off-CPU flame graph.",
 	.examples = examples,
-	.flags = LATENCY_FLAGS & ~MONITOR_KERNEL_STACKS,
+	.flags = (LATENCY_FLAGS & ~MONITOR_KERNEL_STACKS) | MONITOR_OUTLASTS,
 	.options = options,
 	.state_size = sizeof(struct task_state),
 	.open = task_state_open,
 	.start = latency_start,
-	.print = prof_dev_print_event,
 	.drained = latency_drained,
 	.report = latency_report,
 	.statistics = latency_statistics,

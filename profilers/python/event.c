@@ -125,7 +125,8 @@ static PyObject *new_member(const struct event_object *object, const struct memb
 	case PART_REGISTERS:
 		return new_registers(sample->registers, sample->event->registers);
 	case PART_READ:
-		return py.PyLong_FromUnsignedLongLong(chain->count);
+		return py.PyLong_FromUnsignedLongLong(sample->event->reads_count ? chain->count :
+										   object->periods);
 	case PART_WEIGHT:
 		return py.PyLong_FromUnsignedLongLong(chain->weight);
 	case PART_DATA_SOURCE:

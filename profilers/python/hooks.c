@@ -3,6 +3,9 @@
 #include "host.h"
 
 #include <inttypes.h>
+#include <kscope/machine.h>
+
+#define SWEEP_AFTER_THREADS 65536
 
 static struct host *host_of(struct prof_dev *dev)
 {
@@ -110,7 +113,7 @@ int python_open(struct prof_dev *dev, struct error *err)
 	return r;
 }
 
-static const struct layout *forwarded_layout(struct host *host, const struct sample *sample)
+static struct layout *forwarded_layout(struct host *host, const struct sample *sample)
 {
 	vec_for_each(layout, &host->forwarded)
 		if ((*layout)->event == sample->event)
@@ -120,8 +123,33 @@ static const struct layout *forwarded_layout(struct host *host, const struct sam
 	return *vec_last(&host->forwarded);
 }
 
-static void call_handler(struct host *host, const struct layout *layout,
-			 const struct sample *sample)
+static void forget_dead_threads(struct layout *layout)
+{
+	__autovec pid_vec dead = {};
+	const u64 *sum;
+
+	hash_for_each(sum, &layout->periods) {
+		pid_t tid = *(const pid_t *)hash_key(&layout->periods, sum);
+
+		if (!proc_alive(tid))
+			vec_push(&dead, tid);
+	}
+	vec_for_each(tid, &dead)
+		hash_remove(&layout->periods, tid);
+	layout->nr_survivors = layout->periods.len;
+}
+
+/* Linux before 6.12 cannot read a counter that new tasks inherit, so its value is worked out. */
+static u64 add_period(struct host *host, struct layout *layout, const struct sample *sample)
+{
+	int instance = prof_dev_by_thread(host->dev) ? sample->tid : sample->cpu;
+
+	if (layout->periods.len > 2 * layout->nr_survivors + SWEEP_AFTER_THREADS)
+		forget_dead_threads(layout);
+	return *(u64 *)hash_insert(&layout->periods, &instance) += sample->period;
+}
+
+static void call_handler(struct host *host, struct layout *layout, const struct sample *sample)
 {
 	PyObject *object, *result;
 
@@ -133,6 +161,8 @@ static void call_handler(struct host *host, const struct layout *layout,
 	}
 	host->spare->layout = layout;
 	host->spare->sample = sample;
+	if (unlikely(sample->origin != host->dev))
+		host->spare->periods = add_period(host, layout, sample);
 	object = &host->spare->base;
 
 	host->calling = true;
@@ -153,7 +183,7 @@ void python_sample(struct prof_dev *dev, const struct sample *sample)
 {
 	struct host *host = host_of(dev);
 	bool own = sample->origin == dev;
-	const struct layout *layout;
+	struct layout *layout;
 
 	if (unlikely(sample->kind != SAMPLE_HIT))
 		return;

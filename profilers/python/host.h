@@ -18,7 +18,7 @@
 	X(Py_InitializeFromConfig) X(PyStatus_Exception) X(Py_FinalizeEx) X(Py_DecRef)          \
 	X(PyEval_SaveThread) X(PyEval_RestoreThread) X(PyThreadState_SetAsyncExc)               \
 	X(Py_CompileStringExFlags) X(PyImport_ExecCodeModule) X(PyImport_AddModule)             \
-	X(PyModule_AddObject) X(PyCMethod_New) X(PyCapsule_New)        \
+	X(PyModule_AddObject) X(PyCMethod_New) X(PyCapsule_New) X(Py_IsInitialized)           \
 	X(PyCapsule_GetPointer) X(PyType_FromSpec) X(PyType_GenericAlloc)                       \
 	X(PyObject_GenericGetAttr) X(PyObject_CallMethod)             \
 	X(PyObject_Vectorcall) X(PyArg_ParseTuple) X(PyArg_ParseTupleAndKeywords)               \
@@ -89,7 +89,9 @@ struct layout {
 	VEC(struct member) members;
 	PyObject *places; /* of the members, by name */
 	PyObject *keys, *label;
-	PyObject *handler; /* NULL if it has none */
+	PyObject *handler;   /* NULL if it has none */
+	struct hash periods; /* for a source's event: from the thread or CPU to their sum */
+	size_t nr_survivors; /* of the last sweep for dead threads */
 };
 
 /* A PerfEvent. It decodes nothing until it is asked to. */
@@ -98,6 +100,7 @@ struct event_object {
 	const struct layout *layout;
 	const struct sample *sample; /* the one in the ring, or `copy` */
 	struct sample *copy;
+	u64 periods; /* for a source's sample: the sum so far in its thread or CPU */
 };
 
 struct host {

@@ -188,6 +188,9 @@ int interpreter_start(struct host *host, struct error *err)
 
 	if (r < 0)
 		return r;
+	if (py.Py_IsInitialized())
+		return error_usage(err,
+				   "a run can have only one script; give all the events to it");
 	status = initialize(host->dev->words);
 	if (py.PyStatus_Exception(status))
 		return error_system(err, -EIO,

@@ -40,6 +40,10 @@ static void add_members(struct layout *layout, bool forwarded)
 	if (!forwarded)
 		return;
 
+	/* An event's own field of such a name came first, and stays. */
+	for (enum part part = PART_PID; part <= PART_PERIOD; part++)
+		add_member(layout, names[part] + 1, part, NULL);
+	add_member(layout, "read", PART_READ, NULL);
 	if (event_has_stack(event))
 		add_member(layout, "callchain", PART_CALLCHAIN, NULL);
 	if (event->format)
@@ -52,8 +56,6 @@ static void add_members(struct layout *layout, bool forwarded)
 		add_member(layout, "regs_user", PART_USER_REGISTERS, NULL);
 	if (event->registers)
 		add_member(layout, "regs_intr", PART_REGISTERS, NULL);
-	if (event->reads_count)
-		add_member(layout, "read", PART_READ, NULL);
 	if (event->sampling.memory) {
 		add_member(layout, "weight", PART_WEIGHT, NULL);
 		add_member(layout, "data_src", PART_DATA_SOURCE, NULL);
@@ -80,6 +82,7 @@ struct layout *layout_new(struct host *host, const struct event *event, const st
 	if (layout->handler == py._Py_NoneStruct)
 		py.Py_DecRef(TAKE(layout->handler));
 	py.PyErr_Clear();
+	hash_init(&layout->periods, sizeof(int), sizeof(u64));
 	add_members(layout, event != listing);
 	return layout;
 }
@@ -87,8 +90,10 @@ struct layout *layout_new(struct host *host, const struct event *event, const st
 /* Its Python objects went with the interpreter. */
 void layout_free(struct layout *layout)
 {
-	if (layout)
-		vec_free(&layout->members);
+	if (!layout)
+		return;
+	vec_free(&layout->members);
+	hash_free(&layout->periods);
 	free(layout);
 }
 

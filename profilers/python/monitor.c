@@ -34,7 +34,9 @@ static void write_handler(const struct event *event, struct writer *out)
 			writer_printf(out, "    # event.%s: %s\n", field->var.name,
 				      types[field->type]);
 	if (event->kind == EVENT_PROFILER)
-		writer_string(out, "    # event.ip, event.addr: int; event.callchain: list\n");
+		writer_string(
+			out, "    # event.pid, .tid, .time, .cpu, .period, .read, .ip, .addr: int\n"
+			     "    # event.callchain: list\n");
 	writer_string(out, "    counts[event._event] += 1\n");
 }
 

@@ -206,7 +206,6 @@ def test_profile_than_hides_what_is_not_busy():
     (["-G", "--exclude-guest"], 2, "leave nothing"),
     (["-g", "--user-callchain=lbr"], 2, "fp, dwarf or dwarf,BYTES"),
     (["-g", "--user-callchain=dwarf,70000"], 2, "65528"),
-    (["-g", "--no-user-callchain", "--no-kernel-callchain"], 2, "neither half"),
 ])
 def test_profile_refuses_what_cannot_work(words, status, message):
     result = kscope("profile", *words, "--", "echo", "ran")
