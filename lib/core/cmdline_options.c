@@ -99,8 +99,6 @@ static const struct option_spec target_options[] = {
 	       .letter = 't'),
 	COMMON(STRING, target.cgroups, "cgroups", "GROUP,...",
 	       "Watch these cgroups, given as paths or regular expressions"),
-	COMMON(FLAG, target.pause, "pause",
-	       "Stop the target while attaching, so that no new thread can slip by"),
 	{},
 };
 
@@ -110,6 +108,12 @@ static const struct option_spec follow_options[] = {
 	       .negative = true),
 	COMMON(FLAG, target.no_inherit, "no-inherit", "Do not follow them"),
 	COMMON(FLAG, target.ptrace, "ptrace", "Follow them with ptrace"),
+	{},
+};
+
+static const struct option_spec attach_options[] = {
+	COMMON(FLAG, target.pause, "pause",
+	       "Stop the target while attaching, so that no new thread can slip by"),
 	{},
 };
 
@@ -230,6 +234,7 @@ static const struct common_group {
 	{ "Sampling", mode_options, OPTIONS_FOR_SOURCE, .needs = MONITOR_MODES },
 	{ "Target", target_options, OPTIONS_FOR_RUN },
 	{ "Target", follow_options, OPTIONS_FOR_SOURCE },
+	{ "Target", attach_options, OPTIONS_FOR_RUN },
 	{ "Time", device_options, OPTIONS_FOR_SOURCE },
 	{ "Time", run_options, OPTIONS_FOR_RUN },
 	{ "Stacks", callchain_options, OPTIONS_FOR_SOURCE },
