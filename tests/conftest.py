@@ -8,8 +8,10 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+IN_GUEST = bool(os.environ.get("KSCOPE_GUEST"))
+
 # They change the machine, so they never run outside a guest.
-collect_ignore = [] if os.environ.get("KSCOPE_GUEST") else ["guest/inside"]
+collect_ignore = [] if IN_GUEST else ["guest/inside"]
 
 
 def pytest_configure():
@@ -34,9 +36,12 @@ def pytest_collection_modifyitems(items):
     items.sort(key=is_alone)
 
 
-@pytest.hookimpl(hookwrapper=True)
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_protocol(item):
     """The lock is a file, since guests and unit tests run beside these in other processes."""
-    with open("/run/kscope-tests.lock", "a") as lock:
+    if IN_GUEST:
+        yield
+        return
+    with open(item.config.rootpath / "build/tests.lock", "a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX if is_alone(item) else fcntl.LOCK_SH)
         yield

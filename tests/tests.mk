@@ -72,10 +72,10 @@ test-programs: $(KSCOPE) $(O)/guide $(O)/bare $(UNIT_TESTS) $(TEST_WORKLOADS)
 # The lock is that of tests/conftest.py.
 test-unit: $(UNIT_TESTS:%=run/%)
 run/%: % $(TEST_WORKLOADS)
-	@flock --shared --close /run/kscope-tests.lock $< 2>&1
+	@flock --shared --close build/tests.lock $< 2>&1
 
 test-cli: $(KSCOPE) $(O)/guide $(O)/bare $(TEST_WORKLOADS) $(PROFILER_CLI)
-	@$(PYTEST) -n $(WORKERS) --dist loadgroup tests/cli $(PYTEST_ARGS)
+	@$(PYTEST) -n $(WORKERS) --dist loadgroup --timeout 300 tests/cli $(PYTEST_ARGS)
 
 test-guest: $(KSCOPE) $(TEST_WORKLOADS) $(UNIT_TESTS)
 	@WIDE=$(WIDE) $(PYTEST) $(if $(WIDE),-n 2 --dist loadgroup) tests/guest $(PYTEST_ARGS)
