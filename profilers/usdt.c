@@ -49,7 +49,7 @@ static bool exists(const char *file)
 {
 	__autofree char *path = probe_find_file(file);
 
-	return access(path, F_OK) == 0;
+	return guarded_stat(path, &(struct stat){}) == 0;
 }
 
 /* A path may hold an @ of its own, so what names a file is not cut. Returns whether one is named. */
@@ -102,7 +102,7 @@ static int read_spec(struct spec *spec, const char *text, struct error *err)
 	if (spec->fd < 0)
 		return error_usage(err, "cannot read the file %s: %s; write [[PROVIDER:]NAME@]PATH",
 				   path, strerror(-spec->fd));
-	spec->kernel_path = realpath(path, NULL);
+	spec->kernel_path = guarded_realpath(path);
 	if (!spec->kernel_path || strpbrk(spec->kernel_path, " \t\n\v\f\r#")) {
 		free(spec->kernel_path);
 		spec->kernel_path = xasprintf("/proc/self/fd/%d", spec->fd);

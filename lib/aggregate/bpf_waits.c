@@ -3,7 +3,6 @@
 
 #include <bpf/bpf.h>
 #include <sys/ioctl.h>
-#include <sys/uio.h>
 
 #include "aggregate/bpf_attach.h"
 #include "arch/unwind.h"
@@ -105,9 +104,7 @@ static stack_id stack_of_sleeper(struct machine *machine, const struct waits_sle
 {
 	u64 registers[ARCH_NR_REGISTERS] = {}, user[STACK_MAX_FRAMES / 2];
 	__autofree char *copy = xreallocarray(NULL, SLEEPER_STACK_BYTES, 1);
-	ssize_t size =
-		process_vm_readv(sleeper->tid, &(struct iovec){ copy, SLEEPER_STACK_BYTES }, 1,
-				 &(struct iovec){ (void *)sleeper->sp, SLEEPER_STACK_BYTES }, 1, 0);
+	ssize_t size = proc_read_memory(sleeper->tid, sleeper->sp, copy, SLEEPER_STACK_BYTES);
 	struct raw_stack raw = { (const u64 *)sleeper->kernel, user, sleeper->nr_kernel };
 	bool whole = true;
 

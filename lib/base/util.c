@@ -2,7 +2,8 @@
 #include "base/util.h"
 
 #include <stdarg.h>
-#include <sys/stat.h>
+
+#include "base/guarded_file.h"
 
 static void *must(void *memory)
 {
@@ -49,7 +50,7 @@ bool is_directory(const char *path)
 {
 	struct stat status;
 
-	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+	return guarded_stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 #ifdef __SANITIZE_ADDRESS__

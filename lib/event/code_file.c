@@ -49,7 +49,7 @@ bool code_file_is(const struct code_file *file, const char *path)
 {
 	struct stat status;
 
-	return stat(path, &status) == 0 && same_inode(&status, &file->file->status);
+	return guarded_stat(path, &status) == 0 && same_inode(&status, &file->file->status);
 }
 
 struct code_file *code_files_add(struct code_files *files, int fd, const char *path,

@@ -12,6 +12,16 @@
 #include "event/probe.h"
 #include "stack/mapped_code.h"
 
+/* Any file may define the function, so a search that leaves one out would give a wrong count. */
+static int add_mapped(struct code_files *files, int fd, const char *path, enum code_role role,
+		      struct error *err)
+{
+	code_files_add(files, fd, path, role);
+	if (fd != -ETIMEDOUT)
+		return 0;
+	return error_system(err, fd, "cannot read %s: " STALLED_FILESYSTEM, path);
+}
+
 int code_files_add_process(struct code_files *files, pid_t pid, struct error *err)
 {
 	__autofree char *exe = xasprintf("/proc/%d/exe", pid);
@@ -24,13 +34,14 @@ int code_files_add_process(struct code_files *files, pid_t pid, struct error *er
 				    errno == ENOENT ? "it has exited, or is a kernel thread" :
 						      "run kscope with sudo");
 	path_trim_deleted(path);
-	code_files_add(files, open_regular(AT_FDCWD, exe), path, CODE_PROGRAM);
-	ret = mapped_code_list(pid, &mapped, err);
-	vec_for_each(code, &mapped) {
+	ret = mapped_code_list(pid, &mapped, err) ?:
+		      add_mapped(files, open_regular(AT_FDCWD, exe), path, CODE_PROGRAM, err);
+	for (size_t i = 0; ret == 0 && i < mapped.len; i++) {
+		const struct mapped_code *code = &mapped.at[i];
 		int fd = open_regular(AT_FDCWD, code->link);
 
-		code_files_add(files, fd == -EPERM ? open_regular(root, code->path) : fd,
-			       code->path, CODE_LIBRARY);
+		ret = add_mapped(files, fd == -EPERM ? open_regular(root, code->path) : fd,
+				 code->path, CODE_LIBRARY, err);
 	}
 	return ret;
 }
@@ -94,7 +105,7 @@ static void add_needed(struct code_files *files, const struct code_file *program
 int code_files_add_command(struct code_files *files, const char *command, bool libraries,
 			   struct error *err)
 {
-	__autofree char *found = probe_find_command(command), *path = realpath(found, NULL);
+	__autofree char *found = probe_find_command(command), *path = guarded_realpath(found);
 	struct code_file *program;
 
 	if (!path) {
@@ -161,7 +172,7 @@ static int open_as_target(const struct code_files *files, const char *path)
 int code_files_find(struct code_files *files, const char *name, struct code_file **file,
 		    struct error *err)
 {
-	__autofree char *path = probe_find_file(name), *real = realpath(path, NULL);
+	__autofree char *path = probe_find_file(name), *real = guarded_realpath(path);
 	struct nearest nearest = { .word = basename(name) };
 	int fd;
 

@@ -235,7 +235,7 @@ int elf_find_function(int fd, const char *path, const char *name, struct elf_fun
 	int ret;
 
 	elf_version(EV_CURRENT);
-	elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	elf = elf_begin(fd, ELF_C_READ, NULL);
 	if (!gelf_getehdr(elf, &header))
 		return error_usage(
 			err,

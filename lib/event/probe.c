@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Parses a probe, finds its place, and describes its record. */
+#include "base/guarded_file.h"
 #include "event/probe_private.h"
 
 #include <ctype.h>
@@ -143,7 +144,7 @@ static bool is_file(const char *path)
 {
 	struct stat status;
 
-	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+	return guarded_stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 char *probe_find_command(const char *name)
@@ -171,16 +172,17 @@ static int open_file(struct probe *probe, const char *path, struct error *err)
 	struct stat status;
 
 	/* Opening a pipe or a device could block, or have effects. */
-	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+	if (guarded_stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		return error_usage(err, "%s is not a file; name a program or library", path);
-	probe->fd = open(path, O_RDONLY | O_CLOEXEC);
+	probe->fd = open_regular(AT_FDCWD, path);
 	if (probe->fd >= 0) {
 		probe->place = xasprintf("/proc/self/fd/%d", probe->fd);
 		return 0;
 	}
+	errno = -probe->fd;
 	if (errno == EACCES || errno == EPERM)
 		return error_system(err, -errno, "cannot read %s: %m; run kscope with sudo", path);
-	if (errno == EMFILE)
+	if (errno == EMFILE || errno == ETIMEDOUT)
 		return error_system(err, -errno, "cannot read %s: %m", path);
 	if (path[0] == '~')
 		return error_usage(err, "the shell does not expand ~ here; give the full path");

@@ -11,6 +11,7 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
+#include "base/guarded_file.h"
 #include "base/hash.h"
 #include "event/closer.h"
 
@@ -257,7 +258,7 @@ int probe_group_new(struct machine *machine, struct probe_group **group, struct 
 /* It fails if the file is open for writing, or is another's without CAP_LEASE, or is remote. */
 static int take_lease(const struct probe_guard *guard, const char *link)
 {
-	__autoclose int fd = open(link, O_RDONLY | O_CLOEXEC);
+	__autoclose int fd = open_regular(AT_FDCWD, link);
 
 	if (fd < 0 || fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, guard->tid }) ||
 	    fcntl(fd, F_SETSIG, LEASE_SIGNAL) || fcntl(fd, F_SETLEASE, F_RDLCK))

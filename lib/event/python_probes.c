@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
+#include "base/guarded_file.h"
 #include "event/elf_symbol.h"
 #include "event/probe.h"
 #include "event/probe_definition.h"
@@ -110,7 +111,7 @@ static int define_in(struct python_probes *probes, const char *path, struct erro
 	usdt_find(path, &(struct usdt_pattern){ PROVIDER, RETURN }, &returns);
 	if (!entries.len || !returns.len)
 		return 0;
-	fd = open(path, O_RDONLY | O_CLOEXEC);
+	fd = open_regular(AT_FDCWD, path);
 	r = enable_lines(probes, fd, path, err);
 	for (size_t i = 0; r == 0 && i < entries.len; i++)
 		r = define(probes, fd, &entries.at[i], CALLS, err);

@@ -155,6 +155,7 @@ void frames_shortcomings(const struct frames *frames, string_vec *lines)
 	*lines = (string_vec){};
 	hash_for_each(group, &frames->groups) {
 		const char *path = group->first->frame.module->path;
+		const char *stall = module_stall(group->first->frame.mapping.module);
 
 		if (group->has_doubts)
 			vec_push(
@@ -163,7 +164,9 @@ void frames_shortcomings(const struct frames *frames, string_vec *lines)
 					"%s: some sampled addresses held several functions in turn, "
 					"and got the last one's name; record a shorter stretch",
 					path));
-		if (group->nr_unnamed && group->lack)
+		if (stall)
+			vec_push(&found, xasprintf("%s: %s", path, stall));
+		else if (group->nr_unnamed && group->lack)
 			vec_push(&found, xasprintf("%s: %s", path, lack_of(group)));
 		else if (group->lacks_sources)
 			vec_push(

@@ -3,8 +3,10 @@
 
 #include <inttypes.h>
 
+#include "base/guarded_file.h"
 #include "stack/elf_table.h"
 #include "stack/mapped_code.h"
+#include "stack/module_private.h"
 #include "stack/symbol.h"
 
 struct search {
@@ -25,7 +27,7 @@ static bool is_listed(const image_vec *images, const struct module *module)
 static bool is_program(pid_t pid, const struct module *module)
 {
 	__autofree char *link = xasprintf("/proc/%d/exe", pid);
-	__autofree char *path = realpath(link, NULL);
+	__autofree char *path = guarded_realpath(link);
 
 	return path && streq(path, module_path(module));
 }
@@ -40,6 +42,10 @@ int images_list(struct spaces *spaces, pid_t pid, image_vec *images, struct erro
 		const struct mapping *mapping = space_find(spaces_find(spaces, pid), code->start);
 		struct image image;
 
+		/* Any file may define what is sought. */
+		if (mapping && module_stall(mapping->module))
+			return error_system(err, -ETIMEDOUT, "cannot read %s: %s", code->path,
+					    module_stall(mapping->module));
 		if (!mapping || module_kind(mapping->module) != MODULE_FILE || !mapping->has_bias ||
 		    is_listed(images, mapping->module))
 			continue;

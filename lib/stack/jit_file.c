@@ -162,10 +162,12 @@ int jit_file_open(struct jit_file *file)
 	const char *name = file->directory == AT_FDCWD ? file->path : basename(file->path);
 	struct stat entry, status;
 	__autoclose int fd = -1;
+	int r;
 
 	file->refusal = NULL;
-	if (fstatat(file->directory, name, &entry, AT_SYMLINK_NOFOLLOW) < 0)
-		return -errno;
+	r = guarded_lstat(file->directory, name, &entry);
+	if (r < 0)
+		return r == -ETIMEDOUT ? refuse(file, STALLED_FILESYSTEM) : r;
 	if (!is_trusted(file, entry.st_uid))
 		return refuse(
 			file,
@@ -175,6 +177,8 @@ int jit_file_open(struct jit_file *file)
 	fd = open_regular(file->directory, name);
 	if (fd == -EACCES)
 		return refuse(file, "permission denied; run as the process's user");
+	if (fd == -ETIMEDOUT)
+		return refuse(file, STALLED_FILESYSTEM);
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return -ENOENT;
 	/* Nothing says who made a hard link. */
@@ -193,6 +197,8 @@ const char *jit_file_advice(const struct jit_file *file, bool has_lines)
 {
 	const struct jit_runtime *runtime = file->runtime;
 
+	if (file->directory == -ETIMEDOUT)
+		return STALLED_FILESYSTEM;
 	if (has_lines)
 		return runtime && runtime->if_unlisted ? runtime->if_unlisted : UNLISTED;
 	if (file->refusal)

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <sys/stat.h>
 
+#include "base/errand.h"
 #include "base/writer.h"
 #include "stack/digest.h"
 #include "stack/jit_file.h"
@@ -198,6 +199,7 @@ static void read_lines(struct jit_map *map)
 
 u64 jit_map_refresh(struct jit_map *map)
 {
+	u64 timeouts = errand_timeouts();
 	struct stat status;
 	bool is_open = map->fd >= 0 && fstat(map->fd, &status) == 0;
 
@@ -207,9 +209,14 @@ u64 jit_map_refresh(struct jit_map *map)
 	if (!is_open || (status.st_size == map->size &&
 			 !memcmp(&status.st_mtim, &map->modified, sizeof(map->modified))))
 		return map->nr_reads;
-	map->size = status.st_size;
-	map->modified = status.st_mtim;
+	/* What has been read still serves while the filesystem is stalled. */
+	map->size = -1;
+	if (pread(map->fd, &(char){ 0 }, 1, 0) < 0)
+		return map->nr_reads;
 	read_lines(map);
+	if (errand_timeouts() == timeouts)
+		map->size = status.st_size;
+	map->modified = status.st_mtim;
 	return ++map->nr_reads;
 }
 
@@ -239,6 +246,8 @@ bool jit_map_find(struct jit_map *map, u64 address, struct symbol *symbol)
 
 const char *jit_map_lack(const struct jit_map *map)
 {
+	if (guarded_timed_out(map->fd) && map->size < 0)
+		return STALLED_FILESYSTEM;
 	if (is_full(map))
 		return "too long; only its start was read";
 	if (!map->names.len && map->fd >= 0 && map->size > 0)

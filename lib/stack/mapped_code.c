@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "stack/space.h"
+#include "target/proc.h"
 
 #define DELETED " (deleted)"
 
@@ -17,12 +18,12 @@ void path_trim_deleted(char *path)
 
 int mapped_code_list(pid_t pid, mapped_code_vec *list, struct error *err)
 {
-	__autofree char *path = xasprintf("/proc/%d/maps", pid), *line = NULL;
-	__cleanup(fclosep) FILE *maps = fopen(path, "re");
+	__autofree char *line = NULL;
+	__cleanup(fclosep) FILE *maps = proc_fopen(pid, "maps");
 	size_t size = 0;
 
 	if (!maps)
-		return error_system(err, -errno, "cannot read %s: %m%s", path,
+		return error_system(err, -errno, "cannot read /proc/%d/maps: %m%s", pid,
 				    errno == EACCES ? "; run kscope with sudo" : "");
 	while (getline(&line, &size, maps) > 0) {
 		struct mmap_event event = {};

@@ -6,23 +6,24 @@
 #include <linux/magic.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
-#include <sys/vfs.h>
+
+#include "base/errand.h"
+#include "target/proc.h"
 
 #define VDSO_MAX_BYTES (1 << 20)
 
 struct search {
 	const struct mmap_event *event;
 	struct elf_file *found;
-	bool denied;
+	int error; /* the most telling so far */
 };
 
 /* On these, stat() gives the device of a layer or subvolume, and a mapping that of the whole. */
 static bool has_several_devices(int fd)
 {
-	struct statfs filesystem;
+	s64 type = guarded_filesystem(fd);
 
-	return fstatfs(fd, &filesystem) == 0 && (filesystem.f_type == OVERLAYFS_SUPER_MAGIC ||
-						 filesystem.f_type == BTRFS_SUPER_MAGIC);
+	return type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC;
 }
 
 /* A file that replaces a deleted one often gets its inode number, but not its generation. */
@@ -48,10 +49,16 @@ static bool is_mapped_file(const struct elf_file *file, const struct mmap_event 
 
 static bool try_path(struct search *search, int root, const char *path)
 {
+	u64 timeouts = errand_timeouts();
 	int fd = open_regular(root, path);
 	__cleanup(elf_file_freep) struct elf_file *file = elf_file_open(fd);
 
-	search->denied |= fd == -EACCES;
+	if (errand_timeouts() != timeouts)
+		search->error = -ETIMEDOUT;
+	else if (fd == -EACCES && search->error != -ETIMEDOUT)
+		search->error = fd;
+	if (search->error == -ETIMEDOUT && file && !file->elf)
+		return false;
 	if (file && is_mapped_file(file, search->event))
 		search->found = TAKE(file);
 	return search->found;
@@ -65,12 +72,16 @@ static bool try_everywhere(struct search *search, struct roots *roots, const cha
 
 	snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, event->pid,
 		 event->start, event->start + event->size);
-	if (try_path(search, AT_FDCWD, link) || (root >= 0 && try_path(search, root, path)) ||
-	    try_path(search, AT_FDCWD, path))
+	/* The path is mostly right, and cached. The link waits for the process's mmap lock. */
+	if ((root >= 0 || root == AT_FDCWD) && streq(path, event->path) &&
+	    try_path(search, root, path))
+		return true;
+	if ((root != -ENOENT && try_path(search, AT_FDCWD, link)) ||
+	    (root >= 0 && try_path(search, root, path)) || try_path(search, AT_FDCWD, path))
 		return true;
 	/* map_files takes privilege. This link to a deleted program does not. */
 	snprintf(link, sizeof(link), "/proc/%d/exe", event->pid);
-	if (try_path(search, AT_FDCWD, link))
+	if (root != -ENOENT && try_path(search, AT_FDCWD, link))
 		return true;
 	for (size_t i = roots->others.len; i--;)
 		if (try_path(search, roots->others.at[i].fd, path))
@@ -81,10 +92,10 @@ static bool try_everywhere(struct search *search, struct roots *roots, const cha
 int mapped_file_open(struct roots *roots, const struct mmap_event *event, const char *path,
 		     struct elf_file **file)
 {
-	struct search search = { event };
+	struct search search = { event, .error = -ENOENT };
 
 	if (!try_everywhere(&search, roots, path))
-		return search.denied ? -EACCES : -ENOENT;
+		return search.error;
 	*file = search.found;
 	return 0;
 }
@@ -105,15 +116,11 @@ struct elf_file *mapped_vdso_open(const struct mmap_event *event)
 	__cleanup(elf_file_freep) struct elf_file *file = NULL;
 	size_t size = MIN(event->size, VDSO_MAX_BYTES);
 	__autofree void *image = NULL;
-	__autoclose int fd = -1;
-	char path[32];
 
 	if (!is_compat_vdso(event))
 		return copy_own_vdso();
-	snprintf(path, sizeof(path), "/proc/%d/mem", event->pid);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
 	image = xcalloc(size, 1);
-	if (fd < 0 || pread(fd, image, size, event->start) != (ssize_t)size)
+	if (proc_read_memory(event->pid, event->start, image, size) != (ssize_t)size)
 		return NULL;
 	file = elf_file_from_image(TAKE(image), size);
 	return file->elf ? TAKE(file) : NULL;

@@ -6,7 +6,7 @@
 #include "stack/roots.h"
 #include "stack/spaces.h"
 
-/* @path is the event's, less " (deleted)". Fails with -EACCES, or -ENOENT if it is nowhere. */
+/* @path is the event's, less " (deleted)". Fails with -ETIMEDOUT, -EACCES, or else -ENOENT. */
 int mapped_file_open(struct roots *roots, const struct mmap_event *event, const char *path,
 		     struct elf_file **file);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The files behind a module. */
+#include "base/errand.h"
 #include "stack/debug_file.h"
 #include "stack/elf_symbols.h"
 #include "stack/jit_map.h"
@@ -39,10 +40,13 @@ Elf *module_elf(struct module *module)
 
 Elf *module_debug_elf(struct module *module)
 {
+	u64 timeouts = errand_timeouts();
+
 	if (!module->debug_sought && module->kind != MODULE_KERNEL)
 		module->debug = debug_file_find(&module->owner->roots, &module->build_id,
 						module_elf(module), module->path);
 	module->debug_sought = true;
+	module->stalled |= !module->debug && errand_timeouts() != timeouts;
 	return unchanged_elf(module->debug);
 }
 
@@ -67,8 +71,20 @@ bool module_read(struct module *module, u64 offset, void *bytes, size_t len)
 	return true;
 }
 
+const char *module_stall(struct module *module)
+{
+	if (module->open_error == -EDEADLK)
+		return "not read, since a stuck thread holds the process's mmap lock; its kernel stack shows why";
+	module->stalled |= (module->file && guarded_timed_out(module->file->fd)) ||
+			   (module->debug && guarded_timed_out(module->debug->fd));
+	if (!module->stalled && module->open_error != -ETIMEDOUT)
+		return NULL;
+	return STALLED_FILESYSTEM "; check its server or device";
+}
+
 void module_close(struct module *module)
 {
+	module_stall(module);
 	sources_free(TAKE(module->sources));
 	elf_symbols_free(TAKE(module->symbols));
 	elf_file_free(TAKE(module->embedded));

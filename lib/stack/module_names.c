@@ -122,6 +122,8 @@ const char *module_lack(struct module *module)
 		return module->forked_from && !jit_map_bytes(module->jit_map) ?
 			       module_lack(module->forked_from) :
 			       jit_map_lack(module->jit_map);
+	if (module_stall(module))
+		return module_stall(module);
 	if (module->has_all_symbols || module->kind == MODULE_VDSO)
 		return NULL;
 	if (module->open_error == -EMFILE)

@@ -29,6 +29,7 @@ struct module {
 	struct elf_symbols *symbols;
 	struct sources *sources;
 	int open_error; /* why there is no `file` */
+	bool stalled;	/* see module_stall() */
 	bool debug_sought, stripped_symbols_sought, sources_sought;
 	bool has_all_symbols; /* not only those that it exports */
 
@@ -38,6 +39,9 @@ struct module {
 
 /* Gives back descriptors and tables; the path and build id stay. */
 void module_close(struct module *module);
+
+/* If a file of its did not answer, so that it may lack names or unwind tables, says so; else NULL. */
+const char *module_stall(struct module *module);
 
 /* Without a file to tell, returns false and a @bias that turns addresses into file offsets. */
 bool module_bias(struct module *module, const struct mapping *mapping, u64 *bias);

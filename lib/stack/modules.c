@@ -244,6 +244,24 @@ struct module *modules_get_file(struct modules *modules, const struct mmap_event
 	return module ?: module_get(modules->overflow);
 }
 
+struct module *modules_get_unread(struct modules *modules, pid_t pid)
+{
+	__autofree char *path = xasprintf("/proc/%d/maps", pid);
+	struct module *module = get_or_add(modules, NULL, path);
+
+	if (!module)
+		return module_get(modules->overflow);
+	module->open_error = -EDEADLK;
+	return module;
+}
+
+void modules_disown_stalled(struct modules *modules)
+{
+	vec_for_each(module, &modules->all)
+		if (module_stall(*module))
+			drop_keys(*module);
+}
+
 /* There are few of these, so they are kept to the end. */
 static struct module *get_permanent(struct modules *modules, enum module_kind kind,
 				    const char *name, bool variant)

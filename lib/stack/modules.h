@@ -35,10 +35,15 @@ struct modules *spaces_modules(struct spaces *spaces);
 /* Whether a new file would be turned away, unless some module loses its last user first. */
 bool modules_full(const struct modules *modules);
 
+/* The next mapping of a file that did not answer gets a new module, with no failure cached. */
+void modules_disown_stalled(struct modules *modules);
+
 /* Each returns a module with one more user. */
 struct module *modules_get_file(struct modules *modules, const struct mmap_event *event);
 struct module *modules_get_vdso(struct modules *modules, const struct mmap_event *event);
 struct module *modules_get_jit(struct modules *modules, pid_t pid, struct module *forked_from);
 struct module *modules_get_kernel(struct modules *modules, const char *name);
+/* Stands for all the code of a process whose mappings cannot be read. */
+struct module *modules_get_unread(struct modules *modules, pid_t pid);
 struct module *module_get(struct module *module);
 void module_put(struct module *module);

@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "stack/roots.h"
 
-#include <linux/openat2.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-
 /* Each mount namespace has mounts of its own, so this tells namespaces apart as well as chroots. */
 static int identify(int directory, const char *path, struct root *root)
 {
@@ -64,30 +60,4 @@ int roots_remember(struct roots *roots, pid_t pid)
 	root.fd = TAKE_FD(fd);
 	vec_push(&roots->others, root);
 	return root.fd;
-}
-
-int open_in_root(int root, const char *path)
-{
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	int fd = root == AT_FDCWD ? open(path, O_PATH | O_CLOEXEC) :
-				    syscall(SYS_openat2, root, path, &how, sizeof(how));
-
-	return fd < 0 ? -errno : fd;
-}
-
-int open_regular(int root, const char *path)
-{
-	__autoclose int handle = open_in_root(root, path);
-	struct stat status;
-	char link[32];
-	int fd;
-
-	if (handle < 0)
-		return handle;
-	if (fstat(handle, &status) < 0 || !S_ISREG(status.st_mode))
-		return -ENOENT;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-	/* O_NONBLOCK, or a lease on the file would hold the open up. */
-	fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	return fd < 0 ? -errno : fd;
 }

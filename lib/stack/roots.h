@@ -2,8 +2,7 @@
 /* Opens files as other processes see them, also once those have gone. */
 #pragma once
 
-#include <fcntl.h>
-
+#include "base/guarded_file.h"
 #include "base/vec.h"
 
 #define MAX_ROOTS 32
@@ -24,8 +23,3 @@ void roots_free(struct roots *roots);
 
 /* The root of @pid, borrowed until the next call: AT_FDCWD if it is kscope's, or a negative errno. */
 int roots_remember(struct roots *roots, pid_t pid);
-
-/* An O_PATH descriptor or a negative errno. Unless @root is AT_FDCWD, no link leads out of it. */
-int open_in_root(int root, const char *path);
-/* Likewise, but for reading. What is not a regular file is never opened. */
-int open_regular(int root, const char *path);

@@ -2,12 +2,16 @@
 /* Follows processes from fork to exit. */
 #include "stack/spaces.h"
 
+#include "base/clock.h"
+#include "base/errand.h"
 #include "stack/modules.h"
 #include "stack/space.h"
 #include "target/proc.h"
 
 #define MAX_SPACES 32768
 #define MAX_DEPARTED 4096
+/* A filesystem that is merely very slow stalls and recovers in turn, and each stall costs a wait. */
+#define RETRY_PAUSE_NS (10 * NSEC_PER_SEC)
 
 struct spaces {
 	struct modules modules;
@@ -17,6 +21,8 @@ struct spaces {
 	/* Exit number N is at N % MAX_DEPARTED, until its space is dropped. */
 	pid_t departed[MAX_DEPARTED];
 	u64 nr_departed, nr_dropped;
+
+	u64 recoveries, next_retry_ns;
 };
 
 struct spaces *spaces_new(struct kallsyms *kallsyms)
@@ -156,15 +162,27 @@ static void map(struct spaces *spaces, struct space *space, const struct mmap_ev
 	module_put(mapping.module);
 }
 
+static void map_unread(struct spaces *spaces, struct space *space, pid_t pid)
+{
+	struct mapping all = { .end = INT64_MAX };
+
+	all.module = modules_get_unread(&spaces->modules, pid);
+	space_map(space, &all);
+	space->generation = ++spaces->last_generation;
+	module_put(all.module);
+}
+
 /* Whether @tid has an address space. */
 static bool read_maps(struct spaces *spaces, struct space *space, pid_t tid)
 {
-	__autofree char *path = xasprintf("/proc/%d/maps", tid), *line = NULL;
-	__cleanup(fclosep) FILE *file = fopen(path, "re");
+	__autofree char *line = NULL;
+	__cleanup(fclosep) FILE *file = proc_fopen(tid, "maps");
 	struct mmap_event event = { .pid = tid };
 	bool any = false;
 	size_t size = 0;
 
+	if (!file && errno == ETIMEDOUT && !space->mappings.len)
+		map_unread(spaces, space, tid);
 	for (; file && getline(&line, &size, file) > 0; any = true)
 		if (parse_code_mapping(line, &event) && space->mappings.len < MAX_MAPPINGS)
 			map(spaces, space, &event);
@@ -211,6 +229,31 @@ static void start_afresh(struct spaces *spaces, struct space *space, pid_t pid)
 	space->jit = jit;
 	space->generation = 0;
 	read_process(spaces, space, pid);
+}
+
+static bool has_stalled_module(const struct space *space)
+{
+	vec_for_each(mapping, &space->mappings)
+		if (module_stall(mapping->module))
+			return true;
+	return false;
+}
+
+void spaces_retry_stalled(struct spaces *spaces)
+{
+	struct space **space;
+
+	if (errand_recoveries() == spaces->recoveries || monotonic_ns() < spaces->next_retry_ns)
+		return;
+	spaces->recoveries = errand_recoveries();
+	modules_disown_stalled(&spaces->modules);
+	hash_for_each(space, &spaces->by_pid) {
+		pid_t pid = *(const pid_t *)hash_key(&spaces->by_pid, space);
+
+		if (!(*space)->departure && has_stalled_module(*space) && proc_alive(pid))
+			start_afresh(spaces, *space, pid);
+	}
+	spaces->next_retry_ns = monotonic_ns() + RETRY_PAUSE_NS;
 }
 
 void spaces_mmap(struct spaces *spaces, const struct mmap_event *event)

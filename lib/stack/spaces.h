@@ -35,6 +35,9 @@ void spaces_free(struct spaces *spaces);
 /* Reads /proc/PID/maps now, for a process that was running before its records began. */
 void spaces_load(struct spaces *spaces, pid_t pid);
 
+/* Reads again what was given up on, if a filesystem or a process has since answered. */
+void spaces_retry_stalled(struct spaces *spaces);
+
 /* Each is harmless if repeated, since two devices may see the same record. */
 void spaces_mmap(struct spaces *spaces, const struct mmap_event *event);
 void spaces_fork(struct spaces *spaces, pid_t parent_pid, pid_t pid, pid_t tid);

@@ -4,8 +4,12 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
+#include "base/errand.h"
 #include "base/file.h"
 
 #define PROC_PID_INIT_INO 0xeffffffc
@@ -43,28 +47,110 @@ void proc_list_all_threads(thread_vec *threads)
 		proc_list_threads(*pid, threads);
 }
 
+static s64 read_start(const char *path, char *buf, size_t len)
+{
+	__autoclose int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t got = fd < 0 ? -1 : read(fd, buf, len);
+
+	return got < 0 ? -errno : got;
+}
+
+static s64 fetch_start(const struct errand *errand, char *buffer)
+{
+	return read_start(buffer, buffer, errand->len);
+}
+
+static struct errand about(pid_t tid, typeof(fetch_start) *run)
+{
+	return (struct errand){ run, { ERRAND_PROCESS, tid }, .fd = -1 };
+}
+
+/*
+ * Most files wait for the task's mmap lock. "stat" and "syscall" only wait for an exec, which can be
+ * stuck closing a file, and by then the task leads its process.
+ */
+static bool may_wait(pid_t tid, const char *name)
+{
+	if (streq(name, "stat") || streq(name, "syscall"))
+		return tgkill(tid, tid, 0) == 0 || errno != ESRCH;
+	return !streq(name, "status") && !streq(name, "comm");
+}
+
 ssize_t proc_read(pid_t tid, const char *name, char *buf, size_t size)
 {
-	__autoclose int fd = -1;
+	struct errand errand = about(tid, fetch_start);
 	char path[64];
 	ssize_t len;
 
 	/* /proc/TID/stat would add up the whole process each time. */
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", tid, tid, name);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	len = fd < 0 ? -1 : read(fd, buf, size - 1);
+	errand.len = MIN(size - 1, ERRAND_BYTES);
+	len = may_wait(tid, name) ? errand_run(&errand, path, buf) :
+				    read_start(path, buf, size - 1);
 	buf[MAX(len, 0)] = '\0';
+	return len;
+}
+
+static s64 fetch_whole(const struct errand *errand, char *buffer)
+{
+	__autoclose int fd = open(buffer, O_RDONLY | O_CLOEXEC), copy = -1;
+	ssize_t len;
+
+	if (fd < 0 || (copy = memfd_create("proc", MFD_CLOEXEC)) < 0)
+		return -errno;
+	while ((len = read(fd, buffer, ERRAND_BYTES)) > 0)
+		if (write(copy, buffer, len) != len)
+			return -ENOMEM;
+	lseek(copy, 0, SEEK_SET);
+	return TAKE_FD(copy);
+}
+
+FILE *proc_fopen(pid_t pid, const char *name)
+{
+	struct errand errand = about(pid, fetch_whole);
+	__autofree char *path = xasprintf("/proc/%d/%s", pid, name);
+	int fd;
+
+	errand.gives_fd = true;
+	fd = errand_run(&errand, path, NULL);
+	if (fd >= 0)
+		return fdopen(fd, "r");
+	errno = -fd;
+	return NULL;
+}
+
+static s64 fetch_memory(const struct errand *errand, char *buffer)
+{
+	ssize_t len =
+		process_vm_readv(errand->place.id, &(struct iovec){ buffer, errand->len }, 1,
+				 &(struct iovec){ (void *)errand->offset, errand->len }, 1, 0);
+
 	return len < 0 ? -errno : len;
+}
+
+ssize_t proc_read_memory(pid_t tid, u64 address, void *bytes, size_t len)
+{
+	struct errand errand = about(tid, fetch_memory);
+	size_t done = 0;
+	s64 got;
+
+	do {
+		errand.offset = address + done;
+		errand.len = MIN(len - done, ERRAND_BYTES);
+		got = errand_run(&errand, NULL, (char *)bytes + done);
+		done += MAX(got, 0);
+	} while (got == ERRAND_BYTES && done < len);
+	return done ? (ssize_t)done : got;
 }
 
 char proc_state(pid_t tid)
 {
-	char stat[128];
-	const char *comm_end;
+	char status[256];
+	const char *line;
 
-	proc_read(tid, "stat", stat, sizeof(stat));
-	comm_end = strrchr(stat, ')');
-	return comm_end && comm_end[1] ? comm_end[2] : 0;
+	proc_read(tid, "status", status, sizeof(status));
+	line = strstr(status, "\nState:\t");
+	return line ? line[strlen("\nState:\t")] : 0;
 }
 
 int proc_priority(pid_t tid)

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Facts about tasks, from /proc. Any task may be gone by the time that its answer is used. */
+/*
+ * Facts about tasks, from /proc. Any task may be gone by the time that its answer is used. What would
+ * wait for a lock that a stuck task holds fails with ETIMEDOUT instead.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -17,6 +20,10 @@ void proc_list_all_threads(thread_vec *threads);
 
 /* Reads the start of /proc/TID/@name as a string. Returns its length, or a negative errno. */
 ssize_t proc_read(pid_t tid, const char *name, char *buf, size_t size);
+/* A copy of the whole of /proc/PID/@name; or NULL, with errno set. */
+FILE *proc_fopen(pid_t pid, const char *name);
+/* Returns how many bytes could be read, or a negative errno. */
+ssize_t proc_read_memory(pid_t tid, u64 address, void *bytes, size_t len);
 
 /* The letter that ps shows, or 0 if there is no such thread. */
 char proc_state(pid_t tid);

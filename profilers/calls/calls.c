@@ -50,7 +50,7 @@ static bool runs_another_program(const struct prof_dev *dev, const struct code_f
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%d/exe", dev->target->pids.at[0]);
-	return !code_file_is(program, path) && access(path, F_OK) == 0;
+	return !code_file_is(program, path) && guarded_stat(path, &(struct stat){}) == 0;
 }
 
 static void calls_drained(struct prof_dev *dev, u64 time_ns, bool last)

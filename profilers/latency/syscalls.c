@@ -78,9 +78,18 @@ static void value_cells(struct prof_dev *dev, struct report *report, const union
 	report_unsigned(report, row[errors_value(dev)].sum);
 }
 
+/* The program may lie on a stalled mount. Read as 64-bit words, a 32-bit auxv has huge types. */
+static bool is_32_bit(pid_t tid)
+{
+	Elf64_auxv_t first[2] = {};
+
+	proc_read(tid, "auxv", (char *)first, sizeof(first));
+	return first->a_type > UINT32_MAX;
+}
+
 static bool blocked_in(struct prof_dev *dev, pid_t tid, char state, s64 *tag)
 {
-	char text[32], header[EI_NIDENT] = "", *end;
+	char text[32], *end;
 
 	/* A stopped thread has left the call that it still shows. */
 	if (strchr("Tt", state) || proc_read(tid, "syscall", text, sizeof(text)) <= 0)
@@ -88,8 +97,7 @@ static bool blocked_in(struct prof_dev *dev, pid_t tid, char state, s64 *tag)
 	*tag = strtol(text, &end, 10);
 	if (end == text || *tag < 0)
 		return false;
-	proc_read(tid, "exe", header, sizeof(header));
-	if (header[EI_CLASS] == ELFCLASS32)
+	if (is_32_bit(tid))
 		*tag |= COMPAT_BIT;
 	return true;
 }

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Runs, in a helper process, a system call that may never return: on a stalled mount, or behind a
+ * lock that a stuck process holds. A thread would not do, since one that waits for a FUSE server
+ * cannot be killed, and keeps its whole process from exiting.
+ *
+ * The caller waits for the answer. If the helper sleeps for ERRAND_PATIENCE_MS instead, it is left
+ * behind, and all errands to that place fail at once until it wakes.
+ */
+#pragma once
+
+#include "base/util.h"
+
+#define ERRAND_BYTES (256 << 10)
+#define ERRAND_PATIENCE_MS 1000
+
+/* What stalls as one. */
+enum errand_place_kind { ERRAND_NONE, ERRAND_FILESYSTEM, ERRAND_PATH, ERRAND_PROCESS };
+
+struct errand_place {
+	enum errand_place_kind kind;
+	u64 id;
+};
+
+struct errand {
+	/*
+	 * Runs in a copy of kscope that was made at any time, so it must not allocate, or follow a
+	 * pointer. @buffer has ERRAND_BYTES, and starts with the caller's text.
+	 */
+	s64 (*run)(const struct errand *errand, char *buffer);
+	struct errand_place place;
+	int fd;		  /* lent to `run`, unless it is negative */
+	u64 reopen_inode; /* if set, `fd` is O_PATH, and `run` gets that file open for reading */
+	bool gives_fd;	  /* the result is a descriptor, and not the length of what is in @buffer */
+	u64 offset, len, flags;
+};
+
+/* What `run` returned, or -ETIMEDOUT. @text and @answer may be NULL. */
+s64 errand_run(const struct errand *errand, const char *text, void *answer);
+
+/* Counts the errands that failed with -ETIMEDOUT, so a caller can tell that a library met one. */
+u64 errand_timeouts(void);
+/* Counts the stalled places that answered after all. */
+u64 errand_recoveries(void);
+
+/* Opens the file behind any descriptor for reading, in this process. Fails with a negative errno. */
+int reopen_for_reading(int fd);

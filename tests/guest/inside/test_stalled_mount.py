@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""No file of a target's can hold kscope up: a run ends, the process exits, and a gap says why."""
+
+import contextlib
+import json
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import WORKLOADS, finish, kscope, kscope_json, running, started, wait_until
+
+STALLED = "its filesystem does not answer"
+TICKS = ["-e", "syscalls:sys_enter_getppid", "-g"]
+
+
+class Mount:
+    def __init__(self, server, source, path):
+        self.server, self.source, self.path = server, source, path
+        assert server.stdout.readline() == "answering\n"
+
+    def switch(self, state):
+        print(file=self.server.stdin, flush=True)
+        assert self.server.stdout.readline() == state + "\n"
+
+    @contextlib.contextmanager
+    def target(self, *command):
+        with started(*command, stdin=subprocess.PIPE) as process:
+            try:
+                assert process.stdout.readline() == "ready\n"
+                yield process
+            finally:
+                # Nothing that waits for the server can exit before it does.
+                self.server.kill()
+
+
+@pytest.fixture
+def mount(tmp_path):
+    source, path = tmp_path / "source", tmp_path / "mount"
+    source.mkdir()
+    path.mkdir()
+    shutil.copy(WORKLOADS / "stuck", source)
+    (source / "data").write_text("unread")
+    subprocess.run(["modprobe", "fuse"], check=True)
+    with started(WORKLOADS / "stalling_mount", source, path, stdin=subprocess.PIPE) as server:
+        yield Mount(server, source, path)
+    subprocess.run(["umount", "--lazy", "--no-canonicalize", path], check=False)
+
+
+def gaps(run):
+    assert run.status == 0, run.stderr
+    return "\n".join(run.summary["gaps"])
+
+
+def wide(*values):
+    return pytest.param(*values, marks=pytest.mark.wide)
+
+
+@pytest.mark.parametrize("words", ["why", wide("record"), wide("profile -g -F 999")])
+def test_a_run_ends_and_names_the_file_that_it_could_not_read(mount, tmp_path, words):
+    with mount.target(mount.path / "stuck") as target:
+        mount.switch("stalled")
+        run = kscope_json(*words.split(), "-p", target.pid, "--duration", "1s", cwd=tmp_path)
+    assert f"\n{mount.path}/stuck: {STALLED}" in "\n" + gaps(run)
+
+
+@pytest.mark.wide
+def test_system_calls_are_timed_without_the_program(mount):
+    with mount.target(mount.path / "stuck") as target:
+        mount.switch("stalled")
+        run = kscope_json("syscalls", "-p", target.pid, "--duration", "1s")
+    assert run.status == 0 and "getppid" in run.stdout
+
+
+@pytest.mark.parametrize("words", [
+    "calls --func tick -p {pid}", wide("trace -e uprobe:tick@{path} -p {pid}"),
+    wide("usdt list {path}"), wide("calls --func tick -- {path}"), wide("kmemleak -p {pid}")])
+def test_the_search_for_a_function_fails_with_the_cause(mount, words):
+    with mount.target(mount.path / "stuck") as target:
+        mount.switch("stalled")
+        run = kscope(*words.format(pid=target.pid, path=mount.path / "stuck").split())
+    assert run.status != 0 and "filesystem does not answer" in run.stderr
+
+
+def symbols_of(line):
+    return [frame.get("symbol") for frame in json.loads(line).get("stack", [])]
+
+
+def read_until_named(tool):
+    assert any("tick" in symbols_of(line) for line in tool.stdout)
+
+
+def test_a_mount_that_stalls_later_holds_up_no_close(mount):
+    with mount.target(mount.path / "stuck") as target:
+        with running("trace", *TICKS, "--format", "json", "-p", target.pid) as tool:
+            read_until_named(tool)
+            mount.switch("stalled")
+            tool.send_signal(signal.SIGINT)
+            assert finish(tool).status == 0
+
+
+@pytest.mark.wide
+def test_names_come_back_with_the_mount(mount):
+    with mount.target(mount.path / "stuck") as target:
+        mount.switch("stalled")
+        with running("trace", *TICKS, "--format", "json", "-p", target.pid, "--duration",
+                     "60s") as tool:
+            stack = next(filter(None, map(symbols_of, tool.stdout)))
+            assert "syscall" in stack and "tick" not in stack
+            mount.switch("answering")
+            read_until_named(tool)
+
+
+@pytest.mark.parametrize("words", ["why", wide("record -o trace.pftrace")])
+def test_a_target_whose_mmap_lock_is_held(mount, tmp_path, words):
+    with mount.target(WORKLOADS / "stuck", mount.path / "data") as target:
+        def is_queued():
+            stacks = Path(f"/proc/{target.pid}/task").glob("*/stack")
+            return any("rwsem_down_write" in stack.read_text() for stack in stacks)
+
+        mount.switch("stalled")
+        print(file=target.stdin, flush=True)
+        wait_until(is_queued)
+        run = kscope_json(*words.split(), "-p", target.pid, "--duration", "1s", cwd=tmp_path)
+    assert f"/proc/{target.pid}/maps: not read, since a stuck thread" in gaps(run)
