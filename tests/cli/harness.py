@@ -87,11 +87,15 @@ def wait_until(condition, what="the condition"):
     return value
 
 
+def in_epoll(function):
+    return "ep_poll" in function or "epoll_wait" in function
+
+
 @contextlib.contextmanager
 def running(*words, **options):
     """kscope in the background, once its events are enabled and it waits in its loop."""
     with started(KSCOPE, *words, **options) as process:
         wchan = Path(f"/proc/{process.pid}/wchan")
-        wait_until(lambda: process.poll() is not None or "poll" in wchan.read_text(),
+        wait_until(lambda: process.poll() is not None or in_epoll(wchan.read_text()),
                    "kscope to start")
         yield process

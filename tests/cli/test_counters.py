@@ -63,6 +63,7 @@ def test_percpu_stat_ends_its_text_with_the_sums():
     assert int(total[titles.index("cpu-mig")]) >= len(CPUS) - 1
 
 
+@pytest.mark.alone
 def test_hrcount_loses_no_hit_and_keeps_to_each_events_cpus():
     events = f"{mine('getpgid', f'cpus={CPUS[-1]}/')},{mine('getsid')}"
     with running("hrcount", "--format", "json", "-e", events, "--period", "50ms", "-i", "100",
@@ -78,6 +79,7 @@ def test_hrcount_loses_no_hit_and_keeps_to_each_events_cpus():
     assert all(sum(row["slices"]) == row["values"]["count"] for row in result.objects("row"))
 
 
+@pytest.mark.alone
 def test_hrcount_slices_stay_true_while_kscope_is_stopped():
     with running("hrcount", "--format", "json", "-C", CPUS[0], "--period", "50ms", "-i", "100",
                  "-e", "syscalls:sys_enter_clock_nanosleep/comm==\"known\"/") as tool:
@@ -92,6 +94,7 @@ def test_hrcount_slices_stay_true_while_kscope_is_stopped():
     assert {len(row["slices"]) for row in rows[:-1]} == {2}
 
 
+@pytest.mark.alone
 def test_hrtimer_prints_the_ticks_for_which_the_condition_is_not_zero():
     with running("hrtimer", "--format", "json", "-e", mine("getsid"), "-C", CPUS[0], "--period",
                  "50ms", "--duration", "60s", "getsid ? 7 : period < 0") as tool:

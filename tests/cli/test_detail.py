@@ -95,6 +95,7 @@ def test_text_puts_offsets_and_stacks_behind_a_bar():
     assert any(re.match(r"\| +[0-9a-f]+ helper\+0x", line) for line in lines)
 
 
+@pytest.mark.alone
 def test_an_outlier_is_printed_when_its_span_has_passed_in_silence():
     with started("sh", "-c", "read go; sleep 0.05; read stop", stdin=subprocess.PIPE) as shell, \
             running("multi-trace", "-e", "syscalls:sys_enter_clock_nanosleep",
@@ -109,6 +110,7 @@ def test_an_outlier_is_printed_when_its_span_has_passed_in_silence():
                          tool.stderr.readline())
 
 
+@pytest.mark.alone
 def test_rundelay_shows_who_had_the_cpu_and_for_how_long():
     cpu = max(os.sched_getaffinity(0))
     spin = ["taskset", "-c", cpu, "sh", "-c", "while :; do :; done"]
@@ -144,6 +146,7 @@ def test_a_nested_profiler_gives_context_with_its_stacks():
     assert all(item["stack"] for item in between)
 
 
+@pytest.mark.alone
 def test_a_full_history_says_which_part_it_dropped():
     result = kscope_json("syscalls", "--than", "40ms", "--detail=samepid", "--history-mb", 1,
                          "-m", 2048, "--", PLANTED, "crowded", 10000)
@@ -154,6 +157,7 @@ def test_a_full_history_says_which_part_it_dropped():
     assert 1000 < sum(item["fields"]["id"] == GETPPID for item in story[3:]) < 20000
 
 
+@pytest.mark.alone
 def test_a_loss_shows_an_overdue_start_with_a_lower_bound():
     result = kscope_json("syscalls", "--than", "40ms", "--detail=sametid", "-m", 64, "--",
                          "sh", "-c", f"sleep 0.6 & sleep 0.2; kill -STOP $PPID; "

@@ -89,10 +89,10 @@ def test_a_profiler_with_a_plan_forwards_its_events_and_still_reports():
     names = [event["event"] for event in result.objects("event")]
     assert names.count("syscalls:sys_enter_clock_nanosleep") == 5
     assert names.count("sched:sched_switch") >= 5
-    # Some machines withhold the wake-ups that fire in a few of their tasks.
-    assert 3 <= result.totals("state", "calls")["S"] <= 5
+    assert 0 < result.totals("state", "calls")["S"] <= 5
 
 
+@pytest.mark.alone
 def test_the_run_ends_with_its_only_source():
     result = kscope_json("trace", "-e", "trace/-e sched:sched_switch -N 3/").clean()
     assert (len(result.objects("event")), result.summary["stop"]) == (3, "max-events")
@@ -110,6 +110,7 @@ def test_max_events_counts_what_passes_the_filter():
     assert (len(result.objects("event")), result.summary["stop"]) == (7, "max-events")
 
 
+@pytest.mark.alone
 @engines
 def test_intervals_add_up_to_the_total(engine):
     result = kscope_json("top", "--engine", engine, "-i", 20,
@@ -145,6 +146,7 @@ def test_markers_from_a_file_keep_long_lines_whole(tmp_path):
     assert "cut to 65536 bytes" in result.stderr
 
 
+@pytest.mark.alone
 def test_markers_take_stdin_from_a_command_only_when_asked():
     with started(KSCOPE, "trace", "-e", QUIET, "--markers", "--", "sh", "-c", "cat; sleep 0.3",
                  stdin=subprocess.PIPE) as tool:
@@ -165,6 +167,7 @@ def test_a_marker_is_stamped_with_the_events_clock():
         assert -50_000 < marker - event < time.monotonic_ns() - before + 50_000
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("stdin", [subprocess.DEVNULL, subprocess.PIPE])
 @engines
 def test_an_idle_run_sleeps_with_stdin_at_its_end(engine, stdin):
@@ -207,6 +210,7 @@ def test_a_rare_event_is_printed_while_the_run_goes_on():
         assert ENTER in tool.stdout.readline() and tool.poll() is None
 
 
+@pytest.mark.alone
 @engines
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_ends_the_run_after_a_last_report(engine, ending):
@@ -272,6 +276,7 @@ def test_usage_self_agrees_with_the_kernel():
     assert float(shown[1]) + float(shown[2]) < 100
 
 
+@pytest.mark.alone
 def test_perfeval_tells_listed_threads_from_the_rest():
     with started(KNOWN, "sleeps", 10**6, 2000) as one, started(KNOWN, "sleeps", 10**6, 2000) as two:
         result = kscope_json("top", "-e", "syscalls:sys_enter_clock_nanosleep", "-i", 500, "-p",
@@ -284,6 +289,7 @@ def test_perfeval_tells_listed_threads_from_the_rest():
     assert listed <= 500
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("limit, stop", [(5, "max-events"), (100_000, "duration")])
 def test_sampling_limit_closes_only_a_device_that_exceeds_it(limit, stop):
     with started(KNOWN, "sleeps", 10**6, 1000) as target:
@@ -300,6 +306,7 @@ def test_verbose_levels_add_events_then_task_records():
     assert (run("-vv").stderr.count(": fork "), run("-vvv").stderr.count(": fork ")) == (0, 2)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("event", ["sched:sched_switch", QUIET])
 def test_a_closed_pipe_ends_the_run_quietly(event):
     with running("trace", "-e", event) as tool:

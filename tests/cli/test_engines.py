@@ -251,6 +251,7 @@ def test_32_bit_calls_have_their_own_registers_and_no_event_of_their_own(engine)
     assert columns(result) == {"sys_enter": {54321: 10}}
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("switch, wakeup", [
     (["prev_pid", "prev_prio", "next_pid", "next_prio", "common_type",
       # A zombie (32) can be reaped (16) between the two engines' looks at it.
@@ -310,6 +311,7 @@ def test_more_keys_than_a_cache_holds_are_all_counted():
     assert column(result) == dict.fromkeys(range(20000), 3)
 
 
+@pytest.mark.alone
 def test_short_intervals_lose_nothing():
     result = kscope_json("top", "--engine", "bpf", "-i", 5, "-e", f"{CALLS}key=id/top-add=3/",
                          "--", KNOWN, "syscalls", 250000, 4).clean()

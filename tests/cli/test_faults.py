@@ -141,6 +141,7 @@ def test_two_copies_at_once_each_count_everything(first, second):
         assert (total(result), sum(result.totals("pid", "work").values())) == (600, 6)
 
 
+@pytest.mark.alone
 def test_its_own_output_does_not_feed_its_trace(tmp_path):
     output = tmp_path / "trace.json"
     with running("trace", "--format", "json", "-o", output, "-e",
@@ -155,6 +156,7 @@ def test_its_own_output_does_not_feed_its_trace(tmp_path):
     assert tool.pid not in writers
 
 
+@pytest.mark.alone
 def test_its_own_waking_does_not_keep_it_awake(tmp_path):
     output = tmp_path / "trace.json"
     began = time.monotonic()
@@ -201,6 +203,7 @@ def test_perfmon_and_bpf_are_capability_enough(engine):
     assert total(result.clean()) == 50
 
 
+@pytest.mark.alone
 @engines
 def test_no_locked_memory_is_needed(engine):
     # Each user may lock a little for perf, and other runs may have used up root's share.

@@ -6,6 +6,7 @@ import pytest
 from harness import kscope, kscope_json
 
 
+@pytest.mark.alone
 def test_stalls_add_up_and_each_exceeds_the_threshold():
     # About every other step is a little longer than the period.
     result = kscope_json("irq-off", "--period", "1ms", "--than", 1_000_001, "-i", 100,

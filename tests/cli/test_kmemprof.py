@@ -27,6 +27,7 @@ def test_each_stack_has_its_exact_bytes_and_objects(profiler):
         (("freed", "release"), SMALL), (("not-freed", "allocate_large"), LARGE)]
 
 
+@pytest.mark.alone
 def test_an_allocation_counts_when_it_is_made():
     rows = kscope_json("kmemprof", *HEAP, "-g", "-i", 100, "--duration", "1s", "--",
                        PLANTED, "heap-then-pause", 100).clean().objects("row")
@@ -60,6 +61,7 @@ def test_objects_beyond_the_bound_still_count_as_allocated():
     assert "raise --max-keys" in result.stderr
 
 
+@pytest.mark.alone
 def test_the_kernels_allocations_add_up():
     result = kscope_json("kmemprof", "-m", 1024, "--", "find", WORKLOADS, "-false").clean()
     objects = Counter()

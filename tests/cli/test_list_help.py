@@ -38,6 +38,7 @@ def templates(*words):
     return {line.split()[1]: line for line in stdout.splitlines() if line.startswith("kscope ")}
 
 
+@pytest.mark.alone
 def test_list_is_tracefs_in_byte_order():
     assert listed() == lasting(in_tracefs())
 

@@ -59,6 +59,7 @@ def test_perins_goes_by_thread_then_event(engine):
         ("raw_syscalls:sys_enter", 400 * GETPPID), ("raw_syscalls:sys_enter_2", 400)]
 
 
+@pytest.mark.alone
 @each_engine
 def test_intervals_add_up_to_the_exact_count(engine):
     result = kscope_json("num-dist", "--engine", engine, "-i", 5, "-e",

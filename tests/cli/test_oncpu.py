@@ -27,6 +27,7 @@ def total_ns(rows):
     return sum(row["values"]["total_ns"] for row in rows)
 
 
+@pytest.mark.alone
 def test_a_command_runs_as_long_as_it_burns_and_where_it_is_pinned():
     result = kscope_json("oncpu", "-i", 50, "--", KNOWN, "burn", 200, **pinned(CPUS[-1])).clean()
     assert set(result.totals("cpu", "runs")) == {CPUS[-1]}
@@ -41,6 +42,7 @@ def test_sleeps_take_no_time():
     assert row["values"]["max_ns"] <= row["values"]["total_ns"] < 50 * MS
 
 
+@pytest.mark.alone
 def test_a_busy_cpu_adds_up_to_the_run_and_idle_never_appears():
     with started(KNOWN, "burn", 20_000, **pinned(CPUS[-1])) as spinner:
         result = kscope_json("oncpu", "-C", CPUS[-1], "-i", 100, "--duration", "500ms").clean()
@@ -59,6 +61,7 @@ def test_only_comm_merges_threads_into_one_line():
     assert sum(map(int, items)) == int(line.split()[2]) > 1
 
 
+@pytest.mark.alone
 def test_a_cpu_has_one_line_with_its_longest_task_first():
     with started(KNOWN, "burn", 20_000, **pinned(CPUS[0])) as spinner:
         result = kscope("oncpu", "-C", CPUS[0], "--duration", "200ms", **pinned(CPUS[0])).clean()

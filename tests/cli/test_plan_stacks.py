@@ -82,6 +82,7 @@ def test_stacks_that_find_the_ring_full_are_counted_as_lost():
     assert "full ring" in result.stderr
 
 
+@pytest.mark.alone
 def test_the_room_for_stacks_is_reused_in_each_interval():
     script = f"for i in 1 2 3 4 5 6; do {FRAMED} tree 5; sleep 0.3; done"
     result = profile("bpf", "-e", GETPPID_EVENT, "-g", "-i", 50, "--max-keys", 70, "--", "sh", "-c",

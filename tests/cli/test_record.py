@@ -46,6 +46,7 @@ def test_record_sees_cpu_time_in_whole_stacks(tmp_path):
         "on_cpu": on_cpu, "off_cpu": weight(stacks, off_cpu=True)}
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("sleeps, microseconds", [(50, 6000), (1000, 300)])
 def test_record_puts_sleep_under_the_stack_that_slept(sleeps, microseconds, tmp_path):
     with started(KSCOPE, "record", "--export", tmp_path / "p.folded", "--", KNOWN, "sleeps", sleeps,
@@ -79,6 +80,7 @@ def test_no_off_cpu_leaves_sleep_out(tmp_path):
     assert weight(folded(tmp_path / "p.folded"), off_cpu=True) == 0
 
 
+@pytest.mark.alone
 def test_an_attached_thread_that_never_wakes_is_off_cpu_throughout(tmp_path):
     with gated("family", 1, 2) as target:
         kscope("record", "-p", target.pid, "--duration", "300ms", "--export",
@@ -191,6 +193,7 @@ def test_profile_keeps_one_mode(option, in_kernel):
     assert len(leaves) > 5 and leaves.count(in_kernel) >= share * len(leaves)
 
 
+@pytest.mark.alone
 def test_profile_than_hides_what_is_not_busy():
     """300 samples in one second, or fewer over more; only those past 200 in a second show."""
     def shown(percent):

@@ -43,6 +43,7 @@ def spinner():
                    preexec_fn=lambda: os.sched_setaffinity(0, {CPU}))
 
 
+@pytest.mark.alone
 @each_engine
 @pytest.mark.parametrize("words", [
     ["rundelay"],
@@ -77,6 +78,7 @@ def test_two_spinners_on_one_cpu_wait_equally_and_as_schedstat_says(engine, word
             assert calls[each.pid] == pytest.approx(new[1] - old[1], rel=0.1, abs=2)
 
 
+@pytest.mark.alone
 @each_engine
 def test_on_the_whole_machine_idle_never_appears_and_no_delay_is_negative(engine):
     began = time.monotonic_ns()
@@ -87,6 +89,7 @@ def test_on_the_whole_machine_idle_never_appears_and_no_delay_is_negative(engine
         assert 0 < row["values"]["min_ns"] <= row["values"]["max_ns"] < time.monotonic_ns() - began
 
 
+@pytest.mark.alone
 @each_engine
 def test_filter_and_cpus_narrow_the_waits(engine, tmp_path):
     if len(os.sched_getaffinity(0)) < 2:

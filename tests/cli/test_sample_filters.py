@@ -66,6 +66,7 @@ def test_user_code_runs_with_interrupts_on():
     assert share_kept("--exclude-kernel", "--irqs_disabled") == 0
 
 
+@pytest.mark.alone
 def test_a_task_that_wakes_its_successor_is_due_to_give_way():
     def count(word):
         return len(samples("-F", 2000, word, "--", *PINNED, KNOWN, "pingpong", rounds))
@@ -75,6 +76,7 @@ def test_a_task_that_wakes_its_successor_is_due_to_give_way():
     assert count("--tif_need_resched=0") >= 5
 
 
+@pytest.mark.alone
 def test_a_spinning_task_is_seldom_due_to_give_way():
     assert share_kept("--tif_need_resched=0") > MANY
     assert share_kept("--tif_need_resched") < MANY

@@ -106,6 +106,7 @@ def test_short_command_keeps_its_own_output(terminal):
     assert "its own" in lines and lines[-2].split()[1:] == ["1", "echo"]
 
 
+@pytest.mark.alone
 def test_resize_redraws_without_a_new_report(terminal, top):
     terminal.type(*top, "-k", "offset", "-i", 1500)
     before = terminal.wait_for(is_cut_to(9))

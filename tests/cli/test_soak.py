@@ -39,6 +39,7 @@ def usage(pid):
     return int(heap_kb), len(os.listdir(f"/proc/{pid}/fd"))
 
 
+@pytest.mark.alone
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer holds freed memory back")
 def test_memory_and_descriptors_stay_flat(tmp_path):
     runs = {

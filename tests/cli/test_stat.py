@@ -40,6 +40,7 @@ def test_counts_agree_with_perf_stat(engine):
     assert dict(stat(engine, "-e", events, *command).totals("event", "count")) == expected
 
 
+@pytest.mark.alone
 @each_engine
 def test_slices_add_up(engine):
     result = stat(engine, "-i", 100, "--period", "20ms", "-e", NAP,
@@ -68,6 +69,7 @@ def test_perins_shows_idle_cpus_and_threads(engine):
     assert (row["key"]["tid"], row["values"]) == (sleeper.pid, {"count": 0})
 
 
+@pytest.mark.alone
 def test_instances_beyond_max_keys_are_reported():
     result = kscope_json("stat", "--perins", "--max-keys", 3, "--period", "10ms", "-i", "10s",
                          "-e", "syscalls:sys_enter_exit_group",

@@ -53,6 +53,7 @@ def test_a_sleep_lasts_as_long_as_was_asked(engine):
     assert list(found)[0] == "R" and list(found)[-1] == "RD"
 
 
+@pytest.mark.alone
 @engines
 def test_on_the_whole_machine_idle_never_appears_and_no_stay_outlasts_the_run(engine):
     began_ns = time.monotonic_ns()
@@ -94,11 +95,13 @@ def test_a_wait_that_is_open_at_exit_is_listed(engine):
     assert row["key"] == {"tid": reader.pid, "start": "T"} and row["values"]["age_ns"] > 150 * MS
 
 
+@pytest.mark.alone
 def test_a_command_that_hangs_is_listed_when_time_is_up():
     (row, ) = rows(states("--duration", "500ms", "--", "sleep", 30), "overdue")
     assert row["key"]["start"] == "S" and row["labels"]["comm"] == "sleep"
 
 
+@pytest.mark.alone
 def test_cpus_choose_the_stays_on_them():
     if len(CPUS) < 2:
         pytest.skip("needs two CPUs")
@@ -109,6 +112,7 @@ def test_cpus_choose_the_stays_on_them():
     assert not by_state(result, there.pid)
 
 
+@pytest.mark.alone
 def test_the_off_cpu_graph_has_whole_stacks_and_all_the_waiting(tmp_path):
     path = tmp_path / "off.folded"
     found = by_state(states("-g", "--export", path, "--", KNOWN, "sleeps", 40, 5000))

@@ -50,6 +50,7 @@ def trigger_on(target):
     return f"{CALL}/common_pid=={target.pid}/trigger/"
 
 
+@pytest.mark.alone
 def test_pingpong_has_every_switch_and_wakeup():
     before = boot_ns()
     result, trace, tool = timeline("--", "taskset", "-c", CPU, KNOWN, "pingpong", 1000)
@@ -74,6 +75,7 @@ def test_pingpong_has_every_switch_and_wakeup():
     assert not (os.environ.get("KSCOPE_GUEST") and trace.vanished)
 
 
+@pytest.mark.alone
 def test_the_life_of_a_child_is_recorded_and_the_tree_knows_it():
     _, trace, tool = timeline("--", "sh", "-c", '"$0" churn 1 2; true', KNOWN)
     shell = trace.child_of(tool)
@@ -95,9 +97,11 @@ def test_the_life_of_a_child_is_recorded_and_the_tree_knows_it():
     assert shell in {event["by"] for event in trace.events["sched_process_wait"]}
 
 
+@pytest.mark.alone
 def test_tasks_outside_the_target_are_recorded_but_not_sampled():
     with gated("nervous", 25) as other, started("sleep", 600) as target:
-        with running("timeline", "-g", "-e", CALL, "-p", target.pid) as tool:
+        with running("timeline", "-g", "-e", f"{CALL}/common_pid=={other.pid}/", "-p",
+                     target.pid) as tool:
             release(other)
             target.kill()
             assert finish(tool).status == 0
@@ -109,6 +113,7 @@ def test_tasks_outside_the_target_are_recorded_but_not_sampled():
     assert sum(sample["pid"] == other.pid for sample in trace.samples) == 25
 
 
+@pytest.mark.alone
 def test_the_load_agrees_with_proc():
     def busy_ns():
         line = re.search(rf"^cpu{CPU} (\d+) \d+ (\d+) (\d+)", Path("/proc/stat").read_text(), re.M)
@@ -141,6 +146,7 @@ def test_o_is_not_taken_for_the_name_of_the_trace():
     assert result.status == 2 and "write --export t.pftrace" in result.stderr
 
 
+@pytest.mark.alone
 def test_markers_stay_text():
     Path("lines").write_bytes(b"warm-up\r\n\x1b[2J\xff\0z\n" + b"x" * 20000)
     with open("lines") as lines, running("timeline", "-o", "out", stdin=lines) as tool:
@@ -151,12 +157,14 @@ def test_markers_stay_text():
         "warm-up", r"\x1b[2J\xff\x00z", "x" * 20000]
 
 
+@pytest.mark.alone
 def test_a_name_that_is_no_text_is_escaped():
     _, trace, tool = timeline("--", "sh", "-c", r"printf 'a\377\033' >/proc/self/comm")
     assert [event["comm"] for event in trace.events["sched_process_exit"]
             if event["pid"] == trace.child_of(tool)] == [r"a\xff\x1b"]
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("given", ["sched:sched_switch", "sched:sched_switch/prev_pid>0/"])
 def test_a_switch_is_drawn_once_even_if_e_names_it_too(given):
     _, trace, _ = timeline("-e", given, "--", KNOWN, "sleeps", 20, 100)
@@ -166,6 +174,7 @@ def test_a_switch_is_drawn_once_even_if_e_names_it_too(given):
     assert bool(trace.generic("sched_switch")) == ("/" in given)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("words", [["timeline", "-g"], ["profile"], ["record", "--no-off-cpu"]],
                          ids=lambda words: words[0])
 def test_samples_agree_with_the_folded_stacks(words):
@@ -272,6 +281,7 @@ def test_losses_add_up_after_a_thread_that_had_some_is_gone():
     assert len(trace.samples) + trace.lost_samples >= 10000
 
 
+@pytest.mark.alone
 def test_each_snapshot_stands_alone_and_holds_only_its_window():
     with gated("nervous", 25) as target:
         with running("timeline", "--last", "100ms", "-e", trigger_on(target) + "stack/") as tool:
@@ -290,6 +300,7 @@ def test_each_snapshot_stands_alone_and_holds_only_its_window():
         assert not some or "gated" in trace.processes[target.pid]["cmdline"][0]
 
 
+@pytest.mark.alone
 def test_sigusr1_and_the_exit_write_numbered_files_and_spare_older_ones():
     Path("t.2.pftrace").write_text("earlier")
     with gated("nervous", 25) as target:
@@ -307,6 +318,7 @@ def test_sigusr1_and_the_exit_write_numbered_files_and_spare_older_ones():
     assert Path("t.2.pftrace").read_text() == "earlier" and len(files()) == 4
 
 
+@pytest.mark.alone
 def test_a_window_that_outgrows_its_memory_is_cut_and_says_so():
     result, trace, tool = timeline("--last", "10m", "--memory", 1, "--", "taskset", "-c", CPU,
                                    KNOWN, "pingpong", 10000, path="timeline.1.pftrace")
@@ -316,6 +328,7 @@ def test_a_window_that_outgrows_its_memory_is_cut_and_says_so():
     assert trace.processes[trace.child_of(tool)]["cmdline"][0] == KNOWN
 
 
+@pytest.mark.alone
 def test_a_flood_of_triggers_ends_on_time_with_few_files():
     with started(KNOWN, "syscalls", 10**12) as flood:
         with started(KSCOPE, "timeline", "--last", "1ms", "--max-files", 3, "-m", 64, "-e",
@@ -326,6 +339,7 @@ def test_a_flood_of_triggers_ends_on_time_with_few_files():
     assert len(files()) == 4
 
 
+@pytest.mark.alone
 def test_a_flood_that_kscope_feeds_itself_ends_with_the_duration():
     os.symlink("/dev/null", "null.pftrace")
     with started(KNOWN, "syscalls", 10**12):
@@ -334,6 +348,7 @@ def test_a_flood_that_kscope_feeds_itself_ends_with_the_duration():
     assert (result.status, result.summary["stop"]) == (0, "duration")
 
 
+@pytest.mark.alone
 def test_a_failed_write_ends_the_run_and_spares_the_earlier_file():
     Path("timeline.pftrace").write_text("earlier")
     with started(KNOWN, "pingpong", 10**12):

@@ -74,6 +74,11 @@ def test_each_sleep_is_followed_by_a_wait_and_a_run(engine, shell):
     assert slept == 20
 
 
+def test_task_state_counts_the_same_as_a_source(shell):
+    result, *_ = shell.twenty("trace", "-e", "task-state/-S/")
+    assert result.totals("state", "calls") == {"S": 19}
+
+
 @engines
 def test_a_new_threads_states_add_up_to_its_lifetime(engine):
     script = """
