@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "core/complete.h"
 #include "core/dispatcher.h"
+#include "core/recording.h"
 #include "core/usage.h"
 #include "stack/symbol_server.h"
 
@@ -122,7 +123,7 @@ static int run(const word_vec *words, struct error *err)
 		return print_usage_as_error();
 	if (streq(words->at[0], "--symbols") || skip_prefix(words->at[0], "--symbols="))
 		return serve_symbols(words, err);
-	r = cmdline_parse(words, &cmdline, err);
+	r = cmdline_parse(words, &cmdline, err) ?: recording_check_output(cmdline, err);
 	if (r < 0)
 		return r;
 	if (cmdline->options.help || cmdline->options.version || cmdline->monitor->run)

@@ -146,9 +146,11 @@ static void get_profile(struct agent *agent, struct http_request *request)
 		begin_pull(pull, request, duration_ns);
 }
 
-static void get(void *agent, struct http_request *request, const char *path)
+static void answer(void *agent, struct http_request *request, const char *method, const char *path)
 {
-	if (streq(path, METRICS_PATH))
+	if (!http_only_reads(method))
+		http_reply_text(request, MHD_HTTP_METHOD_NOT_ALLOWED, "kscope is read-only\n");
+	else if (streq(path, METRICS_PATH))
 		get_metrics(agent, request);
 	else if (streq(path, PROFILE_PATH))
 		get_profile(agent, request);
@@ -177,7 +179,8 @@ static int open_server(struct agent *agent, struct error *err)
 	int fd = http_listen(&agent->address);
 
 	if (fd >= 0)
-		return http_server_open(&agent->context->loop, fd, get, agent, &agent->server, err);
+		return http_server_open(&agent->context->loop, fd, answer, agent, &agent->server,
+					err);
 	http_address_write(&agent->address, &address);
 	return error_system(err, fd, "cannot listen on %s: %s%s", writer_text(&address),
 			    strerror(-fd), remedy(fd));

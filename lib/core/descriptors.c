@@ -30,10 +30,3 @@ int descriptors_check_spare(struct error *err)
 				    sysconf(_SC_OPEN_MAX));
 	return 0;
 }
-
-bool descriptors_exhausted(void)
-{
-	__autoclose int fd = open("/", O_PATH | O_CLOEXEC);
-
-	return fd < 0;
-}

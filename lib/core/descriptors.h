@@ -8,5 +8,3 @@
 void descriptors_raise_limit(void);
 /* Fails unless some are left: a /proc file that cannot be opened looks like a task that is gone. */
 int descriptors_check_spare(struct error *err);
-/* Then a listener stays ready, as its client cannot be accepted. */
-bool descriptors_exhausted(void);

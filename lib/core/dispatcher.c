@@ -11,10 +11,10 @@
 #include "core/agent.h"
 #include "core/markers.h"
 #include "core/self_usage.h"
+#include "core/serve.h"
 #include "core/stamps.h"
 #include "core/tasks.h"
 #include "event/closer.h"
-#include "export/serve.h"
 #include "target/proc.h"
 
 #define READER_POLL_MS 10

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A read-only HTTP server in the dispatcher's loop. It never waits for a client. */
+/* A read-only HTTP server in a loop. It never waits for a client. */
 #pragma once
 
 #include "core/loop.h"
@@ -15,11 +15,12 @@ struct http_server;
 /* A connection, which carries one request. */
 struct http_request;
 
-/* For each GET or HEAD. It replies, or defers. */
-typedef void http_get_fn(void *arg, struct http_request *request, const char *path);
+/* It replies, or defers. A request that names a foreign Host on loopback never gets here. */
+typedef void http_answer_fn(void *arg, struct http_request *request, const char *method,
+			    const char *path);
 
 /* Takes over the listening socket @fd, even if it fails. */
-int http_server_open(struct loop *loop, int fd, http_get_fn *get, void *arg,
+int http_server_open(struct loop *loop, int fd, http_answer_fn *answer, void *arg,
 		     struct http_server **opened, struct error *err);
 /* Reply to each deferred request first. */
 void http_server_free(struct http_server *server);
@@ -31,6 +32,10 @@ int http_defer(struct http_request *request);
 /* Takes over the bytes of @body. The request may be gone once the loop goes on. */
 void http_reply(struct http_request *request, unsigned int status, const char *type,
 		struct writer *body);
-/* Likewise, with plain text. */
+/* Likewise, with the first @size bytes of @fd, which stays the caller's. */
+void http_reply_file(struct http_request *request, const char *type, int fd, u64 size);
+/* Adds to the reply that was just given. */
+void http_reply_header(struct http_request *request, const char *name, const char *value);
+/* Replies with plain text. */
 __printf(3, 4) void http_reply_text(struct http_request *request, unsigned int status,
 				    const char *format, ...);

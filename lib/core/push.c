@@ -11,6 +11,8 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "base/trusted_path.h"
+#include "core/listener.h"
 #include "core/outbox.h"
 #include "event/endpoint.h"
 
@@ -27,8 +29,8 @@ struct sink {
 	struct endpoint endpoint;
 	struct writer greeting;
 	u16 nr_events;
-	struct watch listener;
-	bool starved;	/* of descriptors, so the listener rests until the next tick */
+	struct listener listener;
+	bool refused;	/* a client, and said so */
 	bool holds_old; /* a file that is not emptied until the command is known to run */
 	int waiting_fd; /* a device whose other side is not connected yet, or -1 */
 	VEC(struct outbox *) outboxes;
@@ -125,19 +127,39 @@ static void add_receiver(struct sink *sink, const char *name, int fd)
 	output_notice(sink->push->context->output, "pushing to %s", name);
 }
 
-static void client_ready(struct watch *watch)
+/* Raw records hold kernel addresses and what other users do, and loopback is open to them all. */
+static bool may_receive(struct sink *sink, int fd, const union socket_address *peer)
 {
-	struct sink *sink = container_of(watch, struct sink, listener);
-	union socket_address address = {};
-	__autoclose int fd = accept4(watch->fd, &address.any, &(socklen_t){ sizeof(address) },
-				     SOCK_NONBLOCK | SOCK_CLOEXEC);
-	__autofree char *name = socket_address_name(&address);
+	struct output *output = sink->push->context->output;
+	uid_t user = 0;
+	int r = sink->listener.on_loopback ? listener_peer_user(fd, peer, &user) : 0;
 
-	if (fd < 0) {
-		sink->starved = true;
-		watch_change(watch, 0);
+	if (r == 0 && user_is_trusted(user))
+		return true;
+	if (r == -ENOTCONN)
+		return false;
+	if (r == 0 && !sink->refused)
+		output_warn(output,
+			    "%s turned away a client of user %u; run that as root, or as the "
+			    "user who started kscope",
+			    sink->endpoint.name, user);
+	else if (!sink->refused)
+		output_warn(output,
+			    "%s turned away a client whose user is unknown: %s; it has left, "
+			    "or the kernel lacks the module tcp_diag",
+			    sink->endpoint.name, strerror(-r));
+	sink->refused = true;
+	return false;
+}
+
+static void client_came(struct listener *listener, int client, const union socket_address *peer)
+{
+	struct sink *sink = container_of(listener, struct sink, listener);
+	__autofree char *name = socket_address_name(peer);
+	__autoclose int fd = client;
+
+	if (!may_receive(sink, fd, peer))
 		return;
-	}
 	if (sink->outboxes.len == PUSH_CLIENTS_MAX) {
 		output_gap(sink->push->context->output,
 			   "%s turned away clients beyond the first %d", sink->endpoint.name,
@@ -152,19 +174,14 @@ static int open_listener(struct sink *sink, struct error *err)
 {
 	struct context *context = sink->push->context;
 	bool any_port = !sink->endpoint.address.v4.sin_port;
-	__autoclose int fd = endpoint_listen(&sink->endpoint, err);
-	int r;
+	int fd = endpoint_listen(&sink->endpoint, err);
+	int r = fd < 0 ? fd : listener_open(&sink->listener, &context->loop, fd, client_came, err);
 
-	if (fd < 0)
-		return fd;
-	r = watch_add(&sink->listener, &context->loop, fd, EPOLLIN, client_ready);
 	if (r < 0)
-		return error_system(err, r, "cannot poll %s: %s", sink->endpoint.name,
-				    strerror(-r));
-	TAKE_FD(fd);
+		return r;
 	(any_port ? output_warn : output_notice)(context->output, "listening on %s",
 						 sink->endpoint.name);
-	if (!socket_address_is_loopback(&sink->endpoint.address))
+	if (!sink->listener.on_loopback)
 		output_warn(context->output,
 			    "%s has no authentication: whoever can reach it gets the events",
 			    sink->endpoint.name);
@@ -180,6 +197,9 @@ static int open_file(struct sink *sink, struct error *err)
 
 	if (fd < 0)
 		return fd;
+	if (same_regular_file(fd, sink->push->context->output->results.fd))
+		return error_usage(
+			err, "the text output goes to %s too; give push= a file of its own", name);
 	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
 		if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
 			return error_system(err, -EBUSY,
@@ -273,9 +293,6 @@ static void tick(struct timer *timer, u64 periods)
 
 	context_drain(context);
 	vec_for_each(sink, &push->sinks) {
-		if ((*sink)->starved)
-			watch_change(&(*sink)->listener, EPOLLIN);
-		(*sink)->starved = false;
 		if ((*sink)->endpoint.kind == ENDPOINT_DEVICE && !(*sink)->outboxes.len)
 			connect_device(*sink, &retried);
 		tend(*sink, context->order.behind ? 0 : stamp);
@@ -335,10 +352,7 @@ static void sink_free(struct sink *sink)
 	vec_for_each(outbox, &sink->outboxes)
 		outbox_free(*outbox);
 	vec_free(&sink->outboxes);
-	if (sink->listener.loop) {
-		watch_remove(&sink->listener);
-		close(sink->listener.fd);
-	}
+	listener_close(&sink->listener);
 	close_fd(&sink->waiting_fd);
 	writer_free(&sink->greeting);
 	free(sink->endpoint.name);

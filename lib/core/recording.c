@@ -1,17 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "core/recording.h"
 
+#include <sys/stat.h>
+
 #include "core/prof_dev.h"
 #include "core/usage.h"
 
 #define SERVED_BY_DEFAULT "profile.json.gz"
-
-static bool has_suffix(const char *text, const char *suffix)
-{
-	size_t len = strlen(text), suffix_len = strlen(suffix);
-
-	return len >= suffix_len && streq(text + len - suffix_len, suffix);
-}
 
 static bool wants_files(const struct cmdline *cmdline)
 {
@@ -50,13 +45,27 @@ static void hint_at_export(struct output *output)
 
 	if (!path || output->format != FORMAT_TEXT)
 		return;
-	if (export_knows_suffix(path))
+	if (*export_suffix(path))
 		output_hint(output, "-o writes plain text; did you mean %s--export %s?",
-			    has_suffix(path, ".json") ? "--format json, or " : "", path);
+			    streq(export_suffix(path), ".json") ? "--format json, or " : "", path);
 	else if (streq(basename(path), "perf.data"))
 		output_hint(
 			output,
 			"-o writes plain text, and nothing writes perf's format; for a profile, give --export, as in --export cpu.svg");
+}
+
+int recording_check_output(const struct cmdline *cmdline, struct error *err)
+{
+	const char *path = cmdline->options.output.path, *flame = cmdline->options.flame_graph;
+	struct stat status;
+
+	if (!path || !streq(export_suffix(path), ".folded") || (flame && !*flame) ||
+	    stat(path, &status) || !status.st_size)
+		return 0;
+	return error_usage(err,
+			   "%s is a profile, which -o would spoil by appending text; to "
+			   "replace it, write --export %s",
+			   path, path);
 }
 
 int recording_open(struct recording *recording, const struct cmdline *cmdline,
@@ -64,6 +73,8 @@ int recording_open(struct recording *recording, const struct cmdline *cmdline,
 {
 	const struct common_options *options = &cmdline->options;
 	word_vec *paths = &recording->paths;
+	const char *by_default = NULL;
+	int r;
 
 	hint_at_export(output);
 	if (!recording_wanted(cmdline))
@@ -74,25 +85,32 @@ int recording_open(struct recording *recording, const struct cmdline *cmdline,
 	vec_for_each(path, &options->exports)
 		vec_push(paths, *path);
 	if (!paths->len && !options->flame_graph && cmdline->monitor->default_export)
-		vec_push(paths, cmdline->monitor->default_export);
+		vec_push(paths, by_default = cmdline->monitor->default_export);
 	vec_for_each(path, paths)
-		if (options->serve && (has_suffix(*path, ".json") || has_suffix(*path, ".json.gz")))
+		if (options->serve && skip_prefix(export_suffix(*path), ".json"))
 			recording->served = *path;
 	if (options->serve && !recording->served)
-		vec_push(paths, recording->served = SERVED_BY_DEFAULT);
+		vec_push(paths, by_default = recording->served = SERVED_BY_DEFAULT);
 
 	vec_for_each(path, paths)
-		if (has_suffix(*path, PERFETTO_SUFFIX) && (cmdline->monitor->flags & MONITOR_PLAN))
+		if (streq(export_suffix(*path), PERFETTO_SUFFIX) &&
+		    (cmdline->monitor->flags & MONITOR_PLAN))
 			return error_usage(err,
 					   "%s adds events up, so it has no timeline for %s; "
 					   "export .svg or .pb.gz, or give the events to trace",
 					   cmdline->monitor->name, *path);
 
-	return exports_open(
+	r = exports_open(
 		&(struct export_options){ paths->at, paths->len, options->flame_graph,
 					  output->format == FORMAT_JSON ? NULL : output->text,
-					  options->interval_ns > 0 },
+					  options->interval_ns > 0, by_default },
 		&recording->exports, err);
+	if (r == 0 && output->path && exports_replace(recording->exports, output->results.fd))
+		return error_usage(err,
+				   "the profile would replace the text that -o writes to %s; "
+				   "leave out -o, or give it another file",
+				   output->path);
+	return r;
 }
 
 static struct profile_spec spec_from_now(const struct recording *recording,

@@ -25,6 +25,8 @@ struct recording {
 
 /* Whether the command line asks for any export. */
 bool recording_wanted(const struct cmdline *cmdline);
+/* Refuses -o for a file of folded stacks, which only its name tells from a log. */
+int recording_check_output(const struct cmdline *cmdline, struct error *err);
 
 /* Checks that the files can be written. */
 int recording_open(struct recording *recording, const struct cmdline *cmdline,

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <termios.h>
 
+#include "base/trusted_path.h"
+
 #define CONNECT_TIMEOUT_S 5
 #define BACKLOG 16
 
@@ -159,14 +161,15 @@ int endpoint_connect(const struct endpoint *endpoint, struct error *err)
 
 int endpoint_open(const struct endpoint *endpoint, int flags, struct error *err)
 {
-	int fd = open(endpoint->name, flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600),
-	    code = errno;
+	int fd = trusted_open(endpoint->name, flags | O_NONBLOCK);
 	struct termios settings;
 
 	if (fd < 0)
-		return error_system(err, -code, "cannot open %s: %s%s", endpoint->name,
-				    strerror(code),
-				    code == ENXIO ? "; start the end that reads it first" : "");
+		return error_system(err, fd, "cannot open %s: %s%s", endpoint->name,
+				    trusted_strerror(fd),
+				    fd == -ENXIO      ? "; start the end that reads it first" :
+				    fd == -EUNTRUSTED ? "; name a file of your own" :
+							"");
 	/* Our own terminal has to keep its Ctrl-C. */
 	if (tcgetsid(fd) == getsid(0)) {
 		close(fd);

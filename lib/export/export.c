@@ -41,23 +41,32 @@ struct exports {
 	struct outfile *stacks, *picture;
 	enum path_style style;
 	bool by_interval;
+	const char *by_default;
 	u64 nr_intervals;
 	struct paths intervals; /* for the picture */
 };
+
+static bool has_suffix(const char *text, const char *suffix)
+{
+	size_t len = strlen(text), suffix_len = strlen(suffix);
+
+	return len >= suffix_len && streq(text + len - suffix_len, suffix);
+}
 
 static const struct export_format *find_format(const char *path)
 {
 	for (const struct export_format *format = formats; format < formats + ARRAY_SIZE(formats);
 	     format++)
-		if (strlen(path) >= strlen(format->suffix) &&
-		    streq(path + strlen(path) - strlen(format->suffix), format->suffix))
+		if (has_suffix(path, format->suffix))
 			return format;
 	return NULL;
 }
 
-bool export_knows_suffix(const char *path)
+const char *export_suffix(const char *path)
 {
-	return find_format(path);
+	const struct export_format *format = find_format(path);
+
+	return format ? format->suffix : "";
 }
 
 static int unknown_suffix(const char *path, struct error *err)
@@ -79,11 +88,20 @@ static int unknown_suffix(const char *path, struct error *err)
 	return -EINVAL;
 }
 
+/* What the user did not name in full is not replaced without a copy. */
+static unsigned int flags_of(const struct exports *exports, const char *path,
+			     const struct export_format *format)
+{
+	bool named = format && path != exports->by_default;
+
+	return (format ? format->file_flags : 0) | (named ? 0 : OUTFILE_KEEP_OLD);
+}
+
 static int add_file(struct exports *exports, const char *path, const struct export_format *format,
 		    struct outfile **added, struct error *err)
 {
 	__cleanup(outfile_freep) struct outfile *file = NULL;
-	int ret = outfile_open(path, format ? format->file_flags : OUTFILE_KEEP_OLD, &file, err);
+	int ret = outfile_open(path, flags_of(exports, path, format), &file, err);
 
 	if (ret)
 		return ret;
@@ -108,7 +126,7 @@ static int add_export(struct exports *exports, const char *path, struct error *e
 	if (exports->trace)
 		return error_usage(err, "a run writes one Perfetto trace; leave out %s or %s",
 				   exports->trace->path, path);
-	return outfile_open(path, 0, &exports->trace, err);
+	return outfile_open(path, flags_of(exports, path, format), &exports->trace, err);
 }
 
 static int add_flame_graph(struct exports *exports, const char *name, struct writer *text,
@@ -144,6 +162,7 @@ int exports_open(const struct export_options *options, struct exports **opened, 
 	int ret = 0;
 
 	exports->by_interval = options->intervals;
+	exports->by_default = options->by_default;
 	paths_init(&exports->intervals, PATHS_PICTURE);
 	for (size_t i = 0; !ret && i < options->nr_paths; i++)
 		ret = add_export(exports, options->paths[i], err);
@@ -171,6 +190,14 @@ void exports_free(struct exports *exports)
 struct outfile *exports_trace(const struct exports *exports)
 {
 	return exports->trace;
+}
+
+bool exports_replace(const struct exports *exports, int fd)
+{
+	vec_for_each(export, &exports->files)
+		if (outfile_replaces(export->file, fd))
+			return true;
+	return exports->trace && outfile_replaces(exports->trace, fd);
 }
 
 bool exports_need_profile(const struct exports *exports)

@@ -13,14 +13,18 @@ struct export_options {
 	const char *flame_graph; /* --flame-graph NAME, or NULL; "" means @text */
 	struct writer *text;	 /* NULL if stdout holds JSON */
 	bool intervals;		 /* -i, even if the run ends before the first one does */
+	const char *by_default;	 /* the one of `paths` that the user did not name, or NULL */
 };
 
-/* Whether @path has the suffix of a format. */
-bool export_knows_suffix(const char *path);
+/* The suffix of the format that @path names, or "". */
+const char *export_suffix(const char *path);
 
 /* Refuses a wrong suffix or an unwritable path now, and leaves existing files as they are. */
 int exports_open(const struct export_options *options, struct exports **opened, struct error *err);
 void exports_free(struct exports *exports);
+
+/* Whether one of them would take the place of the file that @fd is open on. */
+bool exports_replace(const struct exports *exports, int fd);
 
 /* The .pftrace, or NULL. It is written as the run goes, so exports_write() leaves it alone. */
 struct outfile *exports_trace(const struct exports *exports);

@@ -11,6 +11,7 @@
 #define HTTP_FUNCTIONS(X)                  \
 	X(MHD_start_daemon)                \
 	X(MHD_stop_daemon)                 \
+	X(MHD_add_connection)              \
 	X(MHD_run)                         \
 	X(MHD_get_timeout)                 \
 	X(MHD_get_daemon_info)             \

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/signals.h"
+#include "base/trusted_path.h"
 
 #define READER_POLL_MS 50
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS)
@@ -27,6 +28,14 @@ bool outfile_same(const struct outfile *a, const struct outfile *b)
 {
 	return a->device == b->device && a->inode == b->inode &&
 	       streq(a->name ?: "", b->name ?: "");
+}
+
+bool outfile_replaces(const struct outfile *file, int fd)
+{
+	__autoclose int there =
+		file->name ? openat(file->dir_fd, file->name, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
+
+	return same_regular_file(there, fd);
 }
 
 static char *temporary_name(void)
@@ -60,13 +69,13 @@ static int check_replaceable(int dir_fd, const char *name)
 {
 	struct statx status;
 
-	if (statx(dir_fd, name, 0, STATX_TYPE, &status))
+	if (statx(dir_fd, name, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status))
 		return errno == ENOENT ? 0 : -errno;
 	if (S_ISDIR(status.stx_mode))
 		return -EISDIR;
 	if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
 		return -EBUSY;
-	return faccessat(dir_fd, name, W_OK, AT_EACCESS) ? -errno : 0;
+	return faccessat(dir_fd, name, W_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) ? -errno : 0;
 }
 
 /* A private file stays private, and its owner's. Returns false where this user, or FAT, cannot. */
@@ -76,40 +85,46 @@ static bool copy_permissions(int fd, const struct stat *from)
 	       fchown(fd, from->st_uid, from->st_gid) == 0;
 }
 
-static int open_nameless(struct outfile *file)
+static int open_nameless(struct outfile *file, struct trusted_path *found)
 {
-	__autofree char *target = NULL;
 	struct stat status;
-	int ret = check_replaceable(AT_FDCWD, file->path);
+	int ret = check_replaceable(found->dir_fd, found->name);
 
 	if (ret)
 		return ret;
-	target = realpath(file->path, NULL) ?: xstrdup(file->path);
-	file->name = xstrdup(strrchr(target, '/') ? strrchr(target, '/') + 1 : target);
-	file->dir_fd = open(dirname(target), O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (file->dir_fd < 0 || fstat(file->dir_fd, &status))
+	file->name = TAKE(found->name);
+	file->dir_fd = TAKE_FD(found->dir_fd);
+	if (fstat(file->dir_fd, &status))
 		return -errno;
 	file->device = status.st_dev;
 	file->inode = status.st_ino;
 	file->fd = create_nameless(file->dir_fd);
 	if (file->fd < 0)
 		return file->fd;
-	if (stat(file->path, &status) == 0)
-		copy_permissions(file->fd, &status);
+	if (found->fd >= 0)
+		copy_permissions(file->fd, &found->status);
 	return 0;
 }
 
 /* Leaves `fd` negative while a FIFO has no reader. */
-static int open_stream(struct outfile *file)
+static int open_stream(struct outfile *file, const struct trusted_path *found)
 {
-	struct stat status;
+	file->device = found->status.st_dev;
+	file->inode = found->status.st_ino;
+	file->fd = trusted_path_reopen(found, O_WRONLY | O_APPEND | O_NONBLOCK);
+	return file->fd == -ENXIO && S_ISFIFO(found->status.st_mode) ? 0 : MIN(file->fd, 0);
+}
 
-	if (stat(file->path, &status))
-		return -errno;
-	file->device = status.st_dev;
-	file->inode = status.st_ino;
-	file->fd = open(file->path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	return file->fd >= 0 || (errno == ENXIO && S_ISFIFO(status.st_mode)) ? 0 : -errno;
+static int open_path(struct outfile *file)
+{
+	__cleanup(trusted_path_free) struct trusted_path found = TRUSTED_PATH_INIT;
+	int ret = trusted_path_find(file->path, &found);
+
+	if (ret)
+		return ret;
+	if (!found.name || (found.fd >= 0 && !S_ISREG(found.status.st_mode)))
+		return open_stream(file, &found);
+	return open_nameless(file, &found);
 }
 
 static const char *remedy(const char *path, int code)
@@ -137,7 +152,8 @@ static const char *remedy(const char *path, int code)
 static int refuse(const char *path, int code, struct error *err)
 {
 	return error_system(err, code, "%s%scannot write %s: %s%s", err->text ?: "",
-			    err->text ? "\n" : "", path, strerror(-code), remedy(path, code));
+			    err->text ? "\n" : "", path, trusted_strerror(code),
+			    remedy(path, code));
 }
 
 static int check_old(const struct outfile *file, struct error *err)
@@ -162,7 +178,7 @@ static struct outfile *outfile_new(const char *path, unsigned int flags)
 int outfile_open(const char *path, unsigned int flags, struct outfile **opened, struct error *err)
 {
 	__cleanup(outfile_freep) struct outfile *file = outfile_new(path, flags);
-	int ret = is_stream(path) ? open_stream(file) : open_nameless(file);
+	int ret = open_path(file);
 
 	if (ret)
 		return refuse(path, ret, err);
@@ -233,7 +249,7 @@ static void write_all(struct outfile *file, const char *bytes, size_t len)
 		return;
 	}
 	while (!file->error && file->fd < 0) {
-		file->error = open_stream(file);
+		file->error = open_path(file);
 		if (!file->error && file->fd < 0)
 			file->error = wait_for_reader(file->fd);
 	}
@@ -323,15 +339,22 @@ static int take_place(const struct outfile *file, const char *temporary)
 }
 
 /* A clean build removes the directory and makes it again. */
-static void follow_directory(struct outfile *file)
+static int follow_directory(struct outfile *file)
 {
-	__autofree char *path = xstrdup(file->path);
+	__cleanup(trusted_path_free) struct trusted_path found = TRUSTED_PATH_INIT;
 	struct stat status;
+	int ret;
 
 	if (fstat(file->dir_fd, &status) == 0 && status.st_nlink)
-		return;
+		return 0;
+	ret = trusted_path_find(file->path, &found);
+	if (ret || !found.name)
+		return ret ?: -ENOENT;
 	close(file->dir_fd);
-	file->dir_fd = open(dirname(path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	free(file->name);
+	file->dir_fd = TAKE_FD(found.dir_fd);
+	file->name = TAKE(found.name);
+	return 0;
 }
 
 int outfile_commit(struct outfile *file, string_vec *written, struct error *err)
@@ -342,10 +365,8 @@ int outfile_commit(struct outfile *file, string_vec *written, struct error *err)
 	if (file->gzip)
 		write_gzip(file, Z_FINISH);
 	if (!file->error && file->name) {
-		follow_directory(file);
-		file->error = file->dir_fd < 0		 ? -errno :
-			      give_name(file, temporary) ?:
-							   take_place(file, temporary);
+		file->error = follow_directory(file) ?: give_name(file, temporary);
+		file->error = file->error ?: take_place(file, temporary);
 		if (file->error)
 			unlinkat(file->dir_fd, temporary, 0);
 	}

@@ -40,6 +40,8 @@ DEFINE_CLEANUP(struct outfile *, outfile_free)
 /* Whether @path exists, and is neither a regular file nor a directory. */
 bool is_stream(const char *path);
 bool outfile_same(const struct outfile *a, const struct outfile *b);
+/* Whether it would take the place of the file that @fd is open on. */
+bool outfile_replaces(const struct outfile *file, int fd);
 
 /* May wait for the reader of a FIFO, until SIGINT or SIGTERM is pending. */
 void outfile_flush(struct outfile *file);

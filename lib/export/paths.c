@@ -53,7 +53,8 @@ static struct label frame_label(struct paths *paths, const struct frame *frame)
 	write_frame_name(&paths->names.draft, frame);
 	if (paths->style == PATHS_OFFSETS && is_code)
 		writer_printf(&paths->names.draft, "+0x%" PRIx64,
-			      frame->symbol ? frame->symbol_offset : frame->module_address);
+			      frame->symbol ? frame->symbol_offset :
+					      frame_place(frame).module_address);
 	label = hash_insert(&paths->frame_labels, &frame->id);
 	*label = take_label(paths, kind_of(frame));
 	return *label;

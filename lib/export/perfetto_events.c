@@ -2,6 +2,7 @@
 /* Turns a tracepoint's record into Perfetto's own message for it, or else into a generic one. */
 #include "export/perfetto_private.h"
 
+#include "base/kernel_address.h"
 #include "event/record.h"
 #include "stack/kallsyms.h"
 
@@ -256,6 +257,7 @@ static void write_array(const struct expr_var *field, struct span array, struct 
 	for (size_t at = 0; at + field->size <= array.len; at += field->size) {
 		u64 value = read_integer(array.bytes + at, field->size, field->is_signed);
 
+		value = hide_kernel_address(value, field->is_signed);
 		if (at)
 			writer_char(out, ',');
 		if (field->is_signed)
@@ -263,6 +265,16 @@ static void write_array(const struct expr_var *field, struct span array, struct 
 		else
 			writer_u64(out, value);
 	}
+	wire_end(out, start);
+}
+
+/* Such as a line of printk. */
+static void write_text(struct span text, struct writer *out)
+{
+	size_t start = wire_begin(out, FIELD_TEXT), from = out->len;
+
+	write_escaped(out, text.bytes, strnlen(text.bytes, text.len));
+	hide_kernel_addresses(out->buf + from, out->len - from);
 	wire_end(out, start);
 }
 
@@ -277,12 +289,11 @@ static void write_generic(const struct encoder *encoder, const struct sample *sa
 
 		wire_string(out, FIELD_NAME, field->name);
 		if (field->source == EXPR_FIELD) {
-			wire_number(out, field->is_signed ? FIELD_SIGNED : FIELD_UNSIGNED,
-				    number_of(sample, field));
+			wire_number(
+				out, field->is_signed ? FIELD_SIGNED : FIELD_UNSIGNED,
+				hide_kernel_address(number_of(sample, field), field->is_signed));
 		} else if (field->is_text) {
-			struct span text = span_of(sample, field);
-
-			wire_text(out, FIELD_TEXT, text.bytes, text.len);
+			write_text(span_of(sample, field), out);
 		} else {
 			write_array(field, span_of(sample, field), out);
 		}

@@ -160,7 +160,7 @@ static void intern_path(struct samples *samples, const char *path, iid_vec *part
 /* Every frame needs one, so those that lie in no module share a mapping of nothing. */
 static u32 intern_mapping(struct samples *samples, const struct frame *frame)
 {
-	struct mapping mapping = frame->module ? frame->mapping : (struct mapping){};
+	struct mapping mapping = frame->module ? frame_place(frame).mapping : (struct mapping){};
 	struct mapping_key key = { frame->module, mapping.start, mapping.end };
 	struct writer *out = samples->out;
 	__autovec iid_vec parts = {};
@@ -202,7 +202,7 @@ static u32 intern_frame(struct samples *samples, const struct frame *frame)
 	wire_number(out, IID, iid);
 	wire_number(out, FRAME_FUNCTION, function);
 	wire_number(out, FRAME_MAPPING, mapping);
-	wire_number(out, FRAME_REL_PC, frame->module_address);
+	wire_number(out, FRAME_REL_PC, frame_place(frame).module_address);
 	wire_end(out, start);
 	return iid;
 }

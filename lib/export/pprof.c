@@ -96,7 +96,7 @@ static u64 location_of(struct pprof *p, const struct frame **frames, size_t coun
 	}
 	location.id = *id = p->location_ids.len;
 	location.mapping_id = mapping_of(p, frames[0]);
-	location.address = frames[0]->address;
+	location.address = frame_place(frames[0]).address;
 	location.n_line = count;
 	location.line = pointers;
 	EMIT_ONE(p, location, &location);
@@ -159,12 +159,13 @@ static void emit_sample(struct pprof *p, const struct tally_key *key, struct amo
 static void emit_mapping(struct pprof *p, size_t index)
 {
 	const struct frame *frame = p->mappings.at[index];
+	struct mapping range = frame_place(frame).mapping;
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
 
 	mapping.id = index + 1;
-	mapping.memory_start = frame->mapping.start;
-	mapping.memory_limit = frame->mapping.end;
-	mapping.file_offset = frame->mapping.file_offset;
+	mapping.memory_start = range.start;
+	mapping.memory_limit = range.end;
+	mapping.file_offset = range.file_offset;
 	mapping.filename = string_of(p, module_path(frame->module));
 	write_build_id(&p->strings.draft, frame->module);
 	mapping.build_id = names_take_raw(&p->strings);

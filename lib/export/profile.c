@@ -4,6 +4,7 @@
 
 #include "export/profile_private.h"
 #include "export/varint.h"
+#include "base/kernel_address.h"
 
 /*
  * A packed moment is a run of varints: the stack above these flags, the time since the previous
@@ -211,6 +212,16 @@ void write_thread_name(struct writer *out, const struct thread_key *thread)
 		writer_string(out, thread->name);
 	else
 		writer_s64(out, thread->pid);
+}
+
+struct frame_place frame_place(const struct frame *frame)
+{
+	u64 offset = frame->symbol ? frame->symbol_offset : 0;
+
+	/* A broken frame pointer can turn any number into a user frame. */
+	if (frame->kind == FRAME_KERNEL || is_kernel_address(frame->address))
+		return (struct frame_place){ offset, offset, { .end = UINT32_MAX } };
+	return (struct frame_place){ frame->address, frame->module_address, frame->mapping };
 }
 
 void write_frame_name(struct writer *out, const struct frame *frame)

@@ -71,6 +71,15 @@ void thread_timeline(const struct profile_thread *thread, moment_vec *moments);
 /* As stacks_frames(), but never none: viewers leave a sample without frames out of their totals. */
 void profile_frames(const struct profile *profile, stack_id stack, frame_vec *frames);
 
+/* Where a frame is, as an export may tell it. */
+struct frame_place {
+	u64 address, module_address;
+	struct mapping mapping;
+};
+
+/* In the kernel, that is only the offset into its function. */
+struct frame_place frame_place(const struct frame *frame);
+
 /* In hex; nothing if @module has none. */
 void write_build_id(struct writer *out, const struct module *module);
 /* Both write raw text, for the caller to escape. */

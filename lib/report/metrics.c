@@ -2,6 +2,7 @@
 /* Adds each sheet's rows to those of the same labels, within the limit on series. */
 #include "base/text.h"
 #include "report/metrics_private.h"
+#include "base/kernel_address.h"
 
 struct metrics *metrics_new(size_t max_series)
 {
@@ -98,8 +99,12 @@ static struct metric_table *find_table(struct metrics *metrics, const struct rep
 static void write_label_text(const char *text, size_t len, struct writer *out)
 {
 	size_t start = out->len, end, specials = 0;
+	char copy[METRICS_MAX_LABEL_BYTES + 32];
 
-	write_escaped(out, text, MIN(len, METRICS_MAX_LABEL_BYTES));
+	len = MIN(len, sizeof(copy));
+	/* Before the cut, which may fall inside an address. */
+	hide_kernel_addresses(memcpy(copy, text, len), len);
+	write_escaped(out, copy, MIN(len, METRICS_MAX_LABEL_BYTES));
 	end = out->len;
 	for (size_t at = start; at < end; at++)
 		specials += out->buf[at] == '\\' || out->buf[at] == '"';
@@ -122,10 +127,12 @@ static void write_labels(const struct metric_table *table, const struct sheet *s
 		writer_string(out, out->len ? "," : "");
 		writer_string(out, label->name);
 		writer_string(out, "=\"");
-		if (sheet->columns.at[label->column].type == COLUMN_TEXT)
+		if (sheet->columns.at[label->column].type == COLUMN_TEXT) {
 			write_label_text(sheet_text(sheet, cell), cell.len, out);
-		else if (!cell.is_null)
+		} else if (!cell.is_null) {
+			cell.number = hide_kernel_address(cell.number, cell.is_signed);
 			cell_write_integer(cell, out);
+		}
 		writer_char(out, '"');
 	}
 }

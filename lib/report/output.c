@@ -8,16 +8,10 @@
 #include "base/clock.h"
 #include "base/spool.h"
 #include "base/text.h"
+#include "report/log_file.h"
 
 #define GAPS_MAX 64
 #define PROGRESS_COLUMNS 36
-
-static int open_log(const char *path)
-{
-	int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-
-	return fd < 0 ? -errno : fd;
-}
 
 static bool wants_escapes(void)
 {
@@ -26,13 +20,12 @@ static bool wants_escapes(void)
 
 int output_open(const struct output_options *options, struct output **output, struct error *err)
 {
-	int fd = options->path ? open_log(options->path) : STDOUT_FILENO;
+	int fd = options->path ? log_file_open(options->path, "-o", true, err) : STDOUT_FILENO;
 	bool json = options->format == FORMAT_JSON;
 	struct output *out;
 
 	if (fd < 0)
-		return error_system(err, fd, "cannot write to %s: %s; give -o another file",
-				    options->path, strerror(-fd));
+		return fd;
 
 	out = NEW(struct output);
 	out->path = options->path;
@@ -102,14 +95,14 @@ bool output_is_empty(const struct output *output)
 
 void output_reopen(struct output *output)
 {
+	__autoerror struct error err = {};
 	__autoclose int fd = -1;
 
 	if (!output->path)
 		return;
-	fd = open_log(output->path);
+	fd = log_file_open(output->path, "-o", false, &err);
 	if (fd < 0) {
-		output_warn(output, "cannot reopen %s: %s; still writing to the old file",
-			    output->path, strerror(-fd));
+		output_warn(output, "still writing to the old file: %s", err.text);
 		return;
 	}
 	writer_sync(&output->results);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Which exits from a guest are slow, and was the host's scheduler to blame? */
 #include <inttypes.h>
+#include <kscope/files.h>
 
 #include "exits.h"
 #include "vcpu_time.h"
@@ -176,9 +177,11 @@ static const struct latency_class class = {
 /* The file is opened each time, so that it can be rotated. */
 static int append(const char *path, const char *text, struct error *err)
 {
-	__cleanup(fclosep) FILE *file = fopen(path, "ae");
+	__autoclose int fd = log_file_open(path, "--output2", false, err);
 
-	if (!file || fputs(text, file) < 0 || fflush(file))
+	if (fd < 0)
+		return fd;
+	if (dprintf(fd, "%s", text) < 0)
 		return error_system(err, -errno, "--output2: cannot write %s: %m", path);
 	return 0;
 }

@@ -64,17 +64,15 @@ int sql_load(struct error *err)
 
 int database_open(struct sql *sql, struct error *err)
 {
-	/* With a directory in front, ":memory:" and "file:x" are names like any other. */
-	__autofree char *path =
-		xasprintf("%s%s", sql->path && sql->path[0] != '/' ? "./" : "", sql->path ?: "");
-	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-	int r = sql_load(err);
+	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX |
+		    SQLITE_OPEN_NOFOLLOW;
+	__autofree char *path = NULL;
+	int r = sql_load(err) ?: sql->path ? file_prepare(sql, &path, err) : 0;
 
 	if (r < 0)
 		return r;
 	lite.sqlite3_hard_heap_limit64(HEAP_MAX_BYTES);
-	sql->file_is_new = sql->path && faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) < 0;
-	if (lite.sqlite3_open_v2(path, &sql->db, flags, NULL) != SQLITE_OK)
+	if (lite.sqlite3_open_v2(path ?: "", &sql->db, flags, NULL) != SQLITE_OK)
 		return database_error(sql, err);
 	lite.sqlite3_busy_timeout(sql->db, LOCK_WAIT_MS);
 	/* Waiting for the disk stalls the rings, and only older contents are worth that. */

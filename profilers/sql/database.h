@@ -23,7 +23,7 @@
 	X(sqlite3_value_bytes) X(sqlite3_result_int64) X(sqlite3_result_text)                    \
 	X(sqlite3_result_blob) X(sqlite3_result_error) X(sqlite3_create_module)                  \
 	X(sqlite3_declare_vtab) X(sqlite3_vtab_collation) X(sqlite3_vtab_rhs_value)              \
-	X(sqlite3_vtab_in) X(sqlite3_vtab_distinct)
+	X(sqlite3_vtab_in) X(sqlite3_vtab_distinct) X(sqlite3_vfs_find)
 /* clang-format on */
 DEFINE_LIBRARY(sqlite_api, SQLITE_SYMBOLS, "libsqlite3.so.0", "libsqlite3-0")
 
@@ -57,6 +57,8 @@ int database_copy_tables(struct sql *sql, struct error *err);
 int metadata_write(struct sql *sql, bool whole_run, struct error *err);
 
 /* file.c */
+/* Creates or checks the file, and gives its path without links. Free that. */
+int file_prepare(struct sql *sql, char **resolved, struct error *err);
 int file_create_tables(struct sql *sql, struct error *err);
 /* Stores the rows that are not stored yet. -EBUSY if the file stayed locked for @wait_ms. */
 int file_save(struct sql *sql, int wait_ms, struct error *err);

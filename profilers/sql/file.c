@@ -1,6 +1,61 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* --output2. Each batch is one transaction, so the file is whole however kscope ends. */
+#include <fcntl.h>
+#include <kscope/files.h>
+
 #include "database.h"
+
+static int open_for_sqlite(const char *path, int flags, int mode)
+{
+	int fd = trusted_open(path, flags);
+
+	errno = fd == -EUNTRUSTED ? EPERM : MAX(-fd, 0);
+	return MAX(fd, -1);
+}
+
+static int refuse(const char *path, int code, struct error *err)
+{
+	return error_system(err, code, "cannot write %s: %s; give --output2 another file", path,
+			    trusted_strerror(code));
+}
+
+/* SQLite opens these beside the database, and would play back what they hold. */
+static int check_journals(const char *path, struct error *err)
+{
+	static const char *const suffixes[] = { "-journal", "-wal", "-shm" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+		__autofree char *name = xasprintf("%s%s", path, suffixes[i]);
+		__autoclose int fd = trusted_open(name, O_PATH);
+
+		if (fd == -EUNTRUSTED)
+			return refuse(name, fd, err);
+	}
+	return 0;
+}
+
+int file_prepare(struct sql *sql, char **resolved, struct error *err)
+{
+	__autoclose int fd = trusted_open(sql->path, O_RDWR | O_CREAT | O_EXCL);
+	sqlite3_vfs *files = lite.sqlite3_vfs_find(NULL);
+	__autofree char *self = NULL;
+
+	sql->file_is_new = fd >= 0;
+	if (fd == -EEXIST)
+		fd = trusted_open(sql->path, O_RDWR);
+	if (fd < 0)
+		return refuse(sql->path, fd, err);
+	if (same_regular_file(fd, sql->dev->output->results.fd))
+		return error_usage(
+			err, "the text output goes to %s too; give --output2 a file of its own",
+			sql->path);
+
+	/* It makes a journal for each transaction, long after these checks. */
+	files->xSetSystemCall(files, "open", (sqlite3_syscall_ptr)open_for_sqlite);
+	self = xasprintf("/proc/self/fd/%d", fd);
+	*resolved = realpath(self, NULL);
+	return *resolved ? check_journals(*resolved, err) : refuse(sql->path, -errno, err);
+}
 
 int file_create_tables(struct sql *sql, struct error *err)
 {

@@ -236,7 +236,8 @@ def test_a_client_that_does_not_read_stalls_nothing_and_its_loss_is_counted():
 
 def test_a_client_that_leaves_does_not_end_the_sender():
     with gated("family", 1000, 0) as target, pushing(target) as (sender, port):
-        socket.create_connection(("127.0.0.1", port), TIMEOUT).close()
+        with socket.create_connection(("127.0.0.1", port), TIMEOUT) as client:
+            assert client.recv(1)
         await_line(sender, "no longer pushing to")
         calls = release(target)
         sender.send_signal(signal.SIGINT)
