@@ -9,7 +9,6 @@
 #include "sample_filter.h"
 
 #define X86_EFLAGS_IF 0x200
-#define ARM64_PSR_I 0x80
 #define MAX_PID_NS_LEVEL 32
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -20,6 +19,12 @@ struct pt_regs___x86 {
 
 struct pt_regs___arm64 {
 	__u64 pstate;
+	__u64 pmr_save; /* until 6.12 */
+	__u32 pmr;
+};
+
+struct bpf_perf_event_data_kern {
+	void *regs;
 };
 
 struct cfs_rq {
@@ -81,11 +86,22 @@ static __always_inline bool is_x86(void)
 	return bpf_core_field_exists(((struct pt_regs___x86 *)0)->flags);
 }
 
+/* The context shows only the registers that user space has. */
+static __always_inline __u64 saved_pmr(struct bpf_perf_event_data_kern *context)
+{
+	struct pt_regs___arm64 *regs = BPF_CORE_READ(context, regs);
+
+	if (bpf_core_field_exists(regs->pmr))
+		return BPF_CORE_READ(regs, pmr);
+	return bpf_core_field_exists(regs->pmr_save) ? BPF_CORE_READ(regs, pmr_save) : 0;
+}
+
 static __always_inline bool irqs_disabled(void *regs)
 {
 	if (is_x86())
 		return !(((struct pt_regs___x86 *)regs)->flags & X86_EFLAGS_IF);
-	return ((struct pt_regs___arm64 *)regs)->pstate & ARM64_PSR_I;
+	return arm64_irqs_masked(((struct pt_regs___arm64 *)regs)->pstate,
+				 wanted.pseudo_nmi ? saved_pmr(regs) : 0);
 }
 
 /* The bits are macros, which BTF lacks. The lazy one, where there is one, is the next bit up. */

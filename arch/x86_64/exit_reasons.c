@@ -16,8 +16,17 @@ struct reason {
 	const char *name;
 };
 
-static const struct reason vmx_reasons[] = { VMX_EXIT_REASONS, {} };
-static const struct reason svm_reasons[] = { SVM_EXIT_REASONS, {} };
+/* The kernel that runs may be newer than the headers. */
+static const struct reason vmx_reasons[] = {
+	VMX_EXIT_REASONS,	{ 76, "SEAMCALL" },	 { 77, "TDCALL" },
+	{ 84, "MSR_READ_IMM" }, { 85, "MSR_WRITE_IMM" }, {},
+};
+static const struct reason svm_reasons[] = {
+	SVM_EXIT_REASONS,
+	{ 0xa5, "buslock" },
+	{ 0xa6, "idle-halt" },
+	{},
+};
 
 /* The tracepoint's field has 32 bits, in which SVM's -1 is not negative. */
 static const char *find(const struct reason *reason, u32 number)

@@ -15,10 +15,11 @@ static const struct generic_event {
 	const char *name;
 	u32 type;
 	u64 config;
+	const char *on_arm; /* the same event's name in sysfs */
 } generic_events[] = {
-	{ "cpu-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES },
+	{ "cpu-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, "cpu_cycles" },
 	{ "ref-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_REF_CPU_CYCLES },
-	{ "instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS },
+	{ "instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, "inst_retired" },
 	{ "cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES },
 	{ "cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES },
 	{ "dTLB-loads", PERF_TYPE_HW_CACHE, DTLB(READ, ACCESS) },
@@ -56,8 +57,10 @@ int pmus_add_cores(const char *root, pmu_vec *pmus, struct error *err)
 		*strrchr(found.gl_pathv[i], '/') = '\0';
 		pmus_add(root, strrchr(found.gl_pathv[i], '/') + 1, pmus);
 	}
-	for (size_t i = first; i < pmus->len; i++)
+	for (size_t i = first; i < pmus->len; i++) {
 		pmus->at[i].hybrid = found.gl_pathc > 1;
+		pmus->at[i].is_arm = !skip_prefix(pmus->at[i].name, "cpu_");
+	}
 	if (pmus->len > first)
 		return 0;
 	return error_system(err, -ENODEV,
@@ -171,6 +174,13 @@ int pmu_encode_terms(const struct pmu *pmu, const char *terms, struct encoding *
 	return r;
 }
 
+bool pmu_has_event(const struct pmu *pmu, const char *name)
+{
+	__autofree char *path = xasprintf("%s/events/%s", pmu->path, name);
+
+	return access(path, R_OK) == 0;
+}
+
 int pmu_encode(const struct pmu *pmu, const char *name, struct encoding *encoding,
 	       struct error *err)
 {
@@ -178,14 +188,19 @@ int pmu_encode(const struct pmu *pmu, const char *name, struct encoding *encodin
 	__autofree char *terms = file_read_line(directory, name);
 
 	*encoding = (struct encoding){};
-	if (terms)
-		return pmu_encode_terms(pmu, terms, encoding, err);
+	if (terms || strchr(name, '='))
+		return pmu_encode_terms(pmu, terms ?: name, encoding, err);
 	for (size_t i = 0; i < ARRAY_SIZE(generic_events); i++) {
-		if (!streq(generic_events[i].name, name))
+		const struct generic_event *generic = &generic_events[i];
+
+		if (!streq(generic->name, name))
 			continue;
-		encoding->type = generic_events[i].type;
-		encoding->config = generic_events[i].config;
-		if (pmu->hybrid)
+		if (generic->on_arm && pmu_has_event(pmu, generic->on_arm))
+			return pmu_encode(pmu, generic->on_arm, encoding, err);
+		encoding->type = generic->type;
+		encoding->config = generic->config;
+		/* arm_pmu refuses a type here before Linux 6.6, and is found by the CPU without one. */
+		if (pmu->hybrid && !pmu->is_arm)
 			encoding->config |= (u64)pmu->type << PERF_PMU_TYPE_SHIFT;
 		return 0;
 	}

@@ -18,6 +18,7 @@ struct pmu {
 	u32 type;
 	struct perf_cpu_map *cpus; /* where its events are opened; NULL for anywhere */
 	bool hybrid;		   /* it serves one of several kinds of core */
+	bool is_arm;		   /* it serves cores, and is not x86's */
 };
 
 typedef VEC(struct pmu) pmu_vec;
@@ -33,6 +34,10 @@ void pmus_free(pmu_vec *pmus);
 /* Encodes "event=0xcd,umask=1,edge" by the unit's format files, over what @encoding holds. */
 int pmu_encode_terms(const struct pmu *pmu, const char *terms, struct encoding *encoding,
 		     struct error *err);
-/* Encodes one of the unit's named events, or else a generic one of the kernel's. -ENOENT if neither. */
+bool pmu_has_event(const struct pmu *pmu, const char *name);
+/*
+ * Encodes one of the unit's named events, or else a generic one of the kernel's; -ENOENT if it is
+ * neither. A @name with a = in it is a list of terms.
+ */
 int pmu_encode(const struct pmu *pmu, const char *name, struct encoding *encoding,
 	       struct error *err);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "base/file.h"
 #include "bpf/sample_filter.h"
 #include "sample_filter.skel.h"
 #include "target/proc.h"
@@ -122,6 +123,17 @@ static u32 own_pid_namespace(void)
 	return namespace.st_ino;
 }
 
+bool sample_filter_has_pseudo_nmi(const char *boot_options)
+{
+	static const char name[] = "irqchip.gicv3_pseudo_nmi=";
+	const char *value = NULL;
+
+	for (const char *at = boot_options; at && (at = strstr(at, name)); at = value)
+		value = at + strlen(name);
+	/* As kstrtobool() reads it. */
+	return value && ((*value && strchr("1yYtT", *value)) || !strncasecmp(value, "on", 2));
+}
+
 /* What libbpf is to take for the kernel's configuration; NULL has it read the real one. */
 static int choose_config(const struct sample_conditions *wanted, const char **config,
 			 struct error *err)
@@ -193,12 +205,15 @@ int sample_filter_open(const struct sample_filter_options *options, struct sampl
 		.policy = options->sched_policy,
 		.by_priority = options->prio != NULL,
 	};
+	__autofree char *boot_options = NULL;
 	int ret;
 
 	*filter = NULL;
 	if (!any_given(options))
 		return 0;
 	wanted.pid_namespace = own_pid_namespace();
+	boot_options = file_read_line("/proc", "cmdline");
+	wanted.pseudo_nmi = sample_filter_has_pseudo_nmi(boot_options);
 	ret = check_numbers(options, err);
 	if (!ret && options->prio)
 		ret = sample_filter_parse_priorities(options->prio, wanted.priorities, err);

@@ -27,3 +27,6 @@ int sample_filter_open(const struct sample_filter_options *options, struct sampl
 int sample_filter_fd(const struct sample_filter *filter);
 /* Takes NULL. */
 void sample_filter_free(struct sample_filter *filter);
+
+/* Whether this kernel command line, which may be NULL, has arm64 mask interrupts by priority. */
+bool sample_filter_has_pseudo_nmi(const char *boot_options);

@@ -9,7 +9,6 @@
 static struct cpu_caches read_caches(const char *root, unsigned int cpu)
 {
 	struct cpu_caches caches = UNKNOWN_CACHES;
-	s64 last_level = 0;
 
 	for (int index = 0;; index++) {
 		__autofree char *path = xasprintf("%s/cpu%u/cache/index%d", root, cpu, index);
@@ -23,8 +22,8 @@ static struct cpu_caches read_caches(const char *root, unsigned int cpu)
 			continue;
 		if (level == 2)
 			caches.l2 = first_cpu;
-		if (level > last_level) {
-			last_level = level;
+		if (level > caches.nr_levels) {
+			caches.nr_levels = level;
 			caches.last_level = first_cpu;
 		}
 	}

@@ -9,6 +9,7 @@
 /* Each cache goes by the first CPU that uses it. Negative if it is unknown, or there is none. */
 struct cpu_caches {
 	s64 l2, last_level;
+	int nr_levels; /* 0 if it is unknown */
 };
 
 /* By CPU number. Starts as zeroes; vec_free() it. */

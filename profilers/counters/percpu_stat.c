@@ -4,6 +4,7 @@
 #include <kscope/machine.h>
 #include <kscope/monitor.h>
 
+/* Neighbours that have one name add up. */
 static const struct activity {
 	const char *name, *title;
 	const char *system, *tracepoint, *filter;
@@ -24,7 +25,10 @@ static const struct activity {
 	{ "net_gro", "gro", "net", "napi_gro_receive_entry" },
 	{ "page_allocations", "alloc", "kmem", "mm_page_alloc" },
 	{ "compactions", "compact", "compaction", "mm_compaction_migratepages" },
+	/* A task reclaims when the machine, its cgroup or its NUMA node is short of memory. */
 	{ "direct_reclaims", "reclaim", "vmscan", "mm_vmscan_direct_reclaim_begin" },
+	{ "direct_reclaims", "reclaim", "vmscan", "mm_vmscan_memcg_reclaim_begin" },
+	{ "direct_reclaims", "reclaim", "vmscan", "mm_vmscan_node_reclaim_begin" },
 	{ "page_migrations", "migrate", "migrate", "mm_migrate_pages" },
 	{ "page_cache_adds", "cache", "filemap", "mm_filemap_add_to_page_cache" },
 	{ "writebacks", "wb-pages", "writeback", "wbc_writepage" },
@@ -51,8 +55,7 @@ static int add_activity(struct prof_dev *dev, struct counters *counters,
 			const struct activity *activity, struct error *err)
 {
 	struct percpu_stat *state = dev->state;
-	struct counter counter = { state->nr_columns,
-				   .encoding = { PERF_TYPE_SOFTWARE, activity->software } };
+	struct counter counter = { .encoding = { PERF_TYPE_SOFTWARE, activity->software } };
 
 	if (activity->tracepoint) {
 		__autofree char *name = xasprintf("%s:%s", activity->system, activity->tracepoint);
@@ -68,8 +71,11 @@ static int add_activity(struct prof_dev *dev, struct counters *counters,
 		if (r < 0)
 			return r;
 	}
+	if (!state->nr_columns ||
+	    !streq(state->columns[state->nr_columns - 1]->name, activity->name))
+		state->columns[state->nr_columns++] = activity;
+	counter.column = state->nr_columns - 1;
 	counters_add(counters, counter);
-	state->columns[state->nr_columns++] = activity;
 	return 0;
 }
 

@@ -49,22 +49,34 @@ void hardware_count(struct prof_dev *dev, const struct pmu *pmu, unsigned int co
 		     (struct counter){ column, .encoding = *encoding, .cpus = pmu->cpus });
 }
 
+int hardware_count_named(struct prof_dev *dev, const struct pmu *pmu, unsigned int column,
+			 const char *name, struct error *err)
+{
+	struct encoding encoding;
+	int r = pmu_encode(pmu, name, &encoding, err);
+
+	if (r == 0)
+		hardware_count(dev, pmu, column, name, &encoding);
+	return r;
+}
+
+int hardware_prepare(struct prof_dev *dev, unsigned int nr_columns, pmu_vec *cores,
+		     struct error *err)
+{
+	int r = hardware_add_counters(dev, nr_columns, err) ?: counting_refuse_sampling(dev, err);
+
+	return r ?: hardware_find_cores(dev, cores, err);
+}
+
 int hardware_open(struct prof_dev *dev, const char *const *names, unsigned int nr_columns,
 		  struct error *err)
 {
 	__cleanup(pmus_free) pmu_vec cores = {};
-	int r = hardware_add_counters(dev, nr_columns, err) ?: counting_refuse_sampling(dev, err);
+	int r = hardware_prepare(dev, nr_columns, &cores, err);
 
-	r = r ?: hardware_find_cores(dev, &cores, err);
-	vec_for_each(pmu, &cores) {
-		for (unsigned int column = 0; r == 0 && column < nr_columns; column++) {
-			struct encoding encoding;
-
-			r = pmu_encode(pmu, names[column], &encoding, err);
-			if (r == 0)
-				hardware_count(dev, pmu, column, names[column], &encoding);
-		}
-	}
+	vec_for_each(pmu, &cores)
+		for (unsigned int column = 0; r == 0 && column < nr_columns; column++)
+			r = hardware_count_named(dev, pmu, column, names[column], err);
 	return r;
 }
 

@@ -26,6 +26,12 @@ int hardware_find_cores(struct prof_dev *dev, pmu_vec *cores, struct error *err)
 int hardware_add_counters(struct prof_dev *dev, unsigned int nr_columns, struct error *err);
 void hardware_count(struct prof_dev *dev, const struct pmu *pmu, unsigned int column,
 		    const char *name, const struct encoding *encoding);
+/* Like hardware_count(), for an event of pmu_encode(). */
+int hardware_count_named(struct prof_dev *dev, const struct pmu *pmu, unsigned int column,
+			 const char *name, struct error *err);
+/* Adds the counters, and finds the cores that they are to count on. */
+int hardware_prepare(struct prof_dev *dev, unsigned int nr_columns, pmu_vec *cores,
+		     struct error *err);
 /* Both of those, for each of @names in each kind of core. */
 int hardware_open(struct prof_dev *dev, const char *const *names, unsigned int nr_columns,
 		  struct error *err);

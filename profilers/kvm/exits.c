@@ -4,13 +4,6 @@
 #include <inttypes.h>
 #include <kscope/machine.h>
 
-enum { ISA_VMX = 1, ISA_SVM, ISA_ARM };
-enum { VMX_HLT = 12, SVM_HLT = 0x78, ARM_WFX = 1 };
-/* An arm64 exit that is no trap has no class; its exception code is kept above the classes. */
-enum { ARM_TRAP = 2, ARM_EXCEPTIONS = 0x100 };
-
-#define GUEST_KERNEL_START "0xffff000000000000"
-
 int kvm_add_event(struct prof_dev *dev, const char *name, const char *filter, struct event **event,
 		  struct error *err)
 {
@@ -24,29 +17,14 @@ int kvm_add_event(struct prof_dev *dev, const char *name, const char *filter, st
 	return r;
 }
 
-static char *x86_tag(void)
-{
-	/* VMX keeps flags above the low 16 bits. */
-	return xasprintf("(isa == %d ? exit_reason & 0xffff : exit_reason) | isa << 32 | "
-			 "(guest_rip >= " GUEST_KERNEL_START ") << %d | "
-			 "(isa == %d ? (exit_reason & 0xffff) == %d : exit_reason == %d) << 63",
-			 ISA_VMX, EXIT_KIND_BITS, ISA_VMX, VMX_HLT, SVM_HLT);
-}
-
-static char *arm_tag(void)
-{
-	return xasprintf("(ret == %d ? esr_ec : %d | ret & 0xff) | %d << 32 | "
-			 "(vcpu_pc >= " GUEST_KERNEL_START ") << %d | (esr_ec == %d) << 63",
-			 ARM_TRAP, ARM_EXCEPTIONS, ISA_ARM, EXIT_KIND_BITS, ARM_WFX);
-}
-
 static int add_start(struct prof_dev *dev, struct event *exit, struct error *err)
 {
 	__autofree char *on_cpu = latency_watch_all_cpus(dev), *tag = NULL;
 	__autoerror struct error ignored = {};
 	event_field_ref class;
 
-	tag = event_find_fields(exit, &ignored, "esr_ec", &class, NULL) ? x86_tag() : arm_tag();
+	tag = event_find_fields(exit, &ignored, "esr_ec", &class, NULL) ? exit_tag_x86() :
+									  exit_tag_arm();
 	return latency_add_rule(dev, exit, &(struct latency_rule){ { .start_if = on_cpu, tag } },
 				NULL, err);
 }
@@ -61,27 +39,13 @@ int exits_open(struct prof_dev *dev, const struct latency_class *class, const ch
 	return r ?: add_start(dev, events->exit, err);
 }
 
-static unsigned int isa_of(u64 kind)
-{
-	return kind >> 32 & 3;
-}
-
-bool exit_is_halt(u64 kind)
-{
-	static const u32 halts[] = {
-		[ISA_VMX] = VMX_HLT, [ISA_SVM] = SVM_HLT, [ISA_ARM] = ARM_WFX
-	};
-
-	return (u32)kind == halts[isa_of(kind)];
-}
-
 void exit_write_reason(struct prof_dev *dev, s64 tag, struct writer *out)
 {
 	static const char *const exceptions[] = { "IRQ", "EL1_SERROR", "TRAP", "ILLEGAL" };
-	const char *name = arch_exit_reason(isa_of(tag), (u32)tag);
+	const char *name = arch_exit_reason(exit_isa(tag), (u32)tag);
 	u32 exception = (u32)tag - ARM_EXCEPTIONS;
 
-	if (isa_of(tag) == ISA_ARM && exception < ARRAY_SIZE(exceptions))
+	if (exit_isa(tag) == ISA_ARM && exception < ARRAY_SIZE(exceptions))
 		name = exceptions[exception];
 	if (name)
 		writer_string(out, name);

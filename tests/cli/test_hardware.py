@@ -96,22 +96,80 @@ def test_llcstat_gives_the_share_of_hits(machine):
         "miss_cycles": None}
 
 
-@pytest.mark.parametrize("family, model, counts, latency", [
-    (0x17, 0x31, 0xFF0F0000, 0xFF0F0000), (0x19, 0x01, 0x0300C000, 0x0300C000),
-    (0x19, 0x11, 0x0300C000, 0x0303C000)])
-def test_llcstat_encodes_amds_l3_by_family(machine, family, model, counts, latency):
-    machine.processor("AuthenticAMD", family, model)
+def configs(result):
+    return [int(config, 16) for config in re.findall(r" is type .* config (\w+)", result.stderr)]
+
+
+ZEN1, ZEN3, ZEN4 = 0xFF0F0000 << 32, 0x0300C000 << 32, 0x0303C000 << 32
+
+
+@pytest.mark.parametrize("vendor, family, model, counts, latency", [
+    ("AuthenticAMD", 0x17, 0x31, ZEN1, [ZEN1 | 0x90, ZEN1 | 0x1F9A]),
+    ("HygonGenuine", 0x18, 0x01, ZEN1, [ZEN1 | 0x90, ZEN1 | 0x1F9A]),
+    ("AuthenticAMD", 0x19, 0x01, ZEN3, [ZEN3 | 0x90, ZEN3 | 0x1F9A]),
+    ("AuthenticAMD", 0x19, 0x21, ZEN3, [ZEN3 | 0x90, ZEN3 | 0x1F9A]),
+    ("AuthenticAMD", 0x19, 0x11, ZEN3, [ZEN4 | 0x3FAC, ZEN4 | 0x3FAD]),
+    ("AuthenticAMD", 0x19, 0x61, ZEN3, [ZEN4 | 0x3FAC, ZEN4 | 0x3FAD]),
+    ("AuthenticAMD", 0x1A, 0x02, ZEN3, [ZEN4 | 0x3FAC, ZEN4 | 0x3FAD])])
+def test_llcstat_encodes_amds_l3_by_generation(machine, vendor, family, model, counts, latency):
+    machine.processor(vendor, family, model)
     machine.unit("amd_l3", SOFTWARE, cpumask=CPUS[0], formats={
         "event": "config:0-7", "umask": "config:8-15", "slicemask": "config:48-51",
-        "threadmask": "config:56-63" if family == 0x17 else "config:56-57",
+        "threadmask": "config:56-63" if family < 0x19 else "config:56-57",
         "enallslices": "config:46", "enallcores": "config:47", "sliceid": "config:48-50"})
-    said = machine.run("llcstat", "-v", "--duration", "1ms").stderr
-    assert [int(config, 16) for config in re.findall(r"amd_l3 is .* config (\w+)", said)] == [
-        counts << 32 | 0xFF04, counts << 32 | 0x0104, latency << 32 | 0x90, latency << 32 | 0x1F9A]
+    assert configs(machine.run("llcstat", "-v", "--duration", "1ms")) == [
+        counts | 0xFF04, counts | 0x0104, *latency]
+
+
+@pytest.mark.parametrize("family, model, key, factor", [
+    (0x19, 0x01, "miss_cycles", 16), (0x19, 0x11, "miss_cycles", 10), (0x1A, 0x02, "miss_ns", 10)])
+def test_llcstat_scales_amds_latency(machine, family, model, key, factor):
+    machine.processor("AuthenticAMD", family, model)
+    # Every term lands outside config, so each of the four counters is cpu-clock.
+    machine.unit("amd_l3", SOFTWARE, cpumask=CPUS[0], formats={
+        term: "config2:0-7" for term in
+        ("event", "umask", "threadmask", "enallslices", "enallcores", "sliceid")})
+    row, = by_cpu(machine.json("llcstat", "-C", CPUS[0], "--duration", "200ms").clean()).values()
+    assert row[key] == pytest.approx(factor, rel=0.2)
+
+
+ALL_CPUS = ",".join(map(str, CPUS))
+L1 = {"l1d_cache": syscall("getpgid"), "l1d_cache_refill": syscall("getpgid")}
+
+
+@pytest.mark.parametrize("references, misses", [
+    ("ll_cache_rd", "ll_cache_miss_rd"), ("l3d_cache", "l3d_cache_refill")])
+def test_llcstat_on_arm_counts_the_outermost_cache(machine, references, misses):
+    machine.unit("armv8_pmuv3_0", TRACEPOINT, cpus=ALL_CPUS, events={
+        **L1, "l2d_cache": syscall("getpgid"), "l2d_cache_refill": syscall("getpgid"),
+        references: syscall("getppid"), misses: syscall("getsid")})
+    row = by_cpu(machine.json("llcstat", "--", *tour(80, 10, 3)))[CPUS[0]]
+    assert (row["references"], row["misses"]) == (80, 10)
+
+
+def test_llcstat_on_arm_refuses_to_pass_off_the_l1(machine):
+    machine.unit("armv8_pmuv3_0", TRACEPOINT, L1, cpus=ALL_CPUS)
+    result = machine.run("llcstat", "--", "true")
+    assert result.status == 1 and "no cache beyond the L1" in result.stderr
+
+
+def test_tlbstat_on_zen_counts_what_is_dispatched(machine):
+    machine.processor("AuthenticAMD", 0x19, 1)
+    machine.unit("cpu", SOFTWARE, formats={"event": "config:0-7", "umask": "config:8-15"})
+    assert configs(machine.run("tlbstat", "-v", "--", "true")) == [0x529, 0x629, 0x729, 0xF045]
+
+
+def test_tlbstat_on_arm_does_not_take_all_misses_for_those_of_loads(machine):
+    machine.unit("armv8_pmuv3_0", TRACEPOINT, cpus=ALL_CPUS, events={
+        "l1d_tlb": syscall("getppid"), "dtlb_walk": syscall("getsid"),
+        "l1d_tlb_refill": syscall("getpgid")})
+    row = by_cpu(machine.json("tlbstat", "--", *tour(80, 10, 30)).clean())[CPUS[0]]
+    assert {name: value for name, value in row.items() if value is not None} == {
+        "accesses": 80, "misses": 10, "hit_percent": 87.5, "run_percent": 100}
 
 
 def test_llcstat_says_when_amds_generic_events_are_another_cache(machine):
-    machine.processor("AuthenticAMD", 0x1A, 2)
+    machine.processor("AuthenticAMD", 0x1B, 2)
     machine.unit("amd_l3", SOFTWARE, cpumask=CPUS[0])
     machine.unit("cpu", SOFTWARE, {"cache-references": SWITCHES, "cache-misses": SWITCHES})
     result = machine.json("llcstat", "--duration", "1ms")

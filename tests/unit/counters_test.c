@@ -99,6 +99,27 @@ static void a_generic_event_names_its_kind_of_core_only_among_several(void **sta
 	assert_true(cpus_have(pmus.at[0].cpus, 16) && !cpus_have(pmus.at[1].cpus, 16));
 }
 
+static void arm_cores_never_get_an_extended_type(void **state)
+{
+	__cleanup(pmus_free) pmu_vec pmus = {};
+	__autoerror struct error err = {};
+	struct encoding encoding;
+
+	put("armv8_cortex_a53/type", "8\n");
+	put("armv8_cortex_a53/cpus", "0-3\n");
+	put("armv8_cortex_a72/type", "9\n");
+	put("armv8_cortex_a72/cpus", "4-5\n");
+	put("armv8_cortex_a72/format/event", "config:0-15\n");
+	put("armv8_cortex_a72/events/inst_retired", "event=0x0008\n");
+	assert_int_equal(pmus_add_cores(".", &pmus, &err), 0);
+	assert_int_equal(pmu_encode(&pmus.at[0], "instructions", &encoding, &err), 0);
+	assert_int_equal(encoding.type, PERF_TYPE_HARDWARE);
+	assert_int_equal(encoding.config, PERF_COUNT_HW_INSTRUCTIONS);
+	assert_int_equal(pmu_encode(&pmus.at[1], "instructions", &encoding, &err), 0);
+	assert_int_equal(encoding.type, 9);
+	assert_int_equal(encoding.config, 8);
+}
+
 static void a_count_is_scaled_by_its_share_of_the_time(void **state)
 {
 	struct count quarter = { 1000, 400, 100, true };
@@ -176,6 +197,7 @@ int main(void)
 		scratch_test(terms_land_in_the_bits_that_sysfs_gives),
 		scratch_test(any_split_field_holds_its_value),
 		scratch_test(a_generic_event_names_its_kind_of_core_only_among_several),
+		scratch_test(arm_cores_never_get_an_extended_type),
 		cmocka_unit_test(a_count_is_scaled_by_its_share_of_the_time),
 		cmocka_unit_test(a_memory_sample_is_read_past_its_other_parts),
 		cmocka_unit_test(a_data_source_is_put_in_words),
