@@ -57,15 +57,19 @@ static int record_open(struct prof_dev *dev, struct error *err)
 {
 	struct record *record = dev->state;
 	bool off_cpu = prof_dev_by_thread(dev) && !record->no_off_cpu;
-	int r = sampled_add_ticks(dev, off_cpu, err);
+	int r = sampled_add_ticks(dev, err);
 
 	if (r < 0)
 		return r;
 	record->ticks = dev->events.at[0];
 	thread_times_init(&record->times, dev->profile.period_ns, add_sample, dev);
 
-	/* On a whole machine, idle threads would drown the rest. A filter tests only running ones. */
-	record->sees_switches = off_cpu && !record->ticks->sampling.filter;
+	/*
+	 * On a whole machine, idle threads would drown the rest. A filter tests only running ones, and
+	 * cycles do not add up with time.
+	 */
+	record->sees_switches =
+		off_cpu && !record->ticks->sampling.filter && dev->profile.period_ns;
 	return record->sees_switches ? add_switches(dev, err) : 0;
 }
 
@@ -115,7 +119,7 @@ static void record_report(struct prof_dev *dev, struct report *report)
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "off_cpu", "OFF-CPU"));
 
 	report_text(report, dev->profile.event);
-	report_unsigned(report, sampling->frequency_hz);
+	report_unsigned(report, dev->options->sampling.frequency_hz);
 	report_text(report, sampling->exclude_kernel ? "user" :
 			    sampling->exclude_user   ? "kernel" :
 						       "user+kernel");

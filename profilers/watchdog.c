@@ -92,6 +92,7 @@ static int add_ticks(struct prof_dev *dev, struct error *err)
 	int r;
 
 	asked.frequency_hz = watchdog->frequency_hz;
+	asked.prefers_cycles = true;
 	r = sampling_init_ticks(&ticks, &asked, err);
 	if (r < 0)
 		return r;

@@ -6,22 +6,19 @@
 #include "base/clock.h"
 #include "stack/print.h"
 
-int sampled_add_ticks(struct prof_dev *dev, bool by_cpu_time, struct error *err)
+int sampled_add_ticks(struct prof_dev *dev, struct error *err)
 {
-	struct sampling_options options = dev->options->sampling;
 	struct sampling sampling;
-	int r;
+	int r = sampling_init_ticks(&sampling, &dev->options->sampling, err);
 
-	options.by_cpu_time = by_cpu_time;
-	r = sampling_init_ticks(&sampling, &options, err);
 	if (r < 0)
 		return r;
 	output_notice(dev->output, "sampling %s%s", sampling_tick_name(&sampling),
 		      sampling.exclude_kernel ? ", in user mode only" : "");
 	dev->profile = (struct profile_spec){
 		.event = sampling_tick_name(&sampling),
-		.unit = PROFILE_SAMPLED_NS,
-		.period_ns = NSEC_PER_SEC / options.frequency_hz,
+		.unit = sampling.frequency_hz ? PROFILE_SAMPLED_NS : PROFILE_EVENTS,
+		.period_ns = sampling.frequency_hz ? NSEC_PER_SEC / sampling.frequency_hz : 0,
 	};
 	return prof_dev_add_sampled(dev, "profile", &sampling, err);
 }

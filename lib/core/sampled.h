@@ -5,7 +5,7 @@
 #include "core/prof_dev.h"
 
 /* From `open`: adds an event that ticks as -F and the sample filters say, and describes the exports. */
-int sampled_add_ticks(struct prof_dev *dev, bool by_cpu_time, struct error *err);
+int sampled_add_ticks(struct prof_dev *dev, struct error *err);
 
 /* "symbol+0xOFFSET" of where the sample hit, or else its address. Its event has sampling.address or a user stack. */
 void sampled_write_ip(struct prof_dev *dev, const struct sample *sample, struct writer *out);

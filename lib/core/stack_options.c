@@ -8,6 +8,8 @@
 const struct option_spec tick_options[] = {
 	COMMON(INTEGER, sampling.frequency_hz, "freq", "HZ", "Samples a second on each busy CPU",
 	       .letter = 'F', .min = 1, .max = INT32_MAX),
+	COMMON(FLAG, sampling.cycles, "cycles",
+	       "Sample cycles instead of time, which sees into code that has interrupts off"),
 	COMMON(FLAG, sampling.exclude_host, "exclude-host", "Keep only samples in guests",
 	       .letter = 'G'),
 	COMMON(FLAG, sampling.exclude_guest, "exclude-guest", "Drop the samples in guests"),

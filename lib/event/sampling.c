@@ -10,6 +10,8 @@
 #include "event/ring.h"
 #include "event/side_band.h"
 
+#define USUAL_CPU_KHZ 3000000LL
+
 struct event *sampled_event_new(const char *name, const struct sampling *sampling,
 				struct machine *machine, event_vec *events)
 {
@@ -129,13 +131,30 @@ int sampling_set_modes(struct sampling *sampling, const struct sampling_options 
 	return 0;
 }
 
+/*
+ * Asked for a frequency, the kernel would shorten the period until even a thread that mostly sleeps,
+ * or an idle CPU, gave that many samples a second.
+ */
+static u64 cycles_per_tick(u64 frequency_hz)
+{
+	s64 khz = file_read_number("/sys/devices/system/cpu/cpu0/cpufreq", "cpuinfo_max_freq");
+
+	return (khz > 0 ? khz : USUAL_CPU_KHZ) * 1000 / frequency_hz;
+}
+
 static int choose_counter(struct sampling *sampling, bool cycles)
 {
-	sampling->type = PERF_TYPE_HARDWARE;
-	sampling->config = PERF_COUNT_HW_CPU_CYCLES;
-	sampling->exclude_idle = false;
-	if (cycles && sampling_try(sampling) == 0)
+	struct sampling by_cycles = *sampling;
+
+	by_cycles.type = PERF_TYPE_HARDWARE;
+	by_cycles.config = PERF_COUNT_HW_CPU_CYCLES;
+	by_cycles.period = cycles ? cycles_per_tick(sampling->frequency_hz) : 0;
+	by_cycles.frequency_hz = 0;
+	by_cycles.exclude_idle = false;
+	if (cycles && sampling_try(&by_cycles) == 0) {
+		*sampling = by_cycles;
 		return 0;
+	}
 	sampling->type = PERF_TYPE_SOFTWARE;
 	sampling->config = PERF_COUNT_SW_CPU_CLOCK;
 	sampling->exclude_idle = true;
@@ -145,8 +164,8 @@ static int choose_counter(struct sampling *sampling, bool cycles)
 int sampling_init_ticks(struct sampling *sampling, const struct sampling_options *options,
 			struct error *err)
 {
-	bool cycles = !options->by_cpu_time || options->exclude_host ||
-		      options->filter.irqs_disabled == 1;
+	bool cycles = options->cycles || options->prefers_cycles || options->exclude_host ||
+		      options->exclude_guest || options->filter.irqs_disabled >= 0;
 	int r;
 
 	*sampling = (struct sampling){ .frequency_hz = options->frequency_hz };
@@ -168,6 +187,10 @@ int sampling_init_ticks(struct sampling *sampling, const struct sampling_options
 	if (r < 0)
 		return event_open_error(
 			&(struct event){ .kind = EVENT_SAMPLED, .source = "cpu-clock" }, r, err);
+	if (sampling->type == PERF_TYPE_SOFTWARE && options->cycles)
+		return error_system(err, -EOPNOTSUPP,
+				    "--cycles needs a hardware cycle counter, and this machine has "
+				    "none; leave it out to sample time");
 	/* The kernel would take the option, and sample the host all the same. */
 	if (sampling->type == PERF_TYPE_SOFTWARE && sampling->exclude_host)
 		return error_system(

@@ -9,8 +9,8 @@
 struct sampling_options {
 	s64 frequency_hz;
 	bool exclude_user, exclude_kernel, exclude_host, exclude_guest;
-	/* Cycles are tuned to -F samples a second of wall time, however little of it a task runs. */
-	bool by_cpu_time;
+	bool cycles;	     /* fail without a cycle counter */
+	bool prefers_cycles; /* use it if there is one */
 	struct sample_filter_options filter;
 };
 
@@ -37,8 +37,9 @@ int sampling_set_modes(struct sampling *sampling, const struct sampling_options 
 		       struct error *err);
 
 /*
- * Ticks at options->frequency_hz while a CPU is busy: by its cycle counter if that can be sampled,
- * otherwise by cpu-clock; and in user mode only, if the kernel's is denied.
+ * Ticks at options->frequency_hz while a CPU is busy, by cpu-clock; and in user mode only, if the
+ * kernel's is denied. Options that only a cycle counter can serve get that, at a fixed period.
+ * Its ticks stand for no known time.
  */
 int sampling_init_ticks(struct sampling *sampling, const struct sampling_options *options,
 			struct error *err);

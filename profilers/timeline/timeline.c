@@ -93,7 +93,7 @@ static int timeline_open(struct prof_dev *dev, struct error *err)
 	int r = sources_add(dev, err) ?: check_options(dev, err);
 
 	if (r == 0 && (dev->options->callchain.all_events || dev->options->callchain.python))
-		r = sampled_add_ticks(dev, false, err);
+		r = sampled_add_ticks(dev, err);
 	if (r < 0)
 		return r;
 	timeline->uses = xcalloc((*vec_last(&dev->events))->index + 1, sizeof(*timeline->uses));
