@@ -25,7 +25,7 @@ struct {
 
 static bool is_member(__u32 tid)
 {
-	return members.bits[tid % FOLLOW_TID_LIMIT / 64] >> tid % 64 & 1;
+	return follow_is_member(&members, tid);
 }
 
 /*

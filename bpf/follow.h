@@ -13,6 +13,11 @@ struct follow_members {
 	__u32 launched; /* the thread that joins at its exec, or 0 */
 };
 
+static inline int follow_is_member(const struct follow_members *members, __u32 tid)
+{
+	return members->bits[tid % FOLLOW_TID_LIMIT / 64] >> tid % 64 & 1;
+}
+
 /* User space and the programs race to change a bit; whoever does adjusts the count. */
 static inline void follow_set_member(struct follow_members *members, __u32 tid, int member)
 {

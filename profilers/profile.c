@@ -32,7 +32,7 @@ static int profile_open(struct prof_dev *dev, struct error *err)
 	dev->keeps_no_stacks = true;
 	dev->picks_events = state->hidden;
 	hash_init(&state->windows, sizeof(int), sizeof(struct window));
-	return sampled_add_ticks(dev, false, err);
+	return sampled_add_ticks(dev, err);
 }
 
 static bool is_busy(struct prof_dev *dev, const struct sample *sample)

@@ -87,15 +87,12 @@ static int add_roots(struct bpf_follow *follow, struct error *err)
 	return 0;
 }
 
-int bpf_follow_start(struct bpf_follow *follow, struct error *err)
+static int take_in_threads(struct bpf_follow *follow, struct error *err)
 {
-	struct follow_bpf *skeleton = follow->skeleton;
-	struct follow_members *members = &skeleton->bss->members;
+	struct follow_members *members = &follow->skeleton->bss->members;
 	__autovec thread_vec threads = {};
-	int ret = attach(skeleton->progs.kscope_exit, &skeleton->links.kscope_exit, err);
+	int ret;
 
-	if (ret)
-		return ret;
 	if (follow->target->on_exec && !follow->target->loaded) {
 		members->launched = follow->target->pids.at[0];
 		return 0;
@@ -109,10 +106,28 @@ int bpf_follow_start(struct bpf_follow *follow, struct error *err)
 	vec_for_each(thread, &threads) {
 		follow_set_member(members, thread->tid, true);
 		/* The exit program may have come and gone before the bit was set. */
-		if (is_exiting(thread->tid))
+		if (follow->skeleton->links.kscope_exit && is_exiting(thread->tid))
 			follow_set_member(members, thread->tid, false);
 	}
 	return 0;
+}
+
+int bpf_follow_start(struct bpf_follow *follow, struct error *err)
+{
+	struct follow_bpf *skeleton = follow->skeleton;
+
+	return attach(skeleton->progs.kscope_exit, &skeleton->links.kscope_exit, err) ?:
+		       take_in_threads(follow, err);
+}
+
+int bpf_follow_open_lasting(const struct target *target, struct bpf_follow **result,
+			    struct error *err)
+{
+	if (!proc_in_initial_pid_namespace())
+		return error_system(err, -EOPNOTSUPP,
+				    "kscope is in a PID namespace, and BPF has the host's ids");
+	libbpf_set_print(NULL);
+	return bpf_follow_open(target, result, err) ?: take_in_threads(*result, err);
 }
 
 int bpf_follow_map(const struct bpf_follow *follow)

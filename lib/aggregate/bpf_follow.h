@@ -15,6 +15,9 @@ struct bpf_follow;
 int bpf_follow_open(const struct target *target, struct bpf_follow **result, struct error *err);
 /* Takes in the threads that are alive. */
 int bpf_follow_start(struct bpf_follow *follow, struct error *err);
+/* Both of those, for a set that a thread stays in until its id is reused. Free it even on failure. */
+int bpf_follow_open_lasting(const struct target *target, struct bpf_follow **result,
+			    struct error *err);
 void bpf_follow_free(struct bpf_follow *follow);
 
 /* An array map whose one value is a struct follow_members. */

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "aggregate/bpf_gate.h"
 #include "target/comms.h"
 #include "target/proc.h"
 
@@ -145,6 +146,7 @@ void capture_free(struct capture *capture)
 {
 	capture_drop_subjects(capture);
 	vec_free(&capture->evlists);
+	bpf_gate_free(capture->gate);
 	capture_close_rings(capture);
 	vec_for_each(channel, &capture->channels)
 		perf_cpu_map__put(channel->cpus);
@@ -257,12 +259,24 @@ static void check_hotplug(struct capture *capture)
 				   cpu->cpu);
 }
 
+static void check_gate(struct capture *capture)
+{
+	u64 misses = capture->gate ? bpf_gate_misses(capture->gate) : 0;
+
+	if (misses)
+		output_gap(capture->context->output,
+			   "%" PRIu64 " events fired inside a BPF program and were lost, "
+			   "though they may have been other tasks'",
+			   misses);
+}
+
 void capture_stop(struct capture *capture)
 {
 	vec_for_each(evlist, &capture->evlists)
 		evlist_disable(*evlist);
 	account_all(capture);
 	check_awaited(capture);
+	check_gate(capture);
 	check_hotplug(capture);
 	if (capture->lost_task_records && harm_of_lost_records(capture))
 		output_gap(capture->context->output,
@@ -368,7 +382,7 @@ void capture_describe(const struct capture *capture, int indent, struct writer *
 	};
 
 	vec_for_each(channel, &capture->channels) {
-		if (!channel->event)
+		if (!channel->event || channel->gate == GATE_SWITCHES)
 			continue;
 		writer_printf(out, "%*sevent: %s: %s%s%s%s%s%s\n", indent, "",
 			      channel->event->full_name,
@@ -376,7 +390,9 @@ void capture_describe(const struct capture *capture, int indent, struct writer *
 			      channel->attr.sample_type & PERF_SAMPLE_RAW ? " raw" : "",
 			      event_has_stack(channel->event) ? " stack" : "",
 			      channel->event->registers ? " registers" : "",
-			      channel->sifted ? ", sifted by thread" : "",
+			      channel->gate   ? ", sifted in the kernel" :
+			      channel->sifted ? ", sifted by thread" :
+						"",
 			      channel->user_filter ? ", filtered in user space" : "");
 	}
 	writer_printf(out, "%*sdescriptors: %zu, %s\n", indent, "", capture->channel_by_id.len,

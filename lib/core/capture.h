@@ -28,7 +28,8 @@ struct capture_request {
 	struct capture_hooks hooks;
 	/* Use counters, and no samples. Opening then fails with -EAGAIN where they would be inexact. */
 	bool counting;
-	bool mappings; /* track them, though no event here needs it */
+	bool shows_hits; /* it may print single hits, flags and all */
+	bool mappings;	 /* track them, though no event here needs it */
 };
 
 int capture_open(struct context *context, const struct capture_request *request,

@@ -4,16 +4,20 @@
  *
  * A task that is born while its creator's descriptors are being opened inherits some, all or none
  * of them, and nothing tells which. So an attach counts only if nothing was born during it.
- * Otherwise it is tried again and, in the end, given up for whole CPUs, which cannot race.
+ * Otherwise it is tried again and, in the end, given up for whole CPUs, which cannot race. That takes
+ * a gate in the kernel, so that other tasks do not pay for samples.
  */
 #include "core/capture_private.h"
 
+#include "aggregate/bpf_gate.h"
 #include "event/libperf.h"
 #include "target/comms.h"
 #include "target/proc.h"
 
-/* Threads times CPUs, from which on whole CPUs are cheaper to open. */
-#define FAN_OUT_MAX 1000
+/* Descriptors for threads. They cost other tasks nothing, but each takes time and memory to open. */
+#define FAN_OUT_MAX 16384
+/* Counters are read one by one at each report, and the BPF engine can take their place. */
+#define COUNTERS_FAN_OUT_MAX 2000
 #define ATTACH_TRIES 3
 #define SETTLE_POLLS 10
 #define SETTLE_POLL_US 500
@@ -41,6 +45,7 @@ static int prepare_channel(struct capture *capture, struct channel *channel, str
 	struct context *context = capture->context;
 	struct perf_event_attr *attr = &channel->attr;
 	struct event *event = channel->event;
+	int r;
 
 	channel->sifted = capture->coverage == COVER_SIFTED ||
 			  channel >= capture->channels.at + capture->nr_by_thread;
@@ -62,7 +67,10 @@ static int prepare_channel(struct capture *capture, struct channel *channel, str
 		attr->sample_regs_intr = event->registers;
 		callchain_select(event, attr);
 	}
-	return event_select(event, context->machine, attr, err);
+	r = event_select(event, context->machine, attr, err);
+	if (channel->gate)
+		bpf_gate_select(channel);
+	return r;
 }
 
 static bool has_uprobes(const struct capture *capture)
@@ -217,10 +225,15 @@ static int cover_threads(struct capture *capture, struct error *err)
 
 static bool fans_out_too_far(const struct capture *capture)
 {
+	size_t most = MIN(FAN_OUT_MAX, sysconf(_SC_OPEN_MAX) / 2), each = 0;
 	__autovec thread_vec threads = {};
 
+	for (size_t i = 0; i < capture->nr_by_thread; i++)
+		each += perf_cpu_map__nr(capture->channels.at[i].cpus);
 	target_list_threads(&capture->context->target, &threads);
-	return threads.len > 1 && threads.len * capture->nr_rings >= FAN_OUT_MAX;
+	if (capture->request.counting)
+		most = MIN(most, COUNTERS_FAN_OUT_MAX);
+	return threads.len > 1 && threads.len * each > most;
 }
 
 /* What such a counter gains on a whole CPU cannot be sifted by thread. */
@@ -246,6 +259,9 @@ static int cover_tasks(struct capture *capture, struct error *err)
 			r = cover_threads(capture, err);
 		}
 	}
+	/* Other devices may hold descriptors too. */
+	if (r == -EMFILE && capture->members.by_tid.len > 1)
+		r = -EAGAIN;
 	if (r != -EAGAIN || (capture->request.counting && !reads_counters(capture)))
 		return r;
 
@@ -254,11 +270,15 @@ static int cover_tasks(struct capture *capture, struct error *err)
 		__autofree char *reason = xstrdup(err->text);
 
 		start_over(capture);
-		r = cover_by_sifting(capture, err);
-		if (r == 0)
+		r = capture_open_gate(capture, true, err) ?: cover_by_sifting(capture, err);
+		if (r == 0) {
 			output_notice(output, "%s, so whole CPUs are watched", reason);
-		if (r != -EACCES && r != -EPERM)
-			return r;
+			return 0;
+		}
+		output_notice(output, "%s, but whole CPUs cannot be watched: %s", reason,
+			      err->text);
+		capture_drop_subjects(capture);
+		capture_close_gate(capture);
 	}
 	start_over(capture);
 	r = cover_threads(capture, err);
@@ -266,6 +286,21 @@ static int cover_tasks(struct capture *capture, struct error *err)
 		return r;
 	output_gap(output, "tasks were born during the attach, and may be missed; use --pause");
 	return 0;
+}
+
+/* The events that leave the threads have no other way, so they do without a gate if they must. */
+static int cover_the_rest(struct capture *capture, struct error *err)
+{
+	int r = 0;
+
+	if (capture->coverage != COVER_SIFTED && capture_open_gate(capture, false, err) < 0)
+		output_notice(capture->context->output,
+			      "other tasks' wake-ups are dropped in user space: %s", err->text);
+	for (size_t i = capture->nr_by_thread; r == 0 && i < capture->channels.len; i++)
+		r = prepare_channel(capture, &capture->channels.at[i], err);
+	return r     ?:
+		       capture_add_subject(capture, &(struct subject){}, capture->nr_by_thread,
+					   capture->channels.len, err);
 }
 
 int capture_attach(struct capture *capture, struct error *err)
@@ -289,8 +324,7 @@ int capture_attach(struct capture *capture, struct error *err)
 			   (*event)->full_name);
 	}
 	r = context_hold_target(capture->context, err) ?: cover_tasks(capture, err);
-	if (r < 0 || capture->nr_by_thread == capture->channels.len)
-		return r;
-	return capture_add_subject(capture, &(struct subject){}, capture->nr_by_thread,
-				   capture->channels.len, err);
+	if (r == 0 && capture->nr_by_thread < capture->channels.len)
+		r = cover_the_rest(capture, err);
+	return r ?: capture_start_gate(capture, err);
 }

@@ -35,6 +35,7 @@ struct capture {
 	size_t nr_by_thread;
 	VEC(struct evlist *) evlists;
 	struct hash channel_by_id;
+	struct bpf_gate *gate;
 	u64 cached_id;
 	struct channel *cached_channel;
 
@@ -67,6 +68,13 @@ u64 capture_count_losses(struct capture *capture, int cpu);
 
 /* capture_attach.c: chooses the coverage, and opens the descriptors. */
 int capture_attach(struct capture *capture, struct error *err);
+
+/* capture_gate.c */
+/* For @all channels, or for those that leave the threads. No descriptor of theirs may be open. */
+int capture_open_gate(struct capture *capture, bool all, struct error *err);
+/* Once they are open. */
+int capture_start_gate(struct capture *capture, struct error *err);
+void capture_close_gate(struct capture *capture);
 
 /* capture_rings.c */
 int capture_open_rings(struct capture *capture, struct error *err);

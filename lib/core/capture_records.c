@@ -5,6 +5,7 @@
 #include <event-parse.h>
 #include <inttypes.h>
 
+#include "aggregate/bpf_gate.h"
 #include "stack/script.h"
 #include "target/comms.h"
 
@@ -57,6 +58,8 @@ static void take_sample(struct capture_ring *ring, const struct sample_record *r
 	}
 	sample.event = channel->event;
 	record_decode(record, &channel->attr, &sample, &chain);
+	if (unlikely(channel->gate > GATE_REFUSE))
+		bpf_gate_unwrap(capture->gate, channel, &sample, &chain);
 	/* perf no longer knows the id of a task that was reaped but has yet to leave its CPU. */
 	if (unlikely(sample.tid < 0) && sample.record && capture->initial_namespace)
 		sample.tid = sample_pid_field(&sample, COMMON_PID_OFFSET);

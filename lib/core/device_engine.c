@@ -76,6 +76,8 @@ static int open_capture(struct device *device, bool counting, struct error *err)
 		.options = device->dev.options,
 		.hooks = device_capture_hooks(device),
 		.counting = counting,
+		.shows_hits =
+			why_samples(device) || pairing_keeps_samples(&device->dev.plan->pairing),
 	};
 	int r = capture_open(device->context, &request, &device->capture, err);
 

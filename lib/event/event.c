@@ -58,6 +58,8 @@ int event_compile(struct event *event, const char *text, struct expr **expr, str
 		event->registers = registers_mask();
 	if (!ret && expr_reads(*expr, EXPR_COMPAT))
 		event->wants_abi = true;
+	if (!ret && event_text_reads_flags(text))
+		event->reads_flags = true;
 	return ret;
 }
 

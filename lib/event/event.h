@@ -115,10 +115,13 @@ struct event {
 	struct stack_request stack;
 	/* For wake-ups and the like, the pid field of the thread that a hit is about; else NULL. */
 	const struct tep_format_field *about;
+	/* With all_tasks, if hits are of use only for what are or were the target's threads: like `about`. */
+	const struct tep_format_field *next_task;
 	bool at_exit;	  /* it may fire after the exiting thread has lost its own perf events */
 	bool only_about;  /* a hit belongs to that thread alone, not to the one that it fires in */
 	bool all_tasks;	  /* even with a task target, take every hit on its CPUs */
 	bool wants_abi;	  /* its expressions read EXPR_COMPAT */
+	bool reads_flags; /* common_flags or common_preempt_count is read, or stored */
 	bool reads_count; /* each sample has the value of its own counter */
 	bool weighted;	  /* a perf counter adds up a delay instead of the hits */
 	bool pushed;	  /* its hits are sent to another kscope */
@@ -171,6 +174,11 @@ int event_require_kernel_filter(struct event *event, int fd, struct error *err);
 static inline bool event_only_counts(const struct event *event)
 {
 	return event->sampling.counters && !event->sampling.period;
+}
+
+static inline bool event_text_reads_flags(const char *text)
+{
+	return strstr(text, "common_flags") || strstr(text, "common_preempt_count");
 }
 
 static inline bool event_has_stack(const struct event *event)

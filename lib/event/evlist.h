@@ -8,11 +8,22 @@
 struct counter_set;
 struct perf_evlist;
 
+/* How the kernel keeps other tasks' hits from a channel on whole CPUs. See aggregate/bpf_gate.h. */
+enum gate_way {
+	GATE_NONE,
+	GATE_REFUSE, /* the others are relayed */
+	GATE_TRACEPOINT,
+	GATE_SCHEDULER, /* a wake-up or sched_switch, from the raw tracepoint */
+	GATE_SWITCH_STACKS,
+	GATE_SWITCHES, /* a channel of its own, in place of the records of sampling.switches */
+};
+
 /* One event as a device opens it. All its subjects share this. */
 struct channel {
 	struct event *event; /* NULL for the one that carries fork, exit and comm records */
 	struct perf_event_attr attr;
 	struct perf_cpu_map *cpus;
+	enum gate_way gate;
 	bool sifted;	  /* it takes the hits of other tasks too, which have to be dropped */
 	bool user_filter; /* event->filter has to run on each sample */
 };

@@ -124,8 +124,10 @@ int latency_open_detail(struct prof_dev *dev, const char *key, struct error *err
 	r = spec->same & SAME_KEY ? find_keys(dev, key, err) : 0;
 	/* What keeps a task off its CPU is other tasks. */
 	if (spec->same & SAME_CPU && prof_dev_by_thread(dev))
-		vec_for_each(event, &dev->events)
+		vec_for_each(event, &dev->events) {
 			(*event)->all_tasks |= may_take_all_tasks(dev, *event);
+			(*event)->next_task = NULL;
+		}
 	state->detail = detail_new(&state->config);
 	dev->plan->needs_samples = "--detail keeps the events in between";
 	return r;

@@ -255,7 +255,10 @@ static int add_switches(struct prof_dev *dev, struct error *err)
 	/* A thread's last run ends after it has left the target. */
 	event->all_tasks = dev->plan->pairing.marks_outlive_exit = true;
 	event->stack = (struct stack_request){};
-	return add_switch_out(dev, event, !state->stacks, err) ?: add_rule(dev, event, in, err);
+	r = event_find_fields(event, err, "next_pid", &event->next_task, NULL);
+	return r						       ?:
+		       add_switch_out(dev, event, !state->stacks, err) ?:
+		       add_rule(dev, event, in, err);
 }
 
 static int add_event(struct prof_dev *dev, const char *name, struct latency_rule text,

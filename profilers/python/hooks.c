@@ -97,6 +97,8 @@ int python_open(struct prof_dev *dev, struct error *err)
 	((struct python *)dev->state)->host = host;
 	host->dev = dev;
 	host->exporting = prof_dev_exporting(dev);
+	vec_for_each(event, &dev->events)
+		(*event)->reads_flags = true;
 	for (size_t i = 0; r == 0 && i < dev->events.len; i++)
 		r = event_want_registers(dev->events.at[i], err);
 	if (r == 0)

@@ -22,7 +22,8 @@ long syscall(long number, long a, long b, long c, long d, long e, long f)
     long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
     struct perf_event_attr attr;
 
-    if (number == SYS_perf_event_open && ((struct perf_event_attr *)a)->type == PERF_TYPE_HARDWARE) {
+    if (number == SYS_perf_event_open &&
+        ((struct perf_event_attr *)a)->type == PERF_TYPE_HARDWARE) {
         attr = *(struct perf_event_attr *)a;
         fprintf(stderr, "cycles by %s\n", attr.freq ? "frequency" : "period");
         attr.type = PERF_TYPE_SOFTWARE;
@@ -66,7 +67,7 @@ def test_cycles_have_a_fixed_period_and_are_exported_as_counts(option, with_cycl
     assert row["key"] == {"counter": "cpu-cycles"}
     assert row["values"]["on_cpu"] > 0 and row["values"]["off_cpu"] == 0
     profile = gzip.decompress((tmp_path / "p.pb.gz").read_bytes())
-    assert b"cpu-cycles" in profile and b"nanoseconds" not in profile
+    assert b"cpu-cycles" in profile and b"2\x03cpu" not in profile  # the string of a time
 
 
 @pytest.mark.skipif(os.path.exists("/sys/bus/event_source/devices/cpu"), reason="it has a PMU")

@@ -2,6 +2,7 @@
 """Each thread of a target is counted exactly once, and is none the worse for it."""
 
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -89,7 +90,9 @@ def test_counters_give_way_to_an_exact_engine_when_threads_keep_being_born():
 
 def test_many_threads_are_sifted_from_whole_cpus():
     with gated("family", 10, 1100) as target, gated("family", 10, 1) as bystander, \
-            watch("ring", "-v", "-p", target.pid) as tool:
+            running("top", "--format", "json", "--engine", "ring", "-e", EVENT, "-v", "-p",
+                    target.pid, preexec_fn=lambda: resource.setrlimit(
+                        resource.RLIMIT_NOFILE, (1024, 1024))) as tool:
         release(bystander)
         made = release(target)
         result = finish(tool)
