@@ -186,6 +186,7 @@ def test_cpu_util_has_a_row_for_each_thread_with_its_children(machine):
     assert row["values"]["cycles"] in (520, 521)  # the shell may ask for its parent too
 
 
+@pytest.mark.alone
 @x86
 @pytest.mark.skipif(not (MSR / "events/tsc").exists(), reason="there is no msr/tsc to stand in")
 def test_a_cpu_whose_reference_cycles_never_stop_is_fully_busy(machine):

@@ -33,6 +33,7 @@ def symbols(event):
     return [frame["symbol"] for frame in event.get("stack", [])]
 
 
+@pytest.mark.alone
 def test_record_sees_cpu_time_in_whole_stacks(tmp_path):
     result = kscope_json("record", "--export", tmp_path / "p.folded", "--", KNOWN, "burn", 600, 40)
     stacks = folded(tmp_path / "p.folded")
@@ -90,6 +91,7 @@ def test_an_attached_thread_that_never_wakes_is_off_cpu_throughout(tmp_path):
     assert 3 * 295 <= stacks["gated", "[stack not seen]", "[off-cpu]"] <= 3 * 600
 
 
+@pytest.mark.alone
 def test_record_attaches_to_a_running_program(tmp_path):
     with started(KNOWN, "burn", 100_000, 40) as target:
         with running("record", "-p", target.pid, "--export", tmp_path / "p.folded") as tool:
@@ -168,6 +170,7 @@ def test_an_ordinary_user_gets_user_stacks():
     assert stacks["known", "[stack not seen]", "[off-cpu]"] >= 95
 
 
+@pytest.mark.alone
 def test_profile_samples_at_the_rate_asked_for():
     result = kscope_json("profile", "-F", 500, "--", KNOWN, "burn", 600, 1).clean()
     events = result.objects("event")

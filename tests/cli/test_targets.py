@@ -149,6 +149,7 @@ def test_several_processes_and_a_repeated_pid(engine):
         assert total(finish(tool).clean()) == made == 550
 
 
+@pytest.mark.alone
 @engines
 @pytest.mark.parametrize("how", [[], ["--ptrace"]])
 @pytest.mark.parametrize("workload, threads", [(["pingpong", 2000], 2), (["sleeps", 200, 500], 1)])
@@ -169,6 +170,7 @@ def test_a_wakeup_of_the_target_counts_once_whoever_causes_it(engine, how, workl
         assert 0 <= reference[tid] - mine[tid] <= 5
 
 
+@pytest.mark.alone
 @engines
 def test_cpus_narrow_a_whole_machine_run(engine):
     first, last = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))

@@ -45,6 +45,7 @@ def share(stacks, condition):
     return sum(map(condition, stacks)) / len(stacks)
 
 
+@pytest.mark.alone
 def test_a_burn_has_all_its_frames_and_its_known_split():
     stacks, result = profile("-F", 1999, "--", KNOWN, "burn", 1000, 40)
     result.clean()
@@ -54,6 +55,7 @@ def test_a_burn_has_all_its_frames_and_its_known_split():
     assert result.summary["cut_stacks"] <= len(stacks) / 100
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("method", ["fp", "dwarf"])
 def test_frame_pointers_serve_where_there_is_no_cfi(method):
     with_frame_pointers = WORKLOADS / "frames-no-cfi"
