@@ -42,25 +42,38 @@ static bool has_debug_data(Elf *elf)
 
 	return elf_section_of_type(elf, SHT_SYMTAB, &header) ||
 	       elf_section_named(elf, ".debug_info", &header) ||
+	       elf_section_named(elf, ".zdebug_info", &header) ||
 	       elf_section_named(elf, ".debug_str", &header);
 }
 
-static struct elf_file *open_if_wanted(const struct wanted *wanted, int fd)
+static bool is_wanted(struct elf_file *file, void *arg)
+{
+	const struct wanted *wanted = arg;
+
+	return build_id_equal(&file->build_id, wanted->id) && has_debug_data(file->elf) &&
+	       (wanted->id->len || checksum_of(file->fd) == wanted->checksum);
+}
+
+static struct elf_file *open_if(int fd, debug_file_test *test, void *arg)
 {
 	__cleanup(elf_file_freep) struct elf_file *file = elf_file_open(fd);
 
-	if (!file || !build_id_equal(&file->build_id, wanted->id) || !has_debug_data(file->elf))
-		return NULL;
-	return wanted->id->len || checksum_of(fd) == wanted->checksum ? TAKE(file) : NULL;
+	return file && test(file, arg) ? TAKE(file) : NULL;
 }
 
-static struct elf_file *search_root(const struct wanted *wanted, int root)
+struct elf_file *debug_file_search(const struct roots *roots, const string_vec *paths,
+				   debug_file_test *test, void *arg)
 {
 	struct elf_file *file;
 
-	vec_for_each(path, &wanted->paths)
-		if ((file = open_if_wanted(wanted, open_regular(root, *path))))
-			return file;
+	/* kscope's own root, and then the newest first. */
+	for (size_t i = 0; i <= roots->others.len; i++) {
+		int root = i ? roots->others.at[roots->others.len - i].fd : AT_FDCWD;
+
+		vec_for_each(path, paths)
+			if ((file = open_if(open_regular(root, *path), test, arg)))
+				return file;
+	}
 	return NULL;
 }
 
@@ -99,13 +112,10 @@ static int download(const struct build_id *id)
 	return fd;
 }
 
-static struct elf_file *search(const struct wanted *wanted, const struct roots *roots)
+static struct elf_file *search(struct wanted *wanted, const struct roots *roots)
 {
-	struct elf_file *file = search_root(wanted, AT_FDCWD);
-
-	for (size_t i = roots->others.len; !file && i--;)
-		file = search_root(wanted, roots->others.at[i].fd);
-	return file ?: open_if_wanted(wanted, download(wanted->id));
+	return debug_file_search(roots, &wanted->paths, is_wanted, wanted) ?:
+		       open_if(download(wanted->id), is_wanted, wanted);
 }
 
 static void add_build_id_path(struct wanted *wanted)
@@ -119,12 +129,14 @@ static void add_build_id_path(struct wanted *wanted)
 			 xasprintf(DEBUG_DIRECTORY "/.build-id/%s.debug", writer_text(&hex)));
 }
 
-/* The length of @path up to and with its last slash. */
-static int directory_len(const char *path)
+/* Where distributions put a debug file that nothing links to. */
+static void add_customary_paths(struct wanted *wanted, const char *path)
 {
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 - path : 0;
+	vec_push(&wanted->paths, xasprintf(DEBUG_DIRECTORY "%s.debug", path));
+	vec_push(&wanted->paths, xasprintf(DEBUG_DIRECTORY "%s", path));
+	/* /lib has since become a link to /usr/lib. */
+	if (skip_prefix(path, "/usr/lib"))
+		add_customary_paths(wanted, path + strlen("/usr"));
 }
 
 struct elf_file *debug_file_find(const struct roots *roots, const struct build_id *id, Elf *elf,
@@ -140,20 +152,21 @@ struct elf_file *debug_file_find(const struct roots *roots, const struct build_i
 		vec_push(&wanted.paths, xasprintf("%.*s.debug/%s", len, path, link));
 		vec_push(&wanted.paths, xasprintf(DEBUG_DIRECTORY "%.*s%s", len, path, link));
 	}
+	if (path[0] == '/' && (link || id->len)) {
+		add_customary_paths(&wanted, path);
+		vec_push(&wanted.paths, xasprintf("%.*s.debug/%s", len, path, path + len));
+		vec_push(&wanted.paths, xasprintf("%s.debug", path));
+	}
 	return search(&wanted, roots);
 }
 
 struct elf_file *debug_file_find_shared(const struct roots *roots, const struct build_id *id,
-					const struct elf_file *user, const char *name)
+					const char *path)
 {
 	__cleanup(wanted_free) struct wanted wanted = { id };
-	__autofree char *link = xasprintf("/proc/self/fd/%d", user->fd);
-	char path[PATH_MAX] = "";
 
-	if (name[0] != '/' && readlink(link, path, sizeof(path) - 1) < 0)
-		return NULL;
 	add_build_id_path(&wanted);
-	vec_push(&wanted.paths, xasprintf("%.*s%s", directory_len(path), path, name));
+	vec_push(&wanted.paths, xstrdup(path));
 	return search(&wanted, roots);
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Gives user frames their names when they are first asked for, and says which it could not. */
+#include "base/file.h"
 #include "stack/frames.h"
 #include "stack/kallsyms.h"
 #include "stack/module_names.h"
@@ -35,9 +36,11 @@ static void add_inlined(struct frames *frames, struct frame_entry *entry)
 {
 	__cleanup(source_vec_free) source_vec chain = {};
 	struct frame *frame = &entry->frame;
+	const char *lack =
+		module_find_sources(frame->mapping.module, frame->module_address, &chain);
 
-	if (!module_find_sources(frame->mapping.module, frame->module_address, &chain))
-		group_of(frames, frame->module)->lacks_sources = frame->module->kind == MODULE_FILE;
+	if (lack)
+		group_of(frames, frame->module)->sources_lack = lack;
 	if (!chain.len)
 		return;
 	set_source(frames, frame, chain.at);
@@ -91,7 +94,8 @@ static void name(struct frames *frames, struct frame_entry *entry, u64 now)
 	entry->named_at = now;
 	if (!frame->symbol) {
 		group->nr_unnamed++;
-		group->lack = module_lack(frame->mapping.module);
+		group->lack =
+			module_lack(frame->mapping.module, frame->module_address) ?: group->lack;
 	}
 }
 
@@ -144,7 +148,16 @@ static const char *lack_of(const struct frame_group *group)
 		if (entry->named_at && !entry->frame.symbol &&
 		    module_find_symbol(module, entry->frame.module_address, &symbol))
 			return "written after some frames had been printed; a report or an export at the end has their names";
-	return module_lack(module);
+	return module_lack(module, 0);
+}
+
+static const char *kallsyms_remedy(void)
+{
+	if (file_read_number("/proc/sys/kernel", "kptr_restrict") >= 2)
+		return geteuid() ? "run as root" : "sysctl kernel.kptr_restrict=1";
+	return geteuid() ?
+		       "run as root, or sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1" :
+		       "give kscope CAP_SYSLOG";
 }
 
 void frames_shortcomings(const struct frames *frames, string_vec *lines)
@@ -168,17 +181,13 @@ void frames_shortcomings(const struct frames *frames, string_vec *lines)
 			vec_push(&found, xasprintf("%s: %s", path, stall));
 		else if (group->nr_unnamed && group->lack)
 			vec_push(&found, xasprintf("%s: %s", path, lack_of(group)));
-		else if (group->lacks_sources)
-			vec_push(
-				&found,
-				xasprintf(
-					"%s: no source lines; build it with -g, or install its debug package",
-					path));
+		else if (group->sources_lack)
+			vec_push(&found, xasprintf("%s: %s", path, group->sources_lack));
 	}
 	if (frames->kernel_unnamed && kallsyms_hidden(frames->modules->kallsyms))
-		vec_push(
-			&found,
-			xstrdup("[kernel.kallsyms]: /proc/kallsyms hides its addresses; run as root, or sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1"));
+		vec_push(&found,
+			 xasprintf("[kernel.kallsyms]: /proc/kallsyms hides its addresses; %s",
+				   kallsyms_remedy()));
 
 	/* Several files may have had one path. */
 	vec_sort(&found, compare_lines);

@@ -24,8 +24,9 @@ struct frame_entry {
 struct frame_group {
 	struct frame_entry *first;
 	size_t nr_unnamed;
-	const char *lack; /* module_lack() */
-	bool lacks_sources, has_doubts;
+	const char *lack;	  /* module_lack() */
+	const char *sources_lack; /* module_find_sources() */
+	bool has_doubts;
 };
 
 struct frames {

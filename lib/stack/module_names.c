@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "stack/module_names.h"
 
+#include <sys/resource.h>
+
 #include "stack/debug_file.h"
 #include "stack/elf_symbols.h"
 #include "stack/jit_map.h"
@@ -50,10 +52,47 @@ void module_read_early(struct module *module)
 		own_symbols(module);
 }
 
+static struct sources *sources_of(struct module *module)
+{
+	const struct roots *roots = &module->owner->roots;
+
+	if (module->sources_sought)
+		return module->sources;
+	module->sources_sought = true;
+	if (module_elf(module))
+		module->sources = sources_new(module->file, module->path, roots);
+	if (!module->sources && module_debug_elf(module))
+		module->sources = sources_new(module->debug, module->path, roots);
+	return module->sources;
+}
+
+/* Among the stubs, or in the code that they share. No source names that. */
+static bool plt_holds(Elf *elf, u64 address)
+{
+	GElf_Shdr header;
+
+	return elf_section_named(elf, ".plt", &header) && address - header.sh_addr < header.sh_size;
+}
+
+/* Where the file's own symbols with a size do not reach. DWARF costs the most to read. */
+static bool find_elsewhere(struct module *module, u64 address, struct symbol *symbol)
+{
+	struct elf_symbols *symbols = all_symbols(module);
+	bool found, is_last_word = elf_symbols_have_locals(symbols);
+
+	if (elf_symbols_find(symbols, address, symbol))
+		return true;
+	found = elf_symbols_find_unsized(symbols, module_elf(module), address, symbol);
+	if ((found && is_last_word) || plt_holds(module_elf(module), address))
+		return found;
+	return (sources_of(module) && sources_find_symbol(module->sources, address, symbol)) ||
+	       found;
+}
+
 static bool find_function(struct module *module, u64 address, struct symbol *symbol)
 {
 	return elf_symbols_find(own_symbols(module), address, symbol) ||
-	       elf_symbols_find(all_symbols(module), address, symbol);
+	       find_elsewhere(module, address, symbol);
 }
 
 static bool name_stub(struct module *module, const struct plt_entry *stub, struct symbol *symbol)
@@ -75,7 +114,7 @@ static bool find_in_file(struct module *module, u64 address, struct symbol *symb
 		return true;
 	if (plt_find(module_elf(module), address, &entry))
 		return name_stub(module, &entry, symbol);
-	return elf_symbols_find(all_symbols(module), address, symbol);
+	return find_elsewhere(module, address, symbol);
 }
 
 bool module_find_symbol(struct module *module, u64 address, struct symbol *symbol)
@@ -92,52 +131,83 @@ bool module_find_name(struct module *module, const char *name, u64 *address)
 	       elf_symbols_find_name(all_symbols(module), name, address);
 }
 
-bool module_find_sources(struct module *module, u64 address, source_vec *chain)
-{
-	const struct roots *roots = &module->owner->roots;
-
-	if (!module->sources_sought) {
-		module->sources_sought = true;
-		if (module_elf(module))
-			module->sources = sources_new(module->file, roots);
-		if (!module->sources && module_debug_elf(module))
-			module->sources = sources_new(module->debug, roots);
-	}
-	if (module->sources)
-		sources_find(module->sources, address, chain);
-	return module->sources;
-}
-
 u64 module_refresh(struct module *module)
 {
 	return jit_map_refresh(module->jit_map) +
 	       (module->forked_from ? module_refresh(module->forked_from) : 0);
 }
 
-const char *module_lack(struct module *module)
+static bool descriptors_are_the_limit(void)
+{
+	struct rlimit limit = {};
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_cur / 4 < MAX_OPEN_MODULES;
+}
+
+/* Why the file cannot be read, or NULL. */
+static const char *file_lack(struct module *module)
+{
+	if (module->open_error == -EMFILE)
+		return descriptors_are_the_limit() ?
+			       "more files were mapped than kscope may hold open; raise ulimit -n, or narrow the target" :
+			       "more files were mapped than kscope holds open; narrow the target";
+	if (module->open_error == -EACCES)
+		return geteuid() ?
+			       "permission denied; run as root" :
+			       "permission denied even to root, as FUSE and NFS may do; run as its owner, or install its debug file";
+	if (!module->file)
+		return "deleted, replaced or out of reach before it could be opened; keep it in place, or install its debug file";
+	if (elf_file_changed(module->file))
+		return "overwritten during the run; replace it by rename or install(1), not in place";
+	return NULL;
+}
+
+static const char *stripped_lack(const struct module *module)
+{
+	GElf_Shdr header;
+
+	if (!module->build_id.len)
+		return elf_section_named(module->file->elf, ".gnu_debuglink", &header) ?
+			       "stripped; put the debug file of this very build beside it" :
+			       "stripped, with no build id to find a debug file by; run a build that is not stripped";
+	if (getenv("DEBUGINFOD_URLS") && *getenv("DEBUGINFOD_URLS"))
+		return "stripped; install its debug package, which debuginfod did not supply";
+	return "stripped; install its debug package, or set DEBUGINFOD_URLS to a server that has it";
+}
+
+const char *module_lack(struct module *module, u64 address)
 {
 	GElf_Shdr header;
 
 	if (module->kind == MODULE_JIT)
 		return module->forked_from && !jit_map_bytes(module->jit_map) ?
-			       module_lack(module->forked_from) :
+			       module_lack(module->forked_from, address) :
 			       jit_map_lack(module->jit_map);
 	if (module_stall(module))
 		return module_stall(module);
-	if (module->has_all_symbols || module->kind == MODULE_VDSO)
+	if (module->kind == MODULE_VDSO || plt_holds(module_elf(module), address))
 		return NULL;
-	if (module->open_error == -EMFILE)
-		return "more files were mapped than kscope may hold open; raise ulimit -n, or narrow the target";
-	if (module->open_error == -EACCES)
-		return "permission denied; run as root";
-	if (!module->file)
-		return "deleted, replaced or out of reach before it could be opened; keep it in place, or install its debug file";
-	if (elf_file_changed(module->file))
-		return "overwritten during the run; replace it by rename or install(1), not in place";
+	if (module->has_all_symbols)
+		return !module->symbols || elf_symbols_have_locals(module->symbols) ?
+			       NULL :
+			       "its local symbols were discarded; link and strip it without -x";
+	if (file_lack(module))
+		return file_lack(module);
 	if (!elf_section_of_type(module->file->elf, SHT_STRTAB, &header) ||
 	    elf_section_of_type(module->file->elf, SHT_SYMTAB, &header))
 		return "no usable symbol table; the file is damaged, packed or not ELF";
-	return "stripped; install its debug package, or set DEBUGINFOD_URLS to a server that has it";
+	return stripped_lack(module);
+}
+
+const char *module_find_sources(struct module *module, u64 address, source_vec *chain)
+{
+	if (sources_of(module))
+		return sources_find(module->sources, address, chain);
+	if (module->kind != MODULE_FILE)
+		return NULL;
+	return file_lack(module) ?:
+				   "no source lines; build it with -g, or install its debug package";
 }
 
 size_t module_symbol_bytes(const struct module *module)

@@ -4,6 +4,7 @@
 
 #include "stack/elf_file.h"
 #include "stack/roots.h"
+#include "stack/symbol.h"
 
 #define MAX_INLINE_DEPTH 64
 
@@ -18,9 +19,14 @@ struct source {
 typedef VEC(struct source) source_vec;
 void source_vec_free(source_vec *chain);
 
-/* NULL if @file, which it borrows, has no usable DWARF. */
-struct sources *sources_new(struct elf_file *file, const struct roots *roots);
+/* NULL if @file has no DWARF. @path is the program's. It borrows all three. */
+struct sources *sources_new(struct elf_file *file, const char *path, const struct roots *roots);
 void sources_free(struct sources *sources);
 
-/* Fills @chain with the function at @address and then each one inlined there, innermost last. */
-void sources_find(struct sources *sources, u64 address, source_vec *chain);
+/*
+ * Fills @chain with the function at @address and then each one inlined there, innermost last.
+ * Returns NULL, or a literal that says which DWARF could not be had, and the remedy.
+ */
+const char *sources_find(struct sources *sources, u64 address, source_vec *chain);
+/* For code that no symbol table covers. */
+bool sources_find_symbol(struct sources *sources, u64 address, struct symbol *symbol);

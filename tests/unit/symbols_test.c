@@ -161,7 +161,7 @@ static void aliases_give_the_name_that_programs_call(void **state)
 	assert_string_equal(name_at(w, PID, LOAD_BASE + address_of(w, "a.so", "work")), "work");
 }
 
-static void only_a_sized_symbol_names_an_address(void **state)
+static void a_symbol_names_nothing_past_its_size_or_its_section(void **state)
 {
 	struct workshop *w = *state;
 	u64 start;
@@ -179,8 +179,25 @@ static void only_a_sized_symbol_names_an_address(void **state)
 	assert_string_equal(name_at(w, PID, start + 8), "part");
 	assert_string_equal(name_at(w, PID, start + 23), "whole");
 	assert_string_equal(name_at(w, PID, start + 24), "?");
-	assert_string_equal(name_at(w, PID, start + 33), "?");
+	assert_string_equal(name_at(w, PID, start + 33), "unsized");
+	assert_string_equal(name_at(w, PID, start + 40), "?");
 	assert_string_equal(shortcomings(w), "");
+}
+
+static void an_unsized_symbol_does_not_name_the_stripped_function_after_it(void **state)
+{
+	struct workshop *w = *state;
+	u64 start;
+
+	write_file("gaps.s", ".text\n"
+			     ".globl unsized; unsized: .skip 8\n"
+			     "hidden: .cfi_startproc; .skip 8; .cfi_endproc\n");
+	shell(w, "cc -shared -nostdlib gaps.s -o full.so && strip full.so -o gaps.so");
+	load(w, PID, "gaps.so");
+	start = LOAD_BASE + address_of(w, "full.so", "unsized");
+	assert_string_equal(name_at(w, PID, start + 7), "unsized");
+	assert_string_equal(name_at(w, PID, start + 8), "?");
+	assert_contains(shortcomings(w), "/gaps.so: stripped");
 }
 
 static void write_importer(void)
@@ -272,6 +289,25 @@ static void a_stripped_file_is_reported_once_a_frame_lacks_a_name(void **state)
 	assert_contains(shortcomings(w), "/lib.so: stripped; install its debug package");
 }
 
+static void advice_on_a_stripped_file_fits_the_cause(void **state)
+{
+	static const char *const cases[][3] = {
+		{ "-Wl,--build-id=none", "true", "no build id to find a debug file by" },
+		{ "-Wl,--build-id=none", "objcopy --add-gnu-debuglink=lib.debug lib.so",
+		  "put the debug file of this very build beside it" },
+		{ "", "strip -x full.so -o lib.so", "local symbols were discarded" },
+	};
+	struct workshop *w = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		u64 inner = build_stripped(w, cases[i][0]);
+
+		shell(w, "%s && rm lib.debug", cases[i][1]);
+		assert_string_equal(fresh_name(w, "lib.so", inner), "?");
+		assert_contains(shortcomings(w), cases[i][2]);
+	}
+}
+
 static void a_debug_link_is_followed_only_to_the_right_file(void **state)
 {
 	static const char *const flags[] = { "-Wl,--build-id", "-Wl,--build-id=none" };
@@ -321,6 +357,11 @@ static void debuginfod_is_asked_only_when_it_is_set(void **state)
 	setenv("DEBUGINFOD_CACHE_PATH", shell(w, "echo $PWD/cache"), 1);
 	assert_string_equal(fresh_name(w, "lib.so", inner), "inner");
 	assert_true(debuginfod_is_loaded());
+
+	shell(w, "mv server away && rm -r cache");
+	assert_string_equal(fresh_name(w, "lib.so", inner), "?");
+	assert_contains(shortcomings(w), "which debuginfod did not supply");
+	shell(w, "rm -r cache && mv away server");
 
 	/* The build id is enough, even if the file was gone before it could be opened. */
 	shell(w, "rm lib.so");
@@ -443,7 +484,7 @@ static void lines_come_from_debug_files_that_dwz_has_split(void **state)
 	workshop_reset(w, true);
 	load(w, PID, "lib.so");
 	assert_string_equal(name_at(w, PID, LOAD_BASE + address_of(w, "full.so", "top")), "top");
-	assert_contains(shortcomings(w), "/lib.so: no source lines; build it with -g");
+	assert_contains(shortcomings(w), "/lib.so: no source lines, since the file that dwz");
 }
 
 static void damage(const char *from, const char *to, u64 *seed)
@@ -530,7 +571,9 @@ int main(void)
 		workshop_test(a_32_bit_process_has_names_and_its_own_vdso),
 		workshop_test(the_vdso_has_names),
 		workshop_test(aliases_give_the_name_that_programs_call),
-		workshop_test(only_a_sized_symbol_names_an_address),
+		workshop_test(a_symbol_names_nothing_past_its_size_or_its_section),
+		workshop_test(an_unsized_symbol_does_not_name_the_stripped_function_after_it),
+		workshop_test(advice_on_a_stripped_file_fits_the_cause),
 		workshop_test(plt_entries_agree_with_objdump),
 		workshop_test(arm64_plt_entries_follow_the_header),
 		workshop_test(a_stripped_file_is_reported_once_a_frame_lacks_a_name),
