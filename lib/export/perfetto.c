@@ -14,8 +14,6 @@ struct perfetto *perfetto_new(const struct perfetto_spec *spec)
 	encoders_init(perfetto);
 	trace_tasks_init(perfetto);
 	hash_init(&perfetto->queue_tracks, sizeof(u64), sizeof(u64));
-	hash_init(&perfetto->sleep_names, sizeof(stack_id), sizeof(const char *));
-	names_init(&perfetto->names);
 	if (spec->window.span_ns)
 		perfetto->window = window_new(spec->window);
 	else
@@ -35,8 +33,6 @@ void perfetto_free(struct perfetto *perfetto)
 		free(track->name);
 	vec_free(&perfetto->tracks);
 	hash_free(&perfetto->queue_tracks);
-	hash_free(&perfetto->sleep_names);
-	names_free(&perfetto->names);
 	writer_free(&perfetto->draft);
 	free(perfetto);
 }

@@ -49,6 +49,8 @@ struct trace_file {
 	/* Packets wait here, so that a new task is described once, under the name that it settles on. */
 	struct writer data;
 	struct samples *ticks, *hits;
+	struct sleep_names sleep_names;
+	struct held held;
 	struct bundle bundles[PERFETTO_MAX_CPUS];
 };
 
@@ -100,6 +102,9 @@ struct trace_file *trace_file_new(const struct perfetto *perfetto, struct outfil
 	trace->file = file;
 	trace->own_pid = getpid();
 	hash_init(&trace->tasks, sizeof(pid_t), sizeof(struct described));
+	hash_init(&trace->sleep_names.by_stack, sizeof(stack_id), sizeof(const char *));
+	names_init(&trace->sleep_names.names);
+	held_init(&trace->held);
 	write_clocks(&file->out);
 	write_system_info(&file->out);
 	return trace;
@@ -116,6 +121,9 @@ void trace_file_free(struct trace_file *trace)
 	writer_free(&trace->data);
 	samples_free(trace->ticks);
 	samples_free(trace->hits);
+	hash_free(&trace->sleep_names.by_stack);
+	names_free(&trace->sleep_names.names);
+	held_free(&trace->held);
 	for (size_t cpu = 0; cpu < PERFETTO_MAX_CPUS; cpu++)
 		writer_free(&trace->bundles[cpu].events);
 	free(trace);
@@ -328,12 +336,17 @@ static void add_kernel_event(struct trace_file *trace, const struct entry *entry
 		flush_bundle(trace, entry->cpu);
 }
 
-static void add_packet(struct writer *out, const struct entry *entry)
+static void add_packet(struct trace_file *trace, const struct entry *entry)
 {
+	struct writer *out = &trace->data;
 	size_t packet = packet_begin(out, SEQUENCE_MAIN);
 
 	wire_number(out, PACKET_TIMESTAMP, entry->time_ns);
-	writer_bytes(out, entry->payload, entry->size);
+	if (entry->kind == ENTRY_SLEEP)
+		tracks_write_sleep(&trace->sleep_names, trace->perfetto->spec.machine->stacks,
+				   entry, out);
+	else
+		writer_bytes(out, entry->payload, entry->size);
 	wire_end(out, packet);
 }
 
@@ -357,8 +370,10 @@ static void add_loss(struct trace_file *trace, const struct entry *entry)
 			entry);
 }
 
-void trace_file_add(struct trace_file *trace, const struct entry *entry)
+static void write_entry(void *arg, const struct entry *entry)
 {
+	struct trace_file *trace = arg;
+
 	switch (entry->kind) {
 	case ENTRY_KERNEL:
 		add_kernel_event(trace, entry);
@@ -367,7 +382,8 @@ void trace_file_add(struct trace_file *trace, const struct entry *entry)
 		add_task(trace, entry);
 		break;
 	case ENTRY_PACKET:
-		add_packet(&trace->data, entry);
+	case ENTRY_SLEEP:
+		add_packet(trace, entry);
 		break;
 	case ENTRY_STACK:
 		samples_add(sequence(trace, ((const struct stack_entry *)entry->payload)->tick),
@@ -381,8 +397,22 @@ void trace_file_add(struct trace_file *trace, const struct entry *entry)
 		flush_data(trace);
 }
 
+void trace_file_add(struct trace_file *trace, const struct entry *entry)
+{
+	/* A window is written all at once, and so is as late as it can be. */
+	if (trace->perfetto->window ||
+	    !held_take(&trace->held, trace->perfetto->spec.machine->stacks, entry))
+		write_entry(trace, entry);
+}
+
 int trace_file_commit(struct trace_file *trace, string_vec *written, struct error *err)
 {
+	int ret = held_replay(&trace->held, write_entry, trace);
+
+	if (ret)
+		return error_system(err, ret,
+				    "cannot write %s: its stacks could not wait in /tmp: %s",
+				    trace->file->path, strerror(-ret));
 	flush_data(trace);
 	for (unsigned int cpu = 0; cpu < PERFETTO_MAX_CPUS; cpu++)
 		flush_bundle(trace, cpu);

@@ -15,6 +15,7 @@ enum entry_kind {
 	ENTRY_KERNEL, /* the member of FtraceEvent that holds the event */
 	ENTRY_PACKET, /* the member of TracePacket that holds the payload */
 	ENTRY_STACK,  /* a struct stack_entry */
+	ENTRY_SLEEP,  /* its beginning: a struct stack_entry */
 	ENTRY_LOSS,   /* a u64 count */
 };
 
@@ -86,8 +87,6 @@ struct perfetto {
 	track_vec tracks;
 	u64 marker_track, memory_track, swap_track;
 	struct hash queue_tracks;
-	struct hash sleep_names; /* by stack, into `names` */
-	struct names names;
 
 	u64 lost[PERFETTO_MAX_CPUS];
 	u64 beyond_cpus, beyond_queues;
@@ -113,6 +112,28 @@ void tracks_add_instant(struct perfetto *perfetto, u64 time_ns, u64 uuid, const 
 			size_t len);
 void tracks_add_sleep(struct perfetto *perfetto, u64 end_ns, u64 uuid,
 		      const struct profile_sample *sample);
+
+struct sleep_names {
+	struct hash by_stack; /* into `names` */
+	struct names names;
+};
+
+/* The member of TracePacket for an ENTRY_SLEEP. */
+void tracks_write_sleep(struct sleep_names *names, struct stacks *stacks, const struct entry *entry,
+			struct writer *out);
+
+/* perfetto_held.c: the entries that wait for the names of generated code. */
+struct held {
+	FILE *file;
+	int error;
+	struct hash native_stacks;
+};
+
+void held_init(struct held *held);
+void held_free(struct held *held);
+/* Whether it kept a copy of @entry. */
+bool held_take(struct held *held, struct stacks *stacks, const struct entry *entry);
+int held_replay(struct held *held, void (*write)(void *arg, const struct entry *entry), void *arg);
 
 /* perfetto_events.c */
 void encoders_init(struct perfetto *perfetto);

@@ -62,10 +62,10 @@ void perfetto_add_marker(struct perfetto *perfetto, u64 time_ns, const char *tex
 }
 
 /* "[off-cpu] read < fill < main". Every sleep has much the same kernel frames. */
-static const char *sleep_name(struct perfetto *perfetto, stack_id stack)
+static const char *sleep_name(struct sleep_names *known, struct stacks *stacks, stack_id stack)
 {
-	const char **name = hash_insert(&perfetto->sleep_names, &stack);
-	struct names *names = &perfetto->names;
+	const char **name = hash_insert(&known->by_stack, &stack);
+	struct names *names = &known->names;
 	__autovec frame_vec frames = {};
 	unsigned int shown = 0;
 	u32 index;
@@ -73,7 +73,7 @@ static const char *sleep_name(struct perfetto *perfetto, stack_id stack)
 	if (*name)
 		return *name;
 	if (stack)
-		stacks_frames(perfetto->spec.machine->stacks, stack, &frames);
+		stacks_frames(stacks, stack, &frames);
 	writer_string(&names->draft, "[off-cpu]");
 	vec_for_each(frame, &frames) {
 		if ((*frame)->kind == FRAME_KERNEL || (*frame)->kind == FRAME_NOTE ||
@@ -90,11 +90,25 @@ static const char *sleep_name(struct perfetto *perfetto, stack_id stack)
 void tracks_add_sleep(struct perfetto *perfetto, u64 end_ns, u64 uuid,
 		      const struct profile_sample *sample)
 {
-	size_t start = event_begin(perfetto, end_ns - sample->value, uuid, SLICE_BEGIN);
+	struct entry head = { end_ns - sample->value, .kind = ENTRY_SLEEP, .pid = uuid >> 32,
+			      .tid = (u32)uuid };
+	struct stack_entry sleep = { .stack = sample->stack };
 
-	wire_string(&perfetto->draft, EVENT_NAME, sleep_name(perfetto, sample->stack));
-	event_end(perfetto, start);
+	writer_bytes(entry_begin(perfetto, &head), &sleep, sizeof(sleep));
+	entry_submit(perfetto);
 	event_end(perfetto, event_begin(perfetto, end_ns, uuid, SLICE_END));
+}
+
+void tracks_write_sleep(struct sleep_names *names, struct stacks *stacks, const struct entry *entry,
+			struct writer *out)
+{
+	const struct stack_entry *sleep = (const void *)entry->payload;
+	size_t start = wire_begin(out, PACKET_TRACK_EVENT);
+
+	wire_number(out, EVENT_TYPE, SLICE_BEGIN);
+	wire_number(out, EVENT_TRACK, task_uuid(entry->pid, entry->tid));
+	wire_string(out, EVENT_NAME, sleep_name(names, stacks, sleep->stack));
+	wire_end(out, start);
 }
 
 static void add_count(struct perfetto *perfetto, u64 time_ns, u64 uuid, u64 value)
