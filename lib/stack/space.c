@@ -3,6 +3,7 @@
 
 #include <sys/sysmacros.h>
 
+#include "stack/copied_text.h"
 #include "stack/modules.h"
 
 /* The first mapping that ends above @address. */
@@ -21,6 +22,20 @@ static size_t first_above(const struct space *space, u64 address)
 	return low;
 }
 
+/* Nothing reports munmap(), so a library may have gone and left its place to generated code. */
+static void settle_copy(struct space *space, struct mapping *mapping, u64 address)
+{
+	int same = copied_text_check(space->pid, mapping, address);
+	struct module *file = mapping->module;
+
+	mapping->copied = false;
+	if (same > 0 || (same < 0 && file == space->program))
+		return;
+	mapping->module = module_get(space->jit);
+	mapping->file_offset = mapping->start;
+	module_put(file);
+}
+
 const struct mapping *space_find(struct space *space, u64 address)
 {
 	size_t index = first_above(space, address);
@@ -30,8 +45,11 @@ const struct mapping *space_find(struct space *space, u64 address)
 		return NULL;
 	mapping = &space->mappings.at[index];
 	if (unlikely(!mapping->has_bias)) {
+		if (mapping->copied)
+			settle_copy(space, mapping, address);
 		mapping->module->pinned = true;
-		mapping->has_bias = module_bias(mapping->module, mapping, &mapping->bias);
+		mapping->has_bias =
+			mapping->has_bias || module_bias(mapping->module, mapping, &mapping->bias);
 	}
 	return mapping;
 }
@@ -86,6 +104,7 @@ static bool already_mapped(const struct space *space, const struct mapping *mapp
 		const struct mapping *old = &space->mappings.at[i];
 
 		if (old->start > covered || old->module != mapping->module ||
+		    old->copied != mapping->copied ||
 		    old->start - old->file_offset != mapping->start - mapping->file_offset)
 			break;
 		covered = old->end;
@@ -105,10 +124,37 @@ bool space_map(struct space *space, const struct mapping *mapping)
 	return true;
 }
 
+bool space_map_anonymous(struct space *space, u64 start, u64 end)
+{
+	struct mapping generated = { start, end, start, .module = space->jit };
+	__autovec VEC(struct mapping) copies = {};
+	bool changed;
+
+	for (size_t i = first_above(space, start);
+	     i < space->mappings.len && space->mappings.at[i].start < end; i++) {
+		const struct mapping *old = &space->mappings.at[i];
+		u64 from = MAX(start, old->start);
+
+		if (old->module->file && old->module->kind == MODULE_FILE)
+			vec_push(&copies,
+				 { from, MIN(end, old->end), old->file_offset + (from - old->start),
+				   .module = module_get(old->module), .copied = true });
+	}
+	changed = space_map(space, &generated);
+	vec_for_each(copy, &copies) {
+		space_map(space, copy);
+		module_put(copy->module);
+	}
+	return changed;
+}
+
 void space_clear(struct space *space)
 {
 	remove_range(space, 0, space->mappings.len);
 	vec_free(&space->mappings);
+	space->program = NULL;
+	space->awaits_program = false;
+	space->next_seek_ns = space->seek_pause_ns = 0;
 	if (space->jit)
 		module_put(TAKE(space->jit));
 }
@@ -126,13 +172,14 @@ static bool take_number(char **text, int base, char separator, u64 *value)
 }
 
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
-bool parse_code_mapping(char *line, struct mmap_event *event)
+bool parse_mapping(char *line, struct mmap_event *event, bool *is_code)
 {
 	u64 end, major, minor;
 
 	if (!take_number(&line, 16, '-', &event->start) || !take_number(&line, 16, ' ', &end) ||
-	    strnlen(line, 4) < 4 || line[2] != 'x')
+	    strnlen(line, 4) < 4)
 		return false;
+	*is_code = line[2] == 'x';
 	line += 4;
 	line[strcspn(line, "\n")] = '\0';
 	if (!take_number(&line, 16, ' ', &event->file_offset) ||
@@ -143,4 +190,11 @@ bool parse_code_mapping(char *line, struct mmap_event *event)
 	event->device = makedev(major, minor);
 	event->path = line + strspn(line, " ");
 	return end > event->start;
+}
+
+bool parse_code_mapping(char *line, struct mmap_event *event)
+{
+	bool is_code;
+
+	return parse_mapping(line, event, &is_code) && is_code;
 }

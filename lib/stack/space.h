@@ -10,6 +10,10 @@
 struct space {
 	VEC(struct mapping) mappings; /* sorted and disjoint; each is a user of its module */
 	struct module *jit;	      /* NULL until it has anonymous code */
+	const struct module *program; /* if its exec was seen; only to be compared with */
+	bool awaits_program;
+	pid_t pid;
+	u64 next_seek_ns, seek_pause_ns; /* see spaces_seek_moved_code() */
 	u64 generation;
 	u64 birth;     /* rises with each fork and exec of the run */
 	u64 departure; /* which exit of the run its leader's was, from 1; 0 while that runs */
@@ -17,7 +21,11 @@ struct space {
 
 /* Replaces what @mapping overlaps. Returns whether any address has a new meaning. */
 bool space_map(struct space *space, const struct mapping *mapping);
+/* Likewise for anonymous code; but where a file's code was, this may be a copy of that. */
+bool space_map_anonymous(struct space *space, u64 start, u64 end);
 void space_clear(struct space *space);
 
-/* Parses a line of /proc/PID/maps, which @event then points into. True if it maps code. */
+/* Parses a line of /proc/PID/maps, which @event then points into. */
+bool parse_mapping(char *line, struct mmap_event *event, bool *is_code);
+/* Likewise, but true only if it maps code. */
 bool parse_code_mapping(char *line, struct mmap_event *event);

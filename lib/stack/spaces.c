@@ -10,6 +10,10 @@
 
 #define MAX_SPACES 32768
 #define MAX_DEPARTED 4096
+/* How much further apart a file's segments may be in memory than in the file. */
+#define SEGMENT_GAPS_BYTES (8 << 20)
+#define FIRST_SEEK_PAUSE_NS (10 * NSEC_PER_MSEC)
+#define MAX_SEEK_PAUSE_NS (10 * NSEC_PER_SEC)
 /* A filesystem that is merely very slow stalls and recovers in turn, and each stall costs a wait. */
 #define RETRY_PAUSE_NS (10 * NSEC_PER_SEC)
 
@@ -143,6 +147,14 @@ static struct module *get_file(struct spaces *spaces, const struct mmap_event *e
 	return module;
 }
 
+static void map_generated(struct spaces *spaces, struct space *space, u64 start, u64 end)
+{
+	if (!space->jit)
+		space->jit = modules_get_jit(&spaces->modules, space->pid, NULL);
+	if (space_map_anonymous(space, start, end))
+		space->generation = ++spaces->last_generation;
+}
+
 static void map(struct spaces *spaces, struct space *space, const struct mmap_event *event)
 {
 	struct mapping mapping = { event->start, event->start + event->size, event->file_offset };
@@ -150,13 +162,15 @@ static void map(struct spaces *spaces, struct space *space, const struct mmap_ev
 	/* [vsyscall] is in every process, and the kernel emulates it. */
 	if (mapping.end <= mapping.start || (s64)mapping.start < 0)
 		return;
+	space->pid = event->pid;
 	mapping.module = get_file(spaces, event);
 	if (!mapping.module) {
-		if (!space->jit)
-			space->jit = modules_get_jit(&spaces->modules, event->pid, NULL);
-		mapping.module = module_get(space->jit);
-		mapping.file_offset = mapping.start;
+		map_generated(spaces, space, mapping.start, mapping.end);
+		return;
 	}
+	if (space->awaits_program)
+		space->program = mapping.module;
+	space->awaits_program = false;
 	if (space_map(space, &mapping))
 		space->generation = ++spaces->last_generation;
 	module_put(mapping.module);
@@ -172,20 +186,57 @@ static void map_unread(struct spaces *spaces, struct space *space, pid_t pid)
 	module_put(all.module);
 }
 
+/* @next maps a later part of a file. Anonymous code at @start may be a copy of an earlier part. */
+static void map_copy(struct spaces *spaces, struct space *space, const struct mmap_event *next,
+		     u64 start, u64 end)
+{
+	struct mapping copy = { start, end, next->file_offset - (next->start - start),
+				.copied = true };
+
+	if (!next->file_offset || next->start - start > next->file_offset + SEGMENT_GAPS_BYTES)
+		return;
+	copy.module = get_file(spaces, next);
+	if (!copy.module)
+		return;
+	if (space_map(space, &copy))
+		space->generation = ++spaces->last_generation;
+	module_put(copy.module);
+}
+
+static void map_line(struct spaces *spaces, struct space *space, pid_t tid, char *line,
+		     struct mapping *anonymous)
+{
+	struct mmap_event event = { .pid = tid };
+	bool is_code;
+
+	if (!parse_mapping(line, &event, &is_code) || space->mappings.len >= MAX_MAPPINGS)
+		return;
+	if (!is_anonymous(event.path)) {
+		if (anonymous->end)
+			map_copy(spaces, space, &event, anonymous->start, anonymous->end);
+		anonymous->end = 0;
+	} else if (is_code && event.path[0] != '[') {
+		if (event.start != anonymous->end)
+			anonymous->start = event.start;
+		anonymous->end = event.start + event.size;
+	}
+	if (is_code)
+		map(spaces, space, &event);
+}
+
 /* Whether @tid has an address space. */
 static bool read_maps(struct spaces *spaces, struct space *space, pid_t tid)
 {
 	__autofree char *line = NULL;
 	__cleanup(fclosep) FILE *file = proc_fopen(tid, "maps");
-	struct mmap_event event = { .pid = tid };
+	struct mapping anonymous = {}; /* the last such code since a file was mapped */
 	bool any = false;
 	size_t size = 0;
 
 	if (!file && errno == ETIMEDOUT && !space->mappings.len)
 		map_unread(spaces, space, tid);
 	for (; file && getline(&line, &size, file) > 0; any = true)
-		if (parse_code_mapping(line, &event) && space->mappings.len < MAX_MAPPINGS)
-			map(spaces, space, &event);
+		map_line(spaces, space, tid, line, &anonymous);
 	if (any)
 		roots_remember(&spaces->modules.roots, tid);
 	return any;
@@ -256,6 +307,42 @@ void spaces_retry_stalled(struct spaces *spaces)
 	spaces->next_retry_ns = monotonic_ns() + RETRY_PAUSE_NS;
 }
 
+/* /proc may be ahead of the records, so only the mapping that was missed is taken from it. */
+static void read_generated_mapping(struct spaces *spaces, struct space *space, u64 address)
+{
+	__cleanup(fclosep) FILE *file = proc_fopen(space->pid, "maps");
+	__autofree char *line = NULL;
+	struct mmap_event event;
+	size_t size = 0;
+
+	while (file && getline(&line, &size, file) > 0)
+		if (parse_code_mapping(line, &event) && address - event.start < event.size &&
+		    (is_anonymous(event.path) || skip_prefix(event.path, "/memfd:")))
+			map_generated(spaces, space, event.start, event.start + event.size);
+}
+
+bool spaces_seek_moved_code(struct spaces *spaces, pid_t pid, u64 address, bool is_running)
+{
+	struct space *space = lookup(spaces, pid);
+	u64 page = address & -(u64)getpagesize(), now_ns;
+
+	if (!space || !space->jit || (s64)address < 0 || space->mappings.len >= MAX_MAPPINGS)
+		return false;
+	now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+	/* A stray frame pointer yields any number of addresses, so each vain look doubles a pause. */
+	if (now_ns >= space->next_seek_ns) {
+		read_generated_mapping(spaces, space, address);
+		space->seek_pause_ns = space_find(space, address) ?
+					       0 :
+					       MIN(2 * space->seek_pause_ns + FIRST_SEEK_PAUSE_NS,
+						   MAX_SEEK_PAUSE_NS);
+		space->next_seek_ns = now_ns + space->seek_pause_ns;
+	}
+	if (is_running && !space_find(space, address))
+		map_generated(spaces, space, page, page + getpagesize());
+	return space_find(space, address);
+}
+
 void spaces_mmap(struct spaces *spaces, const struct mmap_event *event)
 {
 	struct space *space;
@@ -283,6 +370,8 @@ void spaces_fork(struct spaces *spaces, pid_t parent_pid, pid_t pid, pid_t tid)
 	}
 
 	child = reset(spaces, pid);
+	child->pid = pid;
+	child->program = parent->program;
 	child->generation = parent->jit ? ++spaces->last_generation : parent->generation;
 	if (parent->jit)
 		child->jit = modules_get_jit(&spaces->modules, pid, parent->jit);
@@ -301,7 +390,7 @@ void spaces_fork(struct spaces *spaces, pid_t parent_pid, pid_t pid, pid_t tid)
 void spaces_exec(struct spaces *spaces, pid_t pid)
 {
 	make_room(spaces);
-	reset(spaces, pid);
+	reset(spaces, pid)->awaits_program = true;
 	roots_remember(&spaces->modules.roots, pid);
 }
 

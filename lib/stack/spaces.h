@@ -14,6 +14,7 @@ struct mapping {
 	u64 bias; /* an address less this is the ELF file's own virtual address */
 	struct module *module;
 	bool has_bias; /* if the file is lost it has none, and `bias` gives offsets in the file */
+	bool copied;   /* the memory is anonymous, and has yet to be compared with the file */
 };
 
 /* PERF_RECORD_MMAP2, or a line of /proc/PID/maps. */
@@ -47,6 +48,12 @@ void spaces_exit(struct spaces *spaces, pid_t pid, pid_t tid);
 
 /* Loads an unknown process from /proc. Never NULL; valid until the next call that changes spaces. */
 struct space *spaces_find(struct spaces *spaces, pid_t pid);
+
+/*
+ * Nothing reports mremap(). If @pid has generated code, and @address is in no known mapping, this
+ * looks again. With @is_running, the address is certainly code. Returns whether it is now mapped.
+ */
+bool spaces_seek_moved_code(struct spaces *spaces, pid_t pid, u64 address, bool is_running);
 
 /* NULL if no code is mapped there. Valid as long as @space is. */
 const struct mapping *space_find(struct space *space, u64 address);
