@@ -228,6 +228,19 @@ stack_id stacks_from(struct stacks *stacks, stack_id stack, const char *function
 	return stack;
 }
 
+stack_id stacks_of_frames(struct stacks *stacks, const frame_vec *frames)
+{
+	__autovec VEC(u32) ids = {};
+
+	/* An inlined frame comes back with the one that holds it. */
+	vec_for_each(frame, frames)
+		if (!*frame || !(*frame)->inlined)
+			vec_push(&ids, *frame ? (*frame)->id :
+						frames_text(&stacks->frames, FRAME_NOTE,
+							    "[various]", NULL, 0));
+	return intern_list(stacks, ids.at, ids.len);
+}
+
 void stacks_frames(struct stacks *stacks, stack_id stack, frame_vec *frames)
 {
 	size_t len;

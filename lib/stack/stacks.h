@@ -63,6 +63,8 @@ u32 stacks_script_frame(struct stacks *stacks, const char *function, const char 
 stack_id stacks_with_note(struct stacks *stacks, stack_id stack, const char *note);
 /* @stack without the frames inside its innermost kernel @function, if it has that. */
 stack_id stacks_from(struct stacks *stacks, stack_id stack, const char *function);
+/* A stack of some of what stacks_frames() gave. A NULL stands for frames that are left out. */
+stack_id stacks_of_frames(struct stacks *stacks, const frame_vec *frames);
 
 /*
  * For a caller that knows that nobody holds a stack or a frame: empties the tables if they have

@@ -24,6 +24,7 @@ struct walk {
 	struct unwinder *unwinder;
 	struct space *space;
 	u64 generation;
+	u64 *stack_pointers;
 	struct unwind_cursor cursor;
 };
 
@@ -208,6 +209,8 @@ static size_t walk_stack(struct walk *walk, size_t nr_thorough, u64 *addresses,
 		if (unlikely(rule->kind == RULE_UNMAPPED && !cursor->exact))
 			break;
 		addresses[count] = cursor->registers[ARCH_PC] + (count && uncalled);
+		if (unlikely(walk->stack_pointers))
+			walk->stack_pointers[count] = cursor->registers[ARCH_SP];
 		step = take_step(walk, rule, count < nr_thorough);
 	}
 	*end = step;
@@ -223,6 +226,7 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_input *input, u64 *
 
 	walk.unwinder = unwinder;
 	walk.space = input->space;
+	walk.stack_pointers = input->stack_pointers;
 	walk.generation = space_generation(input->space);
 
 	/*

@@ -14,6 +14,7 @@ struct unwind_input {
 	const u64 *registers; /* as perf dumps unwind_register_mask() */
 	const void *stack;    /* from the stack pointer up */
 	size_t stack_bytes;
+	u64 *stack_pointers; /* if set, it gets that of each frame */
 };
 
 /* It serves the spaces of one struct spaces, and must be freed before that is. */
