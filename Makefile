@@ -108,7 +108,10 @@ $(SYSCALL_NAMES):
 		sort >$@
 
 $(O)/tests/unit/%_test: $(O)/tests/unit/%_test.o $(O)/tests/unit/helpers.a $(O)/libkscope.a
-	$(call say,LINK) $(CC) $(VARIANT) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+	$(call say,LINK) $(CC) $(VARIANT) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) \
+		$(LIBS) -lcmocka -o $@
+
+$(O)/tests/unit/why_test: $(call objects,$(filter-out %/why.c,$(wildcard profilers/why/*.c)))
 
 $(O)/tests/unit/helpers.a: $(call objects,$(UNIT_HELPERS))
 	$(call say,AR) rm -f $@ && $(AR) rcs $@ $^

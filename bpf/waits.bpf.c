@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Times every run and wait of a target's threads. A record costs more than all the rest, and a
- * stack ten times that, so cycles go up in batches, and only some bring their stack.
+ * stack ten times that, so cycles go up in batches, and a stack only when it is new.
  */
 #include <linux/bpf.h>
 #include <stdbool.h>
@@ -13,6 +13,7 @@
 #include "waits.h"
 #include "waits_kernel.h"
 #include "waits_object.h"
+#include "waits_stack.h"
 
 #define MSEC 1000000ULL
 /* While the names of its wakers are still known. */
@@ -20,23 +21,25 @@
 /* A thread that ends a shorter wait is not worth following. */
 #define OUTSIDER_WAIT_NS MSEC
 
-/* On each CPU, one stack in so much time, and a burst of so many. */
-#define NEW_SITE_NS (2 * MSEC)
-#define NEW_SITE_BURST 1000
-#define KNOWN_SITE_NS (20 * MSEC)
-#define KNOWN_SITE_BURST 100
-#define SITE_FRESH_NS (2 * MSEC)
+/*
+ * On each CPU, one stack in so much time, and a burst of so many. Each key has a smaller budget too,
+ * since a fast wait comes again and again before the answer does. Its burst wakes user space.
+ */
+#define STACK_NS (2 * MSEC)
+#define STACK_BURST 1000
+#define KEY_NS (4 * MSEC)
+#define KEY_BURST 96
+#define NR_KEY_BUDGETS 256
 
 #define NR_TURNS 32
 #define NR_HINTS 16384
-#define GOLDEN_RATIO 0x61c8864680b583ebULL
 
 const volatile bool follow, by_thread;
 const struct waits_thread blank;
 
 __u32 launched; /* the thread that joins at its exec, or 0 */
 __u32 nr_outsiders;
-__u64 nr_refused;
+__u64 nr_refused, nr_reclaims;
 
 /* By process id: whether any such thread was ever added. It spares the rest a look-up. */
 bool hints[NR_HINTS];
@@ -58,7 +61,7 @@ struct {
 } roots SEC(".maps");
 
 struct cpu {
-	__u64 new_sites_ns, known_sites_ns; /* until when each budget is spent */
+	__u64 stacks_ns, keys_ns[NR_KEY_BUDGETS]; /* until when each budget is spent */
 	__u64 nr_turns;
 	struct turn {
 		__u64 since_ns;
@@ -122,17 +125,16 @@ static __always_inline struct waits_thread *add(struct task_struct *task, __u8 d
 	thread->batch.tid = task->pid;
 	thread->batch.depth = depth;
 	thread->cpu_ns = task->se.sum_exec_runtime;
-	thread->now.site = WAITS_NO_SITE;
 	return thread;
 }
 
 /* A batch that cannot be sent is kept: when the rings have stopped, user space comes for it. */
-static __always_inline bool send(void *ctx, void *events, struct waits_batch *batch, __u8 new_site)
+static __always_inline bool send(void *ctx, void *events, struct waits_batch *batch, bool has_stack)
 {
 	__u64 size = __builtin_offsetof(struct waits_batch, cycles) +
 		     (__u64)batch->len * sizeof(batch->cycles[0]);
 
-	batch->new_site = new_site;
+	batch->has_stack = has_stack;
 	barrier_var(size);
 	if (size > sizeof(*batch) ||
 	    bpf_perf_event_output(ctx, events, BPF_F_CURRENT_CPU, batch, size))
@@ -159,37 +161,24 @@ static __always_inline bool spend(__u64 *spent_ns, __u64 now_ns, __u64 price_ns,
 	return true;
 }
 
-/*
- * Waits with the same instruction and stack pointer nearly always have the same callers, so one
- * stack serves them all. It is renewed as the budget allows, which shares out those that do not.
- */
-static __always_inline void find_site(void *ctx, struct waits_thread *thread,
-				      const struct entry *entry)
+static __always_inline void find_stack(void *ctx, struct task_struct *task,
+				       struct waits_thread *thread, const struct entry *entry)
 {
-	__u64 key = entry->sp ^ entry->pc << 20 ^ (__u64)entry->call << 50 ^ thread->now.state;
-	struct cpu *cpu = bpf_map_lookup_elem(&cpus, &(__u32){ 0 });
-	__u64 now_ns = thread->now.left_ns, site = 0;
+	struct waits_cycle *cycle = &thread->now;
+	__u64 key = first_key(ctx, task, entry, cycle);
+	struct cpu *cpu;
 
-	if (!cpu)
+	cycle->stack = find_known(&key, entry->sp);
+	if (cycle->stack)
 		return;
-	while (site < WAITS_NR_SITES && thread->sites[site].key != key)
-		site++;
-	if (site < WAITS_NR_SITES) {
-		thread->now.site = site;
-		if (now_ns - thread->sites[site].taken_ns < SITE_FRESH_NS ||
-		    !spend(&cpu->known_sites_ns, now_ns, KNOWN_SITE_NS, KNOWN_SITE_BURST))
-			return;
-	} else {
-		if (!spend(&cpu->new_sites_ns, now_ns, NEW_SITE_NS, NEW_SITE_BURST))
-			return;
-		site = thread->next_site++;
-	}
-	barrier_var(site);
-	site %= WAITS_NR_SITES;
-	if (!send(ctx, &with_stack, &thread->batch, site))
+	cpu = bpf_map_lookup_elem(&cpus, &(__u32){ 0 });
+	if (!cpu ||
+	    !spend(&cpu->keys_ns[key % NR_KEY_BUDGETS], cycle->left_ns, KEY_NS, KEY_BURST) ||
+	    !spend(&cpu->stacks_ns, cycle->left_ns, STACK_NS, STACK_BURST))
 		return;
-	thread->sites[site] = (struct waits_site){ key, now_ns };
-	thread->now.site = site;
+	thread->batch.stack_key = key;
+	if (send(ctx, &with_stack, &thread->batch, true))
+		cycle->stack = WAITS_SENT_STACK;
 }
 
 /* It grows as each throttling ends, whichever ancestor's quota it was. */
@@ -254,11 +243,8 @@ static __always_inline void arrive(void *ctx, struct waits_thread *thread, int l
 		return;
 	if (cycle->state != WAITS_PREEMPTED) {
 		cycle->woken_ns = cycle->woken_ns ?: now_ns;
-		cycle->waker = thread->waker;
-		if (thread->woken_by_exit)
-			cycle->object = WAITS_ON_EXIT;
-		else if (thread->epoll)
-			cycle->object = first_ready((void *)thread->epoll);
+		cycle->waker = thread->waker ?: thread->waking == WAITS_KILLS ? 0 : WAITS_BY_UNSEEN;
+		cycle->waking = thread->waking;
 	}
 	if (bpf_core_field_exists(struct cfs_rq, throttle_count) && thread->queue)
 		cycle->throttled_ns = stopped_ns((void *)thread->queue) - thread->queue_stopped_ns;
@@ -267,11 +253,11 @@ static __always_inline void arrive(void *ctx, struct waits_thread *thread, int l
 	append(thread);
 	if (thread->batch.len == WAITS_BATCH ||
 	    now_ns - thread->batch.cycles[0].left_ns > BATCH_AGE_NS)
-		send(ctx, &plain, &thread->batch, WAITS_NO_SITE);
+		send(ctx, &plain, &thread->batch, false);
 
-	*cycle = (struct waits_cycle){ .ran_ns = now_ns, .site = WAITS_NO_SITE };
-	thread->epoll = thread->queue = 0;
-	thread->waker = thread->woken_by_exit = 0;
+	*cycle = (struct waits_cycle){ .ran_ns = now_ns };
+	thread->queue = 0;
+	thread->waker = thread->waking = 0;
 }
 
 static __always_inline void die(void *ctx, struct task_struct *task, struct waits_thread *thread)
@@ -283,7 +269,7 @@ static __always_inline void die(void *ctx, struct task_struct *task, struct wait
 	append(thread);
 	if (thread->batch.depth)
 		__sync_fetch_and_add(&nr_outsiders, -1);
-	if (send(ctx, &plain, &thread->batch, WAITS_NO_SITE))
+	if (send(ctx, &plain, &thread->batch, false))
 		bpf_map_delete_elem(&threads, &key);
 }
 
@@ -316,7 +302,7 @@ static __always_inline void leave(void *ctx, struct task_struct *task, struct wa
 	cycle->call = entry.call;
 	find_object(task, &entry, thread, true);
 	if (!thread->batch.depth)
-		find_site(ctx, thread, &entry);
+		find_stack(ctx, task, thread, &entry);
 }
 
 SEC("tp_btf/sched_switch")
@@ -341,18 +327,17 @@ int BPF_PROG(kscope_switch, bool preempt, struct task_struct *prev, struct task_
  * An interrupt has a stack of its own, unless it came from user mode, and a tracepoint's arguments
  * are on the stack. A packet on loopback arrives in a softirq too, but inside its sender's call.
  */
-static __always_inline bool is_own_work(void *ctx, struct task_struct *task)
+static __always_inline bool is_own_work(void *ctx, struct task_struct *task, struct entry *entry)
 {
 	__u64 here = 0, base = (__u64)BPF_CORE_READ(task, stack), top = bpf_task_pt_regs(task);
-	struct entry entry;
 
 	if (!task->pid)
 		return false;
 	bpf_probe_read_kernel(&here, sizeof(here), &ctx);
-	read_entry(task, &entry);
+	read_entry(task, entry);
 	if (here < base || here > top)
-		return uses_loopback(task, &entry);
-	return entry.call != WAITS_NO_CALL || task->flags & PF_EXITING;
+		return uses_loopback(task, entry);
+	return entry->call != WAITS_NO_CALL || task->flags & PF_EXITING;
 }
 
 static __always_inline void follow_waker(struct task_struct *task, const struct waits_thread *woken)
@@ -378,20 +363,27 @@ int BPF_PROG(kscope_waking, struct task_struct *task)
 {
 	struct waits_thread *thread = find(task);
 	struct task_struct *waker;
+	struct entry entry;
 
 	if (!thread)
 		return 0;
+	/* To be killed is not to get what it waited for. */
+	if (task->signal->flags & SIGNAL_GROUP_EXIT) {
+		thread->waking = WAITS_KILLS;
+		return 0;
+	}
 	waker = bpf_get_current_task_btf();
 	if (waker == task)
 		return 0;
-	if (!is_own_work(ctx, waker)) {
+	if (!is_own_work(ctx, waker, &entry)) {
 		thread->waker = WAITS_BY_INTERRUPT;
 		return 0;
 	}
 	thread->waker = waker->pid;
-	thread->woken_by_exit =
-		waker->flags & PF_EXITING &&
-		(waker->tgid == task->tgid || waker->real_parent->tgid == task->tgid);
+	if (waker->flags & PF_EXITING && waker->real_parent->tgid == task->tgid)
+		thread->waking = WAITS_CHILD_EXITS;
+	else
+		thread->waking = wakes_all(&entry) ? WAITS_WAKES_ALL : WAITS_WAKES_ONE;
 	follow_waker(waker, thread);
 	return 0;
 }
@@ -409,7 +401,7 @@ int BPF_PROG(kscope_wakeup, struct task_struct *task)
 		join_queue(task, thread);
 	} else if (thread->now.state == WAITS_PREEMPTED) {
 		/* It was only about to sleep. */
-		thread->waker = thread->woken_by_exit = 0;
+		thread->waker = thread->waking = 0;
 	}
 	return 0;
 }
@@ -480,7 +472,7 @@ int kscope_seed(struct bpf_iter__task *ctx)
 		thread->now.ran_ns = now_ns;
 		return 0;
 	}
-	thread->now.site = thread->next_site++;
+	thread->now.stack = WAITS_SENT_STACK;
 	thread->now.ran_ns = thread->now.left_ns = bpf_ktime_get_ns();
 
 	size = bpf_get_task_stack(task, sleeper.kernel, sizeof(sleeper.kernel), 0);
@@ -492,6 +484,14 @@ int kscope_seed(struct bpf_iter__task *ctx)
 	sleeper.fp = entry.fp;
 	sleeper.link = entry.link;
 	bpf_seq_write(ctx->meta->seq, &sleeper, sizeof(sleeper));
+	return 0;
+}
+
+SEC("raw_tp/mm_vmscan_memcg_reclaim_begin")
+int kscope_reclaim(void *ctx)
+{
+	if (is_member(bpf_get_current_task_btf()))
+		__sync_fetch_and_add(&nr_reclaims, 1);
 	return 0;
 }
 

@@ -10,19 +10,32 @@
 #define WAITS_MAX_DEPTH 3
 
 #define WAITS_BATCH 16
-#define WAITS_NR_SITES 8
-#define WAITS_NO_SITE 0xff
+/* For waits_cycle.stack: the one that came with the thread's latest batch to have one. */
+#define WAITS_SENT_STACK 0xffffffff
+
+#define WAITS_MAX_KNOWN 8192
+#define WAITS_MAX_GUARDS 255
+#define WAITS_GUARD_BITS 48
 
 #define WAITS_NR_CALLS 1024
 #define WAITS_NO_CALL (-1)
 #define WAITS_FOREIGN_CALL (-2) /* of a 32-bit program, or the work of a kernel thread */
 
 #define WAITS_BY_INTERRUPT (-1)
+#define WAITS_BY_UNSEEN (-2) /* the kernel withheld the event */
 
 /* Where a system call's arguments say what it waits for. */
-enum waits_arguments { WAITS_OPAQUE, WAITS_FD, WAITS_POLL, WAITS_SELECT, WAITS_EPOLL, WAITS_FUTEX };
+enum waits_arguments {
+	WAITS_OPAQUE,
+	WAITS_FD,
+	WAITS_POLL,
+	WAITS_SELECT,
+	WAITS_EPOLL,
+	WAITS_FUTEX,
+	WAITS_SIGNAL,
+};
 
-/* Of several, the last counts. */
+/* It is found as the wait begins. Of several, the last counts. */
 enum waits_object {
 	WAITS_ON_UNKNOWN,
 	WAITS_ON_NOTHING, /* a poll of no descriptor */
@@ -30,11 +43,16 @@ enum waits_object {
 	WAITS_ON_FILE,
 	WAITS_ON_DEVICE,
 	WAITS_ON_PIPE,
+	WAITS_ON_LOCAL_SOCKET,	/* one of a pair, netlink or the like */
+	WAITS_ON_SERVER_SOCKET, /* it listens, or was accepted */
 	WAITS_ON_SOCKET,
 	WAITS_ON_CONDITION,
 	WAITS_ON_MUTEX,
 	WAITS_ON_EXIT, /* of a child or of another thread */
 };
+
+/* What a waker was doing. */
+enum waits_waking { WAITS_WAKES_ONE, WAITS_WAKES_ALL, WAITS_CHILD_EXITS, WAITS_KILLS };
 
 enum waits_state { WAITS_PREEMPTED, WAITS_ASLEEP, WAITS_UNINTERRUPTIBLE, WAITS_IO, WAITS_STOPPED };
 
@@ -44,10 +62,10 @@ struct waits_cycle {
 	__u64 throttled_ns; /* its cgroup's, from woken_ns on; it may exceed the wait */
 	__s32 waker;	    /* 0 for none */
 	__s32 holder;	    /* who had the CPU that it waited for */
-	__u32 futex_value;
+	__u32 stack;	    /* that it left in: a waits_known.stack, WAITS_SENT_STACK, or 0 */
 	__s16 call;
-	__u8 state, object;
-	__u8 site; /* which of the thread's stacks it left in */
+	__u8 state, object, waking;
+	__u8 timed; /* a futex with a timeout */
 };
 
 /* Only the cycles that there are are sent. */
@@ -55,8 +73,9 @@ struct waits_batch {
 	__s32 pid, tid;
 	__u8 depth; /* 0 in the target, 1 for a waker of that, and so on */
 	__u8 exited;
-	__u8 new_site; /* that the sample's stack is for, from the next cycle on */
+	__u8 has_stack; /* the sample's stack is that of the next cycle */
 	__u32 len;
+	__u64 stack_key; /* under which that stack was sought; 0 if it cannot be found again */
 	struct waits_cycle cycles[WAITS_BATCH];
 };
 
@@ -64,18 +83,23 @@ struct waits_thread {
 	struct waits_cycle now;
 	/* A waker can come before the thread has left its CPU, so it writes only these two. */
 	__s32 waker;
-	__u32 woken_by_exit;
+	__u32 waking;
 
-	__u64 epoll;		/* the struct eventpoll that it sleeps on */
+	__u64 epoll, epoll_ns;	/* a large struct eventpoll of a server, and when that was found */
 	__u64 queue;		/* the struct cfs_rq that it waits in, */
 	__u64 queue_stopped_ns; /* and for how long that had been throttled before */
 	__u64 cpu_ns;		/* used until left_ns */
 	__u32 cpu;		/* of that queue */
-	__u32 next_site;
-	struct waits_site {
-		__u64 key, taken_ns;
-	} sites[WAITS_NR_SITES];
 	struct waits_batch batch;
+};
+
+/*
+ * A stack that user space has unwound. Each guard has one of its return addresses in the low bits
+ * and, above them, how many words from the stack pointer that lies.
+ */
+struct waits_known {
+	__u32 stack, nr_guards;
+	__u64 guards[WAITS_MAX_GUARDS];
 };
 
 /* Where a thread that was already asleep is. */

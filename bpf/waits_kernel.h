@@ -7,11 +7,15 @@
 #define X86_USER32_CS 0x23
 #define ARM64_PSR_MODE32 0x10
 #define IFF_LOOPBACK 0x8
+#define AF_UNIX 1
+#define AF_INET 2
+#define AF_INET6 10
+#define SIGNAL_GROUP_EXIT 0x4
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct pt_regs___x86 {
-	unsigned long bp, dx, si, di, orig_ax, ip, cs, sp;
+	unsigned long bp, r10, dx, si, di, orig_ax, ip, cs, sp;
 };
 
 struct pt_regs___arm64 {
@@ -41,13 +45,24 @@ struct files_struct {
 	struct fdtable *fdt;
 };
 
-struct eventpoll {
-	struct list_head rdllist;
+struct rb_node {
+	struct rb_node *rb_right, *rb_left;
 };
 
-/* The type of `ffd` has had two names. It starts with the file. */
+struct rb_root {
+	struct rb_node *rb_node;
+};
+
+struct rb_root_cached {
+	struct rb_root rb_root;
+};
+
+struct eventpoll {
+	struct rb_root_cached rbr;
+};
+
+/* It starts with its node in the tree. The type of `ffd` has had two names; the file comes first. */
 struct epitem {
-	struct list_head rdllink;
 	struct {
 		struct file *file;
 	} ffd;
@@ -61,8 +76,19 @@ struct dst_entry {
 	struct net_device *dev;
 };
 
+struct sock_common {
+	unsigned short skc_family;
+};
+
 struct sock {
+	struct sock_common __sk_common;
+	__u32 sk_max_ack_backlog;
 	struct dst_entry *sk_dst_cache;
+};
+
+struct unix_sock {
+	void *addr;
+	struct sock *peer;
 };
 
 struct socket {
@@ -85,6 +111,11 @@ struct thread_info {
 	__u32 cpu;
 };
 
+struct signal_struct {
+	struct list_head thread_head;
+	unsigned int flags;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state, flags;
@@ -95,7 +126,10 @@ struct task_struct {
 	unsigned int in_iowait : 1, frozen : 1;
 	int pid, tgid;
 	struct task_struct *real_parent;
+	struct list_head children, thread_node;
+	int *clear_child_tid;
 	struct files_struct *files;
+	struct signal_struct *signal;
 };
 
 struct bpf_iter_meta {

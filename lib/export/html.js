@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // Builds the page. Names only ever become text nodes. The account, if there is one, has:
 //   title, summary    two lines of text
-//   advice            a command
+//   lead, advice      a command, and the words before it
+//   notes             lines on what the shares do not show
 //   wall_ns, step_ns  the length of the run, and of a step of a lane
 //   causes            largest first: {name, words, remark, total_ns, clues, lengths}, where
 //                     lengths[n] counts the stays whose nanoseconds have n bits
@@ -12,7 +13,8 @@
 
   const COLOURS = {
     'running': '#2f9e5b', 'runnable': '#d9453d', 'throttled': '#8f1d4f', 'sleep': '#8792a2',
-    'lock': '#e08a00', 'pipe': '#17a2ae', 'network': '#3273dc', 'disk': '#8a55d6',
+    'lock': '#e08a00', 'condition': '#c9b037',
+    'pipe': '#17a2ae', 'network': '#3273dc', 'disk': '#8a55d6',
     'page-fault': '#d6569f', 'child': '#a1805a', 'poll': '#7fa3c9', 'stopped': '#30363d',
   };
   const LANE_HEIGHT = 36, LEAST_SHARE = 0.001, LEAST_LABELLED_SHARE = 0.09;
@@ -91,7 +93,7 @@
     for (const thread of account.threads) {
       const row = add(table, 'tr', {className: thread.idle ? 'idle' : ''});
       add(add(row, 'td', {textContent: thread.name}), 'span',
-          {className: 'faint', textContent: ` ${thread.tid}${thread.idle ? ', idle' : ''}`});
+          {className: 'faint', textContent: ` ${thread.tid}${thread.idle ? ', left out' : ''}`});
       drawLane(add(row, 'td'), thread, account);
     }
     const last = add(table, 'tr');
@@ -129,7 +131,9 @@
                                  .filter(cause => cause.share >= LEAST_SHARE);
     add(document.body, 'p', {className: 'faint', textContent: account.summary});
     drawBreakdown(causes);
-    add(add(document.body, 'p', {id: 'advice', textContent: 'To dig into the largest: '}), 'code',
+    for (const note of account.notes)
+      add(document.body, 'div', {className: 'clue note', textContent: note});
+    add(add(document.body, 'p', {id: 'advice', textContent: account.lead + ' '}), 'code',
         {textContent: account.advice});
     drawLanes(account);
     drawDistributions(causes);
@@ -148,5 +152,6 @@
   if (account)
     drawAccount(account);
   drawFlameGraph('on-cpu', account ? 'On the CPU' : 'Stacks');
-  drawFlameGraph('off-cpu', 'Off the CPU');
+  drawFlameGraph('off-cpu', account?.threads.some(thread => thread.idle) ?
+      'Off the CPU, without the threads that are left out' : 'Off the CPU');
 })();

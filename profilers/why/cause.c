@@ -13,6 +13,8 @@ const struct cause_spec cause_specs[NR_CAUSES] = {
 			      "rundelay --hist" },
 	[CAUSE_SLEEP] = { "sleep", "sleeping", "[sleep]", DIG_INTO_SLEEPS },
 	[CAUSE_LOCK] = { "lock", "waiting for a lock", "[lock]", DIG_INTO_SLEEPS },
+	[CAUSE_CONDITION] = { "condition", "waiting on a condition", "[condition]",
+			      DIG_INTO_SLEEPS },
 	[CAUSE_PIPE] = { "pipe", "waiting on a pipe", "[pipe]", DIG_INTO_SLEEPS },
 	[CAUSE_NETWORK] = { "network", "waiting on the network", "[network]", DIG_INTO_SLEEPS },
 	[CAUSE_DISK] = { "disk", "waiting for the disk", "[disk]",
@@ -48,8 +50,8 @@ static const struct {
 	{ WAITS_OPAQUE, CAUSE_LOCK,
 	  " flock fcntl semop semtimedop futex_wait futex_waitv mmap munmap mremap mprotect madvise "
 	  "brk " },
-	{ WAITS_OPAQUE, CAUSE_SLEEP,
-	  " nanosleep clock_nanosleep pause rt_sigsuspend rt_sigtimedwait restart_syscall " },
+	{ WAITS_OPAQUE, CAUSE_SLEEP, " nanosleep clock_nanosleep restart_syscall " },
+	{ WAITS_SIGNAL, CAUSE_SLEEP, " pause rt_sigsuspend rt_sigtimedwait " },
 	{ WAITS_OPAQUE, CAUSE_CHILD, " wait4 waitid vfork clone clone3 " },
 	{ WAITS_OPAQUE, CAUSE_DISK,
 	  " open openat openat2 creat stat lstat newfstatat statx access faccessat faccessat2 rename "
@@ -65,28 +67,44 @@ void calls_init(struct calls *calls)
 
 		snprintf(word, sizeof(word), " %s ", name);
 		calls->causes[call] = CAUSE_OTHER;
-		calls->accepts[call] = skip_prefix(name, "accept");
 		for (size_t i = 0; i < ARRAY_SIZE(groups); i++) {
 			if (strstr(groups[i].names, word)) {
 				calls->arguments[call] = groups[i].arguments;
 				calls->causes[call] = groups[i].cause;
 			}
 		}
+		calls->receives[call] = skip_prefix(name, "accept") || skip_prefix(name, "recv") ||
+					skip_prefix(name, "read") ||
+					calls->causes[call] == CAUSE_POLL;
 	}
 }
 
-static enum cause cause_by_object(const struct waits_cycle *cycle, enum cause by_call)
+u8 wait_object(const struct waits_cycle *cycle, struct stack_hint hint)
 {
-	switch (cycle->object) {
+	/* Its value only suggests what a futex is. */
+	bool guessed = cycle->object == WAITS_ON_CONDITION || cycle->object == WAITS_ON_MUTEX;
+
+	if (hint.futex == ON_SEMAPHORE && cycle->object == WAITS_ON_MUTEX)
+		return WAITS_ON_MUTEX;
+	return guessed && hint.futex ? hint.futex : cycle->object;
+}
+
+static enum cause cause_by_object(const struct waits_cycle *cycle, u8 object, enum cause by_call)
+{
+	switch (object) {
 	case WAITS_ON_EXIT:
 		return CAUSE_CHILD;
 	case WAITS_ON_NOTHING:
 		return CAUSE_SLEEP;
 	case WAITS_ON_CONDITION:
-		/* It timed out, which is how many runtimes sleep. */
-		return cycle->waker == WAITS_BY_INTERRUPT ? CAUSE_SLEEP : CAUSE_LOCK;
+		/* Many runtimes sleep so, in order that they can be interrupted. */
+		return cycle->timed ? CAUSE_SLEEP : CAUSE_CONDITION;
+	case ON_SEMAPHORE:
+		return cycle->timed ? CAUSE_SLEEP : CAUSE_LOCK;
 	case WAITS_ON_PIPE:
 		return CAUSE_PIPE;
+	case WAITS_ON_LOCAL_SOCKET:
+	case WAITS_ON_SERVER_SOCKET:
 	case WAITS_ON_SOCKET:
 		return CAUSE_NETWORK;
 	case WAITS_ON_EVENT:
@@ -99,7 +117,8 @@ static enum cause cause_by_object(const struct waits_cycle *cycle, enum cause by
 	}
 }
 
-enum cause cause_of(const struct calls *calls, const struct waits_cycle *cycle)
+enum cause cause_of(const struct calls *calls, const struct waits_cycle *cycle,
+		    struct stack_hint hint)
 {
 	enum cause by_call = cycle->call < 0 ? CAUSE_OTHER : calls->causes[cycle->call];
 
@@ -110,18 +129,12 @@ enum cause cause_of(const struct calls *calls, const struct waits_cycle *cycle)
 	/* io_uring counts as waiting for I/O even when that is on a socket. */
 	if (cycle->state == WAITS_IO && by_call != CAUSE_POLL)
 		return CAUSE_DISK;
-	return cause_by_object(cycle, by_call);
+	return hint.polls_again ? CAUSE_POLL :
+				  cause_by_object(cycle, wait_object(cycle, hint), by_call);
 }
 
 bool cause_is_resource(enum cause cause)
 {
 	return cause == CAUSE_RUNNING || cause == CAUSE_RUNNABLE || cause == CAUSE_THROTTLED ||
 	       cause == CAUSE_DISK || cause == CAUSE_PAGE_FAULT;
-}
-
-bool cause_is_rest(const struct calls *calls, const struct waits_cycle *cycle, enum cause cause)
-{
-	return cause == CAUSE_SLEEP || cause == CAUSE_POLL || cause == CAUSE_CHILD ||
-	       cycle->object == WAITS_ON_CONDITION ||
-	       (cycle->call >= 0 && calls->accepts[cycle->call]);
 }

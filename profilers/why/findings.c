@@ -1,94 +1,119 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Sets the idle threads aside, and ranks what the others' time went to. */
+/* Leaves out the waits that hold nothing up, and ranks what the other time went to. */
 #include "findings.h"
 
-#define IDLE_REST_PERCENT 70
-#define IDLE_UNHINDERED_PERCENT 90
-#define CLUE_KEY_BYTES 128
+/* With less than this much of the run to rank, that the target waits for work is the finding. */
+#define LEAST_BUSY_PERCENT 5
+#define IDLE_RUNNING_PERCENT 10
 
-/* How much a thread's time can explain. */
-enum tier { TIER_WORKS, TIER_PAUSES, TIER_PARKED, NR_TIERS };
+struct other_key {
+	char name[COMM_BYTES];
+	int kind;
+};
 
-static u64 time_in(const struct account *account, enum cause cause)
+u64 account_left_out(const struct account *account)
 {
-	return account->by_cause[cause].total_ns;
-}
-
-enum cause account_main_cause(const struct account *account)
-{
-	enum cause main = CAUSE_RUNNING;
+	u64 sum_ns = 0;
 
 	for (enum cause cause = 0; cause < NR_CAUSES; cause++)
-		if (time_in(account, cause) > time_in(account, main))
-			main = cause;
-	return main;
+		sum_ns += account->left_out_ns[cause];
+	return sum_ns;
 }
 
 /* A busy machine makes any thread wait for a CPU, which is no sign that it has work. */
 static u64 own_time(const struct account *account)
 {
-	return account->total_ns - time_in(account, CAUSE_RUNNABLE) -
-	       time_in(account, CAUSE_THROTTLED);
-}
-
-/* It has little to do, and nothing holds that up. */
-static bool mostly_rests(const struct account *account)
-{
-	u64 unhindered_ns = account->rest_ns + time_in(account, CAUSE_RUNNING);
-
-	return percent(account->rest_ns, own_time(account)) >= IDLE_REST_PERCENT &&
-	       percent(unhindered_ns, own_time(account)) >= IDLE_UNHINDERED_PERCENT;
-}
-
-static enum tier tier_of(const struct account *account)
-{
-	enum cause main = account_main_cause(account);
-	bool leads = account->thread.tid == account->thread.pid;
-
-	if (!time_in(account, CAUSE_RUNNING) && (main == CAUSE_PIPE || main == CAUSE_NETWORK))
-		return TIER_PAUSES;
-	if (!mostly_rests(account))
-		return TIER_WORKS;
-	/* A parent that waits adds nothing to what its children show. */
-	if (time_in(account, CAUSE_CHILD) > account->rest_ns / 2)
-		return TIER_PARKED;
-	return leads || main == CAUSE_SLEEP ? TIER_PAUSES : TIER_PARKED;
-}
-
-static u64 blocked_or_running(const struct account *account)
-{
-	return account->total_ns - account->rest_ns;
+	return account->total_ns - account->by_cause[CAUSE_RUNNABLE].total_ns -
+	       account->by_cause[CAUSE_THROTTLED].total_ns;
 }
 
 static int compare_accounts(const void *left, const void *right)
 {
 	const struct account *a = *(void *const *)left, *b = *(void *const *)right;
 
-	return COMPARE(a->idle, b->idle)				     ?:
-		       COMPARE(blocked_or_running(b), blocked_or_running(a)) ?:
+	return COMPARE(a->idle, b->idle) ?:
+		       COMPARE(b->total_ns - account_left_out(b), a->total_ns - account_left_out(a)) ?:
 		       COMPARE(a->thread.tid, b->thread.tid);
 }
 
-/* Takes in tier after tier, until the threads have enough time to explain half of the run. */
-static void choose_accounts(struct findings *findings)
+static void sum_rests(struct findings *findings)
+{
+	struct rester {
+		const struct account *account;
+		u64 rest;
+	};
+	u64 largest_ns[NR_RESTS] = {};
+	struct hash seen;
+
+	hash_init(&seen, sizeof(struct rester), sizeof(bool));
+	vec_for_each(each, &findings->ledger->entries) {
+		const struct entry *entry = *each;
+		const struct account *account = entry->key.account;
+		struct resting *resting = &findings->rests[entry->rest];
+		bool *known;
+
+		if (!entry->rest)
+			continue;
+		known = hash_insert(&seen, &(struct rester){ account, entry->rest });
+		resting->nr_threads += *known ? 0 : account->nr_threads;
+		*known = true;
+		resting->total_ns += entry->amount;
+		resting->several |=
+			resting->account && !streq(resting->account->name, account->name);
+		if (entry->amount >= largest_ns[entry->rest]) {
+			largest_ns[entry->rest] = entry->amount;
+			resting->account = account;
+		}
+	}
+	hash_free(&seen);
+}
+
+/* Waits are left out so as not to bury the rest, for which there has to be a rest. */
+static void choose_rests(struct findings *findings)
 {
 	const struct ledger *ledger = findings->ledger;
-	u64 by_tier[NR_TIERS] = {}, chosen_ns = 0;
-	enum tier end = 0;
+	u64 run_ns = ledger->last_ns - ledger->first_ns, all_ns = 0, own_ns = 0;
+	struct resting *rests = findings->rests;
 
-	vec_for_each(account, &ledger->accounts) {
-		if ((*account)->outside || !(*account)->total_ns)
-			continue;
-		vec_push(&findings->accounts, *account);
-		by_tier[tier_of(*account)] += (*account)->total_ns;
-	}
-	while (end < NR_TIERS && chosen_ns <= (ledger->last_ns - ledger->first_ns) / 2)
-		chosen_ns += by_tier[end++];
 	vec_for_each(account, &findings->accounts) {
-		(*account)->idle = tier_of(*account) >= end;
-		findings->nr_threads += (*account)->nr_threads;
-		findings->nr_idle += (*account)->idle ? (*account)->nr_threads : 0;
+		all_ns += (*account)->total_ns;
+		own_ns += own_time(*account);
 	}
+	for (enum rest rest = 0; rest < NR_RESTS; rest++)
+		own_ns -= rests[rest].total_ns;
+	all_ns -= rests[REST_UNTOLD].total_ns + rests[REST_FOR_CHILDREN].total_ns;
+	for (enum rest rest = REST_UNTOLD; rest < REST_AWAITED; rest++) {
+		rests[rest].counts = rest <= REST_FOR_CHILDREN ?
+					     all_ns <= run_ns / 2 :
+					     percent(own_ns, run_ns) < LEAST_BUSY_PERCENT;
+		all_ns += rests[rest].counts ? rests[rest].total_ns : 0;
+		own_ns += rests[rest].counts ? rests[rest].total_ns : 0;
+	}
+}
+
+static bool is_idle(const struct account *account)
+{
+	return !account->got_work && account_left_out(account) > own_time(account) / 2 &&
+	       percent(account->by_cause[CAUSE_RUNNING].total_ns, own_time(account)) <
+		       IDLE_RUNNING_PERCENT;
+}
+
+static void leave_out(struct findings *findings)
+{
+	vec_for_each(each, &findings->ledger->entries) {
+		struct entry *entry = *each;
+		struct account *account = entry->key.account;
+
+		entry->left_out = entry->rest && !findings->rests[entry->rest].counts;
+		if (!entry->left_out)
+			continue;
+		account->left_out_ns[entry->key.cause] += entry->amount;
+		account->got_work |= entry->rest > REST_FOR_CHILDREN && entry->key.other &&
+				     (entry->key.other > 0 || entry->rest == REST_FOR_CLIENTS ||
+				      entry->rest == REST_AWAITED);
+	}
+	vec_for_each(account, &findings->accounts)
+		(*account)->idle = is_idle(*account);
 	vec_sort(&findings->accounts, compare_accounts);
 }
 
@@ -101,18 +126,25 @@ static void add_stays(struct stays *sum, const struct stays *stays)
 		sum->lengths[bits] += stays->lengths[bits];
 }
 
-static void add_clue(struct hash *clues, struct writer *text, const struct ledger *ledger,
-		     const struct entry *entry, u64 ns)
+bool same_other(const struct entry *a, const struct entry *b)
 {
-	char key[CLUE_KEY_BYTES] = {};
+	return MIN(a->key.other, 1) == MIN(b->key.other, 1) && streq(a->other_name, b->other_name);
+}
+
+void clues_init(struct hash *clues)
+{
+	hash_init(clues, sizeof(struct other_key), sizeof(struct clue));
+}
+
+void clues_add(struct hash *clues, const struct entry *entry, u64 ns)
+{
+	struct other_key key = { .kind = MIN(entry->key.other, 1) };
 	struct clue *clue;
 
-	memcpy(key, writer_text(text), MIN(text->len, sizeof(key)));
-	text->len = 0;
-	clue = hash_insert(clues, key);
+	memcpy(key.name, entry->other_name, COMM_BYTES);
+	clue = hash_insert(clues, &key);
 	clue->total_ns += ns;
-	clue->several |= clue->entry &&
-			 entry_key(ledger, clue->entry)->other != entry_key(ledger, entry)->other;
+	clue->several |= clue->entry && clue->entry->key.other != entry->key.other;
 	if (ns >= clue->entry_ns) {
 		clue->entry = entry;
 		clue->entry_ns = ns;
@@ -124,7 +156,7 @@ static int compare_clues(const void *a, const void *b)
 	return COMPARE(((const struct clue *)b)->total_ns, ((const struct clue *)a)->total_ns);
 }
 
-static void rank_clues(struct hash *clues, clue_vec *ranked)
+void clues_rank(struct hash *clues, clue_vec *ranked)
 {
 	const struct clue *clue;
 
@@ -135,55 +167,83 @@ static void rank_clues(struct hash *clues, clue_vec *ranked)
 	hash_free(clues);
 }
 
-/* Ticks only share out the running time, which is measured. */
-static void weigh_ticks(struct findings *findings, double *ns_per_tick)
+/* Ticks only share out the running time, which is measured. Returns what one is worth. */
+static double weigh_ticks(struct findings *findings)
 {
-	const struct ledger *ledger = findings->ledger;
 	u64 running_ns = findings->causes[CAUSE_RUNNING].stays.total_ns, ticks[2] = {};
-	const struct entry *entry;
+	double tick_ns;
 
-	hash_for_each(entry, &ledger->entries) {
-		const struct entry_key *key = entry_key(ledger, entry);
-
-		if (key->cause == CAUSE_RUNNING && !key->account->idle)
-			ticks[key->in_kernel] += entry->amount;
-	}
+	vec_for_each(entry, &findings->ledger->entries)
+		if ((*entry)->key.cause == CAUSE_RUNNING)
+			ticks[(*entry)->key.in_kernel] += (*entry)->amount;
 	findings->ticks = ticks[0] + ticks[1];
 	if (!findings->ticks)
-		return;
-	*ns_per_tick = (double)running_ns / (double)findings->ticks;
-	findings->kernel_ns = MIN(running_ns, (u64)(*ns_per_tick * (double)ticks[1]));
+		return 0;
+	tick_ns = (double)running_ns / (double)findings->ticks;
+	findings->kernel_ns = MIN(running_ns, (u64)(tick_ns * (double)ticks[1]));
 	findings->user_ns = running_ns - findings->kernel_ns;
+	return tick_ns;
 }
 
-static void find_clues(const struct ledger *ledger, struct finding *finding, double ns_per_amount)
+/* That is how a thread waits for work, and also for an answer, and nothing showed which it was. */
+static bool is_doubtful(const struct ledger *ledger, const struct entry *entry)
 {
-	__cleanup(writer_free) struct writer text = {};
-	struct hash places, others;
-	const struct entry *entry;
-	struct place place = {};
+	const struct entry_key *key = &entry->key;
 
-	hash_init(&places, CLUE_KEY_BYTES, sizeof(struct clue));
-	hash_init(&others, CLUE_KEY_BYTES, sizeof(struct clue));
-	hash_for_each(entry, &ledger->entries) {
-		const struct entry_key *key = entry_key(ledger, entry);
+	if (entry->queued || entry->rest > REST_UNTOLD || (key->timed && key->other <= 0))
+		return false;
+	if (key->object == WAITS_ON_PIPE || key->object == WAITS_ON_LOCAL_SOCKET)
+		return ledger->calls.receives[key->call];
+	return key->object == WAITS_ON_CONDITION || key->object == ON_SEMAPHORE;
+}
+
+static void add_wait(const struct ledger *ledger, struct finding *finding,
+		     const struct entry *entry)
+{
+	add_stays(&finding->stays, entry->stays);
+	finding->by_object_ns[entry->key.object] += entry->amount;
+	finding->timed_ns += entry->key.timed ? entry->amount : 0;
+	finding->by_threads_ns += entry->key.other > 0 ? entry->amount : 0;
+	finding->doubtful_ns += is_doubtful(ledger, entry) ? entry->amount : 0;
+}
+
+static void gather(const struct ledger *ledger, struct finding *finding, double ns_per_amount)
+{
+	enum cause cause = finding->cause;
+	struct hash index, others;
+
+	trails_init_index(&index);
+	clues_init(&others);
+	vec_for_each(each, &ledger->entries) {
+		const struct entry *entry = *each;
 		u64 ns = (u64)((double)entry->amount * ns_per_amount);
 
-		if (key->cause != finding->cause || key->account->outside || key->account->idle)
+		if (entry->key.cause != cause || entry->key.account->outside || entry->left_out ||
+		    !ns)
 			continue;
-		if (key->cause == CAUSE_RUNNING || key->cause > CAUSE_THROTTLED) {
-			place_read(&place, ledger, entry);
-			place_write(&place, key, 1, &text);
-			add_clue(&places, &text, ledger, entry, ns);
-		}
-		if (key->cause != CAUSE_RUNNING && key->cause != CAUSE_THROTTLED) {
-			writer_printf(&text, "%d%s", COMPARE(key->other, 0), entry->other_name);
-			add_clue(&others, &text, ledger, entry, ns);
-		}
+		if (cause_is_blocked(cause))
+			add_wait(ledger, finding, entry);
+		if (cause_is_blocked(cause) || cause == CAUSE_RUNNING)
+			trails_add(&finding->trails, &index, ledger, entry, ns);
+		if (cause_is_blocked(cause) || cause == CAUSE_RUNNABLE)
+			clues_add(&others, entry, ns);
 	}
-	vec_free(&place.frames);
-	rank_clues(&places, &finding->places);
-	rank_clues(&others, &finding->others);
+	hash_free(&index);
+	trails_sort(&finding->trails);
+	clues_rank(&others, &finding->others);
+	hops_find(ledger, finding);
+}
+
+static void gather_left_out(const struct ledger *ledger, enum rest rest, trail_vec *trails)
+{
+	struct hash index;
+
+	trails_init_index(&index);
+	vec_for_each(entry, &ledger->entries)
+		if ((*entry)->rest == rest && (*entry)->left_out)
+			trails_add(trails, &index, ledger, *entry, (*entry)->amount);
+	hash_free(&index);
+	trails_sort(trails);
 }
 
 static int compare_findings(const void *left, const void *right)
@@ -193,24 +253,35 @@ static int compare_findings(const void *left, const void *right)
 	return COMPARE(b->stays.total_ns, a->stays.total_ns) ?: COMPARE(a->cause, b->cause);
 }
 
-void findings_make(struct findings *findings, const struct ledger *ledger)
+void findings_make(struct findings *findings, struct ledger *ledger)
 {
-	double ns_per_tick = 0;
+	double tick_ns;
 
 	*findings = (struct findings){ ledger };
-	choose_accounts(findings);
-	vec_for_each(account, &findings->accounts)
-		for (enum cause cause = 0; !(*account)->idle && cause < NR_CAUSES; cause++)
-			add_stays(&findings->causes[cause].stays, &(*account)->by_cause[cause]);
-	weigh_ticks(findings, &ns_per_tick);
+	vec_for_each(account, &ledger->accounts) {
+		if ((*account)->outside || !(*account)->total_ns)
+			continue;
+		vec_push(&findings->accounts, *account);
+		findings->nr_threads += (*account)->nr_threads;
+		for (enum cause cause = 0; cause < NR_CAUSES; cause++)
+			if (!cause_is_blocked(cause))
+				add_stays(&findings->causes[cause].stays,
+					  &(*account)->by_cause[cause]);
+	}
+	rests_find(ledger);
+	sum_rests(findings);
+	choose_rests(findings);
+	leave_out(findings);
+	for (enum rest rest = REST_UNTOLD; rest < NR_RESTS; rest++)
+		gather_left_out(ledger, rest, &findings->rests[rest].trails);
+	tick_ns = weigh_ticks(findings);
 	for (enum cause cause = 0; cause < NR_CAUSES; cause++) {
 		struct finding *finding = &findings->causes[cause];
 
 		finding->cause = cause;
+		gather(ledger, finding, cause == CAUSE_RUNNING ? tick_ns : 1);
 		findings->total_ns += finding->stays.total_ns;
 		findings->nr_causes += finding->stays.total_ns > 0;
-		if (finding->stays.total_ns && cause != CAUSE_LOST)
-			find_clues(ledger, finding, cause == CAUSE_RUNNING ? ns_per_tick : 1);
 	}
 	qsort(findings->causes, NR_CAUSES, sizeof(findings->causes[0]), compare_findings);
 }
@@ -218,39 +289,10 @@ void findings_make(struct findings *findings, const struct ledger *ledger)
 void findings_free(struct findings *findings)
 {
 	vec_free(&findings->accounts);
+	for (enum rest rest = 0; rest < NR_RESTS; rest++)
+		trails_free(&findings->rests[rest].trails);
 	for (int i = 0; i < NR_CAUSES; i++) {
-		vec_free(&findings->causes[i].places);
+		trails_free(&findings->causes[i].trails);
 		vec_free(&findings->causes[i].others);
 	}
-}
-
-const struct account *ledger_account(const struct ledger *ledger, pid_t tid)
-{
-	vec_for_each(account, &ledger->accounts)
-		if (tid > 0 && (*account)->thread.tid == tid && (*account)->total_ns)
-			return *account;
-	return NULL;
-}
-
-const struct entry *ledger_main_waker(const struct ledger *ledger, const struct account *account,
-				      enum cause cause)
-{
-	__cleanup(writer_free) struct writer text = {};
-	__autovec clue_vec ranked = {};
-	const struct entry *entry;
-	struct hash wakers;
-
-	hash_init(&wakers, CLUE_KEY_BYTES, sizeof(struct clue));
-	hash_for_each(entry, &ledger->entries) {
-		const struct entry_key *key = entry_key(ledger, entry);
-
-		if (key->account != account || key->cause != cause || !key->other)
-			continue;
-		writer_printf(&text, "%d%s", key->other > 0, entry->other_name);
-		add_clue(&wakers, &text, ledger, entry, entry->amount);
-	}
-	rank_clues(&wakers, &ranked);
-	return ranked.len && ranked.at[0].total_ns >= time_in(account, cause) / 2 ?
-		       ranked.at[0].entry :
-		       NULL;
 }

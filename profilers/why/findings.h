@@ -5,30 +5,72 @@
 #include "ledger.h"
 
 #define MAX_CLUES 10
+/* A smaller part of a cause is not worth a line. */
+#define LEAST_CLUE_PERCENT 5
+#define MAX_HOPS 3
 
-/* Time that one place in the code, or the threads of one name, had a part in. */
+/* Time that the threads of one name ended, or had the CPU for. */
 struct clue {
 	u64 total_ns;
-	/* Its largest entry, which stands for the rest. */
-	const struct entry *entry;
+	const struct entry *entry; /* the largest */
 	u64 entry_ns;
 	bool several; /* other threads than that entry's */
 };
 
 typedef VEC(struct clue) clue_vec;
 
+/* Time in one stack. */
+struct trail {
+	u64 total_ns;
+	u64 count;	  /* of waits or ticks */
+	char *entrance;	  /* how it entered the kernel, in words; may be empty */
+	const char *call; /* the system call; NULL if there is none */
+	frame_vec frames;
+	size_t first, end; /* without the kernel, and without the C library at either end */
+};
+
+typedef VEC(struct trail) trail_vec;
+
+/* What a waker was doing while a thread waited for it. */
+struct hop {
+	enum cause cause; /* the largest */
+	double share;	  /* in percent of that waiting */
+	bool queued; /* the waker queued for the same lock, so this is about the head of the queue */
+	bool in_target;
+	struct clue waker; /* of that cause; it has no entry if nobody ended half of that */
+	bool only_waker;
+};
+
 struct finding {
 	enum cause cause;
 	struct stays stays;
-	clue_vec places, others; /* largest first, and at most MAX_CLUES */
+	u64 by_object_ns[ON_MONITOR + 1];
+	u64 timed_ns;	 /* on a futex with a timeout */
+	u64 doubtful_ns; /* that may be for work, or not */
+	trail_vec trails;
+	clue_vec others;	   /* largest first, and at most MAX_CLUES */
+	u64 by_threads_ns;	   /* that any thread ended */
+	bool many_wakers;	   /* that is most of it, and no one name has most of it */
+	struct hop hops[MAX_HOPS]; /* from all those threads on, if so; else from the first name */
+	size_t nr_hops;
+};
+
+/* The waits that have one enum rest. */
+struct resting {
+	u64 total_ns, nr_threads;
+	bool counts;		       /* since there was little else to tell */
+	const struct account *account; /* with the largest entry */
+	bool several;		       /* names */
+	trail_vec trails;	       /* if they are left out */
 };
 
 struct findings {
-	const struct ledger *ledger;
+	struct ledger *ledger;
 	VEC(struct account *) accounts; /* the target's; idle ones last */
-	u64 nr_threads, nr_idle;
+	u64 nr_threads;
+	struct resting rests[NR_RESTS];
 
-	/* The rest leaves the idle threads out. */
+	/* These are without the waits that are left out. */
 	u64 total_ns;
 	u64 ticks, user_ns, kernel_ns;	  /* all 0 if no tick fell in a run */
 	struct finding causes[NR_CAUSES]; /* largest first */
@@ -36,40 +78,82 @@ struct findings {
 };
 
 /* findings.c */
-void findings_make(struct findings *findings, const struct ledger *ledger);
+void findings_make(struct findings *findings, struct ledger *ledger);
 void findings_free(struct findings *findings);
-enum cause account_main_cause(const struct account *account);
-/* NULL if the thread was not followed. */
-const struct account *ledger_account(const struct ledger *ledger, pid_t tid);
-/* Who ended most of the account's waits of that cause; NULL if nobody ended half of them. */
-const struct entry *ledger_main_waker(const struct ledger *ledger, const struct account *account,
-				      enum cause cause);
+u64 account_left_out(const struct account *account);
+/* A table of clues sums entries by who ended them. Ranking it frees it. */
+void clues_init(struct hash *clues);
+void clues_add(struct hash *clues, const struct entry *entry, u64 ns);
+void clues_rank(struct hash *clues, clue_vec *ranked);
+bool same_other(const struct entry *a, const struct entry *b);
+
+/* rest.c: sets `rest` and `queued` in the entries. */
+void rests_find(struct ledger *ledger);
+
+/* hops.c */
+void hops_find(const struct ledger *ledger, struct finding *finding);
+/* The resource that most of a finding's time comes down to, or else its own cause. */
+enum cause hops_root(const struct finding *finding, bool within_target);
 
 /* place.c */
 struct place {
-	const char *call; /* the system call; NULL if there is none */
-	bool in_fault;
-	frame_vec frames;
-	size_t first; /* the frame at which the program's own code begins */
+	VEC(const struct trail *) trails;
+	u64 total_ns, count;
+	size_t depth;	 /* how many frames from `first` on they have in common */
+	bool parts;	 /* after those */
+	bool remainder;	 /* some callers have been split off */
+	size_t split_at; /* the frame by which it was last split from another place; 0 for none */
+	size_t nr_addresses; /* if it is unnamed code from all over a file; else 0 */
 };
 
-/* A place that starts as zeroes may be read again and again. Free its frames. */
-void place_read(struct place *place, const struct ledger *ledger, const struct entry *entry);
-/* With up to @nr_frames of its stack. */
-void place_write(const struct place *place, const struct entry_key *key, size_t nr_frames,
-		 struct writer *out);
+typedef VEC(struct place) place_vec;
+
+/* @index is a table that the caller frees afterwards. */
+void trails_init_index(struct hash *index);
+void trails_add(trail_vec *trails, struct hash *index, const struct ledger *ledger,
+		const struct entry *entry, u64 ns);
+void trails_sort(trail_vec *trails);
+void trails_free(trail_vec *trails);
+/* Largest first, and disjoint. While fewer than @room are worth a line, they are split by caller. */
+void places_make(place_vec *places, const trail_vec *trails, size_t room);
+void places_free(place_vec *places);
+/* The frames that all of it has. */
+stack_id place_stack(const struct place *place, struct stacks *stacks);
+
+/* place_words.c */
+void entrance_write(const struct entry_key *key, const char *call, bool in_fault,
+		    struct writer *out);
+/* Its call and its innermost function. */
+void place_write_name(const struct place *place, struct writer *out);
+/* The functions after that. */
+void place_write_callers(const struct place *place, struct writer *out);
+/* Both. Unless @columns is 0, the frames of libraries are cut from the middle until it fits. */
+void place_write(const struct place *place, size_t columns, struct writer *out);
 
 /* words.c: single lines, without their newline, in which traced text is escaped. */
+void words_command(const struct prof_dev *dev, struct writer *out);
+void words_ids(const struct prof_dev *dev, struct writer *out);
 void words_title(const struct findings *findings, struct writer *out);
 void words_summary(const struct findings *findings, struct writer *out);
+const char *words_cause(const struct finding *finding);
 void words_remark(const struct findings *findings, const struct finding *finding,
 		  struct writer *out);
-void words_advice(const struct findings *findings, struct writer *out);
-/* Appends lines on up to @most places, and on up to @most others with the first one's wakers. */
-void words_clues(const struct findings *findings, const struct finding *finding, size_t most,
-		 string_vec *places, string_vec *others);
+/* These append lines. The first has up to @most, and @columns is as for place_write(). */
+void words_places(const struct findings *findings, const struct finding *finding, size_t most,
+		  size_t columns, string_vec *lines);
+/* Up to @most others, with what the first one did meanwhile. */
+void words_others(const struct finding *finding, size_t most, string_vec *lines);
+/* What is left out, and what else the shares do not show. */
+void words_notes(const struct findings *findings, size_t columns, string_vec *lines);
+const char *rest_name(enum rest rest);
 
-void findings_write_text(const struct findings *findings, struct output *output);
+/* advice.c */
+void advice_list_unwatched(struct ledger *ledger);
+/* Writes the command, and returns the words that lead to it. */
+const char *advice_write(const struct findings *findings, struct writer *out);
+
+/* @columns is 0 for a pipe. */
+void findings_write_text(const struct findings *findings, size_t columns, struct writer *out);
 void findings_report(const struct findings *findings, struct report *report);
 void findings_fill_page(const struct findings *findings, struct page *page);
 

@@ -2,12 +2,14 @@
 #include "ledger.h"
 
 #define FIRST_STEP_NS (100 * NSEC_PER_USEC)
+/* A prime, so as not to keep step with a timer of the program's. */
+#define FIRST_INSTANT_NS 97003
 
 struct living {
 	struct thread thread;
 	struct account *account;
 	u64 until_ns; /* what has been booked; 0 before the first cycle */
-	stack_id sites[WAITS_NR_SITES];
+	stack_id sent_stack;
 };
 
 void ledger_init(struct ledger *ledger, struct prof_dev *dev, u64 tick_ns)
@@ -19,29 +21,40 @@ void ledger_init(struct ledger *ledger, struct prof_dev *dev, u64 tick_ns)
 		.tick_ns = tick_ns,
 		.lanes_left = dev->options->exports.len ? LEDGER_MAX_LANES : 0,
 		.step_ns = FIRST_STEP_NS,
+		.instant_ns = FIRST_INSTANT_NS,
 	};
 	calls_init(&ledger->calls);
 	hash_init(&ledger->living, sizeof(pid_t), sizeof(struct living));
 	hash_init(&ledger->by_name, COMM_BYTES, sizeof(struct account *));
-	hash_init(&ledger->entries, sizeof(struct entry_key), sizeof(struct entry));
+	hash_init(&ledger->by_tid, sizeof(pid_t), sizeof(struct account *));
+	hash_init(&ledger->by_key, sizeof(struct entry_key), sizeof(struct entry *));
+	hash_init(&ledger->hints, sizeof(stack_id), sizeof(struct stack_hint));
 }
 
 void ledger_free(struct ledger *ledger)
 {
 	vec_for_each(account, &ledger->accounts) {
 		free((*account)->lane);
+		free((*account)->instants);
 		free(*account);
 	}
 	vec_free(&ledger->accounts);
 	hash_free(&ledger->living);
 	hash_free(&ledger->by_name);
-	hash_free(&ledger->entries);
+	hash_free(&ledger->by_tid);
+	vec_for_each(entry, &ledger->entries)
+		free(*entry);
+	vec_free(&ledger->entries);
+	hash_free(&ledger->by_key);
+	hash_free(&ledger->hints);
+	vec_free(&ledger->unwatched);
 }
 
 void ledger_start(struct ledger *ledger)
 {
 	/* A waker may be gone by the time that its name is wanted. */
 	comms_load_all(ledger->dev->machine->comms);
+	ledger->exports = prof_dev_exporting(ledger->dev);
 	ledger->start_ns = monotonic_ns();
 	ledger->to_sample_clock_ns = prof_dev_now(ledger->dev) - ledger->start_ns;
 }
@@ -58,6 +71,16 @@ static struct account *add_account(struct ledger *ledger, const char name[COMM_B
 	memcpy(account->name, name, COMM_BYTES);
 	vec_push(&ledger->accounts, account);
 	return account;
+}
+
+static struct account *own_account(struct ledger *ledger, struct thread thread, const char *name)
+{
+	struct account *account = add_account(ledger, name);
+	struct account **latest = hash_insert(&ledger->by_tid, &thread.tid);
+
+	account->thread = thread;
+	account->same_tid = *latest;
+	return *latest = account;
 }
 
 static struct account *shared_account(struct ledger *ledger, const char *name)
@@ -85,8 +108,7 @@ static struct living *find_living(struct ledger *ledger, struct thread thread, b
 			return NULL;
 		living = hash_insert(&ledger->living, &thread.tid);
 		*living = (struct living){ thread, full ? shared_account(ledger, name) :
-							  add_account(ledger, name) };
-		living->account->thread = full ? (struct thread){} : thread;
+							  own_account(ledger, thread, name) };
 		living->account->outside = outside;
 		living->account->nr_threads++;
 	}
@@ -134,25 +156,71 @@ static void draw(struct ledger *ledger, struct account *account, enum cause caus
 
 static struct entry *find_entry(struct ledger *ledger, struct entry_key key)
 {
-	struct entry *entry = hash_find(&ledger->entries, &key);
+	struct entry **known = hash_find(&ledger->by_key, &key), *entry;
 
-	if (likely(entry))
-		return entry;
+	if (likely(known))
+		return *known;
 	if (ledger->entries.len >= LEDGER_MAX_ENTRIES) {
 		key = (struct entry_key){ key.account, .call = WAITS_NO_CALL, .cause = key.cause,
 					  .in_kernel = key.in_kernel };
 		ledger->nr_blurred++;
 	}
-	entry = hash_insert(&ledger->entries, &key);
+	known = hash_insert(&ledger->by_key, &key);
+	if (*known)
+		return *known;
+	entry = *known = xcalloc(
+		1, sizeof(*entry) + (cause_is_blocked(key.cause) ? sizeof(*entry->stays) : 0));
+	entry->key = key;
+	entry->index = ledger->entries.len;
 	if (key.other > 0)
 		memcpy(entry->other_name, name_of(ledger, key.other), COMM_BYTES);
+	vec_push(&ledger->entries, entry);
 	return entry;
+}
+
+static void halve_instants(struct ledger *ledger)
+{
+	ledger->instant_ns *= 2;
+	vec_for_each(account, &ledger->accounts) {
+		u32 *instants = (*account)->instants;
+
+		for (size_t i = 0; instants && i < NR_INSTANTS; i++)
+			instants[i] = i < NR_INSTANTS / 2 ? instants[2 * i] : 0;
+	}
+}
+
+/* All threads have the same instants, so one can look up what a waker did during a wait. */
+static void note_instants(struct ledger *ledger, struct entry_key key, u64 from_ns, u64 to_ns)
+{
+	struct account *account = key.account;
+	u64 instant;
+	u32 number;
+
+	from_ns -= ledger->start_ns;
+	to_ns -= ledger->start_ns;
+	while (to_ns > NR_INSTANTS * ledger->instant_ns)
+		halve_instants(ledger);
+	instant = (from_ns + ledger->instant_ns - 1) / ledger->instant_ns;
+	if (instant * ledger->instant_ns >= to_ns || !account->thread.tid)
+		return;
+	number = find_entry(ledger, key)->index + 1;
+	account->instants = account->instants ?: xcalloc(NR_INSTANTS, sizeof(*account->instants));
+	for (; instant * ledger->instant_ns < to_ns; instant++)
+		account->instants[instant] = number;
+}
+
+static void add_stay(struct stays *stays, u64 length_ns)
+{
+	stays->total_ns += length_ns;
+	stays->count++;
+	stays->max_ns = MAX(stays->max_ns, length_ns);
+	stays->lengths[MIN(64 - __builtin_clzll(length_ns), LENGTH_BITS - 1)]++;
 }
 
 static void export_wait(struct ledger *ledger, const struct living *living, struct entry *entry,
 			u64 length_ns)
 {
-	const struct entry_key *key = entry_key(ledger, entry);
+	const struct entry_key *key = &entry->key;
 
 	if (!entry->exported)
 		entry->exported = stacks_with_note(ledger->dev->machine->stacks, key->stack,
@@ -170,23 +238,20 @@ static void export_wait(struct ledger *ledger, const struct living *living, stru
 				     });
 }
 
-/* Books the thread's time up to @to_ns, or to the end for 0. Returns how much that was. */
-static u64 book(struct ledger *ledger, struct living *living, u64 to_ns, struct entry_key key)
+/* Books the thread's time up to @to_ns, or to the end for 0. */
+static void book(struct ledger *ledger, struct living *living, u64 to_ns, struct entry_key key)
 {
 	struct account *account = key.account = living->account;
-	struct stays *stays = &account->by_cause[key.cause];
 	struct entry *entry;
 	u64 length_ns;
 
 	to_ns = MIN(to_ns ?: UINT64_MAX, ledger->end_ns);
 	if (to_ns <= living->until_ns)
-		return 0;
+		return;
 	length_ns = to_ns - living->until_ns;
 	account->total_ns += length_ns;
-	stays->total_ns += length_ns;
-	stays->count++;
-	stays->max_ns = MAX(stays->max_ns, length_ns);
-	stays->lengths[MIN(64 - __builtin_clzll(length_ns), LENGTH_BITS - 1)]++;
+	add_stay(&account->by_cause[key.cause], length_ns);
+	note_instants(ledger, key, living->until_ns, to_ns);
 	draw(ledger, account, key.cause, living->until_ns, to_ns);
 	if (!account->outside) {
 		ledger->first_ns = MIN(ledger->first_ns, living->until_ns);
@@ -194,46 +259,51 @@ static u64 book(struct ledger *ledger, struct living *living, u64 to_ns, struct 
 	}
 	living->until_ns = to_ns;
 	if (key.cause == CAUSE_RUNNING)
-		return length_ns;
+		return;
 
 	entry = find_entry(ledger, key);
 	entry->amount += length_ns;
-	if (!account->outside && prof_dev_exporting(ledger->dev))
+	if (cause_is_blocked(key.cause))
+		add_stay(entry->stays, length_ns);
+	if (!account->outside && ledger->exports)
 		export_wait(ledger, living, entry, length_ns);
-	return length_ns;
 }
 
-/* pthread_join() waits while a word holds the id of the thread. */
-static bool is_join(const struct ledger *ledger, const struct living *living,
-		    const struct waits_cycle *cycle)
+static struct stack_hint hint_of(struct ledger *ledger, stack_id stack)
 {
-	const struct living *awaited;
+	const struct stack_hint *known = hash_find(&ledger->hints, &stack);
+	__autovec frame_vec frames = {};
 
-	if (cycle->object != WAITS_ON_CONDITION || cycle->back_ns || !cycle->futex_value)
-		return false;
-	awaited = hash_find(&ledger->living, &cycle->futex_value);
-	return awaited && awaited->thread.pid == living->thread.pid;
+	if (likely(known))
+		return *known;
+	stacks_frames(ledger->dev->machine->stacks, stack, &frames);
+	return *(struct stack_hint *)hash_insert(&ledger->hints, &stack) = hint_read(&frames);
 }
 
 static void add_blocked(struct ledger *ledger, struct living *living,
 			const struct waits_cycle *cycle, stack_id stack)
 {
-	enum cause cause =
-		is_join(ledger, living, cycle) ? CAUSE_CHILD : cause_of(&ledger->calls, cycle);
-	u64 length_ns = book(ledger, living, cycle->woken_ns,
-			     (struct entry_key){ .stack = stack,
-						 .other = cycle->waker,
-						 .call = cycle->call,
-						 .cause = cause,
-						 .object = cycle->object });
+	enum cause by_call = cycle->call < 0 ? CAUSE_OTHER : ledger->calls.causes[cycle->call];
+	struct stack_hint hint = {};
 
-	if (cause_is_rest(&ledger->calls, cycle, cause))
-		living->account->rest_ns += length_ns;
+	/* Names cost the reading of a file, so they are asked for only where they can matter. */
+	if (cycle->state == WAITS_ASLEEP &&
+	    (by_call == CAUSE_LOCK || by_call == CAUSE_SLEEP || by_call == CAUSE_POLL))
+		hint = hint_of(ledger, stack);
+	book(ledger, living, cycle->woken_ns,
+	     (struct entry_key){ .stack = stack,
+				 .other = cycle->waker,
+				 .call = cycle->call,
+				 .cause = cause_of(&ledger->calls, cycle, hint),
+				 .object = wait_object(cycle, hint),
+				 .runtime = hint.runtime,
+				 .waking = cycle->waking,
+				 .timed = cycle->timed });
 }
 
 static void add_cycle(struct ledger *ledger, struct living *living, const struct waits_cycle *cycle)
 {
-	stack_id stack = cycle->site < WAITS_NR_SITES ? living->sites[cycle->site] : NO_STACK;
+	stack_id stack = cycle->stack == WAITS_SENT_STACK ? living->sent_stack : cycle->stack;
 	struct entry_key key = { .call = WAITS_NO_CALL, .cause = CAUSE_LOST };
 	u64 back_ns = cycle->back_ns ?: ledger->end_ns;
 
@@ -264,8 +334,8 @@ void ledger_add_batch(void *arg, const struct waits_batch *batch, stack_id stack
 		return;
 	for (u32 i = 0; i < batch->len; i++)
 		add_cycle(ledger, living, &batch->cycles[i]);
-	if (batch->new_site < WAITS_NR_SITES)
-		living->sites[batch->new_site] = stack;
+	if (batch->has_stack)
+		living->sent_stack = stack;
 	if (batch->exited)
 		hash_remove(&ledger->living, &batch->tid);
 }
@@ -281,10 +351,37 @@ void ledger_add_tick(struct ledger *ledger, const struct sample *sample)
 	find_entry(ledger, (struct entry_key){ account, sample->stack, .call = WAITS_NO_CALL,
 					       .in_kernel = (s64)sample->ip < 0 })
 		->amount++;
+	if (!ledger->exports)
+		return;
 	prof_dev_export(ledger->dev, &(struct profile_sample){ .time_ns = sample->time_ns,
 							       .pid = sample->pid,
 							       .tid = sample->tid,
 							       .stack = sample->stack,
 							       .count = 1,
 							       .value = ledger->tick_ns });
+}
+
+static const struct account *latest_account(const struct ledger *ledger, pid_t tid)
+{
+	struct account **latest = hash_find(&ledger->by_tid, &tid);
+
+	return latest ? *latest : NULL;
+}
+
+const struct account *ledger_account(const struct ledger *ledger, pid_t tid)
+{
+	const struct account *account = latest_account(ledger, tid);
+
+	while (account && !account->total_ns)
+		account = account->same_tid;
+	return account;
+}
+
+const struct entry *ledger_at(const struct ledger *ledger, pid_t tid, size_t instant)
+{
+	for (const struct account *account = latest_account(ledger, tid); account;
+	     account = account->same_tid)
+		if (account_at(ledger, account, instant))
+			return account_at(ledger, account, instant);
+	return NULL;
 }

@@ -17,6 +17,8 @@
 
 #define LANE_STEPS 512
 #define LENGTH_BITS 44
+/* At these, evenly spread over the run, it is noted what each thread was doing. */
+#define NR_INSTANTS 1024
 
 struct stays {
 	u64 total_ns, count, max_ns;
@@ -32,12 +34,17 @@ struct account {
 	char name[COMM_BYTES];
 	u64 nr_threads;
 	bool outside; /* not the target's; it woke one that is, or woke such a waker */
-	bool idle;    /* set by findings_make() */
 
 	u64 total_ns;
-	u64 rest_ns; /* blocked as if for want of work */
 	struct stays by_cause[NR_CAUSES];
 	struct lane *lane; /* may be NULL */
+	u32 *instants;	   /* for each, 1 more than the index of an entry, or 0; may be NULL */
+	struct account *same_tid; /* an earlier one */
+
+	/* Set by findings_make(). */
+	u64 left_out_ns[NR_CAUSES];
+	bool got_work; /* a wait that was left out ended with some */
+	bool idle;
 };
 
 struct entry_key {
@@ -45,19 +52,43 @@ struct entry_key {
 	stack_id stack;
 	pid_t other; /* the waker or, for a runnable thread, who had the CPU */
 	s16 call;
-	u8 cause, object;
-	u32 in_kernel; /* of a tick */
+	u8 cause, object, runtime, waking;
+	bool timed;
+	bool in_kernel; /* of a tick */
+};
+
+/* What shows that a wait holds nothing up, or leaves that open. */
+enum rest {
+	REST_NONE,
+	REST_UNTOLD,
+	REST_FOR_CHILDREN,
+	REST_FOR_CLIENTS,
+	REST_IN_POOL,
+	REST_IN_GO,
+	REST_IN_JVM,
+	REST_AWAITED, /* it does hold others up, and is told as the reason for their waits */
+	NR_RESTS,
 };
 
 struct entry {
+	struct entry_key key;
 	u64 amount; /* nanoseconds; for CAUSE_RUNNING, ticks */
+	u32 index;
 	stack_id exported;
 	char other_name[COMM_BYTES];
+
+	/* Set by findings_make(). */
+	u8 rest;
+	bool queued; /* those who wait here also wake each other, as at a lock */
+	bool left_out;
+
+	struct stays stays[]; /* one, if the cause is a blocked one */
 };
 
 struct ledger {
 	struct prof_dev *dev;
 	struct calls calls;
+	bool exports;
 	u64 start_ns, end_ns;  /* the end is UINT64_MAX until it has come */
 	u64 first_ns, last_ns; /* of what has been booked to the target */
 	u64 to_sample_clock_ns, tick_ns;
@@ -65,11 +96,18 @@ struct ledger {
 	VEC(struct account *) accounts;
 	struct hash living;  /* by tid */
 	struct hash by_name; /* the shared accounts */
-	struct hash entries;
-	u64 nr_blurred; /* stays that found `entries` full */
+	struct hash by_tid;  /* the latest of the others */
+	VEC(struct entry *) entries;
+	struct hash by_key;
+	struct hash hints; /* by stack */
+	u64 nr_blurred;	   /* stays that found `entries` full */
 
 	size_t lanes_left;
-	u64 step_ns;
+	u64 step_ns, instant_ns;
+
+	/* Filled in at the end. */
+	pid_vec unwatched; /* the target's descendants from before the run */
+	u64 nr_reclaims;   /* at a cgroup's memory limit */
 };
 
 void ledger_init(struct ledger *ledger, struct prof_dev *dev, u64 tick_ns);
@@ -80,8 +118,15 @@ void ledger_start(struct ledger *ledger);
 void ledger_add_batch(void *arg, const struct waits_batch *batch, stack_id stack);
 void ledger_add_tick(struct ledger *ledger, const struct sample *sample);
 
-static inline const struct entry_key *entry_key(const struct ledger *ledger,
-						const struct entry *entry)
+/* NULL if the thread was not followed. */
+const struct account *ledger_account(const struct ledger *ledger, pid_t tid);
+/* What the thread was doing at an instant; NULL if that is not known. */
+const struct entry *ledger_at(const struct ledger *ledger, pid_t tid, size_t instant);
+
+static inline struct entry *account_at(const struct ledger *ledger, const struct account *account,
+				       size_t instant)
 {
-	return hash_key(&ledger->entries, entry);
+	u32 number = account->instants ? account->instants[instant] : 0;
+
+	return number ? ledger->entries.at[number - 1] : NULL;
 }

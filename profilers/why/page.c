@@ -36,20 +36,20 @@ static void write_strings(const string_vec *strings, struct writer *out)
 static void write_cause(const struct findings *findings, const struct finding *finding,
 			struct writer *out)
 {
-	const struct cause_spec *spec = &cause_specs[finding->cause];
-	__cleanup(string_vec_free) string_vec places = {};
-	__cleanup(string_vec_free) string_vec others = {};
+	__cleanup(string_vec_free) string_vec clues = {};
 	__cleanup(writer_free) struct writer remark = {};
 
 	writer_printf(out, "{\"name\":\"%s\",\"words\":\"%s\",\"total_ns\":%" PRIu64 ",",
-		      spec->name, spec->words, finding->stays.total_ns);
+		      cause_specs[finding->cause].name, words_cause(finding),
+		      finding->stays.total_ns);
 	words_remark(findings, finding, &remark);
 	write_member("remark", &remark, out);
-	if (percent(finding->stays.total_ns, findings->total_ns) >= LEAST_EXPLAINED_PERCENT)
-		words_clues(findings, finding, PAGE_CLUES, &places, &others);
+	if (percent(finding->stays.total_ns, findings->total_ns) >= LEAST_EXPLAINED_PERCENT) {
+		words_places(findings, finding, PAGE_CLUES, 0, &clues);
+		words_others(finding, PAGE_CLUES, &clues);
+	}
 	writer_string(out, "\"clues\":[");
-	write_strings(&places, out);
-	write_strings(&others, out);
+	write_strings(&clues, out);
 	end_list(']', out);
 	writer_string(out, ",\"lengths\":[");
 	for (int bits = 0; bits < LENGTH_BITS; bits++)
@@ -108,6 +108,7 @@ void findings_fill_page(const struct findings *findings, struct page *page)
 {
 	const struct ledger *ledger = findings->ledger;
 	__cleanup(writer_free) struct writer text = {};
+	__cleanup(string_vec_free) string_vec notes = {};
 	struct writer *out = &page->account;
 
 	writer_printf(out, "{\"wall_ns\":%" PRIu64 ",\"step_ns\":%" PRIu64 ",",
@@ -116,9 +117,13 @@ void findings_fill_page(const struct findings *findings, struct page *page)
 	write_member("title", &text, out);
 	words_summary(findings, &text);
 	write_member("summary", &text, out);
-	words_advice(findings, &text);
+	writer_printf(out, "\"lead\":\"%s\",", advice_write(findings, &text));
 	write_member("advice", &text, out);
-	writer_string(out, "\"causes\":[");
+	words_notes(findings, 0, &notes);
+	writer_string(out, "\"notes\":[");
+	write_strings(&notes, out);
+	end_list(']', out);
+	writer_string(out, ",\"causes\":[");
 	for (size_t i = 0; i < findings->nr_causes; i++)
 		write_cause(findings, &findings->causes[i], out);
 	end_list(']', out);

@@ -1,21 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Says in a few words where a stack is: its system call, and the program's innermost functions. */
-#include <kscope/sampling.h>
-
+/*
+ * Groups stacks into places. A place has only the frames that all of its time has in common, so
+ * whatever is said of it is true of its whole share.
+ */
 #include "findings.h"
 
-static bool is_in_libc(const struct frame *frame)
-{
-	const char *name = frame->module ? basename(module_path(frame->module)) : "";
+/* A place loses less than this much of its time, and shows more callers in return. */
+#define NEGLIGIBLE_PERCENT 5
 
-	return skip_prefix(name, "libc.so") || skip_prefix(name, "libc-2") ||
-	       skip_prefix(name, "libpthread") || skip_prefix(name, "ld-musl") ||
-	       streq(name, "[vdso]");
-}
+struct trail_key {
+	stack_id stack;
+	s16 call;
+	u8 object, flags;
+};
 
 static bool is_start(const struct frame *frame)
 {
-	return streq(frame->symbol ?: "", "_start");
+	return frame_in_libc(frame) || streq(frame->symbol ?: "", "_start");
 }
 
 /* A tick has only its stack to tell which call it is in. */
@@ -29,80 +30,296 @@ static const char *call_in(const struct frame *frame)
 							     skip_prefix(symbol, "__do_sys_");
 }
 
-/* The C library's wrapper only repeats the call, and a name says more than a stripped frame. */
-static size_t first_caller(const frame_vec *frames, size_t user)
+/* The C library's wrapper only repeats the call, and its outer frames only start the thread. */
+static void trim(struct trail *trail, size_t user)
 {
-	for (int need_name = 1; need_name >= 0; need_name--)
-		for (size_t i = user; i < frames->len && frames->at[i]->kind != FRAME_NOTE; i++)
-			if (!is_in_libc(frames->at[i]) && !is_start(frames->at[i]) &&
-			    (frames->at[i]->symbol || !need_name))
-				return i;
-	return user;
+	const frame_vec *frames = &trail->frames;
+	size_t first = user;
+
+	while (trail->call && first < frames->len && frame_in_libc(frames->at[first]))
+		first++;
+	trail->first = first < frames->len && frames->at[first]->kind != FRAME_NOTE &&
+				       !is_start(frames->at[first]) ?
+			       first :
+			       user;
+	trail->end = frames->len;
+	/* That is _start() too, in a stripped program. */
+	if (trail->end > trail->first + 2 &&
+	    skip_prefix(frames->at[trail->end - 2]->symbol ?: "", "__libc_start_main"))
+		trail->end--;
+	while (trail->end > trail->first + 1 && is_start(frames->at[trail->end - 1]))
+		trail->end--;
 }
 
-void place_read(struct place *place, const struct ledger *ledger, const struct entry *entry)
+static struct trail read_trail(const struct ledger *ledger, const struct entry_key *key)
 {
-	const struct entry_key *key = entry_key(ledger, entry);
-	frame_vec *frames = &place->frames;
+	struct trail trail = { .call = key->call >= 0 ? arch_syscall_name(key->call) : NULL };
+	__cleanup(writer_free) struct writer entrance = {};
+	bool in_fault = key->cause == CAUSE_PAGE_FAULT;
 	size_t user = 0;
 
-	place->call = key->call >= 0 ? arch_syscall_name(key->call) : NULL;
-	stacks_frames(ledger->dev->machine->stacks, key->stack, frames);
-	place->in_fault = key->cause == CAUSE_PAGE_FAULT;
-	for (; user < frames->len && frames->at[user]->kind == FRAME_KERNEL; user++) {
-		place->call = place->call ?: call_in(frames->at[user]);
-		place->in_fault |= strstr(frames->at[user]->symbol ?: "", "_page_fault") != NULL;
+	stacks_frames(ledger->dev->machine->stacks, key->stack, &trail.frames);
+	for (; user < trail.frames.len && trail.frames.at[user]->kind == FRAME_KERNEL; user++) {
+		trail.call = trail.call ?: call_in(trail.frames.at[user]);
+		in_fault |= strstr(trail.frames.at[user]->symbol ?: "", "_page_fault") != NULL;
 	}
-	place->first = place->call ? first_caller(frames, user) : user;
+	trim(&trail, user);
+	entrance_write(key, trail.call, in_fault, &entrance);
+	trail.entrance = xstrdup(writer_text(&entrance));
+	return trail;
 }
 
-static void write_frame(const struct frame *frame, struct writer *out)
+void trails_init_index(struct hash *index)
 {
-	const char *name = frame->symbol	 ?:
-				   frame->module ? basename(module_path(frame->module)) :
-						   "unknown";
-	/* The parameters of a C++ function would fill the line. */
-	size_t len = *name == '(' ? strlen(name) : strcspn(name, "(");
-
-	writer_string(out, frame->symbol ? "" : "[");
-	write_escaped(out, name, len);
-	writer_string(out, frame->symbol ? "" : "]");
+	hash_init(index, sizeof(struct trail_key), sizeof(size_t));
 }
 
-static void write_entrance(const struct place *place, const struct entry_key *key,
-			   struct writer *out)
+void trails_add(trail_vec *trails, struct hash *index, const struct ledger *ledger,
+		const struct entry *entry, u64 ns)
 {
-	if (place->call)
-		writer_printf(out, "%s()", place->call);
-	else if (place->in_fault)
-		writer_string(out, "a page fault");
-	else if (key->cause != CAUSE_RUNNING || key->in_kernel)
-		writer_string(out, "the kernel");
-	if (key->object == WAITS_ON_MUTEX || key->object == WAITS_ON_CONDITION)
-		writer_string(out,
-			      key->object == WAITS_ON_MUTEX ? " on a mutex" : " on a condition");
+	const struct entry_key *key = &entry->key;
+	size_t *number =
+		hash_insert(index, &(struct trail_key){ key->stack, key->call, key->object,
+							key->timed << 1 | key->in_kernel });
+
+	if (!*number) {
+		vec_push(trails, read_trail(ledger, key));
+		*number = trails->len;
+	}
+	trails->at[*number - 1].total_ns += ns;
+	trails->at[*number - 1].count +=
+		cause_is_blocked(key->cause) ? entry->stays->count : entry->amount;
 }
 
-void place_write(const struct place *place, const struct entry_key *key, size_t nr_frames,
-		 struct writer *out)
+void trails_free(trail_vec *trails)
 {
-	size_t start = out->len;
-	const char *before;
+	vec_for_each(trail, trails) {
+		free(trail->entrance);
+		vec_free(&trail->frames);
+	}
+	vec_free(trails);
+}
 
-	write_entrance(place, key, out);
-	before = out->len > start ? " from " : "";
-	for (size_t i = place->first; nr_frames && i < place->frames.len; i++) {
-		const struct frame *frame = place->frames.at[i];
+/* A function is known by its name. Unnamed code is the same only at the same address. */
+static int compare_frames(const struct frame *a, const struct frame *b)
+{
+	if (!a || !b || a == b)
+		return COMPARE(!b, !a);
+	if (a->symbol && b->symbol)
+		return strcmp(a->symbol, b->symbol);
+	return COMPARE(!a->symbol, !b->symbol)		    ?:
+		       strcmp(frame_file(a), frame_file(b)) ?:
+		       a->module ? COMPARE(a->module_address, b->module_address) :
+				   COMPARE(a->address, b->address);
+}
 
-		/* Callers in the C library start a thread or sort an array, and say little. */
-		if (i > place->first && (frame->kind == FRAME_NOTE || !frame->symbol ||
-					 is_in_libc(frame) || is_start(frame)))
+/* NULL after the last. */
+static const struct frame *frame_at(const struct trail *trail, size_t depth)
+{
+	return trail->first + depth < trail->end ? trail->frames.at[trail->first + depth] : NULL;
+}
+
+static int compare_at(const struct trail *a, const struct trail *b, size_t depth)
+{
+	return compare_frames(frame_at(a, depth), frame_at(b, depth));
+}
+
+static size_t common_depth(const struct trail *a, const struct trail *b)
+{
+	size_t depth = 0;
+
+	while (frame_at(a, depth) && !compare_at(a, b, depth))
+		depth++;
+	return depth;
+}
+
+static int compare_trails(const void *left, const void *right)
+{
+	const struct trail *a = left, *b = right;
+
+	return strcmp(a->entrance, b->entrance) ?: compare_at(a, b, common_depth(a, b));
+}
+
+void trails_sort(trail_vec *trails)
+{
+	vec_sort(trails, compare_trails);
+}
+
+/* Its trails are in order, so the first and the last have the least in common. */
+static void add_trail(struct place *place, const struct trail *trail)
+{
+	vec_push(&place->trails, trail);
+	place->total_ns += trail->total_ns;
+	place->count += trail->count;
+	place->depth = common_depth(place->trails.at[0], trail);
+	place->parts = compare_at(place->trails.at[0], trail, place->depth);
+}
+
+/* The largest run of a place's trails that has one more frame in common. */
+struct branch {
+	size_t from, to;
+	u64 total_ns;
+};
+
+static struct branch largest_branch(const struct place *place)
+{
+	struct branch largest = {}, branch = {};
+
+	for (size_t i = 0; place->parts && !place->nr_addresses && i < place->trails.len; i++) {
+		if (compare_at(place->trails.at[branch.from], place->trails.at[i], place->depth))
+			branch = (struct branch){ i };
+		branch.to = i + 1;
+		branch.total_ns += place->trails.at[i]->total_ns;
+		if (branch.total_ns > largest.total_ns)
+			largest = branch;
+	}
+	return largest;
+}
+
+static void split(place_vec *places, struct place *place, struct branch branch)
+{
+	struct place taken = { .split_at = place->depth }, left = taken;
+
+	for (size_t i = 0; i < place->trails.len; i++)
+		add_trail(i >= branch.from && i < branch.to ? &taken : &left, place->trails.at[i]);
+	left.remainder = left.depth == place->depth;
+	vec_free(&place->trails);
+	*place = taken;
+	vec_push(places, left);
+}
+
+/* Makes the split that names the callers of the most time, and says whether there was one. */
+static bool split_best(place_vec *places, u64 least_ns, size_t room)
+{
+	struct branch best = {};
+	struct place *chosen = NULL;
+	size_t nr_large = 0;
+
+	vec_for_each(place, places)
+		nr_large += place->total_ns >= least_ns;
+	vec_for_each(place, places) {
+		struct branch branch =
+			place->total_ns >= least_ns ? largest_branch(place) : (struct branch){};
+		u64 left_ns = place->total_ns - branch.total_ns;
+		bool is_free = percent(left_ns, place->total_ns) < NEGLIGIBLE_PERCENT;
+
+		if (branch.total_ns >= least_ns && branch.total_ns > best.total_ns &&
+		    (is_free || (nr_large < room && left_ns >= least_ns))) {
+			best = branch;
+			chosen = place;
+		}
+	}
+	if (chosen)
+		split(places, chosen, best);
+	return chosen;
+}
+
+static bool is_scattered(const struct place *place, u64 least_ns)
+{
+	const struct frame *frame = frame_at(place->trails.at[0], 0);
+
+	return frame && !frame->symbol && (place->total_ns < least_ns || place->nr_addresses);
+}
+
+/* Unnamed code has a place for each address. The small ones of a file are told as what they are. */
+static void add_place(place_vec *places, struct place *place, u64 least_ns)
+{
+	const struct trail *trail = place->trails.at[0];
+
+	for (size_t i = places->len; is_scattered(place, least_ns) && i-- > 0;) {
+		struct place *earlier = &places->at[i];
+		const struct trail *other = earlier->trails.at[0];
+
+		if (!streq(other->entrance, trail->entrance) || !frame_at(other, 0) ||
+		    frame_at(other, 0)->symbol ||
+		    !streq(frame_file(frame_at(other, 0)), frame_file(frame_at(trail, 0))))
+			break;
+		if (!is_scattered(earlier, least_ns))
 			continue;
-		writer_string(out, before);
-		write_frame(frame, out);
-		before = " < ";
-		nr_frames--;
+		earlier->nr_addresses = (earlier->nr_addresses ?: 1) + 1;
+		vec_for_each(each, &place->trails)
+			add_trail(earlier, *each);
+		vec_free(&place->trails);
+		return;
 	}
-	if (out->len == start)
-		writer_string(out, "unknown code");
+	vec_push(places, *place);
+}
+
+static int compare_places(const void *left, const void *right)
+{
+	const struct place *a = left, *b = right;
+
+	return COMPARE(b->total_ns, a->total_ns) ?: COMPARE(a->trails.at[0], b->trails.at[0]);
+}
+
+void places_make(place_vec *places, const trail_vec *trails, size_t room)
+{
+	struct place place = {};
+	u64 least_ns = 0;
+
+	vec_for_each(trail, trails)
+		least_ns += trail->total_ns;
+	least_ns = least_ns * LEAST_CLUE_PERCENT / 100;
+	vec_for_each(trail, trails) {
+		add_trail(&place, trail);
+		if (trail != vec_last(trails) && streq(trail->entrance, trail[1].entrance) &&
+		    !compare_at(trail, trail + 1, 0))
+			continue;
+		add_place(places, &place, least_ns);
+		place = (struct place){};
+	}
+	while (split_best(places, least_ns, room))
+		;
+	vec_sort(places, compare_places);
+}
+
+void places_free(place_vec *places)
+{
+	vec_for_each(place, places)
+		vec_free(&place->trails);
+	vec_free(places);
+}
+
+/* How many frames are alike from @a and @b on, going by @step, up to @most. */
+static size_t count_alike(const struct frame *const *a, const struct frame *const *b, ssize_t step,
+			  size_t most)
+{
+	ssize_t count = 0;
+
+	while ((size_t)count < most && !compare_frames(a[count * step], b[count * step]))
+		count++;
+	return count;
+}
+
+stack_id place_stack(const struct place *place, struct stacks *stacks)
+{
+	const struct trail *model = place->trails.at[0];
+	const struct frame *const *frames = model->frames.at;
+	/* From the inner end outwards, and from `first` inwards and outwards. */
+	size_t inner = model->first, middle = inner, outer = model->frames.len - model->first;
+	__autovec frame_vec common = {};
+	bool differ = false;
+
+	vec_for_each(each, &place->trails) {
+		const struct trail *trail = *each;
+		const struct frame *const *others = trail->frames.at;
+
+		if (!frames || !others)
+			return NO_STACK;
+		inner = count_alike(frames, others, 1, MIN(inner, trail->first));
+		middle = MIN(middle, trail->first);
+		middle = middle ? count_alike(frames + model->first - 1, others + trail->first - 1,
+					      -1, middle) :
+				  0;
+		outer = count_alike(frames + model->first, others + trail->first, 1,
+				    MIN(outer, trail->frames.len - trail->first));
+		differ |= inner < MAX(model->first, trail->first);
+	}
+	for (size_t i = 0; i < inner; i++)
+		vec_push(&common, frames[i]);
+	if (differ && inner)
+		vec_push(&common, NULL);
+	for (size_t i = MAX(inner, model->first - middle); i < model->first + outer; i++)
+		vec_push(&common, frames[i]);
+	return stacks_of_frames(stacks, &common);
 }

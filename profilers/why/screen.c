@@ -1,10 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The findings in 24 lines. */
+#include <ctype.h>
+
 #include "findings.h"
 
-#define DEFAULT_COLUMNS 100
+#define MAX_LINES 24
+/* The title and the advice, with their empty lines. */
+#define FIXED_LINES 5
+#define TITLE_COLUMNS 33
+#define CLUE_INDENT 10
 #define MAX_CAUSE_LINES 5
-#define MAX_CLUE_LINES 9
+/* The threads make way for these. */
+#define LEAST_CLUE_LINES 7
 #define MAX_THREAD_LINES 3
 #define LEAST_PERCENT 0.5
 #define LARGE_PERCENT 10
@@ -14,7 +21,7 @@
 struct screen {
 	const struct findings *findings;
 	struct writer *out;
-	size_t columns;
+	size_t columns; /* 0 for a pipe */
 	struct writer line;
 };
 
@@ -31,9 +38,21 @@ static void shorten(struct writer *line, size_t columns)
 	writer_string(line, "...");
 }
 
+/* A line that is too long is left to wrap, since any end of it may be what matters. */
+static size_t count_rows(const struct screen *screen, const char *text)
+{
+	size_t count = 0;
+
+	for (const char *end; (end = strchr(text, '\n')); text = end + 1) {
+		size_t width = text_columns(text, end - text);
+
+		count += screen->columns && width ? (width - 1) / screen->columns + 1 : 1;
+	}
+	return count;
+}
+
 static void end_line(struct screen *screen)
 {
-	shorten(&screen->line, screen->columns);
 	writer_printf(screen->out, "%s\n", writer_text(&screen->line));
 	screen->line.len = 0;
 }
@@ -56,27 +75,44 @@ static void write_share(struct screen *screen, u64 ns, const char *words)
 	writer_string(&screen->line, words);
 }
 
-static void write_lines(struct screen *screen, const string_vec *lines, size_t count)
+static size_t clue_columns(const struct screen *screen)
 {
-	for (size_t i = 0; i < count; i++) {
-		writer_printf(&screen->line, "%10s%s", "", lines->at[i]);
-		end_line(screen);
-	}
+	return screen->columns > CLUE_INDENT ? screen->columns - CLUE_INDENT : screen->columns;
 }
 
-/* Returns how many of the @room lines it took. */
+/* Writes as many as fit in @room rows, but at least @least, and returns how many rows that took. */
+static size_t write_clue_lines(const struct screen *screen, const string_vec *lines, size_t least,
+			       size_t room, struct writer *out)
+{
+	size_t taken = 0;
+
+	for (size_t i = 0; i < lines->len; i++) {
+		__autofree char *line = xasprintf("%*s%s\n", CLUE_INDENT, "", lines->at[i]);
+
+		if (i >= least && taken + count_rows(screen, line) > room)
+			break;
+		taken += count_rows(screen, line);
+		writer_string(out, line);
+	}
+	return taken;
+}
+
+/* Returns how many of the @room rows it took. */
 static size_t write_clues(struct screen *screen, const struct finding *finding, size_t room)
 {
 	__cleanup(string_vec_free) string_vec places = {};
 	__cleanup(string_vec_free) string_vec others = {};
-	size_t nr_places, nr_others;
+	size_t taken;
 
-	words_clues(screen->findings, finding, finding->others.len ? 2 : 4, &places, &others);
-	nr_others = MIN(others.len, room - (places.len && room));
-	nr_places = MIN(places.len, room - nr_others);
-	write_lines(screen, &places, nr_places);
-	write_lines(screen, &others, nr_others);
-	return nr_places + nr_others;
+	if (!room)
+		return 0;
+	words_others(finding, 2, &others);
+	taken = room - MIN(others.len, room - 1);
+	words_places(screen->findings, finding, MIN(taken, others.len ? 3 : 4),
+		     clue_columns(screen), &places);
+	taken = write_clue_lines(screen, &places, 1, taken, screen->out);
+	taken += write_clue_lines(screen, &others, 0, room - MIN(taken, room), screen->out);
+	return MIN(taken, room);
 }
 
 static size_t count_causes(const struct findings *findings, double least_percent)
@@ -89,10 +125,11 @@ static size_t count_causes(const struct findings *findings, double least_percent
 	return count;
 }
 
-static void write_causes(struct screen *screen)
+/* The clues take up to @room rows. */
+static void write_causes(struct screen *screen, size_t room)
 {
 	const struct findings *findings = screen->findings;
-	size_t nr_shown = count_causes(findings, LEAST_PERCENT), room = MAX_CLUE_LINES;
+	size_t nr_shown = count_causes(findings, LEAST_PERCENT);
 	size_t nr_large = MIN(MAX(count_causes(findings, LARGE_PERCENT), 1), 3);
 	__cleanup(writer_free) struct writer remark = {};
 	u64 rest_ns = findings->total_ns;
@@ -104,12 +141,13 @@ static void write_causes(struct screen *screen)
 
 		remark.len = 0;
 		words_remark(findings, finding, &remark);
-		write_share(screen, finding->stays.total_ns, cause_specs[finding->cause].words);
+		write_share(screen, finding->stays.total_ns, words_cause(finding));
 		writer_printf(&screen->line, "%s%s", remark.len ? ": " : "", writer_text(&remark));
 		end_line(screen);
 		/* Each later one keeps two lines. */
 		if (i < nr_large)
-			room -= write_clues(screen, finding, room - 2 * (nr_large - i - 1));
+			room -= write_clues(screen, finding,
+					    room - MIN(2 * (nr_large - i - 1), room / 2));
 		rest_ns -= finding->stays.total_ns;
 	}
 	if (percent(rest_ns, findings->total_ns) >= 0.05) {
@@ -123,10 +161,11 @@ static void write_causes(struct screen *screen)
 
 typedef VEC(struct account) account_vec;
 
-static int compare_totals(const void *a, const void *b)
+static int compare_totals(const void *left, const void *right)
 {
-	return COMPARE(((const struct account *)b)->total_ns,
-		       ((const struct account *)a)->total_ns);
+	const struct account *a = left, *b = right;
+
+	return COMPARE(b->total_ns - account_left_out(b), a->total_ns - account_left_out(a));
 }
 
 static void sum_by_name(const struct findings *findings, account_vec *sums)
@@ -138,15 +177,19 @@ static void sum_by_name(const struct findings *findings, account_vec *sums)
 	vec_for_each(each, &findings->accounts) {
 		const struct account *account = *each;
 
-		if (account->idle)
-			break;
-		sum = hash_insert(&by_name, account->name);
+		sum = account->idle ? hash_find(&by_name, account->name) :
+				      hash_insert(&by_name, account->name);
+		if (!sum)
+			continue;
 		memcpy(sum->name, account->name, COMM_BYTES);
 		sum->thread = account->thread;
 		sum->nr_threads += account->nr_threads;
 		sum->total_ns += account->total_ns;
-		for (enum cause cause = 0; cause < NR_CAUSES; cause++)
-			sum->by_cause[cause].total_ns += account->by_cause[cause].total_ns;
+		for (enum cause cause = 0; cause < NR_CAUSES; cause++) {
+			sum->by_cause[cause].total_ns +=
+				account->by_cause[cause].total_ns - account->left_out_ns[cause];
+			sum->left_out_ns[cause] += account->left_out_ns[cause];
+		}
 	}
 	hash_for_each(sum, &by_name)
 		vec_push(sums, *sum);
@@ -154,10 +197,21 @@ static void sum_by_name(const struct findings *findings, account_vec *sums)
 	hash_free(&by_name);
 }
 
+static enum cause main_cause(const struct account *account)
+{
+	enum cause main = CAUSE_RUNNING;
+
+	for (enum cause cause = 0; cause < NR_CAUSES; cause++)
+		if (account->by_cause[cause].total_ns > account->by_cause[main].total_ns)
+			main = cause;
+	return main;
+}
+
 /* It uses @sum up. */
 static void write_thread(struct screen *screen, struct account *sum)
 {
 	struct writer *line = &screen->line;
+	const char *before = "";
 	size_t width;
 
 	write_escaped(line, sum->name, strlen(sum->name));
@@ -169,14 +223,18 @@ static void write_thread(struct screen *screen, struct account *sum)
 	writer_repeat(line, ' ', THREAD_COLUMNS - MIN(width, THREAD_COLUMNS));
 	write_time(sum->total_ns, line);
 	for (int rank = 0; rank < 3; rank++) {
-		enum cause cause = account_main_cause(sum);
+		enum cause cause = main_cause(sum);
 		double share = percent(sum->by_cause[cause].total_ns, sum->total_ns);
 
-		if (share >= 1)
-			writer_printf(line, "%s%.0f%% %s", rank ? ", " : "", share,
-				      cause_specs[cause].name);
+		if (share >= 1) {
+			writer_printf(line, "%s%.0f%% %s", before, share, cause_specs[cause].name);
+			before = ", ";
+		}
 		sum->by_cause[cause].total_ns = 0;
 	}
+	if (percent(account_left_out(sum), sum->total_ns) >= 1)
+		writer_printf(line, "%s%.0f%% left out", before,
+			      percent(account_left_out(sum), sum->total_ns));
 	end_line(screen);
 }
 
@@ -185,7 +243,8 @@ static void write_threads(struct screen *screen)
 	__autovec account_vec sums = {};
 
 	sum_by_name(screen->findings, &sums);
-	end_line(screen);
+	if (sums.len)
+		end_line(screen);
 	for (size_t i = 0; i < MIN(sums.len, MAX_THREAD_LINES); i++)
 		write_thread(screen, &sums.at[i]);
 	if (sums.len > MAX_THREAD_LINES) {
@@ -197,21 +256,44 @@ static void write_threads(struct screen *screen)
 	}
 }
 
-void findings_write_text(const struct findings *findings, struct output *output)
+static void write_notes(struct screen *screen)
 {
-	struct screen screen = { findings, &output->results, output->columns ?: DEFAULT_COLUMNS };
+	__cleanup(string_vec_free) string_vec notes = {};
 
+	words_notes(screen->findings, clue_columns(screen), &notes);
+	if (notes.len)
+		end_line(screen);
+	vec_for_each(note, &notes)
+		writer_printf(screen->out, "%*s%s\n", isalpha(**note) ? 0 : CLUE_INDENT, "", *note);
+}
+
+void findings_write_text(const struct findings *findings, size_t columns, struct writer *out)
+{
+	__cleanup(writer_free) struct writer notes = {};
+	__cleanup(writer_free) struct writer threads = {};
+	__cleanup(writer_free) struct writer command = {};
+	struct screen screen = { findings, &notes, columns };
+	size_t used = FIXED_LINES + MIN(findings->nr_causes, MAX_CAUSE_LINES);
+	const char *lead = advice_write(findings, &command);
+
+	write_notes(&screen);
+	used += count_rows(&screen, writer_text(&notes));
+	screen.out = &threads;
+	if (findings->nr_threads > 1)
+		write_threads(&screen);
+	if (used + count_rows(&screen, writer_text(&threads)) + LEAST_CLUE_LINES > MAX_LINES)
+		threads.len = 0;
+	used += count_rows(&screen, writer_text(&threads));
+
+	screen.out = out;
 	words_title(findings, &screen.line);
-	shorten(&screen.line, screen.columns / 3);
+	shorten(&screen.line, MAX(columns / 3, TITLE_COLUMNS));
 	writer_string(&screen.line, ": ");
 	words_summary(findings, &screen.line);
 	end_line(&screen);
 	end_line(&screen);
-	write_causes(&screen);
-	if (findings->nr_threads > 1)
-		write_threads(&screen);
-	writer_string(screen.out, "\nTo dig into the largest:\n  ");
-	words_advice(findings, screen.out);
-	writer_char(screen.out, '\n');
+	write_causes(&screen, MAX_LINES - MIN(used, MAX_LINES - 2));
+	writer_printf(out, "%s%s\n%s\n  %s\n", writer_text(&notes), writer_text(&threads), lead,
+		      writer_text(&command));
 	writer_free(&screen.line);
 }

@@ -69,6 +69,7 @@ static void report_threads(const struct ledger *ledger, struct report *report)
 	report_column(report, LABEL_COLUMN(COLUMN_INTEGER, "pid"));
 	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "role"));
 	add_stays_columns(report);
+	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "left_out_ns"));
 	vec_for_each(each, &ledger->accounts) {
 		const struct account *account = *each;
 
@@ -83,38 +84,68 @@ static void report_threads(const struct ledger *ledger, struct report *report)
 					    account->idle    ? "idle" :
 							       "active");
 			add_stays(report, &account->by_cause[cause], account->total_ns);
+			report_unsigned(report, account->left_out_ns[cause]);
 		}
+	}
+}
+
+static void add_place_columns(struct report *report)
+{
+	report_column(report, KEY_COLUMN(COLUMN_TEXT, "place"));
+	report_column(report, KEY_COLUMN(COLUMN_TEXT, "callers"));
+	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "syscall"));
+	add_time_columns(report);
+	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "count"));
+}
+
+static void add_places(struct report *report, struct stacks *stacks, const char *name,
+		       const trail_vec *trails, size_t room, u64 whole_ns)
+{
+	__cleanup(writer_free) struct writer text = {};
+	__cleanup(places_free) place_vec places = {};
+
+	places_make(&places, trails, room);
+	for (size_t rank = 0; rank < MIN(places.len, MAX_CLUES); rank++) {
+		const struct place *place = &places.at[rank];
+
+		report_text(report, name);
+		text.len = 0;
+		place_write_name(place, &text);
+		report_text(report, writer_text(&text));
+		text.len = 0;
+		place_write_callers(place, &text);
+		report_text(report, writer_text(&text));
+		report_text(report, place->trails.at[0]->call);
+		add_time(report, place->total_ns, whole_ns);
+		report_unsigned(report, place->count);
+		report_stack(report, stacks, place_stack(place, stacks));
 	}
 }
 
 static void report_places(const struct findings *findings, struct report *report)
 {
-	const struct ledger *ledger = findings->ledger;
-	__cleanup(writer_free) struct writer text = {};
-	struct place place = {};
-
 	report_table(report, "places", NULL);
 	report_column(report, KEY_COLUMN(COLUMN_TEXT, "cause"));
-	report_column(report, KEY_COLUMN(COLUMN_TEXT, "place"));
-	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "syscall"));
-	add_time_columns(report);
+	add_place_columns(report);
 	for (size_t i = 0; i < findings->nr_causes; i++) {
 		const struct finding *finding = &findings->causes[i];
 
-		vec_for_each(clue, &finding->places) {
-			const struct entry_key *key = entry_key(ledger, clue->entry);
-
-			text.len = 0;
-			place_read(&place, ledger, clue->entry);
-			place_write(&place, key, 1, &text);
-			report_text(report, cause_specs[finding->cause].name);
-			report_text(report, writer_text(&text));
-			report_text(report, place.call);
-			add_time(report, clue->total_ns, finding->stays.total_ns);
-			report_stack(report, ledger->dev->machine->stacks, key->stack);
-		}
+		add_places(report, findings->ledger->dev->machine->stacks,
+			   cause_specs[finding->cause].name, &finding->trails,
+			   finding->cause == CAUSE_RUNNING ? 0 : MAX_CLUES,
+			   finding->stays.total_ns);
 	}
-	vec_free(&place.frames);
+}
+
+static void report_left_out(const struct findings *findings, struct report *report)
+{
+	report_table(report, "left_out", NULL);
+	report_column(report, KEY_COLUMN(COLUMN_TEXT, "reason"));
+	add_place_columns(report);
+	for (enum rest rest = REST_UNTOLD; rest < NR_RESTS; rest++)
+		add_places(report, findings->ledger->dev->machine->stacks, rest_name(rest),
+			   &findings->rests[rest].trails, MAX_CLUES,
+			   findings->rests[rest].total_ns);
 }
 
 static void report_others(const struct findings *findings, struct report *report)
@@ -128,16 +159,53 @@ static void report_others(const struct findings *findings, struct report *report
 		const struct finding *finding = &findings->causes[i];
 
 		vec_for_each(clue, &finding->others) {
-			pid_t other = entry_key(findings->ledger, clue->entry)->other;
+			pid_t other = clue->entry->key.other;
 
 			report_text(report, cause_specs[finding->cause].name);
-			report_text(report, other > 0 ? clue->entry->other_name :
-					    other     ? "[interrupt]" :
-							"[none]");
+			report_text(report, other > 0		     ? clue->entry->other_name :
+					    other == WAITS_BY_UNSEEN ? "[unknown]" :
+					    other		     ? "[interrupt]" :
+								       "[none]");
 			report_signed(report, MAX(other, 0));
 			add_time(report, clue->total_ns, finding->stays.total_ns);
 		}
 	}
+}
+
+static void report_rests(const struct findings *findings, struct report *report)
+{
+	report_table(report, "rests", NULL);
+	report_column(report, KEY_COLUMN(COLUMN_TEXT, "reason"));
+	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "total_ns"));
+	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "left_out_ns"));
+	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "threads"));
+	for (enum rest rest = 0; rest < NR_RESTS; rest++) {
+		const struct resting *resting = &findings->rests[rest];
+
+		if (!resting->total_ns)
+			continue;
+		report_text(report, rest_name(rest));
+		report_unsigned(report, resting->total_ns);
+		report_unsigned(report, resting->counts ? 0 : resting->total_ns);
+		report_unsigned(report, resting->nr_threads);
+	}
+}
+
+static void report_note(struct report *report, const char *name, u64 count)
+{
+	if (!count)
+		return;
+	report_text(report, name);
+	report_unsigned(report, count);
+}
+
+static void report_notes(const struct ledger *ledger, struct report *report)
+{
+	report_table(report, "notes", NULL);
+	report_column(report, KEY_COLUMN(COLUMN_TEXT, "note"));
+	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "count"));
+	report_note(report, "memory-limit", ledger->nr_reclaims);
+	report_note(report, "unwatched-children", ledger->unwatched.len);
 }
 
 void findings_report(const struct findings *findings, struct report *report)
@@ -147,4 +215,7 @@ void findings_report(const struct findings *findings, struct report *report)
 	report_threads(findings->ledger, report);
 	report_places(findings, report);
 	report_others(findings, report);
+	report_rests(findings, report);
+	report_left_out(findings, report);
+	report_notes(findings->ledger, report);
 }

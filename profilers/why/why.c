@@ -80,7 +80,8 @@ static int why_open(struct prof_dev *dev, struct error *err)
 					      .unit = PROFILE_NS,
 					      .page = &why->page };
 	machine_want_stacks(dev->machine, dev->options->callchain.inlines);
-	r = bpf_waits_open(dev->target, why->ledger.calls.arguments, &why->waits, err);
+	r = bpf_waits_open(dev->target, why->ledger.calls.arguments,
+			   dev->options->callchain.user.method == UNWIND_FP, &why->waits, err);
 	for (enum waits_event which = 0; r == 0 && which < NR_WAITS_EVENTS; which++)
 		r = add_event(dev, which, err);
 	return r;
@@ -146,6 +147,8 @@ static void why_report(struct prof_dev *dev, struct report *report)
 	why->ledger.end_ns = prof_dev_now(dev) - why->ledger.to_sample_clock_ns;
 	bpf_waits_take_rest(why->waits);
 	report_gaps(dev);
+	why->ledger.nr_reclaims = bpf_waits_reclaims(why->waits);
+	advice_list_unwatched(&why->ledger);
 	findings_make(&findings, &why->ledger);
 	if (!findings.total_ns) {
 		output_gap(dev->output, "the target was gone before any of its time was seen");
@@ -154,7 +157,7 @@ static void why_report(struct prof_dev *dev, struct report *report)
 	if (dev->output->format == FORMAT_JSON)
 		findings_report(&findings, report);
 	else
-		findings_write_text(&findings, dev->output);
+		findings_write_text(&findings, dev->output->columns, &dev->output->results);
 	if (prof_dev_exporting(dev))
 		findings_fill_page(&findings, &why->page);
 }

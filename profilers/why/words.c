@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The sentences that the screen and the page share. */
+#include <inttypes.h>
+
 #include "findings.h"
 
-#define CLUE_FRAMES 4
-#define LEAST_CLUE_PERCENT 5
-#define MAX_CHAIN 3
+#define SHARE_COLUMNS 6
+#define ALL_PERCENT 99.95
+#define LEAST_DOUBT_PERCENT 25
 /* Fewer would make a split of the running time a guess. */
 #define LEAST_TICKS 10
 
@@ -19,7 +21,7 @@ static void write_count(u64 count, const char *noun, struct writer *out)
 	writer_printf(out, " %s%s", noun, count == 1 ? "" : "s");
 }
 
-static void write_command(const struct prof_dev *dev, struct writer *out)
+void words_command(const struct prof_dev *dev, struct writer *out)
 {
 	__cleanup(writer_free) struct writer words = {};
 
@@ -30,7 +32,7 @@ static void write_command(const struct prof_dev *dev, struct writer *out)
 	write_name(writer_text(&words), out);
 }
 
-static void write_ids(const struct prof_dev *dev, struct writer *out)
+void words_ids(const struct prof_dev *dev, struct writer *out)
 {
 	const pid_vec *ids = prof_dev_processes(dev);
 
@@ -43,12 +45,12 @@ void words_title(const struct findings *findings, struct writer *out)
 	const struct prof_dev *dev = findings->ledger->dev;
 
 	if (dev->target->on_exec) {
-		write_command(dev, out);
+		words_command(dev, out);
 		return;
 	}
 	write_name(comms_get(dev->machine->comms, prof_dev_processes(dev)->at[0], -1), out);
 	writer_string(out, " (");
-	write_ids(dev, out);
+	words_ids(dev, out);
 	writer_char(out, ')');
 }
 
@@ -57,12 +59,17 @@ void words_summary(const struct findings *findings, struct writer *out)
 	write_duration(out, (double)(findings->ledger->last_ns - findings->ledger->first_ns));
 	writer_string(out, ", ");
 	write_count(findings->nr_threads, "thread", out);
-	if (!findings->nr_idle)
-		return;
-	writer_string(out, ", of which ");
-	write_grouped(out, findings->nr_idle);
-	writer_string(out, findings->nr_idle == 1 ? " is" : " are");
-	writer_string(out, " idle and left out");
+}
+
+const char *words_cause(const struct finding *finding)
+{
+	if (finding->cause == CAUSE_SLEEP &&
+	    percent(finding->timed_ns, finding->stays.total_ns) >= 1)
+		return "sleeping until a timeout or a wake-up";
+	if (percent(finding->by_object_ns[ON_SEMAPHORE], finding->stays.total_ns) >= 1 &&
+	    finding->cause == CAUSE_LOCK)
+		return "waiting for a lock or a semaphore";
+	return cause_specs[finding->cause].words;
 }
 
 void words_remark(const struct findings *findings, const struct finding *finding,
@@ -88,90 +95,28 @@ void words_remark(const struct findings *findings, const struct finding *finding
 	write_duration(out, (double)stays->max_ns);
 }
 
-/* -p follows only the children that are born later, and a server's workers are there already. */
-static void write_unwatched_children(const struct ledger *ledger, struct writer *out)
+static void write_other(const struct clue *clue, struct writer *out)
 {
-	const pid_vec *parents = &ledger->dev->target->pids;
-	__autovec pid_vec pids = {};
+	const struct entry_key *key = &clue->entry->key;
+	bool only_times_out = key->cause == CAUSE_LOCK || key->cause == CAUSE_CONDITION;
 
-	proc_list("/proc", &pids);
-	vec_for_each(pid, &pids) {
-		const struct account *account;
-
-		if (*pid == getpid() || !pid_vec_has(parents, (pid_t)proc_status(*pid, "PPid")))
-			continue;
-		account = ledger_account(ledger, *pid);
-		if (!account || account->outside)
-			writer_printf(out, ",%d", *pid);
-	}
-}
-
-/* Threads that wait for another of the target go no faster than that one does. */
-static enum cause cause_to_dig_into(const struct findings *findings)
-{
-	const struct finding *largest = &findings->causes[0];
-	const struct ledger *ledger = findings->ledger;
-	const struct clue *clue = largest->others.at;
-	const struct entry *entry;
-
-	if (largest->cause == CAUSE_RUNNABLE || !largest->others.len ||
-	    clue->total_ns < largest->stays.total_ns / 2)
-		return largest->cause;
-	entry = clue->entry;
-	for (int step = 0; entry && step < MAX_CHAIN; step++) {
-		const struct account *waker =
-			ledger_account(ledger, entry_key(ledger, entry)->other);
-		enum cause cause;
-
-		if (!waker || waker->outside || waker->idle)
-			break;
-		cause = account_main_cause(waker);
-		if (cause_is_resource(cause))
-			return cause;
-		entry = ledger_main_waker(ledger, waker, cause);
-	}
-	return largest->cause;
-}
-
-void words_advice(const struct findings *findings, struct writer *out)
-{
-	const struct prof_dev *dev = findings->ledger->dev;
-	enum cause cause = cause_to_dig_into(findings);
-	__cleanup(writer_free) struct writer children = {};
-
-	if (!dev->target->on_exec &&
-	    (cause == CAUSE_SLEEP || cause == CAUSE_CHILD || cause == CAUSE_POLL))
-		write_unwatched_children(findings->ledger, &children);
-	writer_printf(out, "kscope %s ", children.len ? "why" : cause_specs[cause].dig);
-	if (dev->target->on_exec) {
-		writer_string(out, "-- ");
-		write_command(dev, out);
-		return;
-	}
-	writer_string(out, dev->target->pids.len ? "--duration 10s -p " : "--duration 10s -t ");
-	write_ids(dev, out);
-	writer_printf(out, "%s%s", writer_text(&children),
-		      children.len ? "  # with its children, which were not watched" : "");
-}
-
-static void write_other(const struct entry_key *key, const struct entry *entry, bool several,
-			struct writer *out)
-{
-	if (key->cause == CAUSE_RUNNABLE) {
+	if (key->cause == CAUSE_RUNNABLE)
 		writer_string(out, key->other ? "behind " : "for an idle CPU to wake up");
-	} else if (key->other == WAITS_BY_INTERRUPT) {
+	else if (key->other == WAITS_BY_UNSEEN)
+		writer_string(out, "woken in a way that was not seen");
+	else if (key->other == WAITS_BY_INTERRUPT)
 		writer_string(out, key->cause == CAUSE_NETWORK ? "woken by a packet or a timeout" :
-				   key->cause == CAUSE_DISK || key->cause == CAUSE_PAGE_FAULT ?
-								 "woken by the device" :
-				   key->cause == CAUSE_OTHER ? "woken by an interrupt" :
-							       "woken by a timer");
-	} else {
+				   key->cause == CAUSE_SLEEP   ? "woken by a timer" :
+				   only_times_out	       ? "ended by a timeout" :
+				   cause_is_resource(key->cause) ?
+						    "woken by an interrupt" :
+						    "woken by a timeout or a device");
+	else
 		writer_string(out, key->other ? "woken by " : "not woken before the end");
-	}
 	if (key->other <= 0)
 		return;
-	write_name(entry->other_name, out);
-	writer_printf(out, several ? " (%d and others)" : " (%d)", key->other);
+	write_name(clue->entry->other_name, out);
+	writer_printf(out, clue->several ? " (%d and others)" : " (%d)", key->other);
 }
 
 static void push_line(string_vec *lines, struct writer *line)
@@ -180,74 +125,148 @@ static void push_line(string_vec *lines, struct writer *line)
 	line->len = 0;
 }
 
-/* Each line says what the last waker did with its own time, and who woke it in turn. */
-static void follow_wakers(const struct ledger *ledger, const struct entry *entry, string_vec *lines)
+static void write_hop(const struct hop *hop, struct writer *out)
 {
-	__cleanup(writer_free) struct writer line = {};
-	__autovec pid_vec seen = {};
-
-	vec_push(&seen, entry_key(ledger, entry)->account->thread.tid);
-	while (entry && seen.len <= MAX_CHAIN) {
-		pid_t tid = entry_key(ledger, entry)->other;
-		const struct account *waker = ledger_account(ledger, tid);
-		enum cause cause;
-
-		if (!waker || pid_vec_has(&seen, tid))
-			return;
-		vec_push(&seen, tid);
-		cause = account_main_cause(waker);
-		/* That is how a kernel thread rests, and it explains nothing. */
-		if (cause == CAUSE_OTHER)
-			return;
-		writer_printf(&line, "      which was %s (%.0f%%)", cause_specs[cause].words,
-			      percent(waker->by_cause[cause].total_ns, waker->total_ns));
-		entry = ledger_main_waker(ledger, waker, cause);
-		if (entry) {
-			writer_string(&line, ", ");
-			write_other(entry_key(ledger, entry), entry, false, &line);
-		}
-		push_line(lines, &line);
-		if (cause == CAUSE_RUNNABLE)
-			return;
+	writer_printf(out, "%*s%s was %s (%.0f%% of that time)", SHARE_COLUMNS, "",
+		      hop->queued ? "while the head of the queue" : "which",
+		      cause_specs[hop->cause].words, hop->share);
+	if (hop->waker.entry) {
+		writer_string(out, hop->only_waker ? ", " : ", mostly ");
+		write_other(&hop->waker, out);
 	}
 }
 
-static bool begin_clue(const struct finding *finding, const clue_vec *clues, size_t rank,
-		       struct writer *line)
+/* The first is told however small it is. */
+static bool begin_clue(size_t rank, u64 ns, u64 whole_ns, struct writer *line)
 {
-	double share =
-		rank < clues->len ? percent(clues->at[rank].total_ns, finding->stays.total_ns) : 0;
+	double share = percent(ns, whole_ns);
 
-	if (!share || (rank && share < LEAST_CLUE_PERCENT))
+	if (rank && share < LEAST_CLUE_PERCENT)
 		return false;
-	writer_printf(line, "%3.0f%%  ", share);
+	/* 100% means all of it. */
+	writer_printf(line, "%3.0f%%  ", share < ALL_PERCENT ? MIN(share, 99) : 100);
 	return true;
 }
 
-void words_clues(const struct findings *findings, const struct finding *finding, size_t most,
-		 string_vec *places, string_vec *others)
+static void write_places(const trail_vec *trails, u64 whole_ns, size_t most, size_t room,
+			 size_t columns, string_vec *lines)
+{
+	__cleanup(writer_free) struct writer line = {};
+	__cleanup(places_free) place_vec places = {};
+
+	places_make(&places, trails, room);
+	for (size_t i = 0;
+	     i < MIN(most, places.len) && begin_clue(i, places.at[i].total_ns, whole_ns, &line);
+	     i++) {
+		writer_string(&line, "in ");
+		place_write(&places.at[i], columns > line.len ? columns - line.len : columns,
+			    &line);
+		push_line(lines, &line);
+	}
+}
+
+void words_places(const struct findings *findings, const struct finding *finding, size_t most,
+		  size_t columns, string_vec *lines)
+{
+	bool runs = finding->cause == CAUSE_RUNNING;
+
+	/* Code that runs is its own cause, whoever called it. */
+	if (!runs || findings->ticks >= LEAST_TICKS)
+		write_places(&finding->trails, finding->stays.total_ns, most, runs ? 0 : most,
+			     columns, lines);
+}
+
+void words_others(const struct finding *finding, size_t most, string_vec *lines)
+{
+	__cleanup(writer_free) struct writer line = {};
+	u64 whole_ns = finding->stays.total_ns;
+
+	/* A waker that is busy does hold it up. */
+	if (percent(finding->doubtful_ns, whole_ns) >= LEAST_DOUBT_PERCENT &&
+	    hops_root(finding, false) == finding->cause) {
+		begin_clue(0, finding->doubtful_ns, whole_ns, &line);
+		writer_string(&line, "either held up or waiting for work; it cannot be told which");
+		push_line(lines, &line);
+	}
+	for (size_t i = 0; i < MIN(most, finding->others.len); i++) {
+		const struct clue *clue = &finding->others.at[i];
+		bool for_many = finding->many_wakers && clue->entry->key.other > 0;
+
+		if ((i && for_many) ||
+		    !begin_clue(i, for_many ? finding->by_threads_ns : clue->total_ns, whole_ns,
+				&line))
+			continue;
+		write_other(clue, &line);
+		writer_string(&line, for_many ? " and threads of other names" : "");
+		push_line(lines, &line);
+		for (size_t hop = 0; !i && hop < finding->nr_hops; hop++) {
+			write_hop(&finding->hops[hop], &line);
+			push_line(lines, &line);
+		}
+	}
+}
+
+static const struct {
+	const char *name, *words;
+} rest_specs[NR_RESTS] = {
+	[REST_UNTOLD] = { "untold", "never woken by a thread; idle or stuck, it cannot be told" },
+	[REST_FOR_CHILDREN] = { "children", "waiting for children that are watched themselves" },
+	[REST_FOR_CLIENTS] = { "clients", "waiting for clients to connect or send" },
+	[REST_IN_POOL] = { "pool", "probably waiting for work, since their waker was resting" },
+	[REST_IN_GO] = { "go", "Go had no goroutine to run; what those wait for is not seen" },
+	[REST_IN_JVM] = { "jvm", "the JVM's own threads, waiting for work" },
+	[REST_AWAITED] = { "awaited", "sleeping while others waited for it" },
+};
+
+const char *rest_name(enum rest rest)
+{
+	return rest_specs[rest].name;
+}
+
+static void write_rest(const struct resting *resting, enum rest rest, struct writer *out)
+{
+	writer_string(out, rest == REST_AWAITED ? "Not counted twice: " :
+			   resting->counts	? "Counted above: " :
+						  "Left out: ");
+	write_duration(out, (double)resting->total_ns);
+	writer_string(out, " of ");
+	if (resting->nr_threads > 1)
+		writer_printf(out, "%" PRIu64 " ", resting->nr_threads);
+	if (!resting->several)
+		write_name(resting->account->name, out);
+	if (resting->nr_threads > 1)
+		writer_string(out, resting->several ? "threads" : " threads");
+	writer_printf(out, ": %s", rest_specs[rest].words);
+}
+
+void words_notes(const struct findings *findings, size_t columns, string_vec *lines)
 {
 	const struct ledger *ledger = findings->ledger;
 	__cleanup(writer_free) struct writer line = {};
-	struct place place = {};
 
-	if (finding->cause == CAUSE_RUNNING && findings->ticks < LEAST_TICKS)
-		return;
-	for (size_t i = 0; i < most && begin_clue(finding, &finding->places, i, &line); i++) {
-		const struct entry *entry = finding->places.at[i].entry;
-
-		place_read(&place, ledger, entry);
-		writer_string(&line, "in ");
-		place_write(&place, entry_key(ledger, entry), CLUE_FRAMES, &line);
-		push_line(places, &line);
+	if (ledger->nr_reclaims) {
+		writer_string(&line, "It hit a cgroup's memory limit ");
+		write_count(ledger->nr_reclaims, "time", &line);
+		writer_string(&line, "; what that evicts has to be read from the disk again");
+		push_line(lines, &line);
 	}
-	vec_free(&place.frames);
-	for (size_t i = 0; i < most && begin_clue(finding, &finding->others, i, &line); i++) {
-		const struct clue *clue = &finding->others.at[i];
+	if (ledger->unwatched.len) {
+		writer_string(&line, "Not watched: ");
+		write_grouped(&line, ledger->unwatched.len);
+		writer_printf(&line, " child process%s from before the run",
+			      ledger->unwatched.len == 1 ? "" : "es");
+		push_line(lines, &line);
+	}
+	for (enum rest rest = NR_RESTS - 1; rest > REST_NONE; rest--) {
+		const struct resting *resting = &findings->rests[rest];
 
-		write_other(entry_key(ledger, clue->entry), clue->entry, clue->several, &line);
-		push_line(others, &line);
-		if (!i && finding->cause != CAUSE_RUNNABLE)
-			follow_wakers(ledger, clue->entry, others);
+		/* If such waits count, their own lines say as much. */
+		if (percent(resting->total_ns, findings->total_ns) < 1 ||
+		    (rest == REST_UNTOLD && resting->counts))
+			continue;
+		write_rest(resting, rest, &line);
+		push_line(lines, &line);
+		if (rest == REST_UNTOLD || rest == REST_AWAITED)
+			write_places(&resting->trails, resting->total_ns, 1, 0, columns, lines);
 	}
 }

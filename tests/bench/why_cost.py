@@ -58,6 +58,8 @@ def check(output: str, least_s: float) -> None:
     lines = [json.loads(line) for line in output.splitlines()]
     totals = {line["key"]["cause"]: line["values"]["total_ns"]
               for line in lines if line.get("table") == "why"}
+    totals["left out"] = sum(line["values"]["left_out_ns"] for line in lines
+                             if line.get("table") == "rests" and line["key"]["reason"] == "clients")
     if lines[-1]["lost"] or sum(totals.values()) < least_s * 1e9 or "running" not in totals:
         raise Invalid(f"why did not account for the run: {totals}, {lines[-1]}")
 

@@ -3,7 +3,6 @@
 
 import os
 import re
-import time
 from pathlib import Path
 
 import pytest
@@ -41,57 +40,47 @@ def stolen_ns():
 
 
 class Planted:
+    """`own` is what the thread measured of its loop, and `life` what its parent measured of it."""
+
     def __init__(self, mode, ms, *words, wrapper=()):
-        before_ns, start_ns = stolen_ns(), time.monotonic_ns()
-        self.result = kscope_json("why", "--", *wrapper, CAUSES, mode, ms, *words)
-        elapsed_ns = time.monotonic_ns() - start_ns
-        self.stolen_ns = stolen_ns() - before_ns
+        before_ns = stolen_ns()
+        self.result = kscope_json("why", "--", *wrapper, CAUSES, "timed", mode, ms, *words)
+        # /proc/stat counts in ticks.
+        self.slack_ns = stolen_ns() - before_ns + 10**9 // os.sysconf("SC_CLK_TCK")
         assert self.result.status == 0 and not self.result.summary["lost"], self.result.stderr
-        tid, *own = map(int, re.search(r"^causes: (.*)", self.result.stderr, re.M)[1].split())
-        self.own = dict(zip(["running", "runnable", "blocked"], own))
-        self.tid = tid
-        self.seen = times(table(self.result, "threads", tid=tid))
-        # Before main() and after it, the thread is watched but cannot measure.
-        self.unmeasured_ns = sum(self.seen.values()) - sum(own)
-        assert -1e6 < self.unmeasured_ns < elapsed_ns - sum(own)
+        self.tid, self.own = self.printed("causes")
+        self.life = self.printed("life")[1]
+        self.seen = times(table(self.result, "threads", tid=self.tid))
+        assert sum(self.own.values()) <= sum(self.seen.values()) + 1e6
+        assert sum(self.seen.values()) <= sum(self.life.values()) + 1e6
 
-    def check(self, seen_ns, kind, only_in_main=False):
-        planted_ns = self.own[kind]
-        most_ns = 1.1 * planted_ns + self.stolen_ns + (0 if only_in_main else self.unmeasured_ns)
-        assert 0.9 * planted_ns - self.stolen_ns <= seen_ns <= most_ns, (self.seen, self.own)
+    def printed(self, label):
+        tid, *ns = map(int, re.search(rf"^{label}: (.*)", self.result.stderr, re.M)[1].split())
+        return tid, dict(zip(["running", "runnable", "blocked"], ns))
 
-    def check_first(self, cause, kind):
-        """On a busy machine or a fast disk, only what the thread itself found larger may lead."""
-        self.check(self.seen[cause], kind, cause in ("sleep", "lock", "pipe", "network"))
+    def least_ns(self, *kinds):
+        return 0.9 * sum(self.own[kind] for kind in kinds) - self.slack_ns
+
+    def check(self, cause, *kinds):
+        """The thread's time is that of the workload, and none of it is left out of the ranking."""
+        most_ns = 1.1 * sum(self.life[kind] for kind in kinds) + self.slack_ns
+        assert self.least_ns(*kinds) <= self.seen[cause] <= most_ns, (self.seen, self.own)
         rows = table(self.result, "why")
-        assert sum(row["values"]["share"] for row in rows) == pytest.approx(1, abs=1e-6)
-        ranking = [row["key"]["cause"] for row in rows]
-        # A culprit that is kept from its CPU for long is no longer idle.
-        queued_ns = sum(row["values"]["total_ns"]
-                        for row in table(self.result, "threads", cause="runnable")
-                        if row["labels"]["role"] == "active" and row["key"]["tid"] != self.tid)
-        rivals = {"running": self.own["running"], "runnable": self.own["runnable"] + queued_ns}
-        for rival in ranking[:ranking.index(cause)]:
-            most_ns = 1.1 * rivals.get(rival, 0) + self.unmeasured_ns + self.stolen_ns
-            assert most_ns >= self.seen[cause], (ranking, self.seen, self.own)
+        assert times(rows)[cause] >= self.least_ns(*kinds)
+        shares = [row["values"]["share"] for row in rows]
+        assert shares == sorted(shares, reverse=True) and sum(shares) == pytest.approx(1, abs=1e-6)
 
-    def functions(self, cause):
-        place = table(self.result, "places", cause=cause)[0]
-        return place["labels"]["syscall"], [frame["symbol"] for frame in place["stack"]]
+    def places(self, cause):
+        return [(row["labels"]["syscall"], [frame["symbol"] for frame in row.get("stack", [])])
+                for row in table(self.result, "places", cause=cause)]
 
 
 def check_blocked(directory, ms, mode, cause, call, function, waker):
     run = Planted(mode, ms, directory / "file")
-    # Writing the file, to have something to fault on, waits for the disk.
-    if mode == "faults":
-        run.own["blocked"] -= run.seen.get("disk", 0)
-        run.unmeasured_ns += run.seen.get("disk", 0)
-    run.check_first(cause, "blocked")
-    places = [(row["labels"]["syscall"], [frame["symbol"] for frame in row.get("stack", [])])
-              for row in table(run.result, "places", cause=cause)]
-    seen_call, functions = next(place for place in places if function in place[1])
+    run.check(cause, "blocked")
+    seen_call, functions = next(place for place in run.places(cause) if function in place[1])
     assert functions[0] == "__schedule" and "main" in functions
     assert call in seen_call if call else seen_call is None
     if waker:
         (row,) = table(run.result, "wakers", cause=cause, comm=waker)
-        assert row["values"]["total_ns"] > run.seen[cause] / 2
+        assert row["values"]["total_ns"] >= run.least_ns("blocked")

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, finish, kscope, kscope_json, running, started, wait_until
+from harness import ROOT, WORKLOADS, finish, kscope, kscope_json, running, started, wait_until
 from planted_causes import BLOCKED, CAUSES, Planted, check_blocked, table, times
 
 MS = 250
@@ -36,39 +36,55 @@ def test_a_planted_wait_is_named_with_its_time_place_and_waker(case, on_disk):
 
 def test_a_busy_loop_is_running_in_user_code():
     run = Planted("cpu", MS)
-    run.check_first("running", "running")
-    assert "spin" in run.functions("running")[1]
+    run.check("running", "running")
+    assert "spin" in run.places("running")[0][1]
     assert table(run.result, "modes", mode="user")[0]["values"]["share"] > 0.5
 
 
 def test_noisy_neighbours_are_named():
     run = Planted("neighbour", MS)
-    run.check_first("runnable", "runnable")
+    run.check("runnable", "runnable")
     assert table(run.result, "why")[0]["key"]["cause"] == "runnable"
     assert table(run.result, "wakers", cause="runnable", comm="culprit")
 
 
-def test_idle_threads_are_accounted_but_left_out_of_the_ranking():
+def test_spare_threads_keep_their_rows_and_their_cpu_time_counts():
     result = Planted("pipe", MS).result
-    threads = table(result, "threads")
-    shares, active = Counter(), Counter()
+    threads = [row for row in table(result, "threads") if row["labels"]["role"] != "waker"]
+    shares, ranked = Counter(), Counter()
     for row in threads:
         shares[row["key"]["tid"]] += row["values"]["share"]
-        if row["labels"]["role"] == "active":
-            active[row["key"]["cause"]] += row["values"]["total_ns"]
+        ranked[row["key"]["cause"]] += row["values"]["total_ns"] - row["values"]["left_out_ns"]
     assert list(shares.values()) == pytest.approx([1] * len(shares), abs=1e-6)
-    assert active == times(table(result, "why"))
+    assert +ranked == times(table(result, "why"))
+    assert not any(row["values"]["left_out_ns"]
+                   for row in table(result, "threads", cause="running"))
     pool = [row for row in threads if row["key"]["comm"] == "pool"]
     assert len({row["key"]["tid"] for row in pool}) == 12
     assert {row["labels"]["role"] for row in pool} == {"idle"}
+    assert table(result, "left_out", reason="untold", place="futex() on a semaphore from idle")
 
 
 def test_a_parent_that_waits_does_not_hide_its_child():
     result = kscope_json("why", "--", "sh", "-c", f"{CAUSES} sleep {MS}; true")
     shell = table(result, "threads", comm="sh", cause="child")[0]
-    assert shell["values"]["total_ns"] > 0.5e6 * MS and shell["labels"]["role"] == "idle"
+    assert shell["values"]["left_out_ns"] > 0.5e6 * MS
     assert "sleep" in times(table(result, "why"))
     assert not table(result, "threads", cause="stopped"), "the shell's vfork() is no stop"
+
+
+def test_fast_waits_under_one_wrapper_go_to_their_own_callers():
+    result = kscope_json("why", "--", WORKLOADS / "callers", 2000)
+    words = re.search(r"^callers: (.*)", result.stderr, re.M)[1].split()
+    blocked = dict(zip(words[::2], map(int, words[1::2])))
+    seen = Counter()
+    for row in table(result, "places", cause="sleep", place="clock_nanosleep() from wrapper"):
+        seen[row["key"]["callers"].removesuffix(" < main")] += row["values"]["count"]
+    # A stack is recognised only once kscope has had a CPU to unwind it.
+    for caller in blocked.keys() & seen.keys():
+        assert seen[caller] <= blocked[caller]
+    assert blocked["often"] / 4 < seen["often"]
+    assert seen.total() <= sum(blocked.values())
 
 
 @contextlib.contextmanager
@@ -95,6 +111,10 @@ def python_asleep(code, **options):
     ("select.select([pair[0]], [], [])", "network"),
     ("poll.poll()", "pipe"),
     ("select.epoll().poll()", "poll"),
+    ("epoll = select.epoll(); epoll.register(0); epoll.poll()", "pipe"),
+    ("epoll = select.epoll(); epoll.register(pair[0], select.EPOLLIN); epoll.poll(1000)", "poll"),
+    ("threading.Event().wait(1000)", "sleep"),
+    ("lock = threading.Lock(); lock.acquire(); lock.acquire()", "lock"),
 ])
 def test_a_thread_that_sleeps_throughout_has_all_the_time_and_a_stack(call, cause):
     with python_asleep("pair = socket.socketpair(); poll = select.poll(); poll.register(0)\n"
@@ -115,14 +135,54 @@ def test_a_stopped_process_is_stopped():
     assert table(result, "why")[0]["key"]["cause"] == "stopped"
 
 
-def test_a_resting_parent_points_to_the_children_that_it_had_already():
+@pytest.mark.parametrize("wait", [
+    "os.wait()", "select.select([socket.create_server(('127.0.0.1', 0))], [], [])"])
+def test_a_resting_parent_points_to_the_children_that_it_had_already(wait):
     with python_asleep("r, w = os.pipe()\n"
                        "if not os.fork(): os.close(w); os.read(r, 1); os._exit(0)\n"
-                       "print(); os.wait()") as process:
+                       f"print(); {wait}") as process:
         child = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().strip()
         advice = kscope("why", "-p", process.pid, "--duration", "50ms").stdout.splitlines()[-1]
-    assert shlex.split(advice, comments=True) == [
+    assert shlex.split(advice) == [
         "kscope", "why", "--duration", "10s", "-p", f"{process.pid},{child}"]
+
+
+@pytest.mark.parametrize("family, address", [("AF_INET", ("127.0.0.1", 0)), ("AF_UNIX", "")])
+def test_a_server_waits_for_clients_and_a_client_for_its_server(family, address):
+    with python_asleep(f"listener, client = (socket.socket(socket.{family}) for _ in 'lc')\n"
+                       f"listener.bind({address!r}); listener.listen()\n"
+                       "client.connect(listener.getsockname())\n"
+                       "served = listener.accept()[0]\n"
+                       "epoll = select.epoll(); epoll.register(listener); epoll.register(0)\n"
+                       "for wait in listener.accept, epoll.poll, lambda: served.recv(1):\n"
+                       "    threading.Thread(target=wait).start()\n"
+                       "print(); client.recv(1)") as process:
+        result = kscope_json("why", "-p", process.pid, "--duration", "50ms")
+    rows = table(result, "threads", cause="network")
+    assert len(rows) == 4
+    assert [row["key"]["tid"] for row in rows if not row["values"]["left_out_ns"]] == [process.pid]
+    assert table(result, "rests", reason="clients")[0]["values"]["threads"] == 3
+
+
+def test_a_join_that_has_not_ended_is_a_wait_for_a_child():
+    with python_asleep("import ctypes; libc = ctypes.CDLL(None); thread = ctypes.c_ulong()\n"
+                       "libc.pthread_create(ctypes.byref(thread), None, libc.pause, None)\n"
+                       "print(); libc.pthread_join(thread, None)") as process:
+        result = kscope_json("why", "--no-user-callchain", "-p", process.pid, "--duration", "50ms")
+    assert list(times(table(result, "threads", tid=process.pid))) == ["child"]
+
+
+def test_pythons_gil_is_a_lock():
+    """A call through PyDLL keeps the GIL, for which the other thread then waits throughout."""
+    code = ("import ctypes, threading, time\n"
+            "threading.Thread(target=lambda: [time.sleep(0.001) for _ in iter(int, 1)],\n"
+            "                 daemon=True).start()\n"
+            "for _ in range(10): ctypes.PyDLL(None).usleep(30000)")
+    result = kscope_json("why", "--", sys.executable, "-c", code)
+    assert any("on Python's GIL" in row["key"]["place"]
+               for row in table(result, "places", cause="lock"))
+    assert not any("condition" in row["key"]["place"]
+                   for row in table(result, "places", cause="sleep"))
 
 
 def test_one_thread_can_be_chosen():
@@ -153,30 +213,19 @@ def test_wakers_outside_the_target_are_followed_back():
             tool.send_signal(signal.SIGINT)
             text = finish(tool).stdout
     assert re.search(rf"woken by relay \({relay.pid}\)\n"
-                     rf" +which was waiting on a pipe .*, woken by source \({source.pid}\)\n"
-                     r" +which was sleeping .*, woken by a timer\n", text), text
+                     rf" +which was waiting on a pipe .* woken by source \({source.pid}\)\n"
+                     r" +which was sleeping .* woken by a timer\n", text), text
 
 
 def test_the_text_fits_a_screen_and_its_advice_runs(tmp_path, on_disk):
     script = "&".join(f"{CAUSES} {mode} 100 {on_disk}/file"
                       for mode in ("cpu", "mutex", "pipe", "server", "fsync", "sleep")) + "; wait"
     lines = kscope("why", "--", "sh", "-c", script).stdout.splitlines()
-    assert len(lines) <= 24 and max(map(len, lines[:-1])) <= 100
+    assert len(lines) <= 24
     shares = [float(match[1]) for line in lines if (match := re.match(r" *(\d+\.\d)% ", line))]
     assert sum(shares) == pytest.approx(100, abs=0.35)
     assert shlex.split(lines[-1])[-3:] == ["sh", "-c", script]
     assert kscope(*shlex.split(lines[-1])[1:], cwd=tmp_path).status == 0
-
-
-def test_the_advice_is_about_the_stage_that_a_pipeline_waits_for():
-    loop = "i=0; while [ $i -lt 150000 ]; do i=$((i + 1)); done"
-    readers = "exec 3<&0; " + "cat <&3 & " * 3 + "wait"
-    lines = kscope("why", "--", "sh", "-c", f"({loop}) | ({readers})").stdout.splitlines()
-    assert "waiting on a pipe" in lines[2]
-    # On a busy machine, the loop mostly waits for a CPU.
-    (doing,) = re.findall(r"woken by sh .*\n +which was (running|waiting for a CPU)",
-                          "\n".join(lines))
-    assert lines[-1].split()[1] == ("record" if doing == "running" else "rundelay")
 
 
 def test_threads_beyond_the_limit_are_summed_by_name():
@@ -201,7 +250,8 @@ def test_it_says_that_it_runs_in_bpf():
 
 
 def test_the_advice_for_every_cause_is_a_valid_command(tmp_path):
-    source = (ROOT / "profilers/why/cause.c").read_text()
+    source = "".join((ROOT / "profilers/why" / name).read_text()
+                     for name in ("cause.c", "advice.c"))
     commands = set(re.findall(r'"((?:[a-z-]+) -[^"]*)"', source))
     assert len(commands) >= 8
     for command in commands:

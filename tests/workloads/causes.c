@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * causes MODE MS [FILE]: loses about MS milliseconds to one cause, beside a pool of idle threads.
+ * causes [timed] MODE MS [FILE]: loses about MS milliseconds to one cause, beside a pool of idle
+ * threads.
  *
  * The thread that suffers measures itself by the scheduler's own sums, and prints
  * "TID RUNNING RUNNABLE BLOCKED" in nanoseconds. The other party is a thread named "culprit".
+ * With "timed" it runs in a child, and the parent prints the same for the thread's whole life.
  */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
@@ -18,6 +20,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -32,6 +35,7 @@ static struct {
 	int ours, theirs;
 	pthread_mutex_t mutex;
 	sem_t taken, wanted;
+	int64_t aside_ns; /* blocked for other reasons than the planted one */
 } plan = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 
 static long check(long result, const char *what)
@@ -55,14 +59,22 @@ struct times {
 	int64_t running_ns, runnable_ns, blocked_ns;
 };
 
+static struct times read_schedstat(const char *path)
+{
+	int fd = (int)check(open(path, O_RDONLY), path);
+	char text[128] = "", *end;
+	struct times times = {};
+
+	check(read(fd, text, sizeof(text) - 1), path);
+	close(fd);
+	times.running_ns = strtoll(text, &end, 10);
+	times.runnable_ns = strtoll(end, NULL, 10);
+	return times;
+}
+
 static int64_t run_delay_ns(void)
 {
-	int fd = (int)check(open("/proc/thread-self/schedstat", O_RDONLY), "schedstat");
-	char text[128] = "";
-
-	check(read(fd, text, sizeof(text) - 1), "schedstat");
-	close(fd);
-	return strtoll(text + strcspn(text, " "), NULL, 10);
+	return read_schedstat("/proc/thread-self/schedstat").runnable_ns;
 }
 
 /* The three agree only if the thread kept its CPU while it read them. */
@@ -223,13 +235,41 @@ static NOINLINE void commit(void)
 static NOINLINE void touch(void)
 {
 	size_t size = (size_t)NR_PAGES * PAGE_BYTES;
+	int64_t blocked_ns = measure().blocked_ns;
 	volatile char *pages = mmap(NULL, size, PROT_READ, MAP_SHARED, plan.ours, 0);
 
 	check(-posix_fadvise(plan.ours, 0, 0, POSIX_FADV_DONTNEED), "fadvise");
 	check(madvise((void *)pages, size, MADV_RANDOM), "madvise");
+	plan.aside_ns += measure().blocked_ns - blocked_ns;
 	for (size_t at = 0; at < size; at += PAGE_BYTES)
 		(void)pages[at];
 	check(munmap((void *)pages, size), "munmap");
+}
+
+static void print_times(const char *label, pid_t tid, struct times times)
+{
+	fprintf(stderr, "%s: %d %lld %lld %lld\n", label, tid, (long long)times.running_ns,
+		(long long)times.runnable_ns, (long long)times.blocked_ns);
+}
+
+/* Returns only in the child. A zombie still has its sums. */
+static void time_child(void)
+{
+	int64_t start_ns = clock_ns(CLOCK_MONOTONIC), life_ns;
+	pid_t child = (pid_t)check(fork(), "fork");
+	struct times times;
+	siginfo_t info;
+	char path[64];
+
+	if (!child)
+		return;
+	check(waitid(P_PID, child, &info, WEXITED | WNOWAIT), "waitid");
+	life_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
+	snprintf(path, sizeof(path), "/proc/%d/schedstat", child);
+	times = read_schedstat(path);
+	times.blocked_ns = life_ns - times.running_ns - times.runnable_ns;
+	print_times("life", child, times);
+	exit(info.si_status);
 }
 
 static const struct mode {
@@ -258,13 +298,17 @@ int main(int argc, char **argv)
 	int64_t end_ns;
 	clockid_t clock;
 
+	if (argc > 1 && strcmp(argv[1], "timed") == 0) {
+		time_child();
+		argc--;
+		argv++;
+	}
 	/* Code that is read in on demand would be a cause of its own. It is no error to be refused. */
 	mlockall(MCL_CURRENT);
-	first = measure();
 	while (argc > 2 && mode->name && strcmp(mode->name, argv[1]) != 0)
 		mode++;
 	if (argc < 3 || !mode->name) {
-		fputs("usage: causes MODE MS [FILE]\n", stderr);
+		fputs("usage: causes [timed] MODE MS [FILE]\n", stderr);
 		return 2;
 	}
 	plan.path = argv[3];
@@ -274,14 +318,15 @@ int main(int argc, char **argv)
 		mode->prepare();
 	/* On a busy machine, a loop would get only a part of the time that passes. */
 	clock = strcmp(mode->name, "cpu") == 0 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
+	first = measure();
 	end_ns = clock_ns(clock) + strtoll(argv[2], NULL, 10) * 1000000;
 	do
 		mode->step();
 	while (clock_ns(clock) < end_ns);
 	last = measure();
-	fprintf(stderr, "causes: %d %lld %lld %lld\n", gettid(),
-		(long long)(last.running_ns - first.running_ns),
-		(long long)(last.runnable_ns - first.runnable_ns),
-		(long long)(last.blocked_ns - first.blocked_ns));
+	print_times("causes", gettid(),
+		    (struct times){ last.running_ns - first.running_ns,
+				    last.runnable_ns - first.runnable_ns,
+				    last.blocked_ns - first.blocked_ns - plan.aside_ns });
 	return 0;
 }

@@ -37,8 +37,19 @@ def test_a_cpu_quota_of_an_ancestor_is_throttling(mount):
     assert table(run.result, "why")[0]["key"]["cause"] == "throttled"
     assert run.seen["throttled"] <= 1.1e3 * int(stat["throttled_usec"])
     # Whether the scheduler counts it as a wait in the queue depends on the kernel.
-    run.own["off"] = run.own["runnable"] + run.own["blocked"]
-    run.check(run.seen["throttled"], "off")
+    run.check("throttled", "runnable", "blocked")
+
+
+def test_a_memory_limit_is_named(mount):
+    root = mount("-t", "cgroup2", "none")
+    (root / "cgroup.subtree_control").write_text("+memory")
+    (root / "small").mkdir()
+    (root / "small/memory.max").write_text("4M")
+    result = kscope_json("why", "--no-user-callchain", "--", "sh", "-c",
+                         f"echo 0 >{root}/small/cgroup.procs; exec tail /dev/zero")
+    events = dict(line.split() for line in (root / "small/memory.events").read_text().splitlines())
+    (note,) = table(result, "notes", note="memory-limit")
+    assert 0 < note["values"]["count"] <= int(events["max"])
 
 
 def test_a_thread_that_sleeps_throughout_is_found():
