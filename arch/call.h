@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What a processor's calls look like, to a probe at a function's entry. */
+/* What a processor's calls look like, to a probe at a function's entry or return. */
 #pragma once
 
+#include "arch/instruction.h"
 #include "arch/unwind.h"
-#include "base/vec.h"
 
 #if defined(__x86_64__)
 #define ARCH_CALL_PUSHES_BYTES 8
@@ -11,11 +11,19 @@
 #define ARCH_CALL_PUSHES_BYTES 0
 #endif
 
-#define ARCH_INSTRUCTION_MAX_BYTES 15
 #define ARCH_CALL_MAX_BYTES 7
 
 /* Offsets in struct pt_regs. The second has the return address or, if calls push it, its place. */
-extern const unsigned int arch_pt_regs_pc, arch_pt_regs_link;
+extern const unsigned int arch_pt_regs_pc, arch_pt_regs_link, arch_pt_regs_sp;
+
+/* For tracefs: the return address at an entry or a return instruction, and just after the latter. */
+extern const char arch_link_operand[], arch_used_link_operand[];
+
+/* Where Go keeps the running goroutine. */
+extern const struct probe_register arch_goroutine;
+/* Some of the registers that a C function gives back as it found them. */
+#define ARCH_NR_PRESERVED 4
+extern const struct probe_register arch_preserved[ARCH_NR_PRESERVED];
 
 struct arch_dumped_register {
 	const char *name;
@@ -31,21 +39,9 @@ u64 arch_entry_return_address(const u64 *registers, const void *stack, size_t st
 /* Whether the ARCH_CALL_MAX_BYTES of @code can end in a call. */
 bool arch_ends_in_call(const u8 *code);
 
-/* False if the kernel is known to put no uprobe on the ARCH_INSTRUCTION_MAX_BYTES at @code. */
-bool arch_can_probe(const u8 *code);
-
 /*
  * A Go function opens by checking its stack, and starts again once that has grown or the goroutine
  * has been preempted. Returns the length of that check, after which no stack has been used; else 0.
  */
 #define ARCH_GO_CHECK_MAX_BYTES 32
 size_t arch_go_check_bytes(const u8 *code);
-
-struct error;
-/* 1 if an instruction starts @offset bytes into @code, of which there are @len; else 0, or an error. */
-int arch_starts_instruction(const u8 *code, size_t len, size_t offset, struct error *err);
-
-typedef VEC(size_t) code_offset_vec;
-
-/* Appends the offset of each return instruction in a function, all of which is at @code. */
-int arch_find_returns(const u8 *code, size_t len, code_offset_vec *offsets, struct error *err);

@@ -6,6 +6,17 @@
 /* struct pt_regs has x0 to x30, sp and pc, in the order of their DWARF numbers. */
 const unsigned int arch_pt_regs_pc = ARCH_PC * sizeof(u64);
 const unsigned int arch_pt_regs_link = ARCH_RA * sizeof(u64);
+const unsigned int arch_pt_regs_sp = ARCH_SP * sizeof(u64);
+
+const char arch_link_operand[] = "%x30", arch_used_link_operand[] = "%x30";
+
+const struct probe_register arch_goroutine = { "%x28", 28 * sizeof(u64) };
+const struct probe_register arch_preserved[] = {
+	{ "%x19", 19 * sizeof(u64) },
+	{ "%x20", 20 * sizeof(u64) },
+	{ "%x21", 21 * sizeof(u64) },
+	{ "%x29", 29 * sizeof(u64) },
+};
 
 const struct arch_dumped_register arch_dumped_registers[] = {
 	{ "x0", "%x0" },   { "x1", "%x1" },   { "x2", "%x2" }, { "x3", "%x3" },
@@ -34,27 +45,7 @@ bool arch_ends_in_call(const u8 *code)
 	return (instruction & 0xfc000000) == 0x94000000 || (instruction & 0xfefff000) == 0xd63f0000;
 }
 
-bool arch_can_probe(const u8 *code)
-{
-	/* The exclusive loads and stores. */
-	return (instruction_at(code) & 0x3f800000) != 0x08000000;
-}
-
 size_t arch_go_check_bytes(const u8 *code)
 {
-	return 0;
-}
-
-int arch_starts_instruction(const u8 *code, size_t len, size_t offset, struct error *err)
-{
-	return offset % INSTRUCTION_BYTES == 0;
-}
-
-int arch_find_returns(const u8 *code, size_t len, code_offset_vec *offsets, struct error *err)
-{
-	/* Only a plain ret: the kernel cannot probe one that authenticates. */
-	for (size_t at = 0; at + INSTRUCTION_BYTES <= len; at += INSTRUCTION_BYTES)
-		if (instruction_at(code + at) == 0xd65f03c0)
-			vec_push(offsets, at);
 	return 0;
 }

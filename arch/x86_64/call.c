@@ -3,10 +3,19 @@
 
 #include <asm/ptrace.h>
 
-#include "arch/x86_64/decoder.h"
-
 const unsigned int arch_pt_regs_pc = offsetof(struct pt_regs, rip);
 const unsigned int arch_pt_regs_link = offsetof(struct pt_regs, rsp);
+const unsigned int arch_pt_regs_sp = offsetof(struct pt_regs, rsp);
+
+const char arch_link_operand[] = "+0(%sp)", arch_used_link_operand[] = "-8(%sp)";
+
+const struct probe_register arch_goroutine = { "%r14", offsetof(struct pt_regs, r14) };
+const struct probe_register arch_preserved[] = {
+	{ "%bx", offsetof(struct pt_regs, rbx) },
+	{ "%bp", offsetof(struct pt_regs, rbp) },
+	{ "%r12", offsetof(struct pt_regs, r12) },
+	{ "%r13", offsetof(struct pt_regs, r13) },
+};
 
 const struct arch_dumped_register arch_dumped_registers[] = {
 	{ "rdi", "%di" }, { "rsi", "%si" }, { "rdx", "%dx" }, { "rcx", "%cx" }, { "r8", "%r8" },
@@ -42,20 +51,6 @@ bool arch_ends_in_call(const u8 *code)
 	return false;
 }
 
-bool arch_can_probe(const u8 *code)
-{
-	static const u8 harmless_prefixes[] = { 0x64, 0x65, 0x66, 0x67, 0xf2, 0xf3 };
-	/* The prefixes es, cs, ss, ds and lock; int3, int, iret, hlt, cli and sti. */
-	static const u8 refused[] = { 0x26, 0x2e, 0x36, 0x3e, 0xf0, 0xcc,
-				      0xcd, 0xcf, 0xf4, 0xfa, 0xfb };
-	size_t at = 0;
-
-	while (at < ARCH_INSTRUCTION_MAX_BYTES - 1 &&
-	       memchr(harmless_prefixes, code[at], sizeof(harmless_prefixes)))
-		at++;
-	return !memchr(refused, code[at], sizeof(refused));
-}
-
 struct opcode {
 	const char *bytes;
 	size_t operand_bytes;
@@ -89,39 +84,4 @@ size_t arch_go_check_bytes(const u8 *code)
 	compare_bytes = length_if_among(code + at, cmp);
 	jump_bytes = length_if_among(code + at + compare_bytes, jbe);
 	return compare_bytes && jump_bytes ? at + compare_bytes + jump_bytes : 0;
-}
-
-int arch_starts_instruction(const u8 *code, size_t len, size_t offset, struct error *err)
-{
-	struct store_decoder *decoder;
-	size_t at = 0;
-	int ret = store_decoder_open(&decoder, err);
-
-	if (ret)
-		return ret;
-	while (at < offset && decoder_step(decoder, code, len, &at))
-		continue;
-	store_decoder_free(decoder);
-	if (at < offset)
-		return error_system(err, -EILSEQ,
-				    "capstone does not know an instruction before it");
-	return at == offset;
-}
-
-int arch_find_returns(const u8 *code, size_t len, code_offset_vec *offsets, struct error *err)
-{
-	struct store_decoder *decoder;
-	const cs_insn *insn;
-	size_t at = 0;
-	int ret = store_decoder_open(&decoder, err);
-
-	if (ret)
-		return ret;
-	while (at < len && (insn = decoder_step(decoder, code, len, &at)))
-		if (insn->id == X86_INS_RET)
-			vec_push(offsets, insn->address);
-	store_decoder_free(decoder);
-	if (at < len)
-		return error_system(err, -EILSEQ, "capstone does not know one of its instructions");
-	return 0;
 }

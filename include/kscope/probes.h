@@ -3,6 +3,8 @@
 #pragma once
 
 #include "arch/call.h"
-#include "event/function_search.h"
+#include "event/function_flow.h"
+#include "event/open_calls.h"
 #include "event/probe.h"
+#include "event/probe_frames.h"
 #include "event/usdt.h"

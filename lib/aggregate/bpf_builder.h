@@ -12,6 +12,7 @@
 
 #include "aggregate/bpf_btf.h"
 #include "aggregate/bpf_maps.h"
+#include "event/probe_gate.h"
 #include "expr/expr_bpf.h"
 #include "target/target.h"
 
@@ -57,6 +58,7 @@ struct bpf_builder {
 	s16 key, value;	  /* the cell on the stack */
 	s16 number, sign; /* for its bucket; the sign is 0 or -1 */
 	s16 ids; /* of the current task, if the target's test has put them on the stack; else 0 */
+	struct gate_slots gate;
 	struct pair_frame pair;
 	bpf_label update, faulted, done;
 };

@@ -4,6 +4,7 @@
 
 #include "aggregate/bpf_pairing.h"
 #include "aggregate/bpf_raw.h"
+#include "event/probe_frames.h"
 #include "event/registers.h"
 
 static int unreadable(const struct expr_var *var, struct error *err)
@@ -52,6 +53,14 @@ static int locate_field(struct bpf_builder *builder, const struct expr_var *var,
 		return emit_common_field(builder, var, err);
 	if (builder->raw)
 		return bpf_raw_locate(builder, var, index, place) ? unreadable(var, err) : 0;
+	if (builder->event->probe &&
+	    (streq(var->name, "_frame") || streq(var->name, "_goroutine"))) {
+		*place = (struct bpf_place){ PLACE_MEMORY, BPF_REG_10,
+					     var->offset == PROBE_FRAME_OFFSET ?
+						     builder->gate.frame :
+						     builder->gate.goroutine };
+		return 0;
+	}
 	if (!context_has(builder->event, var))
 		return unreadable(var, err);
 	*place = (struct bpf_place){ PLACE_MEMORY, REG_CONTEXT, var->offset + index * var->size };

@@ -270,6 +270,9 @@ static int emit_body(struct bpf_builder *builder, const struct program *program,
 {
 	int ret = program->event ? bpf_emit_target_test(builder, err) : 0;
 
+	if (!ret && program->event)
+		ret = probe_gate_emit(program->event, &builder->code, REG_CONTEXT, builder->done,
+				      &builder->gate, err);
 	if (ret)
 		return ret;
 	emit_choose_set(builder);

@@ -2,6 +2,8 @@
 /* Builds a plan, and settles the types of its keys and values. */
 #include "aggregate/plan.h"
 
+#include "event/probe_gate.h"
+
 struct plan *plan_new(size_t max_rows)
 {
 	struct plan *plan = NEW(struct plan);
@@ -149,6 +151,7 @@ int plan_finish(struct plan *plan, struct error *err)
 	plan->nr_keys = first ? first->keys.len : 0;
 	plan->key_size = 0;
 	vec_for_each(rule, &plan->rules) {
+		plan->countable &= !probe_gate_drops((*rule)->event);
 		if (!plan_rule_has_row(*rule))
 			continue;
 		if ((*rule)->keys.len != plan->nr_keys || plan->nr_keys > PLAN_MAX_KEYS)

@@ -9,6 +9,7 @@
 #include "core/pull.h"
 #include "core/push.h"
 #include "event/printer.h"
+#include "event/probe_gate.h"
 #include "event/python_probes.h"
 #include "report/report.h"
 
@@ -228,6 +229,16 @@ static void explain_silence(const struct device *device, u64 events)
 		output_hint(output, "nothing to report, after %" PRIu64 " events", events);
 }
 
+static void report_gates(struct prof_dev *dev)
+{
+	vec_for_each(event, &dev->events) {
+		__autofree char *gap = probe_gate_gap(*event);
+
+		if (gap)
+			output_gap(dev->output, "%s", gap);
+	}
+}
+
 void device_close(struct device *device, struct summary *summary)
 {
 	if (device->closed)
@@ -245,6 +256,7 @@ void device_close(struct device *device, struct summary *summary)
 	if (!device->parent && !device->context->failure.text)
 		explain_silence(device, summary->events);
 	device_report_losses(device);
+	report_gates(&device->dev);
 	device_close_streams(device);
 	report_blind_spots(device, summary->events);
 	summary->lost = device_lost(device) + device->sources_lost;

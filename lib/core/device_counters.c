@@ -2,6 +2,7 @@
 /* Gives a device counter groups in place of sampled events. */
 #include "core/counting.h"
 #include "core/device_private.h"
+#include "event/probe_gate.h"
 
 static int check_countable(struct prof_dev *dev, const struct event *event, struct error *err)
 {
@@ -15,6 +16,11 @@ static int check_countable(struct prof_dev *dev, const struct event *event, stru
 			err,
 			"%s reads this kernel's counter of %s, so it has no hits to %s; use stat",
 			dev->monitor->name, event->full_name, event->pushed ? "push" : "pull");
+	if (probe_gate_drops(event))
+		return error_usage(
+			err,
+			"%s reads a counter, which cannot tell the hits of %s from the other breakpoints that it needs; use stat",
+			dev->monitor->name, event->full_name);
 	if (event->weighted)
 		output_warn(dev->output, "the counter of %s adds up nanoseconds, not hits",
 			    event->full_name);

@@ -7,6 +7,7 @@
 #include "core/device_trace.h"
 #include "core/perfeval.h"
 #include "core/push.h"
+#include "event/probe_gate.h"
 #include "event/python_probes.h"
 #include "event/trace_flags.h"
 #include "stack/script.h"
@@ -155,6 +156,8 @@ static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 	    sample->time_ns > prof_dev_now(dev))
 		return;
 	if (unlikely(device->python) && python_probes_take(device->python, sample))
+		return;
+	if (unlikely(event->probe) && !probe_gate_take(sample))
 		return;
 	if (dev->monitor->flags & MONITOR_ECHOES && unlikely(is_echo(dev, sample)))
 		return;

@@ -18,6 +18,9 @@ static void code_file_free(struct code_file *file)
 	elf_file_free(file->debug);
 	elf_file_free(file->file);
 	vec_free(&file->symbols);
+	vec_free(&file->by_address);
+	vec_free(&file->parts);
+	vec_free(&file->frames);
 	free(file->path);
 	free(file);
 }

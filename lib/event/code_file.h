@@ -17,6 +17,14 @@ struct code_symbol {
 
 typedef VEC(struct code_symbol) code_symbol_vec;
 
+/* A function, or a part that was split from one. */
+struct code_range {
+	u64 start, end;
+	const char *name; /* NULL if only .eh_frame tells of it */
+};
+
+typedef VEC(struct code_range) code_range_vec;
+
 enum code_role { CODE_PROGRAM, CODE_LIBRARY, CODE_UNLOADED };
 
 struct code_file {
@@ -29,6 +37,10 @@ struct code_file {
 	struct elf_file *debug; /* or NULL */
 	Dwarf *dwarf;		/* NULL until it is asked for, */
 	Dwarf_CFI *cfi;		/* and so is this */
+
+	/* code_range.c fills these when it needs them. */
+	code_range_vec by_address, parts, frames;
+	bool frames_indexed;
 };
 
 struct code_files {
@@ -44,6 +56,8 @@ int code_files_add_process(struct code_files *files, pid_t pid, struct error *er
 /* A command, unless it is a script. With @libraries, its dynamic linker is run to list those. */
 int code_files_add_command(struct code_files *files, const char *command, bool libraries,
 			   struct error *err);
+/* The libraries that @file names, as far as the usual places have them. Nothing is run. */
+void code_files_add_needed(struct code_files *files, const struct code_file *file);
 /* @name is a path, or the start of a library's name. The file need not be loaded yet. */
 int code_files_find(struct code_files *files, const char *name, struct code_file **file,
 		    struct error *err);

@@ -3,7 +3,9 @@
 #include "event/code_file.h"
 
 #include <ctype.h>
+#include <dlfcn.h>
 #include <glob.h>
+#include <gnu/libc-version.h>
 #include <limits.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -156,6 +158,37 @@ static struct code_file *find_library(struct code_files *files, const char *name
 		file = find_in(files, path, basename(path) - path - !!strchr(path, '/'), name);
 	}
 	return file;
+}
+
+static void add_library(struct code_files *files, const char *name)
+{
+	Dl_info own;
+
+	vec_for_each(known, &files->all)
+		if (has_name((*known)->path, name))
+			return;
+	/* The system's libraries lie beside kscope's own C library. */
+	if (!find_library(files, name) && dladdr(gnu_get_libc_version(), &own))
+		find_in(files, own.dli_fname, basename(own.dli_fname) - own.dli_fname, name);
+}
+
+void code_files_add_needed(struct code_files *files, const struct code_file *file)
+{
+	Elf *elf = file->file->elf;
+	GElf_Shdr header;
+	Elf_Data *data = elf_getdata(elf_section_of_type(elf, SHT_DYNAMIC, &header), NULL);
+	GElf_Dyn entry;
+
+	for (int i = 0; data && gelf_getdyn(data, i, &entry); i++) {
+		const char *name = elf_strptr(elf, header.sh_link, entry.d_un.d_val);
+
+		if (entry.d_tag != DT_NEEDED || !name)
+			continue;
+		if (strchr(name, '/'))
+			code_files_add(files, open_regular(AT_FDCWD, name), name, CODE_UNLOADED);
+		else
+			add_library(files, name);
+	}
 }
 
 /* A process in a container means its own file by a path. */

@@ -210,22 +210,6 @@ bool elf_is_go(Elf *elf)
 	return elf_section_named(elf, ".go.buildinfo", &section);
 }
 
-bool elf_name_may_throw(const char *name)
-{
-	return skip_prefix(name, "_Z") || skip_prefix(name, "_R");
-}
-
-const char *elf_why_no_return_probe(Elf *elf, u64 address)
-{
-	GElf_Ehdr header;
-
-	if (gelf_getehdr(elf, &header) && address == header.e_entry)
-		return "the entry point has no return address";
-	if (elf_is_go(elf))
-		return "Go checks its return addresses";
-	return NULL;
-}
-
 int elf_find_function(int fd, const char *path, const char *name, struct elf_function *function,
 		      struct error *err)
 {
@@ -247,6 +231,5 @@ int elf_find_function(int fd, const char *path, const char *name, struct elf_fun
 	*function = (struct elf_function){ .address = symbol.st_value, .size = symbol.st_size };
 	if (!elf_code_offset(elf, symbol.st_value, &function->file_offset))
 		return error_usage(err, "%s is not in the code that %s loads", name, path);
-	function->no_return_probe = elf_why_no_return_probe(elf, symbol.st_value);
 	return 0;
 }

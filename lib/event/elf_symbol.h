@@ -9,8 +9,6 @@
 struct elf_function {
 	u64 address, file_offset;
 	u64 size; /* 0 if unknown */
-	/* Why its return address must not be replaced, or NULL. */
-	const char *no_return_probe;
 };
 
 /* @name is NAME, NAME@VERSION, NAME@@VERSION or a link-time 0xADDRESS. @path is for messages. */
@@ -20,7 +18,3 @@ int elf_find_function(int fd, const char *path, const char *name, struct elf_fun
 /* Where the file has the code of a link-time @address. False if it loads none there. */
 bool elf_code_offset(Elf *elf, u64 address, u64 *offset);
 bool elf_is_go(Elf *elf);
-/* By its mangling, for C++ and Rust. An exception that meets a return probe ends the program. */
-bool elf_name_may_throw(const char *name);
-/* See `no_return_probe`. */
-const char *elf_why_no_return_probe(Elf *elf, u64 address);

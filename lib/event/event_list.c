@@ -8,6 +8,7 @@
 #include "event/fields.h"
 #include "event/filter.h"
 #include "event/probe.h"
+#include "event/probe_frames.h"
 #include "event/probe_definition.h"
 #include "event/tracefs.h"
 
@@ -260,5 +261,7 @@ int events_parse(const struct event_parser *parser, const char *text, unsigned i
 	if (!ret && events->len == before)
 		return error_usage(
 			err, "the list of events is empty; name one, such as sched:sched_switch");
+	if (!ret)
+		probes_order(events);
 	return ret;
 }

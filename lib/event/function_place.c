@@ -3,7 +3,6 @@
 
 #include <dlfcn.h>
 #include <dwarf.h>
-#include <fnmatch.h>
 #include <link.h>
 
 #include "arch/call.h"
@@ -11,136 +10,123 @@
 #include "event/elf_symbol.h"
 
 #define MAX_DECODED_BYTES (16 << 20)
+#define MAX_SKIPPED 4
 #define MAX_HOSTS 4
 #define MAX_DIE_DEPTH 256
-
-/* Sets the place from .eh_frame. Returns where its row starts, which is at an instruction, or 0. */
-static u64 read_frame(struct function *function)
-{
-	Dwarf_CFI *cfi = code_file_cfi(function->file);
-	__autofree Dwarf_Frame *row = NULL;
-	Dwarf_Addr start = 0;
-	Dwarf_Op *cfa;
-	size_t nr_ops;
-
-	function->place = FUNCTION_UNDESCRIBED;
-	if (dwarf_cfi_addrframe(cfi, function->address, &row) ||
-	    dwarf_frame_info(row, &start, NULL, NULL) < 0 || dwarf_frame_cfa(row, &cfa, &nr_ops))
-		return 0;
-	function->place = FUNCTION_INSIDE;
-	if (nr_ops == 1 && cfa->atom == DW_OP_bregx && cfa->number == ARCH_SP &&
-	    cfa->number2 == ARCH_CALL_PUSHES_BYTES)
-		function->place = FUNCTION_ENTRY;
-	return start;
-}
 
 /* The kernel would put its breakpoint into the middle of an instruction without a word. */
 static int check_boundary(const struct function *function, u64 start, struct error *err)
 {
-	size_t offset = function->address - start, len = offset + ARCH_INSTRUCTION_MAX_BYTES;
+	size_t offset = function->address - start, at = 0, len;
+	struct instruction instruction;
 	__autofree u8 *code = NULL;
-	int ret;
 
 	if (!offset)
 		return 0;
-	if (!start || offset > MIN(MAX_DECODED_BYTES, function->file_offset))
+	if (!start || offset > MAX_DECODED_BYTES)
 		return error_usage(
 			err,
 			"nothing in %s shows that an instruction starts at %s; if one does, use -e uprobe:",
 			function->file->path, function->name);
-	code = xcalloc(len, 1);
-	if (pread(function->file->file->fd, code, len, function->file_offset - offset) < 0)
-		return error_system(err, -errno, "cannot read %s: %m", function->file->path);
-	ret = arch_starts_instruction(code, len, offset, err);
-	if (ret < 0)
-		error_prefix(err, "cannot check that an instruction starts at %s", function->name);
-	if (ret == 0)
+	code = xcalloc(offset + ARCH_INSTRUCTION_MAX_BYTES, 1);
+	len = code_read(function->file, start, code, offset + ARCH_INSTRUCTION_MAX_BYTES);
+	while (at < offset && arch_decode(code + at, len - at, start + at, &instruction))
+		at += instruction.len;
+	if (at < offset)
+		return error_usage(
+			err,
+			"cannot check that an instruction starts at %s: what is at %#zx is data, or an unknown instruction",
+			function->name, (size_t)(start + at));
+	if (at > offset)
 		return error_usage(err, "no instruction starts at %s; see objdump -d %s",
 				   function->name, function->file->path);
-	return MIN(ret, 0);
+	return 0;
 }
 
-static const char *why_no_return_probe(const struct function *function, const char *symbol)
+static void move_probe(struct function *function, size_t bytes)
 {
-	static const char *const readers[] = { "*setjmp*", "*getcontext", "*swapcontext",
-					       "*dlopen*", "*dlmopen*",	  "*dlsym*",
-					       "*dlvsym*", "_Unwind_*",	  "__cxa_*throw",
-					       "*mcount*" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(readers); i++)
-		if (fnmatch(readers[i], symbol, 0) == 0)
-			return "it uses its own return address";
-	if (function->place != FUNCTION_ENTRY)
-		return "its return address is not where a call leaves it";
-	return elf_why_no_return_probe(function->file->file->elf, function->address);
+	function->address += bytes;
+	function->file_offset += bytes;
 }
 
 /* What comes before its end may run several times in one call. */
 static void pass_go_check(struct function *function)
 {
-	const struct elf_file *file = function->file->file;
 	u8 code[ARCH_GO_CHECK_MAX_BYTES] = {};
-	size_t len;
 
-	if (!elf_is_go(file->elf) || pread(file->fd, code, sizeof(code), function->file_offset) < 0)
-		return;
-	len = arch_go_check_bytes(code);
-	function->address += len;
-	function->file_offset += len;
+	code_read(function->file, function->address, code, sizeof(code));
+	move_probe(function, arch_go_check_bytes(code));
+	function->head = function->address;
+}
+
+/* Returns whether the kernel can probe where it ends up. Such instructions leave the stack alone. */
+static bool pass_vector_instructions(struct function *function)
+{
+	for (int skipped = 0;; skipped++) {
+		u8 code[ARCH_INSTRUCTION_MAX_BYTES];
+		size_t len = code_read(function->file, function->address, code, sizeof(code));
+		struct instruction instruction;
+
+		if (arch_can_probe(code, len))
+			return true;
+		if (!function->is_start || skipped == MAX_SKIPPED ||
+		    !arch_decode(code, len, function->address, &instruction) || !instruction.vector)
+			return false;
+		move_probe(function, instruction.len);
+	}
+}
+
+static const char *why_untimed(const struct function *function)
+{
+	GElf_Ehdr header;
+
+	if (gelf_getehdr(function->file->file->elf, &header) && function->address == header.e_entry)
+		return "the entry point has no caller";
+	if (function->frame != FRAME_AS_CALLED)
+		return "its return address is not where a call leaves it";
+	return NULL;
 }
 
 int function_locate(struct function *function, const struct code_symbol *symbol, struct error *err)
 {
-	const struct elf_file *file = function->file->file;
+	Elf *elf = function->file->file->elf;
 	const char *name = symbol ? symbol->name : "";
-	u8 code[ARCH_INSTRUCTION_MAX_BYTES] = {};
-	u64 row_start;
+	struct code_range range = { symbol ? symbol->address : 0 };
 	int ret;
 
-	if (gelf_getclass(file->elf) != ELFCLASS64)
+	if (gelf_getclass(elf) != ELFCLASS64)
 		return error_usage(err,
 				   "%s is a 32-bit file; use -e uprobe:", function->file->path);
-	if (!elf_code_offset(file->elf, function->address, &function->file_offset))
+	if (!elf_code_offset(elf, function->address, &function->file_offset))
 		return error_usage(err, "%s is not in the code that %s loads", function->name,
 				   function->file->path);
-	/* Some symbols, such as the lazy binder and a function's cold part, are not entered by a call. */
-	row_start = read_frame(function);
-	if (!row_start && symbol && symbol->address == function->address && !strstr(name, ".cold"))
-		function->place = FUNCTION_ENTRY;
-	ret = check_boundary(function, symbol ? symbol->address : row_start, err);
+	if (!symbol)
+		code_range_find(function->file, function->address, &range);
+	ret = check_boundary(function, range.start, err);
 	if (ret)
 		return ret;
-	function->no_return_probe = why_no_return_probe(function, name);
-	function->may_throw = elf_name_may_throw(name);
-	if (symbol && symbol->address == function->address)
+
+	/* Some symbols, such as the lazy binder and a function's cold part, are not entered by a call. */
+	function->frame = code_frame_at(function->file, function->address);
+	function->is_start = range.start == function->address && !code_part_suffix(name) &&
+			     function->frame != FRAME_BUILT;
+	/* Go's assembly follows other rules, and C code in its programs has unwind tables. */
+	function->goroutine =
+		function->frame == FRAME_UNDESCRIBED && elf_is_go(elf) && !strstr(name, ".abi0");
+	if (function->is_start)
+		function->frame = FRAME_AS_CALLED;
+	function->untimed = why_untimed(function);
+	function->head = function->address;
+	if (function->is_start && function->goroutine)
 		pass_go_check(function);
-	/* An IFUNC's symbol has the size of the code that chooses. */
-	if (symbol && !symbol->indirect && function->address - symbol->address < symbol->size)
-		function->size = symbol->address + symbol->size - function->address;
 
 	/* In a file that is mapped after the probe is set, the kernel would refuse silently. */
-	if (pread(file->fd, code, sizeof(code), function->file_offset) > 0 && arch_can_probe(code))
+	if (pass_vector_instructions(function))
 		return 0;
 	return error_system(
 		err, -EOPNOTSUPP,
 		"the kernel cannot probe the instruction at %s; try a later one, as NAME+OFFSET",
 		function->name);
-}
-
-int function_find_returns(const struct function *function, code_offset_vec *offsets,
-			  struct error *err)
-{
-	size_t len = MIN(function->size, MAX_DECODED_BYTES);
-	__autofree u8 *code = xcalloc(len + 1, 1);
-	int ret;
-
-	if (pread(function->file->file->fd, code, len, function->file_offset) != (ssize_t)len)
-		return error_system(err, -EIO, "cannot read its code");
-	ret = arch_find_returns(code, len, offsets, err);
-	/* Two probes of one instruction fire in no fixed order. */
-	if (ret == 0 && (!offsets->len || !offsets->at[0]))
-		return error_system(err, -ENOENT, "it has no return instruction after its entry");
-	return ret;
 }
 
 u64 function_resolve_indirect(const struct code_file *file, const struct code_symbol *symbol)

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What a file's code and debug information say about a function. For function_search.c. */
+/* What a file's code and debug information say about a function. */
 #pragma once
 
 #include "event/function_search.h"
 
 /*
  * Fills in what follows from the `file` and `address` of @function, which lie in @symbol unless that
- * is NULL. A Go function's address moves past its stack check. -EOPNOTSUPP if the kernel cannot
- * probe there.
+ * is NULL. A start moves past Go's stack check, and past AVX instructions that the kernel cannot
+ * probe. -EOPNOTSUPP if it still cannot probe there.
  */
 int function_locate(struct function *function, const struct code_symbol *symbol, struct error *err);
 

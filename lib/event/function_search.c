@@ -70,19 +70,48 @@ static bool spelling_matches(const struct query *query, const char *spelling)
 	return query->glob && fnmatch(query->name, spelling, 0) == 0;
 }
 
+/* Returns whether there was one, such as the [abi:cxx11] of what returns a std::string. */
+static bool remove_abi_tags(char *name)
+{
+	bool found = false;
+
+	for (char *end; (name = strstr(name, "[abi:")) && (end = strchr(name, ']')); found = true)
+		memmove(name, end + 1, strlen(end));
+	return found;
+}
+
+/* The brackets of a tag and of operator[], and the star of operator*, stand for themselves. */
+static bool is_glob(const char *name)
+{
+	__autofree char *plain = xstrdup(name);
+	char *operator= strstr(plain, "operator");
+
+	remove_abi_tags(plain);
+	if (operator&&(streq(operator, "operator*") || streq(operator, "operator*=") ||
+		       strstr(operator, "[]")))
+		*operator= '\0';
+	return strpbrk(plain, "*?[");
+}
+
+static bool is_mangled(const char *symbol)
+{
+	return skip_prefix(symbol, "_Z") || skip_prefix(symbol, "_R");
+}
+
 static bool matches(const struct query *query, const char *symbol)
 {
 	__autofree char *demangled = NULL;
 
 	/* That part of a function is not called, but jumped to. */
-	if (strstr(symbol, ".cold"))
+	if (code_part_suffix(symbol))
 		return streq(symbol, query->name);
 	if (spelling_matches(query, symbol))
 		return true;
-	if (!skip_prefix(symbol, "_Z") && !skip_prefix(symbol, "_R"))
+	if (!is_mangled(symbol))
 		return false;
 	demangled = demangle(symbol);
-	return spelling_matches(query, demangled);
+	return spelling_matches(query, demangled) ||
+	       (remove_abi_tags(demangled) && spelling_matches(query, demangled));
 }
 
 static void add_gap(struct function_search *search, char *text)
@@ -92,16 +121,65 @@ static void add_gap(struct function_search *search, char *text)
 
 static void check_inlined(struct query *query, const struct function *function, const char *symbol)
 {
-	/* Go's names have dots, and it inlines across packages. */
+	/* Go's names have dots. */
 	bool go = elf_is_go(function->file->file->elf);
 	__autofree char *name = xstrndup(symbol, strcspn(symbol, go ? "" : ".@"));
-	__autofree char *hosts = function_find_hosts(
-		code_file_dwarf(function->file, MAX_DWARF_BYTES), name, go ? 0 : function->address);
+	/* Headers and link-time optimisation inline across units, which a C library's exports escape. */
+	bool one_unit = function->file->role == CODE_LIBRARY && !go && !is_mangled(symbol);
+	__autofree char *hosts =
+		function_find_hosts(code_file_dwarf(function->file, MAX_DWARF_BYTES), name,
+				    one_unit ? function->address : 0);
 
 	if (hosts)
 		add_gap(query->search,
 			xasprintf("%s is also inlined into %s, and those calls are not counted",
 				  function->name, hosts));
+}
+
+/* Without what libraries add to make another name for one function, as in __open64@GLIBC_2.2. */
+static char *stem_of(const char *symbol)
+{
+	char *stem =
+		is_mangled(symbol) ? demangle(symbol) : xstrndup(symbol, strcspn(symbol, ".@"));
+	size_t len = strlen(stem);
+
+	if (len > 2 && streq(stem + len - 2, "64"))
+		stem[len - 2] = '\0';
+	return stem;
+}
+
+static bool is_synonym(const struct code_file *file, const char *stem, const char *other)
+{
+	size_t len = strlen(stem), other_len = strlen(other);
+	const char *longer = len > other_len ? stem : other,
+		   *shorter = longer == stem ? other : stem;
+
+	shorter += strspn(shorter, "_");
+	return streq(stem, other) ||
+	       ((*longer == '_' || file->role == CODE_LIBRARY) && strstr(longer, shorter));
+}
+
+/* A linker folds functions that have the same code, and nothing then tells their calls apart. */
+static void check_shared(struct query *query, struct function *function,
+			 const struct code_symbol *symbol)
+{
+	__autofree char *stem = stem_of(symbol->name);
+
+	vec_for_each(other, &function->file->symbols) {
+		__autofree char *other_stem = NULL, *name = NULL;
+
+		if (other->address != symbol->address || other->indirect || !other->size)
+			continue;
+		other_stem = stem_of(other->name);
+		if (is_synonym(function->file, stem, other_stem))
+			continue;
+		name = demangle(other->name);
+		add_gap(query->search,
+			xasprintf("%s is the same code as %s, whose calls are counted with it",
+				  function->name, name));
+		function->shared = true;
+		return;
+	}
 }
 
 /* Takes function->name. */
@@ -119,7 +197,7 @@ static int add_function(struct query *query, struct function *function,
 	vec_for_each(known, &search->found) {
 		if (known->file != function->file || known->address != function->address)
 			continue;
-		if (function->named && known->named && !streq(known->name, name))
+		if (function->named && known->named && !known->shared && !streq(known->name, name))
 			add_gap(search,
 				xasprintf("%s is the same code as %s, and is counted as that", name,
 					  known->name));
@@ -130,6 +208,8 @@ static int add_function(struct query *query, struct function *function,
 				   query->name, FUNCTIONS_MAX);
 	if (function->named && at_start)
 		check_inlined(query, function, symbol->name);
+	if (at_start && *symbol->name)
+		check_shared(query, function, symbol);
 	function->name = TAKE(name);
 	vec_push(&search->found, *function);
 	return 0;
@@ -278,6 +358,12 @@ static int explain_absence(const struct query *query)
 	return -EINVAL;
 }
 
+/* Elsewhere a quote is part of a name, as in operator""_km. */
+static bool opens_quote(const char *entry, const char *at)
+{
+	return (*at == '"' || *at == '\'') && (at == entry || at[-1] == '@');
+}
+
 static int add_address(struct query *query)
 {
 	struct function function = { .file = query->first, .named = true };
@@ -296,12 +382,34 @@ static int add_address(struct query *query)
 	return add_function(query, &function, holder);
 }
 
+/* As in -e, they may stand around the file or around all of it. */
+static int remove_quotes(char *entry, struct error *err)
+{
+	char *to = entry;
+
+	for (const char *at = entry; *at; at++) {
+		const char *end = opens_quote(entry, at) ? strchr(at + 1, *at) : at;
+
+		if (!end)
+			return error_usage(err, "a quote is not closed");
+		if (end == at)
+			*to++ = *at;
+		else
+			to = (char *)memmove(to, at + 1, end - at - 1) + (end - at - 1);
+		at = end;
+	}
+	*to = '\0';
+	return 0;
+}
+
 static int add_entry(struct function_search *search, char *name, struct error *err)
 {
 	struct query query = { search, name, .err = err };
+	int ret = remove_quotes(name, err);
 	char *sign = strchr(name, '@'), *plus;
-	int ret = 0;
 
+	if (ret)
+		return ret;
 	if (sign == name || !*name || (sign && !sign[1]))
 		return error_usage(err, "a name is missing; write NAME[@FILE][,...]");
 	if (sign) {
@@ -321,7 +429,7 @@ static int add_entry(struct function_search *search, char *name, struct error *e
 	if (skip_prefix(name, "0x"))
 		return add_address(&query);
 
-	query.glob = strpbrk(name, "*?[");
+	query.glob = is_glob(name);
 	for (enum scope scope = 0; !ret && !query.nr_matched && scope < NR_SCOPES; scope++)
 		ret = search_scope(&query, scope);
 	if (ret || !query.nr_matched)
@@ -337,7 +445,9 @@ size_t function_entry_len(const char *list)
 	const char *at = list;
 
 	for (size_t depth = 0; *at && (depth || *at != ','); at++) {
-		if (strchr("<([", *at) && strpbrk(at, ">)]"))
+		if (opens_quote(list, at))
+			at = strchr(at + 1, *at) ?: at;
+		else if (strchr("<([", *at) && strpbrk(at, ">)]"))
 			depth++;
 		else if (depth && strchr(">)]", *at))
 			depth--;

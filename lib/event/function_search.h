@@ -3,26 +3,22 @@
 #pragma once
 
 #include "arch/call.h"
-#include "event/code_file.h"
+#include "event/code_range.h"
 
 #define FUNCTIONS_MAX 1024
-
-enum function_place {
-	FUNCTION_ENTRY,	     /* the return address is where the call left it */
-	FUNCTION_INSIDE,     /* call frame information tells where it is */
-	FUNCTION_UNDESCRIBED /* nothing does */
-};
 
 struct function {
 	char *name; /* demangled */
 	struct code_file *file;
-	u64 address, file_offset;
-	u64 size; /* from there to the end of its symbol; 0 if it has none */
-	enum function_place place;
-	const char *no_return_probe; /* why its return address must not be replaced, or NULL */
-	bool named;		     /* and not just matched by a glob */
-	bool indirect;		     /* an IFUNC chose it, in kscope's own process */
-	bool may_throw;		     /* it is C++ or Rust */
+	u64 address, file_offset; /* of the probe, which may have to be a little past the start */
+	u64 head;		  /* from where a jump leads straight to `address` */
+	enum code_frame frame;
+	const char *untimed; /* why its returns cannot be told, or NULL */
+	bool is_start;	     /* and not some other place in a function */
+	bool goroutine;	     /* it is Go code */
+	bool shared;	     /* its code has another name too, whose calls count as its own */
+	bool named;	     /* and not just matched by a glob */
+	bool indirect;	     /* an IFUNC chose it, in kscope's own process */
 };
 
 struct function_search {
@@ -35,9 +31,5 @@ struct function_search {
 int function_search_add(struct function_search *search, const char *list, struct error *err);
 void function_search_free(struct function_search *search);
 
-/* Fills @offsets with the distance of each of its return instructions; fails if it has none. */
-int function_find_returns(const struct function *function, code_offset_vec *offsets,
-			  struct error *err);
-
-/* The length of the first entry of @list. A C++ name may have commas between its brackets. */
+/* The length of the first entry of @list. Commas between brackets or quotes do not end it. */
 size_t function_entry_len(const char *list);

@@ -6,13 +6,12 @@
 #include <ctype.h>
 #include <event-parse.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/nearest.h"
 #include "base/parse.h"
-#include "event/elf_symbol.h"
 #include "event/fields.h"
+#include "event/probe_gate.h"
 #include "event/registers.h"
 #include "event/usdt.h"
 
@@ -46,7 +45,9 @@ void probe_free(struct probe *probe)
 {
 	if (!probe)
 		return;
+	probe_unregister(probe);
 	close_fd(&probe->fd);
+	probe_gate_free(probe->gate);
 	probe_sites_free(&probe->sites);
 	free(probe->place);
 	free(probe);
@@ -96,7 +97,8 @@ static int describe(struct event *event, struct machine *machine, struct error *
 		return error_system(err, -EBADMSG, "libtraceevent cannot parse a probe's format");
 	fields_add_to_scope(event->format, &event->scope);
 
-	if (has_sites(event))
+	if (event->probe->sites.fields.len > event->probe->sites.nr_hidden ||
+	    skip_prefix(event->full_name, USDT_PREFIX))
 		return 0;
 	if (is_return(event)) {
 		add_register(event, "retval", &arch_return_value);
@@ -198,29 +200,8 @@ static int locate_in_file(struct event *event, const char *name, const char *fil
 			  struct error *err)
 {
 	__autofree char *path = probe_find_file(file);
-	struct probe *probe = event->probe;
-	struct elf_function function;
-	int ret = open_file(probe, path, err) ?:
-			  elf_find_function(probe->fd, path, name, &function, err);
 
-	if (ret)
-		return ret;
-	if (probe->offset && probe->offset >= function.size)
-		return error_usage(err, "%s is past the end of %s, whose size is %" PRIu64 " bytes",
-				   event->name, name, function.size);
-	if (is_return(event) && function.no_return_probe)
-		return error_usage(err,
-				   "a return probe on %s would crash %s: %s; use uprobe:", name,
-				   path, function.no_return_probe);
-	if (is_return(event) && elf_name_may_throw(name))
-		return error_usage(
-			err,
-			"an exception that leaves %s would crash %s at the return probe; "
-			"calls --latency times it safely. If nothing in it can throw, "
-			"name it by its address, %#" PRIx64,
-			name, path, function.address);
-	probe->offset += function.file_offset;
-	return 0;
+	return open_file(event->probe, path, err) ?: probe_locate_function(event, name, path, err);
 }
 
 static int parse_usdt(struct event *event, struct machine *machine, const char *text,
@@ -270,7 +251,7 @@ static struct probe *probe_new(void)
 {
 	struct probe *probe = NEW(struct probe);
 
-	probe->fd = -1;
+	probe->fd = probe->early_fd = -1;
 	return probe;
 }
 
@@ -288,13 +269,16 @@ int probe_event_new(struct probe_request *request, struct machine *machine, even
 {
 	__autofree char *path = xasprintf("/proc/self/fd/%d", request->fd);
 	struct event *event = NEW(struct event);
+	bool loops = false;
 	int ret;
 
+	vec_for_each(site, &request->sites.sites)
+		loops |= site->turn.truth != 0;
 	*event = (struct event){
-		.kind = request->kind,
+		.kind = EVENT_UPROBE,
 		.name = xstrdup(request->name),
-		.full_name = xasprintf("%s%s", prefixes[request->kind], request->name),
-		.source = xasprintf("%s%s", prefixes[request->kind], request->name),
+		.full_name = xasprintf("%s%s", prefixes[EVENT_UPROBE], request->name),
+		.source = xasprintf("%s%s", prefixes[EVENT_UPROBE], request->name),
 		.index = events->len,
 		.scope.env = &machine->env,
 		.probe = probe_new(),
@@ -302,6 +286,9 @@ int probe_event_new(struct probe_request *request, struct machine *machine, even
 	vec_push(events, event);
 	event->probe->sites = request->sites;
 	request->sites = (struct probe_sites){};
+	if (loops)
+		event->probe->gate =
+			probe_gate_new(&event->probe->sites, &(struct gate_function){});
 	ret = open_file(event->probe, path, err) ?: describe(event, machine, err);
 	expr_scope_add_task(&event->scope);
 	return ret;

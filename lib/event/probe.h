@@ -18,13 +18,12 @@ int probe_parse(struct event *event, struct machine *machine, const char *source
 void probe_free(struct probe *probe);
 
 struct probe_request {
-	enum event_kind kind; /* EVENT_UPROBE or EVENT_URETPROBE */
 	const char *name;
 	int fd; /* of the file; borrowed */
 	struct probe_sites sites;
 };
 
-/* Appends an event at places that are known already, and takes over request->sites. */
+/* Appends a uprobe at places that are known already, and takes over request->sites. */
 int probe_event_new(struct probe_request *request, struct machine *machine, event_vec *events,
 		    struct error *err);
 

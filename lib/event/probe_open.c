@@ -4,6 +4,8 @@
 #include <inttypes.h>
 
 #include "base/nearest.h"
+#include "event/closer.h"
+#include "event/libperf.h"
 #include "event/probe_definition.h"
 #include "event/probe_guard.h"
 #include "event/probe_private.h"
@@ -36,12 +38,10 @@ static int read_pmu_number(const struct event *event, const char *name, u32 *num
 static int define_place(struct event *event, struct machine *machine, struct error *err)
 {
 	struct probe *probe = event->probe;
-	const char *type = is_return(event) ? "r" : "p";
+	const char *type = event->kind == EVENT_KRETPROBE ? "r" KRETPROBE_MAX_ACTIVE : "p";
 	__autofree char *place = xasprintf("%s%c%" PRIu64, probe->place,
 					   event_is_uprobe(event) ? ':' : '+', probe->offset);
 
-	if (event->kind == EVENT_KRETPROBE)
-		type = "r" KRETPROBE_MAX_ACTIVE;
 	return probe_define(machine->probes, type, place, &probe->tracefs_id, err);
 }
 
@@ -49,15 +49,17 @@ static int define_site(struct event *event, const struct probe_site *site, struc
 		       struct error *err)
 {
 	__cleanup(writer_free) struct writer place = {};
-	const char *type = is_return(event) ? "r" : "p";
 	struct probe *probe = event->probe;
+	__autofree char *other = site->file ? xasprintf("/proc/self/fd/%d",
+							probe->sites.other_fds.at[site->file - 1]) :
+					      NULL;
 
-	probe_site_write_place(site, probe->place, &place);
+	probe_site_write_place(site, other ?: probe->place, &place);
 	for (size_t i = 0; i < site->operands.len; i++)
 		probe_field_write_fetch(&probe->sites.fields.at[i], site->operands.at[i], &place);
 	if (probe->tracefs_id)
-		return probe_extend(machine->probes, type, writer_text(&place), err);
-	return probe_define(machine->probes, type, writer_text(&place), &probe->tracefs_id, err);
+		return probe_extend(machine->probes, "p", writer_text(&place), err);
+	return probe_define(machine->probes, "p", writer_text(&place), &probe->tracefs_id, err);
 }
 
 static int define(struct event *event, struct machine *machine, struct error *err)
@@ -85,14 +87,48 @@ static int guard_files(struct event *event, struct machine *machine, struct erro
 	if (probe->group || !event_is_uprobe(event))
 		return 0;
 	ret = probe_group_new(machine, &probe->group, err);
-	if (!ret)
-		probe_group_add_file(probe->group, probe->fd);
-	return ret;
+	if (ret)
+		return ret;
+	probe_group_add_file(probe->group, probe->fd);
+	vec_for_each(fd, &probe->sites.other_fds)
+		probe_group_add_file(probe->group, *fd);
+	return 0;
 }
 
 struct probe_group *probe_group_of(const struct event *event)
 {
 	return event && event->probe ? event->probe->group : NULL;
+}
+
+/* Of the probes at one instruction, the kernel runs last the one that perf opened first. */
+static int register_early(struct event *event, struct machine *machine, struct error *err)
+{
+	struct perf_event_attr attr = { .size = sizeof(attr), .disabled = true };
+	struct probe *probe = event->probe;
+	int ret;
+
+	if (probe->early_fd >= 0)
+		return 0;
+	ret = probe_select(event, machine, &attr, err);
+	if (ret)
+		return ret;
+	ret = libperf_open_one(&attr, 0, -1, -1, 0);
+	if (ret < 0)
+		return event_open_error(event, ret, err);
+	probe->early_fd = ret;
+	probe->closer = machine->closer;
+	probe_group_add(probe->group, probe->early_fd, &attr);
+	return 0;
+}
+
+void probe_unregister(struct probe *probe)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT, .config = probe->tracefs_id };
+
+	if (probe->early_fd < 0)
+		return;
+	probe_group_forget(probe->group, probe->early_fd, false);
+	closer_close_event(probe->closer, TAKE_FD(probe->early_fd), &attr, true);
 }
 
 int probe_select(struct event *event, struct machine *machine, struct perf_event_attr *attr,
@@ -104,6 +140,8 @@ int probe_select(struct event *event, struct machine *machine, struct perf_event
 			  read_pmu_number(event, "format/retprobe", &return_bit, err) ?:
 			  guard_files(event, machine, err);
 
+	if (!ret && probe->before)
+		ret = register_early(probe->before, machine, err);
 	if (ret)
 		return ret;
 	/*
@@ -117,7 +155,7 @@ int probe_select(struct event *event, struct machine *machine, struct perf_event
 		return ret;
 	}
 	attr->type = pmu_type;
-	attr->config = (u64)is_return(event) << return_bit;
+	attr->config = (u64)(event->kind == EVENT_KRETPROBE) << return_bit;
 	attr->config1 = (uintptr_t)probe->place;
 	attr->config2 = probe->offset;
 	return 0;

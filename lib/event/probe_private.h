@@ -15,7 +15,22 @@ struct probe {
 	struct probe_sites sites;  /* instead of `offset`, if it has any */
 	u64 tracefs_id;		   /* 0 until it is defined there */
 	struct probe_group *group; /* of a uprobe, once it is selected */
+	struct probe_gate *gate;   /* or NULL */
+	bool located;		   /* `offset` is in a function of a 64-bit file */
+	bool goroutine;		   /* the function is Go's */
+	bool hidden_turns;	   /* a loop jumps to it unseen */
+
+	struct event *before; /* an event at the same instruction that has to fire after this one */
+	int early_fd;	      /* of such an event: what has registered it; else -1 */
+	struct closer *closer;
 };
+
+/* Closes `early_fd`. */
+void probe_unregister(struct probe *probe);
+
+/* For a uprobe whose `fd` is open, and whose `offset` is the one that follows @name. */
+int probe_locate_function(struct event *event, const char *name, const char *path,
+			  struct error *err);
 
 static inline bool is_return(const struct event *event)
 {

@@ -11,6 +11,18 @@ void probe_sites_free(struct probe_sites *sites)
 	vec_for_each(site, &sites->sites)
 		string_vec_free(&site->operands);
 	vec_free(&sites->sites);
+	vec_for_each(fd, &sites->other_fds)
+		close_fd(fd);
+	vec_free(&sites->other_fds);
+}
+
+struct probe_site *probe_sites_at(struct probe_sites *sites, unsigned int file, u64 file_offset)
+{
+	vec_for_each(site, &sites->sites)
+		if (site->file == file && site->file_offset == file_offset)
+			return site;
+	vec_push(&sites->sites, { file_offset, .file = file });
+	return vec_last(&sites->sites);
 }
 
 void probe_site_write_place(const struct probe_site *site, const char *path, struct writer *out)
@@ -57,8 +69,10 @@ static const char *conversion(const struct probe_field *field)
 void probe_sites_write_format(const struct probe_sites *sites, unsigned int offset,
 			      const char *format, const char *arguments, struct writer *out)
 {
+	typeof(sites->fields) shown = { sites->fields.at, sites->fields.len - sites->nr_hidden };
+
 	/* The kernel packs them, with no padding. */
-	vec_for_each(field, &sites->fields) {
+	vec_for_each(field, &shown) {
 		int size = abs(field->size) ?: (int)sizeof(u32);
 
 		writer_string(out, "\tfield:");
@@ -71,10 +85,10 @@ void probe_sites_write_format(const struct probe_sites *sites, unsigned int offs
 		offset += size;
 	}
 	writer_printf(out, "\nprint fmt: \"%s", format);
-	vec_for_each(field, &sites->fields)
+	vec_for_each(field, &shown)
 		writer_printf(out, " %s=%s", field->name, conversion(field));
 	writer_printf(out, "\", %s", arguments);
-	vec_for_each(field, &sites->fields)
+	vec_for_each(field, &shown)
 		writer_printf(out, field->size == PROBE_STRING ? ", __get_str(%s)" : ", REC->%s",
 			      field->name);
 	writer_char(out, '\n');

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "arch/instruction.h"
 #include "base/vec.h"
 #include "base/writer.h"
 
@@ -15,18 +16,35 @@ struct probe_field {
 	int size; /* in bytes, negative if it is signed; or PROBE_STRING */
 };
 
+enum exit_kind {
+	EXIT_NONE,
+	EXIT_OWN,     /* a return instruction of the function itself */
+	EXIT_SHARED,  /* one that calls of something else may reach too */
+	EXIT_RESUMED, /* the instruction after a call of it, for the ways out that are unknown */
+};
+
 struct probe_site {
 	u64 file_offset;
 	u64 semaphore_offset; /* 0 if it has none */
 	string_vec operands;  /* for each field, as tracefs writes them: "%di", "-8(%bp)", "\5" */
+	unsigned int file;    /* 0 for the probe's own; else 1 + its place in `other_fds` */
+
+	/* What it is to a function, for probe_gate.h. */
+	bool enters;
+	enum exit_kind exit;
+	struct jump_condition turn; /* when it jumps back to the entry */
 };
 
 struct probe_sites {
 	VEC(struct probe_field) fields;
+	size_t nr_hidden; /* the last fields, which no format shows */
 	VEC(struct probe_site) sites;
+	VEC(int) other_fds;
 };
 
 void probe_sites_free(struct probe_sites *sites);
+/* The site at that place, which is added if it is new. */
+struct probe_site *probe_sites_at(struct probe_sites *sites, unsigned int file, u64 file_offset);
 
 /* "PATH:OFFSET(SEMAPHORE)" */
 void probe_site_write_place(const struct probe_site *site, const char *path, struct writer *out);

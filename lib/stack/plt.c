@@ -107,7 +107,7 @@ static bool search_relocations(Elf *elf, const char *name, u64 slot, struct plt_
 	return false;
 }
 
-static bool find_target(Elf *elf, u64 slot, struct plt_entry *entry)
+bool plt_find_slot(Elf *elf, u64 slot, struct plt_entry *entry)
 {
 	return search_relocations(elf, ".rela.plt", slot, entry) ||
 	       search_relocations(elf, ".rel.plt", slot, entry) ||
@@ -137,7 +137,7 @@ static bool find_in_section(Elf *elf, const char *name, u64 address, struct plt_
 			       x86_slot(elf, &stub, file.e_machine == EM_X86_64);
 		entry->start = stub.start;
 		if (slot)
-			return find_target(elf, slot, entry);
+			return plt_find_slot(elf, slot, entry);
 	}
 	return false;
 }

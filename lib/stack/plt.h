@@ -14,3 +14,5 @@ struct plt_entry {
 
 /* Whether @address lies in a stub. */
 bool plt_find(Elf *elf, u64 address, struct plt_entry *entry);
+/* Whether the dynamic linker fills the pointer at @slot. That leaves `start` alone. */
+bool plt_find_slot(Elf *elf, u64 slot, struct plt_entry *entry);

@@ -18,7 +18,7 @@ static int calls_open(struct prof_dev *dev, struct error *err)
 {
 	struct calls *calls = dev->state;
 
-	calls_init_samples(calls);
+	open_calls_init(&calls->open, dev->plan->max_rows);
 	if (!calls->lists.len)
 		return error_usage(err, "calls needs a function; write --func NAME");
 	if (dev->target->kind != TARGET_TASKS)
@@ -62,11 +62,11 @@ static void calls_drained(struct prof_dev *dev, u64 time_ns, bool last)
 	calls->cut_short = last && !time_ns;
 	if (!last && calls->program && runs_another_program(dev, calls->program))
 		prof_dev_stop(dev, "process-changed");
-	if (last && calls->untimed)
+	if (last && calls->open.forgotten)
 		output_gap(dev->output,
-			   "%" PRIu64 " calls were not timed, because %zu others had not returned; "
+			   "%" PRIu64 " calls were not timed, because %zu had not returned; "
 			   "raise --max-keys",
-			   calls->untimed, dev->plan->max_rows);
+			   calls->open.forgotten, dev->plan->max_rows);
 }
 
 static void calls_close(struct prof_dev *dev)
@@ -75,13 +75,14 @@ static void calls_close(struct prof_dev *dev)
 
 	vec_for_each(probed, &calls->probed) {
 		free(probed->kept);
-		vec_free(&probed->returns);
+		function_flow_free(&probed->flow);
 		if (probed->durations)
 			histogram_free(probed->durations);
 	}
 	vec_free(&calls->probed);
 	vec_free(&calls->groups);
-	hash_free(&calls->pending);
+	vec_free(&calls->ways_out);
+	open_calls_free(&calls->open);
 	function_search_free(&calls->search);
 }
 

@@ -19,6 +19,7 @@ struct kept_call {
 
 struct probed {
 	const struct function *function;
+	struct function_flow flow;
 	u64 runtime_address; /* in the first process that called it */
 	u64 hits, total_hits;
 
@@ -27,23 +28,35 @@ struct probed {
 	u64 nr_samples;
 	struct kept_call *kept;	     /* with --args */
 	struct histogram *durations; /* if it is timed */
-	code_offset_vec returns;     /* the instructions that stand in for a return probe */
+	bool instant;		     /* it is just a return instruction */
 	u64 nr_timed;
 };
 
 enum group_kind {
 	GROUP_CALLS,
-	GROUP_RETURN_PROBES,
-	GROUP_RETURN_INSTRUCTIONS, /* where an exception must find the true return address */
+	GROUP_LOOPING_CALLS, /* of the functions that jump back to their entry */
+	GROUP_EXITS,
 };
 
 /* What one event probes. */
 struct group {
 	const struct code_file *file;
-	enum function_place place;
+	enum code_frame frame;
 	enum group_kind kind;
-	event_field_ref index, sp, registers[ARCH_MAX_DUMPED_REGISTERS];
+	event_field_ref index, call, registers[ARCH_MAX_DUMPED_REGISTERS];
 };
+
+/* A way out of a function. Those at one instruction are neighbours, and share a breakpoint. */
+struct way_out {
+	struct flow_exit exit;
+	size_t function;
+};
+
+static inline bool same_breakpoint(const struct way_out *a, const struct way_out *b)
+{
+	return a->exit.file == b->exit.file && a->exit.file_offset == b->exit.file_offset &&
+	       (a->exit.kind == EXIT_RESUMED) == (b->exit.kind == EXIT_RESUMED);
+}
 
 struct calls {
 	struct option_list lists;
@@ -56,9 +69,9 @@ struct calls {
 	size_t nr_registers; /* that are fetched */
 	unsigned int hits;   /* its place in each row */
 
-	struct hash pending; /* when each call that has yet to return began */
+	VEC(struct way_out) ways_out;
+	struct open_calls open;
 	u64 blind_until_ns;
-	u64 untimed;
 
 	const struct code_file
 		*program; /* of the first process, if it runs already and is probed */
@@ -72,7 +85,6 @@ struct calls {
 int calls_add_probes(struct prof_dev *dev, struct error *err);
 
 /* samples.c */
-void calls_init_samples(struct calls *calls);
 void calls_sample(struct prof_dev *dev, const struct sample *sample);
 void calls_lost(struct prof_dev *dev, const struct loss *loss);
 

@@ -20,38 +20,25 @@ static int add_files(struct prof_dev *dev, struct code_files *files, struct erro
 
 static void plan_timing(struct prof_dev *dev, struct probed *probed)
 {
+	struct calls *calls = dev->state;
 	const struct function *function = probed->function;
 	const char *name = function->named ? function->name : "some of what a glob matches";
 	__autoerror struct error err = {};
+	int r = function_flow_read(&calls->search.files, function,
+				   function->named ? FLOW_RESUMES : FLOW_EXITS, &probed->flow,
+				   &err);
+	const struct flow_exit *first = probed->flow.exits.at;
 
-	if (function->no_return_probe)
-		output_gap(dev->output, "%s is not timed, since a return probe is unsafe: %s", name,
-			   function->no_return_probe);
-	else if (function->may_throw && function_find_returns(function, &probed->returns, &err) < 0)
+	if (r < 0) {
 		output_gap(dev->output, "%s is not timed: %s", name, err.text);
-	else
-		probed->durations = histogram_new(false);
-}
-
-/* The unwinder of exceptions cannot get past the address that a return probe puts on the stack. */
-static void warn_of_exceptions(struct prof_dev *dev)
-{
-	const struct calls *calls = dev->state;
-	bool throws = false;
-
-	vec_for_each(file, &calls->search.files.all)
-		throws |= skip_prefix(basename((*file)->path), "libstdc++") ||
-			  skip_prefix(basename((*file)->path), "libc++");
-	vec_for_each(probed, &calls->probed) {
-		if (throws && probed->durations && !probed->function->may_throw) {
-			output_warn(
-				dev->output,
-				"the target has C++ code: an exception that passes through %s, or "
-				"another C function that is timed, will end it",
-				probed->function->name);
-			return;
-		}
+		return;
 	}
+	probed->instant = first && first->file == function->file &&
+			  first->file_offset == function->file_offset;
+	probed->durations = histogram_new(false);
+	vec_for_each(exit, &probed->flow.exits)
+		if (!probed->instant)
+			vec_push(&calls->ways_out, { *exit, calls->probed.len });
 }
 
 static void add_function(struct prof_dev *dev, const struct function *function)
@@ -63,10 +50,19 @@ static void add_function(struct prof_dev *dev, const struct function *function)
 		probed.kept = xcalloc(KEPT_HITS, sizeof(*probed.kept));
 	if (calls->latency)
 		plan_timing(dev, &probed);
+	if (!probed.durations) {
+		function_flow_free(&probed.flow);
+		function_flow_read(&calls->search.files, function, FLOW_TURNS, &probed.flow, NULL);
+	}
+	if (probed.flow.hidden_turns)
+		output_gap(dev->output,
+			   "the hits of %s include the turns of a loop that jumps to its entry, "
+			   "since that jump cannot be probed",
+			   function->name);
 	if (function->indirect)
 		output_notice(dev->output, "%s is an IFUNC, which chooses the code at %#zx",
 			      function->name, (size_t)function->address);
-	if (function->place == FUNCTION_UNDESCRIBED)
+	if (function->frame == FRAME_UNDESCRIBED)
 		output_gap(dev->output, "%s has no call frame information, so no callers",
 			   function->name);
 	if (function->file->role == CODE_PROGRAM && dev->target->pids.len == 1 &&
@@ -75,62 +71,82 @@ static void add_function(struct prof_dev *dev, const struct function *function)
 	vec_push(&calls->probed, probed);
 }
 
-static bool is_member(const struct group *group, const struct probed *probed)
+static void fetch(const struct calls *calls, struct probe_site *site, size_t index,
+		  size_t nr_registers, bool goroutine)
 {
-	const struct function *function = probed->function;
-
-	if (function->file != group->file || function->place != group->place)
-		return false;
-	return group->kind == GROUP_CALLS ||
-	       (probed->durations &&
-		function->may_throw == (group->kind == GROUP_RETURN_INSTRUCTIONS));
+	vec_push(&site->operands, xasprintf("\\%zu", index));
+	for (size_t i = 0; i < nr_registers; i++)
+		vec_push(&site->operands, xstrdup(arch_dumped_registers[i].operand));
+	if (calls->latency)
+		call_fields_fetch(site, site->exit, goroutine);
 }
 
-static void add_site(struct probe_sites *sites, u64 file_offset, size_t index, size_t nr_registers)
+static void add_entries(const struct calls *calls, const struct group *group,
+			struct probe_sites *sites)
 {
-	struct probe_site site = { file_offset };
+	vec_for_each(probed, &calls->probed) {
+		const struct function *function = probed->function;
+		size_t first = sites->sites.len;
 
-	vec_push(&site.operands, xasprintf("\\%zu", index));
-	vec_push(&site.operands, xstrdup("%sp"));
-	for (size_t i = 0; i < nr_registers; i++)
-		vec_push(&site.operands, xstrdup(arch_dumped_registers[i].operand));
-	vec_push(&sites->sites, site);
+		if (function->file != group->file || function->frame != group->frame ||
+		    !!probed->flow.turns.len != (group->kind == GROUP_LOOPING_CALLS))
+			continue;
+		probe_sites_at(sites, 0, function->file_offset)->enters = true;
+		vec_for_each(turn, &probed->flow.turns)
+			probe_sites_at(sites, 0, turn->file_offset)->turn = turn->condition;
+		for (size_t i = first; i < sites->sites.len; i++)
+			fetch(calls, &sites->sites.at[i], probed - calls->probed.at,
+			      calls->nr_registers, function->goroutine);
+	}
+}
+
+static int compare_ways_out(const void *left, const void *right)
+{
+	const struct flow_exit *a = left, *b = right;
+
+	return COMPARE((uintptr_t)a->file, (uintptr_t)b->file) ?:
+		       COMPARE(a->file_offset, b->file_offset) ?:
+								 COMPARE(a->kind, b->kind);
+}
+
+static void add_exits(const struct calls *calls, const struct group *group,
+		      struct probe_sites *sites)
+{
+	for (size_t first = 0, end; first < calls->ways_out.len; first = end) {
+		const struct way_out *ways = calls->ways_out.at;
+		bool goroutine = false;
+
+		for (end = first;
+		     end < calls->ways_out.len && same_breakpoint(ways + end, ways + first); end++)
+			goroutine |= calls->probed.at[ways[end].function].function->goroutine;
+		if (ways[first].exit.file != group->file)
+			continue;
+		vec_push(&sites->sites,
+			 { ways[first].exit.file_offset, .exit = ways[first].exit.kind });
+		fetch(calls, vec_last(&sites->sites), first, 0, goroutine);
+	}
 }
 
 static void describe_sites(const struct calls *calls, const struct group *group,
 			   struct probe_sites *sites)
 {
-	size_t nr_registers = group->kind == GROUP_CALLS ? calls->nr_registers : 0;
-
 	vec_push(&sites->fields, { xstrdup("function"), sizeof(u64) });
-	vec_push(&sites->fields, { xstrdup("frame"), sizeof(u64) });
-	for (size_t i = 0; i < nr_registers; i++)
+	for (size_t i = 0; group->kind != GROUP_EXITS && i < calls->nr_registers; i++)
 		vec_push(&sites->fields, { xstrdup(arch_dumped_registers[i].name), sizeof(u64) });
-
-	vec_for_each(probed, &calls->probed) {
-		size_t index = probed - calls->probed.at;
-		u64 start = probed->function->file_offset;
-
-		if (!is_member(group, probed))
-			continue;
-		if (group->kind != GROUP_RETURN_INSTRUCTIONS) {
-			add_site(sites, start, index, nr_registers);
-			continue;
-		}
-		vec_for_each(offset, &probed->returns)
-			add_site(sites, start + *offset, index, 0);
-	}
+	if (calls->latency)
+		call_fields_declare(sites, "call");
+	(group->kind == GROUP_EXITS ? add_exits : add_entries)(calls, group, sites);
 }
 
 static int choose_stack(struct prof_dev *dev, const struct group *group, struct event *event,
 			struct error *err)
 {
 	static const struct stack_request just_the_caller[] = {
-		[FUNCTION_ENTRY] = { .user = UNWIND_CALLER, .copy_bytes = 8, .max_frames = 2 },
-		[FUNCTION_INSIDE] = { .user = UNWIND_DWARF,
-				      .copy_bytes = FRAME_COPY_BYTES,
-				      .max_frames = 2 },
-		[FUNCTION_UNDESCRIBED] = { .user = UNWIND_DWARF, .copy_bytes = 8, .max_frames = 1 },
+		[FRAME_AS_CALLED] = { .user = UNWIND_CALLER, .copy_bytes = 8, .max_frames = 2 },
+		[FRAME_BUILT] = { .user = UNWIND_DWARF,
+				  .copy_bytes = FRAME_COPY_BYTES,
+				  .max_frames = 2 },
+		[FRAME_UNDESCRIBED] = { .user = UNWIND_DWARF, .copy_bytes = 8, .max_frames = 1 },
 	};
 	struct calls *calls = dev->state;
 
@@ -138,18 +154,16 @@ static int choose_stack(struct prof_dev *dev, const struct group *group, struct 
 	if (calls->whole_stacks && event->stack.user != UNWIND_DWARF)
 		return error_usage(err, "at a function's entry, only DWARF stacks have its caller; "
 					"give -g or --user-callchain=dwarf,BYTES");
-	if (group->kind != GROUP_CALLS)
+	if (group->kind == GROUP_EXITS)
 		event->stack = (struct stack_request){};
-	else if (!calls->whole_stacks || group->place == FUNCTION_UNDESCRIBED)
-		event->stack = just_the_caller[group->place];
+	else if (!calls->whole_stacks || group->frame == FRAME_UNDESCRIBED)
+		event->stack = just_the_caller[group->frame];
 	return 0;
 }
 
 static int add_group(struct prof_dev *dev, struct group group, struct error *err)
 {
-	struct probe_request request = { group.kind == GROUP_RETURN_PROBES ? EVENT_URETPROBE :
-									     EVENT_UPROBE,
-					 basename(group.file->path), group.file->file->fd };
+	struct probe_request request = { basename(group.file->path), group.file->file->fd };
 	struct calls *calls = dev->state;
 	struct plan_rule *rule;
 	struct event *event;
@@ -162,12 +176,14 @@ static int add_group(struct prof_dev *dev, struct group group, struct error *err
 	}
 	r = prof_dev_add_probe(dev, &request, &event, err);
 	r = r ?: choose_stack(dev, &group, event, err);
-	r = r ?: event_find_fields(event, err, "function", &group.index, "frame", &group.sp, NULL);
-	for (size_t i = 0; r == 0 && group.kind == GROUP_CALLS && i < calls->nr_registers; i++)
+	r = r ?: event_find_fields(event, err, "function", &group.index, NULL);
+	if (r == 0 && calls->latency)
+		r = event_find_fields(event, err, "call0", &group.call, NULL);
+	for (size_t i = 0; r == 0 && group.kind != GROUP_EXITS && i < calls->nr_registers; i++)
 		r = event_find_fields(event, err, arch_dumped_registers[i].name,
 				      &group.registers[i], NULL);
 	vec_push(&calls->groups, group);
-	if (r < 0 || group.kind != GROUP_CALLS)
+	if (r < 0 || group.kind == GROUP_EXITS)
 		return r;
 
 	rule = plan_add_rule(dev->plan, event);
@@ -190,23 +206,20 @@ int calls_add_probes(struct prof_dev *dev, struct error *err)
 		output_gap(dev->output, "%s", *gap);
 	vec_for_each(function, &search->found)
 		add_function(dev, function);
-	warn_of_exceptions(dev);
+	vec_sort(&calls->ways_out, compare_ways_out);
 	while (calls->args && arch_dumped_registers[calls->nr_registers].name)
 		calls->nr_registers++;
-
-	if (calls->latency && dev->options->callchain.all_events && calls->probed.len > 1)
-		output_hint(dev->output,
-			    "with --latency, a stack ends at the first caller that is timed");
 
 	machine_want_stacks(dev->machine, dev->options->callchain.inlines);
 	dev->plan->by_stack = true;
 	calls->hits = plan_add_value(dev->plan, PLAN_COUNT);
 	vec_for_each(file, &search->files.all) {
-		for (enum function_place place = 0; place <= FUNCTION_UNDESCRIBED; place++)
-			r = r ?: add_group(dev, (struct group){ *file, place }, err);
-		for (enum group_kind kind = GROUP_RETURN_PROBES; kind <= GROUP_RETURN_INSTRUCTIONS;
-		     kind++)
-			r = r ?: add_group(dev, (struct group){ *file, FUNCTION_ENTRY, kind }, err);
+		for (enum code_frame frame = 0; frame <= FRAME_UNDESCRIBED; frame++)
+			r = r ?: add_group(dev, (struct group){ *file, frame }, err);
+		for (enum group_kind kind = GROUP_LOOPING_CALLS; kind <= GROUP_EXITS; kind++)
+			r = r	  ?:
+				    add_group(dev, (struct group){ *file, FRAME_AS_CALLED, kind },
+					      err);
 	}
 	return r;
 }

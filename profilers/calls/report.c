@@ -29,7 +29,7 @@ static struct probed *find_probed(struct calls *calls, const struct group *group
 	return NULL;
 }
 
-/* A return probe's trampoline, which lies in a mapping of the kernel's, is nobody's call. */
+/* The trampoline of another tool's return probe is nobody's call. */
 static const struct frame *find_site(const frame_vec *frames)
 {
 	size_t at = 0;
@@ -267,14 +267,18 @@ static void explain_untimed(struct prof_dev *dev)
 {
 	const struct calls *calls = dev->state;
 
-	vec_for_each(probed, &calls->probed)
-		if (probed->durations && probed->returns.len &&
-		    probed->nr_timed < probed->nr_samples)
+	vec_for_each(probed, &calls->probed) {
+		const char *escapes = probed->flow.escapes;
+
+		if (probed->durations && probed->nr_timed < probed->nr_samples)
 			output_warn(dev->output,
 				    "%" PRIu64
-				    " calls of %s are not timed: they left by an exception "
-				    "or a jump, or were not seen to return",
-				    probed->nr_samples - probed->nr_timed, probed->function->name);
+				    " calls of %s are not timed: they had yet to return, "
+				    "%sleft by an exception or longjmp()%s%s",
+				    probed->nr_samples - probed->nr_timed, probed->function->name,
+				    escapes ? "" : "or ", escapes ? ", or returned " : "",
+				    escapes ?: "");
+	}
 }
 
 void calls_report(struct prof_dev *dev, struct report *report)

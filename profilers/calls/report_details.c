@@ -85,6 +85,14 @@ void calls_report_arguments(const struct calls *calls, struct report *report)
 	}
 }
 
+static bool may_count_too_many(const struct calls *calls)
+{
+	vec_for_each(probed, &calls->probed)
+		if (probed->flow.hidden_turns || probed->function->shared)
+			return true;
+	return false;
+}
+
 static bool are_lower_bounds(struct prof_dev *dev)
 {
 	const struct calls *calls = dev->state;
@@ -113,5 +121,7 @@ void calls_report_coverage(struct prof_dev *dev, struct report *report)
 	report_unsigned(report, calls->nr_threads);
 	report_unsigned(report, prof_dev_births(dev));
 	report_unsigned(report, calls->unattributed);
-	report_text(report, are_lower_bounds(dev) ? "lower bounds" : "exact");
+	report_text(report, may_count_too_many(calls) ? "inexact" :
+			    are_lower_bounds(dev)     ? "lower bounds" :
+							"exact");
 }

@@ -2,42 +2,48 @@
 /* What takes a look at each call: its time, its arguments and its duration. */
 #include "calls.h"
 
-/*
- * A return belongs to the entry that had its stack pointer. Counting depth instead would go wrong
- * after a longjmp(), and past the 64 nested calls whose returns the kernel follows.
- */
-struct call_key {
-	u64 sp;
-	u32 tid, function;
-};
+#include <event-parse.h>
 
-void calls_init_samples(struct calls *calls)
+static struct call_place place_of(const struct calls *calls, const struct sample *sample,
+				  size_t function, enum exit_kind kind)
 {
-	hash_init(&calls->pending, sizeof(struct call_key), sizeof(u64));
+	const struct group *group = &calls->groups.at[sample->event->index];
+	struct call_fields fields;
+
+	memcpy(&fields, (const char *)sample->record + group->call->offset, sizeof(fields));
+	return call_place_of(&fields, sample->pid, function, kind,
+			     calls->probed.at[function].function->goroutine);
 }
 
-static void begin_call(struct prof_dev *dev, const struct call_key *key, u64 time_ns)
+static void add_duration(struct probed *probed, u64 duration_ns)
 {
-	struct calls *calls = dev->state;
-
-	if (time_ns < calls->blind_until_ns)
-		return;
-	if (calls->pending.len < dev->plan->max_rows || hash_find(&calls->pending, key))
-		*(u64 *)hash_insert(&calls->pending, key) = time_ns;
-	else
-		calls->untimed++;
-}
-
-static void end_call(struct calls *calls, const struct call_key *key, u64 time_ns)
-{
-	struct probed *probed = &calls->probed.at[key->function];
-	const u64 *began_ns = hash_find(&calls->pending, key);
-
-	if (!began_ns)
-		return;
 	probed->nr_timed++;
-	histogram_add(probed->durations, time_ns - MIN(*began_ns, time_ns));
-	hash_remove(&calls->pending, key);
+	histogram_add(probed->durations, duration_ns);
+}
+
+static void begin_call(struct calls *calls, size_t function, const struct sample *sample)
+{
+	struct call_place place = place_of(calls, sample, function, EXIT_NONE);
+	struct probed *probed = &calls->probed.at[function];
+
+	if (probed->instant)
+		add_duration(probed, 0);
+	else if (sample->time_ns >= calls->blind_until_ns)
+		open_calls_enter(&calls->open, &place, sample->time_ns, sample->ip);
+}
+
+/* After tail calls, one instruction ends the calls of several functions. */
+static void end_calls(struct calls *calls, const struct way_out *first, const struct sample *sample)
+{
+	for (const struct way_out *way = first;
+	     way <= vec_last(&calls->ways_out) && same_breakpoint(way, first); way++) {
+		struct call_place place = place_of(calls, sample, way->function, way->exit.kind);
+		struct probed *probed = &calls->probed.at[way->function];
+		struct open_call call;
+
+		if (open_calls_leave(&calls->open, &place, way->exit.kind, &call))
+			add_duration(probed, sample->time_ns - MIN(call.time_ns, sample->time_ns));
+	}
 }
 
 static void keep_call(const struct calls *calls, const struct group *group,
@@ -67,23 +73,21 @@ void calls_sample(struct prof_dev *dev, const struct sample *sample)
 {
 	struct calls *calls = dev->state;
 	const struct group *group = &calls->groups.at[sample->event->index];
-	struct call_key key = { sample_number(sample, group->sp), sample->tid,
-				sample_number(sample, group->index) };
-	struct probed *probed = &calls->probed.at[key.function];
+	size_t index = sample_number(sample, group->index);
+	struct probed *probed;
 
-	if (group->kind == GROUP_RETURN_PROBES)
-		key.sp -= ARCH_CALL_PUSHES_BYTES;
-	if (group->kind != GROUP_CALLS) {
-		end_call(calls, &key, sample->time_ns);
+	if (group->kind == GROUP_EXITS) {
+		end_calls(calls, &calls->ways_out.at[index], sample);
 		return;
 	}
+	probed = &calls->probed.at[index];
 	if (probed->kept && probed->nr_samples < KEPT_HITS)
 		keep_call(calls, group, sample, &probed->kept[probed->nr_samples]);
 	if (!probed->nr_samples++)
 		probed->first_ns = sample->time_ns;
 	probed->last_ns = sample->time_ns;
 	if (probed->durations)
-		begin_call(dev, &key, sample->time_ns);
+		begin_call(calls, index, sample);
 	if (calls->each)
 		print_call(dev, group, probed, sample);
 	prof_dev_export_hit(dev, sample);
@@ -93,7 +97,7 @@ void calls_lost(struct prof_dev *dev, const struct loss *loss)
 {
 	struct calls *calls = dev->state;
 
-	hash_clear(&calls->pending);
+	hash_clear(&calls->open.calls);
 	calls->blind_until_ns = MAX(calls->blind_until_ns, loss->to_ns);
 	calls->lost = true;
 }

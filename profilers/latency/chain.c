@@ -33,7 +33,7 @@ static void kind_cells(struct prof_dev *dev, struct report *report, u64 kind)
 
 static void write_start(struct prof_dev *dev, s64 tag, struct writer *out)
 {
-	writer_string(out, ((struct chain *)dev->state)->names.full.at[tag]);
+	writer_string(out, ((struct chain *)dev->state)->names.full.at[tag % EVENTS_MAX]);
 }
 
 static void write_kind(struct prof_dev *dev, u64 kind, struct writer *out)
@@ -232,23 +232,55 @@ static bool marks_running(struct prof_dev *dev, const struct event *event)
 	return false;
 }
 
-static int add_event(struct prof_dev *dev, size_t place, const struct group *before, bool starts,
-		     struct error *err)
+/* Whether the next group has the return of the function that the event at @place enters. */
+static bool frame_entry(struct prof_dev *dev, size_t place, const struct group *next)
+{
+	bool framed = false;
+
+	for (size_t i = next->first; i <= next->last; i++)
+		framed |= chain_frame_call(dev->events.at[place], dev->events.at[i]);
+	return framed;
+}
+
+/* A function's return leaves alone the start of any other call of it. */
+static char *end_test(struct prof_dev *dev, struct event *event, const struct group *before)
+{
+	const char *role = event_attribute(event, ATTR_ROLE);
+	struct writer test = {};
+
+	writer_printf(&test, role ? "((%s) & 2)" : "%s", role ?: "1");
+	for (size_t i = before->first; i <= before->last; i++)
+		if (chain_frame_call(dev->events.at[i], event))
+			writer_printf(&test,
+				      " && ((_tag & %d) != %zu || _tag >> %d == " CHAIN_FRAME ")",
+				      EVENTS_MAX - 1, i, CHAIN_FRAME_SHIFT);
+	writer_text(&test);
+	return test.buf;
+}
+
+static int add_event(struct prof_dev *dev, size_t place, const struct group *before,
+		     const struct group *next, struct error *err)
 {
 	static const struct latency_rule unmark = { { .key = "prev_pid", .end_if = "_tag < 0" } };
 	struct event *event = dev->events.at[place];
-	const char *role = event_attribute(event, ATTR_ROLE);
-	__autofree char *end_if = role ? xasprintf("(%s) & 2", role) : xstrdup("1");
-	__autofree char *start_if = start_test(dev, event, role), *pair_if = NULL;
-	__autofree char *kind = xasprintf("_tag * %" PRIu64 " + %zu", chain_kind(1, 0), place);
-	__autofree char *tag = xasprintf("%zu", place);
+	bool framed = next && frame_entry(dev, place, next);
+	__autofree char *start_if = start_test(dev, event, event_attribute(event, ATTR_ROLE));
+	__autofree char *end_if = NULL, *pair_if = NULL;
+	__autofree char *kind = xasprintf("(_tag & %d) * %" PRIu64 " + %zu", EVENTS_MAX - 1,
+					  chain_kind(1, 0), place);
+	__autofree char *tag =
+		framed ? xasprintf(CHAIN_FRAME " << %d | %zu", CHAIN_FRAME_SHIFT, place) :
+			 xasprintf("%zu", place);
 	struct latency_rule rule = { .kind = kind };
+	bool starts = next;
 
 	for (size_t i = 0; i < place; i++)
 		dev->plan->pairing.ordered_listings |= may_share_hit(dev, dev->events.at[i], event);
 	if (before) {
 		latency_of(dev)->ends_filtered |= event->filter_text || event->cpus;
-		pair_if = xasprintf("_tag >= %zu && _tag <= %zu", before->first, before->last);
+		end_if = end_test(dev, event, before);
+		pair_if = xasprintf("_tag >= 0 && (_tag & %d) >= %zu && (_tag & %d) <= %zu",
+				    EVENTS_MAX - 1, before->first, EVENTS_MAX - 1, before->last);
 		rule.steps = (struct pair_steps_text){ .end_if = end_if, .pair_if = pair_if };
 	}
 	chain_key_rule(dev, event, &rule);
@@ -267,11 +299,12 @@ static int add_group(struct prof_dev *dev, const group_vec *groups, size_t index
 	bool cycle = ((struct chain *)dev->state)->cycle;
 	const struct group *group = &groups->at[index];
 	const struct group *before = index ? group - 1 : cycle ? vec_last(groups) : NULL;
+	const struct group *next = group < vec_last(groups) ? group + 1 : cycle ? groups->at : NULL;
 	int r = index || cycle ? check_link(dev, before, group, err) : 0;
 
 	for (size_t i = group->first; r == 0 && i <= group->last; i++)
 		if (chain_traces(dev->events.at[i]))
-			r = add_event(dev, i, before, cycle || index + 1 < groups->len, err);
+			r = add_event(dev, i, before, next, err);
 	return r;
 }
 

@@ -2,6 +2,7 @@
 /*
  * A chain: each -e is a group, and an event of one group pairs with an event of the next.
  * A start's tag is its event's place in dev->events, and a kind of pair is two such places.
+ * The tag of a function's entry may have its frame above that; see CHAIN_FRAME.
  */
 #pragma once
 
@@ -12,6 +13,7 @@ struct chain {
 	struct latency latency;
 	const char *key; /* -k */
 	bool cycle;
+	bool by_goroutine; /* `key` was set for that */
 
 	struct event_names names;
 };
@@ -64,6 +66,17 @@ int chain_check_thread_key(const char *key, struct error *err);
 int chain_check_own_thread_key(const char *key, struct error *err);
 /* At exit: says what to try if there were starts, and no pair. */
 void chain_suggest_keys(struct prof_dev *dev);
+
+/* chain_calls.c */
+
+/* As much of a call's `_frame` as fits in a tag, above CHAIN_FRAME_SHIFT bits. */
+#define CHAIN_FRAME "(long)(_frame >> 3 & 0x3fffffffff)"
+#define CHAIN_FRAME_SHIFT 25
+
+/* Whether they are the entry and return of one function. They then have `_frame`. */
+bool chain_frame_call(struct event *entry, struct event *exit);
+/* Makes the goroutine the key, if there is none and all traced events are in Go code. */
+void chain_key_goroutines(struct prof_dev *dev);
 
 /* What multi-trace --impl chooses from. `open` is multi-trace's whole `open`, and so on. */
 struct chain_impl {

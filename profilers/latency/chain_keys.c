@@ -105,6 +105,7 @@ int chain_settle_keys(struct prof_dev *dev, struct error *err)
 	const struct event *keyed = NULL, *unkeyed = NULL;
 	struct latency *latency = dev->state;
 
+	chain_key_goroutines(dev);
 	dev->plan->pairing.keys = PAIR_BY_THREAD;
 	vec_for_each(event, &dev->events) {
 		int r;
@@ -126,7 +127,9 @@ int chain_settle_keys(struct prof_dev *dev, struct error *err)
 			"add -k EXPR, or write %s//key=EXPR/",
 			keyed->full_name, unkeyed->full_name, unkeyed->source);
 	if (keyed)
-		latency->key_name = chain_key(dev, keyed);
+		latency->key_name = ((struct chain *)dev->state)->by_goroutine ?
+					    "goroutine" :
+					    chain_key(dev, keyed);
 	else if (!prof_dev_by_thread(dev))
 		dev->plan->pairing.keys = PAIR_BY_CPU;
 	if (dev->plan->pairing.keys == PAIR_BY_CPU)

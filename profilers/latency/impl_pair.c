@@ -14,7 +14,7 @@ static void take_unpaired(void *arg, const struct pair_start *start, enum unpair
 
 	if (why != UNPAIRED_NEVER_ENDED && why != UNPAIRED_LOSS && why != UNPAIRED_THREAD_EXITED)
 		return;
-	unpaired_counts(dev)[start->tag]++;
+	unpaired_counts(dev)[start->tag % EVENTS_MAX]++;
 	prof_dev_print_event(dev, start->sample);
 }
 

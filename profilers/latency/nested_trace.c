@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Which traced functions call which, and for how long. A start's tag, and a row's kind, is a node of
- * the call tree together with the place of its function's entry in dev->events.
+ * the call tree together with the place of its function's entry in dev->events. The tag of a uprobe
+ * also has its frame.
  */
 #include <inttypes.h>
 
 #include "chain.h"
 
 #define MAX_NODES 4096
-/* The kernel's MAX_URETPROBE_DEPTH: a thread's deeper calls get no return probe. */
-#define MAX_URETPROBES 64
 
 enum impl { IMPL_CALL_DELAY, IMPL_CALL, IMPL_DELAY };
 
@@ -30,7 +29,7 @@ struct nested_trace {
 	size_t *returns;
 	string_vec functions;
 	VEC(struct node) nodes;
-	u64 without_node, without_return;
+	u64 without_node;
 };
 
 static const char *const impl_names[] = { "call-delay", "call", "delay", NULL };
@@ -51,7 +50,13 @@ static u64 make_tag(u32 node, size_t entry)
 
 static u32 tag_node(u64 tag)
 {
-	return tag / EVENTS_MAX;
+	return (tag & ((1 << CHAIN_FRAME_SHIFT) - 1)) / EVENTS_MAX;
+}
+
+/* 0 if it has none. */
+static u64 tag_frame(u64 tag)
+{
+	return tag >> CHAIN_FRAME_SHIFT;
 }
 
 static size_t tag_entry(u64 tag)
@@ -81,38 +86,28 @@ static u32 find_node(struct nested_trace *trace, u32 parent, size_t entry)
 	return trace->nodes.len - 1;
 }
 
-static bool has_uretprobe(struct prof_dev *dev, u64 tag)
+/* A call's frame lies below its caller's. Any other was left without a return, or is a coroutine's. */
+static const struct pair_start *find_caller(const struct pair_start *outer, u64 frame)
 {
-	const struct nested_trace *trace = dev->state;
-
-	return dev->events.at[trace->returns[tag_entry(tag)]]->kind == EVENT_URETPROBE;
+	while (outer && frame && tag_frame(outer->tag) && tag_frame(outer->tag) < frame)
+		outer = outer->outer;
+	return outer;
 }
 
-static bool will_return(struct prof_dev *dev, const struct pair_start *outer, s64 entry)
-{
-	size_t open = 0;
-
-	for (; outer && has_uretprobe(dev, entry); outer = outer->outer)
-		open += has_uretprobe(dev, outer->tag);
-	return open < MAX_URETPROBES;
-}
-
-static s64 nest(void *arg, const struct pair_start *outer, s64 entry)
+static s64 nest(void *arg, const struct pair_start *outer, s64 tag)
 {
 	struct prof_dev *dev = arg;
 	struct nested_trace *trace = dev->state;
+	size_t entry = tag_entry(tag);
 	u32 node = 0;
 
-	if (!will_return(dev, outer, entry)) {
-		trace->without_return++;
-		return -1;
-	}
 	if (trace->impl == IMPL_DELAY)
-		return entry;
+		return tag;
+	outer = find_caller(outer, tag_frame(tag));
 	if (!outer || tag_node(outer->tag))
 		node = find_node(trace, outer ? tag_node(outer->tag) : 0, entry);
 	trace->without_node += !node;
-	return make_tag(node, entry);
+	return tag | make_tag(node, entry);
 }
 
 static u64 chain_kind_of(struct prof_dev *dev, u64 kind)
@@ -187,10 +182,20 @@ static void tree_cells(struct prof_dev *dev, struct report *report, u64 kind)
 static int add_function(struct prof_dev *dev, size_t entry, size_t exit, struct error *err)
 {
 	struct nested_trace *trace = dev->state;
-	__autofree char *ends = xasprintf("_tag %% %d == %zu", EVENTS_MAX, entry);
-	__autofree char *tag = xasprintf("%zu", entry);
-	struct latency_rule start = { { .start_if = "1", .tag = tag } };
-	struct latency_rule end = { { .end_if = ends, .pair_if = "1" }, .kind = "_tag" };
+	bool framed = chain_frame_call(dev->events.at[entry], dev->events.at[exit]);
+	__autofree char *ends = framed ?
+					xasprintf("_tag %% %d == %zu && _tag >> %d == " CHAIN_FRAME,
+						  EVENTS_MAX, entry, CHAIN_FRAME_SHIFT) :
+					xasprintf("_tag %% %d == %zu", EVENTS_MAX, entry);
+	__autofree char *tag =
+		framed ? xasprintf(CHAIN_FRAME " << %d | %zu", CHAIN_FRAME_SHIFT, entry) :
+			 xasprintf("%zu", entry);
+	__autofree char *kind = xasprintf("_tag & %d", (1 << CHAIN_FRAME_SHIFT) - 1);
+	/* An open call in the very frame of a new one will never return. */
+	struct latency_rule start = {
+		{ .end_if = framed ? ends : NULL, .start_if = "1", .tag = tag }
+	};
+	struct latency_rule end = { { .end_if = ends, .pair_if = "1" }, .kind = kind };
 
 	trace->returns[entry] = exit;
 	chain_key_rule(dev, dev->events.at[entry], &start);
@@ -336,11 +341,6 @@ static void nested_drained(struct prof_dev *dev, u64 time_ns, bool last)
 			   "the tree is full at %d call paths, so %" PRIu64
 			   " calls are listed without their callers; trace fewer functions",
 			   MAX_NODES, trace->without_node);
-	if (last && trace->without_return)
-		output_gap(dev->output,
-			   "%" PRIu64 " calls were not timed: the kernel probes the returns of at "
-			   "most %d nested calls in a thread",
-			   trace->without_return, MAX_URETPROBES);
 }
 
 static void nested_close(struct prof_dev *dev)

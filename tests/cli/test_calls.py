@@ -278,6 +278,24 @@ def test_twins_clones_and_overloads_each_get_a_row(tmp_path):
         ("ns::f", 1), ("ns::f", 1), ("twin", 1), ("twin", 2), ("twin.isra.0", 1)]
 
 
+def test_a_name_needs_no_abi_tag_and_an_operator_is_no_glob(tmp_path):
+    symbols = ["_ZN4Cart5labelB5cxx11Ev", "_ZN4CartixEi", "_ZN4CartdeEv", "_ZN4CartplEi"]
+    source = "".join(f"void {name}(void) {{}}" for name in symbols) + \
+        "int main(void) {" + "".join(f"{name}();" for name in symbols) + "}"
+    program = compile_c(tmp_path / "tagged", source)
+    for label in "Cart::label", "Cart::label[abi:cxx11]":
+        result = calls(f"{label},Cart::operator[],Cart::operator*", "--", program).clean()
+        assert hits(result) == {"Cart::label[abi:cxx11]": 1, "Cart::operator[]": 1,
+                                "Cart::operator*": 1}
+
+
+@pytest.mark.parametrize("entry", ['probed@"{}"', "probed@'{}'", '"probed@{}"'])
+def test_a_path_may_be_quoted(entry, tmp_path):
+    program = shutil.copy(KNOWN, tmp_path / "a,b (c")
+    result = calls(entry.format(program) + ",seldom", "--", program, "calls", 8).clean()
+    assert hits(result) == {"probed": 8, "seldom": 2}
+
+
 def test_a_template_is_named_without_its_arguments_and_idle_overloads_are_no_warning(tmp_path):
     symbols = ["_Z1tIiEvv", "_Z1tIcEvv", "_ZN1tIiE1mIcEEvv", "_Z4usedi", "_Z4usedc", "_Z4idlei",
                "_Z4idlec"]
@@ -335,7 +353,7 @@ def test_places_that_would_crash_or_never_fire_are_refused(assembled):
 def test_a_return_is_matched_with_its_own_call_however_deep():
     result = scripted("descend 100", "descend", "--latency").clean()
     (timed,) = rows(result, "latency")
-    assert (hits(result), timed["calls"]) == ({"descend": 100}, 64)
+    assert (hits(result), timed["calls"]) == ({"descend": 100}, 100)
     assert timed["max_ns"] >= 20_000_000 and timed["max_ns"] - timed["min_ns"] >= 19_000_000
 
 
@@ -356,16 +374,6 @@ def test_an_exception_passes_through_timed_functions(functions, tmp_path):
     assert "5 calls of outer are not timed" in result.stderr
 
 
-def test_timing_a_c_function_in_a_cpp_program_draws_a_warning(tmp_path):
-    subprocess.run(["g++", "-xc++", "-", "-o", tmp_path / "mixed"], check=True, text=True, input="""
-        extern "C" void plain() {}
-        int main() { try { plain(); throw 1; } catch (int) {} }
-        """)
-    result = calls("plain", "--latency", "--", tmp_path / "mixed")
-    assert hits(result) == {"plain": 1}
-    assert "an exception that passes through plain" in result.stderr
-
-
 @pytest.mark.parametrize("how", [["--engine", "ring"], ["--engine", "bpf"], ["--ptrace"]])
 def test_coverage_says_how_many_threads_were_born(how):
     result = calls("main", *how, "--", KNOWN, "churn", 1, 7).clean()
@@ -375,9 +383,9 @@ def test_coverage_says_how_many_threads_were_born(how):
 def test_a_call_that_is_left_by_longjmp_is_counted_but_not_timed():
     result = scripted("escapes 100", "maybe_escape,_setjmp", "--latency")
     assert hits(result)["maybe_escape"] == 100
-    assert {row["function"]: row["calls"] for row in rows(result, "latency")} == {
-        "maybe_escape": 50}
-    assert "uses its own return address" in result.stderr
+    timed = {row["function"]: row["calls"] for row in rows(result, "latency")}
+    assert timed == {"maybe_escape": 50, "_setjmp": hits(result)["_setjmp"]}
+    assert "50 calls of maybe_escape are not timed" in result.stderr
 
 
 @pytest.fixture(scope="module")
@@ -391,11 +399,27 @@ def go_program(tmp_path_factory):
             if n > 1 {{ return {name}(n-1) + frame[0] }}
             return 0
         }}""" for name, size in [("small", 8), ("medium", 200), ("large", 2000), ("huge", 9000)])
-    (directory / "main.go").write_text("package main" + descents + """
+    (directory / "main.go").write_text('package main; import ("os"; "time")' + descents + """
         var sum int
         func add(n int) { sum += n }
         var indirect = add
-        func main() { small(300); medium(300); large(300); huge(300); add(1); indirect(2) }
+        //go:noinline
+        func fails(n int) { if n%4 == 0 { panic(n) } }
+        //go:noinline
+        func wander(n int) int { huge(20); time.Sleep(5 * time.Millisecond); return n }
+        func work(n int, done chan int) {
+            defer func() { recover(); done <- n }()
+            fails(wander(n))
+        }
+        func main() {
+            if len(os.Args) == 1 {
+                small(300); medium(300); large(300); huge(300); add(1); indirect(2)
+                return
+            }
+            done := make(chan int)
+            for n := 0; n < 40; n++ { go work(n, done) }
+            for n := 0; n < 40; n++ { <-done }
+        }
         """)
     subprocess.run(["go", "build", "-o", "program", "main.go"], cwd=directory, check=True,
                    env={**os.environ, "GOCACHE": str(directory / "cache")})
@@ -415,11 +439,31 @@ def test_a_glob_passes_over_a_symbol_that_is_no_code(go_program):
     assert hits(calls("[mr]*.[ae][dt][de]*", "--", go_program))["main.add"] == 1
 
 
-def test_go_is_counted_but_not_timed_and_its_inlining_is_a_gap(go_program):
-    result = calls("main.add", "--latency", "--", go_program)
-    assert (result.status, hits(result), rows(result, "latency")) == (0, {"main.add": 1}, [])
-    assert "Go checks its return addresses" in result.stderr
+def test_inlining_in_go_is_a_gap(go_program):
+    result = calls("main.add", "--", go_program)
+    assert (result.status, hits(result)) == (0, {"main.add": 1})
     assert "main.add is also inlined into main.main" in result.stderr
+
+
+@x86_only
+def test_go_is_timed_though_goroutines_change_threads_and_their_stacks_move(go_program):
+    result = calls("main.wander,main.huge,main.fails", "--latency", "--", go_program, "wander")
+    timed = {row["function"]: row for row in rows(result, "latency")}
+    assert hits(result) == {"main.wander": 40, "main.huge": 800, "main.fails": 40}
+    assert {name: row["calls"] for name, row in timed.items()} == {
+        "main.wander": 40, "main.huge": 800, "main.fails": 30}
+    assert timed["main.wander"]["min_ns"] >= 5_000_000
+    assert result.status == 0 and "10 calls of main.fails are not timed" in result.stderr
+
+
+@x86_only
+@pytest.mark.parametrize("engine", ENGINES)
+def test_go_has_return_probes_and_they_pair_by_goroutine(go_program, engine):
+    place = f'main.wander@"{go_program}"'
+    result = kscope_json("multi-trace", "--engine", engine, "-e", f"uprobe:{place}", "-e",
+                         f"uretprobe:{place}/retval>=10/", "--", go_program, "wander")
+    (row,) = rows(result, "multi-trace")
+    assert (result.status, row["calls"]) == (0, 30) and row["min_ns"] >= 5_000_000
 
 
 @pytest.mark.parametrize("words, message", [
@@ -432,6 +476,7 @@ def test_go_is_counted_but_not_timed_and_its_inlining_is_a_gap(go_program):
     (["--func", f"probed@{ROOT}/Makefile"], "is not an ELF"),
     (["--func", "libc:malloc"], "write malloc@libc"),
     (["--func", "probed,"], "a name is missing"),
+    (["--func", 'probed@"known'], "a quote is not closed"),
     (["--func", "probed+4096"], "has only"),
     (["--func", "0x7fffffff"], "is not in the code"),
     (["--func", "*@libc"], "more than 1024 functions"),

@@ -62,7 +62,7 @@ MISTAKES = [
     (f"uprobe:probed+9999@{KNOWN}", "past the end of probed", None),
     (f"uprobe:probed+x@{KNOWN}", "bad offset", None),
     (f"uretprobe:probed+4@{KNOWN}", "takes no offset", None),
-    (f"uretprobe:_start@{KNOWN}", "would crash", None),
+    (f"uretprobe:_start@{KNOWN}", "has no caller", None),
     (f"uprobe:probed@{KNOWN}/retval>0/", "retval", None),
     ("uprobe:main@~/bin/app", "does not expand ~", "uprobe"),
     ("kprob:vfs_read", "did you mean kprobe:vfs_read?", "kprob"),

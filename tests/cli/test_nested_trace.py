@@ -51,10 +51,9 @@ def test_recursion_has_one_more_row_however_deep():
         ("descend", 1, 0), ("descend;descend", 39, 1), ("descend;descend;leaf", 1, 0)]
 
 
-def test_calls_too_deep_for_a_return_probe_are_left_out_and_counted():
+def test_every_call_of_a_deep_recursion_is_timed():
     result = kscope_json("nested-trace", *probes("descend"), "--", PLANTED, "recursion", 100)
-    assert result.totals("path", "calls") == {"descend": 1, "descend;descend": 63}
-    assert "36 calls were not timed" in result.stderr
+    assert result.clean().totals("path", "calls") == {"descend": 1, "descend;descend": 99}
 
 
 def test_a_full_tree_still_counts_every_call():

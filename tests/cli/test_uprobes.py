@@ -106,28 +106,6 @@ def test_an_offset_moves_the_probe(tmp_path):
     assert second - first == offset > 0
 
 
-def test_a_return_probe_on_go_code_is_refused(tmp_path):
-    program = compile_c(tmp_path / "go", """
-        __attribute__((section(".go.buildinfo"))) char info[] = "Go";
-        int main(void) {}
-        """)
-    result = kscope("trace", "-e", f"uretprobe:main@{program}", "--", program)
-    assert result.status == 2 and "would crash" in result.stderr
-
-
-def test_a_return_probe_on_code_that_may_throw_needs_its_address(tmp_path):
-    program = compile_c(tmp_path / "mangled", """
-        __attribute__((noipa)) int _Z1fv(void) { return 7; }
-        int main(void) { return _Z1fv() - 7; }
-        """)
-    refused = kscope("trace", "-e", f"uretprobe:_Z1fv@{program}", "--", program)
-    assert refused.status == 2 and "exception" in refused.stderr
-    address = refused.stderr.split("its address, ")[1].split()[0]
-    result = kscope_json("trace", "-e", f'uretprobe:{address}@"{program}"/retval==7/',
-                         "--", program)
-    assert result.clean().summary["events"] == 1
-
-
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_probed_program_creates_threads_and_each_is_seen(engine):
     # On one CPU the threads take turns with their creator, and the kernel swaps their events.

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* For pairing a function's uretprobe with the very call that it ends. */
+#pragma once
+
+#include "event/event.h"
+
+/* The variables' places in a sample's record. */
+#define PROBE_FRAME_OFFSET 24
+#define PROBE_GOROUTINE_OFFSET 32
+
+/* Whether they are the uprobe and the uretprobe of one function. */
+bool probes_frame_a_call(const struct event *entry, const struct event *exit);
+/* Sees to it that the uprobe of a function that is just a return instruction fires before its uretprobe. */
+void probes_order(const event_vec *events);
+bool probe_is_in_go(const struct event *event);
+
+/*
+ * Gives an event that one of those holds for two more variables, before it is opened. `_frame` is
+ * the same at a call's entry and return, and lower for the calls that it makes. `_goroutine` is 0
+ * outside Go.
+ */
+void probe_add_frames(struct event *event);
