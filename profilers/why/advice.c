@@ -45,6 +45,15 @@ static enum cause cause_to_dig_into(const struct finding *largest)
 	return hops_root(largest, true);
 }
 
+static const struct finding *largest_of_note(const struct findings *findings)
+{
+	size_t rank = 0;
+
+	while (rank + 1 < findings->nr_causes && findings->causes[rank].marks_time)
+		rank++;
+	return &findings->causes[rank];
+}
+
 static const char *command_for(const struct findings *findings, enum cause cause)
 {
 	for (size_t i = 0; cause == CAUSE_RUNNABLE && i < findings->nr_causes; i++)
@@ -58,9 +67,10 @@ const char *advice_write(const struct findings *findings, struct writer *out)
 {
 	const struct ledger *ledger = findings->ledger;
 	const struct prof_dev *dev = ledger->dev;
-	enum cause largest = findings->causes[0].cause, cause = cause_to_dig_into(findings->causes);
+	const struct finding *largest = largest_of_note(findings);
+	enum cause cause = cause_to_dig_into(largest);
 	/* A parent that only waits says little of what its children do. */
-	bool add_children = ledger->unwatched.len && findings->causes[0].cause != CAUSE_LOST &&
+	bool add_children = ledger->unwatched.len && cause != CAUSE_LOST &&
 			    (!cause_is_resource(cause) ||
 			     findings->total_ns < (ledger->last_ns - ledger->first_ns) / 2);
 
@@ -73,9 +83,11 @@ const char *advice_write(const struct findings *findings, struct writer *out)
 			      dev->target->pids.len ? "--duration 10s -p " : "--duration 10s -t ");
 		words_ids(dev, out);
 	}
+	if (!add_children && largest != findings->causes)
+		return "To dig into what the busy threads do:";
 	if (!add_children)
-		return cause == largest ? "To dig into the largest:" :
-					  "To dig into what the largest waits for:";
+		return cause == largest->cause ? "To dig into the largest:" :
+						 "To dig into what the largest waits for:";
 	vec_for_each(pid, &ledger->unwatched)
 		writer_printf(out, ",%d", *pid);
 	return "To watch its children too:";

@@ -4,6 +4,8 @@
 
 /* With less than this much of the run to rank, that the target waits for work is the finding. */
 #define LEAST_BUSY_PERCENT 5
+/* With this much beside them, timers are not what to look into. */
+#define BUSY_PERCENT 20
 #define IDLE_RUNNING_PERCENT 10
 
 struct other_key {
@@ -203,6 +205,9 @@ static void add_wait(const struct ledger *ledger, struct finding *finding,
 	add_stays(&finding->stays, entry->stays);
 	finding->by_object_ns[entry->key.object] += entry->amount;
 	finding->timed_ns += entry->key.timed ? entry->amount : 0;
+	if ((finding->cause == CAUSE_SLEEP || finding->cause == CAUSE_POLL) &&
+	    entry->key.other <= 0 && account_hardly_runs(entry->key.account))
+		finding->timer_ns += entry->amount;
 	finding->by_threads_ns += entry->key.other > 0 ? entry->amount : 0;
 	finding->doubtful_ns += is_doubtful(ledger, entry) ? entry->amount : 0;
 }
@@ -246,6 +251,23 @@ static void gather_left_out(const struct ledger *ledger, enum rest rest, trail_v
 	trails_sort(trails);
 }
 
+static void find_timers(struct findings *findings)
+{
+	const struct ledger *ledger = findings->ledger;
+	u64 busy_ns = 0;
+
+	vec_for_each(account, &findings->accounts)
+		if (!account_hardly_runs(*account))
+			busy_ns += (*account)->total_ns - account_left_out(*account);
+	for (enum cause cause = 0; cause < NR_CAUSES; cause++) {
+		struct finding *finding = &findings->causes[cause];
+
+		finding->marks_time =
+			finding->timer_ns > finding->stays.total_ns / 2 &&
+			percent(busy_ns, ledger->last_ns - ledger->first_ns) >= BUSY_PERCENT;
+	}
+}
+
 static int compare_findings(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
@@ -283,6 +305,7 @@ void findings_make(struct findings *findings, struct ledger *ledger)
 		findings->total_ns += finding->stays.total_ns;
 		findings->nr_causes += finding->stays.total_ns > 0;
 	}
+	find_timers(findings);
 	qsort(findings->causes, NR_CAUSES, sizeof(findings->causes[0]), compare_findings);
 }
 

@@ -47,6 +47,8 @@ struct finding {
 	u64 by_object_ns[ON_MONITOR + 1];
 	u64 timed_ns;	 /* on a futex with a timeout */
 	u64 doubtful_ns; /* that may be for work, or not */
+	u64 timer_ns;	 /* on their own timers, in threads that hardly run */
+	bool marks_time; /* that is most of it, and other threads are busy */
 	trail_vec trails;
 	clue_vec others;	   /* largest first, and at most MAX_CLUES */
 	u64 by_threads_ns;	   /* that any thread ended */
@@ -89,6 +91,7 @@ bool same_other(const struct entry *a, const struct entry *b);
 
 /* rest.c: sets `rest` and `queued` in the entries. */
 void rests_find(struct ledger *ledger);
+bool account_hardly_runs(const struct account *account);
 
 /* hops.c */
 void hops_find(const struct ledger *ledger, struct finding *finding);

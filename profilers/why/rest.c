@@ -5,8 +5,7 @@
  */
 #include "findings.h"
 
-/* A thread that only times out, and runs for less than this, does nothing of note. */
-#define DORMANT_PERCENT 2
+#define HARDLY_PERCENT 3
 /* Work may pass through so many queues. */
 #define MAX_STAGES 3
 
@@ -34,6 +33,12 @@ struct evidence {
 	struct ledger *ledger;
 	struct hash sites, pools;
 };
+
+bool account_hardly_runs(const struct account *account)
+{
+	return percent(account->by_cause[CAUSE_RUNNING].total_ns, account->total_ns) <
+	       HARDLY_PERCENT;
+}
 
 static bool can_rest(const struct entry *entry)
 {
@@ -113,16 +118,13 @@ static bool waits_for_watched_child(const struct ledger *ledger, const struct en
 static bool is_untold(struct evidence *evidence, const struct entry_key *key)
 {
 	const struct site *site = site_of(evidence, key);
-	const struct account *account = key->account;
-	bool dormant = percent(account->by_cause[CAUSE_RUNNING].total_ns, account->total_ns) <
-		       DORMANT_PERCENT;
 	bool for_signal =
 		key->call >= 0 && evidence->ledger->calls.arguments[key->call] == WAITS_SIGNAL;
 
 	if (site->woken || !key->stack)
 		return false;
 	if (is_signalled(key))
-		return !site->timed_out || dormant;
+		return !site->timed_out || account_hardly_runs(key->account);
 	return !site->timed_out && (key->cause == CAUSE_PIPE || key->cause == CAUSE_POLL ||
 				    (key->cause == CAUSE_SLEEP && for_signal));
 }

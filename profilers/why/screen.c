@@ -15,6 +15,7 @@
 #define MAX_THREAD_LINES 3
 #define LEAST_PERCENT 0.5
 #define LARGE_PERCENT 10
+#define MAX_LARGE 3
 #define TIME_COLUMNS 8
 #define THREAD_COLUMNS 28
 
@@ -106,6 +107,7 @@ static size_t write_clues(struct screen *screen, const struct finding *finding, 
 
 	if (!room)
 		return 0;
+	room = finding->marks_time ? MIN(room, 2) : room;
 	words_others(finding, 2, &others);
 	taken = room - MIN(others.len, room - 1);
 	words_places(screen->findings, finding, MIN(taken, others.len ? 3 : 4),
@@ -125,17 +127,35 @@ static size_t count_causes(const struct findings *findings, double least_percent
 	return count;
 }
 
+/* How many of the first @nr_shown causes get clues. Timers do not crowd out the others. */
+static size_t count_large(const struct findings *findings, size_t nr_shown)
+{
+	u64 whole_ns = findings->total_ns;
+	size_t count = 0, most = MAX_LARGE;
+
+	for (size_t i = 0; i < nr_shown; i++) {
+		const struct finding *finding = &findings->causes[i];
+
+		whole_ns -= finding->marks_time ? finding->timer_ns : 0;
+		most += finding->marks_time;
+		if (i < most && (!i || percent(finding->stays.total_ns, whole_ns) >= LARGE_PERCENT))
+			count = i + 1;
+	}
+	return count;
+}
+
 /* The clues take up to @room rows. */
 static void write_causes(struct screen *screen, size_t room)
 {
 	const struct findings *findings = screen->findings;
 	size_t nr_shown = count_causes(findings, LEAST_PERCENT);
-	size_t nr_large = MIN(MAX(count_causes(findings, LARGE_PERCENT), 1), 3);
+	size_t nr_large;
 	__cleanup(writer_free) struct writer remark = {};
 	u64 rest_ns = findings->total_ns;
 
 	if (findings->nr_causes > MAX_CAUSE_LINES)
 		nr_shown = MIN(nr_shown, MAX_CAUSE_LINES - 1);
+	nr_large = count_large(findings, nr_shown);
 	for (size_t i = 0; i < nr_shown; i++) {
 		const struct finding *finding = &findings->causes[i];
 

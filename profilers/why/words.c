@@ -181,6 +181,12 @@ void words_others(const struct finding *finding, size_t most, string_vec *lines)
 	__cleanup(writer_free) struct writer line = {};
 	u64 whole_ns = finding->stays.total_ns;
 
+	if (finding->marks_time) {
+		begin_clue(0, finding->timer_ns, whole_ns, &line);
+		writer_string(&line, "in threads that hardly run, and may only be marking time");
+		push_line(lines, &line);
+		return;
+	}
 	/* A waker that is busy does hold it up. */
 	if (percent(finding->doubtful_ns, whole_ns) >= LEAST_DOUBT_PERCENT &&
 	    hops_root(finding, false) == finding->cause) {

@@ -343,6 +343,17 @@ static void spare_threads_are_not_said_to_be_idle_but_a_mutex_or_a_peer_always_c
 	assert_contains(text(), "100%  in futex() on a condition from take < spare\n");
 }
 
+static void timers_count_but_the_advice_is_about_the_busy_thread(void **state)
+{
+	cycle(0, 0, 1000, NAP, "tick main", TIMER);
+	cycle(1, 0, 1000, NAP, "tick helper", TIMER);
+	cycle(2, 100, 900, REPLY, "query work", TIMER);
+	assert_int_equal(ranked_ms(CAUSE_SLEEP), 2000);
+	assert_contains(text(), "100%  in threads that hardly run");
+	assert_contains(text(), "from query < work\n");
+	assert_contains(text(), "what the busy threads do:");
+}
+
 static void threads_that_are_all_stuck_are_the_finding(void **state)
 {
 	cycle(0, 0, 1000, CONDITION, "first main", 0);
@@ -430,6 +441,7 @@ int main(void)
 		ledger_test(a_holders_sleep_does_not_vie_with_the_wait_that_it_causes),
 		ledger_test(
 			spare_threads_are_not_said_to_be_idle_but_a_mutex_or_a_peer_always_counts),
+		ledger_test(timers_count_but_the_advice_is_about_the_busy_thread),
 		ledger_test(threads_that_are_all_stuck_are_the_finding),
 		ledger_test(a_server_without_clients_is_said_to_wait_for_them),
 		ledger_test(a_parent_makes_way_for_a_watched_child),
