@@ -101,7 +101,9 @@ static int configure_stack(struct device *device, struct event *event, struct er
 	};
 	int r = callchain_configure(event, &dev->options->callchain, &defaults, err);
 
-	if (event_has_stack(event) || event->sampling.address)
+	/* With both halves off, an export still has a frame for each task. */
+	if (event_has_stack(event) || event->sampling.address || defaults.all_events ||
+	    dev->options->callchain.all_events)
 		machine_want_stacks(dev->machine, dev->options->callchain.inlines);
 	return r;
 }
@@ -122,7 +124,8 @@ static int adopt_events(struct device *device, size_t first, struct error *err)
 			r = add_source(device, event, err);
 		} else {
 			r = error_usage(err,
-					"%s cannot take a profiler as an event; name %s's events",
+					"%s cannot take a profiler as an event; name tracepoints, "
+					"which kscope list %s may find",
 					device->dev.monitor->name, event->name);
 		}
 	}

@@ -145,3 +145,10 @@ def test_stacks_with_both_halves_off_are_no_stacks():
     event, = events(ENTER, "-g", "--no-user-callchain", "--no-kernel-callchain", "--",
                     KNOWN, "syscalls", 1)
     assert "stack" not in event
+
+
+@pytest.mark.parametrize("words", [["record"], ["syscalls"], ["top", "-e", ENTER], ["task-state"]])
+def test_an_export_survives_stacks_with_both_halves_off(words, tmp_path):
+    kscope(*words, "-g", "--no-user-callchain", "--no-kernel-callchain", "--export",
+           tmp_path / "out.folded", "--", KNOWN, "syscalls", 20000).clean()
+    assert (tmp_path / "out.folded").exists()
