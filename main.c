@@ -4,6 +4,8 @@
 #include <locale.h>
 #include <poll.h>
 
+#include "base/errand.h"
+#include "base/guarded_file.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "core/complete.h"
@@ -39,10 +41,10 @@ static void print_error(const char *text)
 }
 
 /* The signals that would end a blocked write may themselves be blocked. */
-static bool stderr_has_room(bool reader_stalled)
+static bool stderr_has_room(void)
 {
 	while (poll(&(struct pollfd){ STDERR_FILENO, POLLOUT }, 1, SIGNAL_CHECK_MS) == 0)
-		if (reader_stalled || ending_signal_pending())
+		if (wait_is_abandoned(0))
 			return false;
 	return true;
 }
@@ -146,7 +148,10 @@ int main(int argc, char **argv)
 		return r;
 	if (r == -EMFILE && err.text)
 		error_append(&err, "; raise the limit with ulimit -n");
-	if (stderr_has_room(r == -ETIMEDOUT))
+	if (errand_timeouts() && err.text && !strstr(err.text, STALLED_FILESYSTEM))
+		error_append(&err, "\nA file could not be read: " STALLED_FILESYSTEM
+				   ", or its process is stuck. kscope why -p PID shows where");
+	if (stderr_has_room())
 		print_error(err.text ?: strerror(-r));
 	return err.status ?: STATUS_FAILED;
 }

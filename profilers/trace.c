@@ -22,6 +22,11 @@ static const struct option_spec options[] = {
 	{},
 };
 
+static void hold_stacks(struct prof_dev *dev)
+{
+	sample_window_hold_stacks(((struct trace *)dev->state)->window, dev->machine->stacks);
+}
+
 static int trace_open(struct prof_dev *dev, struct error *err)
 {
 	struct trace *trace = dev->state;
@@ -35,6 +40,7 @@ static int trace_open(struct prof_dev *dev, struct error *err)
 	if (bytes > WINDOW_MAX_BYTES)
 		return error_usage(err, "--overwrite keeps at most %lu MB; lower -m",
 				   WINDOW_MAX_BYTES >> 20);
+	dev->hold_stacks = hold_stacks;
 	trace->window = sample_window_new(bytes, dev->machine->comms);
 	/* -m is spent on the window. A small ring would lose the newest events, not the oldest. */
 	trace->options = *dev->options;

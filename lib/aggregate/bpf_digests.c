@@ -68,3 +68,13 @@ void bpf_digests_age(struct bpf_digests *digests)
 	digests->old = digests->young;
 	digests->young = emptied;
 }
+
+void bpf_digests_hold_stacks(const struct bpf_digests *digests, struct stacks *stacks)
+{
+	const struct known_stack *known;
+
+	hash_for_each(known, &digests->young)
+		stacks_hold(stacks, known->id);
+	hash_for_each(known, &digests->old)
+		stacks_hold(stacks, known->id);
+}

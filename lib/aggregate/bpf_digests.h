@@ -6,6 +6,8 @@
 #include "base/hash.h"
 #include "event/sample.h"
 
+#define DIGESTS_PER_GENERATION 16384
+
 struct known_stack {
 	stack_id id;
 	bool truncated;
@@ -30,3 +32,5 @@ const struct known_stack *bpf_digests_find(const struct bpf_digests *digests, co
 void bpf_digests_keep(struct bpf_digests *digests, const void *digest);
 /* Forgets those that have been neither added nor kept since the last call. */
 void bpf_digests_age(struct bpf_digests *digests);
+/* During a sweep. */
+void bpf_digests_hold_stacks(const struct bpf_digests *digests, struct stacks *stacks);

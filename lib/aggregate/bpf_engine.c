@@ -266,12 +266,17 @@ static int age_digests(struct bpf_engine *engine, struct error *err)
 	const struct bpf_maps *maps = engine->maps;
 	int ret = 0;
 
-	if (engine->digests.young.len < maps->layout.plan->max_rows)
+	if (engine->digests.young.len < MIN(maps->layout.plan->max_rows, DIGESTS_PER_GENERATION))
 		return 0;
 	if (maps->layout.plan->pairs)
 		ret = bpf_starts_walk(&maps->starts, keep_digest, &engine->digests);
 	bpf_digests_age(&engine->digests);
 	return ret ? bpf_refused(err, ret, "list the pending starts") : 0;
+}
+
+void bpf_engine_hold_stacks(const struct bpf_engine *engine)
+{
+	bpf_digests_hold_stacks(&engine->digests, engine->machine->stacks);
 }
 
 int bpf_engine_swap(struct bpf_engine *engine, struct error *err)

@@ -29,6 +29,8 @@ int bpf_engine_collect(struct bpf_engine *engine, struct table *table, struct er
 /* After a pairing plan's last rows: tells of the starts that are pending. @time_ns is when it was disabled. */
 int bpf_engine_stop(struct bpf_engine *engine, struct prof_dev *origin, u64 time_ns,
 		    struct error *err);
+/* During a sweep. */
+void bpf_engine_hold_stacks(const struct bpf_engine *engine);
 const struct tally *bpf_engine_tally(const struct bpf_engine *engine);
 
 /* For a task target: whether any of its threads, followed ones included, is still alive. */

@@ -143,6 +143,20 @@ void detail_add_outlier(struct detail *detail, const struct pair_start *start,
 						sample_comm(end, detail->config.comms));
 }
 
+void detail_hold_stacks(const struct detail *detail, struct stacks *stacks)
+{
+	struct history_cursor cursor = { detail->history };
+
+	for (const struct history_entry *entry; (entry = history_next(&cursor));)
+		stacks_hold(stacks, entry->is_loss ? NO_STACK : entry->sample->stack);
+	for (u64 n = detail->nr_told; n < detail->nr_outliers; n++) {
+		const struct outlier *outlier = &detail->waiting[n % DETAIL_MAX_WAITING].outlier;
+
+		stacks_hold(stacks, outlier->start->stack);
+		stacks_hold(stacks, outlier->end ? outlier->end->stack : NO_STACK);
+	}
+}
+
 struct history_size detail_history_size(const struct detail *detail)
 {
 	return history_size(detail->history);

@@ -109,3 +109,5 @@ void detail_finish(struct detail *detail, u64 time_ns);
 
 struct history_size detail_history_size(const struct detail *detail);
 size_t detail_waiting(const struct detail *detail);
+/* During a sweep. */
+void detail_hold_stacks(const struct detail *detail, struct stacks *stacks);

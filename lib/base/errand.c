@@ -130,16 +130,26 @@ static void serve(int socket, struct shared *shared)
 	}
 }
 
-/* It may outlive kscope, so it keeps nothing that anyone could be waiting for. */
-static _Noreturn void become_helper(int socket, struct shared *shared)
+bool become_helper(const char *name, int socket, int socket_fd)
 {
 	sigset_t all;
 
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
+	prctl(PR_SET_NAME, name);
+	if (dup2(socket, socket_fd) < 0 || close_range(socket_fd + 1, ~0U, 0) < 0)
+		return false;
+	for (int fd = 0; fd < socket_fd; fd++) {
+		close(fd);
+		open("/dev/null", O_RDWR);
+	}
+	return true;
+}
+
+static _Noreturn void run_helper(int socket, struct shared *shared)
+{
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	prctl(PR_SET_NAME, "kscope-files");
-	if (dup2(socket, STDIN_FILENO) == 0 && close_range(STDIN_FILENO + 1, ~0U, 0) == 0)
+	if (become_helper("kscope-files", socket, STDIN_FILENO))
 		serve(STDIN_FILENO, shared);
 	_exit(0);
 }
@@ -152,7 +162,7 @@ static void release(struct helper *helper)
 	helper->pid = 0;
 }
 
-static bool is_asleep(pid_t pid)
+bool helper_is_asleep(pid_t pid)
 {
 	char directory[32];
 	__autofree char *stat = NULL;
@@ -168,7 +178,7 @@ static int await(const struct helper *helper, int patience_ms, s64 *result, int 
 	int r;
 
 	while ((r = receive_with_fd(helper->socket, result, sizeof(*result), fd)) == -EAGAIN)
-		if (is_asleep(helper->pid) && (patience_ms -= TICK_MS) <= 0)
+		if (helper_is_asleep(helper->pid) && (patience_ms -= TICK_MS) <= 0)
 			return -ETIMEDOUT;
 	return r;
 }
@@ -200,7 +210,7 @@ static bool start(struct helper *helper)
 			      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	helper->pid = helper->shared == MAP_FAILED ? -1 : _Fork();
 	if (helper->pid == 0)
-		become_helper(pair[1], helper->shared);
+		run_helper(pair[1], helper->shared);
 	close(pair[1]);
 	if (helper->pid < 0)
 		release(helper);

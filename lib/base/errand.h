@@ -45,3 +45,11 @@ u64 errand_recoveries(void);
 
 /* Opens the file behind any descriptor for reading, in this process. Fails with a negative errno. */
 int reopen_for_reading(int fd);
+
+/*
+ * For a child that may outlive kscope: moves @socket to @socket_fd, and lets go of every other
+ * descriptor, since someone may be waiting for those to close. No signal but SIGKILL reaches it.
+ */
+bool become_helper(const char *name, int socket, int socket_fd);
+/* False while it runs, or waits for a CPU. */
+bool helper_is_asleep(pid_t pid);

@@ -261,15 +261,6 @@ char *guarded_realpath(const char *path)
 	return len < 0 ? NULL : xstrndup(real, len);
 }
 
-int guarded_reopen(int fd)
-{
-	struct statx status;
-
-	return cached_status(fd, &status) ?:
-		       is_local(&status)  ? reopen_for_reading(fd) :
-					    -EOPNOTSUPP;
-}
-
 static s64 read_plainly(int fd, void *bytes, size_t len, off_t offset)
 {
 	return or_errno(syscall(SYS_pread64, fd, bytes, len, offset));

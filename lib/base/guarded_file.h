@@ -29,7 +29,5 @@ char *guarded_realpath(const char *path);
 
 /* The magic number of the filesystem, or a negative errno. */
 s64 guarded_filesystem(int fd);
-/* An ordinary descriptor of its own for the same file; -EOPNOTSUPP if it is not on a local disk. */
-int guarded_reopen(int fd);
 /* Whether a read of @fd, which came from open_regular(), has ever timed out. */
 bool guarded_timed_out(int fd);

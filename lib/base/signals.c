@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/signals.h"
 
-#include <stddef.h>
+#include "base/clock.h"
+
+/* Signals come to the whole process. */
+static struct {
+	u64 taken_ns, pending_ns;
+} seen;
 
 sigset_t ending_signals(void)
 {
@@ -24,4 +29,41 @@ bool ending_signal_pending(void)
 	sigpending(&pending);
 	sigandset(&pending, &pending, &ending);
 	return !sigisemptyset(&pending);
+}
+
+/* Returns since when one is known to be pending, or 0. */
+static u64 pending_since_ns(void)
+{
+	seen.pending_ns = ending_signal_pending() ? seen.pending_ns ?: monotonic_ns() : 0;
+	return seen.pending_ns;
+}
+
+void ending_signal_taken(void)
+{
+	seen.taken_ns = seen.taken_ns ?: monotonic_ns();
+	seen.pending_ns = 0;
+}
+
+bool ending_signal_came(void)
+{
+	return seen.taken_ns || ending_signal_pending();
+}
+
+static bool patience_ran_out(u64 since_ns)
+{
+	return monotonic_ns() - since_ns >= SIGNAL_PATIENCE_MS * NSEC_PER_MSEC;
+}
+
+bool wait_is_abandoned(u64 progress_ns)
+{
+	u64 signal_ns = seen.taken_ns ?: pending_since_ns();
+
+	return signal_ns && patience_ran_out(MAX(signal_ns, progress_ns));
+}
+
+bool work_is_abandoned(void)
+{
+	u64 signal_ns = pending_since_ns();
+
+	return signal_ns && patience_ran_out(signal_ns);
 }

@@ -9,7 +9,6 @@
 #include "base/signals.h"
 #include "base/vec.h"
 
-#define PATIENCE_NS (SIGNAL_PATIENCE_MS * NSEC_PER_MSEC)
 #define SIGNAL_CHECK_NS (SIGNAL_CHECK_MS * NSEC_PER_MSEC)
 
 struct job {
@@ -26,7 +25,7 @@ struct spool {
 	u64 submitted, written;
 	VEC(struct spool_buffer) spare; /* a stack: the newest is still in the cache */
 	int error;
-	bool hurry, gave_up, closing;
+	bool gave_up, closing;
 };
 
 static int write_all(int fd, const char *bytes, size_t len)
@@ -78,17 +77,17 @@ static void *spool_thread(void *arg)
 /* Waits, under the lock, until at most @backlog buffers are unwritten. */
 static void wait_for(struct spool *spool, u64 backlog)
 {
-	u64 stalled_ns = 0;
+	u64 progress_ns = 0;
 
 	while (!spool->gave_up && spool->submitted - spool->written > backlog) {
-		struct timespec until = to_timespec(monotonic_ns() + SIGNAL_CHECK_NS);
+		u64 now_ns = monotonic_ns();
+		struct timespec until = to_timespec(now_ns + SIGNAL_CHECK_NS);
 
+		progress_ns = progress_ns ?: now_ns;
 		if (!pthread_cond_clockwait(&spool->progress, &spool->lock, CLOCK_MONOTONIC,
-					    &until))
-			stalled_ns = 0;
-		else if (spool->hurry || ending_signal_pending())
-			stalled_ns += SIGNAL_CHECK_NS;
-		if (stalled_ns >= PATIENCE_NS) {
+					    &until)) {
+			progress_ns = 0;
+		} else if (wait_is_abandoned(progress_ns)) {
 			spool->gave_up = true;
 			spool->error = -ETIMEDOUT;
 		}
@@ -169,11 +168,6 @@ bool spool_congested(struct spool *spool)
 	congested = !spool->error && spool->submitted - spool->written >= SPOOL_DEPTH / 2;
 	pthread_mutex_unlock(&spool->lock);
 	return congested;
-}
-
-void spool_hurry(struct spool *spool)
-{
-	spool->hurry = true;
 }
 
 int spool_error(struct spool *spool)

@@ -2,7 +2,7 @@
 /*
  * A thread that does the write() calls, in the order submitted, so that a slow reader does not
  * stall the rings. The submitter should hold back while the spool is congested, at half of
- * SPOOL_DEPTH buffers; once all are in use it has to wait.
+ * SPOOL_DEPTH buffers; once all are in use it has to wait, until wait_is_abandoned().
  */
 #pragma once
 
@@ -25,12 +25,6 @@ void spool_free(struct spool *spool);
 void spool_submit(struct spool *spool, int fd, struct spool_buffer *buffer);
 void spool_sync(struct spool *spool);
 bool spool_congested(struct spool *spool);
-
-/*
- * From now on, give up on a reader that takes nothing for two seconds. A pending SIGINT, TERM or HUP
- * has the same effect, so a stalled reader cannot make kscope deaf to them.
- */
-void spool_hurry(struct spool *spool);
 
 /* The negative errno of the first failed write, stderr's aside; -ETIMEDOUT after giving up. */
 int spool_error(struct spool *spool);

@@ -125,14 +125,6 @@ static bool any_has_tasks(struct device *device)
 	return device->capture && capture_has_tasks(device->capture);
 }
 
-bool device_keeps_stacks(const struct device *device)
-{
-	vec_for_each(source, &device->sources)
-		if (device_keeps_stacks(*source))
-			return true;
-	return !device->dev.keeps_no_stacks;
-}
-
 bool device_has_tasks(struct device *device)
 {
 	/* A thread that is found dead may have forked since the rings were last read. */

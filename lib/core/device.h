@@ -28,8 +28,10 @@ void device_redraw(struct device *device);
 const char *device_reap(struct device *device);
 /* Hits that were delivered or are in some row. */
 u64 device_events(const struct device *device);
-/* Whether it, or one of its sources, may hold a stack between two samples. */
-bool device_keeps_stacks(const struct device *device);
+/* Whether it, and each of its sources, can say which stacks it holds. */
+bool device_tells_its_stacks(const struct device *device);
+/* During a sweep, if so. */
+void device_hold_stacks(struct device *device);
 /* Whether any thread of a task target is still alive. */
 bool device_has_tasks(struct device *device);
 

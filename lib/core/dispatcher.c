@@ -14,6 +14,7 @@
 #include "core/serve.h"
 #include "core/stamps.h"
 #include "core/tasks.h"
+#include "core/upkeep.h"
 #include "event/closer.h"
 #include "target/proc.h"
 
@@ -33,7 +34,7 @@ struct dispatcher {
 
 	struct watch signals, reader;
 	struct timer duration, usage_timer, progress;
-	u64 started_ns;
+	u64 started_ns, interrupts_until_ns;
 	struct self_usage usage;
 };
 
@@ -66,8 +67,11 @@ static void signal_ready(struct watch *watch)
 		return;
 	/* The terminal gave the command one too, and how it takes that is part of the recording. */
 	if (info.ssi_signo == SIGINT && is_recorder(dispatcher) &&
-	    dispatcher->context.target.on_exec && !launch->exited)
+	    dispatcher->context.target.on_exec && !launch->exited) {
+		dispatcher->interrupts_until_ns =
+			monotonic_ns() + SIGNAL_PATIENCE_MS * NSEC_PER_MSEC;
 		return;
+	}
 	switch (info.ssi_signo) {
 	case SIGCHLD:
 		tasks_reap(&dispatcher->tasks);
@@ -84,8 +88,7 @@ static void signal_ready(struct watch *watch)
 		device_redraw(dispatcher->device);
 		break;
 	default:
-		spool_hurry(output->results.spool);
-		shell_interrupt(&dispatcher->context.machine->shell);
+		ending_signal_taken();
 		context_stop(&dispatcher->context, "interrupted");
 	}
 }
@@ -221,21 +224,11 @@ static void wait_for_reader(struct dispatcher *dispatcher)
 	context_drain(context);
 }
 
-/* Stacks that are only printed would otherwise fill their table in a long run. */
-static void recycle_stacks(struct dispatcher *dispatcher)
-{
-	const struct recording *recording = &dispatcher->context.recording;
-	struct machine *machine = dispatcher->context.machine;
-
-	if (machine->stacks && !recording->exports && !recording->excerpts.len &&
-	    !device_keeps_stacks(dispatcher->device))
-		stacks_recycle(machine->stacks, machine->scripts);
-}
-
 static void run(struct dispatcher *dispatcher)
 {
 	struct context *context = &dispatcher->context;
 
+	upkeep_set_flowing(context, true);
 	while (!context->stop) {
 		if (spool_congested(context->order.output))
 			wait_for_reader(dispatcher);
@@ -245,12 +238,16 @@ static void run(struct dispatcher *dispatcher)
 		output_flush(context->output);
 		if (output_broken(context->output))
 			context_stop(context, "error");
-		recycle_stacks(dispatcher);
+		upkeep(context, dispatcher->device);
 		closer_tend(context->machine->closer);
 		if (context->woken_eagerly)
 			poll(&(struct pollfd){ dispatcher->signals.fd, POLLIN }, 1, EAGER_REST_MS);
 		context->woken_eagerly = false;
 	}
+	upkeep_set_flowing(context, false);
+	/* A Ctrl-C that was left to the command has ended the run after all. */
+	if (monotonic_ns() < dispatcher->interrupts_until_ns)
+		ending_signal_taken();
 }
 
 /* Returns the exit status, or fails as the run did. */

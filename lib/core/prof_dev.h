@@ -32,6 +32,11 @@ struct prof_dev {
 	bool exports_itself;
 	/* `open` sets it if no stack or frame is used after the hook that got it has returned. */
 	bool keeps_no_stacks;
+	/*
+	 * Or else this, which calls stacks_hold() for each stack in its state. With neither, no stack
+	 * is ever freed, and a long run fills their table.
+	 */
+	void (*hold_stacks)(struct prof_dev *dev);
 
 	/*
 	 * It stands in another profiler's -e. It runs as it would alone, but that one gets its events:

@@ -9,6 +9,8 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
+#include "base/signals.h"
 #include "base/writer.h"
 #include "event/stream.h"
 #include "target/cpus.h"
@@ -39,10 +41,15 @@ static int spawn(const char *const *words, int output_fd, pid_t *pid)
 
 static bool read_answer(int fd, struct writer *answer)
 {
-	while (answer->len < ANSWER_MAX_BYTES &&
-	       poll(&(struct pollfd){ fd, POLLIN }, 1, ANSWER_TIMEOUT_MS) > 0) {
-		ssize_t len = read(fd, writer_reserve(answer, BUFSIZ), BUFSIZ);
+	u64 until_ns = monotonic_ns() + ANSWER_TIMEOUT_MS * NSEC_PER_MSEC;
 
+	while (answer->len < ANSWER_MAX_BYTES && monotonic_ns() < until_ns &&
+	       !wait_is_abandoned(0)) {
+		ssize_t len;
+
+		if (poll(&(struct pollfd){ fd, POLLIN }, 1, SIGNAL_CHECK_MS) <= 0)
+			continue;
+		len = read(fd, writer_reserve(answer, BUFSIZ), BUFSIZ);
 		if (len <= 0)
 			return len == 0;
 		answer->len += len;

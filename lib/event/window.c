@@ -58,6 +58,18 @@ void sample_window_add(struct sample_window *window, const struct sample *sample
 	window->count++;
 }
 
+void sample_window_hold_stacks(const struct sample_window *window, struct stacks *stacks)
+{
+	size_t at = window->oldest;
+
+	for (u64 left = window->count; left; left--) {
+		const struct sample *sample = (const void *)((const char *)window->bytes + at);
+
+		stacks_hold(stacks, sample->stack);
+		at = after(window, at, sample_copy_bytes(sample));
+	}
+}
+
 u64 sample_window_overwritten(const struct sample_window *window)
 {
 	return window->overwritten;

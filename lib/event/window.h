@@ -14,3 +14,5 @@ void sample_window_add(struct sample_window *window, const struct sample *sample
 const struct sample *sample_window_take(struct sample_window *window);
 /* How many had to make room for newer ones. */
 u64 sample_window_overwritten(const struct sample_window *window);
+/* During a sweep. */
+void sample_window_hold_stacks(const struct sample_window *window, struct stacks *stacks);

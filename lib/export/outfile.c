@@ -215,11 +215,11 @@ void outfile_free(struct outfile *file)
 }
 
 /* The signals that end a run are blocked, so waiting on a reader has to look out for them. */
-static int wait_for_reader(int fd)
+static int wait_for_reader(int fd, u64 progress_ns)
 {
 	if (poll(&(struct pollfd){ fd, POLLOUT }, 1, READER_POLL_MS) > 0)
 		return 0;
-	return ending_signal_pending() ? -EINTR : 0;
+	return wait_is_abandoned(progress_ns) ? -EINTR : 0;
 }
 
 /* A reader that leaves and a limit on file size are errors to report, not reasons to die. */
@@ -243,6 +243,8 @@ static ssize_t write_calmly(int fd, const char *bytes, size_t len)
 
 static void write_all(struct outfile *file, const char *bytes, size_t len)
 {
+	u64 progress_ns = monotonic_ns();
+
 	if (file->text) {
 		writer_bytes(file->text, bytes, len);
 		writer_flush(file->text);
@@ -251,7 +253,7 @@ static void write_all(struct outfile *file, const char *bytes, size_t len)
 	while (!file->error && file->fd < 0) {
 		file->error = open_path(file);
 		if (!file->error && file->fd < 0)
-			file->error = wait_for_reader(file->fd);
+			file->error = wait_for_reader(file->fd, progress_ns);
 	}
 	while (!file->error && len) {
 		ssize_t done = write_calmly(file->fd, bytes, len);
@@ -259,8 +261,10 @@ static void write_all(struct outfile *file, const char *bytes, size_t len)
 		if (done >= 0) {
 			bytes += done;
 			len -= done;
+			progress_ns = monotonic_ns();
 		} else {
-			file->error = done == -EAGAIN ? wait_for_reader(file->fd) : done;
+			file->error =
+				done == -EAGAIN ? wait_for_reader(file->fd, progress_ns) : done;
 		}
 	}
 }

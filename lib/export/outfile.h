@@ -43,7 +43,7 @@ bool outfile_same(const struct outfile *a, const struct outfile *b);
 /* Whether it would take the place of the file that @fd is open on. */
 bool outfile_replaces(const struct outfile *file, int fd);
 
-/* May wait for the reader of a FIFO, until SIGINT or SIGTERM is pending. */
+/* May wait for the reader of a FIFO, until wait_is_abandoned(). */
 void outfile_flush(struct outfile *file);
 
 static inline void outfile_flush_if_full(struct outfile *file)

@@ -175,6 +175,15 @@ void profile_add(struct profile *profile, const struct profile_sample *sample)
 		pack_moment(&profile->threads.at[key.thread], &moment);
 }
 
+void profile_hold_stacks(const struct profile *profile)
+{
+	const struct tally *tally;
+
+	hash_for_each(tally, &profile->tallies)
+		stacks_hold(profile->stacks,
+			    ((const struct tally_key *)hash_key(&profile->tallies, tally))->stack);
+}
+
 void profile_shortcomings(const struct profile *profile, string_vec *gaps)
 {
 	if (profile->merged_samples)

@@ -45,6 +45,8 @@ struct profile_sample {
 
 struct profile *profile_new(const struct profile_spec *spec, struct stacks *stacks);
 void profile_free(struct profile *profile);
+/* During a sweep. */
+void profile_hold_stacks(const struct profile *profile);
 
 /* A hot path. One thread's samples come in time order. */
 void profile_add(struct profile *profile, const struct profile_sample *sample);

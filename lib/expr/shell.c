@@ -10,7 +10,6 @@
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
 #include "base/signals.h"
 #include "base/vec.h"
 #include "expr/format.h"
@@ -126,17 +125,10 @@ static int spawn(pid_t *pid, char **argv, int stdout_fd)
 	return -r;
 }
 
-void shell_interrupt(struct shell *shell)
-{
-	shell->interrupted_ns = shell->interrupted_ns ?: monotonic_ns();
-}
-
+/* There may be a command for each event that is left, so one that ends is no progress. */
 static bool abandons(struct shell *shell)
 {
-	if (ending_signal_pending())
-		shell_interrupt(shell);
-	if (!shell->interrupted_ns ||
-	    monotonic_ns() - shell->interrupted_ns < SIGNAL_PATIENCE_MS * NSEC_PER_MSEC)
+	if (!wait_is_abandoned(0))
 		return false;
 	shell->abandoned++;
 	return true;

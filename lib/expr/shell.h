@@ -10,12 +10,8 @@ struct format;
 
 /* Starts as zeroes. */
 struct shell {
-	u64 interrupted_ns; /* CLOCK_MONOTONIC, when an ending signal was first seen */
-	u64 abandoned;	    /* commands that were then not run, or not waited for */
+	u64 abandoned; /* commands that an ending signal left not run, or not waited for */
 };
-
-/* Commands get SIGNAL_PATIENCE_MS more, in all. A signal that is still pending counts likewise. */
-void shell_interrupt(struct shell *shell);
 
 /* Reads the whole of @format, and sets its `problem` if it cannot make a safe command. */
 void shell_check(struct format *format);

@@ -85,6 +85,19 @@ void report_stack(struct report *report, struct stacks *stacks, stack_id stack)
 	vec_last(&report->sheet.cells)->stack = stack;
 }
 
+static void hold_stacks(const struct sheet *sheet)
+{
+	if (sheet->stacks)
+		vec_for_each(cell, &sheet->cells)
+			stacks_hold(sheet->stacks, cell->stack);
+}
+
+void report_hold_stacks(const struct report *report)
+{
+	hold_stacks(&report->sheet);
+	hold_stacks(&report->kept);
+}
+
 void report_hist(struct report *report, const u64 counts[REPORT_HIST_BUCKETS])
 {
 	sheet_add_hist(&report->sheet, counts);

@@ -89,3 +89,6 @@ struct grid;
 /* The parts of sheet_write_text(): its first line without the newline; the titles and top rows. */
 void sheet_write_heading(const struct sheet *sheet, struct writer *out);
 void sheet_to_grid(const struct sheet *sheet, size_t nr_rows, struct grid *grid);
+
+/* During a sweep: the stacks that a redraw of the screen would show. */
+void report_hold_stacks(const struct report *report);

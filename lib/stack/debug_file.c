@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "stack/debug_file.h"
 
-#include <elfutils/debuginfod.h>
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
 
-#include "base/library.h"
-#include "base/signals.h"
 #include "base/writer.h"
+#include "stack/downloads.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define EMBEDDED_MAX_BYTES (256 << 20)
@@ -77,45 +75,10 @@ struct elf_file *debug_file_search(const struct roots *roots, const string_vec *
 	return NULL;
 }
 
-#define DEBUGINFOD_SYMBOLS(X) \
-	X(debuginfod_begin)   \
-	X(debuginfod_set_progressfn) X(debuginfod_find_debuginfo) X(debuginfod_end)
-DEFINE_LIBRARY(debuginfod_api, DEBUGINFOD_SYMBOLS, "libdebuginfod.so.1", "libdebuginfod1")
-
-static int should_cancel(debuginfod_client *client, long done, long total)
-{
-	return ending_signal_pending();
-}
-
-/* Loaded on demand, since it brings libcurl and some thirty other libraries. */
-static int download(const struct build_id *id)
-{
-	const char *urls = getenv("DEBUGINFOD_URLS");
-	struct debuginfod_api api;
-	debuginfod_client *client;
-	__autoerror struct error ignored = {};
-	int fd;
-
-	if (!id->len || !urls || !*urls)
-		return -ENOENT;
-	client = debuginfod_api_load(&api, &ignored) == 0 ? api.debuginfod_begin() : NULL;
-	if (!client)
-		return -ENOSYS;
-	api.debuginfod_set_progressfn(client, should_cancel);
-	fd = api.debuginfod_find_debuginfo(client, id->bytes, id->len, NULL);
-	api.debuginfod_end(client);
-	/* Or each further module would cost the same wait. */
-	if (fd == -ETIME || (fd < 0 && ending_signal_pending()))
-		unsetenv("DEBUGINFOD_URLS");
-	if (fd >= 0)
-		fcntl(fd, F_SETFD, FD_CLOEXEC);
-	return fd;
-}
-
 static struct elf_file *search(struct wanted *wanted, const struct roots *roots)
 {
 	return debug_file_search(roots, &wanted->paths, is_wanted, wanted) ?:
-		       open_if(download(wanted->id), is_wanted, wanted);
+		       open_if(downloads_open(roots->downloads, wanted->id), is_wanted, wanted);
 }
 
 static void add_build_id_path(struct wanted *wanted)

@@ -73,16 +73,19 @@ static void seek_bias(struct frame *frame)
 /* Rises whenever the module may know more. */
 static u64 knowledge(struct module *module)
 {
-	return 1 + (module->jit_map ? module_refresh(module) : module->file != NULL);
+	return 1 + (module->jit_map ? module_refresh(module) :
+				      (module->file != NULL) + module_catch_up(module));
 }
 
 static void name(struct frames *frames, struct frame_entry *entry, u64 now)
 {
 	struct frame *frame = &entry->frame;
 	struct frame_group *group;
+	u64 deferrals;
 
 	if (entry->named_at >= now)
 		return;
+	deferrals = module_deferrals(frame->module);
 	group = group_of(frames, frame->module);
 	group->nr_unnamed -= entry->named_at && !frame->symbol;
 	if (!frame->mapping.has_bias)
@@ -91,6 +94,7 @@ static void name(struct frames *frames, struct frame_entry *entry, u64 now)
 	if (frames->inlines && frame->mapping.has_bias && !frame->file && !entry->nr_inlined &&
 	    frame->module->kind != MODULE_JIT)
 		add_inlined(frames, entry);
+	module_note_deferrals(frame->mapping.module, deferrals);
 	entry->named_at = now;
 	if (!frame->symbol) {
 		group->nr_unnamed++;

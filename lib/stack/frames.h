@@ -60,6 +60,12 @@ u32 frames_text(struct frames *frames, enum frame_kind kind, const char *text, c
 /* A copy of @frame that no look-up finds, or NULL if there is no room. */
 struct frame_entry *frames_add(struct frames *frames, const struct frame *frame);
 
+/*
+ * Frees each frame whose entry in @ids is NO_FRAME, and puts the new ids of the others there. Their
+ * strings move. Returns whether it also freed modules.
+ */
+bool frames_sweep(struct frames *frames, u32 *ids);
+
 /* Names the frames of @ids, and appends each after those that are inlined into it. */
 void frames_expand(struct frames *frames, const u32 *ids, size_t nr_ids, frame_vec *out);
 void frames_name_module(struct module_watcher *watcher, struct module *module);

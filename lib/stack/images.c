@@ -51,6 +51,7 @@ int images_list(struct spaces *spaces, pid_t pid, image_vec *images, struct erro
 			continue;
 		image = (struct image){ mapping->module, mapping->bias,
 					mapping->start - mapping->file_offset };
+		image.module->listed = true;
 		vec_push(images, image);
 		if (is_program(pid, image.module)) {
 			*vec_last(images) = images->at[first];

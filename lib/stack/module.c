@@ -2,6 +2,7 @@
 /* The files behind a module. */
 #include "base/errand.h"
 #include "stack/debug_file.h"
+#include "stack/downloads.h"
 #include "stack/elf_symbols.h"
 #include "stack/jit_map.h"
 #include "stack/modules.h"
@@ -38,14 +39,44 @@ Elf *module_elf(struct module *module)
 	return unchanged_elf(module->file);
 }
 
+u64 module_deferrals(const struct module *module)
+{
+	return downloads_deferrals(module->owner->roots.downloads);
+}
+
+void module_note_deferrals(struct module *module, u64 before)
+{
+	if (module_deferrals(module) == before || module->awaits_download)
+		return;
+	module->awaits_download = true;
+	module->downloads_seen = downloads_generation(module->owner->roots.downloads);
+}
+
+u64 module_catch_up(struct module *module)
+{
+	struct downloads *downloads = module->owner->roots.downloads;
+
+	if (!module->awaits_download)
+		return module->nr_retries;
+	downloads_poll(downloads);
+	if (downloads_generation(downloads) == module->downloads_seen)
+		return module->nr_retries;
+	module->awaits_download = false;
+	module->stripped_symbols_sought &= module->debug != NULL;
+	module->debug_sought = module->debug;
+	module->sources_sought = module->sources;
+	return ++module->nr_retries;
+}
+
 Elf *module_debug_elf(struct module *module)
 {
-	u64 timeouts = errand_timeouts();
+	u64 timeouts = errand_timeouts(), deferrals = module_deferrals(module);
 
 	if (!module->debug_sought && module->kind != MODULE_KERNEL)
 		module->debug = debug_file_find(&module->owner->roots, &module->build_id,
 						module_elf(module), module->path);
 	module->debug_sought = true;
+	module_note_deferrals(module, deferrals);
 	module->stalled |= !module->debug && errand_timeouts() != timeouts;
 	return unchanged_elf(module->debug);
 }
@@ -92,6 +123,8 @@ void module_close(struct module *module)
 	elf_file_free(TAKE(module->debug));
 	elf_file_free(TAKE(module->file));
 	module->debug_sought = module->sources_sought = true;
+	module->awaits_download = false;
+	module->closed = true;
 }
 
 /* lld lets segments share a page of the file, so code comes first, and then the larger overlap. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A piece of code that addresses can lie in. Modules live as long as their struct spaces. */
+/* A piece of code that addresses can lie in. It lasts as long as a mapping or a frame has it. */
 #pragma once
 
 #include <libelf.h>

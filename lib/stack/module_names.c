@@ -35,7 +35,7 @@ static struct elf_symbols *all_symbols(struct module *module)
 	module->stripped_symbols_sought = true;
 	if (elf_symbols_add(symbols, module_debug_elf(module), SHT_SYMTAB))
 		module->has_all_symbols = true;
-	else if ((module->embedded = debug_file_embedded(module_elf(module))))
+	else if (!module->embedded && (module->embedded = debug_file_embedded(module_elf(module))))
 		module->has_all_symbols |=
 			elf_symbols_add(symbols, module->embedded->elf, SHT_SYMTAB);
 	return symbols;
@@ -186,6 +186,8 @@ const char *module_lack(struct module *module, u64 address)
 			       jit_map_lack(module->jit_map);
 	if (module_stall(module))
 		return module_stall(module);
+	if (module->awaits_download)
+		return "frames were printed while debuginfod was being asked for its debug file; a later run, a report or an export has what that names";
 	if (module->kind == MODULE_VDSO || plt_holds(module_elf(module), address))
 		return NULL;
 	if (module->has_all_symbols)

@@ -22,7 +22,7 @@ static struct module *add(struct modules *modules, enum module_kind kind, const 
 	return module;
 }
 
-static void destroy(struct module *module)
+void module_destroy(struct module *module)
 {
 	struct modules *modules = module->owner;
 
@@ -35,7 +35,12 @@ static void destroy(struct module *module)
 
 void modules_init(struct modules *modules, struct kallsyms *kallsyms)
 {
-	*modules = (struct modules){ .kallsyms = kallsyms, .start_ns = clock_ns(CLOCK_BOOTTIME) };
+	struct stat root = {};
+
+	guarded_stat("/", &root);
+	*modules = (struct modules){ .kallsyms = kallsyms,
+				     .start_ns = clock_ns(CLOCK_BOOTTIME),
+				     .root_device = root.st_dev };
 	roots_init(&modules->roots);
 	hash_init(&modules->by_key, sizeof(struct digest), sizeof(struct module *));
 	modules->overflow = add(modules, MODULE_FILE, "[too many files]");
@@ -45,7 +50,7 @@ void modules_init(struct modules *modules, struct kallsyms *kallsyms)
 void modules_free(struct modules *modules)
 {
 	while (modules->all.len)
-		destroy(*vec_last(&modules->all));
+		module_destroy(*vec_last(&modules->all));
 	vec_free(&modules->all);
 	vec_free(&modules->idle);
 	vec_free(&modules->watchers);
@@ -91,9 +96,9 @@ static void drop_user(struct module *module)
 		vec_push(&module->owner->idle, module);
 }
 
-static void close_oldest_idle(struct modules *modules)
+static void close_idle(struct module *module)
 {
-	struct module *module = modules->idle.at[0];
+	struct modules *modules = module->owner;
 
 	leave_idle(module);
 	drop_keys(module);
@@ -105,7 +110,7 @@ static void close_oldest_idle(struct modules *modules)
 	if (module->pinned)
 		module_close(module);
 	else
-		destroy(module);
+		module_destroy(module);
 }
 
 struct module *module_get(struct module *module)
@@ -121,7 +126,18 @@ void module_put(struct module *module)
 
 	drop_user(module);
 	while (modules->idle.len > MAX_IDLE_MODULES)
-		close_oldest_idle(modules);
+		close_idle(modules->idle.at[0]);
+}
+
+void modules_release_mounts(struct modules *modules)
+{
+	for (size_t i = modules->idle.len; i--;) {
+		struct module *module = modules->idle.at[i];
+
+		if (module->file && module->file->status.st_dev != modules->root_device &&
+		    !module->listed)
+			close_idle(module);
+	}
 }
 
 /* A module mostly holds one descriptor, and three at most. Perf events need the rest. */
@@ -143,7 +159,7 @@ static bool make_room(struct modules *modules)
 	size_t max = max_open();
 
 	while (modules->nr_open >= max && modules->idle.len)
-		close_oldest_idle(modules);
+		close_idle(modules->idle.at[0]);
 	return modules->nr_open < max && modules->all.len < MAX_MODULES;
 }
 

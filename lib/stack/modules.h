@@ -19,6 +19,7 @@ struct modules {
 	struct roots roots;
 	struct kallsyms *kallsyms;
 	u64 start_ns; /* CLOCK_BOOTTIME */
+	dev_t root_device;
 	VEC(struct module_watcher *) watchers;
 
 	VEC(struct module *) all;
@@ -35,6 +36,10 @@ struct modules *spaces_modules(struct spaces *spaces);
 /* Whether a new file would be turned away, unless some module loses its last user first. */
 bool modules_full(const struct modules *modules);
 
+/* Closes the files that nothing maps any more, unless they are on the root filesystem. */
+void modules_release_mounts(struct modules *modules);
+/* For one that is closed, and that nothing points to. */
+void module_destroy(struct module *module);
 /* The next mapping of a file that did not answer gets a new module, with no failure cached. */
 void modules_disown_stalled(struct modules *modules);
 

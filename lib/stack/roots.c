@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "stack/roots.h"
 
+#include "stack/downloads.h"
+
 /* Each mount namespace has mounts of its own, so this tells namespaces apart as well as chroots. */
 static int identify(int directory, const char *path, struct root *root)
 {
@@ -21,7 +23,7 @@ static bool same_root(const struct root *a, const struct root *b)
 
 void roots_init(struct roots *roots)
 {
-	*roots = (struct roots){ .own.fd = AT_FDCWD };
+	*roots = (struct roots){ .own.fd = AT_FDCWD, .downloads = downloads_new() };
 	identify(AT_FDCWD, "/", &roots->own);
 }
 
@@ -30,6 +32,7 @@ void roots_free(struct roots *roots)
 	vec_for_each(root, &roots->others)
 		close(root->fd);
 	vec_free(&roots->others);
+	downloads_free(roots->downloads);
 }
 
 static void forget(struct roots *roots, struct root *root)

@@ -16,6 +16,7 @@ struct root {
 struct roots {
 	struct root own;
 	VEC(struct root) others;
+	struct downloads *downloads; /* the last place to look for a debug file */
 };
 
 void roots_init(struct roots *roots);

@@ -64,6 +64,15 @@ void script_stacks_forget_all(struct script_stacks *scripts)
 	hash_clear(&scripts->by_tid);
 }
 
+void script_stacks_hold(struct script_stacks *scripts, struct stacks *stacks)
+{
+	struct script_stack *stack;
+
+	hash_for_each(stack, &scripts->by_tid)
+		for (u32 depth = MIN(stack->depth, SCRIPT_MAX_FRAMES); depth; depth--)
+			stacks_hold_frame(stacks, &stack->frames[SCRIPT_MAX_FRAMES - depth]);
+}
+
 void script_stacks_fill(struct script_stacks *scripts, pid_t tid, struct raw_stack *raw)
 {
 	const struct script_stack *stack = hash_find(&scripts->by_tid, &tid);

@@ -3,36 +3,16 @@
  * A stack is a list of frame ids. Finding those takes a search for each address, so in front sits a
  * cache that knows a raw stack whole, by its addresses and its space's generation.
  */
-#include "stack/stacks.h"
-
 #include "base/text.h"
-#include "stack/frames.h"
 #include "stack/kallsyms.h"
 #include "stack/module_names.h"
+#include "stack/stacks_private.h"
 
-#define MAX_STACKS (1 << 20)
-#define MAX_TOTAL_DEPTH (1 << 25)
 #define MAX_CACHED (1 << 16)
-/* Frames cost more to make again, since they are named. */
-#define RECYCLED_STACKS 1024
-#define RECYCLED_FRAMES 8192
 
 struct cached {
 	stack_id stack;
 	u64 expires_ns;
-};
-
-struct stacks {
-	struct frames frames;
-	u32 truncated_frame, full_frame;
-
-	VEC(u32) frame_ids; /* of every stack in turn */
-	VEC(u32) ends;	    /* stack N is frame_ids from ends[N - 1] to ends[N] */
-	struct hash by_frames;
-	struct hash cache;
-	stack_id full_stack;
-	u64 overflowed;
-	string_vec shortcomings; /* of the frames that were recycled */
 };
 
 static stack_id overflow(struct stacks *stacks)
@@ -41,43 +21,37 @@ static stack_id overflow(struct stacks *stacks)
 	return stacks->full_stack;
 }
 
+static struct stack_slot *take_slot(struct stacks *stacks)
+{
+	if (stacks->free_slots.len)
+		return &stacks->slots.at[stacks->free_slots.at[--stacks->free_slots.len]];
+	vec_push(&stacks->slots, { stacks->slots.len });
+	return vec_last(&stacks->slots);
+}
+
 static stack_id intern_list(struct stacks *stacks, const u32 *ids, size_t len)
 {
-	struct digest key = {};
+	struct digest key = stack_key(ids, len);
+	struct stack_slot *slot;
 	stack_id *known;
 
 	if (!len)
 		return NO_STACK;
-	digest_bytes(&key, ids, len * sizeof(*ids));
 	known = hash_find(&stacks->by_frames, &key);
 	if (known)
 		return *known;
-	if (stacks->ends.len > MAX_STACKS || stacks->frame_ids.len + len > MAX_TOTAL_DEPTH)
+	if (stacks->by_frames.len >= MAX_STACKS || stacks->frame_ids.len + len > MAX_TOTAL_DEPTH)
 		return overflow(stacks);
 	for (size_t i = 0; i < len; i++)
 		if (ids[i] == NO_FRAME)
 			return overflow(stacks);
 
+	slot = take_slot(stacks);
+	slot->start = stacks->frame_ids.len;
+	slot->len = len;
 	for (size_t i = 0; i < len; i++)
 		vec_push(&stacks->frame_ids, ids[i]);
-	vec_push(&stacks->ends, stacks->frame_ids.len);
-	return *(stack_id *)hash_insert(&stacks->by_frames, &key) = stacks->ends.len - 1;
-}
-
-static void start_frames(struct stacks *stacks, struct modules *modules, bool inlines)
-{
-	frames_init(&stacks->frames, modules, inlines);
-	stacks->truncated_frame = frames_text(&stacks->frames, FRAME_NOTE, "[truncated]", NULL, 0);
-	stacks->full_frame = frames_text(&stacks->frames, FRAME_NOTE, "[too many stacks]", NULL, 0);
-}
-
-static void start_stacks(struct stacks *stacks)
-{
-	stacks->frame_ids.len = stacks->ends.len = 0;
-	hash_clear(&stacks->by_frames);
-	hash_clear(&stacks->cache);
-	vec_push(&stacks->ends, 0);
-	stacks->full_stack = intern_list(stacks, &stacks->full_frame, 1);
+	return *(stack_id *)hash_insert(&stacks->by_frames, &key) = slot->id;
 }
 
 struct stacks *stacks_new(struct spaces *spaces, bool inlines)
@@ -86,23 +60,12 @@ struct stacks *stacks_new(struct spaces *spaces, bool inlines)
 
 	hash_init(&stacks->by_frames, sizeof(struct digest), sizeof(stack_id));
 	hash_init(&stacks->cache, sizeof(struct digest), sizeof(struct cached));
-	start_frames(stacks, spaces_modules(spaces), inlines);
-	start_stacks(stacks);
+	frames_init(&stacks->frames, spaces_modules(spaces), inlines);
+	stacks->truncated_frame = frames_text(&stacks->frames, FRAME_NOTE, "[truncated]", NULL, 0);
+	stacks->full_frame = frames_text(&stacks->frames, FRAME_NOTE, "[too many stacks]", NULL, 0);
+	vec_push(&stacks->slots, { NO_STACK });
+	stacks->full_stack = intern_list(stacks, &stacks->full_frame, 1);
 	return stacks;
-}
-
-void stacks_recycle(struct stacks *stacks, bool keep_frames)
-{
-	struct frames *frames = &stacks->frames;
-
-	if (!keep_frames && frames->by_id.len > RECYCLED_FRAMES) {
-		frames_shortcomings(frames, &stacks->shortcomings);
-		frames_free(frames);
-		start_frames(stacks, frames->modules, frames->inlines);
-		start_stacks(stacks);
-	} else if (MAX(stacks->ends.len, stacks->cache.len) > RECYCLED_STACKS) {
-		start_stacks(stacks);
-	}
 }
 
 void stacks_free(struct stacks *stacks)
@@ -111,7 +74,9 @@ void stacks_free(struct stacks *stacks)
 		return;
 	frames_free(&stacks->frames);
 	vec_free(&stacks->frame_ids);
-	vec_free(&stacks->ends);
+	vec_free(&stacks->slots);
+	vec_free(&stacks->free_slots);
+	vec_free(&stacks->held_frames);
 	hash_free(&stacks->by_frames);
 	hash_free(&stacks->cache);
 	string_vec_free(&stacks->shortcomings);
@@ -176,12 +141,15 @@ u32 stacks_script_frame(struct stacks *stacks, const char *function, const char 
 	return id == NO_FRAME ? stacks->full_frame : id;
 }
 
-static const u32 *ids_of(const struct stacks *stacks, stack_id stack, size_t *len)
+/* One that was freed because its holder kept quiet is lost, and never taken for another. */
+static const u32 *ids_of(struct stacks *stacks, stack_id stack, size_t *len)
 {
-	u32 start = stack ? stacks->ends.at[stack - 1] : 0;
+	const struct stack_slot *slot = &stacks->slots.at[stack & SLOT_MASK];
 
-	*len = stacks->ends.at[stack] - start;
-	return stacks->frame_ids.at + start;
+	if (unlikely(slot->id != stack))
+		slot = &stacks->slots.at[overflow(stacks)];
+	*len = slot->len;
+	return stacks->frame_ids.at + slot->start;
 }
 
 stack_id stacks_with_note(struct stacks *stacks, stack_id stack, const char *note)
@@ -255,6 +223,9 @@ void stacks_shortcomings(const struct stacks *stacks, string_vec *missing_symbol
 	vec_for_each(line, &stacks->shortcomings)
 		vec_push(missing_symbols, xstrdup(*line));
 	frames_shortcomings(&stacks->frames, missing_symbols);
+	if (stacks->dropped_shortcomings)
+		vec_push(missing_symbols,
+			 xstrdup("further files: too many lack names to be listed"));
 	*overflowed = stacks->overflowed;
 }
 
@@ -267,13 +238,14 @@ void stacks_describe(const struct stacks *stacks, struct writer *out)
 {
 	const struct frames *frames = &stacks->frames;
 	const struct modules *modules = frames->modules;
-	size_t stack_bytes = (stacks->frame_ids.cap + stacks->ends.cap) * sizeof(u32) +
+	size_t stack_bytes = stacks->frame_ids.cap * sizeof(u32) +
+			     stacks->slots.cap * sizeof(struct stack_slot) +
 			     table_bytes(&stacks->by_frames) + table_bytes(&stacks->cache);
 	size_t frame_bytes = frames->by_id.len * sizeof(struct frame_entry) +
 			     table_bytes(&frames->by_key) + frames->strings.bytes;
 
 	/* The stack that stands for overflow is always there. */
-	writer_printf(out, "stacks: %zu, %zu KiB\n", stacks->ends.len - 2, stack_bytes >> 10);
+	writer_printf(out, "stacks: %zu, %zu KiB\n", stacks->by_frames.len - 1, stack_bytes >> 10);
 	writer_printf(out, "frames: %zu, %zu KiB\n", frames->by_id.len, frame_bytes >> 10);
 	writer_printf(out, "modules: %zu, %zu open\n", modules->all.len, modules->nr_open);
 	writer_printf(out, "symbols of the kernel: %zu KiB\n",

@@ -10,7 +10,7 @@
 
 struct stacks;
 
-/* Small and dense, from 1. Equal code in any process gives equal ids. */
+/* Equal code in any process gives equal ids. */
 typedef u32 stack_id;
 #define NO_STACK 0
 
@@ -35,7 +35,7 @@ enum frame_kind {
 };
 
 struct frame {
-	u32 id; /* small and dense, from 0 */
+	u32 id; /* small and dense, from 0; a sweep may change it */
 	enum frame_kind kind;
 	u64 address;		     /* in the first process that had it */
 	const struct module *module; /* NULL if nothing was mapped there */
@@ -67,12 +67,17 @@ stack_id stacks_from(struct stacks *stacks, stack_id stack, const char *function
 stack_id stacks_of_frames(struct stacks *stacks, const frame_vec *frames);
 
 /*
- * For a caller that knows that nobody holds a stack or a frame: empties the tables if they have
- * grown. With @keep_frames, the ids from stacks_script_frame() stay valid.
+ * A sweep frees the stacks that nobody holds, and their frames. Once stacks_want_sweep(), begin one,
+ * have every holder say what it holds, and call stacks_sweep(). That returns whether it freed modules.
  */
-void stacks_recycle(struct stacks *stacks, bool keep_frames);
+bool stacks_want_sweep(const struct stacks *stacks);
+void stacks_begin_sweep(struct stacks *stacks);
+void stacks_hold(struct stacks *stacks, stack_id stack);
+/* For an id from stacks_script_frame(), which the sweep rewrites. */
+void stacks_hold_frame(struct stacks *stacks, u32 *frame);
+bool stacks_sweep(struct stacks *stacks);
 
-/* Replaces the contents of @frames, innermost first. A frame lives until stacks_recycle(). */
+/* Replaces the contents of @frames, innermost first. A frame lives until the next sweep. */
 void stacks_frames(struct stacks *stacks, stack_id stack, frame_vec *frames);
 
 /*

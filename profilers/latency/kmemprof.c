@@ -237,6 +237,19 @@ static void warn_of_slips(struct prof_dev *dev)
 					 "so it ignores the options for those");
 }
 
+static void hold_stacks(struct prof_dev *dev)
+{
+	latency_hold_stacks(dev);
+	for (enum section section = 0; section < NR_SECTIONS; section++) {
+		const struct hash *sites = &allocations_of(dev)->sites[section];
+		const struct sums *sums;
+
+		hash_for_each(sums, sites)
+			stacks_hold(dev->machine->stacks,
+				    ((const struct site *)hash_key(sites, sums))->stack);
+	}
+}
+
 static int impl_open(struct prof_dev *dev, struct error *err)
 {
 	struct multi_trace *trace = dev->state;
@@ -263,6 +276,7 @@ static int impl_open(struct prof_dev *dev, struct error *err)
 	if (r == 0)
 		warn_of_slips(dev);
 	trace->chain.latency.detail_spec.wanted = false;
+	dev->hold_stacks = hold_stacks;
 	return r;
 }
 

@@ -143,6 +143,7 @@ int latency_open(struct prof_dev *dev, const struct latency_class *class, struct
 	if (r < 0)
 		return r;
 	latency->class = class;
+	dev->hold_stacks = latency_hold_stacks;
 	latency->key_name = "key";
 	hash_init(&latency->heatmaps, sizeof(u64), sizeof(struct heatmap *));
 	latency->delay_value = plan_add_value(plan, PLAN_DISTRIBUTION);

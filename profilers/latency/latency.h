@@ -134,6 +134,8 @@ void latency_sample(struct prof_dev *dev, const struct sample *sample);
 void latency_statistics(struct prof_dev *dev);
 void latency_report(struct prof_dev *dev, struct report *report);
 void latency_close(struct prof_dev *dev);
+/* latency_open() makes it dev->hold_stacks. A profiler with further stacks wraps it. */
+void latency_hold_stacks(struct prof_dev *dev);
 
 /* The key under --perins, for a profiler that lays out a table of its own. */
 void latency_instance_columns(struct prof_dev *dev, struct report *report, unsigned int sort_rank);

@@ -188,3 +188,13 @@ void latency_detail_free(struct latency_detail *state)
 	story_printer_free(&state->printer);
 	free(state);
 }
+
+void latency_hold_stacks(struct prof_dev *dev)
+{
+	struct latency *latency = latency_of(dev);
+
+	vec_for_each(overdue, &latency->overdue)
+		stacks_hold(dev->machine->stacks, overdue->stack);
+	if (latency->detail)
+		detail_hold_stacks(latency->detail->detail, dev->machine->stacks);
+}

@@ -56,3 +56,11 @@ void off_cpu_add(struct off_cpu *off_cpu, struct prof_dev *dev, const struct pai
 	if (woken && off_cpu->woken.len < dev->plan->pairing.max_starts)
 		*(struct sleeper *)hash_insert(&off_cpu->woken, &start->key) = sleeper;
 }
+
+void off_cpu_hold_stacks(const struct off_cpu *off_cpu, struct prof_dev *dev)
+{
+	const struct sleeper *sleeper;
+
+	hash_for_each(sleeper, &off_cpu->woken)
+		stacks_hold(dev->machine->stacks, sleeper->stack);
+}

@@ -12,6 +12,7 @@ struct off_cpu {
 /* After latency_open(). Without an export, nothing here has any effect. */
 void off_cpu_open(struct off_cpu *off_cpu, struct prof_dev *dev);
 void off_cpu_close(struct off_cpu *off_cpu);
+void off_cpu_hold_stacks(const struct off_cpu *off_cpu, struct prof_dev *dev);
 
 /* Give it every start as that ends. @woken says that a wait for a CPU follows. */
 void off_cpu_add(struct off_cpu *off_cpu, struct prof_dev *dev, const struct pair_start *start,

@@ -314,6 +314,12 @@ static int check_options(struct prof_dev *dev, struct error *err)
 	return 0;
 }
 
+static void hold_stacks(struct prof_dev *dev)
+{
+	latency_hold_stacks(dev);
+	off_cpu_hold_stacks(&((struct task_state *)dev->state)->off_cpu, dev);
+}
+
 static int task_state_open(struct prof_dev *dev, struct error *err)
 {
 	struct task_state *state = dev->state;
@@ -328,6 +334,7 @@ static int task_state_open(struct prof_dev *dev, struct error *err)
 	state->on_cpus = latency_watch_all_cpus(dev);
 	state->stacks = dev->options->callchain.all_events || prof_dev_exporting(dev);
 	off_cpu_open(&state->off_cpu, dev);
+	dev->hold_stacks = hold_stacks;
 	r = add_switches(dev, err);
 	if (r == 0 && state->stacks)
 		r = add_waits(dev, err);

@@ -16,6 +16,8 @@ void event_object_keep(struct event_object *object)
 		sizeof(comm) - 1);
 	object->copy = sample_copy(xcalloc(1, sample_copy_bytes(sample)), sample, comm);
 	object->sample = object->copy;
+	if (object->copy->stack)
+		++*(u64 *)hash_insert(&object->layout->host->kept_stacks, &object->copy->stack);
 }
 
 static PyObject *new_text(const char *text, size_t len)
@@ -203,11 +205,22 @@ static PyObject *print_event(PyObject *self, PyObject *args, PyObject *keywords)
 	return new_none();
 }
 
+static void drop_stack(struct host *host, stack_id stack)
+{
+	u64 *count = hash_find(&host->kept_stacks, &stack);
+
+	if (!--*count)
+		hash_remove(&host->kept_stacks, &stack);
+}
+
 static void free_event(PyObject *self)
 {
+	struct sample *copy = to_event(self)->copy;
 	PyTypeObject *type = Py_TYPE(self);
 
-	free(to_event(self)->copy);
+	if (copy && copy->stack)
+		drop_stack(to_event(self)->layout->host, copy->stack);
+	free(copy);
 	type->tp_free(self);
 	py.Py_DecRef((PyObject *)type);
 }

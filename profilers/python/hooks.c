@@ -89,6 +89,21 @@ static int load_script(struct host *host, struct error *err)
 	return error_system(err, -EIO, "cannot load %s", host->dev->words->at[0]);
 }
 
+/* The script's threads may be freeing events. */
+static void hold_stacks(struct prof_dev *dev)
+{
+	struct host *host = host_of(dev);
+	bool was_away = host->away;
+	const u64 *count;
+
+	take_lock(host);
+	hash_for_each(count, &host->kept_stacks)
+		stacks_hold(dev->machine->stacks,
+			    *(const stack_id *)hash_key(&host->kept_stacks, count));
+	if (was_away)
+		leave_lock(host);
+}
+
 int python_open(struct prof_dev *dev, struct error *err)
 {
 	struct host *host = NEW(struct host);
@@ -96,6 +111,8 @@ int python_open(struct prof_dev *dev, struct error *err)
 
 	((struct python *)dev->state)->host = host;
 	host->dev = dev;
+	hash_init(&host->kept_stacks, sizeof(stack_id), sizeof(u64));
+	dev->hold_stacks = hold_stacks;
 	host->exporting = prof_dev_exporting(dev);
 	vec_for_each(event, &dev->events)
 		(*event)->reads_flags = true;
@@ -284,5 +301,6 @@ void python_close(struct prof_dev *dev)
 		layout_free(*layout);
 	vec_free(&host->layouts);
 	vec_free(&host->forwarded);
+	hash_free(&host->kept_stacks);
 	free(host);
 }

@@ -117,6 +117,7 @@ struct host {
 	VEC(struct layout *) layouts; /* of own events by event.index, which may leave holes */
 	VEC(struct layout *) forwarded;
 	struct event_object *spare; /* used again for each hit, unless the script keeps it */
+	struct hash kept_stacks;    /* how many of the events that it keeps have each */
 };
 
 /* interpreter.c. On success the caller holds the interpreter's lock. */

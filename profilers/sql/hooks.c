@@ -38,6 +38,7 @@ int sql_open(struct prof_dev *dev, struct error *err)
 	int r = check_options(sql, err);
 
 	sql->dev = dev;
+	dev->hold_stacks = sql_hold_stacks;
 	sql->created_time = time(NULL);
 	sql->saved_at_ns = monotonic_ns();
 	sql->exporting = prof_dev_exporting(dev);

@@ -5,7 +5,6 @@
 #include "database.h"
 
 #define STEPS_BETWEEN_LOOKS 200000
-#define SIGNAL_GRACE_NS (2 * NSEC_PER_SEC)
 #define FNV_BASIS UINT64_C(0xcbf29ce484222325)
 #define FNV_PRIME UINT64_C(0x100000001b3)
 
@@ -43,11 +42,7 @@ static void digest_row(sqlite3_stmt *statement, struct rows_digest *digest)
 /* The loop is not running, so a query that would never end must look out for Ctrl-C itself. */
 static int should_interrupt(void *arg)
 {
-	struct sql *sql = arg;
-
-	if (!sql->signalled_ns && ending_signal_pending())
-		sql->signalled_ns = monotonic_ns();
-	return sql->signalled_ns && monotonic_ns() - sql->signalled_ns > SIGNAL_GRACE_NS;
+	return work_is_abandoned();
 }
 
 /* These would outlast the rollback of a trial, or take a table away from under its event. */

@@ -19,7 +19,6 @@ struct sql {
 	u64 interval;
 	time_t created_time;
 	bool exporting, last, failed;
-	u64 signalled_ns; /* when a running query first saw an ending signal */
 
 	/* --output2 */
 	bool file_is_new, file_has_tables;

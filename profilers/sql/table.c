@@ -165,6 +165,15 @@ void sql_table_clear(struct sql_table *table)
 	table->chunk_room = table->nr_saved = 0;
 }
 
+void sql_hold_stacks(struct prof_dev *dev)
+{
+	const struct sql *sql = dev->state;
+
+	vec_for_each(table, &sql->tables)
+		vec_for_each(row, &(*table)->rows)
+			stacks_hold(dev->machine->stacks, (*row)->stack);
+}
+
 void sql_table_span(const struct sql_table *table, size_t first, struct hit_span *span)
 {
 	if (first == table->rows.len)

@@ -56,6 +56,7 @@ bool sql_tables_have_room(const struct sql *sql);
 /* False if there is no room. */
 bool sql_table_append(struct sql_table *table, const struct sample *sample);
 void sql_table_clear(struct sql_table *table);
+void sql_hold_stacks(struct prof_dev *dev);
 /* Extends @span by the rows from @first on. */
 void sql_table_span(const struct sql_table *table, size_t first, struct hit_span *span);
 

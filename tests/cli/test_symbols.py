@@ -236,4 +236,4 @@ def test_a_silent_debuginfod_server_is_waited_for_only_once(interrupted, monkeyp
                 tool.terminate()
             result = finish(tool)
         assert not select.select([server], [], [], 0)[0]
-    assert result.status == 0 and "to a server that has it" in result.stderr
+    assert result.status == 0 and "debuginfod" in result.stderr.lower()

@@ -93,7 +93,10 @@ static void recycled_tables_never_fill_and_remember_what_lacked_names(void **sta
 		u32 frame = stacks_script_frame(w->stacks, "main", "app.py", line);
 
 		stacks_intern(w->stacks, &(struct raw_stack){ .script = &frame, .nr_script = 1 });
-		stacks_recycle(w->stacks, false);
+		if (stacks_want_sweep(w->stacks)) {
+			stacks_begin_sweep(w->stacks);
+			stacks_sweep(w->stacks);
+		}
 		if (line % 1009 == 0)
 			assert_string_equal(names_of(w, user_stack(w, PID, &inner, 1)), "inner");
 	}

@@ -338,11 +338,6 @@ static void mini_debug_info_adds_to_the_exported_names(void **state)
 			    "outer");
 }
 
-static bool debuginfod_is_loaded(void)
-{
-	return dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NOLOAD);
-}
-
 static void debuginfod_is_asked_only_when_it_is_set(void **state)
 {
 	struct workshop *w = *state;
@@ -351,12 +346,12 @@ static void debuginfod_is_asked_only_when_it_is_set(void **state)
 
 	shell(w, "install -D lib.debug server/buildid/0123456789abcdef/debuginfo");
 	assert_string_equal(fresh_name(w, "lib.so", inner), "?");
-	assert_false(debuginfod_is_loaded());
 
 	setenv("DEBUGINFOD_URLS", shell(w, "echo file://$PWD/server"), 1);
 	setenv("DEBUGINFOD_CACHE_PATH", shell(w, "echo $PWD/cache"), 1);
 	assert_string_equal(fresh_name(w, "lib.so", inner), "inner");
-	assert_true(debuginfod_is_loaded());
+	/* Only a helper process pays for the library. */
+	assert_null(dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NOLOAD));
 
 	shell(w, "mv server away && rm -r cache");
 	assert_string_equal(fresh_name(w, "lib.so", inner), "?");

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "core/upkeep.h"
+
+#include "stack/downloads.h"
+#include "stack/modules.h"
+#include "stack/script.h"
+#include "stack/unwind.h"
+
+static void sweep(struct context *context, struct device *device)
+{
+	struct machine *machine = context->machine;
+
+	stacks_begin_sweep(machine->stacks);
+	device_hold_stacks(device);
+	vec_for_each(excerpt, &context->recording.excerpts)
+		profile_hold_stacks(*excerpt);
+	if (machine->scripts)
+		script_stacks_hold(machine->scripts, machine->stacks);
+	/* Its caches go by the addresses of modules. */
+	if (stacks_sweep(machine->stacks)) {
+		unwinder_free(machine->unwinder);
+		machine->unwinder = unwinder_new();
+	}
+}
+
+void upkeep(struct context *context, struct device *device)
+{
+	struct machine *machine = context->machine;
+
+	if (!machine->stacks)
+		return;
+	spaces_retry_stalled(machine->spaces);
+	downloads_poll(spaces_modules(machine->spaces)->roots.downloads);
+	/* A file that is written at the end needs every stack. */
+	if (context->recording.exports || !device_tells_its_stacks(device))
+		return;
+	if (stacks_want_sweep(machine->stacks))
+		sweep(context, device);
+}
+
+void upkeep_set_flowing(struct context *context, bool flowing)
+{
+	if (context->machine->stacks)
+		downloads_defer(spaces_modules(context->machine->spaces)->roots.downloads, flowing);
+}
