@@ -11,6 +11,8 @@
 #define MAX_PARTINGS 8
 #define KERNEL_FRAMES 32
 #define USER_FRAMES 127
+/* A read of user memory costs the same for one word as for these. It stays within a page. */
+#define WINDOW_WORDS 64
 #define GUARD_MASK ((1ULL << WAITS_GUARD_BITS) - 1)
 #define GOLDEN_RATIO 0x61c8864680b583ebULL
 
@@ -66,17 +68,24 @@ static __always_inline __u64 first_key(void *ctx, struct task_struct *task,
 struct guard_check {
 	const struct waits_known *known;
 	__u64 sp;
+	__u64 *window, window_at; /* a copy of the stack, and its address */
 	__u64 found; /* the guard that would have held, for the first that did not; else 0 */
 };
 
 static long check_guard(__u64 index, struct guard_check *check)
 {
-	__u64 guard, word = 0;
+	__u64 guard, address, word;
 
 	if (index >= WAITS_MAX_GUARDS)
 		return 1;
 	guard = check->known->guards[index];
-	bpf_probe_read_user(&word, sizeof(word), (__u64 *)check->sp + (guard >> WAITS_GUARD_BITS));
+	address = check->sp + (guard >> WAITS_GUARD_BITS) * sizeof(word);
+	if (address - check->window_at >= WINDOW_WORDS * sizeof(word)) {
+		check->window_at = address & -(WINDOW_WORDS * sizeof(word));
+		bpf_probe_read_user(check->window, WINDOW_WORDS * sizeof(word),
+				    (void *)check->window_at);
+	}
+	word = check->window[address / sizeof(word) % WINDOW_WORDS];
 	if (!((word ^ guard) & GUARD_MASK))
 		return 0;
 	check->found = (index + 1) << WAITS_GUARD_BITS | (word & GUARD_MASK);
@@ -86,9 +95,12 @@ static long check_guard(__u64 index, struct guard_check *check)
 /* The stack's id. If that is 0, @key becomes the one to store it under, or 0 for none. */
 static __always_inline __u32 find_known(__u64 *key, __u64 sp)
 {
-	for (int i = 0; i < MAX_PARTINGS; i++) {
-		struct guard_check check = { bpf_map_lookup_elem(&known, key), sp, 0 };
+	struct guard_check check = { .sp = sp,
+				     .window = bpf_map_lookup_elem(&walks, &(__u32){ 0 }) };
 
+	for (int i = 0; check.window && i < MAX_PARTINGS; i++) {
+		check.known = bpf_map_lookup_elem(&known, key);
+		check.found = 0;
 		if (!check.known)
 			return 0;
 		bpf_loop(check.known->nr_guards, check_guard, &check, 0);

@@ -5,31 +5,36 @@
 /* A shorter wait for a CPU is a matter of how many there are, and not of any one. */
 #define LONG_DELAY_NS (4 * NSEC_PER_MSEC)
 
+struct process {
+	pid_t pid, parent;
+};
+
 /* -p follows only the children that are born later, and a server's workers are there already. */
 void advice_list_unwatched(struct ledger *ledger)
 {
 	const struct target *target = ledger->dev->target;
-	__autovec pid_vec pids = {}, parents = {}, family = {};
+	__autovec VEC(struct process) processes = {};
+	__autovec pid_vec pids = {}, family = {};
 
 	if (target->on_exec || !target->follow || !target->pids.len)
 		return;
 	proc_list("/proc", &pids);
 	vec_for_each(pid, &pids)
-		vec_push(&parents, (pid_t)proc_status(*pid, "PPid"));
+		vec_push(&processes, (struct process){ *pid, (pid_t)proc_status(*pid, "PPid") });
 	vec_for_each(pid, &target->pids)
 		vec_push(&family, *pid);
 	for (size_t member = 0; member < family.len; member++) {
-		for (size_t i = 0; i < pids.len; i++) {
+		vec_for_each(process, &processes) {
 			const struct account *account;
-			pid_t pid = pids.at[i];
+			pid_t pid = process->pid;
 
-			if (parents.at[i] != family.at[member] || pid == getpid() ||
+			if (process->parent != family.at[member] || pid == getpid() ||
 			    !proc_alive(pid))
 				continue;
 			account = ledger_account(ledger, pid);
 			if (account && !account->outside)
 				continue;
-			parents.at[i] = 0;
+			process->parent = 0;
 			vec_push(&family, pid);
 			vec_push(&ledger->unwatched, pid);
 		}
