@@ -30,6 +30,8 @@
 #define KEY_NS (4 * MSEC)
 #define KEY_BURST 96
 #define NR_KEY_BUDGETS 256
+/* If user space falls behind, copies of stacks must leave room in the ring for the cycles. */
+#define MAX_UNREAD_STACKS 256
 
 #define NR_TURNS 32
 #define NR_HINTS 16384
@@ -40,6 +42,8 @@ const struct waits_thread blank;
 __u32 launched; /* the thread that joins at its exec, or 0 */
 __u32 nr_outsiders;
 __u64 nr_refused, nr_reclaims;
+/* By CPU. */
+__u32 stacks_sent[WAITS_MAX_CPUS], stacks_read[WAITS_MAX_CPUS];
 
 /* By process id: whether any such thread was ever added. It spares the rest a look-up. */
 bool hints[NR_HINTS];
@@ -167,9 +171,13 @@ static __always_inline void find_stack(void *ctx, struct task_struct *task,
 	struct waits_cycle *cycle = &thread->now;
 	__u64 key = first_key(ctx, task, entry, cycle);
 	struct cpu *cpu;
+	__u32 number;
 
 	cycle->stack = find_known(&key, entry->sp);
 	if (cycle->stack)
+		return;
+	number = bpf_get_smp_processor_id() % WAITS_MAX_CPUS;
+	if (stacks_sent[number] - stacks_read[number] >= MAX_UNREAD_STACKS)
 		return;
 	cpu = bpf_map_lookup_elem(&cpus, &(__u32){ 0 });
 	if (!cpu ||
@@ -177,8 +185,10 @@ static __always_inline void find_stack(void *ctx, struct task_struct *task,
 	    !spend(&cpu->stacks_ns, cycle->left_ns, STACK_NS, STACK_BURST))
 		return;
 	thread->batch.stack_key = key;
-	if (send(ctx, &with_stack, &thread->batch, true))
-		cycle->stack = WAITS_SENT_STACK;
+	if (!send(ctx, &with_stack, &thread->batch, true))
+		return;
+	cycle->stack = WAITS_SENT_STACK;
+	stacks_sent[number]++;
 }
 
 /* It grows as each throttling ends, whichever ancestor's quota it was. */

@@ -13,6 +13,7 @@
 /* For waits_cycle.stack: the one that came with the thread's latest batch to have one. */
 #define WAITS_SENT_STACK 0xffffffff
 
+#define WAITS_MAX_CPUS 1024
 #define WAITS_MAX_KNOWN 8192
 #define WAITS_MAX_GUARDS 255
 #define WAITS_GUARD_BITS 48

@@ -7,11 +7,10 @@
 #include "aggregate/bpf_attach.h"
 #include "arch/unwind.h"
 #include "base/hash.h"
+#include "event/sleeper.h"
 #include "stack/unwind.h"
 #include "target/proc.h"
 #include "waits.skel.h"
-
-#define SLEEPER_STACK_BYTES (128 * 1024UL)
 
 struct bpf_waits {
 	const struct target *target;
@@ -103,26 +102,15 @@ void bpf_waits_sampling(struct bpf_waits *waits, enum waits_event event, struct 
 	sampling->owner = event == WAITS_STACKS ? skeleton->maps.with_stack : skeleton->maps.plain;
 }
 
-/* A sleeping thread's stack holds still, so it can be read without stopping the thread. */
-static stack_id stack_of_sleeper(struct machine *machine, const struct waits_sleeper *sleeper)
+static stack_id stack_of_sleeper(struct machine *machine, const struct waits_sleeper *seen)
 {
-	u64 registers[ARCH_NR_REGISTERS] = {}, user[STACK_MAX_FRAMES / 2];
-	__autofree char *copy = xreallocarray(NULL, SLEEPER_STACK_BYTES, 1);
-	ssize_t size = proc_read_memory(sleeper->tid, sleeper->sp, copy, SLEEPER_STACK_BYTES);
-	struct raw_stack raw = { (const u64 *)sleeper->kernel, user, sleeper->nr_kernel };
-	bool whole = true;
-
-	registers[arch_sample_index[ARCH_RA]] = sleeper->link;
-	registers[arch_sample_index[ARCH_PC]] = sleeper->pc;
-	registers[arch_sample_index[ARCH_SP]] = sleeper->sp;
-	registers[arch_sample_index[ARCH_FP]] = sleeper->fp;
-	raw.space = spaces_find(machine->spaces, sleeper->pid);
-	if (size > 0)
-		raw.nr_user = unwind(machine->unwinder,
-				     &(struct unwind_input){ raw.space, registers, copy, size },
-				     user, ARRAY_SIZE(user), &whole);
-	raw.truncated = !whole;
-	return raw.nr_kernel || raw.nr_user ? stacks_intern(machine->stacks, &raw) : NO_STACK;
+	return sleeper_stack(machine, &(struct sleeper_state){ .thread = { seen->pid, seen->tid },
+							       .pc = seen->pc,
+							       .sp = seen->sp,
+							       .fp = seen->fp,
+							       .link = seen->link,
+							       .kernel = (const u64 *)seen->kernel,
+							       .nr_kernel = seen->nr_kernel });
 }
 
 static int seed(struct bpf_waits *waits)
@@ -240,6 +228,7 @@ void bpf_waits_take(struct bpf_waits *waits, const struct sample *sample)
 		*trimmed = stacks_from(waits->machine->stacks, sample->stack, "__schedule");
 	/* A record is not aligned. */
 	memcpy(&batch, sample->record, MIN(sample->record_size, sizeof(batch)));
+	waits->skeleton->bss->stacks_read[(u32)sample->cpu % WAITS_MAX_CPUS] += batch.has_stack;
 	if (batch.has_stack && batch.stack_key && *trimmed)
 		make_known(waits, sample, batch.stack_key, *trimmed);
 	waits->take(waits->arg, &batch, *trimmed);
