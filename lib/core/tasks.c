@@ -4,6 +4,8 @@
 #include <signal.h>
 #include <sys/pidfd.h>
 
+#include "base/guarded_file.h"
+#include "event/probe.h"
 #include "target/tracer.h"
 
 #define POLL_NS (100 * NSEC_PER_MSEC)
@@ -50,6 +52,7 @@ int tasks_resolve(struct tasks *tasks, const struct cmdline *cmdline, const sigs
 	int r = cmdline->command.len ? launch_fork(&tasks->launch, &launch, err) : 0;
 
 	tasks->context->launch = &tasks->launch;
+	tasks->context->machine->target = &tasks->context->target;
 	tasks->outlast_command = cmdline->monitor->flags & (MONITOR_RECORDER | MONITOR_OUTLASTS);
 	if (r == 0)
 		r = target_resolve(&tasks->context->target, &options->target, tasks->launch.pid,
@@ -195,6 +198,17 @@ static int hold_target(void *arg, struct error *err)
 	return r;
 }
 
+static int get_past_set_uid(struct tasks *tasks, struct error *err)
+{
+	__autofree char *path = probe_find_command(tasks->launch.name);
+	struct stat status;
+	int r = guarded_stat(path, &status) < 0 ? 0 :
+						  launch_change_ids(&tasks->launch, &status, err);
+
+	tasks->context->target.loaded = tasks->launch.loaded;
+	return r;
+}
+
 int tasks_watch(struct tasks *tasks, struct device *device, bool pause, struct error *err)
 {
 	struct context *context = tasks->context;
@@ -203,6 +217,12 @@ int tasks_watch(struct tasks *tasks, struct device *device, bool pause, struct e
 	tasks->device = device;
 	if (target->kind != TARGET_TASKS)
 		return 0;
+	if (target->on_exec) {
+		int r = get_past_set_uid(tasks, err);
+
+		if (r < 0)
+			return r;
+	}
 	target->paused = target->ptrace || (pause && !target->on_exec);
 	context->hold_target = target->paused ? hold_target : NULL;
 	context->hold_arg = tasks;

@@ -8,6 +8,7 @@
 struct closer;
 struct probe_definitions;
 struct probe_guard;
+struct target;
 struct tep_handle;
 
 struct machine {
@@ -16,6 +17,7 @@ struct machine {
 	struct kallsyms *kallsyms;
 	struct shell shell;
 	struct expr_env env;
+	const struct target *target; /* whose files a probe's path means; may be NULL */
 	struct probe_definitions *probes;
 	struct probe_guard *guard; /* from the first uprobe on */
 	struct closer *closer;

@@ -12,6 +12,7 @@
 #include "base/parse.h"
 #include "event/fields.h"
 #include "event/probe_gate.h"
+#include "event/probe_file.h"
 #include "event/registers.h"
 #include "event/usdt.h"
 
@@ -169,14 +170,17 @@ char *probe_find_file(const char *name)
 	return is_file(name) ? xstrdup(name) : probe_find_command(name);
 }
 
-static int open_file(struct probe *probe, const char *path, struct error *err)
+static int open_file(struct probe *probe, const struct machine *machine, const char *path,
+		     struct error *err)
 {
 	struct stat status;
 
+	probe->fd = probe_file_of_target(machine->target, path);
 	/* Opening a pipe or a device could block, or have effects. */
-	if (guarded_stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+	if (probe->fd < 0 && guarded_stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		return error_usage(err, "%s is not a file; name a program or library", path);
-	probe->fd = open_regular(AT_FDCWD, path);
+	if (probe->fd < 0)
+		probe->fd = open_regular(AT_FDCWD, path);
 	if (probe->fd >= 0) {
 		probe->place = xasprintf("/proc/self/fd/%d", probe->fd);
 		return 0;
@@ -196,12 +200,13 @@ static int open_file(struct probe *probe, const char *path, struct error *err)
 		path);
 }
 
-static int locate_in_file(struct event *event, const char *name, const char *file,
-			  struct error *err)
+static int locate_in_file(struct event *event, const struct machine *machine, const char *name,
+			  const char *file, struct error *err)
 {
 	__autofree char *path = probe_find_file(file);
 
-	return open_file(event->probe, path, err) ?: probe_locate_function(event, name, path, err);
+	return open_file(event->probe, machine, path, err) ?:
+		       probe_locate_function(event, name, path, err);
 }
 
 static int parse_usdt(struct event *event, struct machine *machine, const char *text,
@@ -219,7 +224,7 @@ static int parse_usdt(struct event *event, struct machine *machine, const char *
 	event->full_name = xasprintf(USDT_PREFIX "%.*s", (int)strcspn(name, "("), name);
 	event->source = xasprintf(USDT_PREFIX "%s@\"%s\"", name, sign + 1);
 	path = probe_find_file(sign + 1);
-	return open_file(probe, path, err)					     ?:
+	return open_file(probe, machine, path, err)				     ?:
 		       usdt_make_sites(probe->place, path, name, &probe->sites, err) ?:
 		       describe(event, machine, err);
 }
@@ -242,7 +247,7 @@ static int parse_function(struct event *event, struct machine *machine, const ch
 
 	ret = take_offset(event, function, err);
 	if (!ret)
-		ret = sign ? locate_in_file(event, function, sign + 1, err) :
+		ret = sign ? locate_in_file(event, machine, function, sign + 1, err) :
 			     locate_in_kernel(event, function, err);
 	return ret ?: describe(event, machine, err);
 }
@@ -289,7 +294,7 @@ int probe_event_new(struct probe_request *request, struct machine *machine, even
 	if (loops)
 		event->probe->gate =
 			probe_gate_new(&event->probe->sites, &(struct gate_function){});
-	ret = open_file(event->probe, path, err) ?: describe(event, machine, err);
+	ret = open_file(event->probe, machine, path, err) ?: describe(event, machine, err);
 	expr_scope_add_task(&event->scope);
 	return ret;
 }

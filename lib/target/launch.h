@@ -3,6 +3,7 @@
 #pragma once
 
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 
@@ -19,7 +20,7 @@ struct launch {
 	pid_t pid;
 	int socket; /* our go-ahead goes down it, and a failed exec's errno comes back */
 	bool released, exited;
-	bool loaded; /* launch_load() left it stopped */
+	bool loaded; /* it has run exec, and was left stopped */
 	int status;  /* as a shell would give it */
 };
 
@@ -29,6 +30,11 @@ int launch_fork(struct launch *launch, const struct launch_options *options, str
  * stopped there until launch_release(). SIGCHLD and the ending signals must be blocked.
  */
 int launch_load(struct launch *launch, struct error *err);
+/*
+ * An exec that changes a task's user or group ends its perf events. If that of @program would, the
+ * command is likewise left stopped, before its first instruction, and `loaded` is set.
+ */
+int launch_change_ids(struct launch *launch, const struct stat *program, struct error *err);
 void launch_release(struct launch *launch);
 
 /* Notes the command's wait status. Fails if it ended because it could not be started. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Runs the launched command, under ptrace, until the dynamic linker has done its work. */
+/* Runs the launched command, under ptrace, as far as its exec or its entry point. */
 #include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -79,7 +79,7 @@ static int wait_for_stop(struct launch *launch, int *status, struct error *err)
 	return -ECHILD;
 }
 
-static int run_to_entry(struct launch *launch, struct error *err)
+static int run_to(struct launch *launch, bool to_entry, struct error *err)
 {
 	struct trap trap = {};
 	int status, r;
@@ -87,7 +87,7 @@ static int run_to_entry(struct launch *launch, struct error *err)
 	while ((r = wait_for_stop(launch, &status, err)) == 0) {
 		int event = status >> 16;
 
-		if (event == PTRACE_EVENT_EXEC && !set_trap(launch->pid, &trap))
+		if (event == PTRACE_EVENT_EXEC && (!to_entry || !set_trap(launch->pid, &trap)))
 			return 0;
 		if (event == PTRACE_EVENT_FORK)
 			free_child(launch->pid, &trap);
@@ -100,18 +100,13 @@ static int run_to_entry(struct launch *launch, struct error *err)
 	return r;
 }
 
-int launch_load(struct launch *launch, struct error *err)
+static int run_and_stop(struct launch *launch, bool to_entry, struct error *err)
 {
 	int status, r;
 
-	if (ptrace(PTRACE_SEIZE, launch->pid, NULL, (long)OPTIONS) < 0)
-		return error_system(
-			err, -errno,
-			"cannot ptrace %s to see what it loads: %m; start it yourself, and give -p",
-			launch->name);
 	launch_release(launch);
 	launch->released = false;
-	r = run_to_entry(launch, err);
+	r = run_to(launch, to_entry, err);
 	if (r < 0)
 		return r;
 	/* An ordinary stop, so that --ptrace can seize it anew. */
@@ -119,4 +114,26 @@ int launch_load(struct launch *launch, struct error *err)
 	ptrace(PTRACE_DETACH, launch->pid, NULL, NULL);
 	launch->loaded = true;
 	return wait_for_stop(launch, &status, err);
+}
+
+int launch_load(struct launch *launch, struct error *err)
+{
+	if (ptrace(PTRACE_SEIZE, launch->pid, NULL, (long)OPTIONS) < 0)
+		return error_system(
+			err, -errno,
+			"cannot ptrace %s to see what it loads: %m; start it yourself, and give -p",
+			launch->name);
+	return run_and_stop(launch, true, err);
+}
+
+/* Under anyone but root, a traced program would not get its privileges. */
+int launch_change_ids(struct launch *launch, const struct stat *program, struct error *err)
+{
+	bool changes = (program->st_mode & S_ISUID && program->st_uid != geteuid()) ||
+		       (program->st_mode & S_ISGID && program->st_gid != getegid());
+
+	if (!changes || geteuid() != 0 || launch->loaded ||
+	    ptrace(PTRACE_SEIZE, launch->pid, NULL, (long)OPTIONS) < 0)
+		return 0;
+	return run_and_stop(launch, false, err);
 }

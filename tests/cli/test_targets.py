@@ -135,8 +135,9 @@ def test_a_set_gid_program_is_counted_or_reported(profiler, engine, tmp_path):
     program = shutil.copy(KNOWN, tmp_path / "guarded")
     os.chown(program, 0, 65534)
     os.chmod(program, 0o2755)
-    summary = kscope_json(profiler, "--engine", engine, "-e", EVENT, "--", program, "syscalls",
-                          100).summary
+    words = [profiler, "--engine", engine, "-e", EVENT, "--"]
+    assert kscope_json(*words, program, "syscalls", 100).clean().summary["events"] == 100
+    summary = kscope_json(*words, "env", program, "syscalls", 100).summary
     hidden = any("guarded is set-uid or set-gid" in gap for gap in summary["gaps"])
     assert (summary["events"], hidden) == ((100, False) if engine == "bpf" else (0, True))
 
