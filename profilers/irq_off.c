@@ -54,6 +54,7 @@ static int irq_off_open(struct prof_dev *dev, struct error *err)
 	};
 	int r = check_times(state, err);
 
+	dev->keeps_no_stacks = true;
 	if (r < 0)
 		return r;
 	if (dev->target->kind != TARGET_CPUS)

@@ -100,6 +100,7 @@ static int num_dist_open(struct prof_dev *dev, struct error *err)
 {
 	struct num_dist *dist = dev->state;
 
+	dev->keeps_no_stacks = true;
 	event_names_init(&dist->names, &dev->events);
 	vec_for_each(event, &dev->events) {
 		int r = add_event(dev, *event, err);

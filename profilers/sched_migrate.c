@@ -52,6 +52,7 @@ static int migrate_open(struct prof_dev *dev, struct error *err)
 	int r = prof_dev_add_tracepoint(dev, "sched:sched_migrate_task", migrate->filter, &event,
 					err);
 
+	dev->keeps_no_stacks = true;
 	if (r < 0)
 		return r;
 	r = event_find_fields(event, err, "pid", &event->about, "orig_cpu", &migrate->from,

@@ -109,6 +109,7 @@ static int watchdog_open(struct prof_dev *dev, struct error *err)
 	struct watchdog *watchdog = dev->state;
 	int r;
 
+	dev->keeps_no_stacks = true;
 	if (dev->target->kind != TARGET_CPUS)
 		return error_usage(
 			err, "watchdog watches whole CPUs; use -C, and --duration to end the run");

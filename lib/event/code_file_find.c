@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Finds the files that a process has mapped, that a command will, and that a person names. */
+#include "base/errand.h"
+#include "base/signals.h"
 #include "event/code_file.h"
 
 #include <ctype.h>
@@ -7,12 +9,16 @@
 #include <glob.h>
 #include <gnu/libc-version.h>
 #include <limits.h>
+#include <poll.h>
 #include <spawn.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
 #include <sys/wait.h>
 
 #include "base/nearest.h"
 #include "event/probe.h"
 #include "stack/mapped_code.h"
+#include "target/proc.h"
 
 /* Any file may define the function, so a search that leaves one out would give a wrong count. */
 static int add_mapped(struct code_files *files, int fd, const char *path, enum code_role role,
@@ -76,21 +82,46 @@ static pid_t spawn_into(char *const *argv, int fd)
 	return pid;
 }
 
+/* Gives up once it has slept without a break for as long as an errand may. */
+static bool await_exit(pid_t pid)
+{
+	__autoclose int fd = pidfd_open(pid, 0);
+	long sleeps = -1;
+
+	while (fd >= 0 && poll(&(struct pollfd){ fd, POLLIN }, 1, ERRAND_PATIENCE_MS) <= 0) {
+		long before = sleeps;
+
+		sleeps = proc_status(pid, "voluntary_ctxt_switches");
+		if ((sleeps == before && proc_state(pid) != 'R') || wait_is_abandoned(0)) {
+			kill(pid, SIGKILL);
+			return false;
+		}
+	}
+	waitpid(pid, NULL, 0);
+	return true;
+}
+
 /* Only the dynamic linker knows all its rules. Its lines end in "PATH (0xADDRESS)". */
-static void add_needed(struct code_files *files, const struct code_file *program)
+static int add_needed(struct code_files *files, const struct code_file *program, struct error *err)
 {
 	__autofree char *linker = find_interpreter(program->file);
+	__autoclose int readable = linker ? open_regular(AT_FDCWD, linker) : -ENOENT;
 	__cleanup(fclosep) FILE *listing = NULL;
 	char line[2 * PATH_MAX];
-	int fds[2];
+	int ret = 0;
 	pid_t pid;
 
-	if (!linker || pipe2(fds, O_CLOEXEC))
-		return;
-	listing = fdopen(fds[0], "r");
-	pid = spawn_into((char *[]){ linker, "--list", program->path, NULL }, fds[1]);
-	close(fds[1]);
-	while (listing && fgets(line, sizeof(line), listing)) {
+	if (readable == -ETIMEDOUT)
+		return error_system(err, readable, "cannot read %s: " STALLED_FILESYSTEM, linker);
+	if (!linker || !(listing = fdopen(memfd_create("libraries", MFD_CLOEXEC), "r")))
+		return 0;
+	pid = spawn_into((char *[]){ linker, "--list", program->path, NULL }, fileno(listing));
+	if (pid && !await_exit(pid))
+		return error_system(err, -ETIMEDOUT,
+				    "cannot find a library of %s: " STALLED_FILESYSTEM,
+				    program->path);
+	rewind(listing);
+	while (ret == 0 && fgets(line, sizeof(line), listing)) {
 		char *arrow = strstr(line, " => "), *end = strrchr(line, '(');
 		const char *path = arrow ? arrow + strlen(" => ") : line + strspn(line, "\t");
 
@@ -98,10 +129,10 @@ static void add_needed(struct code_files *files, const struct code_file *program
 			continue;
 		end[-1] = '\0';
 		if (strchr(path, '/'))
-			code_files_add(files, open_regular(AT_FDCWD, path), path, CODE_LIBRARY);
+			ret = add_mapped(files, open_regular(AT_FDCWD, path), path, CODE_LIBRARY,
+					 err);
 	}
-	if (pid)
-		waitpid(pid, NULL, 0);
+	return ret;
 }
 
 int code_files_add_command(struct code_files *files, const char *command, bool libraries,
@@ -115,9 +146,7 @@ int code_files_add_command(struct code_files *files, const char *command, bool l
 		return -ENOENT;
 	}
 	program = code_files_add(files, open_regular(AT_FDCWD, path), path, CODE_PROGRAM);
-	if (program && libraries)
-		add_needed(files, program);
-	return 0;
+	return program && libraries ? add_needed(files, program, err) : 0;
 }
 
 /* "libc" stands for libc.so.6 and for libc-2.28.so, but not for libcrypt.so.1. */
@@ -134,8 +163,13 @@ static struct code_file *find_in(struct code_files *files, const char *directory
 {
 	__autofree char *pattern = xasprintf("%.*s/%s*", (int)len, directory, name);
 	__cleanup(globfree) glob_t found = {};
+	__autofree char *path = xasprintf("%.*s/", (int)len, directory);
+	__autoclose int fd = open_in_root(AT_FDCWD, path);
 	struct code_file *file = NULL;
 
+	/* glob() would wait for ever, so its filesystem has to answer something else first. */
+	if (fd < 0 || guarded_filesystem(fd) == -ETIMEDOUT)
+		return NULL;
 	glob(pattern, 0, NULL, &found);
 	for (size_t i = 0; !file && i < found.gl_pathc; i++)
 		if (has_name(found.gl_pathv[i], name))

@@ -21,6 +21,8 @@
 #define GRACE_NS (200 * NSEC_PER_MSEC)
 #define GLANCE_MS 5
 #define SOCKET_FD 3
+#define NO_LIBRARY \
+	"stripped, and DEBUGINFOD_URLS has no effect without its library; install libdebuginfod1"
 
 struct reply {
 	int error; /* -EINPROGRESS for a sign of life */
@@ -42,6 +44,7 @@ struct downloads {
 	long bytes;
 	u64 progress_ns, off_until_ns, grace_used_ns;
 
+	const char *trouble;
 	bool defers;
 	u64 deferrals, generation;
 };
@@ -96,8 +99,9 @@ static void stop_helper(struct downloads *downloads)
 	downloads->pid = 0;
 }
 
-static void turn_off(struct downloads *downloads, u64 until_ns)
+static void turn_off(struct downloads *downloads, u64 until_ns, const char *trouble)
 {
+	downloads->trouble = trouble;
 	stop_helper(downloads);
 	downloads->queue.len = 0;
 	downloads->off_until_ns = until_ns;
@@ -124,7 +128,7 @@ static void ask_for_first(struct downloads *downloads)
 	downloads->bytes = 0;
 	if (!downloads->pid ||
 	    send(downloads->socket, downloads->queue.at, sizeof(struct build_id), MSG_NOSIGNAL) < 0)
-		turn_off(downloads, monotonic_ns() + REST_NS);
+		turn_off(downloads, monotonic_ns() + REST_NS, downloads->pid ? NO_LIBRARY : NULL);
 }
 
 static void forget_outcomes(struct downloads *downloads)
@@ -158,8 +162,12 @@ static bool listen_for(struct downloads *downloads, int timeout_ms)
 	if (!downloads->queue.len ||
 	    poll(&(struct pollfd){ downloads->socket, POLLIN }, 1, timeout_ms) <= 0)
 		return false;
-	if (recv(downloads->socket, &reply, sizeof(reply), 0) <= 0 || reply.error == -ETIME) {
-		turn_off(downloads, monotonic_ns() + REST_NS);
+	if (recv(downloads->socket, &reply, sizeof(reply), 0) <= 0) {
+		turn_off(downloads, monotonic_ns() + REST_NS, NO_LIBRARY);
+	} else if (reply.error == -ETIME) {
+		turn_off(
+			downloads, monotonic_ns() + REST_NS,
+			"stripped, and the debuginfod server does not answer; check DEBUGINFOD_URLS, or install its debug package");
 	} else if (reply.error != -EINPROGRESS) {
 		finish_first(downloads, &reply);
 	} else {
@@ -184,7 +192,9 @@ static void wait_for(struct downloads *downloads, const struct build_id *id)
 	while (is_queued(downloads, id)) {
 		listen_for(downloads, SIGNAL_CHECK_MS);
 		if (wait_is_abandoned(downloads->progress_ns) || work_is_abandoned())
-			turn_off(downloads, UINT64_MAX);
+			turn_off(
+				downloads, UINT64_MAX,
+				"stripped, and the run was interrupted before debuginfod had supplied its debug file");
 	}
 }
 
@@ -228,6 +238,11 @@ int downloads_open(struct downloads *downloads, const struct build_id *id)
 	wait_for(downloads, id);
 	outcome = hash_find(&downloads->outcomes, id);
 	return !outcome ? -ENOENT : outcome->error ?: open_regular(AT_FDCWD, outcome->path);
+}
+
+const char *downloads_trouble(const struct downloads *downloads)
+{
+	return monotonic_ns() < downloads->off_until_ns ? downloads->trouble : NULL;
 }
 
 void downloads_defer(struct downloads *downloads, bool defer)

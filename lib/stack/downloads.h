@@ -15,6 +15,8 @@ void downloads_free(struct downloads *downloads);
 
 /* As open_regular(). -ENOENT without DEBUGINFOD_URLS. */
 int downloads_open(struct downloads *downloads, const struct build_id *id);
+/* Why a stripped file gets no download at present, and the remedy; or NULL. */
+const char *downloads_trouble(const struct downloads *downloads);
 
 /* While events flow, a file that does not come at once is not waited for: the result is -EINPROGRESS. */
 void downloads_defer(struct downloads *downloads, bool defer);

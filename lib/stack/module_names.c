@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "stack/debug_file.h"
+#include "stack/downloads.h"
 #include "stack/elf_symbols.h"
 #include "stack/jit_map.h"
 #include "stack/modules.h"
@@ -172,7 +173,8 @@ static const char *stripped_lack(const struct module *module)
 			       "stripped; put the debug file of this very build beside it" :
 			       "stripped, with no build id to find a debug file by; run a build that is not stripped";
 	if (getenv("DEBUGINFOD_URLS") && *getenv("DEBUGINFOD_URLS"))
-		return "stripped; install its debug package, which debuginfod did not supply";
+		return downloads_trouble(module->owner->roots.downloads) ?:
+			       "stripped; install its debug package, which debuginfod did not supply";
 	return "stripped; install its debug package, or set DEBUGINFOD_URLS to a server that has it";
 }
 

@@ -29,7 +29,7 @@ static void identify_by_path(struct mmap_event *event)
 {
 	struct stat status = {};
 
-	stat(event->path, &status);
+	guarded_stat(event->path, &status);
 	event->device = status.st_dev;
 	event->inode = status.st_ino;
 }

@@ -33,12 +33,23 @@ struct event_care {
 	struct event_names names;
 };
 
+static void hold_stacks(struct prof_dev *dev)
+{
+	struct event_care *state = dev->state;
+	const struct instance *instance;
+
+	hash_for_each(instance, &state->instances)
+		if (instance->newest)
+			stacks_hold(dev->machine->stacks, instance->newest->stack);
+}
+
 static int event_care_open(struct prof_dev *dev, struct error *err)
 {
 	const struct target *target = dev->target;
 	struct event_care *state = dev->state;
 
 	dev->picks_events = true;
+	dev->hold_stacks = hold_stacks;
 	hash_init(&state->counters, sizeof(struct counter_key), sizeof(struct progress));
 	hash_init(&state->instances, sizeof(int), sizeof(struct instance));
 	if (prof_dev_by_thread(dev) && target->follow && !target->ptrace &&

@@ -73,6 +73,7 @@ static int hrtimer_open(struct prof_dev *dev, struct error *err)
 	struct sampling timer = {};
 	int r;
 
+	dev->keeps_no_stacks = true;
 	if (dev->events.len && !dev->words->len)
 		return error_usage(err, "hrtimer needs a condition on the counts, such as '%s==0'",
 				   event_label(dev->events.at[0]));

@@ -92,6 +92,7 @@ static int ldlat_open(struct prof_dev *dev, bool loads, struct error *err)
 	struct ldlat *state = dev->state;
 	int r = hardware_find_cores(dev, &cores, err);
 
+	dev->keeps_no_stacks = true;
 	dev->picks_events = state->than_cycles;
 	hash_init(&state->rows, sizeof(struct row_key), sizeof(struct row));
 	vec_for_each(pmu, &cores)

@@ -78,6 +78,7 @@ static int split_lock_open(struct prof_dev *dev, struct error *err)
 	struct split_lock *state = dev->state;
 	int r;
 
+	dev->keeps_no_stacks = true;
 	hash_init(&state->places, sizeof(struct place), sizeof(u64));
 	if (state->test && dev->target->kind != TARGET_CPUS)
 		return error_usage(err,

@@ -6,6 +6,7 @@ import json
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -67,6 +68,31 @@ def test_a_run_ends_and_names_the_file_that_it_could_not_read(mount, tmp_path, w
 
 
 @pytest.mark.wide
+@pytest.mark.parametrize("script", [
+    "mount -t overlay -o lowerdir=mount:source none above",
+    "mkfs.ext4 -q -d source disk 4M && mv disk source && mount -o ro,loop mount/disk above"])
+def test_a_stall_below_another_filesystem(mount, tmp_path, script):
+    (tmp_path / "above").mkdir()
+    subprocess.run(f"modprobe -a overlay loop ext4 && {script}", shell=True, check=True,
+                   cwd=tmp_path)
+    with mount.target(tmp_path / "above" / "stuck") as target:
+        mount.switch("stalled")
+        Path("/proc/sys/vm/drop_caches").write_text("1")
+        run = kscope_json("trace", *TICKS, "-N", 5, "-p", target.pid)
+    assert f"above/stuck: {STALLED}" in gaps(run)
+
+
+@pytest.mark.wide
+def test_a_container_whose_root_is_stalled_costs_others_no_names(mount):
+    script = "import os, sys; os.chroot(sys.argv[1]); print('ready', flush=True); input()"
+    with mount.target(sys.executable, "-c", script, mount.path) as confined:
+        with mount.target(WORKLOADS / "stuck") as target:
+            mount.switch("stalled")
+            run = kscope_json("trace", *TICKS, "-N", 5, "-p", f"{confined.pid},{target.pid}")
+    assert "tick" in [frame.get("symbol") for frame in run.objects("event")[-1]["stack"]]
+
+
+@pytest.mark.wide
 def test_system_calls_are_timed_without_the_program(mount):
     with mount.target(mount.path / "stuck") as target:
         mount.switch("stalled")
@@ -82,6 +108,14 @@ def test_the_search_for_a_function_fails_with_the_cause(mount, words):
         mount.switch("stalled")
         run = kscope(*words.format(pid=target.pid, path=mount.path / "stuck").split())
     assert run.status != 0 and "filesystem does not answer" in run.stderr
+
+
+@pytest.mark.wide
+def test_so_it_does_if_the_dynamic_linker_is_led_there(mount, monkeypatch):
+    mount.switch("stalled")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(mount.path))
+    run = kscope("calls", "--func", "malloc", "--", "true")
+    assert run.status != 0 and STALLED in run.stderr
 
 
 def symbols_of(line):
