@@ -57,3 +57,21 @@ struct frame_layout {
  * the first and last of a function. The base of @layout is sp.
  */
 bool arch_frameless_layout(const u8 *code, struct frame_layout *layout);
+
+struct code_source {
+	size_t (*read)(void *arg, u64 address, u8 *bytes, size_t len); /* as much as there is */
+	void *arg;
+	bool generated;
+	u64 entry; /* of the function that holds the pc, or 0 */
+};
+
+enum inferred {
+	INFERRED_NOTHING, /* or that the function has set the frame pointer */
+	INFERRED_LIKELY,  /* the layout holds if it leads to code */
+	INFERRED_LAYOUT,
+	INFERRED_OUTERMOST,
+};
+
+/* Reads the instructions around @pc, for code without CFI. The base of @layout is sp. */
+enum inferred arch_infer_frame(const struct code_source *source, u64 pc, bool exact,
+			       struct frame_layout *layout);

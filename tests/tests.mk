@@ -10,9 +10,9 @@ SIDE_BY_SIDE := -j3 --keep-going --output-sync=target
 PROFILER_CLI := build/npm/node_modules/.bin/profiler-cli
 
 # One workload, built in each of the ways that change how it is unwound.
-FRAMES_BUILDS := $(addprefix build/workloads/frames-,static lld debug-frame no-cfi)
+FRAMES_BUILDS := $(addprefix build/workloads/frames-,static lld debug-frame no-cfi bare)
 TEST_WORKLOADS := $(WORKLOADS) $(FRAMES_BUILDS)
-TEST_WORKLOADS += $(if $(filter x86_64,$(ARCH)),build/workloads/compat)
+TEST_WORKLOADS += $(if $(filter x86_64,$(ARCH)),build/workloads/compat build/workloads/frames-musl)
 
 demo:
 	@scripts/setup build
@@ -99,8 +99,12 @@ build/workloads/frames-lld: FLAVOUR := -fuse-ld=lld
 build/workloads/frames-debug-frame: FLAVOUR := -g -gz -fno-asynchronous-unwind-tables
 build/workloads/frames-no-cfi: FLAVOUR := -O0 -fno-omit-frame-pointer -DALIGNMENT=16 \
 	-fno-asynchronous-unwind-tables
+build/workloads/frames-bare: FLAVOUR := -DALIGNMENT=16 -fno-asynchronous-unwind-tables
 $(FRAMES_BUILDS): tests/workloads/frames.c
 	$(call say,CC) $(CC) -O2 -fomit-frame-pointer $(FLAVOUR) -pthread $< -o $@
+
+build/workloads/frames-musl: tests/workloads/frames.c
+	$(call say,CC) musl-gcc -O2 -fomit-frame-pointer -static $< -o $@
 
 build/workloads/compat: tests/workloads/compat.S
 	$(call say,AS) $(CC) -m32 -nostdlib -static $< -o $@

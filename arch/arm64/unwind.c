@@ -69,3 +69,10 @@ bool arch_frameless_layout(const u8 *code, struct frame_layout *layout)
 	}
 	return is_first_or_last(instruction(code, 0));
 }
+
+/* The ABI asks every function that calls another to keep a frame pointer. */
+enum inferred arch_infer_frame(const struct code_source *source, u64 pc, bool exact,
+			       struct frame_layout *layout)
+{
+	return INFERRED_NOTHING;
+}

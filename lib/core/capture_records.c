@@ -113,11 +113,12 @@ static bool tracks_mappings(const struct capture *capture, pid_t tid)
 	       (capture->coverage != COVER_SIFTED || members_find(&capture->members, tid));
 }
 
-static void take_mmap(struct capture *capture, const struct mmap_record *record)
+static void take_mmap(struct capture *capture, const struct mmap_record *record, u64 time_ns)
 {
 	struct member *member = members_find(&capture->members, record->tid);
 	struct mmap_event event = record_decode_mmap(record);
 
+	event.wall_time_ns = event_clock_wall(&capture->context->clock, time_ns);
 	if (member)
 		member->loading = false;
 	if (tracks_mappings(capture, record->tid))
@@ -281,7 +282,7 @@ void capture_consume(struct order_input *input, const struct perf_event_header *
 		take_task(ring->capture, (const void *)record, time_ns);
 		break;
 	case PERF_RECORD_MMAP2:
-		take_mmap(ring->capture, (const void *)record);
+		take_mmap(ring->capture, (const void *)record, time_ns);
 		break;
 	case PERF_RECORD_COMM:
 		take_comm(ring->capture, (const void *)record);

@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#include "stack/unwind.h"
+
 static const char *cause_of(const char *shortcoming)
 {
 	return strstr(shortcoming, ": ") ?: "";
@@ -31,6 +33,7 @@ static void report_missing_names(struct output *output, string_vec *shortcomings
 static void report_stack_gaps(struct context *context, struct summary *summary)
 {
 	__cleanup(string_vec_free) string_vec shortcomings = {};
+	__cleanup(writer_free) struct writer causes = {};
 	/* A few are always cut: in code without unwind tables, or as a thread starts and ends. */
 	bool many = context->nr_cut_stacks > 2 + context->nr_stacks / 100;
 	u64 overflowed = 0;
@@ -39,12 +42,11 @@ static void report_stack_gaps(struct context *context, struct summary *summary)
 		return;
 	summary->stacks = context->nr_stacks;
 	summary->cut_stacks = context->nr_cut_stacks;
+	cuts_explain(unwinder_cuts(context->machine->unwinder), &causes);
 	if (summary->cut_stacks)
 		(many ? output_gap : output_notice)(
-			context->output,
-			"%" PRIu64 " of %" PRIu64 " stacks end in [truncated]; for deep ones, give "
-			"--user-callchain=dwarf,65528",
-			summary->cut_stacks, summary->stacks);
+			context->output, "%" PRIu64 " of %" PRIu64 " stacks end in [truncated]%s",
+			summary->cut_stacks, summary->stacks, writer_text(&causes));
 	stacks_shortcomings(context->machine->stacks, &shortcomings, &overflowed);
 	report_missing_names(context->output, &shortcomings);
 	if (overflowed)

@@ -2,8 +2,10 @@
 #include "event/callchain.h"
 
 #include "arch/call.h"
+#include "arch/unwind.h"
 #include "base/file.h"
 #include "base/parse.h"
+#include "stack/jvm.h"
 #include "stack/script.h"
 #include "stack/unwind.h"
 
@@ -12,6 +14,8 @@
 #define MAX_COPY_BYTES 65528
 /* Leaves room for the largest raw record (8 KB), a kernel stack and two sets of registers. */
 #define SAFE_COPY_BYTES (48 * 1024)
+/* What is left of the largest copy when the other fields are at their largest. */
+#define SHORTENED_COPY_BYTES SAFE_COPY_BYTES
 
 int callchain_parse_user(const char *text, void *member, struct error *err)
 {
@@ -135,16 +139,88 @@ static void split_chain(const struct sample_chain *chain, struct raw_stack *raw)
 	}
 }
 
-/* Where there is no frame pointer, the kernel's walk wanders off into data. */
-static bool trim_to_code(struct raw_stack *raw)
+static const struct mapping *find_code(struct machine *machine, const struct sample *sample,
+				       struct space *space, u64 address, bool is_running)
 {
-	for (size_t i = 1; i < raw->nr_user; i++) {
-		if (!space_find(raw->space, raw->user[i] - 1)) {
-			raw->nr_user = i;
-			return true;
+	const struct mapping *mapping = space_find(space, address);
+
+	if (unlikely(!mapping) &&
+	    spaces_seek_moved_code(machine->spaces, sample->pid, address, is_running))
+		mapping = space_find(space, address);
+	return mapping;
+}
+
+static struct cut cut_by_kernel(const struct sample *sample, const struct raw_stack *raw)
+{
+	size_t limit = sample->chain->max_frames ?: PERF_MAX_STACK_DEPTH;
+
+	if (raw->nr_kernel + raw->nr_user < limit)
+		return (struct cut){};
+	/* A chain that BPF took has no mode. */
+	if (sample->chain->cpu_mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN &&
+	    limit == PERF_MAX_STACK_DEPTH)
+		return (struct cut){ CUT_BPF };
+	return (struct cut){ limit < STACK_MAX_FRAMES ? CUT_SYSCTL : CUT_FRAMES };
+}
+
+/* Where there is no frame pointer, the kernel's walk wanders off into data, or passes callers by. */
+static void trim_chain(struct machine *machine, const struct sample *sample, struct raw_stack *raw,
+		       struct cut *cut)
+{
+	for (size_t i = 0; i < raw->nr_user; i++) {
+		const struct mapping *mapping =
+			find_code(machine, sample, raw->space, raw->user[i] - (i > 0), !i);
+		enum cut_cause cause = CUT_NONE;
+
+		if (mapping && module_kind(mapping->module) == MODULE_JIT &&
+		    sample->event->stack.user == UNWIND_FP)
+			cause = jvm_check_frame(raw->space, raw->user[i]);
+		if (cause || (!mapping && i)) {
+			raw->nr_user = mapping ? i + 1 : i;
+			*cut = (struct cut){ cause };
+			return;
 		}
 	}
-	return false;
+}
+
+static enum cut_cause cut_by_copy(const struct sample *sample)
+{
+	u32 asked = copy_bytes(sample->event);
+
+	if (sample->input.compat)
+		return CUT_COMPAT;
+	if (sample->chain->user_stack_bytes < MIN(asked, SHORTENED_COPY_BYTES))
+		return CUT_UNCOPIED;
+	return asked < sample->event->stack.copy_bytes || asked == MAX_COPY_BYTES ?
+		       CUT_LARGEST_COPY :
+		       CUT_COPY;
+}
+
+static struct cut unwind_copy(struct machine *machine, const struct sample *sample,
+			      struct raw_stack *raw, u64 *addresses, size_t room)
+{
+	const struct sample_chain *chain = sample->chain;
+	struct unwind_input input = { raw->space, chain->user_registers, chain->user_stack,
+				      chain->user_stack_bytes };
+	bool is_code = find_code(machine, sample, raw->space,
+				 chain->user_registers[arch_sample_index[ARCH_PC]], true);
+	struct unwind_end end;
+	bool whole;
+
+	/* Inside exec, the saved registers are those of the program that is gone. */
+	if (!room || (raw->nr_kernel && !is_code))
+		return (struct cut){};
+	raw->user = addresses;
+	do {
+		raw->nr_user = unwind(machine->unwinder, &input, addresses, room, &whole);
+		if (whole)
+			return (struct cut){};
+		end = unwinder_last_end(machine->unwinder);
+	} while (end.address && !space_find(raw->space, end.address - 1) &&
+		 spaces_seek_moved_code(machine->spaces, sample->pid, end.address - 1, false));
+	if (end.cut.cause == CUT_COPY || sample->input.compat)
+		end.cut.cause = cut_by_copy(sample);
+	return end.cut;
 }
 
 stack_id callchain_resolve(struct machine *machine, const struct sample *sample, bool *cut)
@@ -153,12 +229,12 @@ stack_id callchain_resolve(struct machine *machine, const struct sample *sample,
 	const struct sample_chain *chain = sample->chain;
 	u64 unwound[STACK_MAX_FRAMES - PERF_MAX_STACK_DEPTH - SCRIPT_MAX_FRAMES - 1];
 	struct raw_stack raw = {};
-	bool whole;
+	struct cut why;
 
 	split_chain(chain, &raw);
-	whole = raw.nr_kernel + raw.nr_user < (size_t)(chain->max_frames ?: PERF_MAX_STACK_DEPTH);
+	why = cut_by_kernel(sample, &raw);
 	if (raw.nr_user || chain->user_registers)
-		raw.space = spaces_find(machine->spaces, sample->pid);
+		raw.space = spaces_find_at(machine->spaces, sample->pid, sample->time_ns);
 	if (request->user == UNWIND_CALLER && chain->user_registers) {
 		unwound[0] = sample->ip;
 		unwound[1] = arch_entry_return_address(chain->user_registers, chain->user_stack,
@@ -166,29 +242,23 @@ stack_id callchain_resolve(struct machine *machine, const struct sample *sample,
 		raw.user = unwound;
 		raw.nr_user = 2;
 	}
-	if (raw.nr_user)
-		whole |= trim_to_code(&raw);
-
-	if (request->user == UNWIND_DWARF && chain->user_stack_bytes) {
-		struct unwind_input input = { raw.space, chain->user_registers, chain->user_stack,
-					      chain->user_stack_bytes };
-		size_t room = request->max_frames ? request->max_frames - raw.nr_kernel :
-						    ARRAY_SIZE(unwound);
-
-		raw.user = unwound;
-		raw.nr_user = room ? unwind(machine->unwinder, &input, unwound, room, &whole) : 0;
-		/* Inside exec, the saved registers are those of the program that is gone. */
-		if (raw.nr_kernel && raw.nr_user && !space_find(raw.space, unwound[0])) {
-			raw.nr_user = 0;
-			whole = true;
-		}
-	}
+	trim_chain(machine, sample, &raw, &why);
+	/* A task that is exiting still has its registers, but no stack. */
+	if (request->user == UNWIND_DWARF && chain->user_registers &&
+	    (chain->user_stack_bytes || chain->cpu_mode == PERF_RECORD_MISC_USER))
+		why = unwind_copy(machine, sample, &raw, unwound,
+				  request->max_frames ? request->max_frames - raw.nr_kernel :
+							ARRAY_SIZE(unwound));
 	/* A depth that was asked for is no surprise. */
 	if (request->max_frames && raw.nr_kernel + raw.nr_user >= request->max_frames)
-		whole = true;
+		why = (struct cut){};
 	if (request->script)
 		script_stacks_fill(machine->scripts, sample->tid, &raw);
-	*cut = raw.truncated |= !whole;
+	if (raw.truncated && !why.cause)
+		why.cause = CUT_SCRIPT;
+	*cut = raw.truncated = why.cause;
+	if (unlikely(*cut))
+		cuts_count(unwinder_cuts(machine->unwinder), why);
 	return raw.nr_kernel || raw.nr_user || raw.nr_script || *cut ?
 		       stacks_intern(machine->stacks, &raw) :
 		       NO_STACK;

@@ -233,7 +233,10 @@ bool elf_symbols_find_unsized(struct elf_symbols *symbols, Elf *elf, u64 address
 {
 	if (!symbols->clipped && symbols->unsized.all.len)
 		clip_unsized(symbols, elf);
-	return find_in(&symbols->unsized, address, symbol);
+	if (!find_in(&symbols->unsized, address, symbol))
+		return false;
+	symbol->unsized = true;
+	return true;
 }
 
 static bool is_called(const char *symbol, const char *name, bool demangled)

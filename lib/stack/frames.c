@@ -2,6 +2,7 @@
 /* Ties addresses to frames. */
 #include "stack/frames.h"
 
+#include "stack/jit_map.h"
 #include "stack/kallsyms.h"
 #include "stack/module_names.h"
 
@@ -110,6 +111,15 @@ static u32 stray_frame(struct frames *frames, u64 address)
 	return add(frames, &key, &(struct frame){ .kind = FRAME_USER, .address = address });
 }
 
+/* Other code may come to its address, and will get a frame of its own. */
+static void name_for_good(struct frames *frames, u32 id)
+{
+	__autovec frame_vec ignored = {};
+
+	frames_expand(frames, &id, 1, &ignored);
+	frames->by_id.at[id]->named_at = UINT64_MAX;
+}
+
 u32 frames_user(struct frames *frames, struct space *space, u64 address, bool caller)
 {
 	/* A call that never returns can be the last instruction of its function, or of the file. */
@@ -118,12 +128,15 @@ u32 frames_user(struct frames *frames, struct space *space, u64 address, bool ca
 	struct frame_entry *entry;
 	struct frame_group *group;
 	struct digest key;
+	u64 version = 0;
 	u32 id;
 
 	if (!mapping)
 		return stray_frame(frames, address);
 	key = make_key(FRAME_USER, caller, mapping->module, inside - mapping->bias);
-	digest_word(&key, mapping->has_bias);
+	if (mapping->module->jit_map)
+		version = jit_map_version(mapping->module->jit_map, inside);
+	digest_word(&key, 2 * version + mapping->has_bias);
 	id = find(frames, &key);
 	if (id != NO_FRAME)
 		return id;
@@ -144,6 +157,8 @@ u32 frames_user(struct frames *frames, struct space *space, u64 address, bool ca
 	entry->named_at = 0;
 	entry->next = group->first;
 	group->first = entry;
+	if (version)
+		name_for_good(frames, id);
 	return id;
 }
 

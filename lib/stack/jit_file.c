@@ -17,6 +17,7 @@ struct jit_runtime {
 	const char *how_to_ask;	 /* the advice without one of those */
 	const char *if_asked;	 /* NULL for the general words */
 	const char *if_unlisted; /* likewise */
+	bool prompt;
 };
 
 static const struct jit_runtime runtimes[] = {
@@ -33,6 +34,7 @@ static const struct jit_runtime runtimes[] = {
 		.program = "node",
 		.options = { "-perf-basic-prof", "-perf_basic_prof" },
 		.how_to_ask = NO_NAMES "start node with --perf-basic-prof",
+		.prompt = true,
 	},
 	{
 		.program = "dotnet",
@@ -126,10 +128,12 @@ void jit_file_study_process(struct jit_file *file)
 	__autofree char *words = xreallocarray(NULL, WORDS_BYTES, 1);
 	ssize_t len;
 
+	file->studied = true;
 	if (!update_uids(file))
 		return;
 	len = proc_read(file->pid, "cmdline", words, WORDS_BYTES);
 	find_runtime(file, words, len, basename(words));
+	file->prompt = file->runtime && file->runtime->prompt;
 	if (file->runtime && !file->asked)
 		find_runtime(file, words, proc_read(file->pid, "environ", words, WORDS_BYTES), "");
 }

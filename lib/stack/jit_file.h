@@ -16,8 +16,10 @@ struct jit_file {
 	bool has_uids;
 
 	const struct jit_runtime *runtime; /* NULL if it is none that kscope knows */
-	bool asked;			   /* the runtime was told to write a map */
-	const char *refusal;		   /* why the file that is there was not opened */
+	bool prompt;			   /* it lists code before that runs */
+	bool studied;
+	bool asked;	     /* the runtime was told to write a map */
+	const char *refusal; /* why the file that is there was not opened */
 };
 
 /* Notes where the file is or will be, while @pid is still there to ask. */

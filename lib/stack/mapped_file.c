@@ -7,10 +7,13 @@
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 
+#include "base/clock.h"
 #include "base/errand.h"
 #include "target/proc.h"
 
 #define VDSO_MAX_BYTES (1 << 20)
+/* How far off the wall time of an event may be. */
+#define CLOCK_ERROR_NS (50 * NSEC_PER_USEC)
 
 struct search {
 	const struct mmap_event *event;
@@ -47,6 +50,20 @@ static bool is_mapped_file(const struct elf_file *file, const struct mmap_event 
 	       same_generation(file->fd, event->inode_generation);
 }
 
+/*
+ * Without a build id, only its times show that a file was overwritten in place before kscope got to
+ * it; and cp -p sets mtime back. What a process still maps is its code, however that came there.
+ */
+static bool changed_since_mapped(const struct elf_file *file, const struct mmap_event *event,
+				 const char *path)
+{
+	u64 changed_ns = file->status.st_ctim.tv_sec * NSEC_PER_SEC + file->status.st_ctim.tv_nsec;
+
+	return event->wall_time_ns && !event->build_id_len && !skip_prefix(path, "/proc/") &&
+	       changed_ns > event->wall_time_ns + CLOCK_ERROR_NS &&
+	       changed_ns <= clock_ns(CLOCK_REALTIME);
+}
+
 static bool try_path(struct search *search, int root, const char *path)
 {
 	u64 timeouts = errand_timeouts();
@@ -59,7 +76,8 @@ static bool try_path(struct search *search, int root, const char *path)
 		search->error = fd;
 	if (search->error == -ETIMEDOUT && file && !file->elf)
 		return false;
-	if (file && is_mapped_file(file, search->event))
+	if (file && is_mapped_file(file, search->event) &&
+	    !changed_since_mapped(file, search->event, path))
 		search->found = TAKE(file);
 	return search->found;
 }

@@ -154,7 +154,8 @@ void space_clear(struct space *space)
 	vec_free(&space->mappings);
 	space->program = NULL;
 	space->awaits_program = false;
-	space->next_seek_ns = space->seek_pause_ns = 0;
+	space->jvm = (struct jvm){};
+	space->next_seek_ns = space->seek_pause_ns = space->jit_reads = 0;
 	if (space->jit)
 		module_put(TAKE(space->jit));
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "stack/spaces.h"
+#include "stack/jvm.h"
 
 #define MAX_MAPPINGS 16384
 
@@ -13,6 +13,8 @@ struct space {
 	const struct module *program; /* if its exec was seen; only to be compared with */
 	bool awaits_program;
 	pid_t pid;
+	struct jvm jvm;
+	u64 jit_read_ns, jit_reads;	 /* see spaces_find_at() */
 	u64 next_seek_ns, seek_pause_ns; /* see spaces_seek_moved_code() */
 	u64 generation;
 	u64 birth;     /* rises with each fork and exec of the run */

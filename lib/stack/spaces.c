@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/errand.h"
+#include "stack/jit_map.h"
 #include "stack/modules.h"
 #include "stack/space.h"
 #include "target/proc.h"
@@ -12,6 +13,7 @@
 #define MAX_DEPARTED 4096
 /* How much further apart a file's segments may be in memory than in the file. */
 #define SEGMENT_GAPS_BYTES (8 << 20)
+#define JIT_MAP_PAUSE_NS NSEC_PER_MSEC
 #define FIRST_SEEK_PAUSE_NS (10 * NSEC_PER_MSEC)
 #define MAX_SEEK_PAUSE_NS (10 * NSEC_PER_SEC)
 /* A filesystem that is merely very slow stalls and recovers in turn, and each stall costs a wait. */
@@ -171,6 +173,8 @@ static void map(struct spaces *spaces, struct space *space, const struct mmap_ev
 	if (space->awaits_program)
 		space->program = mapping.module;
 	space->awaits_program = false;
+	if (streq(basename(mapping.module->path), "libjvm.so"))
+		space->jvm.library = mapping.start;
 	if (space_map(space, &mapping))
 		space->generation = ++spaces->last_generation;
 	module_put(mapping.module);
@@ -269,6 +273,23 @@ struct space *spaces_find(struct spaces *spaces, pid_t pid)
 		return space;
 	spaces_load(spaces, pid);
 	return lookup(spaces, pid);
+}
+
+struct space *spaces_find_at(struct spaces *spaces, pid_t pid, u64 time_ns)
+{
+	struct space *space = spaces_find(spaces, pid);
+	struct jit_map *map = space->jit ? space->jit->jit_map : NULL;
+	u64 reads;
+
+	if (likely(!map) || time_ns - space->jit_read_ns < JIT_MAP_PAUSE_NS ||
+	    !jit_map_is_prompt(map))
+		return space;
+	space->jit_read_ns = time_ns;
+	reads = jit_map_refresh(map);
+	if (reads != space->jit_reads)
+		space->generation = ++spaces->last_generation;
+	space->jit_reads = reads;
+	return space;
 }
 
 /* Nothing reports munmap(), so mappings that are gone pile up. */
@@ -372,6 +393,7 @@ void spaces_fork(struct spaces *spaces, pid_t parent_pid, pid_t pid, pid_t tid)
 	child = reset(spaces, pid);
 	child->pid = pid;
 	child->program = parent->program;
+	child->jvm = parent->jvm;
 	child->generation = parent->jit ? ++spaces->last_generation : parent->generation;
 	if (parent->jit)
 		child->jit = modules_get_jit(&spaces->modules, pid, parent->jit);

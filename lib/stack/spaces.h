@@ -28,6 +28,7 @@ struct mmap_event {
 	dev_t device;
 	u64 inode;
 	u64 inode_generation; /* 0 if unknown */
+	u64 wall_time_ns;     /* likewise */
 };
 
 struct spaces *spaces_new(struct kallsyms *kallsyms);
@@ -48,6 +49,9 @@ void spaces_exit(struct spaces *spaces, pid_t pid, pid_t tid);
 
 /* Loads an unknown process from /proc. Never NULL; valid until the next call that changes spaces. */
 struct space *spaces_find(struct spaces *spaces, pid_t pid);
+
+/* Likewise for a sample, after catching up with a JIT map that says which code is where just now. */
+struct space *spaces_find_at(struct spaces *spaces, pid_t pid, u64 time_ns);
 
 /*
  * Nothing reports mremap(). If @pid has generated code, and @address is in no known mapping, this

@@ -9,6 +9,7 @@ struct symbol {
 	u64 start;
 	bool verbatim; /* not mangled or versioned, whatever it looks like */
 	bool doubtful; /* other code has had this address too */
+	bool unsized;  /* it may be a label inside a function */
 	bool plt;      /* it is not `name` itself, but a stub that jumps there */
 };
 

@@ -7,6 +7,8 @@
 
 /* 512 KB, of which only the slots in use are ever touched. */
 #define CACHE_BITS 14
+/* A frame pointer that is further from sp than this is not into the same stack. */
+#define MAX_FRAME_BYTES (8 << 20)
 
 struct cached_rule {
 	u64 key; /* the pc, doubled, plus 1 if it is exact */
@@ -18,6 +20,8 @@ struct unwinder {
 	struct cached_rule cache[1 << CACHE_BITS];
 	struct unwind_rules rules;
 	struct unw_addr_space *libunwind;
+	struct unwind_end last_end;
+	struct cuts cuts;
 };
 
 struct walk {
@@ -26,6 +30,10 @@ struct walk {
 	u64 generation;
 	u64 *stack_pointers;
 	struct unwind_cursor cursor;
+
+	/* The last frame that was found. */
+	struct unwind_rule rule;
+	u64 pc, sp, fp;
 };
 
 u64 unwind_register_mask(void)
@@ -140,6 +148,17 @@ static u64 stack_pointer(const struct unwind_cursor *cursor, const struct frame_
 	return cursor->registers[ARCH_SP];
 }
 
+static enum step step_if_to_code(struct walk *walk, const struct frame_layout *layout)
+{
+	struct unwind_cursor *cursor = &walk->cursor;
+	u64 sp = cursor->registers[ARCH_SP], ra;
+
+	if (cursor_read(cursor, sp + layout->size_bytes + layout->ra_offset, &ra) &&
+	    space_find(walk->space, ra - 1))
+		return step_by_layout(cursor, sp, layout);
+	return step_by_frame_pointer(cursor);
+}
+
 static enum step step_by_rule(struct walk *walk, const struct unwind_rule *rule)
 {
 	struct unwind_cursor *cursor = &walk->cursor;
@@ -154,6 +173,10 @@ static enum step step_by_rule(struct walk *walk, const struct unwind_rule *rule)
 		return step_by_row(walk);
 	case RULE_SIGNAL:
 		return step_over_signal(cursor);
+	case RULE_LIKELY:
+		return step_if_to_code(walk, &rule->layout);
+	case RULE_CUT:
+		return STEP_STUCK;
 	case RULE_OUTERMOST:
 		return STEP_OUTERMOST;
 	default:
@@ -211,10 +234,64 @@ static size_t walk_stack(struct walk *walk, size_t nr_thorough, u64 *addresses,
 		addresses[count] = cursor->registers[ARCH_PC] + (count && uncalled);
 		if (unlikely(walk->stack_pointers))
 			walk->stack_pointers[count] = cursor->registers[ARCH_SP];
+		walk->rule = *rule;
+		walk->pc = cursor->registers[ARCH_PC];
+		walk->sp = cursor->registers[ARCH_SP];
+		walk->fp = cursor->registers[ARCH_FP];
 		step = take_step(walk, rule, count < nr_thorough);
 	}
 	*end = step;
 	return count;
+}
+
+/* Whether the last step failed for want of more of the stack. */
+static bool ran_off_copy(const struct walk *walk)
+{
+	u64 end = walk->cursor.stack_address + walk->cursor.stack_bytes;
+
+	switch (walk->rule.kind) {
+	case RULE_FROM_SP:
+		return walk->sp + walk->rule.layout.size_bytes > end;
+	case RULE_GENERAL:
+	case RULE_SIGNAL:
+		return end - walk->sp < (u64)getpagesize() ||
+		       (walk->fp + 16 > end && walk->fp - walk->sp < MAX_FRAME_BYTES);
+	default:
+		return walk->fp + 16 > end && walk->fp - walk->sp < MAX_FRAME_BYTES &&
+		       !(walk->fp % sizeof(walk->fp));
+	}
+}
+
+static struct cut explain_cut(const struct walk *walk, enum step end, bool is_full)
+{
+	const struct unwind_cursor *cursor = &walk->cursor;
+	const struct mapping *mapping = space_find(walk->space, walk->pc - !cursor->exact);
+
+	if (end == STEP_MOVED && is_full)
+		return (struct cut){ CUT_FRAMES };
+	if (walk->rule.kind == RULE_CUT)
+		return (struct cut){ walk->rule.cut };
+	if (!mapping || (end == STEP_MOVED && walk->rule.has_row))
+		return (struct cut){ CUT_UNMAPPED };
+	if (walk->sp - cursor->stack_address > cursor->stack_bytes)
+		return (struct cut){ CUT_SWITCHED };
+	if (end != STEP_MOVED && ran_off_copy(walk))
+		return (struct cut){ CUT_COPY };
+	if (walk->rule.has_row)
+		return (struct cut){ CUT_SWITCHED };
+	if (module_kind(mapping->module) == MODULE_JIT)
+		return (struct cut){ CUT_GENERATED };
+	return (struct cut){ CUT_NO_CFI, mapping->module };
+}
+
+struct unwind_end unwinder_last_end(const struct unwinder *unwinder)
+{
+	return unwinder->last_end;
+}
+
+struct cuts *unwinder_cuts(struct unwinder *unwinder)
+{
+	return &unwinder->cuts;
 }
 
 size_t unwind(struct unwinder *unwinder, const struct unwind_input *input, u64 *addresses,
@@ -240,5 +317,12 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_input *input, u64 *
 			break;
 	}
 	*whole = end == STEP_OUTERMOST;
+	if (!*whole) {
+		unwinder->last_end.cut = count ? explain_cut(&walk, end, count == max_addresses) :
+						 (struct cut){ CUT_FRAMES };
+		unwinder->last_end.address = end == STEP_MOVED && count < max_addresses ?
+						     walk.cursor.registers[ARCH_PC] :
+						     0;
+	}
 	return count;
 }

@@ -2,6 +2,7 @@
 /* Finds the callers in a copy of a user stack, with or without frame pointers. */
 #pragma once
 
+#include "stack/cuts.h"
 #include "stack/spaces.h"
 
 struct unwinder;
@@ -29,3 +30,13 @@ void unwinder_free(struct unwinder *unwinder);
  */
 size_t unwind(struct unwinder *unwinder, const struct unwind_input *input, u64 *addresses,
 	      size_t max_addresses, bool *whole);
+
+struct unwind_end {
+	struct cut cut;
+	u64 address; /* the return address that led to no known code, or 0 */
+};
+
+/* Why the last walk was not whole. */
+struct unwind_end unwinder_last_end(const struct unwinder *unwinder);
+/* The tally of a whole run, which its callers keep. */
+struct cuts *unwinder_cuts(struct unwinder *unwinder);

@@ -5,6 +5,10 @@
 #include <dwarf.h>
 #include <gelf.h>
 
+#include "stack/module_names.h"
+#include "stack/space.h"
+#include "target/proc.h"
+
 /* About 5 MB. The table then starts afresh, which costs only time. */
 #define MAX_KNOWN_RULES 65536
 /* The dynamic loader's entry code has no CFI, and makes its last call within this distance. */
@@ -98,6 +102,63 @@ static u64 site_of(u64 pc, bool exact)
 	return exact ? pc : pc - 1;
 }
 
+static size_t read_file_code(void *arg, u64 address, u8 *bytes, size_t len)
+{
+	const struct mapping *mapping = arg;
+	u64 offset = address - mapping->start + mapping->file_offset;
+
+	if (address < mapping->start || address >= mapping->end)
+		return 0;
+	/* The file may end within the mapping's last page. */
+	for (len = MIN(len, mapping->end - address); len; len /= 2)
+		if (module_read(mapping->module, offset, bytes, len))
+			break;
+	return len;
+}
+
+static size_t read_generated_code(void *arg, u64 address, u8 *bytes, size_t len)
+{
+	ssize_t got = proc_read_memory(((struct space *)arg)->pid, address, bytes, len);
+
+	return MAX(got, 0);
+}
+
+static struct unwind_rule infer_rule(const struct code_source *source, u64 pc, bool exact)
+{
+	static const u8 kinds[] = {
+		[INFERRED_NOTHING] = RULE_FRAME_POINTER,
+		[INFERRED_LIKELY] = RULE_LIKELY,
+		[INFERRED_LAYOUT] = RULE_FROM_SP,
+		[INFERRED_OUTERMOST] = RULE_OUTERMOST,
+	};
+	struct unwind_rule rule = {};
+
+	rule.kind = kinds[arch_infer_frame(source, pc, exact, &rule.layout)];
+	return rule;
+}
+
+static struct unwind_rule generated_rule(struct space *space, u64 pc, bool exact)
+{
+	enum cut_cause cause = jvm_check_frame(space, pc);
+
+	if (cause)
+		return (struct unwind_rule){ .kind = RULE_CUT, .cut = cause };
+	if (!exact)
+		return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
+	return infer_rule(&(struct code_source){ read_generated_code, space, true }, pc, exact);
+}
+
+/* The cold part of a function is entered with a frame, and so may a label be. */
+static u64 entry_of(const struct mapping *mapping, u64 address)
+{
+	struct symbol symbol;
+
+	if (!module_find_symbol(mapping->module, address, &symbol) || symbol.plt ||
+	    symbol.unsized || strstr(symbol.name, ".cold") || strstr(symbol.name, ".__part"))
+		return 0;
+	return symbol.start + mapping->bias;
+}
+
 static struct unwind_rule make_rule(struct unwind_rules *rules, const struct mapping *mapping,
 				    u64 pc, bool exact)
 {
@@ -124,7 +185,9 @@ static struct unwind_rule make_rule(struct unwind_rules *rules, const struct map
 		return (struct unwind_rule){ .kind = RULE_OUTERMOST };
 	if (exact && has_code && arch_frameless_layout(code, &layout))
 		return (struct unwind_rule){ .kind = RULE_FROM_SP, .layout = layout };
-	return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
+	return infer_rule(&(struct code_source){ read_file_code, (void *)mapping,
+						 .entry = entry_of(mapping, address) },
+			  pc, exact);
 }
 
 struct unwind_rule unwind_rules_find(struct unwind_rules *rules, struct space *space, u64 pc,
@@ -137,7 +200,7 @@ struct unwind_rule unwind_rules_find(struct unwind_rules *rules, struct space *s
 	if (!mapping)
 		return (struct unwind_rule){ .kind = RULE_UNMAPPED };
 	if (module_kind(mapping->module) == MODULE_JIT)
-		return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
+		return generated_rule(space, pc, exact);
 
 	key = (struct rule_key){ mapping->module, pc - mapping->bias, exact };
 	rule = hash_find(&rules->known, &key);

@@ -12,13 +12,16 @@ enum rule_kind {
 	RULE_FROM_FP,	    /* the layout, based on the frame pointer */
 	RULE_GENERAL,	    /* a row of CFI that no layout expresses */
 	RULE_SIGNAL,	    /* the caller's registers are in a signal context */
+	RULE_LIKELY,	    /* RULE_FROM_SP if that leads to code, else the next */
 	RULE_FRAME_POINTER, /* nothing is known, so it is worth a try */
 	RULE_OUTERMOST,
+	RULE_CUT, /* the frame pointer is known to mislead */
 };
 
 struct unwind_rule {
 	struct frame_layout layout;
 	u8 kind;
+	u8 cut; /* the enum cut_cause of RULE_CUT */
 	bool has_row;
 	bool signal; /* the code is a signal trampoline */
 };

@@ -4,6 +4,7 @@
 import json
 import re
 import select
+import signal
 import socket
 import subprocess
 from collections import Counter
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import KNOWN, KSCOPE, TIMEOUT, finish, kscope, running, started
+from harness import KNOWN, KSCOPE, TIMEOUT, finish, kscope, running, started, wait_until
 
 TRACE = ["trace", "--format", "json", "-e", "syscalls:sys_enter_getppid", "-g",
          "--no-kernel-callchain", "--user-callchain=dwarf"]
@@ -117,6 +118,19 @@ def test_a_program_that_is_replaced_at_once_never_gets_its_successors_names():
     first, second = callers(result)[-2:]
     assert second == "new"
     assert first == "old" or (first == "Unknown" and "/run: deleted, replaced" in result.stderr)
+
+
+def test_a_program_without_a_build_id_that_is_overwritten_does_not_get_the_new_names():
+    for name in ["old", "new"]:
+        build(name, PROGRAM, f"-DNAME={name}", "-Wl,--build-id=none")
+    with running(*TRACE, "--", "sh", "-c", "cp old run; read go; ./run </dev/null; sleep 0.02; "
+                 "cp -p new run; touch done", stdin=subprocess.PIPE) as tool:
+        tool.send_signal(signal.SIGSTOP)
+        print(file=tool.stdin, flush=True)
+        wait_until(Path("done").exists)
+        tool.send_signal(signal.SIGCONT)
+        result = finish(tool)
+    assert callers(result)[-1] == "Unknown" and "/run: deleted, replaced" in result.stderr
 
 
 def run_until_called(*words):

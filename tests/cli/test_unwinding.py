@@ -2,6 +2,8 @@
 """User stacks as profile reports them, of programs whose stacks are known."""
 
 import os
+import platform
+import re
 import subprocess
 from collections import Counter
 
@@ -9,6 +11,16 @@ import pytest
 
 from harness import KNOWN, WORKLOADS, kscope_json
 
+x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="it has x86 code")
+
+PRELUDE = """
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+#define APART __attribute__((noipa))
+APART int calls(void) { for (int i = 0; i < 10; i++) getppid(); return 0; }
+"""
 GO_PROGRAM = """
 package main
 
@@ -82,6 +94,66 @@ def test_a_small_copy_marks_and_counts_the_stacks_that_it_cuts():
         assert set(stack[1:-1]) == {"descend"} and stack[-1] == "[truncated]"
     assert result.summary["cut_stacks"] == len(cut)
     assert f"{len(cut)} of {result.summary['stacks']} stacks" in result.stderr
+    assert "(give --user-callchain=dwarf,65528)" in result.stderr
+
+
+def traced(source, tmp_path, *words, compiler=("cc",)):
+    """The stack of each getppid() of a program."""
+    subprocess.run([*compiler, "-O2", "-w", "-x", "c", "-", "-o", tmp_path / "program"],
+                   input=PRELUDE + source, text=True, check=True)
+    result = kscope_json("trace", "-e", "syscalls:sys_enter_getppid", "-g",
+                         "--no-kernel-callchain", *words, "--", tmp_path / "program")
+    return [[frame["symbol"] for frame in event["stack"]]
+            for event in result.objects("event")], result
+
+
+@x86_only
+def test_stacks_lead_through_musl_which_has_neither_cfi_nor_frame_pointers(tmp_path):
+    stacks, result = traced("""
+        int compare(const void *a, const void *b) { return getppid() + 1; }
+        APART void *sort(void *unused) { int two[2]; qsort(two, 2, 4, compare); return 0; }
+        int main(void) {
+            pthread_t thread;
+            sort(0);
+            pthread_create(&thread, 0, sort, 0);
+            return pthread_join(thread, 0) + 1;
+        }""", tmp_path, "--user-callchain=dwarf", compiler=["musl-gcc"])
+    named = {tuple(name for name in stack if name not in ("Unknown", "qsort", "qsort_r"))
+             for stack in stacks}
+    assert named == {("getppid", "compare", "sort", "main"), ("getppid", "compare", "sort")}
+    assert result.summary["cut_stacks"] == 0
+
+
+DEEP = """
+    APART int deep(int n) {
+        volatile char room[%d] = {};
+        return (n ? deep(n - 1) : calls()) + *room; }
+    int main(void) { return deep(%d) * 0; }"""
+
+
+@pytest.mark.parametrize("source, option, flags, advice", [
+    (DEEP % (1000, 100), "dwarf,65528", [], ": deeper than the largest copy"),
+    (DEEP % (1, 1200), "dwarf,65528", [], ": of more frames than kscope keeps"),
+    (DEEP % (1, 1200), "fp", ["-fno-omit-frame-pointer"], "kernel.perf_event_max_stack"),
+    ("""void handle(int number) { calls(); }
+        int main(void) {
+            static char room[1 << 16];
+            sigaltstack(&(stack_t){ room, 0, sizeof(room) }, 0);
+            sigaction(SIGUSR1,
+                      &(struct sigaction){ .sa_handler = handle, .sa_flags = SA_ONSTACK }, 0);
+            raise(SIGUSR1);
+        }""", "dwarf", [], "another stack|had switched stacks"),
+    pytest.param(r"""asm("opaque: xor %ebp, %ebp; and $-32, %rsp; call calls;"
+                         "mov $231, %eax; xor %edi, %edi; syscall; hlt");
+        int main(void) { return opaque() + 1; }""", "dwarf", [],
+                 r"without unwind tables \(install .*\), as in /.*/program$", marks=x86_only),
+], ids=["largest-copy", "frames", "kernel-limit", "switched", "no-cfi"])
+def test_the_advice_on_cut_stacks_fits_the_cause(source, option, flags, advice, tmp_path):
+    stacks, result = traced(source, tmp_path, f"--user-callchain={option}",
+                            compiler=["cc", *flags])
+    assert [stack[-1] for stack in stacks] == ["[truncated]"] * 10
+    [gap] = [gap for gap in result.summary["gaps"] if "[truncated]" in gap]
+    assert re.search(advice, gap) and "--user-callchain" not in gap
 
 
 def test_a_goroutine_ends_at_its_first_frame(tmp_path):

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "event/callchain.h"
 #include "event/ring.h"
+#include "stack/unwind.h"
 
 #define RAW_MAX_BYTES 8192 /* PERF_MAX_TRACE_SIZE */
 #define KERNEL_CODE UINT64_C(0xffffffff81000000)
@@ -72,7 +73,9 @@ static size_t resolve(struct workshop *w, const u64 *chain, size_t len, u16 limi
 					.sample_max_stack = limit };
 	__autofree struct sample_record *record =
 		xcalloc(1, sizeof(*record) + (2 + len) * sizeof(u64));
-	struct machine machine = { .spaces = w->spaces, .stacks = w->stacks };
+	struct machine machine = { .spaces = w->spaces,
+				   .stacks = w->stacks,
+				   .unwinder = unwinder_new() };
 	struct event event = { .stack = { .kernel = true, .user = UNWIND_FP } };
 	struct sample sample = { .event = &event };
 	struct sample_chain decoded;
@@ -82,6 +85,7 @@ static size_t resolve(struct workshop *w, const u64 *chain, size_t len, u16 limi
 	memcpy(record->rest + 2, chain, len * sizeof(u64));
 	record_decode(record, &attr, &sample, &decoded);
 	stacks_frames(w->stacks, callchain_resolve(&machine, &sample, cut), &w->frames);
+	unwinder_free(machine.unwinder);
 	return w->frames.len - *cut;
 }
 

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "stack/cuts.h"
+
+#include "base/writer.h"
+#include "stack/module.h"
+
+static const char *const explanations[NR_CUT_CAUSES] = {
+	[CUT_COPY] = "deeper than the copy of the stack (give --user-callchain=dwarf,65528)",
+	[CUT_LARGEST_COPY] = "deeper than the largest copy of the stack that the kernel makes",
+	[CUT_UNCOPIED] = "the rest of the stack was not in memory, or was another stack",
+	[CUT_SWITCHED] = "the code had switched stacks, and only one is copied",
+	[CUT_NO_CFI] =
+		"in code without unwind tables (install its debug package, or build it with -fasynchronous-unwind-tables)",
+	[CUT_GENERATED] = "in generated code that keeps no frame pointer",
+	[CUT_JAVA] = "in compiled Java code (start java with -XX:+PreserveFramePointer)",
+	[CUT_JAVA_UNREAD] =
+		"in Java code, where kscope could not read from the JVM whether it keeps frame pointers",
+	[CUT_UNMAPPED] = "at an address where no code was known to be",
+	[CUT_COMPAT] = "in 32-bit code, which is not unwound",
+	[CUT_FRAMES] = "of more frames than kscope keeps",
+	[CUT_SYSCTL] = "at the kernel's limit of frames (raise sysctl kernel.perf_event_max_stack)",
+	[CUT_BPF] = "at the BPF engine's limit of 127 frames",
+	[CUT_SCRIPT] = "of more than 128 Python frames",
+};
+
+void cuts_count(struct cuts *cuts, struct cut cut)
+{
+	cuts->counts[cut.cause]++;
+	if (cut.cause != CUT_NO_CFI)
+		return;
+	if (!cuts->lead)
+		cuts->module = cut.module;
+	cuts->lead += cuts->module == cut.module ? 1 : -1;
+}
+
+void cuts_explain(const struct cuts *cuts, struct writer *out)
+{
+	struct cuts left = *cuts;
+	u64 total = left.counts[CUT_NONE] = 0;
+
+	for (int cause = 0; cause < NR_CUT_CAUSES; cause++)
+		total += left.counts[cause];
+	for (const char *separator = ": ";; separator = "; ") {
+		enum cut_cause top = CUT_NONE;
+
+		for (int cause = 0; cause < NR_CUT_CAUSES; cause++)
+			if (left.counts[cause] > left.counts[top])
+				top = cause;
+		if (!top || 10 * left.counts[top] < total)
+			return;
+		left.counts[top] = 0;
+		writer_printf(out, "%s%s", separator, explanations[top]);
+		if (top == CUT_NO_CFI && cuts->module)
+			writer_printf(out, ", as in %s", module_path(cuts->module));
+	}
+}
