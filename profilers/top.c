@@ -235,7 +235,10 @@ static const char *comm_of(struct prof_dev *dev, const union table_value *row)
 
 	if (top->only_comm)
 		return table_key_text(dev->table, row, 0);
-	return label_of(row, top->given_comm) ?: label_of(row, top->thread_comm);
+	if (label_of(row, top->given_comm) || !label_of(row, top->thread_comm))
+		return label_of(row, top->given_comm);
+	return breakdown_thread_name(dev, table_key_number(dev->table, row, 0),
+				     label_of(row, top->thread_comm));
 }
 
 static void export_row(struct prof_dev *dev, const union table_value *row)

@@ -7,7 +7,7 @@
 #include <traceevent/event-parse.h>
 
 #include "aggregate/bpf_attach.h"
-#include "aggregate/bpf_follow.h"
+#include "aggregate/bpf_counters.h"
 #include "base/hash.h"
 #include "bpf/gate.h"
 #include "event/closer.h"
@@ -24,6 +24,7 @@ struct bpf_gate {
 	struct channel *channels;
 	size_t nr_channels;
 	struct bpf_follow *follow;
+	struct bpf_counters *counters;
 	struct gate_bpf *skeleton;
 	fd_vec links;
 	struct hash own_frames; /* from an address to whether it is in BPF's way here */
@@ -101,6 +102,8 @@ enum gate_way bpf_gate_way(const struct event *event)
 
 	if (event->reads_count || event_is_uprobe(event))
 		return GATE_NONE;
+	if (event->sampling.counters)
+		return event_only_counts(event) ? GATE_COUNTERS : GATE_NONE;
 	if (event->probe)
 		return GATE_REFUSE;
 	/* An event takes one program. */
@@ -166,7 +169,7 @@ static void configure(struct bpf_gate *gate)
 	for (size_t i = gate->nr_channels; i--;) {
 		struct channel *channel = &gate->channels[i];
 
-		if (!channel->gate)
+		if (channel->gate < GATE_REFUSE)
 			continue;
 		if (channel->gate == GATE_SCHEDULER && nr_raw == GATE_MAX_RAW)
 			channel->gate = GATE_TRACEPOINT;
@@ -193,6 +196,10 @@ int bpf_gate_open(const struct target *target, struct machine *machine, struct c
 	*gate = (struct bpf_gate){ target, machine, channels, nr_channels };
 	hash_init(&gate->own_frames, sizeof(u64), sizeof(bool));
 	ret = bpf_follow_open_lasting(target, &gate->follow, err);
+	for (size_t i = 0; !ret && i < nr_channels; i++)
+		if (channels[i].gate == GATE_COUNTERS)
+			ret = bpf_counters_open(channels[i].event->sampling.counters, target,
+						gate->follow, &gate->counters, err);
 	if (ret)
 		return ret;
 	gate->skeleton = gate_bpf__open();
@@ -215,6 +222,7 @@ void bpf_gate_free(struct bpf_gate *gate)
 		closer_take(gate->machine->closer, *link, CLOSE_URGENTLY);
 	vec_free(&gate->links);
 	gate_bpf__destroy(gate->skeleton);
+	bpf_counters_free(gate->counters);
 	bpf_follow_free(gate->follow);
 	hash_free(&gate->own_frames);
 	vec_free(&gate->trimmed);
@@ -226,7 +234,7 @@ void bpf_gate_select(struct channel *channel)
 	struct perf_event_attr *attr = &channel->attr;
 
 	attr->context_switch = false;
-	if (channel->gate == GATE_REFUSE)
+	if (channel->gate <= GATE_REFUSE)
 		return;
 	attr->type = PERF_TYPE_SOFTWARE;
 	attr->config = PERF_COUNT_SW_BPF_OUTPUT;
@@ -244,7 +252,9 @@ int bpf_gate_connect(struct bpf_gate *gate, const struct descriptor *descriptor,
 	const struct channel *channel = descriptor->channel;
 	int fd = libperf_fd(descriptor->evsel, descriptor->cpu_index), ret = 0;
 
-	if (channel->gate != GATE_REFUSE)
+	if (channel->gate == GATE_COUNTERS)
+		ret = bpf_counters_connect(gate->counters, descriptor->counters, descriptor->cpu);
+	else if (channel->gate != GATE_REFUSE)
 		ret = bpf_map_update_elem(bpf_map__fd(gate->skeleton->maps.outputs),
 					  &(u32){ output_of(gate, channel) + descriptor->cpu }, &fd,
 					  BPF_ANY);
@@ -308,6 +318,8 @@ int bpf_gate_start(struct bpf_gate *gate, struct error *err)
 		ret = attach_tracepoint(gate, channel->event->format->id);
 	}
 	ret = ret ?: gate_bpf__attach(gate->skeleton);
+	if (!ret && gate->counters)
+		ret = bpf_counters_start(gate->counters);
 	return ret ? bpf_refused(err, ret, "attach the programs that test for the target") : 0;
 }
 
@@ -362,6 +374,11 @@ void bpf_gate_unwrap(struct bpf_gate *gate, const struct channel *channel, struc
 	} else if (sample->chain && channel->gate != GATE_TRACEPOINT) {
 		drop_own_frames(gate, chain);
 	}
+}
+
+u64 bpf_gate_unbooked(const struct bpf_gate *gate)
+{
+	return gate->counters ? bpf_counters_unbooked(gate->counters) : 0;
 }
 
 u64 bpf_gate_misses(const struct bpf_gate *gate)

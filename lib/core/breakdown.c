@@ -2,6 +2,8 @@
 /* The keys, columns and cells that split a plan's table by instance and by event. */
 #include "core/breakdown.h"
 
+#include "target/proc.h"
+
 int breakdown_compile(struct event *event, const char *what, const char *text, struct expr **expr,
 		      struct error *err)
 {
@@ -10,6 +12,17 @@ int breakdown_compile(struct event *event, const char *what, const char *text, s
 	if (r < 0)
 		error_prefix(err, "%s of %s", what, event->full_name);
 	return r;
+}
+
+const char *breakdown_thread_name(struct prof_dev *dev, pid_t tid, const char *label)
+{
+	const char *last = comms_renamed(dev->machine->comms, tid);
+
+	/* The row's id may not be the one that perf knows the thread by. */
+	vec_for_each(event, &dev->events)
+		if ((*event)->pulled)
+			return label;
+	return last && proc_in_initial_pid_namespace() ? last : label;
 }
 
 void breakdown_key_cell(struct prof_dev *dev, struct report *report, const union table_value *row,

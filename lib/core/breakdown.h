@@ -51,6 +51,9 @@ void breakdown_columns(struct prof_dev *dev, struct report *report);
 void breakdown_cells(struct prof_dev *dev, struct report *report, const struct event_names *names,
 		     u64 instance, unsigned int event);
 
+/* A thread's name, for a row whose first hit had @label: a child's first hits have its parent's. */
+const char *breakdown_thread_name(struct prof_dev *dev, pid_t tid, const char *label);
+
 /* By stack. From `open`: splits the rows if any event has a stack, and takes over the exports. */
 void breakdown_by_stack(struct prof_dev *dev);
 /* After a row's last cell. */

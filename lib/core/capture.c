@@ -128,7 +128,7 @@ int capture_open(struct context *context, const struct capture_request *request,
 	hash_init(&capture->awaited, sizeof(pid_t), 0);
 	members_init(&capture->members, &context->target);
 	add_channels(capture);
-	hotplug_watch(&capture->hotplug, context->target.chosen);
+	hotplug_open(&capture->hotplug, context->target.chosen);
 
 	r = capture_open_rings(capture, err);
 	if (r == 0)
@@ -153,7 +153,7 @@ void capture_free(struct capture *capture)
 	vec_free(&capture->channels);
 	hash_free(&capture->channel_by_id);
 	hash_free(&capture->awaited);
-	vec_free(&capture->hotplug);
+	hotplug_close(&capture->hotplug);
 	members_free(&capture->members);
 	free(capture);
 }
@@ -251,8 +251,9 @@ static void check_hotplug(struct capture *capture)
 			  capture->channels.len > capture->nr_by_thread;
 
 	capture->hotplug_checked_ns = monotonic_ns();
-	vec_for_each(cpu, &capture->hotplug)
-		if (hotplug_arrived(cpu) && (whole_cpus || !cpu->was_online))
+	hotplug_update(&capture->hotplug);
+	vec_for_each(cpu, &capture->hotplug.cpus)
+		if (cpu->arrived && (whole_cpus || !cpu->was_online))
 			output_gap(capture->context->output,
 				   "CPU %d came online during the run, and is not watched from "
 				   "then on; start kscope again",
@@ -268,6 +269,10 @@ static void check_gate(struct capture *capture)
 			   "%" PRIu64 " events fired inside a BPF program and were lost, "
 			   "though they may have been other tasks'",
 			   misses);
+	if (capture->gate && bpf_gate_unbooked(capture->gate))
+		output_gap(
+			capture->context->output,
+			"some threads were not counted, since too many ran in one interval; shorten -i");
 }
 
 void capture_stop(struct capture *capture)
@@ -355,6 +360,11 @@ u64 capture_births(const struct capture *capture)
 u64 capture_exits(const struct capture *capture)
 {
 	return capture->coverage == COVER_SIFTED ? 0 : capture->members.nr_left;
+}
+
+bool capture_only_counts(const struct capture *capture)
+{
+	return capture->request.counting;
 }
 
 bool capture_has_tasks(const struct capture *capture)

@@ -57,6 +57,7 @@ void capture_unfollow(struct capture *capture, struct evlist *evlist);
 u64 capture_exits(const struct capture *capture);
 /* Threads that joined the target after the attach. */
 u64 capture_births(const struct capture *capture);
+bool capture_only_counts(const struct capture *capture);
 bool capture_has_tasks(const struct capture *capture);
 /* For a task target: whether a pid field may name one of its threads. */
 bool capture_watches(const struct capture *capture, pid_t tid);

@@ -10,14 +10,15 @@
 #include "core/capture_private.h"
 
 #include "aggregate/bpf_gate.h"
+#include "event/counters.h"
 #include "event/libperf.h"
 #include "target/comms.h"
 #include "target/proc.h"
 
 /* Descriptors for threads. They cost other tasks nothing, but each takes time and memory to open. */
 #define FAN_OUT_MAX 16384
-/* Counters are read one by one at each report, and the BPF engine can take their place. */
-#define COUNTERS_FAN_OUT_MAX 2000
+/* Counters are read one by one at each report, and BPF can do without them. */
+#define COUNTERS_FAN_OUT_MAX 256
 #define ATTACH_TRIES 3
 #define SETTLE_POLLS 10
 #define SETTLE_POLL_US 500
@@ -102,7 +103,7 @@ static int cover_cpus(struct capture *capture, enum coverage coverage, struct er
 	size_t nr_channels = capture->nr_by_thread;
 	int r = prepare_channels(capture, coverage, err);
 
-	if (r == 0 && !capture->request.counting) {
+	if (r == 0 && (!capture->request.counting || coverage == COVER_SIFTED)) {
 		r = capture_add_subject(capture, &everything, 0, 1, err);
 		if (r == 0 && coverage == COVER_CPUS)
 			comms_load_all(capture->context->machine->comms);
@@ -228,21 +229,24 @@ static bool fans_out_too_far(const struct capture *capture)
 	size_t most = MIN(FAN_OUT_MAX, sysconf(_SC_OPEN_MAX) / 2), each = 0;
 	__autovec thread_vec threads = {};
 
-	for (size_t i = 0; i < capture->nr_by_thread; i++)
-		each += perf_cpu_map__nr(capture->channels.at[i].cpus);
+	for (size_t i = 0; i < capture->nr_by_thread; i++) {
+		const struct channel *channel = &capture->channels.at[i];
+		const struct counters *counters =
+			channel->event ? channel->event->sampling.counters : NULL;
+
+		each += perf_cpu_map__nr(channel->cpus) *
+			(1 + (counters ? counters->nr_columns : 0));
+	}
 	target_list_threads(&capture->context->target, &threads);
 	if (capture->request.counting)
 		most = MIN(most, COUNTERS_FAN_OUT_MAX);
 	return threads.len > 1 && threads.len * each > most;
 }
 
-/* What such a counter gains on a whole CPU cannot be sifted by thread. */
-static bool reads_counters(const struct capture *capture)
+/* Then the device has the BPF engine to turn to. */
+static bool counts_for_a_plan(const struct capture *capture)
 {
-	vec_for_each(event, capture->request.events)
-		if ((*event)->sampling.counters || (*event)->reads_count)
-			return true;
-	return false;
+	return capture->request.counting && !capture->request.events->at[0]->sampling.counters;
 }
 
 static int cover_tasks(struct capture *capture, struct error *err)
@@ -262,11 +266,11 @@ static int cover_tasks(struct capture *capture, struct error *err)
 	/* Other devices may hold descriptors too. */
 	if (r == -EMFILE && capture->members.by_tid.len > 1)
 		r = -EAGAIN;
-	if (r != -EAGAIN || (capture->request.counting && !reads_counters(capture)))
+	if (r != -EAGAIN || counts_for_a_plan(capture))
 		return r;
 
 	/* A uprobe on whole CPUs would slow down every process that maps the file. */
-	if (!has_uprobes(capture) && !reads_counters(capture)) {
+	if (!has_uprobes(capture)) {
 		__autofree char *reason = xstrdup(err->text);
 
 		start_over(capture);

@@ -43,7 +43,7 @@ struct capture {
 	size_t nr_rings;
 	int *ring_fds; /* by CPU number */
 	struct ring_options ring_options;
-	hotplug_vec hotplug;
+	struct hotplug hotplug;
 	u64 hotplug_checked_ns;
 
 	struct members members;

@@ -6,8 +6,10 @@
 
 #include "aggregate/bpf_engine.h"
 #include "aggregate/ring_engine.h"
+#include "core/name_watch.h"
 #include "core/pull.h"
 #include "core/uplink.h"
+#include "target/comms.h"
 #include "event/probe_guard.h"
 
 /* Why each hit has to reach user space, or NULL. */
@@ -108,6 +110,7 @@ static int track_mappings(struct device *device, struct error *err)
 
 void device_free_bpf(struct device *device)
 {
+	name_watch_free(TAKE(device->names));
 	uplink_free(TAKE(device->uplink));
 	bpf_engine_free(TAKE(device->bpf_engine));
 }
@@ -134,7 +137,7 @@ const char *device_engine_name(const struct device *device)
 	return device->bpf_engine || device->dev.monitor->needs & NEEDS_BPF ? "bpf" : "ring";
 }
 
-int device_open_engine(struct device *device, struct error *err)
+static int open_engine(struct device *device, struct error *err)
 {
 	struct prof_dev *dev = &device->dev;
 	enum engine_choice choice = dev->options->engine;
@@ -169,11 +172,42 @@ int device_open_engine(struct device *device, struct error *err)
 	return open_capture(device, false, err);
 }
 
+static bool names_threads(const struct plan *plan)
+{
+	vec_for_each(value, &plan->values)
+		if (value->op == PLAN_LABEL)
+			return true;
+	return plan->pairs && plan->pairing.keys == PAIR_BY_THREAD;
+}
+
+/* A capture learns names by itself, but only on its own CPUs. */
+static bool lacks_names(const struct device *device)
+{
+	if (device->bpf_engine && !names_threads(device->dev.plan))
+		return false;
+	if (!device->capture)
+		return device->bpf_engine;
+	return device->dev.target->chosen && !capture_only_counts(device->capture);
+}
+
+int device_open_engine(struct device *device, struct error *err)
+{
+	int r = open_engine(device, err);
+
+	if (r < 0 || !lacks_names(device))
+		return r;
+	r = name_watch_open(device->context, &device->names, err);
+	/* An outlier's thread may be gone by the time that it is printed. */
+	if (r == 0 && device->uplink && pairing_keeps_samples(&device->dev.plan->pairing))
+		comms_load_target(device->dev.machine->comms, device->dev.target);
+	return r;
+}
+
 static int collect_bpf(struct device *device, struct error *err)
 {
 	int r = bpf_engine_swap(device->bpf_engine, err);
 
-	if (device->uplink)
+	if (device->uplink || device->names)
 		context_drain(device->context);
 	return r ?: bpf_engine_collect(device->bpf_engine, device->dev.table, err);
 }

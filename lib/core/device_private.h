@@ -52,6 +52,7 @@ struct device {
 	struct ring_engine *ring_engine;
 	struct bpf_engine *bpf_engine;
 	struct uplink *uplink;
+	struct name_watch *names;
 	struct perfeval *perfeval;
 	struct push *push;
 	struct pull *pull;

@@ -181,6 +181,14 @@ int counter_set_open(const struct subject *subject, const struct descriptor *anc
 	return 0;
 }
 
+int counter_set_fd(const struct counter_set *set, unsigned int column)
+{
+	vec_for_each(member, &set->members)
+		if (member->counter && member->counter->column == column)
+			return member->fd;
+	return -1;
+}
+
 void counter_set_disable(struct counter_set *set)
 {
 	control_groups(set, PERF_EVENT_IOC_DISABLE);
@@ -276,6 +284,8 @@ u64 counter_set_read(struct counter_set *set)
 		u64 room[3 + 2 * (1 + COUNTERS_MAX)];
 	} buffer;
 
+	if (set->counters->fill_rows)
+		return 0;
 	vec_for_each(leader, &set->members)
 		if (leader->leads && read_group(leader->fd, &buffer, sizeof(buffer)))
 			book_group(set, leader, &buffer.group);
@@ -284,6 +294,8 @@ u64 counter_set_read(struct counter_set *set)
 
 void counters_read(struct counters *counters)
 {
+	if (counters->fill_rows)
+		counters->fill_rows(counters->filler);
 	vec_for_each(set, &counters->sets)
 		counter_set_read(*set);
 }

@@ -52,6 +52,9 @@ struct counters {
 	VEC(struct counter) all;
 	VEC(struct counter_set *) sets;
 	struct hash rows; /* from an int to a struct count for each column */
+	/* If set, the sets count whole CPUs, and this adds the target's part of that to the rows. */
+	void (*fill_rows)(void *filler);
+	void *filler;
 };
 
 struct counters *counters_new(struct machine *machine, unsigned int nr_columns);
@@ -82,5 +85,7 @@ int counter_set_open(const struct subject *subject, const struct descriptor *anc
 		     struct counter_set **result, struct error *err);
 /* Adds to the rows, and returns how many of the anchor's samples were lost in all. */
 u64 counter_set_read(struct counter_set *set);
+/* -1 if @column has no counter on the set's CPU. */
+int counter_set_fd(const struct counter_set *set, unsigned int column);
 void counter_set_disable(struct counter_set *set);
 void counter_set_free(struct counter_set *set);

@@ -11,7 +11,8 @@ struct perf_evlist;
 /* How the kernel keeps other tasks' hits from a channel on whole CPUs. See aggregate/bpf_gate.h. */
 enum gate_way {
 	GATE_NONE,
-	GATE_REFUSE, /* the others are relayed */
+	GATE_COUNTERS, /* it only anchors them */
+	GATE_REFUSE,   /* those that follow are relayed */
 	GATE_TRACEPOINT,
 	GATE_SCHEDULER, /* a wake-up or sched_switch, from the raw tracepoint */
 	GATE_SWITCH_STACKS,

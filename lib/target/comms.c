@@ -3,16 +3,18 @@
 
 #include "base/hash.h"
 #include "target/proc.h"
+#include "target/target.h"
 
 struct comm {
 	char name[COMM_BYTES];
 	u64 death; /* its number among the exits, from 1; 0 while it lives */
+	bool renamed;
 };
 
 struct comms {
 	struct hash by_tid;
 	pid_t dead[COMMS_DEAD_MAX];
-	u64 deaths;
+	u64 deaths, forgotten;
 	char idle[COMM_BYTES + 8];
 	int idle_cpu;
 };
@@ -40,22 +42,50 @@ void comms_set(struct comms *comms, pid_t tid, const char *name)
 	*(struct comm *)hash_insert(&comms->by_tid, &tid) = comm;
 }
 
+void comms_rename(struct comms *comms, pid_t tid, const char *name)
+{
+	comms_set(comms, tid, name);
+	((struct comm *)hash_find(&comms->by_tid, &tid))->renamed = true;
+}
+
+void comms_fork(struct comms *comms, pid_t parent, pid_t child)
+{
+	comms_set(comms, child, comms_get(comms, parent, -1));
+}
+
+const char *comms_renamed(struct comms *comms, pid_t tid)
+{
+	const struct comm *comm = hash_find(&comms->by_tid, &tid);
+
+	return comm && comm->renamed ? comm->name : NULL;
+}
+
+static void forget_oldest(struct comms *comms)
+{
+	pid_t tid = comms->dead[++comms->forgotten % COMMS_DEAD_MAX];
+	const struct comm *comm = hash_find(&comms->by_tid, &tid);
+
+	/* It may have been born again since. */
+	if (comm && comm->death == comms->forgotten)
+		hash_remove(&comms->by_tid, &tid);
+}
+
 void comms_exit(struct comms *comms, pid_t tid)
 {
 	struct comm *comm = hash_find(&comms->by_tid, &tid);
-	pid_t *slot, oldest;
 
 	if (!comm || comm->death)
 		return;
 	comm->death = ++comms->deaths;
-	slot = &comms->dead[comms->deaths % COMMS_DEAD_MAX];
-	oldest = *slot;
-	*slot = tid;
+	if (comms->deaths - comms->forgotten > COMMS_DEAD_MAX)
+		forget_oldest(comms);
+	comms->dead[comms->deaths % COMMS_DEAD_MAX] = tid;
+}
 
-	/* The oldest may have been born again since. */
-	comm = hash_find(&comms->by_tid, &oldest);
-	if (comm && comm->death && comm->death + COMMS_DEAD_MAX == comms->deaths)
-		hash_remove(&comms->by_tid, &oldest);
+void comms_trim(struct comms *comms)
+{
+	while (comms->deaths - comms->forgotten > COMMS_DEAD_KEPT)
+		forget_oldest(comms);
 }
 
 static const char *idle_name(struct comms *comms, int cpu)
@@ -99,6 +129,17 @@ void comms_load_all(struct comms *comms)
 	__autovec thread_vec threads = {};
 
 	proc_list_all_threads(&threads);
+	vec_for_each(thread, &threads)
+		comms_get(comms, thread->tid, -1);
+}
+
+void comms_load_target(struct comms *comms, const struct target *target)
+{
+	__autovec thread_vec threads = {};
+
+	if (target->kind != TARGET_TASKS)
+		comms_load_all(comms);
+	target_list_threads(target, &threads);
 	vec_for_each(thread, &threads)
 		comms_get(comms, thread->tid, -1);
 }

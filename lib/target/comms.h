@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Task names by thread id. A name outlives its task until COMMS_DEAD_MAX more have exited, so a
- * report can still show it. An unknown task is looked up in /proc, once.
+ * report can still show it; or until comms_trim(). An unknown task is looked up in /proc, once.
  */
 #pragma once
 
 #include "base/util.h"
 
 #define COMM_BYTES 16
-#define COMMS_DEAD_MAX 2000
+#define COMMS_DEAD_MAX 32768
+#define COMMS_DEAD_KEPT 2000
 
 struct comms;
+struct target;
 
 struct comms *comms_new(void);
 void comms_free(struct comms *comms);
@@ -21,11 +23,21 @@ void comms_free(struct comms *comms);
  */
 const char *comms_get(struct comms *comms, pid_t tid, int cpu);
 
+/* Its last name if it was seen to change that, or else NULL. It is valid for as long. */
+const char *comms_renamed(struct comms *comms, pid_t tid);
+
 /* Reads every thread's name now, since a thread may be gone when its samples are read. */
 void comms_load_all(struct comms *comms);
+/* Likewise, but for a task target only its own. */
+void comms_load_target(struct comms *comms, const struct target *target);
 
 /* Reads the name of each thread that is thought alive again, after records were lost. */
 void comms_refresh(struct comms *comms);
 
 void comms_set(struct comms *comms, pid_t tid, const char *name);
+/* Likewise, for an exec or a prctl(). */
+void comms_rename(struct comms *comms, pid_t tid, const char *name);
+void comms_fork(struct comms *comms, pid_t parent, pid_t child);
 void comms_exit(struct comms *comms, pid_t tid);
+/* After a report: of the tasks that have exited, only the last COMMS_DEAD_KEPT keep their names. */
+void comms_trim(struct comms *comms);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Notices the CPUs that come online, whether for the first time or again. */
+/* Notices the CPUs that come online, whether for the first time or again, and however briefly. */
 #pragma once
 
 #include "base/vec.h"
@@ -9,11 +9,15 @@ struct hotplug_cpu {
 	int cpu;
 	ino_t life; /* differs each time that it comes online; 0 while it is offline */
 	bool was_online;
+	bool arrived; /* between the last two calls of hotplug_update() */
 };
 
-typedef VEC(struct hotplug_cpu) hotplug_vec;
+struct hotplug {
+	VEC(struct hotplug_cpu) cpus;
+	int uevents;
+};
 
 /* Notes the state of every possible CPU that is among @wanted, or of all for NULL. */
-void hotplug_watch(hotplug_vec *cpus, const struct perf_cpu_map *wanted);
-/* Whether it has come online since this was last asked. */
-bool hotplug_arrived(struct hotplug_cpu *cpu);
+void hotplug_open(struct hotplug *hotplug, const struct perf_cpu_map *wanted);
+void hotplug_update(struct hotplug *hotplug);
+void hotplug_close(struct hotplug *hotplug);

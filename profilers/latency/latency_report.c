@@ -92,7 +92,8 @@ static void instance_cells(struct prof_dev *dev, struct report *report, u64 key,
 	if (latency->key_printer)
 		report_text(report, key_printer_format_number(latency->key_printer, key));
 	if (by_thread)
-		report_text(report, comm ?: comms_get(dev->machine->comms, (pid_t)key, -1));
+		report_text(report, breakdown_thread_name(dev, (pid_t)key, comm) ?:
+					    comms_get(dev->machine->comms, (pid_t)key, -1));
 }
 
 void latency_instance_cells(struct prof_dev *dev, struct report *report,

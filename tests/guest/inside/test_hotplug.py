@@ -49,6 +49,17 @@ def test_a_cpu_that_comes_online_is_counted_or_named(engine, by_pid, offline_fir
         assert [gap.split(" during")[0] for gap in gaps] == ["CPU 1 came online"]
 
 
+@pytest.mark.parametrize("offline_first", [False, True])
+def test_a_cpu_that_has_come_and_gone_by_the_report_is_named(offline_first):
+    ONLINE.write_text("0" if offline_first else "1")
+    with watch("ring") as tool:
+        for state in "010":
+            ONLINE.write_text(state)
+        tool.terminate()
+        [gap] = finish(tool).summary["gaps"]
+    assert gap.startswith("CPU 1 came online")
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_cpu_that_was_not_chosen_stays_out_when_it_comes_online(engine):
     assert count_on_returned_cpu(engine, True, lambda _: ["-C", "0,2"]) == (0, [])
