@@ -63,7 +63,7 @@ bool arch_decode(const u8 *code, size_t len, u64 address, struct instruction *in
 bool arch_can_probe(const u8 *code, size_t len);
 
 /*
- * The first offset in @code that looks like a call or jump to the @size bytes from @start; else
- * @len. It may lie in the middle of another instruction.
+ * The first offset in @code that looks like a call or jump to the @size bytes from @start, or a
+ * call through a pointer that lies there; else @len. It may be in the middle of an instruction.
  */
 size_t arch_seek_jump(const u8 *code, size_t len, u64 address, u64 start, u64 size);

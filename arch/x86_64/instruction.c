@@ -297,9 +297,9 @@ bool arch_decode(const u8 *code, size_t len, u64 address, struct instruction *in
 }
 
 /*
- * The kernel judges an AVX instruction by its opcode byte alone, as if it had no prefix. It refuses
+ * Linux 6.12 judges an AVX instruction by its opcode byte alone, as if it had no prefix. It refuses
  * some that way. Others it takes for a jump, a nop, a return or popf, and then skips them or resumes
- * in the wrong place: after a probe on vpbroadcastb, memset() stores the wrong byte.
+ * in the wrong place: with a probe on vpcmpeqb, a program computes something else.
  */
 static bool is_mistaken(u8 opcode)
 {
@@ -330,7 +330,7 @@ size_t arch_seek_jump(const u8 *code, size_t len, u64 address, u64 start, u64 si
 
 		memcpy(&distance, code + at + 1, sizeof(distance));
 		if (unlikely(from_start + 5 + distance < size) &&
-		    ((code[at] & 0xfe) == 0xe8 || (code[at] & 0xf0) == 0x80))
+		    ((code[at] & 0xfe) == 0xe8 || (code[at] & 0xf0) == 0x80 || code[at] == 0x15))
 			return at;
 		if (unlikely(from_start + 2 + (s8)distance < size) && first_map[code[at]] == 'j')
 			return at;

@@ -8,6 +8,8 @@
 #include "stack/elf_file.h"
 #include "stack/roots.h"
 
+struct target;
+
 struct code_symbol {
 	const char *name; /* as the file spells it */
 	u64 address, size;
@@ -56,6 +58,9 @@ int code_files_add_process(struct code_files *files, pid_t pid, struct error *er
 /* A command, unless it is a script. With @libraries, its dynamic linker is run to list those. */
 int code_files_add_command(struct code_files *files, const char *command, bool libraries,
 			   struct error *err);
+/* Those of a target's tasks, or of its command @program. */
+int code_files_add_target(struct code_files *files, const struct target *target,
+			  const char *program, struct error *err);
 /* The libraries that @file names, as far as the usual places have them. Nothing is run. */
 void code_files_add_needed(struct code_files *files, const struct code_file *file);
 /* @name is a path, or the start of a library's name. The file need not be loaded yet. */

@@ -18,6 +18,7 @@
 #include "base/nearest.h"
 #include "event/probe.h"
 #include "stack/mapped_code.h"
+#include "target/target.h"
 #include "target/proc.h"
 
 /* Any file may define the function, so a search that leaves one out would give a wrong count. */
@@ -147,6 +148,18 @@ int code_files_add_command(struct code_files *files, const char *command, bool l
 	}
 	program = code_files_add(files, open_regular(AT_FDCWD, path), path, CODE_PROGRAM);
 	return program && libraries ? add_needed(files, program, err) : 0;
+}
+
+int code_files_add_target(struct code_files *files, const struct target *target,
+			  const char *program, struct error *err)
+{
+	int ret = 0;
+
+	if (target->on_exec)
+		return code_files_add_command(files, program, true, err);
+	vec_for_each(id, target->pids.len ? &target->pids : &target->tids)
+		ret = ret ?: code_files_add_process(files, *id, err);
+	return ret;
 }
 
 /* "libc" stands for libc.so.6 and for libc-2.28.so, but not for libcrypt.so.1. */

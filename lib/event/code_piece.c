@@ -82,12 +82,11 @@ void code_piece_free(struct code_piece *piece)
 struct jump_search {
 	struct code_file *file;
 	const struct code_range *range;
-	bool (*visit)(void *arg, const struct code_piece *piece, u64 address,
-		      const struct instruction *instruction);
+	code_jump_fn *visit;
 	void *arg;
 };
 
-/* Looks at the piece around a likely jump. Returns where to go on, or UINT64_MAX to stop. */
+/* Looks at the piece around a likely jump. Returns where to go on. */
 static u64 search_piece(const struct jump_search *search, u64 address)
 {
 	__cleanup(code_piece_freep) struct code_piece *piece = NULL;
@@ -98,15 +97,18 @@ static u64 search_piece(const struct jump_search *search, u64 address)
 	if (!piece || !piece->bounded)
 		return address + 1;
 	for (u64 at = piece->range.start; code_piece_decode(piece, at, &instruction);
-	     at += instruction.len)
-		if (instruction.target >= search->range->start &&
-		    instruction.target < search->range->end &&
-		    !search->visit(search->arg, piece, at, &instruction))
-			return UINT64_MAX;
+	     at += instruction.len) {
+		u64 target = instruction.kind == INSTRUCTION_CALL && !instruction.target ?
+				     instruction.data :
+				     instruction.target;
+
+		if (target >= search->range->start && target < search->range->end)
+			search->visit(search->arg, piece, at, &instruction);
+	}
 	return piece->range.end;
 }
 
-static bool search_segment(const struct jump_search *search, const GElf_Phdr *segment, u8 *chunk)
+static void search_segment(const struct jump_search *search, const GElf_Phdr *segment, u8 *chunk)
 {
 	u64 at = segment->p_vaddr, end = at + segment->p_filesz;
 
@@ -125,18 +127,15 @@ static bool search_segment(const struct jump_search *search, const GElf_Phdr *se
 			at = at < stop ? search_piece(search, at) : stop;
 		}
 	}
-	return at != UINT64_MAX;
 }
 
 void code_piece_find_jumps(struct code_file *file, const struct code_range *range,
-			   bool (*visit)(void *arg, const struct code_piece *piece, u64 address,
-					 const struct instruction *instruction),
-			   void *arg)
+			   code_jump_fn *visit, void *arg)
 {
 	struct jump_search search = { file, range, visit, arg };
 	__autofree u8 *chunk = xcalloc(CHUNK_BYTES, 1);
 
 	vec_for_each(segment, &file->file->segments)
-		if (segment->p_flags & PF_X && !search_segment(&search, segment, chunk))
-			return;
+		if (segment->p_flags & PF_X)
+			search_segment(&search, segment, chunk);
 }

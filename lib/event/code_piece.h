@@ -33,11 +33,12 @@ bool code_piece_decode(const struct code_piece *piece, u64 address,
 		       struct instruction *instruction);
 bool code_piece_can_probe(const struct code_piece *piece, u64 address);
 
+typedef void code_jump_fn(void *arg, const struct code_piece *piece, u64 address,
+			  const struct instruction *instruction);
+
 /*
- * Shows @visit each direct call and jump of the file that leads into @range, until it returns
- * false. That reads all of the file's code.
+ * Shows @visit each call and jump of the file that leads into @range, or goes through a pointer
+ * there. That reads all of the file's code.
  */
 void code_piece_find_jumps(struct code_file *file, const struct code_range *range,
-			   bool (*visit)(void *arg, const struct code_piece *piece, u64 address,
-					 const struct instruction *instruction),
-			   void *arg);
+			   code_jump_fn *visit, void *arg);

@@ -18,3 +18,9 @@ int elf_find_function(int fd, const char *path, const char *name, struct elf_fun
 /* Where the file has the code of a link-time @address. False if it loads none there. */
 bool elf_code_offset(Elf *elf, u64 address, u64 *offset);
 bool elf_is_go(Elf *elf);
+
+/* As C++ and Rust spell their names. */
+static inline bool elf_name_is_mangled(const char *name)
+{
+	return skip_prefix(name, "_Z") || skip_prefix(name, "_R");
+}

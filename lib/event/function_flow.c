@@ -3,8 +3,7 @@
 
 #include "event/code_piece.h"
 #include "event/elf_symbol.h"
-#include "event/function_place.h"
-#include "stack/plt.h"
+#include "event/function_links.h"
 
 #define MAX_PIECES 256
 #define MAX_EXITS 512
@@ -45,29 +44,26 @@ static void escape(struct walk *walk, const char *how)
 	walk->lost_track = true;
 }
 
-static u64 offset_of(const struct code_piece *piece, u64 address)
+static u64 offset_of(const struct code_file *file, u64 address)
 {
 	u64 offset = 0;
 
-	elf_code_offset(piece->file->file->elf, address, &offset);
+	elf_code_offset(file->file->elf, address, &offset);
 	return offset;
 }
 
-static void add_exit(struct walk *walk, const struct code_piece *piece, u64 address,
-		     enum exit_kind kind)
+static void add_exit(struct walk *walk, struct code_file *file, u64 address, enum exit_kind kind)
 {
-	struct flow_exit exit = { piece->file, offset_of(piece, address), kind };
+	struct flow_exit exit = { file, offset_of(file, address), kind };
 
 	/* Symbols can overlap, and then so do pieces. */
 	vec_for_each(known, &walk->flow->exits)
 		if (known->file == exit.file && known->file_offset == exit.file_offset)
 			return;
-	if (!code_piece_can_probe(piece, address))
-		escape(walk, "through an instruction that the kernel cannot probe");
-	else if (walk->flow->exits.len == MAX_EXITS)
-		escape(walk, BY_TOO_MUCH);
-	else
+	if (walk->flow->exits.len < MAX_EXITS)
 		vec_push(&walk->flow->exits, exit);
+	else
+		escape(walk, BY_TOO_MUCH);
 }
 
 static struct walked *find_walked(const struct walk *walk, const struct code_file *file,
@@ -125,63 +121,16 @@ static void go_to(struct walk *walk, struct code_file *file, u64 address, bool f
 		vec_push(&walk->steps, { walked, address });
 }
 
-/* Unless kscope has run the same IFUNC itself, any function that its resolver names may be chosen. */
-static bool go_to_chosen(struct walk *walk, struct code_file *file, u64 resolver)
-{
-	__cleanup(code_piece_freep) struct code_piece *piece = NULL;
-	struct instruction instruction;
-	struct code_range range;
-	u64 chosen = 0;
-
-	vec_for_each(symbol, &file->symbols)
-		if (!chosen && symbol->indirect && symbol->address == resolver)
-			chosen = function_resolve_indirect(file, symbol);
-	if (chosen) {
-		go_to(walk, file, chosen, false);
-		return true;
-	}
-	piece = code_piece_load(file, resolver);
-	for (u64 at = resolver; piece && piece->pure && code_piece_decode(piece, at, &instruction);
-	     at += instruction.len) {
-		if (code_range_find(file, instruction.data, &range) &&
-		    range.start == instruction.data) {
-			chosen = range.start;
-			go_to(walk, file, chosen, false);
-		}
-	}
-	return chosen != 0;
-}
-
-/* Which definition the dynamic linker picks is not known here, so all are followed. */
-static bool go_to_exports(struct walk *walk, const char *name)
-{
-	bool found = false;
-
-	vec_for_each(file, &walk->files->all) {
-		vec_for_each(symbol, &(*file)->symbols) {
-			if (!symbol->exported || !streq(symbol->name, name))
-				continue;
-			if (!symbol->indirect)
-				go_to(walk, *file, symbol->address, false);
-			found |= !symbol->indirect || go_to_chosen(walk, *file, symbol->address);
-		}
-	}
-	return found;
-}
-
 static void go_to_import(struct walk *walk, struct code_file *file, const struct plt_entry *import)
 {
-	bool found;
+	__autovec code_place_vec targets = {};
 
-	walk->flow->escapes = walk->flow->escapes ?: BY_LIBRARY;
-	found = import->target ? go_to_exports(walk, import->target) :
-				 go_to_chosen(walk, file, import->resolver);
-	if (!found && import->target) {
-		code_files_add_needed(walk->files, file);
-		found = go_to_exports(walk, import->target);
-	}
-	if (!found)
+	function_find_imported(walk->files, file, import, &targets);
+	if (!targets.len)
 		escape(walk, BY_LIBRARY);
+	walk->flow->escapes = walk->flow->escapes ?: BY_LIBRARY;
+	vec_for_each(target, &targets)
+		go_to(walk, target->file, target->address, false);
 }
 
 /* The cases of a switch and the handlers of exceptions are reached by no direct jump. */
@@ -253,7 +202,7 @@ static void take_jump(struct walk *walk, struct step step, const struct instruct
 	    jump->target <= function->address) {
 		if (jump->condition.truth && code_piece_can_probe(piece, step.address))
 			vec_push(&walk->flow->turns,
-				 { offset_of(piece, step.address), jump->condition });
+				 { offset_of(piece->file, step.address), jump->condition });
 		else
 			walk->flow->hidden_turns = true;
 	}
@@ -300,7 +249,10 @@ static void take_return(struct walk *walk, struct step step)
 		walk->flow->escapes = walk->flow->escapes ?: BY_UNKNOWN_CODE;
 		own = false;
 	}
-	add_exit(walk, piece, step.address, own ? EXIT_OWN : EXIT_SHARED);
+	if (code_piece_can_probe(piece, step.address))
+		add_exit(walk, piece->file, step.address, own ? EXIT_OWN : EXIT_SHARED);
+	else
+		escape(walk, "through an instruction that the kernel cannot probe");
 }
 
 /* Assembly may run on into the next function. */
@@ -364,30 +316,32 @@ static void run(struct walk *walk, struct step step)
 		fall_off(walk, piece);
 }
 
-static bool take_reference(void *arg, const struct code_piece *piece, u64 address,
-			   const struct instruction *instruction)
+static void take_inner_jump(void *arg, const struct code_piece *piece, u64 address,
+			    const struct instruction *instruction)
 {
 	struct walk *walk = arg;
 	const struct walked *from = find_walked(walk, piece->file, address);
-	u64 after = address + instruction->len;
 
-	if (instruction->target != walk->pieces.at[0]->piece->range.start)
-		walk->mingled |= !from || !from->own;
-	else if (walk->lost_track && instruction->kind == INSTRUCTION_CALL && piece->pure &&
-		 code_piece_can_probe(piece, after))
-		add_exit(walk, piece, after, EXIT_RESUMED);
-	return true;
+	walk->mingled |= !from || !from->own;
 }
 
 static void look_from_outside(struct walk *walk)
 {
 	const struct code_piece *first = walk->pieces.at[0]->piece;
+	struct code_range inside = { first->range.start + 1, first->range.end };
+	__autovec code_place_vec returns = {};
 
-	if (walk->goal == FLOW_ALONE || (walk->goal == FLOW_RESUMES && walk->lost_track))
-		code_piece_find_jumps(first->file, &first->range, take_reference, walk);
-	if (walk->goal == FLOW_ALONE)
+	if (walk->goal >= FLOW_RESUMES && walk->lost_track)
+		function_find_callers(walk->files,
+				      (struct code_place){ first->file, first->range.start },
+				      &returns);
+	vec_for_each(place, &returns)
+		add_exit(walk, place->file, place->address, EXIT_RESUMED);
+	if (walk->goal == FLOW_ALONE) {
+		code_piece_find_jumps(first->file, &inside, take_inner_jump, walk);
 		walk->mingled |= !walk->function->is_start ||
 				 code_range_has_inner_entry(first->file, &first->range);
+	}
 	vec_for_each(exit, &walk->flow->exits)
 		if (walk->mingled && exit->kind == EXIT_OWN)
 			exit->kind = EXIT_SHARED;

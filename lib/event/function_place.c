@@ -8,6 +8,7 @@
 #include "arch/call.h"
 #include "base/writer.h"
 #include "event/elf_symbol.h"
+#include "stack/symbol.h"
 
 #define MAX_DECODED_BYTES (16 << 20)
 #define MAX_SKIPPED 4
@@ -127,6 +128,47 @@ int function_locate(struct function *function, const struct code_symbol *symbol,
 		err, -EOPNOTSUPP,
 		"the kernel cannot probe the instruction at %s; try a later one, as NAME+OFFSET",
 		function->name);
+}
+
+/* Without what libraries add to make another name for one function, as in __open64@GLIBC_2.2. */
+static char *stem_of(const char *symbol)
+{
+	char *stem = elf_name_is_mangled(symbol) ? demangle(symbol) :
+						   xstrndup(symbol, strcspn(symbol, ".@"));
+	size_t len = strlen(stem);
+
+	if (len > 2 && streq(stem + len - 2, "64"))
+		stem[len - 2] = '\0';
+	return stem;
+}
+
+/* As __libc_malloc and the old cfree are, of malloc and free. */
+static bool is_synonym(const char *a, const char *b)
+{
+	const char *longer = strlen(a) > strlen(b) ? a : b, *shorter = longer == a ? b : a;
+
+	if (*longer == '_')
+		return strstr(longer, shorter + strspn(shorter, "_"));
+	return streq(a, b) || (streq(longer, "cfree") && streq(shorter, "free"));
+}
+
+char *function_check_shared(const struct function *function, const struct code_symbol *symbol)
+{
+	__autofree char *stem = stem_of(symbol->name);
+
+	vec_for_each(other, &function->file->symbols) {
+		__autofree char *other_stem = NULL, *name = NULL;
+
+		if (other->address != symbol->address || other->indirect || !other->size)
+			continue;
+		other_stem = stem_of(other->name);
+		if (is_synonym(stem, other_stem))
+			continue;
+		name = demangle(other->name);
+		return xasprintf("%s is the same code as %s, whose calls are counted with it",
+				 function->name, name);
+	}
+	return NULL;
 }
 
 u64 function_resolve_indirect(const struct code_file *file, const struct code_symbol *symbol)

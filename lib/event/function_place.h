@@ -11,6 +11,12 @@
  */
 int function_locate(struct function *function, const struct code_symbol *symbol, struct error *err);
 
+/*
+ * A linker folds functions that have the same code, and nothing then tells their calls apart. If
+ * another one is at @symbol, this says so, for the caller to free; else NULL.
+ */
+char *function_check_shared(const struct function *function, const struct code_symbol *symbol);
+
 /* What an IFUNC chooses on this machine, or 0 if that cannot be learnt without running its code. */
 u64 function_resolve_indirect(const struct code_file *file, const struct code_symbol *symbol);
 

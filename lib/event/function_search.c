@@ -93,11 +93,6 @@ static bool is_glob(const char *name)
 	return strpbrk(plain, "*?[");
 }
 
-static bool is_mangled(const char *symbol)
-{
-	return skip_prefix(symbol, "_Z") || skip_prefix(symbol, "_R");
-}
-
 static bool matches(const struct query *query, const char *symbol)
 {
 	__autofree char *demangled = NULL;
@@ -107,7 +102,7 @@ static bool matches(const struct query *query, const char *symbol)
 		return streq(symbol, query->name);
 	if (spelling_matches(query, symbol))
 		return true;
-	if (!is_mangled(symbol))
+	if (!elf_name_is_mangled(symbol))
 		return false;
 	demangled = demangle(symbol);
 	return spelling_matches(query, demangled) ||
@@ -125,7 +120,7 @@ static void check_inlined(struct query *query, const struct function *function, 
 	bool go = elf_is_go(function->file->file->elf);
 	__autofree char *name = xstrndup(symbol, strcspn(symbol, go ? "" : ".@"));
 	/* Headers and link-time optimisation inline across units, which a C library's exports escape. */
-	bool one_unit = function->file->role == CODE_LIBRARY && !go && !is_mangled(symbol);
+	bool one_unit = function->file->role == CODE_LIBRARY && !go && !elf_name_is_mangled(symbol);
 	__autofree char *hosts =
 		function_find_hosts(code_file_dwarf(function->file, MAX_DWARF_BYTES), name,
 				    one_unit ? function->address : 0);
@@ -136,52 +131,6 @@ static void check_inlined(struct query *query, const struct function *function, 
 				  function->name, hosts));
 }
 
-/* Without what libraries add to make another name for one function, as in __open64@GLIBC_2.2. */
-static char *stem_of(const char *symbol)
-{
-	char *stem =
-		is_mangled(symbol) ? demangle(symbol) : xstrndup(symbol, strcspn(symbol, ".@"));
-	size_t len = strlen(stem);
-
-	if (len > 2 && streq(stem + len - 2, "64"))
-		stem[len - 2] = '\0';
-	return stem;
-}
-
-static bool is_synonym(const struct code_file *file, const char *stem, const char *other)
-{
-	size_t len = strlen(stem), other_len = strlen(other);
-	const char *longer = len > other_len ? stem : other,
-		   *shorter = longer == stem ? other : stem;
-
-	shorter += strspn(shorter, "_");
-	return streq(stem, other) ||
-	       ((*longer == '_' || file->role == CODE_LIBRARY) && strstr(longer, shorter));
-}
-
-/* A linker folds functions that have the same code, and nothing then tells their calls apart. */
-static void check_shared(struct query *query, struct function *function,
-			 const struct code_symbol *symbol)
-{
-	__autofree char *stem = stem_of(symbol->name);
-
-	vec_for_each(other, &function->file->symbols) {
-		__autofree char *other_stem = NULL, *name = NULL;
-
-		if (other->address != symbol->address || other->indirect || !other->size)
-			continue;
-		other_stem = stem_of(other->name);
-		if (is_synonym(function->file, stem, other_stem))
-			continue;
-		name = demangle(other->name);
-		add_gap(query->search,
-			xasprintf("%s is the same code as %s, whose calls are counted with it",
-				  function->name, name));
-		function->shared = true;
-		return;
-	}
-}
-
 /* Takes function->name. */
 static int add_function(struct query *query, struct function *function,
 			const struct code_symbol *symbol)
@@ -190,6 +139,7 @@ static int add_function(struct query *query, struct function *function,
 	__autofree char *name = function->name;
 	bool at_start = symbol && symbol->address == function->address;
 	int ret = function_locate(function, symbol, query->err);
+	char *shared;
 
 	if (ret)
 		return ret;
@@ -208,8 +158,10 @@ static int add_function(struct query *query, struct function *function,
 				   query->name, FUNCTIONS_MAX);
 	if (function->named && at_start)
 		check_inlined(query, function, symbol->name);
-	if (at_start && *symbol->name)
-		check_shared(query, function, symbol);
+	shared = at_start ? function_check_shared(function, symbol) : NULL;
+	function->shared = shared;
+	if (shared)
+		add_gap(search, shared);
 	function->name = TAKE(name);
 	vec_push(&search->found, *function);
 	return 0;

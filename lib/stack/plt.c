@@ -9,6 +9,8 @@
 
 #define STUB_MAX_BYTES 24
 
+static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+
 /* The bytes from some address on, padded with zeroes. */
 struct stub {
 	u64 start;
@@ -144,10 +146,48 @@ static bool find_in_section(Elf *elf, const char *name, u64 address, struct plt_
 
 bool plt_find(Elf *elf, u64 address, struct plt_entry *entry)
 {
-	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
-
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
 		if (find_in_section(elf, sections[i], address, entry))
 			return true;
 	return false;
+}
+
+static void add_stubs(Elf *elf, u64 slot, plt_address_vec *addresses)
+{
+	GElf_Ehdr file;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sections) && gelf_getehdr(elf, &file); i++) {
+		GElf_Shdr header;
+		Elf_Scn *section = elf_section_named(elf, sections[i], &header);
+		struct stub stub;
+
+		for (u64 at = 0; section && read_stub(section, &header, header.sh_addr + at, &stub);
+		     at += 8)
+			if (slot == (file.e_machine == EM_AARCH64 ? arm64_slot(&stub) :
+								    x86_slot(elf, &stub, true)))
+				vec_push(addresses, stub.start);
+	}
+}
+
+void plt_find_import(Elf *elf, const char *name, plt_address_vec *addresses)
+{
+	static const char *const tables[] = { ".rela.plt", ".rela.dyn" };
+
+	for (size_t table = 0; table < ARRAY_SIZE(tables); table++) {
+		GElf_Shdr header, got;
+		Elf_Data *data = elf_getdata(elf_section_named(elf, tables[table], &header), NULL);
+		GElf_Rela rela;
+
+		/* The other relocations are of pointers in data, such as vtables. */
+		if (table && !elf_section_named(elf, ".got", &got))
+			continue;
+		for (int i = 0; data && get_relocation(data, header.sh_type, i, &rela); i++) {
+			if ((table && rela.r_offset - got.sh_addr >= got.sh_size) ||
+			    !streq(symbol_name(elf, header.sh_link, GELF_R_SYM(rela.r_info)) ?: "",
+				   name))
+				continue;
+			vec_push(addresses, rela.r_offset);
+			add_stubs(elf, rela.r_offset, addresses);
+		}
+	}
 }

@@ -4,7 +4,7 @@
 
 #include <gelf.h>
 
-#include "base/util.h"
+#include "base/vec.h"
 
 struct plt_entry {
 	u64 start;
@@ -16,3 +16,8 @@ struct plt_entry {
 bool plt_find(Elf *elf, u64 address, struct plt_entry *entry);
 /* Whether the dynamic linker fills the pointer at @slot. That leaves `start` alone. */
 bool plt_find_slot(Elf *elf, u64 slot, struct plt_entry *entry);
+
+typedef VEC(u64) plt_address_vec;
+
+/* Appends the slots through which the file calls the function @name, and the stubs that use them. */
+void plt_find_import(Elf *elf, const char *name, plt_address_vec *addresses);

@@ -18,6 +18,7 @@ static int calls_open(struct prof_dev *dev, struct error *err)
 {
 	struct calls *calls = dev->state;
 
+	code_files_init(&calls->search.files);
 	open_calls_init(&calls->open, dev->plan->max_rows);
 	if (!calls->lists.len)
 		return error_usage(err, "calls needs a function; write --func NAME");
@@ -109,6 +110,7 @@ MONITOR(calls) = {
 	.state_size = sizeof(struct calls),
 	.open = calls_open,
 	.start = calls_start,
+	.keep = calls_keep,
 	.sample = calls_sample,
 	.lost = calls_lost,
 	.drained = calls_drained,

@@ -85,6 +85,8 @@ struct calls {
 int calls_add_probes(struct prof_dev *dev, struct error *err);
 
 /* samples.c */
+/* Takes the hits at exits, which are no calls. */
+bool calls_keep(struct prof_dev *dev, struct sample *sample);
 void calls_sample(struct prof_dev *dev, const struct sample *sample);
 void calls_lost(struct prof_dev *dev, const struct loss *loss);
 

@@ -5,19 +5,6 @@
 /* How far above the stack pointer a return address is sought, for a probe inside a function. */
 #define FRAME_COPY_BYTES 2048
 
-static int add_files(struct prof_dev *dev, struct code_files *files, struct error *err)
-{
-	const struct target *target = dev->target;
-	int r = 0;
-
-	code_files_init(files);
-	if (target->on_exec)
-		return code_files_add_command(files, prof_dev_program(dev), true, err);
-	vec_for_each(id, target->pids.len ? &target->pids : &target->tids)
-		r = r ?: code_files_add_process(files, *id, err);
-	return r;
-}
-
 static void plan_timing(struct prof_dev *dev, struct probed *probed)
 {
 	struct calls *calls = dev->state;
@@ -196,7 +183,7 @@ int calls_add_probes(struct prof_dev *dev, struct error *err)
 {
 	struct calls *calls = dev->state;
 	struct function_search *search = &calls->search;
-	int r = add_files(dev, &search->files, err);
+	int r = code_files_add_target(&search->files, dev->target, prof_dev_program(dev), err);
 
 	for (size_t i = 0; r == 0 && i < calls->lists.len; i++)
 		r = function_search_add(search, calls->lists.at[i], err);

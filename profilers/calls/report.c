@@ -243,7 +243,7 @@ static void explain_zeroes(struct prof_dev *dev)
 		if (!needs_explaining(calls, probed))
 			continue;
 		if (function->indirect)
-			output_warn(
+			output_gap(
 				dev->output,
 				"%s was not called, unless the target chose another implementation "
 				"of this IFUNC, or has it inlined",
@@ -299,12 +299,12 @@ void calls_report(struct prof_dev *dev, struct report *report)
 		report_stacks(dev, &all, report);
 	if (calls->last && calls->args)
 		calls_report_arguments(calls, report);
-	if (calls->last && detailed)
-		calls_report_coverage(dev, report);
 	if (calls->last) {
 		explain_zeroes(dev);
 		explain_untimed(dev);
 	}
+	if (calls->last && detailed)
+		calls_report_coverage(dev, report);
 	vec_for_each(call, &all)
 		free(call->caller);
 }

@@ -69,18 +69,23 @@ static void print_call(struct prof_dev *dev, const struct group *group, const st
 	prof_dev_print_fields(dev, sample, fields);
 }
 
+bool calls_keep(struct prof_dev *dev, struct sample *sample)
+{
+	struct calls *calls = dev->state;
+	const struct group *group = &calls->groups.at[sample->event->index];
+
+	if (group->kind == GROUP_EXITS)
+		end_calls(calls, &calls->ways_out.at[sample_number(sample, group->index)], sample);
+	return group->kind != GROUP_EXITS;
+}
+
 void calls_sample(struct prof_dev *dev, const struct sample *sample)
 {
 	struct calls *calls = dev->state;
 	const struct group *group = &calls->groups.at[sample->event->index];
 	size_t index = sample_number(sample, group->index);
-	struct probed *probed;
+	struct probed *probed = &calls->probed.at[index];
 
-	if (group->kind == GROUP_EXITS) {
-		end_calls(calls, &calls->ways_out.at[index], sample);
-		return;
-	}
-	probed = &calls->probed.at[index];
 	if (probed->kept && probed->nr_samples < KEPT_HITS)
 		keep_call(calls, group, sample, &probed->kept[probed->nr_samples]);
 	if (!probed->nr_samples++)

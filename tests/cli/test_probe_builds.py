@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from harness import finish, kscope_json, running, started
-from test_calls import hits, rows
+from test_calls import addresses, hits, rows
 
 MAIN = r"""
     #include <stdio.h>
@@ -18,7 +18,7 @@ MAIN = r"""
     #define KEPT __attribute__((noipa))
     #endif
     volatile int sink, zero;
-    int leaf(int), twin(int), twin_too(int);
+    int leaf(int), twin(int), twin_too(int), forwards(int (*)(int));
     KEPT int tail(int n) { return leaf(n); }
     KEPT long parses(const char *text) { return strtol(text, NULL, 10); }
     KEPT int drain(volatile int *left) { do --*left; while (*left > 0); return *left + 7; }
@@ -44,7 +44,7 @@ MAIN = r"""
         for (int n = zero; n < 20; n++) {
             volatile int left = 5;
             sum += tail(n) + leaf(n) + parses(text) + drain(&left) + chilly(n) + switches(n);
-            sum += marks(n) + twin(n) + twin_too(n) + twin_too(n + 1);
+            sum += marks(n) + twin(n) + twin_too(n) + twin_too(n + 1) + forwards(marks);
         }
         return sum == 0;
     }
@@ -52,11 +52,14 @@ MAIN = r"""
 OTHER = MAIN[:MAIN.index("volatile int sink")] + """
     extern volatile int sink;
     KEPT int leaf(int n) { sink = n; return n + 1; }
-    KEPT int twin(int n) { sink = 3; return n * 77; }
-    KEPT int twin_too(int n) { sink = 3; return n * 77; }
+    KEPT int twin(int n) { return n * 77; }
+    KEPT int twin_too(int n) { return n * 77; }
+    KEPT int forwards(int (*function)(int)) { return function(2); }
     """
-CALLS = {"tail": 20, "leaf": 44, "parses": 20, "drain": 20, "chilly": 20, "switches": 20}
-SUMS = {"tail": 210, "leaf": 440, "parses": 840, "drain": 140, "chilly": 15, "switches": 60}
+CALLS = {"tail": 20, "leaf": 44, "parses": 20, "drain": 20, "chilly": 20, "switches": 20,
+         "forwards": 20}
+SUMS = {"tail": 210, "leaf": 440, "parses": 840, "drain": 140, "chilly": 15,
+        "switches": 60}
 
 SECTIONS = ["-ffunction-sections", "-Wl,--gc-sections"]
 OPTIONS = {
@@ -121,14 +124,17 @@ def test_counts_and_returns_are_right(compiler, linker, option, tmp_path):
     assert result.status == 0
     assert {row["function"]: row["calls"] for row in rows(result, "latency")} == hits(result)
     assert hits(result) == {**CALLS, "twin": 60 if option == "folded" else 20}
-    assert rows(result, "coverage")[0]["counts"] == ("inexact" if option == "folded" else "exact")
+    # mold leaves no trace of a function that it has folded.
+    if "twin_too" in addresses(program) or option != "folded":
+        assert rows(result, "coverage")[0]["counts"] == (
+            "inexact" if option == "folded" else "exact")
 
-    events = [f'uretprobe:{name}@"{other if name == "leaf" else program}"//top-add=(int)retval/'
-              f'key={key}/' for key, name in enumerate(SUMS)]
+    events = [f'uretprobe:{name}@"{other if name in ("leaf", "forwards") else program}"//'
+              f'top-add=(int)retval/key={key}/' for key, name in enumerate(SUMS)]
     events += [f'uprobe:drain@"{program}"//key=6/',
                f'usdt:test:mark@"{program}"//key=7/top-add=arg1/']
     result = second(program, "top", "-e", ",".join(events))
     assert (result.status, result.summary["gaps"]) == (0, [])
     totals = {key: sum(row["values"].values())
               for row in result.objects("row") for key in row["key"].values()}
-    assert totals == dict(enumerate([*SUMS.values(), 20, 190]))
+    assert totals == dict(enumerate([*SUMS.values(), 20, 230]))

@@ -7,50 +7,11 @@ from collections import Counter
 
 import pytest
 
-from harness import ENGINES, kscope, kscope_json
+from harness import ENGINES, WORKLOADS, kscope, kscope_json
 from test_calls import addresses, calls, hits, rows, x86_only
 from test_uprobes import compile_c
 
-EXITS = r"""
-    #include <stdio.h>
-    #include <stdlib.h>
-    #define OPAQUE __attribute__((noipa))
-    volatile int sink;
-    OPAQUE int target(int n) { return n + 1000; }
-    OPAQUE int direct(int n) { return target(n); }
-    OPAQUE int twice(int n) { return direct(n); }
-    OPAQUE int sometimes(int n) { return n % 2 ? target(n) : n; }
-    OPAQUE long library(const char *text) { return strtol(text, NULL, 10); }
-    int (*volatile pointer)(int);
-    OPAQUE int indirect(int n) { return pointer(n); }
-    OPAQUE int by_pointer(int n) { return n % 2 ? pointer(n) : n; }
-    int (*volatile second)(int) = by_pointer;
-    __attribute__((cold)) OPAQUE void rare(void) { sink++; }
-    OPAQUE int chilly(int n) { if (n % 5 == 0) { rare(); return -sink; } return n; }
-    OPAQUE int switches(int n) {
-        switch (n % 6) {
-        case 0: return sink * 0 + 10;
-        case 1: sink = 3; return 11;
-        case 2: sink = 5; sink = 0; return 12;
-        case 3: sink = n; return 13;
-        case 4: return target(4);
-        case 5: sink += 7; return 15;
-        }
-        return 0;
-    }
-    OPAQUE int drain(volatile int *left) { do --*left; while (*left > 0); return 7; }
-    int main(void) {
-        long sum = 0;
-        pointer = target;
-        for (int n = 0; n < 30; n++) {
-            volatile int left = 10;
-            sum += target(-1) + direct(n) + twice(n) + sometimes(n) + indirect(n) + second(n);
-            sink = 0;
-            sum += library("42") + strtol("7", NULL, 10) + chilly(n) + switches(n) + drain(&left);
-        }
-        return sum == 0;
-    }
-    """
+EXITS = str(WORKLOADS / "exits")
 NUMBERS = range(30)
 RETURNED = {
     "direct": [n + 1000 for n in NUMBERS] * 2,
@@ -62,11 +23,6 @@ RETURNED = {
     "switches": [10, 11, 12, 13, 1004, 15] * 5,
     "drain": [7] * 30,
 }
-
-
-@pytest.fixture(scope="module")
-def exits(tmp_path_factory):
-    return compile_c(tmp_path_factory.mktemp("returns") / "exits", EXITS, flags=["-O2"])
 
 
 def top(engine, events, program, *arguments):
@@ -85,39 +41,44 @@ def timed(result):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_every_way_out_gives_one_return_with_its_value(exits, engine):
-    # BPF tells an event's breakpoints apart by chance, if they are in different files.
+def test_every_way_out_gives_one_return_with_its_value(engine):
+    # Two of its breakpoints are in different files, and might by chance look the same to BPF.
     names = [name for name in RETURNED if engine == "ring" or name != "library"]
-    assert returned(exits, {name: name for name in names}, engine) == {
+    assert returned(EXITS, {name: name for name in names}, engine) == {
         name: Counter(RETURNED[name]) for name in names}
 
 
-def test_a_stripped_file_has_its_returns_found_by_its_unwind_table(exits):
-    stripped, symbols = exits.with_name("stripped"), addresses(exits)
-    subprocess.run(["strip", "-o", stripped, exits], check=True)
+def test_a_stripped_file_has_its_returns_found_by_its_unwind_table(tmp_path):
+    stripped, symbols = tmp_path / "stripped", addresses(EXITS)
+    subprocess.run(["strip", "-o", stripped, EXITS], check=True)
     assert returned(stripped, {name: hex(symbols[name]) for name in RETURNED}) == {
         name: Counter(values) for name, values in RETURNED.items()}
 
 
-def test_every_way_out_is_timed(exits):
-    result = calls(",".join(RETURNED), "--latency", "--", exits).clean()
+def test_every_way_out_is_timed():
+    result = calls(",".join(RETURNED), "--latency", "--", EXITS).clean()
     assert hits(result) == timed(result) == {name: len(got) for name, got in RETURNED.items()}
     assert rows(result, "coverage")[0]["counts"] == "exact"
 
 
+def test_only_calls_count_towards_the_cap():
+    result = calls("twice", "--latency", "-N", 5, "--", EXITS)
+    assert (hits(result), timed(result)) == ({"twice": 5}, {"twice": 4})
+
+
 @pytest.mark.parametrize("engine", ENGINES)
-def test_returns_that_cannot_be_followed_are_counted(exits, engine):
-    result = top(engine, [f'uretprobe:by_pointer@"{exits}"'], exits)
+def test_returns_that_cannot_be_followed_are_counted(engine):
+    result = top(engine, [f'uretprobe:by_pointer@"{EXITS}"'], EXITS)
     assert result.summary["events"] == 15
     assert result.summary["gaps"] == ["15 calls of by_pointer were not seen to return; they may "
                                       "have done so through a jump to a computed address"]
 
 
-def test_a_return_names_its_function_and_its_caller(exits):
+def test_a_return_names_its_function_and_its_caller():
     names = ["sometimes", "indirect", "drain"]
-    events = [f'{kind}:{name}@"{exits}"' for name in names for kind in ("uprobe", "uretprobe")]
-    result = kscope_json("trace", "-e", ",".join(events), "--", exits).clean()
-    listing = subprocess.run(["objdump", "-d", exits], check=True, capture_output=True, text=True)
+    events = [f'{kind}:{name}@"{EXITS}"' for name in names for kind in ("uprobe", "uretprobe")]
+    result = kscope_json("trace", "-e", ",".join(events), "--", EXITS).clean()
+    listing = subprocess.run(["objdump", "-d", EXITS], check=True, capture_output=True, text=True)
     for name in names:
         (ip,) = {event["fields"]["__probe_ip"] for event in result.objects("event")
                  if event["event"] == f"uprobe:{name}"}
@@ -125,7 +86,7 @@ def test_a_return_names_its_function_and_its_caller(exits):
         assert Counter((event["fields"]["__probe_func"], event["fields"]["__probe_ret_ip"])
                        for event in result.objects("event")
                        if event["event"] == f"uretprobe:{name}") == {
-            (ip, int(call[1], 16) + ip - addresses(exits)[name]): 30}
+            (ip, int(call[1], 16) + ip - addresses(EXITS)[name]): 30}
 
 
 @pytest.mark.parametrize("how", [["trace", "-g"], ["trace", "-g", "--user-callchain=fp"],
@@ -139,17 +100,17 @@ def test_the_stack_of_a_return_starts_in_the_caller(how, tmp_path):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_loop_that_jumps_to_the_entry_is_one_call(exits, engine):
-    result = calls("drain", "--engine", engine, "--", exits).clean()
+def test_a_loop_that_jumps_to_the_entry_is_one_call(engine):
+    result = calls("drain", "--engine", engine, "--", EXITS).clean()
     assert (hits(result), rows(result, "coverage")[0]["counts"]) == ({"drain": 30}, "exact")
-    assert top(engine, [f'uprobe:drain@"{exits}"'], exits).clean().summary["events"] == 30
+    assert top(engine, [f'uprobe:drain@"{EXITS}"'], EXITS).clean().summary["events"] == 30
 
 
-def test_no_counter_counts_the_breakpoints_that_are_not_the_event(exits):
-    events = f'uprobe:drain@"{exits}",uretprobe:twice@"{exits}"'
-    result = kscope_json("stat", "-e", events, "--", exits).clean()
+def test_no_counter_counts_the_breakpoints_that_are_not_the_event():
+    events = f'uprobe:drain@"{EXITS}",uretprobe:twice@"{EXITS}"'
+    result = kscope_json("stat", "-e", events, "--", EXITS).clean()
     assert result.summary["events"] == 60
-    assert "use stat" in kscope("hrcount", "-e", events, "--period", "1ms", "--", exits).stderr
+    assert "use stat" in kscope("hrcount", "-e", events, "--period", "1ms", "--", EXITS).stderr
 
 
 CONDITIONS = ["o", "b", "e", "be", "s", "p", "l", "le"]

@@ -1,10 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""nested-trace on kprobes, and what of it and kmemprof depends on the kernel."""
+"""nested-trace on kprobes, and what of return probes and kmemprof depends on the kernel."""
 
-from harness import KNOWN, kscope_json
+import pytest
+from harness import ENGINES, KNOWN, kscope_json
 from test_kmemprof import test_the_kernels_allocations_add_up  # noqa: F401
-from test_nested_trace import (  # noqa: F401
-    test_calls_too_deep_for_a_return_probe_are_left_out_and_counted)
+from test_returns import EXITS
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_this_kernel_follows_tail_calls_and_loops(engine):
+    names = {"twice": "uretprobe", "indirect": "uretprobe", "drain": "uprobe"}
+    events = [f'{kind}:{name}@"{EXITS}"' for name, kind in names.items()]
+    result = kscope_json("top", "--engine", engine, "--no-inherit", "-e", ",".join(events), "--",
+                         EXITS).clean()
+    assert [result.totals("pid", name).total() for name in names] == [30] * 3
 
 
 def test_kernel_functions_nest_across_a_sleep():
