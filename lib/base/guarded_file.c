@@ -304,6 +304,7 @@ static bool is_guarded(int flags)
 	       (flags & O_PATH || (flags & (O_ACCMODE | O_NONBLOCK)) == (O_RDONLY | O_NONBLOCK));
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 ssize_t pread(int fd, void *bytes, size_t len, off_t offset)
 {
 	int flags = fcntl(fd, F_GETFL);
@@ -336,6 +337,7 @@ static struct timespec from_statx(struct statx_timestamp time)
 	return (struct timespec){ time.tv_sec, time.tv_nsec };
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int fstat(int fd, struct stat *status)
 {
 	int flags = fcntl(fd, F_GETFL);

@@ -34,6 +34,7 @@ void upkeep(struct context *context, struct device *device)
 	/* A file that is written at the end needs every stack. */
 	if (context->recording.exports || !device_tells_its_stacks(device))
 		return;
+	spaces_release_mounts(machine->spaces);
 	if (stacks_want_sweep(machine->stacks))
 		sweep(context, device);
 }

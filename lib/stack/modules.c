@@ -96,15 +96,20 @@ static void drop_user(struct module *module)
 		vec_push(&module->owner->idle, module);
 }
 
+static void tell_watchers(struct module *module)
+{
+	if (module->pinned)
+		vec_for_each(watcher, &module->owner->watchers)
+			(*watcher)->closing(*watcher, module);
+}
+
 static void close_idle(struct module *module)
 {
 	struct modules *modules = module->owner;
 
 	leave_idle(module);
 	drop_keys(module);
-	if (module->pinned)
-		vec_for_each(watcher, &modules->watchers)
-			(*watcher)->closing(*watcher, module);
+	tell_watchers(module);
 	drop_user(TAKE(module->forked_from));
 	modules->nr_open--;
 	if (module->pinned)
@@ -134,8 +139,11 @@ void modules_release_mounts(struct modules *modules)
 	for (size_t i = modules->idle.len; i--;) {
 		struct module *module = modules->idle.at[i];
 
-		if (module->file && module->file->status.st_dev != modules->root_device &&
-		    !module->listed)
+		if (!module->file || module->file->status.st_dev == modules->root_device ||
+		    module->listed)
+			continue;
+		tell_watchers(module);
+		if (!module->awaits_download)
 			close_idle(module);
 	}
 }

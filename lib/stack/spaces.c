@@ -18,6 +18,7 @@
 #define MAX_SEEK_PAUSE_NS (10 * NSEC_PER_SEC)
 /* A filesystem that is merely very slow stalls and recovers in turn, and each stall costs a wait. */
 #define RETRY_PAUSE_NS (10 * NSEC_PER_SEC)
+#define RELEASE_PERIOD_NS (2 * NSEC_PER_SEC)
 
 struct spaces {
 	struct modules modules;
@@ -29,6 +30,7 @@ struct spaces {
 	u64 nr_departed, nr_dropped;
 
 	u64 recoveries, next_retry_ns;
+	u64 next_release_ns, departed_by_then;
 };
 
 struct spaces *spaces_new(struct kallsyms *kallsyms)
@@ -362,6 +364,19 @@ bool spaces_seek_moved_code(struct spaces *spaces, pid_t pid, u64 address, bool 
 	if (is_running && !space_find(space, address))
 		map_generated(spaces, space, page, page + getpagesize());
 	return space_find(space, address);
+}
+
+void spaces_release_mounts(struct spaces *spaces)
+{
+	u64 now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+
+	if (now_ns < spaces->next_release_ns)
+		return;
+	while (spaces->nr_dropped < spaces->departed_by_then)
+		drop_oldest_departed(spaces);
+	modules_release_mounts(&spaces->modules);
+	spaces->departed_by_then = spaces->nr_departed;
+	spaces->next_release_ns = now_ns + RELEASE_PERIOD_NS;
 }
 
 void spaces_mmap(struct spaces *spaces, const struct mmap_event *event)

@@ -39,6 +39,8 @@ void spaces_load(struct spaces *spaces, pid_t pid);
 
 /* Reads again what was given up on, if a filesystem or a process has since answered. */
 void spaces_retry_stalled(struct spaces *spaces);
+/* Forgets the processes that exited some seconds ago, so that their files keep no mount busy. */
+void spaces_release_mounts(struct spaces *spaces);
 
 /* Each is harmless if repeated, since two devices may see the same record. */
 void spaces_mmap(struct spaces *spaces, const struct mmap_event *event);

@@ -94,13 +94,16 @@ void launch_end(struct launch *launch)
 		return;
 
 	/* It is our child and not yet reaped, so its pid cannot have been reused. */
+	pidfd = pidfd_open(launch->pid, 0);
 	if (launch->released) {
-		pidfd = pidfd_open(launch->pid, 0);
 		kill(launch->pid, SIGTERM);
 		kill(launch->pid, SIGCONT);
 		poll(&(struct pollfd){ pidfd, POLLIN }, 1, GRACE_MS);
 	}
 	kill(launch->pid, SIGKILL);
-	waitpid(launch->pid, NULL, launch->released ? WNOHANG : 0);
+	/* One that was loading from a stalled mount may never die. */
+	if (!launch->released)
+		poll(&(struct pollfd){ pidfd, POLLIN }, 1, GRACE_MS);
+	waitpid(launch->pid, NULL, WNOHANG);
 	launch->exited = true;
 }

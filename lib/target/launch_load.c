@@ -66,9 +66,10 @@ static int wait_for_stop(struct launch *launch, int *status, struct error *err)
 	while (waitpid(launch->pid, status, __WALL | WNOHANG | WUNTRACED) == 0) {
 		int number = sigwaitinfo(&signals, NULL);
 
-		if (number > 0 && number != SIGCHLD)
-			return error_system(err, -EINTR, "interrupted while %s was loading",
-					    launch->name);
+		if (number <= 0 || number == SIGCHLD)
+			continue;
+		ending_signal_taken();
+		return error_system(err, -EINTR, "interrupted while %s was loading", launch->name);
 	}
 	if (WIFSTOPPED(*status))
 		return 0;

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from harness import ENGINES, WORKLOADS, started, wait_until
+from harness import ENGINES, WORKLOADS, finish, running, started, wait_until
 from listening import listening
 
 SEEK = "syscalls:sys_enter_lseek"
@@ -130,3 +130,13 @@ def test_a_profile_that_is_being_pulled_keeps_its_stacks(watch):
         result = run.agent.stop()
         assert request.getresponse().status == 200
     assert result.status == 0 and "table of stacks" not in result.stderr
+
+
+@pytest.mark.wide
+def test_a_mount_can_go_once_its_programs_have_exited(tmp_path):
+    script = f"""mount -t tmpfs none {tmp_path} && cp {WORKLOADS}/paths {tmp_path} && read go &&
+        echo 0 1 | {tmp_path}/paths && until umount {tmp_path} 2>/dev/null; do sleep 0.2; done"""
+    with started("unshare", "--mount", "sh", "-c", script, stdin=subprocess.PIPE) as shell:
+        with running("trace", "-e", f"{SEEK}/fd!=0/", *STACKS, "-p", shell.pid) as tool:
+            assert finish(shell, "\n").status == 0
+            assert " zero+" in finish(tool).stdout

@@ -14,7 +14,7 @@ import pytest
 from harness import WORKLOADS, finish, kscope, kscope_json, running, started, wait_until
 
 STALLED = "its filesystem does not answer"
-TICKS = ["-e", "syscalls:sys_enter_getppid", "-g"]
+TICKS = ["-e", "syscalls:sys_enter_getppid", "-g", "--user-callchain=dwarf"]
 
 
 class Mount:
