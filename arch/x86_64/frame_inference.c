@@ -9,7 +9,7 @@
 #define WINDOW_BYTES 512
 #define MAX_PATHS 256
 #define MAX_STEPS 4096
-/* Generated code keeps a frame pointer, so all that matters is whether it is between frames. */
+/* Generated code mostly keeps a frame pointer. This is enough for a stub, a prologue or an epilogue. */
 #define MAX_GENERATED_STEPS 48
 #define NOWHERE INT32_MIN
 #define FAR (1 << 28)
@@ -284,7 +284,7 @@ static bool follow_flow(struct inference *inference, struct path *path,
 			return false;
 		if (instruction->data && !instruction->indexed && !inference->source->generated)
 			reach_return(inference, path);
-		else if (path->sp >= 0)
+		else if (path->sp >= 0 && !(inference->source->generated && path->nr_calls))
 			offer(inference, INFERRED_LIKELY, path->sp, path->old_bp);
 		return false;
 	case INSTRUCTION_RETURN:
@@ -317,7 +317,7 @@ static void follow(struct inference *inference, struct path path)
 			return;
 		}
 		/* The last instruction of a prologue, which had saved rbp before the start. */
-		if (inference->source->generated && path.bp != NOWHERE &&
+		if (inference->source->generated && !path.nr_calls && path.bp != NOWHERE &&
 		    path.saved_bp == NOWHERE && path.old_bp == NOWHERE) {
 			inference->kind = INFERRED_NOTHING;
 			offer(inference, INFERRED_LIKELY, moved(path.bp, 8), path.bp);
@@ -384,7 +384,7 @@ enum inferred arch_infer_frame(const struct code_source *source, u64 pc, bool ex
 		explore(&inference, source, source->entry, pc, false);
 	if (!source->entry || !inference.settled)
 		explore(&inference, source, pc, 0, !exact);
-	if (!inference.settled && !exact && exits_with_result(source, pc))
+	if (!inference.settled && !exact && !source->generated && exits_with_result(source, pc))
 		return INFERRED_OUTERMOST;
 	*layout = inference.layout;
 	return inference.kind;

@@ -126,13 +126,16 @@ static void find_runtime(struct jit_file *file, const char *words, ssize_t len, 
 void jit_file_study_process(struct jit_file *file)
 {
 	__autofree char *words = xreallocarray(NULL, WORDS_BYTES, 1);
+	__autofree char *link = xasprintf("/proc/%d/exe", file->pid);
+	char program[PATH_MAX] = "";
 	ssize_t len;
 
 	file->studied = true;
-	if (!update_uids(file))
+	/* Not the first argument, which a process may overwrite with a title. */
+	if (!update_uids(file) || readlink(link, program, sizeof(program) - 1) < 0)
 		return;
 	len = proc_read(file->pid, "cmdline", words, WORDS_BYTES);
-	find_runtime(file, words, len, basename(words));
+	find_runtime(file, words, len, basename(program));
 	file->prompt = file->runtime && file->runtime->prompt;
 	if (file->runtime && !file->asked)
 		find_runtime(file, words, proc_read(file->pid, "environ", words, WORDS_BYTES), "");

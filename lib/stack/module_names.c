@@ -166,13 +166,14 @@ static const char *file_lack(struct module *module)
 
 static const char *stripped_lack(const struct module *module)
 {
+	const char *urls = getenv("DEBUGINFOD_URLS");
 	GElf_Shdr header;
 
 	if (!module->build_id.len)
 		return elf_section_named(module->file->elf, ".gnu_debuglink", &header) ?
 			       "stripped; put the debug file of this very build beside it" :
 			       "stripped, with no build id to find a debug file by; run a build that is not stripped";
-	if (getenv("DEBUGINFOD_URLS") && *getenv("DEBUGINFOD_URLS"))
+	if (urls && *urls)
 		return downloads_trouble(module->owner->roots.downloads) ?:
 			       "stripped; install its debug package, which debuginfod did not supply";
 	return "stripped; install its debug package, or set DEBUGINFOD_URLS to a server that has it";
@@ -180,6 +181,7 @@ static const char *stripped_lack(const struct module *module)
 
 const char *module_lack(struct module *module, u64 address)
 {
+	const char *lack;
 	GElf_Shdr header;
 
 	if (module->kind == MODULE_JIT)
@@ -196,8 +198,9 @@ const char *module_lack(struct module *module, u64 address)
 		return !module->symbols || elf_symbols_have_locals(module->symbols) ?
 			       NULL :
 			       "its local symbols were discarded; link and strip it without -x";
-	if (file_lack(module))
-		return file_lack(module);
+	lack = file_lack(module);
+	if (lack)
+		return lack;
 	if (!elf_section_of_type(module->file->elf, SHT_STRTAB, &header) ||
 	    elf_section_of_type(module->file->elf, SHT_SYMTAB, &header))
 		return "no usable symbol table; the file is damaged, packed or not ELF";

@@ -277,8 +277,8 @@ static struct cut explain_cut(const struct walk *walk, enum step end, bool is_fu
 		return (struct cut){ CUT_SWITCHED };
 	if (end != STEP_MOVED && ran_off_copy(walk))
 		return (struct cut){ CUT_COPY };
-	if (walk->rule.has_row)
-		return (struct cut){ CUT_SWITCHED };
+	if (walk->rule.has_row || walk->rule.cut)
+		return (struct cut){ walk->rule.cut ?: CUT_SWITCHED };
 	if (module_kind(mapping->module) == MODULE_JIT)
 		return (struct cut){ CUT_GENERATED };
 	return (struct cut){ CUT_NO_CFI, mapping->module };

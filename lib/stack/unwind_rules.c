@@ -5,7 +5,10 @@
 #include <dwarf.h>
 #include <gelf.h>
 
+#include "stack/elf_file.h"
+#include "stack/jit_map.h"
 #include "stack/module_names.h"
+#include "stack/module_private.h"
 #include "stack/space.h"
 #include "target/proc.h"
 
@@ -140,10 +143,12 @@ static struct unwind_rule infer_rule(const struct code_source *source, u64 pc, b
 static struct unwind_rule generated_rule(struct space *space, u64 pc, bool exact)
 {
 	enum cut_cause cause = jvm_check_frame(space, pc);
+	struct jit_map *map = space->jit ? space->jit->jit_map : NULL;
 
 	if (cause)
 		return (struct unwind_rule){ .kind = RULE_CUT, .cut = cause };
-	if (!exact)
+	/* HotSpot and V8 always have a frame at a call, and far too many calls to read them all. */
+	if (!exact && (space->jvm.library || (map && jit_map_is_prompt(map))))
 		return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
 	return infer_rule(&(struct code_source){ read_generated_code, space, true }, pc, exact);
 }
@@ -168,6 +173,8 @@ static struct unwind_rule make_rule(struct unwind_rules *rules, const struct map
 	__autofree Dwarf_Frame *row = cfi_eh_frame_row(&rules->tables, module, address);
 	u8 window[2 * ARCH_CODE_REACH], *code = window + ARCH_CODE_REACH;
 	struct frame_layout layout;
+	struct unwind_rule rule;
+	GElf_Shdr header;
 	bool has_code;
 
 	if (row)
@@ -185,9 +192,13 @@ static struct unwind_rule make_rule(struct unwind_rules *rules, const struct map
 		return (struct unwind_rule){ .kind = RULE_OUTERMOST };
 	if (exact && has_code && arch_frameless_layout(code, &layout))
 		return (struct unwind_rule){ .kind = RULE_FROM_SP, .layout = layout };
-	return infer_rule(&(struct code_source){ read_file_code, (void *)mapping,
+	rule = infer_rule(&(struct code_source){ read_file_code, (void *)mapping,
 						 .entry = entry_of(mapping, address) },
 			  pc, exact);
+	/* Go keeps frame pointers, so CFI would get no further. */
+	if (elf_section_named(module_elf(module), ".note.go.buildid", &header))
+		rule.cut = CUT_SWITCHED;
+	return rule;
 }
 
 struct unwind_rule unwind_rules_find(struct unwind_rules *rules, struct space *space, u64 pc,

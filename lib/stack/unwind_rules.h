@@ -21,7 +21,7 @@ enum rule_kind {
 struct unwind_rule {
 	struct frame_layout layout;
 	u8 kind;
-	u8 cut; /* the enum cut_cause of RULE_CUT */
+	u8 cut; /* the enum cut_cause of RULE_CUT, or for when the rule fails; or 0 */
 	bool has_row;
 	bool signal; /* the code is a signal trampoline */
 };

@@ -194,10 +194,12 @@ def test_generated_code_that_was_moved_is_named(method, code, before, pids):
     r"\x55\xb8\x6e\0\0\0\x0f\x05\x48\x89\xe5\xff\xd7\xc9\xc3",  # and before a call
     r"\x55\x48\x89\xe5\x5d\xb8\x6e\0\0\0\x0f\x05\x90\xc3",  # after pop %rbp
     r"\xb8\x6e\0\0\0\x0f\x05\xff\xe7",  # a stub that ends in jmp *%rdi
-], ids=["prologue", "half-prologue", "half-prologue-and-call", "epilogue", "stub"])
+    r"\x48\x83\xec\x08\xff\xd6\x48\x83\xc4\x08\xc3",  # a trampoline that calls *%rsi
+], ids=["prologue", "half-prologue", "half-prologue-and-call", "epilogue", "stub",
+        "trampoline"])
 def test_generated_code_between_frames_has_its_caller(code, pids):
     program = build(f"""
-        APART void caller(void *code) {{ ((void (*)(void *))code)(getpid); }}
+        APART void caller(void *code) {{ ((void (*)(void *, void *))code)(getpid, getppid); }}
         int main(void) {{
             void *code = generate(0, "{code}", sizeof("{code}"));
             list(code);
@@ -205,7 +207,7 @@ def test_generated_code_between_frames_has_its_caller(code, pids):
             pause_for_test(); }}""", "-fno-omit-frame-pointer")
     event = launched(*HITS, "--user-callchain=dwarf", "--", program)
     pids.append(event["pid"])
-    assert names(event)[:3] == ["generated", "caller", "main"]
+    assert ";generated;caller;main;" in ";".join(["", *names(event)])
 
 
 def test_the_map_of_the_processs_own_user_is_believed_and_no_other_users(pids):
@@ -288,6 +290,22 @@ def test_lines_that_came_before_the_map_do_not_get_the_advice_to_write_one(pids)
                  build(LATE_MAP), stdin=subprocess.PIPE) as tool:
         pids.append(first_event(tool)["pid"])
         assert "written after some frames had been printed" in finish(tool).stderr
+
+
+@pytest.mark.parametrize("name, word, advice", [
+    ("java", "", "start java with -XX:+UnlockDiagnosticVMOptions"),
+    ("java", "-XX:+DumpPerfMapAtExit", "only if it exits normally; run jcmd"),
+    ("node", "--perf-basic-prof", "was told to write them, and has not"),
+    ("other", "", "in lines of START SIZE NAME")])
+def test_the_advice_on_a_missing_map_is_never_the_option_that_was_given(name, word, advice):
+    program = build("""int main(void) {
+        ((void (*)(void *))generate(0, CALL, 8))(getppid);
+        getchar(); }""", output=name)
+    with running("trace", "--format", "json", *HITS, "--user-callchain=dwarf", "--", program, word,
+                 stdin=subprocess.PIPE) as tool:
+        first_event(tool)
+        stderr = finish(tool).stderr
+    assert advice in stderr and not (word and word in stderr)
 
 
 @pytest.fixture(scope="module")

@@ -73,7 +73,8 @@ class Program:
             self.places[name].add(int(address, 16))
         sections = {name: range(int(start, 16), int(start, 16) + int(size, 16))
                     for name, start, size in re.findall(r"\] (\S+) +PROGBITS +(\w+) \w+ (\w+)",
-                                                        shell("readelf -SW program"))}
+                                                        shell("readelf -SW program"))
+                    if int(start, 16)}
         self.sections, self.plt = sections.values(), sections.get(".plt", [])
         Path("addresses").write_text(self.listing(0))
         self.symbols = [chain[0][0] for chain in self.by_llvm("--no-inlines")]

@@ -156,9 +156,10 @@ def test_the_advice_on_cut_stacks_fits_the_cause(source, option, flags, advice, 
     assert re.search(advice, gap) and "--user-callchain" not in gap
 
 
-def test_a_goroutine_ends_at_its_first_frame(tmp_path):
+@pytest.mark.parametrize("linking", ["", pytest.param("-w", marks=pytest.mark.wide)])
+def test_a_goroutine_ends_at_its_first_frame(linking, tmp_path):
     (tmp_path / "deep.go").write_text(GO_PROGRAM)
-    subprocess.run(["go", "build", "deep.go"], cwd=tmp_path, check=True,
+    subprocess.run(["go", "build", f"-ldflags={linking}", "deep.go"], cwd=tmp_path, check=True,
                    env={**os.environ, "GOCACHE": str(tmp_path / "cache")})
     stacks, _ = profile("--", tmp_path / "deep")
     spinning = [[name.removesuffix(".abi0") for name in stack]

@@ -219,13 +219,15 @@ static void hidden_kernel_addresses_are_explained(void **state)
 	bool shown = strtoull(
 		shell(w, "setpriv --reuid=%d grep -m1 ' vfs_read$' /proc/kallsyms", NOBODY), NULL,
 		16);
-	const char *name;
+	const char *name, *advice;
 
 	assert_int_equal(seteuid(NOBODY), 0);
 	name = kernel_name(w, address);
+	advice = shortcomings(w);
 	assert_int_equal(seteuid(0), 0);
 	assert_string_equal(name, shown ? "vfs_read" : "?");
-	assert_int_equal(!strstr(shortcomings(w), "kernel.kptr_restrict"), shown);
+	assert_int_equal(!strstr(advice, "run as root"), shown);
+	assert_null(strstr(shortcomings(w), "run as root"));
 }
 
 int main(void)
