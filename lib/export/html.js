@@ -131,8 +131,9 @@
                                  .filter(cause => cause.share >= LEAST_SHARE);
     add(document.body, 'p', {className: 'faint', textContent: account.summary});
     drawBreakdown(causes);
+    const notes = add(document.body, 'div', {id: 'notes'});
     for (const note of account.notes)
-      add(document.body, 'div', {className: 'clue note', textContent: note});
+      add(notes, 'div', {className: /^[A-Z]/.test(note) ? 'faint' : 'clue', textContent: note});
     add(add(document.body, 'p', {id: 'advice', textContent: account.lead + ' '}), 'code',
         {textContent: account.advice});
     drawLanes(account);

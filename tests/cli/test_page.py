@@ -71,6 +71,11 @@ def test_the_breakdown_is_that_of_the_json(page, saved):
     assert counts == [row["values"]["count"] for row in rows]
 
 
+def test_it_says_what_the_shares_leave_out(page):
+    notes = "\n".join(texts(page, "#notes div"))
+    assert re.search(r"\d+ pool threads: .*idle or stuck.*\n100% +in .* from idle", notes), notes
+
+
 def test_a_lane_is_painted_with_its_threads_time(page, saved):
     tid = table(saved[1], "threads", cause="pipe")[0]["key"]["tid"]
     seen = times(table(saved[1], "threads", tid=tid))

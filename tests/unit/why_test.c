@@ -325,7 +325,7 @@ static void a_holders_sleep_does_not_vie_with_the_wait_that_it_causes(void **sta
 	assert_contains(text(), "2 threads\n\n 95.2%  200 ms  waiting for a lock");
 	assert_contains(
 		text(),
-		"210 ms of worker: sleeping while others waited for it\n          100%  in clock_nanosleep() from nap < hold\n");
+		"210 ms of worker: sleeping, and so causing waits above\n          100%  in clock_nanosleep() from nap < hold\n");
 }
 
 static void spare_threads_are_not_said_to_be_idle_but_a_mutex_or_a_peer_always_counts(void **state)
