@@ -139,7 +139,8 @@ static int deliver_as(struct source *source, const struct binding *binding, stru
 		.input = { .cpu = (int)sent->cpu,
 			   .pid = sent->pid,
 			   .tid = sent->tid,
-			   .comm = sent->comm },
+			   .comm = sent->comm,
+			   .remote = !source->same_boot },
 	};
 	int r = translate(binding->translation, source->item.data, sent->record_size, record, err);
 	u16 type = event->format->id;

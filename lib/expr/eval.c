@@ -155,14 +155,22 @@ static struct format_arg eval_text(struct expr *expr, struct node *node)
 
 static struct pointer eval_text_call(struct expr *expr, struct node *node)
 {
+	const struct expr_input *input = expr->input;
 	u64 numbers[CALL_MAX_ARGS] = {};
 	const char *name;
 
 	for (unsigned int i = 0; i < node->nr_args; i++)
 		numbers[i] = eval(expr, node->args[i]);
-	if (node->function == FN_COMM_GET)
+	if (node->function == FN_COMM_GET && !input->remote)
 		return task_name(expr, node, numbers[0], -1);
-	name = function_lookup(expr, node, numbers);
+	if (node->function == FN_COMM_GET && numbers[0] == (u64)input->tid)
+		return name_pointer(node, input->comm, COMM_BYTES);
+	if (node->function == FN_COMM_GET)
+		name = "<...>";
+	else if (node->function == FN_KSYMBOL && input->remote)
+		name = "Unknown";
+	else
+		name = function_lookup(expr, node, numbers);
 	return name_pointer(node, name, strlen(name) + 1);
 }
 

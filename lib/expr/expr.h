@@ -71,6 +71,7 @@ struct expr_input {
 	const char *comm; /* COMM_BYTES; NULL to look the thread up */
 	const u64 *pair;  /* what is known of the start that the hit may end */
 	bool compat;
+	bool remote; /* another boot took it, so its addresses and ids name nothing here */
 };
 
 enum expr_kind { EXPR_SIGNED, EXPR_UNSIGNED, EXPR_TEXT };
