@@ -64,6 +64,7 @@ void chain_close(struct prof_dev *dev)
 	struct chain *chain = dev->state;
 
 	event_names_free(&chain->names);
+	free(chain->on_cpus);
 	latency_close(dev);
 }
 
@@ -205,7 +206,7 @@ static bool is_keyed(struct prof_dev *dev, const struct event *event, const char
 
 static char *start_test(struct prof_dev *dev, const struct event *event, const char *role)
 {
-	const char *also = "";
+	const char *on_cpus = ((struct chain *)dev->state)->on_cpus, *also = "";
 
 	/* No switch follows the wake-up of a task that is running, as a mark may tell. */
 	if (is_keyed(dev, event, "sched:sched_wakeup", "pid"))
@@ -217,7 +218,8 @@ static char *start_test(struct prof_dev *dev, const struct event *event, const c
 		also = " && _key && !" SCHED_DEAD;
 	else if (is_keyed(dev, event, "sched:sched_switch", "next_pid"))
 		also = " && _key";
-	return role ? xasprintf("((%s) & 1)%s", role, also) : xasprintf("1%s", also);
+	return role ? xasprintf("((%s) & 1) && %s%s", role, on_cpus, also) :
+		      xasprintf("%s%s", on_cpus, also);
 }
 
 /* Whether an event that starts nothing can tell which tasks are running, and that is of use. */

@@ -14,6 +14,7 @@ struct chain {
 	const char *key; /* -k */
 	bool cycle;
 	bool by_goroutine; /* `key` was set for that */
+	char *on_cpus; /* from chain_settle_keys(): a test of whether a hit may be a start, by -C */
 
 	struct event_names names;
 };
@@ -77,6 +78,8 @@ void chain_suggest_keys(struct prof_dev *dev);
 bool chain_frame_call(struct event *entry, struct event *exit);
 /* Makes the goroutine the key, if there is none and all traced events are in Go code. */
 void chain_key_goroutines(struct prof_dev *dev);
+/* Whether the traced events are all entries and returns of the same system calls or functions. */
+bool chain_times_calls(struct prof_dev *dev);
 
 /* What multi-trace --impl chooses from. `open` is multi-trace's whole `open`, and so on. */
 struct chain_impl {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Pairs a uretprobe with the entry of its own call. In one thread, the last entry may be another
+ * Pairs a return with the entry of its own call. In one thread, the last entry may be another
  * coroutine's, or that of a call which an exception has ended.
  */
 #include <kscope/probes.h>
@@ -31,4 +31,33 @@ void chain_key_goroutines(struct prof_dev *dev)
 			probe_add_frames(*event);
 	chain->key = GOROUTINE_KEY;
 	chain->by_goroutine = true;
+}
+
+static bool is_return_of(const struct event *exit, const struct event *entry)
+{
+	const char *entered = skip_prefix(entry->name, "sys_enter");
+	const char *left = skip_prefix(exit->name, "sys_exit");
+
+	if (entry->kind == EVENT_KPROBE)
+		return exit->kind == EVENT_KRETPROBE && streq(entry->name, exit->name);
+	if (entry->kind == EVENT_TRACEPOINT)
+		return exit->kind == EVENT_TRACEPOINT && entered && left && streq(entered, left);
+	return probes_frame_a_call(entry, exit);
+}
+
+static bool has_other_half(struct prof_dev *dev, const struct event *event)
+{
+	vec_for_each(other, &dev->events)
+		if (chain_traces(*other) &&
+		    (is_return_of(event, *other) || is_return_of(*other, event)))
+			return true;
+	return false;
+}
+
+bool chain_times_calls(struct prof_dev *dev)
+{
+	vec_for_each(event, &dev->events)
+		if (chain_traces(*event) && !has_other_half(dev, *event))
+			return false;
+	return true;
 }

@@ -100,12 +100,27 @@ static void warn_of_cpu_keys(struct prof_dev *dev)
 	}
 }
 
+static bool has_keys(struct prof_dev *dev)
+{
+	vec_for_each(event, &dev->events)
+		if (chain_traces(*event) && chain_key(dev, *event))
+			return true;
+	return false;
+}
+
 int chain_settle_keys(struct prof_dev *dev, struct error *err)
 {
 	const struct event *keyed = NULL, *unkeyed = NULL;
+	bool calls = chain_times_calls(dev);
+	struct chain *chain = dev->state;
 	struct latency *latency = dev->state;
 
 	chain_key_goroutines(dev);
+	/* A task can sleep or move in a call, and another return on its CPU. */
+	if (calls && !prof_dev_by_thread(dev) && !has_keys(dev)) {
+		chain->key = "common_pid";
+		latency->by_cpu = true;
+	}
 	dev->plan->pairing.keys = PAIR_BY_THREAD;
 	vec_for_each(event, &dev->events) {
 		int r;
@@ -127,13 +142,15 @@ int chain_settle_keys(struct prof_dev *dev, struct error *err)
 			"add -k EXPR, or write %s//key=EXPR/",
 			keyed->full_name, unkeyed->full_name, unkeyed->source);
 	if (keyed)
-		latency->key_name = ((struct chain *)dev->state)->by_goroutine ?
-					    "goroutine" :
-					    chain_key(dev, keyed);
+		latency->key_name = chain->by_goroutine ? "goroutine" : chain_key(dev, keyed);
 	else if (!prof_dev_by_thread(dev))
 		dev->plan->pairing.keys = PAIR_BY_CPU;
 	if (dev->plan->pairing.keys == PAIR_BY_CPU)
 		warn_of_cpu_keys(dev);
+	chain->on_cpus =
+		calls && (dev->plan->pairing.keys == PAIR_BY_THREAD || chain->by_goroutine) ?
+			latency_watch_all_cpus(dev) :
+			xstrdup("1");
 	return 0;
 }
 

@@ -202,8 +202,8 @@ static int add_instance(struct prof_dev *dev, struct plan_rule *rule, const char
 
 	if (dev->plan->pairing.keys != PAIR_BY_THREAD)
 		return add_key(rule, latency->signed_key ? "_key" : "(unsigned long)_key", err);
-	if (latency->by_process)
-		return add_key(rule, "_pid", err);
+	if (latency->by_process || latency->by_cpu)
+		return add_key(rule, latency->by_cpu ? "_cpu" : "_pid", err);
 	if (!latency->comm_value)
 		latency->comm_value = plan_add_value(dev->plan, PLAN_LABEL);
 	/* The idle tasks, which all have the id 0, may go by negative keys. */

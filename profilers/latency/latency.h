@@ -63,6 +63,7 @@ struct latency {
 	struct key_printer *key_printer; /* formats it; latency_close() frees it */
 	bool signed_key;
 	bool by_process;    /* --perins splits PAIR_BY_THREAD pairs by the process of their end */
+	bool by_cpu;	    /* or by its CPU */
 	bool ends_filtered; /* so an overdue start may have ended unseen */
 
 	const struct latency_class *class;

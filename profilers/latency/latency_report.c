@@ -62,10 +62,10 @@ static void untimed_column(struct prof_dev *dev, struct report *report)
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, name, title));
 }
 
-void latency_instance_columns(struct prof_dev *dev, struct report *report, unsigned int sort_rank)
+static void instance_columns(struct prof_dev *dev, struct report *report, enum pair_keys keys,
+			     unsigned int sort_rank)
 {
 	const struct latency *latency = dev->state;
-	enum pair_keys keys = dev->plan->pairing.keys;
 	const char *name = latency->key_name, *title = name;
 
 	if (latency->by_process) {
@@ -83,10 +83,22 @@ void latency_instance_columns(struct prof_dev *dev, struct report *report, unsig
 		report_column(report, LABEL_COLUMN(COLUMN_TEXT, "comm", "comm"));
 }
 
-static void instance_cells(struct prof_dev *dev, struct report *report, u64 key, const char *comm)
+/* What the rows of --perins stand for. An overdue start goes by its key. */
+static enum pair_keys row_keys(const struct prof_dev *dev)
+{
+	return latency_of(dev)->by_cpu ? PAIR_BY_CPU : dev->plan->pairing.keys;
+}
+
+void latency_instance_columns(struct prof_dev *dev, struct report *report, unsigned int sort_rank)
+{
+	instance_columns(dev, report, row_keys(dev), sort_rank);
+}
+
+static void instance_cells(struct prof_dev *dev, struct report *report, enum pair_keys keys,
+			   u64 key, const char *comm)
 {
 	const struct latency *latency = dev->state;
-	bool by_thread = dev->plan->pairing.keys == PAIR_BY_THREAD;
+	bool by_thread = keys == PAIR_BY_THREAD;
 
 	report_integer(report, key, by_thread || latency->signed_key);
 	if (latency->key_printer)
@@ -101,7 +113,8 @@ void latency_instance_cells(struct prof_dev *dev, struct report *report,
 {
 	const struct latency *latency = dev->state;
 
-	instance_cells(dev, report, table_key_number(dev->table, row, LATENCY_INSTANCE),
+	instance_cells(dev, report, row_keys(dev),
+		       table_key_number(dev->table, row, LATENCY_INSTANCE),
 		       latency->comm_value ? row[latency->comm_value].label : NULL);
 }
 
@@ -184,7 +197,7 @@ static void add_overdue(struct prof_dev *dev, struct report *report, const struc
 	bool idle = dev->plan->pairing.keys == PAIR_BY_THREAD && (s64)overdue->key < 0;
 
 	latency->class->write_start(dev, overdue->tag, &name);
-	instance_cells(dev, report, idle ? 0 : overdue->key, NULL);
+	instance_cells(dev, report, dev->plan->pairing.keys, idle ? 0 : overdue->key, NULL);
 	report_text(report, writer_text(&name));
 	report_unsigned(report, overdue->age_ns);
 	if (notes && overdue->before_run)
@@ -212,7 +225,7 @@ static void report_overdue(struct prof_dev *dev, struct report *report)
 			  xasprintf("Overdue at exit, the oldest %d of %zu:", OVERDUE_MAX, count) :
 			  xstrdup("Overdue at exit:");
 	report_table(report, "overdue", caption);
-	latency_instance_columns(dev, report, 0);
+	instance_columns(dev, report, dev->plan->pairing.keys, 0);
 	report_column(report, KEY_COLUMN(COLUMN_TEXT, "start", "start"));
 	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "age_ns", "age(us)"));
 	if (notes)

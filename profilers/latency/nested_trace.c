@@ -193,7 +193,7 @@ static int add_function(struct prof_dev *dev, size_t entry, size_t exit, struct 
 	__autofree char *kind = xasprintf("_tag & %d", (1 << CHAIN_FRAME_SHIFT) - 1);
 	/* An open call in the very frame of a new one will never return. */
 	struct latency_rule start = {
-		{ .end_if = framed ? ends : NULL, .start_if = "1", .tag = tag }
+		{ .end_if = framed ? ends : NULL, .start_if = trace->chain.on_cpus, .tag = tag }
 	};
 	struct latency_rule end = { { .end_if = ends, .pair_if = "1" }, .kind = kind };
 

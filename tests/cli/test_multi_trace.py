@@ -229,7 +229,7 @@ def test_bpf_declines_listings_whose_order_it_cannot_keep():
 
 @each_engine
 def test_system_calls_that_pair_by_cpu_draw_a_warning(engine):
-    words = ["multi-trace", "--engine", engine, *SLEEP, "--duration", "10ms"]
+    words = ["multi-trace", "--engine", engine, "-e", ENTER, *SLEEP[2:], "--duration", "10ms"]
     assert "add -k common_pid" in kscope(*words).stderr
     assert "add -k common_pid" not in kscope(*words, "-k", "common_pid").stderr
 
