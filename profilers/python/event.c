@@ -109,7 +109,8 @@ static PyObject *new_member(const struct event_object *object, const struct memb
 		return py.PyLong_FromUnsignedLongLong(sample->period);
 	case PART_REALTIME:
 		return py.PyLong_FromUnsignedLongLong(
-			prof_dev_wall_time(host->dev, sample->time_ns));
+			sample->pulled ? sample->sent_wall_ns :
+					 prof_dev_wall_time(host->dev, sample->time_ns));
 	case PART_EVENT:
 		return new_reference(object->layout->label);
 	case PART_COMM:

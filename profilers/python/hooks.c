@@ -222,13 +222,13 @@ void python_sample(struct prof_dev *dev, const struct sample *sample)
 
 void python_lost(struct prof_dev *dev, const struct loss *loss)
 {
+	unsigned long long from = prof_dev_stamp(dev, &(struct sample){ .time_ns = loss->from_ns });
+	unsigned long long to = prof_dev_stamp(dev, &(struct sample){ .time_ns = loss->to_ns });
 	struct host *host = host_of(dev);
 
 	take_lock(host);
 	if (!host->stopped)
-		call_hook(host, "__lost__",
-			  py.Py_BuildValue("(KK)", (unsigned long long)loss->from_ns,
-					   (unsigned long long)loss->to_ns));
+		call_hook(host, "__lost__", py.Py_BuildValue("(KK)", from, to));
 	leave_lock(host);
 }
 

@@ -4,6 +4,8 @@
 It imports little until something goes wrong, so that tracing starts soon.
 """
 
+import _posixsubprocess
+import _signal
 import _thread
 import io
 import os
@@ -118,6 +120,29 @@ def watch_signals():
             os._exit(STATUS_FAILED)
 
 
+def free_children():
+    """kscope blocks its signals, and a child that inherited that would ignore Ctrl-C and kill."""
+    fork_exec = _posixsubprocess.fork_exec
+    preexec_at = -2 if (3, 11) <= sys.version_info < (3, 14) else -1
+
+    def fork_exec_with_hooks(*args):
+        # Only with a preexec_fn does it run the hooks of a fork.
+        args = list(args)
+        args[preexec_at] = args[preexec_at] or int
+        return fork_exec(*args)
+
+    def unblocking(spawn):
+        return lambda *args, **options: spawn(*args, **{"setsigmask": (), **options})
+
+    def system(command):
+        return os.waitpid(os.posix_spawn("/bin/sh", ["sh", "-c", command], os.environ), 0)[1]
+
+    os.register_at_fork(after_in_child=lambda: _signal.pthread_sigmask(_signal.SIG_SETMASK, ()))
+    _posixsubprocess.fork_exec = fork_exec_with_hooks
+    os.posix_spawn, os.posix_spawnp = unblocking(os.posix_spawn), unblocking(os.posix_spawnp)
+    os.system = system
+
+
 def is_ours(traceback):
     name = traceback.tb_frame.f_code.co_filename
     return name == "<kscope>" or name.startswith("<frozen importlib")
@@ -207,6 +232,7 @@ def start(names):
     sys.stdout, sys.stderr = text_stream(False), text_stream(True)
     interface = sys.modules["perf_prof"] = type(sys)("perf_prof")
     interface.PerfEvent = PerfEvent
+    free_children()
     _thread.start_new_thread(watch_signals, ())
     try:
         return load(names)
