@@ -31,8 +31,8 @@ struct probe_register {
  * any of the mask's bits. That number chooses a bit of `truth`, which is 0 if this cannot tell.
  */
 struct jump_condition {
-	struct probe_register reg;
 	u64 masks[JUMP_NR_MASKS];
+	struct probe_register reg;
 	u8 truth;
 };
 

@@ -303,12 +303,16 @@ bool arch_decode(const u8 *code, size_t len, u64 address, struct instruction *in
  */
 static bool is_mistaken(u8 opcode)
 {
+	static const u8 others[] = { 0x90, 0x9d, 0xc2, 0xc3, 0xcc, 0xcd, 0xf4, 0xfa, 0xfb, 0xff };
+
 	return strchr("x*jJpr", first_map[opcode]) || (opcode >= 0xe0 && opcode <= 0xef) ||
-	       memchr("\x90\x9d\xc2\xc3\xcc\xcd\xf4\xfa\xfb\xff", opcode, 10);
+	       memchr(others, opcode, sizeof(others));
 }
 
 bool arch_can_probe(const u8 *code, size_t len)
 {
+	/* int3, int, hlt, cli and sti */
+	static const u8 refused[] = { 0xcc, 0xcd, 0xf4, 0xfa, 0xfb };
 	struct encoding encoding;
 
 	if (!parse(code, len, &encoding) || encoding.locks || encoding.has_legacy_segment)
@@ -317,9 +321,9 @@ bool arch_can_probe(const u8 *code, size_t len)
 		return !is_mistaken(encoding.opcode);
 	if (encoding.form == 'j' || encoding.form == 'J')
 		return !encoding.short_operand;
-	/* in, out, int3, int, hlt, cli and sti */
+	/* The kernel refuses in and out too. */
 	return encoding.map || ((encoding.opcode & 0xf4) != 0xe4 &&
-				!memchr("\xcc\xcd\xf4\xfa\xfb", encoding.opcode, 5));
+				!memchr(refused, encoding.opcode, sizeof(refused)));
 }
 
 size_t arch_seek_jump(const u8 *code, size_t len, u64 address, u64 start, u64 size)

@@ -4,7 +4,6 @@
 
 #include "aggregate/bpf_pairing.h"
 #include "aggregate/bpf_raw.h"
-#include "event/probe_frames.h"
 #include "event/registers.h"
 
 static int unreadable(const struct expr_var *var, struct error *err)
@@ -46,6 +45,15 @@ static bool context_has(const struct event *event, const struct expr_var *var)
 	       (field && !(field->flags & TEP_FIELD_IS_DYNAMIC));
 }
 
+static const s16 *gate_slot(const struct bpf_builder *builder, const char *name)
+{
+	if (streq(name, "_caller"))
+		return &builder->gate.caller;
+	if (streq(name, "_frame"))
+		return &builder->gate.frame;
+	return streq(name, "_goroutine") ? &builder->gate.goroutine : NULL;
+}
+
 static int locate_field(struct bpf_builder *builder, const struct expr_var *var, u32 index,
 			struct bpf_place *place, struct error *err)
 {
@@ -53,12 +61,9 @@ static int locate_field(struct bpf_builder *builder, const struct expr_var *var,
 		return emit_common_field(builder, var, err);
 	if (builder->raw)
 		return bpf_raw_locate(builder, var, index, place) ? unreadable(var, err) : 0;
-	if (builder->event->probe &&
-	    (streq(var->name, "_frame") || streq(var->name, "_goroutine"))) {
+	if (builder->event->probe && gate_slot(builder, var->name)) {
 		*place = (struct bpf_place){ PLACE_MEMORY, BPF_REG_10,
-					     var->offset == PROBE_FRAME_OFFSET ?
-						     builder->gate.frame :
-						     builder->gate.goroutine };
+					     *gate_slot(builder, var->name) };
 		return 0;
 	}
 	if (!context_has(builder->event, var))

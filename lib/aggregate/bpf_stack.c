@@ -123,9 +123,9 @@ static int emit_draft_stack(struct bpf_builder *builder, bpf_label no_draft, bpf
 	if (builder->event->stack.user)
 		emit_half(builder, BPF_F_USER_STACK, AT(user_bytes), failed);
 	/* At a return instruction, the frame pointer is the caller's already. */
-	if (builder->gate.return_address && builder->event->stack.user)
+	if (builder->event->kind == EVENT_URETPROBE && builder->event->stack.user)
 		emit_copy(&builder->code, REG_DRAFT, AT(addresses[0]), BPF_REG_10,
-			  builder->gate.return_address, sizeof(u64));
+			  builder->gate.caller, sizeof(u64));
 	return emit_digest(builder, failed);
 }
 

@@ -130,6 +130,17 @@ int function_locate(struct function *function, const struct code_symbol *symbol,
 		function->name);
 }
 
+bool function_is_clone_suffix(const char *suffix)
+{
+	static const char *const kinds[] = { ".isra.", ".constprop.", ".part.",	      ".lto_priv.",
+					     ".llvm.", ".__uniq.",    ".specialized." };
+
+	for (size_t i = 0; suffix && i < ARRAY_SIZE(kinds); i++)
+		if (skip_prefix(suffix, kinds[i]))
+			return true;
+	return false;
+}
+
 /* Without what libraries add to make another name for one function, as in __open64@GLIBC_2.2. */
 static char *stem_of(const char *symbol)
 {

@@ -34,27 +34,16 @@ static bool may_search(const struct query *query, const struct code_file *file)
 	return query->file ? file == query->file : file->role != CODE_UNLOADED;
 }
 
-/* A compiler that specialises a function, or splits it, adds such a suffix. */
-static bool is_clone_suffix(const char *suffix)
-{
-	static const char *const kinds[] = { ".isra.", ".constprop.", ".part.", ".lto_priv.",
-					     ".llvm." };
-
-	for (size_t i = 0; suffix && i < ARRAY_SIZE(kinds); i++)
-		if (skip_prefix(suffix, kinds[i]))
-			return true;
-	return false;
-}
-
-/* Whether @suffix is one "<...>", and nothing more. */
+/* Whether @suffix is one "<...>", or Go's "[...]", and nothing more. */
 static bool is_template_suffix(const char *suffix)
 {
+	const char *brackets = *suffix == '[' ? "[]" : "<>";
 	size_t depth = 0;
 
-	if (*suffix != '<')
+	if (*suffix != brackets[0])
 		return false;
 	do
-		depth += (*suffix == '<') - (*suffix == '>');
+		depth += (*suffix == brackets[0]) - (*suffix == brackets[1]);
 	while (*++suffix && depth);
 	return !depth && !*suffix;
 }
@@ -65,7 +54,7 @@ static bool spelling_matches(const struct query *query, const char *spelling)
 
 	if (rest && (!*rest || *rest == '@'))
 		return true;
-	if (rest && !query->offset && (is_clone_suffix(rest) || is_template_suffix(rest)))
+	if (rest && !query->offset && (function_is_clone_suffix(rest) || is_template_suffix(rest)))
 		return true;
 	return query->glob && fnmatch(query->name, spelling, 0) == 0;
 }
@@ -76,21 +65,8 @@ static bool remove_abi_tags(char *name)
 	bool found = false;
 
 	for (char *end; (name = strstr(name, "[abi:")) && (end = strchr(name, ']')); found = true)
-		memmove(name, end + 1, strlen(end));
+		memmove(name, end + 1, strlen(end + 1) + 1);
 	return found;
-}
-
-/* The brackets of a tag and of operator[], and the star of operator*, stand for themselves. */
-static bool is_glob(const char *name)
-{
-	__autofree char *plain = xstrdup(name);
-	char *operator= strstr(plain, "operator");
-
-	remove_abi_tags(plain);
-	if (operator&&(streq(operator, "operator*") || streq(operator, "operator*=") ||
-		       strstr(operator, "[]")))
-		*operator= '\0';
-	return strpbrk(plain, "*?[");
 }
 
 static bool matches(const struct query *query, const char *symbol)
@@ -229,6 +205,22 @@ static int search_scope(struct query *query, enum scope scope)
 		ret = search_file(query, *file, scope == IN_EXPORTS);
 	}
 	return ret;
+}
+
+/* Go's (*T).method, operator* and f[abi:cxx11] are globs only if nothing has that very name. */
+static int search_scope_both_ways(struct query *query, enum scope scope)
+{
+	const char *name = query->name;
+	bool wild = strpbrk(name, "*?[");
+	int ret = 0;
+
+	query->glob = false;
+	if (!wild || strstr(name, "(*") || strstr(name, "operator") || strchr(name, '['))
+		ret = search_scope(query, scope);
+	if (ret || query->nr_matched || !wild)
+		return ret;
+	query->glob = true;
+	return search_scope(query, scope);
 }
 
 static struct code_file *first_file(const struct query *query)
@@ -381,9 +373,8 @@ static int add_entry(struct function_search *search, char *name, struct error *e
 	if (skip_prefix(name, "0x"))
 		return add_address(&query);
 
-	query.glob = is_glob(name);
 	for (enum scope scope = 0; !ret && !query.nr_matched && scope < NR_SCOPES; scope++)
-		ret = search_scope(&query, scope);
+		ret = search_scope_both_ways(&query, scope);
 	if (ret || !query.nr_matched)
 		return ret ?: explain_absence(&query);
 	if (!query.nr_usable)

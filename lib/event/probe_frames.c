@@ -61,6 +61,7 @@ void probe_add_frames(struct event *event)
 	if (probe->gate->tells_frames)
 		return;
 	probe->gate->tells_frames = true;
+	add_variable(event, "_caller", PROBE_CALLER_OFFSET);
 	add_variable(event, "_frame", PROBE_FRAME_OFFSET);
 	add_variable(event, "_goroutine", PROBE_GOROUTINE_OFFSET);
 }

@@ -5,6 +5,7 @@
 #include "event/event.h"
 
 /* The variables' places in a sample's record. */
+#define PROBE_CALLER_OFFSET 16
 #define PROBE_FRAME_OFFSET 24
 #define PROBE_GOROUTINE_OFFSET 32
 
@@ -15,8 +16,8 @@ void probes_order(const event_vec *events);
 bool probe_is_in_go(const struct event *event);
 
 /*
- * Gives an event that one of those holds for two more variables, before it is opened. `_frame` is
- * the same at a call's entry and return, and lower for the calls that it makes. `_goroutine` is 0
- * outside Go.
+ * Gives an event that one of those holds for more variables, before it is opened. They are the same
+ * at a call's entry and return. `_frame` is lower for the calls that it makes, `_caller` is its
+ * return address, and `_goroutine` is 0 outside Go.
  */
 void probe_add_frames(struct event *event);

@@ -171,7 +171,7 @@ bool probe_gate_take(struct sample *sample)
 	if (gate->function.returns)
 		return take_for_returns(gate, site, &place, begins, sample);
 	if (gate->tells_frames)
-		replace_record(gate, sample, sample->ip, 0);
+		replace_record(gate, sample, sample->ip, place.return_address);
 	return begins;
 }
 

@@ -34,10 +34,9 @@ bool probe_gate_drops(const struct event *event);
  */
 bool probe_gate_take(struct sample *sample);
 
-/* Where a program has these on its stack; 0 if it does not. */
+/* Where a program has the variables of probe_frames.h on its stack. */
 struct gate_slots {
-	s16 return_address;   /* only of a return */
-	s16 frame, goroutine; /* see probe_frames.h */
+	s16 caller, frame, goroutine;
 };
 
 /*

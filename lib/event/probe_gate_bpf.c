@@ -266,9 +266,8 @@ int probe_gate_emit(const struct event *event, struct bpf_code *code, u8 context
 		return 0;
 	emitter.frame = bpf_code_stack(code, sizeof(struct gate_frame));
 	emit_zero(code, BPF_REG_10, emitter.frame, sizeof(struct gate_frame));
-	*slots =
-		(struct gate_slots){ gate->function.returns ? AT(&emitter, call.return_address) : 0,
-				     AT(&emitter, key.frame), AT(&emitter, key.goroutine) };
+	*slots = (struct gate_slots){ AT(&emitter, call.return_address), AT(&emitter, key.frame),
+				      AT(&emitter, key.goroutine) };
 	if (!probe_gate_drops(event)) {
 		emit_mov_imm(code, REG_STEPS, 0);
 		if (gate->tells_frames || event->stack.user)

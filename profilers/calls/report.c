@@ -269,15 +269,16 @@ static void explain_untimed(struct prof_dev *dev)
 
 	vec_for_each(probed, &calls->probed) {
 		const char *escapes = probed->flow.escapes;
+		u64 untimed = probed->nr_samples - probed->nr_timed;
 
-		if (probed->durations && probed->nr_timed < probed->nr_samples)
-			output_warn(dev->output,
-				    "%" PRIu64
-				    " calls of %s are not timed: they had yet to return, "
-				    "%sleft by an exception or longjmp()%s%s",
-				    probed->nr_samples - probed->nr_timed, probed->function->name,
-				    escapes ? "" : "or ", escapes ? ", or returned " : "",
-				    escapes ?: "");
+		if (probed->durations && untimed)
+			output_warn(
+				dev->output,
+				"%" PRIu64 " %s of %s %s not timed: still running, %sleft by an "
+				"exception or longjmp()%s%s",
+				untimed, untimed == 1 ? "call" : "calls", probed->function->name,
+				untimed == 1 ? "is" : "are", escapes ? "" : "or ",
+				escapes ? ", or returned " : "", escapes ?: "");
 	}
 }
 

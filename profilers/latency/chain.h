@@ -70,10 +70,15 @@ void chain_suggest_keys(struct prof_dev *dev);
 
 /* chain_calls.c */
 
-/* As much of a call's `_frame` as fits in a tag, above CHAIN_FRAME_SHIFT bits. */
-#define CHAIN_FRAME "(long)(_frame >> 3 & 0x3fffffffff)"
+/*
+ * What tells a call from others in a tag, above CHAIN_FRAME_SHIFT bits: 28 bits of its place on the
+ * stack, in words, and then 10 of its return address.
+ */
+#define CHAIN_FRAME "(long)((_frame >> 3 & 0xfffffff) << 10 | (_caller & 0x3ff))"
 #define CHAIN_FRAME_SHIFT 25
 
+/* By their CHAIN_FRAMEs, whether the call @inner can run inside @outer. */
+bool chain_frame_encloses(u64 outer, u64 inner);
 /* Whether they are the entry and return of one function. They then have `_frame`. */
 bool chain_frame_call(struct event *entry, struct event *exit);
 /* Makes the goroutine the key, if there is none and all traced events are in Go code. */

@@ -10,6 +10,17 @@
 /* Goroutines of different processes have the same addresses, all below this. */
 #define GOROUTINE_KEY "_goroutine + ((long)_pid << 41)"
 
+/* A frame that is further down than this, 8 MB, is on another stack. */
+#define MAX_WORDS_APART (1 << 20)
+
+/* A tail call keeps both the frame and the return address. */
+bool chain_frame_encloses(u64 outer, u64 inner)
+{
+	u64 words_apart = ((outer >> 10) - (inner >> 10)) & 0xfffffff;
+
+	return outer == inner || (words_apart && words_apart < MAX_WORDS_APART);
+}
+
 bool chain_frame_call(struct event *entry, struct event *exit)
 {
 	if (!chain_traces(entry) || !chain_traces(exit) || !probes_frame_a_call(entry, exit))

@@ -89,7 +89,8 @@ static u32 find_node(struct nested_trace *trace, u32 parent, size_t entry)
 /* A call's frame lies below its caller's. Any other was left without a return, or is a coroutine's. */
 static const struct pair_start *find_caller(const struct pair_start *outer, u64 frame)
 {
-	while (outer && frame && tag_frame(outer->tag) && tag_frame(outer->tag) < frame)
+	while (outer && frame && tag_frame(outer->tag) &&
+	       !chain_frame_encloses(tag_frame(outer->tag), frame))
 		outer = outer->outer;
 	return outer;
 }
@@ -179,6 +180,14 @@ static void tree_cells(struct prof_dev *dev, struct report *report, u64 kind)
 	report_unsigned(report, node->recursive);
 }
 
+static bool has_filters(const struct prof_dev *dev)
+{
+	vec_for_each(event, &dev->events)
+		if (chain_traces(*event) && (*event)->filter_text)
+			return true;
+	return false;
+}
+
 static int add_function(struct prof_dev *dev, size_t entry, size_t exit, struct error *err)
 {
 	struct nested_trace *trace = dev->state;
@@ -195,7 +204,11 @@ static int add_function(struct prof_dev *dev, size_t entry, size_t exit, struct 
 	struct latency_rule start = {
 		{ .end_if = framed ? ends : NULL, .start_if = trace->chain.on_cpus, .tag = tag }
 	};
-	struct latency_rule end = { { .end_if = ends, .pair_if = "1" }, .kind = kind };
+	/* After a tail call two functions return at once, in no fixed order. The inner ends first. */
+	__autofree char *same_frame = xasprintf("_tag >> %d == " CHAIN_FRAME, CHAIN_FRAME_SHIFT);
+	struct latency_rule end = { { .end_if = framed && !has_filters(dev) ? same_frame : ends,
+				      .pair_if = "1" },
+				    .kind = kind };
 
 	trace->returns[entry] = exit;
 	chain_key_rule(dev, dev->events.at[entry], &start);

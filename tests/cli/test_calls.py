@@ -289,6 +289,17 @@ def test_a_name_needs_no_abi_tag_and_an_operator_is_no_glob(tmp_path):
                                 "Cart::operator*": 1}
 
 
+def test_names_that_look_like_globs_and_all_kinds_of_copies_are_found(tmp_path):
+    symbols = ["main.(*T).get", "main.(*ST).get", "main.max[int]", "main.max[uint]",
+               "_ZN2ns1fEi.isra.0", "_ZN2ns1fEi.constprop.1", "local.__uniq.123"]
+    source = "".join(f'void f{i}(void) __asm__("\\"{name}\\""); void f{i}(void) {{}}'
+                     for i, name in enumerate(symbols))
+    program = compile_c(tmp_path / "odd", source + "int main(void) {" + "".join(
+        f"f{i}();" for i in range(len(symbols))) + "}", flags=["-no-pie", "-fno-pic"])
+    result = calls("main.(*T).get,main.max,ns::f,local", "--", program).clean()
+    assert sum(hits(result).values()) == 6 and "main.(*ST).get" not in hits(result)
+
+
 @pytest.mark.parametrize("entry", ['probed@"{}"', "probed@'{}'", '"probed@{}"'])
 def test_a_path_may_be_quoted(entry, tmp_path):
     program = shutil.copy(KNOWN, tmp_path / "a,b (c")

@@ -232,7 +232,10 @@ def unwinds(tmp_path_factory):
             try { recovers(false); } catch (int) { return 1; }
             return 0;
         }
+        OPAQUE int throws() { throw 1; }
+        OPAQUE int follows() { return 0; }
         int main() {
+            try { throws(); } catch (int) { follows(); }
             bool ran = false;
             int caught = 0;
             pthread_t thread;
@@ -276,3 +279,18 @@ def test_a_tree_gives_a_return_to_its_own_call_and_forgets_the_one_that_threw(un
     assert (row["path"], row["calls"]) == ("recovers", 5)
     assert result.summary["unpaired"]["discarded"] == 5
     assert row["min_ns"] >= 2_000_000
+
+
+def paths(program, *names):
+    groups = [word for name in names
+              for word in ("-e", f'uprobe:{name}@"{program}",uretprobe:{name}@"{program}"')]
+    return kscope_json("nested-trace", *groups, "--", program).clean().totals("path", "calls")
+
+
+def test_a_call_that_has_thrown_is_no_caller_of_the_next(unwinds):
+    assert paths(unwinds, "throws", "follows") == {"follows": 1}
+
+
+@pytest.mark.parametrize("names", [("twice", "direct"), ("direct", "twice")])
+def test_a_tail_call_is_inside_its_caller(names):
+    assert paths(EXITS, *names) == {"direct": 30, "twice": 30, "twice;direct": 30}
