@@ -6,5 +6,6 @@
 #include "arch/arch.h"
 #include "base/hash.h"
 #include "core/sampled.h"
+#include "event/sleeper.h"
 #include "stack/print.h"
 #include "stack/unwind.h"

@@ -154,6 +154,8 @@ void latency_watch_blocked(struct prof_dev *dev, blocked_fn *tag_of, const char 
 void latency_start(struct prof_dev *dev);
 /* For the shared code: adds them to the overdue starts, after all others. */
 void latency_note_blocked(struct prof_dev *dev);
+/* Whether the thread has been in one measured wait since latency_start(). */
+bool latency_still_blocked(struct prof_dev *dev, pid_t tid);
 void latency_blocked_free(struct latency_blocked *blocked);
 
 /* latency_detail.c. With LATENCY_DETAIL_OPTIONS, `open` ends with this. @key is -k, or NULL. */

@@ -70,18 +70,31 @@ static bool is_named(const char *comms, const char *comm)
 	return false;
 }
 
-static void note_thread(struct prof_dev *dev, pid_t tid, long waits, u64 age_ns)
+/* If so, it sets @tag. */
+static bool is_still_blocked(struct prof_dev *dev, pid_t tid, s64 *tag)
+{
+	const struct latency_blocked *blocked = latency_of(dev)->blocked;
+	const long *waits = hash_find(&blocked->switches, &(u64){ tid });
+	char state = waits ? proc_state(tid) : '\0';
+
+	if (!is_waiting(state) || !blocked->tag_of(dev, tid, state, tag) ||
+	    count_waits(tid) != *waits)
+		return false;
+	return !blocked->comms || is_named(blocked->comms, comms_get(dev->machine->comms, tid, -1));
+}
+
+bool latency_still_blocked(struct prof_dev *dev, pid_t tid)
+{
+	return is_still_blocked(dev, tid, &(s64){ 0 });
+}
+
+static void note_thread(struct prof_dev *dev, pid_t tid, u64 age_ns)
 {
 	struct latency *latency = dev->state;
-	const struct latency_blocked *blocked = latency->blocked;
 	struct pair_start start = { .key = tid };
 	size_t nr_overdue = latency->overdue.len;
-	char state = proc_state(tid);
 
-	if (!is_waiting(state) || !blocked->tag_of(dev, tid, state, &start.tag) ||
-	    count_waits(tid) != waits)
-		return;
-	if (blocked->comms && !is_named(blocked->comms, comms_get(dev->machine->comms, tid, -1)))
+	if (!is_still_blocked(dev, tid, &start.tag))
 		return;
 	latency_note_pending(dev, &start, age_ns);
 	if (latency->overdue.len > nr_overdue)
@@ -106,6 +119,6 @@ void latency_note_blocked(struct prof_dev *dev)
 	hash_for_each(waits, &blocked->switches) {
 		const u64 *tid = hash_key(&blocked->switches, waits);
 
-		note_thread(dev, (pid_t)*tid, *waits, now_ns - blocked->since_ns);
+		note_thread(dev, (pid_t)*tid, now_ns - blocked->since_ns);
 	}
 }

@@ -341,6 +341,24 @@ static int task_state_open(struct prof_dev *dev, struct error *err)
 	return r ?: add_other_events(dev, err);
 }
 
+static void task_state_start(struct prof_dev *dev)
+{
+	latency_start(dev);
+	off_cpu_start(&((struct task_state *)dev->state)->off_cpu, dev);
+}
+
+static void task_state_sample(struct prof_dev *dev, const struct sample *sample)
+{
+	off_cpu_see(&((struct task_state *)dev->state)->off_cpu, dev, sample);
+}
+
+static void task_state_drained(struct prof_dev *dev, u64 time_ns, bool last)
+{
+	if (last)
+		off_cpu_finish(&((struct task_state *)dev->state)->off_cpu, dev);
+	latency_drained(dev, time_ns, last);
+}
+
 static void task_state_close(struct prof_dev *dev)
 {
 	struct task_state *state = dev->state;
@@ -370,8 +388,9 @@ MONITOR(task_state) = {
 	.options = options,
 	.state_size = sizeof(struct task_state),
 	.open = task_state_open,
-	.start = latency_start,
-	.drained = latency_drained,
+	.start = task_state_start,
+	.sample = task_state_sample,
+	.drained = task_state_drained,
 	.report = latency_report,
 	.statistics = latency_statistics,
 	.close = task_state_close,
