@@ -17,9 +17,6 @@ extern const struct arch_register arch_return_value;
 /* No name below is longer. */
 #define ARCH_NAME_MAX 39
 
-/* A static probe's operand as tracefs writes it, for the caller to free; NULL if it cannot. */
-char *arch_tracefs_operand(const char *operand);
-
 /* By its bit in perf_event_attr.sample_regs_*; NULL past the general registers. */
 const char *arch_register_name(unsigned int perf_index);
 

@@ -8,6 +8,10 @@
 #include <kscope/probes.h>
 #include <kscope/tool.h>
 
+/* The run that traced an event may have ended, and yet its closer may not have got to it. */
+#define BUSY_POLL_MS 20
+#define BUSY_WAIT_MS 10000
+
 enum verb { LIST, ADD, DEL, NR_VERBS };
 
 static const char *const verbs[NR_VERBS] = { "list", "add", "del" };
@@ -110,30 +114,51 @@ static int read_spec(struct spec *spec, const char *text, struct error *err)
 	return usdt_require(path, path, &spec->pattern, &spec->probes, err);
 }
 
-static void write_argument(const struct spec *spec, const struct usdt_probe *probe, size_t index,
-			   int size, struct writer *out)
+/* Returns why it is left out, or NULL. */
+static const char *write_argument(const struct spec *spec, const struct usdt_probe *first,
+				  const struct usdt_probe *probe, size_t index, struct writer *out)
 {
 	const char *format = spec->formats.len ? spec->formats.at[index] : "";
-	const char *operand = probe->arguments.at[index].operand, *hole = strstr(format, "%s");
+	const char *hole = strstr(format, "%s"), *problem;
+	size_t nr_places = usdt_count_places(&spec->probes, first);
+	const struct usdt_argument *argument = &probe->arguments.at[index];
 	__autofree char *name = xasprintf("arg%zu", index + 1);
+	struct probe_field field = { name, argument->size };
 
-	if (hole && operand)
-		writer_printf(out, " %.*s%s%s", (int)(hole - format), format, operand, hole + 2);
-	else if (!hole && size)
-		probe_field_write_fetch(&(struct probe_field){ name, size }, operand, out);
+	if (hole) {
+		first = probe;
+		nr_places = 1;
+	}
+	problem = usdt_common_field(first, nr_places, index, &field);
+	for (size_t i = 0; !problem && i < nr_places; i++) {
+		__autofree char *fetch = usdt_fetch(&first[i].arguments.at[index], field.size);
+
+		if (!fetch_suits_tracefs(fetch))
+			problem = "tracefs cannot fetch it, but -e usdt: can";
+	}
+	if (!problem && hole)
+		writer_printf(out, " %.*s%s%s", (int)(hole - format), format, argument->operand,
+			      hole + 2);
+	else if (!problem)
+		probe_field_write_fetch(&field, argument->operand, out);
+	return problem;
 }
 
 /* @first is the first place of @probe's name. The kernel wants the same types at all of them. */
-static void write_definition(const struct spec *spec, const struct usdt_probe *first,
-			     const struct usdt_probe *probe, struct writer *out)
+static void write_definition(const struct usdt *usdt, const struct spec *spec,
+			     const struct usdt_probe *first, const struct usdt_probe *probe,
+			     struct writer *out)
 {
-	size_t nr_places = usdt_count_places(&spec->probes, first);
-
 	writer_printf(out, "p:%s/%s ", probe->provider, probe->name);
 	probe_site_write_place(&(struct probe_site){ probe->file_offset, probe->semaphore_offset },
 			       spec->kernel_path, out);
-	for (size_t i = 0; i < MIN(probe->arguments.len, spec->formats.len ?: SIZE_MAX); i++)
-		write_argument(spec, probe, i, usdt_common_size(first, nr_places, i), out);
+	for (size_t i = 0; i < MIN(probe->arguments.len, spec->formats.len ?: SIZE_MAX); i++) {
+		const char *problem = write_argument(spec, first, probe, i, out);
+
+		if (problem && usdt->verb == ADD && probe == first)
+			output_warn(usdt->output, "%s:%s: arg%zu is left out: %s", probe->provider,
+				    probe->name, i + 1, problem);
+	}
 }
 
 static void write_detail(struct output *output, const char *name, const char *text)
@@ -226,6 +251,11 @@ static int remove_event(struct usdt *usdt, const struct usdt_probe *probe, struc
 	__autofree char *event = xasprintf("%s/%s", probe->provider, probe->name);
 	int r = note_change(usdt, event) ? command(usdt, "-:", event) : 0;
 
+	for (int waited_ms = 0; r == -EBUSY && waited_ms < BUSY_WAIT_MS;
+	     waited_ms += BUSY_POLL_MS) {
+		usleep(BUSY_POLL_MS * 1000);
+		r = command(usdt, "-:", event);
+	}
 	if (r == -ENOENT)
 		return error_system(err, r, "%s:%s was not added", probe->provider, probe->name);
 	if (r < 0)
@@ -247,7 +277,7 @@ static int apply(struct usdt *usdt, const struct spec *spec, struct error *err)
 
 		if (probe == first + usdt_count_places(&spec->probes, first))
 			first = probe;
-		write_definition(spec, first, probe, &definition);
+		write_definition(usdt, spec, first, probe, &definition);
 		if (usdt->verb == ADD)
 			r = add_place(usdt, probe, writer_text(&definition), err);
 		else if (usdt->verb == DEL)

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 
 #include "aggregate/bpf_gate.h"
+#include "aggregate/bpf_relay.h"
+#include "core/probe_audit.h"
 #include "target/comms.h"
 #include "target/proc.h"
 
@@ -137,9 +139,13 @@ int capture_open(struct context *context, const struct capture_request *request,
 		r = check_filters(capture, err);
 	if (r == 0 && capture->mappings)
 		load_mappings(capture);
-	if (r == 0)
-		*result = TAKE(capture);
-	return r;
+	if (r < 0)
+		return r;
+	capture->audit = probe_audit_new(request->elsewhere ?: request->events, &context->target,
+					 context->output);
+	probe_audit_check(capture->audit, false);
+	*result = TAKE(capture);
+	return 0;
 }
 
 void capture_free(struct capture *capture)
@@ -147,6 +153,8 @@ void capture_free(struct capture *capture)
 	capture_drop_subjects(capture);
 	vec_free(&capture->evlists);
 	bpf_gate_free(capture->gate);
+	bpf_relay_free(capture->relay);
+	probe_audit_free(capture->audit);
 	capture_close_rings(capture);
 	vec_for_each(channel, &capture->channels)
 		perf_cpu_map__put(channel->cpus);
@@ -275,6 +283,15 @@ static void check_gate(struct capture *capture)
 			"some threads were not counted, since too many ran in one interval; shorten -i");
 }
 
+static void check_relay(struct capture *capture)
+{
+	u64 missed = capture->relay ? bpf_relay_missed(capture->relay) : 0;
+
+	if (missed)
+		output_gap(capture->context->output,
+			   "%" PRIu64 " hits of uprobes could not be passed on by BPF", missed);
+}
+
 void capture_stop(struct capture *capture)
 {
 	vec_for_each(evlist, &capture->evlists)
@@ -282,6 +299,8 @@ void capture_stop(struct capture *capture)
 	account_all(capture);
 	check_awaited(capture);
 	check_gate(capture);
+	check_relay(capture);
+	probe_audit_check(capture->audit, true);
 	check_hotplug(capture);
 	if (capture->lost_task_records && harm_of_lost_records(capture))
 		output_gap(capture->context->output,
@@ -292,6 +311,7 @@ void capture_stop(struct capture *capture)
 
 void capture_read_counters(struct capture *capture)
 {
+	probe_audit_check(capture->audit, false);
 	if (capture->request.counting)
 		account_all(capture);
 }

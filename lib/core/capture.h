@@ -24,6 +24,7 @@ struct capture_hooks {
 
 struct capture_request {
 	const event_vec *events;
+	const event_vec *elsewhere; /* those that BPF counts in its place; or NULL */
 	const struct common_options *options;
 	struct capture_hooks hooks;
 	/* Use counters, and no samples. Opening then fails with -EAGAIN where they would be inexact. */

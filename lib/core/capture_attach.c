@@ -10,6 +10,7 @@
 #include "core/capture_private.h"
 
 #include "aggregate/bpf_gate.h"
+#include "aggregate/bpf_relay.h"
 #include "event/counters.h"
 #include "event/libperf.h"
 #include "target/comms.h"
@@ -67,6 +68,10 @@ static int prepare_channel(struct capture *capture, struct channel *channel, str
 		attr->sample_type |= event->registers ? PERF_SAMPLE_REGS_INTR : 0;
 		attr->sample_regs_intr = event->registers;
 		callchain_select(event, attr);
+	}
+	if (capture->relay && event_is_uprobe(event)) {
+		bpf_relay_select(attr);
+		return 0;
 	}
 	r = event_select(event, context->machine, attr, err);
 	if (channel->gate)
@@ -249,11 +254,55 @@ static bool counts_for_a_plan(const struct capture *capture)
 	return capture->request.counting && !capture->request.events->at[0]->sampling.counters;
 }
 
+static int open_relay(struct capture *capture, struct error *err)
+{
+	struct context *context = capture->context;
+	int r = bpf_relay_open(capture->request.events, &context->target, context->machine,
+			       &capture->relay, err);
+
+	capture->uprobes_may_vanish = r == 0 && bpf_relay_may_lose_children(capture->relay);
+	return r;
+}
+
+/* Without the relay, a uprobe on whole CPUs would slow down every process that maps the file. */
+static int cover_whole_cpus(struct capture *capture, struct error *err)
+{
+	int r = has_uprobes(capture) ? open_relay(capture, err) : 0;
+
+	r = r ?: capture_open_gate(capture, true, err);
+	r = r ?: cover_by_sifting(capture, err);
+	if (r < 0) {
+		capture_drop_subjects(capture);
+		capture_close_gate(capture);
+		bpf_relay_free(TAKE(capture->relay));
+	}
+	return r;
+}
+
+/* Only a BPF program can fetch some field of a static probe. */
+static int cover_through_relay(struct capture *capture, struct error *err)
+{
+	int r;
+
+	if (counts_for_a_plan(capture))
+		return error_system(err, -EAGAIN, "tracefs cannot fetch an argument");
+	if (capture->context->target.kind == TARGET_TASKS)
+		r = cover_whole_cpus(capture, err);
+	else
+		r = open_relay(capture, err) ?: cover_cpus(capture, COVER_CPUS, err);
+	if (r < 0)
+		error_prefix(err, "an argument of a static probe takes BPF to read");
+	return r;
+}
+
 static int cover_tasks(struct capture *capture, struct error *err)
 {
 	struct output *output = capture->context->output;
+	__autofree char *reason = NULL;
 	int r = -EAGAIN;
 
+	if (bpf_relay_is_needed(capture->request.events))
+		return cover_through_relay(capture, err);
 	if (fans_out_too_far(capture)) {
 		error_set(err, STATUS_FAILED,
 			  "the target has too many threads to watch one by one");
@@ -269,21 +318,14 @@ static int cover_tasks(struct capture *capture, struct error *err)
 	if (r != -EAGAIN || counts_for_a_plan(capture))
 		return r;
 
-	/* A uprobe on whole CPUs would slow down every process that maps the file. */
-	if (!has_uprobes(capture)) {
-		__autofree char *reason = xstrdup(err->text);
-
-		start_over(capture);
-		r = capture_open_gate(capture, true, err) ?: cover_by_sifting(capture, err);
-		if (r == 0) {
-			output_notice(output, "%s, so whole CPUs are watched", reason);
-			return 0;
-		}
-		output_notice(output, "%s, but whole CPUs cannot be watched: %s", reason,
-			      err->text);
-		capture_drop_subjects(capture);
-		capture_close_gate(capture);
+	reason = xstrdup(err->text);
+	start_over(capture);
+	r = cover_whole_cpus(capture, err);
+	if (r == 0) {
+		output_notice(output, "%s, so whole CPUs are watched", reason);
+		return 0;
 	}
+	output_notice(output, "%s, but whole CPUs cannot be watched: %s", reason, err->text);
 	start_over(capture);
 	r = cover_threads(capture, err);
 	if (r != -EAGAIN)
@@ -312,7 +354,9 @@ int capture_attach(struct capture *capture, struct error *err)
 	int r;
 
 	if (capture->context->target.kind != TARGET_TASKS)
-		return cover_cpus(capture, COVER_CPUS, err);
+		return bpf_relay_is_needed(capture->request.events) ?
+			       cover_through_relay(capture, err) :
+			       cover_cpus(capture, COVER_CPUS, err);
 
 	vec_for_each(event, capture->request.events) {
 		if (!(*event)->about || capture->initial_namespace)

@@ -36,6 +36,8 @@ struct capture {
 	VEC(struct evlist *) evlists;
 	struct hash channel_by_id;
 	struct bpf_gate *gate;
+	struct bpf_relay *relay; /* then the channels of uprobes take what it writes */
+	struct probe_audit *audit;
 	u64 cached_id;
 	struct channel *cached_channel;
 

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "aggregate/bpf_gate.h"
+#include "core/probe_audit.h"
 #include "stack/script.h"
 #include "target/comms.h"
 
@@ -60,6 +61,8 @@ static void take_sample(struct capture_ring *ring, const struct sample_record *r
 	record_decode(record, &channel->attr, &sample, &chain);
 	if (unlikely(channel->gate > GATE_REFUSE))
 		bpf_gate_unwrap(capture->gate, channel, &sample, &chain);
+	if (unlikely(capture->relay) && event_is_uprobe(sample.event))
+		sample.period = 1;
 	/* perf no longer knows the id of a task that was reaped but has yet to leave its CPU. */
 	if (unlikely(sample.tid < 0) && sample.record && capture->initial_namespace)
 		sample.tid = sample_pid_field(&sample, COMMON_PID_OFFSET);
@@ -119,8 +122,10 @@ static void take_mmap(struct capture *capture, const struct mmap_record *record,
 	struct mmap_event event = record_decode_mmap(record);
 
 	event.wall_time_ns = event_clock_wall(&capture->context->clock, time_ns);
-	if (member)
+	if (member) {
 		member->loading = false;
+		probe_audit_mmap(capture->audit, &event);
+	}
 	if (tracks_mappings(capture, record->tid))
 		spaces_mmap(capture->context->machine->spaces, &event);
 }
@@ -138,9 +143,12 @@ static void check_birth(struct capture *capture, struct thread parent, u64 time_
 			   "use --pause",
 			   parent.tid);
 	member->busy = false;
-	if (capture->uprobes_may_vanish && !pid_vec_has(&capture->context->target.pids, parent.pid))
-		output_gap(output, "before Linux 6.12, a child process that creates tasks can lose "
-				   "its uprobes; use --ptrace");
+	if (capture->uprobes_may_vanish && capture->context->target.follow &&
+	    !pid_vec_has(&capture->context->target.pids, parent.pid))
+		output_gap(output,
+			   "before Linux 6.12, a child process that creates tasks can lose "
+			   "its uprobes; %s",
+			   capture->relay ? "attach to it with -p" : "use --ptrace");
 }
 
 /*
@@ -154,13 +162,17 @@ static bool survives_exit(struct capture *capture, pid_t tid)
 	if (!member || !member->loading)
 		return false;
 	member->loading = false;
-	if (capture->coverage == COVER_SIFTED)
-		return true;
-	output_gap(capture->context->output,
-		   "%s is set-uid or set-gid, so the kernel hid it and its children from this run; "
-		   "attach to it once it runs, watch whole CPUs, or use --engine bpf",
-		   comms_get(capture->context->machine->comms, tid, -1));
-	return false;
+	/* Uprobes go with the task's own events, whatever takes their hits. */
+	if (capture->coverage != COVER_SIFTED || capture->audit)
+		output_gap(
+			capture->context->output,
+			"%s is set-uid or set-gid, so the kernel hid %s from this run; launch that "
+			"program itself, as root, or attach to it once it runs",
+			comms_get(capture->context->machine->comms, tid, -1),
+			capture->request.elsewhere && !capture->audit ? "its mappings" :
+			capture->coverage == COVER_SIFTED	      ? "its calls" :
+									"it and its children");
+	return capture->coverage == COVER_SIFTED;
 }
 
 static void take_task(struct capture *capture, const struct task_record *record, u64 time_ns)
@@ -182,6 +194,7 @@ static void take_task(struct capture *capture, const struct task_record *record,
 	if (!fork) {
 		capture->request.hooks.exit(capture->request.hooks.arg, task.tid, time_ns);
 		comms_exit(comms, task.tid);
+		probe_audit_exit(capture->audit, task.tid);
 		if (tracks_mappings(capture, task.tid))
 			spaces_exit(capture->context->machine->spaces, task.pid, task.tid);
 		members_exit(&capture->members, task.tid, time_ns);
@@ -192,7 +205,7 @@ static void take_task(struct capture *capture, const struct task_record *record,
 	    members_find(&capture->members, parent.tid) &&
 	    !members_find(&capture->members, task.tid))
 		hash_insert(&capture->awaited, &task.tid);
-	if (capture->coverage == COVER_INHERITED)
+	if (capture->coverage == COVER_INHERITED || capture->relay)
 		check_birth(capture, parent, time_ns);
 	if (capture->coverage == COVER_INHERITED || capture->coverage == COVER_SIFTED)
 		members_fork(&capture->members, parent, task);
@@ -217,6 +230,7 @@ static void take_comm(struct capture *capture, const struct comm_record *record)
 	members_exec(&capture->members, record->pid);
 	member = members_find(&capture->members, record->tid);
 	if (member) {
+		probe_audit_exit(capture->audit, record->pid);
 		member->loading = true;
 		capture->before_exec = false;
 	}

@@ -92,20 +92,25 @@ static int open_capture(struct device *device, bool counting, struct error *err)
 	return 0;
 }
 
-/* User frames are named from the records of mappings, which only perf gives. */
+/* Only perf gives the records of mappings, which name user frames and show what a uprobe misses. */
 static int track_mappings(struct device *device, struct error *err)
 {
 	static const event_vec no_events;
 	struct capture_request request = {
 		.events = &no_events,
+		.elsewhere = &device->dev.events,
 		.options = device->dev.options,
 		.hooks = device_capture_hooks(device),
 	};
+	bool probes = false;
 
-	vec_for_each(event, &device->dev.events)
+	vec_for_each(event, &device->dev.events) {
 		request.mappings |= (*event)->stack.user != UNWIND_NONE;
-	return request.mappings ? capture_open(device->context, &request, &device->capture, err) :
-				  0;
+		probes |= event_is_uprobe(*event) && device->dev.target->kind == TARGET_TASKS;
+	}
+	if (!request.mappings && !probes)
+		return 0;
+	return capture_open(device->context, &request, &device->capture, err);
 }
 
 void device_free_bpf(struct device *device)
@@ -125,8 +130,8 @@ static int open_bpf(struct device *device, struct error *err)
 		return error_system(err, -EOPNOTSUPP, "%s", why_not);
 	r = bpf_engine_open(dev->plan, dev->target, dev->machine, &device->bpf_engine, err);
 	if (r == 0 && bpf_engine_sends(device->bpf_engine))
-		r = uplink_open(device->context, device->bpf_engine, dev, &device->uplink, err) ?:
-			    track_mappings(device, err);
+		r = uplink_open(device->context, device->bpf_engine, dev, &device->uplink, err);
+	r = r ?: track_mappings(device, err);
 	if (r < 0)
 		device_free_bpf(device);
 	return r;

@@ -257,6 +257,8 @@ static void check_events(struct device *device)
 
 		writer_printf(&names, "%s%s", names.len ? "," : "", event->full_name);
 		output->shared |= event->exec != NULL;
+		vec_for_each(omission, probe_omissions(event))
+			output_warn(output, "%s: %s", event->full_name, *omission);
 		cpus = event->cpus ? cpus_intersect(event->cpus, device->dev.target->cpus) : NULL;
 		if (event->cpus && !cpus)
 			output_gap(output, "%s is never seen: cpus=%s names no CPU that is watched",

@@ -49,6 +49,12 @@ static u32 element_size(const struct tep_format_field *field)
 	return is_integer_size(size) ? size : 1;
 }
 
+bool field_is_floating(const struct tep_format_field *field)
+{
+	return (field->size == sizeof(double) && streq(field->type, "double")) ||
+	       (field->size == sizeof(float) && streq(field->type, "float"));
+}
+
 static struct expr_var field_var(const struct tep_format_field *field)
 {
 	struct expr_var var = {
@@ -76,8 +82,11 @@ static struct expr_var field_var(const struct tep_format_field *field)
 static void add_fields(const struct tep_format_field *field, struct expr_scope *scope)
 {
 	for (; field; field = field->next) {
+		__autofree char *bits =
+			field_is_floating(field) ? xasprintf("%s_bits", field->name) : NULL;
 		struct expr_var var = field_var(field);
 
+		var.name = bits ?: var.name;
 		expr_scope_add(scope, &var);
 	}
 }

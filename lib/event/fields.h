@@ -13,3 +13,6 @@ __attribute__((sentinel)) int event_find_fields(const struct event *event, struc
 
 /* An integer field, without its sign extended. */
 u64 sample_number(const struct sample *sample, event_field_ref field);
+
+/* As a static probe's may be. Expressions have no such type, and have NAME_bits instead. */
+bool field_is_floating(const struct tep_format_field *field);

@@ -2,13 +2,16 @@
 /* Writes fields as name=value or as JSON, and checks that a record holds them. */
 #include "event/print_fields.h"
 
+#include <float.h>
+#include <math.h>
+
 #include "base/text.h"
 #include "base/vec.h"
 #include "event/fields.h"
 #include "event/print_digits.h"
 #include "event/print_literal.h"
 
-enum field_kind { FIELD_INTEGER, FIELD_STRING, FIELD_ARRAY };
+enum field_kind { FIELD_INTEGER, FIELD_STRING, FIELD_ARRAY, FIELD_FLOATING };
 
 struct field {
 	const struct tep_format_field *format;
@@ -32,8 +35,11 @@ static bool holds_text(const struct tep_format_field *format)
 }
 
 /* A field has the type that expressions give it. */
-static const struct expr_var *find_variable(const struct expr_scope *scope, const char *name)
+static const struct expr_var *find_variable(const struct expr_scope *scope,
+					    const struct tep_format_field *field)
 {
+	__autofree char *name =
+		xasprintf("%s%s", field->name, field_is_floating(field) ? "_bits" : "");
 	const struct expr_var *var = scope->vars.at;
 
 	while (!streq(var->name, name))
@@ -46,7 +52,9 @@ static struct field describe(const struct tep_format_field *format, const struct
 {
 	struct field field = { .format = format, .kind = FIELD_INTEGER, .size = var->size };
 
-	if (var->source != EXPR_FIELD)
+	if (field_is_floating(format))
+		field.kind = FIELD_FLOATING;
+	else if (var->source != EXPR_FIELD)
 		field.kind = holds_text(format) ? FIELD_STRING : FIELD_ARRAY;
 	field.is_pointer = format->flags & TEP_FIELD_IS_POINTER;
 	field.is_signed = var->is_signed && !field.is_pointer;
@@ -78,7 +86,7 @@ struct print_fields *print_fields_new(const struct tep_event *format)
 	for (const struct tep_format_field *field = format->format.fields; field;
 	     field = field->next)
 		vec_push(&fields->list,
-			 describe(field, find_variable(&scope, field->name), !fields->list.len));
+			 describe(field, find_variable(&scope, field), !fields->list.len));
 	return fields;
 }
 
@@ -130,6 +138,26 @@ static void write_array(struct writer *out, const struct field *field, struct pr
 	writer_commit(out, at);
 }
 
+/* With as few digits as give the same number back. JSON has no infinities. */
+static void write_floating(struct writer *out, struct print_bytes bytes, bool json)
+{
+	bool single = bytes.len == sizeof(float);
+	char text[32];
+	double value;
+	float narrow;
+
+	memcpy(single ? (void *)&narrow : &value, bytes.at,
+	       single ? sizeof(narrow) : sizeof(value));
+	if (single)
+		value = narrow;
+	for (int digits = FLT_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+		snprintf(text, sizeof(text), "%.*g", digits, value);
+		if ((single ? strtof(text, NULL) : strtod(text, NULL)) == value)
+			break;
+	}
+	writer_string(out, json && !isfinite(value) ? "null" : text);
+}
+
 static inline void write_value(struct writer *out, const struct field *field,
 			       struct print_bytes record, bool json)
 {
@@ -142,6 +170,8 @@ static inline void write_value(struct writer *out, const struct field *field,
 						 bytes.at, json));
 	else if (field->kind == FIELD_ARRAY)
 		write_array(out, field, bytes, json);
+	else if (field->kind == FIELD_FLOATING)
+		write_floating(out, bytes, json);
 	else if (json)
 		write_json_string(out, bytes.at, strnlen(bytes.at, bytes.len));
 	else

@@ -4,6 +4,7 @@
 
 #include "base/digits.h"
 #include "base/text.h"
+#include "event/fields.h"
 #include "event/print_fallback.h"
 #include "event/print_fields.h"
 #include "event/print_head.h"
@@ -62,6 +63,11 @@ static void compile(struct printer *printer)
 	if (format->flags & (TEP_EVENT_FL_FAILED | TEP_EVENT_FL_ISBPRINT) ||
 	    !format->print_fmt.format)
 		return;
+	/* No print format can show a floating-point number. */
+	for (const struct tep_format_field *field = format->format.fields; field;
+	     field = field->next)
+		if (field_is_floating(field))
+			return;
 	printer->steps = print_steps_new(format, kallsyms);
 	if (!printer->steps)
 		printer->fallback = print_fallback_new(format, kallsyms);

@@ -35,6 +35,11 @@ char *probe_find_command(const char *name);
 /* What a format file would say if the probe had one, under @name. */
 void probe_write_format(const struct event *event, const char *name, struct writer *out);
 
+/* Both take any event. The first lists a uprobe's places, and the second the fields that it lacks. */
+void probe_list_places(const struct event *event, void (*take)(void *arg, int fd, u64 file_offset),
+		       void *arg);
+const string_vec *probe_omissions(const struct event *event);
+
 /* event_select() for a probe. */
 int probe_select(struct event *event, struct machine *machine, struct perf_event_attr *attr,
 		 struct error *err);

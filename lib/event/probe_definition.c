@@ -214,12 +214,3 @@ int probe_extend(struct probe_definitions *definitions, const char *type, const 
 {
 	return write_definition(definitions, definitions->count - 1, type, place, err);
 }
-
-int probe_define_named(struct probe_definitions *definitions, const char *type, const char *place,
-		       char **full_name, struct error *err)
-{
-	u64 id;
-
-	*full_name = xasprintf("%s:" PROBE_NAME, definitions->group, definitions->count);
-	return probe_define(definitions, type, place, &id, err);
-}

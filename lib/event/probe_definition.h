@@ -19,9 +19,6 @@ void probe_definitions_free(struct probe_definitions *definitions);
 /* @type ("p", "r") and @place are in the syntax of dynamic_events. @id is the new tracepoint's. */
 int probe_define(struct probe_definitions *definitions, const char *type, const char *place,
 		 u64 *id, struct error *err);
-/* Likewise, but gives its "GROUP:NAME", for the caller to free. */
-int probe_define_named(struct probe_definitions *definitions, const char *type, const char *place,
-		       char **full_name, struct error *err);
 /* Adds a place, with the same type and fields, to the last one that was defined. */
 int probe_extend(struct probe_definitions *definitions, const char *type, const char *place,
 		 struct error *err);

@@ -50,11 +50,9 @@ static int define_site(struct event *event, const struct probe_site *site, struc
 {
 	__cleanup(writer_free) struct writer place = {};
 	struct probe *probe = event->probe;
-	__autofree char *other = site->file ? xasprintf("/proc/self/fd/%d",
-							probe->sites.other_fds.at[site->file - 1]) :
-					      NULL;
+	__autofree char *path = xasprintf("/proc/self/fd/%d", probe_site_fd(probe, site));
 
-	probe_site_write_place(site, other ?: probe->place, &place);
+	probe_site_write_place(site, path, &place);
 	for (size_t i = 0; i < site->operands.len; i++)
 		probe_field_write_fetch(&probe->sites.fields.at[i], site->operands.at[i], &place);
 	if (probe->tracefs_id)
@@ -93,6 +91,26 @@ static int guard_files(struct event *event, struct machine *machine, struct erro
 	vec_for_each(fd, &probe->sites.other_fds)
 		probe_group_add_file(probe->group, *fd);
 	return 0;
+}
+
+void probe_list_places(const struct event *event, void (*take)(void *arg, int fd, u64 file_offset),
+		       void *arg)
+{
+	const struct probe *probe = event->probe;
+
+	if (!probe || !event_is_uprobe(event))
+		return;
+	if (!has_sites(event))
+		take(arg, probe->fd, probe->offset);
+	vec_for_each(site, &probe->sites.sites)
+		take(arg, probe_site_fd(probe, site), site->file_offset);
+}
+
+const string_vec *probe_omissions(const struct event *event)
+{
+	static const string_vec none;
+
+	return event->probe ? &event->probe->sites.omissions : &none;
 }
 
 struct probe_group *probe_group_of(const struct event *event)

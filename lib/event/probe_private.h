@@ -37,6 +37,11 @@ static inline bool is_return(const struct event *event)
 	return event->kind == EVENT_KRETPROBE || event->kind == EVENT_URETPROBE;
 }
 
+static inline int probe_site_fd(const struct probe *probe, const struct probe_site *site)
+{
+	return site->file ? probe->sites.other_fds.at[site->file - 1] : probe->fd;
+}
+
 static inline bool has_sites(const struct event *event)
 {
 	return event->probe->sites.sites.len;

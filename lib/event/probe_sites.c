@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "event/fetch.h"
+
 void probe_sites_free(struct probe_sites *sites)
 {
 	vec_for_each(field, &sites->fields)
@@ -14,6 +16,7 @@ void probe_sites_free(struct probe_sites *sites)
 	vec_for_each(fd, &sites->other_fds)
 		close_fd(fd);
 	vec_free(&sites->other_fds);
+	string_vec_free(&sites->omissions);
 }
 
 struct probe_site *probe_sites_at(struct probe_sites *sites, unsigned int file, u64 file_offset)
@@ -23,6 +26,15 @@ struct probe_site *probe_sites_at(struct probe_sites *sites, unsigned int file, 
 			return site;
 	vec_push(&sites->sites, { file_offset, .file = file });
 	return vec_last(&sites->sites);
+}
+
+bool probe_sites_suit_tracefs(const struct probe_sites *sites)
+{
+	vec_for_each(site, &sites->sites)
+		vec_for_each(operand, &site->operands)
+			if (!fetch_suits_tracefs(*operand))
+				return false;
+	return true;
 }
 
 void probe_site_write_place(const struct probe_site *site, const char *path, struct writer *out)
@@ -40,11 +52,14 @@ static void write_type(const struct probe_field *field, struct writer *out)
 void probe_field_write_fetch(const struct probe_field *field, const char *operand,
 			     struct writer *out)
 {
+	/* Then only the relay reads the fields, and this definition is for counting. */
+	if (!fetch_suits_tracefs(operand))
+		operand = "\\0";
 	if (field->size == PROBE_STRING) {
 		writer_printf(out, " %s=+0(%s):string", field->name, operand);
 		return;
 	}
-	writer_printf(out, " %s=%s:", field->name, operand);
+	writer_printf(out, " %s%s=%s:", field->name, field->floating ? "_bits" : "", operand);
 	write_type(field, out);
 }
 
@@ -78,6 +93,8 @@ void probe_sites_write_format(const struct probe_sites *sites, unsigned int offs
 		writer_string(out, "\tfield:");
 		if (field->size == PROBE_STRING)
 			writer_string(out, "__data_loc char[]");
+		else if (field->floating)
+			writer_string(out, field->size == sizeof(float) ? "float" : "double");
 		else
 			write_type(field, out);
 		writer_printf(out, " %s;\toffset:%u;\tsize:%d;\tsigned:%d;\n", field->name, offset,

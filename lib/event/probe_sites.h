@@ -14,6 +14,7 @@
 struct probe_field {
 	char *name;
 	int size; /* in bytes, negative if it is signed; or PROBE_STRING */
+	bool floating;
 };
 
 enum exit_kind {
@@ -26,7 +27,7 @@ enum exit_kind {
 struct probe_site {
 	u64 file_offset;
 	u64 semaphore_offset; /* 0 if it has none */
-	string_vec operands;  /* for each field, as tracefs writes them: "%di", "-8(%bp)", "\5" */
+	string_vec operands;  /* for each field, as fetch.h describes: "%di", "-8(%bp)", "\5" */
 	unsigned int file;    /* 0 for the probe's own; else 1 + its place in `other_fds` */
 
 	/* What it is to a function, for probe_gate.h. */
@@ -40,11 +41,14 @@ struct probe_sites {
 	size_t nr_hidden; /* the last fields, which no format shows */
 	VEC(struct probe_site) sites;
 	VEC(int) other_fds;
+	string_vec omissions; /* of fields, to warn of */
 };
 
 void probe_sites_free(struct probe_sites *sites);
 /* The site at that place, which is added if it is new. */
 struct probe_site *probe_sites_at(struct probe_sites *sites, unsigned int file, u64 file_offset);
+
+bool probe_sites_suit_tracefs(const struct probe_sites *sites);
 
 /* "PATH:OFFSET(SEMAPHORE)" */
 void probe_site_write_place(const struct probe_site *site, const char *path, struct writer *out);

@@ -2,13 +2,11 @@
 #include "event/python_probes.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 
 #include "base/guarded_file.h"
 #include "event/elf_symbol.h"
 #include "event/probe.h"
-#include "event/probe_definition.h"
 #include "event/tracefs.h"
 #include "event/usdt.h"
 #include "stack/mapped_code.h"
@@ -35,50 +33,61 @@ struct python_probes {
 	bool saw_call;
 };
 
-static int add_event(struct python_probes *probes, const char *name, enum role role,
-		     struct error *err)
-{
-	static const char *const fields[NR_FIELDS] = { "filename", "funcname", "lineno" };
-	int r = events_parse(&(struct event_parser){ probes->machine }, name, 0, probes->events,
-			     err);
-	struct event *event;
+static const char *const field_names[NR_FIELDS] = { "filename", "funcname", "lineno" };
 
-	if (r < 0)
-		return r;
-	event = *vec_last(probes->events);
-	/* It needs a uprobe's care as it is followed into new tasks. */
-	event->kind = EVENT_UPROBE;
+static int adopt_last_event(struct python_probes *probes, enum role role, struct error *err)
+{
+	struct event *event = *vec_last(probes->events);
+	int r = 0;
+
 	vec_push(&probes->all, { event, role });
 	for (size_t i = 0; role == CALLS && r == 0 && i < NR_FIELDS; i++)
-		r = event_compile(event, fields[i], &vec_last(&probes->all)->fields[i], err);
+		r = event_compile(event, field_names[i], &vec_last(&probes->all)->fields[i], err);
 	return r;
 }
 
-static int define(struct python_probes *probes, int fd, const struct usdt_probe *usdt,
-		  enum role role, struct error *err)
+static int add_tracepoint(struct python_probes *probes, const char *name, enum role role,
+			  struct error *err)
 {
-	__cleanup(writer_free) struct writer place = {};
-	const struct usdt_argument *arguments = usdt->arguments.at;
-	__autofree char *name = NULL;
-	int r = 0;
+	int r = events_parse(&(struct event_parser){ probes->machine }, name, 0, probes->events,
+			     err);
 
-	writer_printf(&place, "/proc/self/fd/%d:0x%" PRIx64 "(0x%" PRIx64 ")", fd,
-		      usdt->file_offset, usdt->semaphore_offset);
-	for (size_t i = 0; role == CALLS && i < NR_FIELDS; i++)
-		if (i >= usdt->arguments.len || !arguments[i].operand)
+	if (r < 0)
+		return r;
+	/* It needs a uprobe's care as it is followed into new tasks. */
+	(*vec_last(probes->events))->kind = EVENT_UPROBE;
+	return adopt_last_event(probes, role, err);
+}
+
+static int define(struct python_probes *probes, int fd, const struct usdt_probe *places,
+		  size_t nr_places, enum role role, struct error *err)
+{
+	static const char *const names[] = {
+		[CALLS] = ENTRY, [RETURNS] = RETURN, [IDLES] = "line"
+	};
+	struct probe_request request = { .name = names[role], .fd = fd };
+	size_t nr_fields = role == CALLS ? NR_FIELDS : 0;
+
+	for (size_t i = 0; i < nr_fields; i++) {
+		const char *problem =
+			usdt_common_field(places, nr_places, i, &(struct probe_field){});
+
+		if (problem)
 			return error_system(err, -EOPNOTSUPP,
-					    "tracefs cannot read the arguments of its " ENTRY);
-	if (role == CALLS)
-		writer_printf(&place,
-			      " filename=+0(%s):string funcname=+0(%s):string lineno=%s:s32",
-			      arguments[FILE_NAME].operand, arguments[FUNCTION_NAME].operand,
-			      arguments[LINE].operand);
-	if (!probes->machine->probes)
-		r = probe_definitions_new(&probes->machine->probes, err);
-	if (r == 0)
-		r = probe_define_named(probes->machine->probes, "p", writer_text(&place), &name,
-				       err);
-	return r < 0 ? r : add_event(probes, name, role, err);
+					    "argument %zu of its " ENTRY " cannot be read: %s",
+					    i + 1, problem);
+	}
+	for (size_t i = 0; i < nr_fields; i++)
+		vec_push(&request.sites.fields,
+			 { xstrdup(field_names[i]), i == LINE ? -(int)sizeof(s32) : PROBE_STRING });
+	for (const struct usdt_probe *place = places; place < places + nr_places; place++) {
+		vec_push(&request.sites.sites, { place->file_offset, place->semaphore_offset });
+		for (size_t i = 0; i < nr_fields; i++)
+			vec_push(&vec_last(&request.sites.sites)->operands,
+				 xstrdup(place->arguments.at[i].operand));
+	}
+	return probe_event_new(&request, probes->machine, probes->events, err) ?:
+		       adopt_last_event(probes, role, err);
 }
 
 /*
@@ -97,7 +106,7 @@ static int enable_lines(struct python_probes *probes, int fd, const char *path, 
 	return define(probes, fd,
 		      &(struct usdt_probe){ .file_offset = function.file_offset,
 					    .semaphore_offset = lines.at[0].semaphore_offset },
-		      IDLES, err);
+		      1, IDLES, err);
 }
 
 /* Returns whether @path has the probes. */
@@ -113,10 +122,8 @@ static int define_in(struct python_probes *probes, const char *path, struct erro
 		return 0;
 	fd = open_regular(AT_FDCWD, path);
 	r = enable_lines(probes, fd, path, err);
-	for (size_t i = 0; r == 0 && i < entries.len; i++)
-		r = define(probes, fd, &entries.at[i], CALLS, err);
-	for (size_t i = 0; r == 0 && i < returns.len; i++)
-		r = define(probes, fd, &returns.at[i], RETURNS, err);
+	r = r ?: define(probes, fd, entries.at, entries.len, CALLS, err);
+	r = r ?: define(probes, fd, returns.at, returns.len, RETURNS, err);
 	if (r < 0)
 		error_prefix(err, "--python-callchain: %s", path);
 	return r < 0 ? r : 1;
@@ -175,8 +182,8 @@ int python_probes_open(struct machine *machine, const struct target *target, con
 	r = define_for(probes, target, program, err);
 	if (r != -ENOENT || tracefs_read_id(PROVIDER, ENTRY, &id, &absent) < 0)
 		return r;
-	r = add_event(probes, PROVIDER ":" ENTRY, CALLS, err);
-	return r < 0 ? r : add_event(probes, PROVIDER ":" RETURN, RETURNS, err);
+	r = add_tracepoint(probes, PROVIDER ":" ENTRY, CALLS, err);
+	return r < 0 ? r : add_tracepoint(probes, PROVIDER ":" RETURN, RETURNS, err);
 }
 
 void python_probes_free(struct python_probes *probes)

@@ -4,13 +4,11 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "arch/arch.h"
 #include "base/nearest.h"
 #include "stack/elf_file.h"
 #include "stack/roots.h"
 
 #define NT_STAPSDT 3
-#define MAX_ARGUMENTS 12
 
 /* A note's body: three addresses, then the provider, the name and the arguments as strings. */
 struct note {
@@ -34,35 +32,6 @@ static bool is_plain(const char *text)
 	return *text;
 }
 
-static struct usdt_argument parse_argument(const char *text, size_t len)
-{
-	__autofree char *word = xstrndup(text, len), *operand = NULL;
-	char *sign;
-	long size = strtol(word, &sign, 10);
-
-	/* A floating-point one, as in "8f@", has no type in tracefs. */
-	if (*sign != '@' || size < -8 || size > 8 || __builtin_popcountl(labs(size)) != 1)
-		return (struct usdt_argument){};
-	operand = arch_tracefs_operand(sign + 1);
-	return (struct usdt_argument){ size, operand && is_plain(operand) ? TAKE(operand) : NULL };
-}
-
-/* Each is SIZE@OPERAND in the assembler's syntax. On arm64 an operand may hold ", ". */
-static void add_arguments(struct usdt_probe *probe)
-{
-	const char *at = probe->argument_text;
-
-	while (*(at += strspn(at, " ")) && probe->arguments.len < MAX_ARGUMENTS) {
-		size_t len = strcspn(at, " [");
-
-		if (at[len] == '[')
-			len += strcspn(at + len, "]");
-		len += strcspn(at + len, " ");
-		vec_push(&probe->arguments, parse_argument(at, len));
-		at += len;
-	}
-}
-
 static bool matches(const struct usdt_pattern *pattern, const char *provider, const char *name,
 		    u64 address)
 {
@@ -71,10 +40,11 @@ static bool matches(const struct usdt_pattern *pattern, const char *provider, co
 	       (!pattern->address || pattern->address == address);
 }
 
-static void add_note(const struct elf_file *file, const char *body, size_t size,
+static void add_note(struct usdt_scope *scope, const char *body, size_t size,
 		     const struct usdt_pattern *pattern, usdt_vec *probes)
 {
 	const char *provider = body + sizeof(struct note), *end = body + size, *name, *arguments;
+	const struct elf_file *file = scope->file;
 	GElf_Shdr base = {};
 	struct note note;
 	u64 shift;
@@ -96,7 +66,9 @@ static void add_note(const struct elf_file *file, const char *body, size_t size,
 			   note.semaphore, xstrdup(arguments == end ? "" : arguments),
 			   file_offset(file, note.address + shift),
 			   note.semaphore ? file_offset(file, note.semaphore + shift) : 0 });
-	add_arguments(vec_last(probes));
+	scope->address = note.address + shift;
+	scope->file_offset = vec_last(probes)->file_offset;
+	usdt_parse_arguments(vec_last(probes)->argument_text, scope, &vec_last(probes)->arguments);
 }
 
 static int compare_names(const struct usdt_probe *a, const struct usdt_probe *b)
@@ -115,6 +87,7 @@ void usdt_find(const char *path, const struct usdt_pattern *pattern, usdt_vec *p
 {
 	__cleanup(elf_file_freep) struct elf_file *file =
 		elf_file_open(open_regular(AT_FDCWD, path));
+	struct usdt_scope scope = { file };
 	size_t next = 0, name_at, body_at;
 	GElf_Shdr section;
 	GElf_Nhdr header;
@@ -125,8 +98,9 @@ void usdt_find(const char *path, const struct usdt_pattern *pattern, usdt_vec *p
 	notes = elf_getdata(elf_section_named(file->elf, ".note.stapsdt", &section), NULL);
 	while (notes && (next = gelf_getnote(notes, next, &header, &name_at, &body_at)))
 		if (header.n_type == NT_STAPSDT)
-			add_note(file, (const char *)notes->d_buf + body_at, header.n_descsz,
+			add_note(&scope, (const char *)notes->d_buf + body_at, header.n_descsz,
 				 pattern, probes);
+	elf_file_free(scope.debug);
 	vec_sort(probes, compare_probes);
 }
 
@@ -174,9 +148,7 @@ int usdt_require(const char *path, const char *label, const struct usdt_pattern 
 void usdt_vec_free(usdt_vec *probes)
 {
 	vec_for_each(probe, probes) {
-		vec_for_each(argument, &probe->arguments)
-			free(argument->operand);
-		vec_free(&probe->arguments);
+		usdt_arguments_free(&probe->arguments);
 		free(probe->argument_text);
 		free(probe->provider);
 		free(probe->name);
@@ -206,11 +178,11 @@ static bool can_have_size(const struct usdt_argument *argument, int size)
 	return bits == 64 || !(value >> bits);
 }
 
-int usdt_common_size(const struct usdt_probe *places, size_t count, size_t index)
+/* If the places do not agree on a size, it is one that holds them all. */
+static int common_size(const struct usdt_probe *places, size_t count, size_t index)
 {
-	for (size_t i = 0; i < count; i++)
-		if (index >= places[i].arguments.len || !places[i].arguments.at[index].operand)
-			return 0;
+	bool any_signed = false;
+
 	for (size_t i = 0; i < count; i++) {
 		int size = places[i].arguments.at[index].size;
 		size_t agreed = 0;
@@ -219,6 +191,36 @@ int usdt_common_size(const struct usdt_probe *places, size_t count, size_t index
 			agreed++;
 		if (agreed == count)
 			return size;
+		any_signed |= size < 0;
 	}
-	return 0;
+	return any_signed ? -8 : 8;
+}
+
+const char *usdt_common_field(const struct usdt_probe *places, size_t count, size_t index,
+			      struct probe_field *field)
+{
+	for (size_t i = 0; i < count; i++) {
+		const struct usdt_argument *first, *argument;
+
+		if (index >= places[i].arguments.len)
+			return "not every place of the probe has it";
+		first = &places[0].arguments.at[index];
+		argument = &places[i].arguments.at[index];
+		if (argument->problem)
+			return argument->problem;
+		if (argument->floating != first->floating ||
+		    (argument->floating && argument->size != first->size))
+			return "only some places of the probe have this floating-point type";
+	}
+	field->floating = places[0].arguments.at[index].floating;
+	field->size = common_size(places, count, index);
+	return NULL;
+}
+
+char *usdt_fetch(const struct usdt_argument *argument, int size)
+{
+	if (abs(argument->size) == 8 || can_have_size(argument, size))
+		return xstrdup(argument->operand);
+	return xasprintf("%s:%c%d", argument->operand, argument->size < 0 ? 's' : 'u',
+			 8 * abs(argument->size));
 }

@@ -3,12 +3,9 @@
 #pragma once
 
 #include "base/error.h"
+#include "event/fetch.h"
 #include "event/probe_sites.h"
-
-struct usdt_argument {
-	int size;      /* in bytes, negative if it is signed */
-	char *operand; /* for tracefs, such as "%di" or "-8(%bp)"; NULL if it has no such form */
-};
+#include "event/usdt_arguments.h"
 
 /* One place of a probe. A macro that is expanded or inlined again makes another. */
 struct usdt_probe {
@@ -17,7 +14,7 @@ struct usdt_probe {
 	char *argument_text;	      /* and this too */
 	u64 file_offset;
 	u64 semaphore_offset; /* in the file; 0 if it has none */
-	VEC(struct usdt_argument) arguments;
+	usdt_argument_vec arguments;
 };
 
 typedef VEC(struct usdt_probe) usdt_vec;
@@ -37,8 +34,14 @@ void usdt_vec_free(usdt_vec *probes);
 
 /* How many of @probes, from @first on, are places of one probe. */
 size_t usdt_count_places(const usdt_vec *probes, const struct usdt_probe *first);
-/* The one size that argument @index can have at all @count places, or 0 if there is none. */
-int usdt_common_size(const struct usdt_probe *places, size_t count, size_t index);
+/*
+ * Describes the field, but for its name, that holds argument @index at all @count places. Returns
+ * why there can be none, or NULL.
+ */
+const char *usdt_common_field(const struct usdt_probe *places, size_t count, size_t index,
+			      struct probe_field *field);
+/* How a field of @size gets @argument, for the caller to free. */
+char *usdt_fetch(const struct usdt_argument *argument, int size);
 
 /* @text is [PROVIDER:]NAME[(TYPE,...)], and must name one probe. */
 int usdt_make_sites(const char *path, const char *label, const char *text,

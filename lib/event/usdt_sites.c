@@ -26,22 +26,31 @@ static int take_types(char *name, u64 *strings, struct error *err)
 static int add_fields(const usdt_vec *places, u64 strings, struct probe_sites *sites,
 		      struct error *err)
 {
-	for (size_t index = 0; index < places->at->arguments.len || strings >> index; index++) {
-		int size = usdt_common_size(places->at, places->len, index);
+	size_t nr_arguments = 0;
+
+	vec_for_each(place, places)
+		nr_arguments = MAX(nr_arguments, place->arguments.len);
+	for (size_t index = 0; index < nr_arguments || strings >> index; index++) {
+		struct probe_field field = {};
+		const char *problem = usdt_common_field(places->at, places->len, index, &field);
 		bool string = strings >> index & 1;
 
-		if (string && abs(size) != sizeof(char *))
+		if (string && (abs(field.size) != sizeof(char *) || field.floating))
 			return error_usage(
 				err,
-				"argument %zu of %s is no pointer that tracefs can read; see kscope usdt list -v",
-				index + 1, places->at->name);
-		if (!size)
+				"argument %zu of %s is no pointer that can be read%s%s; see kscope usdt list -v",
+				index + 1, places->at->name, problem ? ": " : "", problem ?: "");
+		if (problem) {
+			vec_push(&sites->omissions,
+				 xasprintf("arg%zu is left out: %s", index + 1, problem));
 			continue;
-		vec_push(&sites->fields,
-			 { xasprintf("arg%zu", index + 1), string ? PROBE_STRING : size });
+		}
 		for (size_t i = 0; i < places->len; i++)
 			vec_push(&sites->sites.at[i].operands,
-				 xstrdup(places->at[i].arguments.at[index].operand));
+				 usdt_fetch(&places->at[i].arguments.at[index], field.size));
+		field.name = xasprintf("arg%zu", index + 1);
+		field.size = string ? PROBE_STRING : field.size;
+		vec_push(&sites->fields, field);
 	}
 	return 0;
 }

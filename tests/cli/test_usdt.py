@@ -79,8 +79,9 @@ def test_every_place_of_a_probe_fires_one_event():
     assert Counter(each["arg1"] for each in fields(f"usdt:twice@{MARKED}", 3)) == {-70000: 3, 7: 3}
 
 
-def test_an_argument_whose_type_differs_between_places_is_left_out():
-    assert fields(f"usdt:mixed@{MARKED}", 1) == [{"arg2": 0}] * 2
+def test_an_argument_whose_type_differs_between_places_is_widened():
+    assert fields(f"usdt:mixed@{MARKED}", 2)[2:] == [{"arg1": -70000, "arg2": 1},
+                                                     {"arg1": 1, "arg2": 1}]
 
 
 @pytest.mark.parametrize("engine", ENGINES)
