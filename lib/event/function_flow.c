@@ -2,6 +2,7 @@
 #include "event/function_flow.h"
 
 #include "event/code_piece.h"
+#include "event/code_returns.h"
 #include "event/elf_symbol.h"
 #include "event/function_links.h"
 
@@ -224,6 +225,8 @@ static bool take_call(struct walk *walk, struct step step, const struct instruct
 
 	/* If it never returns, anything may follow. */
 	if (!piece->bounded) {
+		if (call->target && code_can_return(piece->file, call->target))
+			return true;
 		escape(walk, "through code whose end no symbol or unwind table tells");
 		return false;
 	}
