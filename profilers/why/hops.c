@@ -117,7 +117,7 @@ void hops_find(const struct ledger *ledger, struct finding *finding)
 		take_hop(ledger, &moments, hop);
 		/* The first is how a kernel thread rests. The last is a queue whose head was not found. */
 		if (hop->cause == CAUSE_OTHER || hop->share < LEAST_HOP_PERCENT ||
-		    (hop->queued && hop->cause == model->key.cause))
+		    (hop->queued && hop->cause == model->key.cause && hop->cause != CAUSE_SLEEP))
 			return;
 		finding->nr_hops++;
 		if (hop->cause == CAUSE_RUNNABLE || cause_is_blocked(hop->cause))

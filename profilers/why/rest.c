@@ -237,7 +237,9 @@ static void find_awaited(struct evidence *evidence)
 						  site_of(evidence, &entry->key) :
 						  NULL;
 
-		if (site && entry->rest <= REST_UNTOLD && site->nr_awaited > site->nr_asleep / 2)
+		/* A timed wait that a thread ends is no sleep of its own choosing. */
+		if (site && !site->woken && entry->rest <= REST_UNTOLD &&
+		    site->nr_awaited > site->nr_asleep / 2)
 			entry->rest = REST_AWAITED;
 	}
 }

@@ -286,18 +286,31 @@ static void threads_that_are_woken_together_are_no_pool(void **state)
 	assert_contains(text(), "100%  either held up or waiting for work");
 }
 
-static void threads_that_queue_count_and_lead_to_the_holder(void **state)
+/* Eight workers take turns at holding a lock for 20 ms. */
+static void run_queue(struct waits_cycle wait)
 {
 	for (int thread = 0; thread < 8; thread++) {
 		pid_t ahead = PID + 1 + (thread + 7) % 8;
 
-		cycle(1 + thread, 0, 20ULL * thread, CONDITION, "acquire work", ahead);
+		cycle(1 + thread, 0, 20ULL * thread, wait, "acquire work", ahead);
 		for (int round = 0; round < 10; round++) {
 			cycle(1 + thread, 0, 20, NAP, "hold work", TIMER);
-			cycle(1 + thread, 0, round < 9 ? 140 : 140 - 20 * thread, CONDITION,
+			cycle(1 + thread, 0, round < 9 ? 140 : 140 - 20 * thread, wait,
 			      "acquire work", ahead);
 		}
 	}
+}
+
+static void threads_that_queue_with_a_timeout_count_too(void **state)
+{
+	run_queue(TIMED);
+	assert_int_equal(ranked_ms(CAUSE_SLEEP), 11200);
+	assert_contains(text(), "while the head of the queue was sleeping");
+}
+
+static void threads_that_queue_count_and_lead_to_the_holder(void **state)
+{
+	run_queue(CONDITION);
 	assert_int_equal(ranked_ms(CAUSE_CONDITION), 11200);
 	assert_contains(text(), "while the head of the queue was sleeping (100% of that time)");
 	assert_lacks(text(), "waiting for work");
@@ -436,6 +449,7 @@ int main(void)
 		ledger_test(the_pool_of_a_server_leaves_only_its_work),
 		ledger_test(a_pool_that_a_busy_thread_feeds_is_held_up),
 		ledger_test(threads_that_are_woken_together_are_no_pool),
+		ledger_test(threads_that_queue_with_a_timeout_count_too),
 		ledger_test(threads_that_queue_count_and_lead_to_the_holder),
 		ledger_test(a_waker_is_told_by_what_it_did_during_the_waits),
 		ledger_test(a_holders_sleep_does_not_vie_with_the_wait_that_it_causes),
