@@ -18,6 +18,14 @@ static void remove_evlist(struct capture *capture, struct evlist **slot)
 	vec_swap_remove(&capture->evlists, slot);
 }
 
+void capture_keep_evlist(struct capture *capture, struct evlist *evlist)
+{
+	vec_for_each(descriptor, &evlist->descriptors)
+		*(struct channel **)hash_insert(&capture->channel_by_id, &descriptor->id) =
+			descriptor->channel;
+	vec_push(&capture->evlists, evlist);
+}
+
 int capture_add_subject(struct capture *capture, const struct subject *subject,
 			size_t first_channel, size_t end_channel, struct error *err)
 {
@@ -31,10 +39,7 @@ int capture_add_subject(struct capture *capture, const struct subject *subject,
 		if (r < 0)
 			return r;
 	}
-	vec_for_each(descriptor, &evlist->descriptors)
-		*(struct channel **)hash_insert(&capture->channel_by_id, &descriptor->id) =
-			descriptor->channel;
-	vec_push(&capture->evlists, TAKE(evlist));
+	capture_keep_evlist(capture, TAKE(evlist));
 	return 0;
 }
 
@@ -159,6 +164,9 @@ void capture_free(struct capture *capture)
 	vec_for_each(channel, &capture->channels)
 		perf_cpu_map__put(channel->cpus);
 	vec_free(&capture->channels);
+	vec_for_each(channel, &capture->late)
+		free(*channel);
+	vec_free(&capture->late);
 	hash_free(&capture->channel_by_id);
 	hash_free(&capture->awaited);
 	hotplug_close(&capture->hotplug);

@@ -49,6 +49,9 @@ void capture_read_counters(struct capture *capture);
 /* The samples that the kernel has dropped since the start; exact after capture_stop(). */
 u64 capture_lost(struct capture *capture);
 
+/* Opens @event, which is new since the start, for @pid and the tasks that it will create. */
+int capture_add_late(struct capture *capture, struct event *event, pid_t pid, struct error *err);
+
 /* For --ptrace. NULL if @thread needs no descriptors of its own, or a gap was reported. */
 struct evlist *capture_follow(struct capture *capture, struct thread thread);
 /* Drain the rings first. */

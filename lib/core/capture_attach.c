@@ -42,15 +42,16 @@ static void pin_inherited_events(struct capture *capture)
 		capture->uprobes_may_vanish = true;
 }
 
-static int prepare_channel(struct capture *capture, struct channel *channel, struct error *err)
+int capture_prepare_channel(struct capture *capture, struct channel *channel, struct error *err)
 {
 	struct context *context = capture->context;
 	struct perf_event_attr *attr = &channel->attr;
 	struct event *event = channel->event;
 	int r;
 
-	channel->sifted = capture->coverage == COVER_SIFTED ||
-			  channel >= capture->channels.at + capture->nr_by_thread;
+	channel->sifted =
+		capture->coverage == COVER_SIFTED ||
+		(!capture->started && channel >= capture->channels.at + capture->nr_by_thread);
 	ring_init_attr(attr, context->clock.monotonic);
 	attr->read_format = PERF_FORMAT_LOST;
 	attr->inherit = capture->coverage == COVER_INHERITED && !channel->sifted;
@@ -91,7 +92,7 @@ static int prepare_channels(struct capture *capture, enum coverage coverage, str
 {
 	capture->coverage = coverage;
 	vec_for_each(channel, &capture->channels) {
-		int r = prepare_channel(capture, channel, err);
+		int r = capture_prepare_channel(capture, channel, err);
 
 		if (r < 0)
 			return r;
@@ -343,7 +344,7 @@ static int cover_the_rest(struct capture *capture, struct error *err)
 		output_notice(capture->context->output,
 			      "other tasks' wake-ups are dropped in user space: %s", err->text);
 	for (size_t i = capture->nr_by_thread; r == 0 && i < capture->channels.len; i++)
-		r = prepare_channel(capture, &capture->channels.at[i], err);
+		r = capture_prepare_channel(capture, &capture->channels.at[i], err);
 	return r     ?:
 		       capture_add_subject(capture, &(struct subject){}, capture->nr_by_thread,
 					   capture->channels.len, err);

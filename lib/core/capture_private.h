@@ -33,6 +33,7 @@ struct capture {
 	 */
 	VEC(struct channel) channels;
 	size_t nr_by_thread;
+	VEC(struct channel *) late; /* of capture_add_late() */
 	VEC(struct evlist *) evlists;
 	struct hash channel_by_id;
 	struct bpf_gate *gate;
@@ -64,12 +65,15 @@ struct capture {
 /* capture.c */
 int capture_add_subject(struct capture *capture, const struct subject *subject,
 			size_t first_channel, size_t end_channel, struct error *err);
+void capture_keep_evlist(struct capture *capture, struct evlist *evlist);
 void capture_drop_subjects(struct capture *capture);
 /* Updates the loss counts. Returns all that @cpu's ring has dropped. */
 u64 capture_count_losses(struct capture *capture, int cpu);
 
 /* capture_attach.c: chooses the coverage, and opens the descriptors. */
 int capture_attach(struct capture *capture, struct error *err);
+/* Fills in channel->attr, for the coverage that was chosen. */
+int capture_prepare_channel(struct capture *capture, struct channel *channel, struct error *err);
 
 /* capture_gate.c */
 /* For @all channels, or for those that leave the threads. No descriptor of theirs may be open. */

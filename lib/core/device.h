@@ -48,3 +48,7 @@ void device_free(struct device *device);
 void device_statistics(struct device *device);
 /* The tree, for SIGUSR2. */
 void device_dump(struct device *device, struct writer *out);
+
+/* For prof_dev_follow_programs(). The second returns whether to go on following @pid. */
+bool device_follows_programs(const struct device *device);
+bool device_program_loaded(struct device *device, pid_t pid);

@@ -175,6 +175,12 @@ int prof_dev_add_probe(struct prof_dev *dev, struct probe_request *request, stru
 	int r = probe_event_new(request, dev->machine, &device->listed, err);
 
 	*event = *vec_last(&device->listed);
+	/* The run has begun. */
+	if (device->printers) {
+		device->printers = xreallocarray(device->printers, device->listed.len,
+						 sizeof(*device->printers));
+		device->printers[(*event)->index] = NULL;
+	}
 	return r ?: adopt_events(device, (*event)->index, err);
 }
 

@@ -184,7 +184,7 @@ static int watch_exits(struct tasks *tasks, struct error *err)
 
 static int hold_target(void *arg, struct error *err)
 {
-	struct tracer_hooks hooks = { task_born, task_gone, task_reaped, arg };
+	struct tracer_hooks hooks = { task_born, task_gone, task_reaped, .arg = arg };
 	struct tasks *tasks = arg;
 	size_t skipped = 0;
 	int r = tracer_pause(&tasks->context->target, &hooks, &tasks->tracer, &skipped, err);
@@ -230,8 +230,19 @@ int tasks_watch(struct tasks *tasks, struct device *device, bool pause, struct e
 	return target->ptrace ? 0 : watch_exits(tasks, err);
 }
 
+static bool program_loaded(void *arg, pid_t pid)
+{
+	return device_program_loaded(((struct tasks *)arg)->device, pid);
+}
+
 void tasks_release(struct tasks *tasks)
 {
+	const struct tracer_hooks hooks = { task_born, task_gone, task_reaped, program_loaded,
+					    tasks };
+
+	if (!tasks->tracer && device_follows_programs(tasks->device))
+		tasks->tracer =
+			tracer_follow_programs(&tasks->context->target, tasks->launch.pid, &hooks);
 	if (tasks->tracer)
 		tracer_resume(tasks->tracer);
 	launch_release(&tasks->launch);
@@ -264,7 +275,7 @@ void tasks_close(struct tasks *tasks)
 		__autovec pid_vec tids = {};
 
 		/* What the command started ends with it. A tracee's id cannot have been reused. */
-		if (tasks->context->target.on_exec)
+		if (tasks->context->target.on_exec && tasks->context->target.ptrace)
 			tracer_list(tasks->tracer, &tids);
 		vec_for_each(tid, &tids)
 			kill(*tid, SIGTERM);

@@ -49,8 +49,7 @@ int images_list(struct spaces *spaces, pid_t pid, image_vec *images, struct erro
 		if (!mapping || module_kind(mapping->module) != MODULE_FILE || !mapping->has_bias ||
 		    is_listed(images, mapping->module))
 			continue;
-		image = (struct image){ mapping->module, mapping->bias,
-					mapping->start - mapping->file_offset };
+		image = (struct image){ mapping->module, mapping->bias };
 		image.module->listed = true;
 		vec_push(images, image);
 		if (is_program(pid, image.module)) {
@@ -117,15 +116,6 @@ static void scan_file(struct search *search, const struct image *image)
 
 	scan_table(search, elf, SHT_DYNSYM, image->bias);
 	scan_table(search, elf, SHT_SYMTAB, image->bias);
-}
-
-bool image_find_function(const struct image *image, const char *name, GElf_Sym *symbol)
-{
-	struct search search = { name };
-
-	scan_file(&search, image);
-	*symbol = search.best;
-	return is_global(symbol) && GELF_ST_TYPE(symbol->st_info) == STT_FUNC;
 }
 
 static void scan_images(struct search *search, const image_vec *images)

@@ -12,16 +12,12 @@
 struct image {
 	struct module *module;
 	u64 bias;
-	u64 file_bias; /* an address of code less this is its offset in the file */
 };
 
 typedef VEC(struct image) image_vec;
 
 /* Appends those of @pid, the program first. */
 int images_list(struct spaces *spaces, pid_t pid, image_vec *images, struct error *err);
-
-/* Whether the file itself has a global function called @name. */
-bool image_find_function(const struct image *image, const char *name, GElf_Sym *symbol);
 
 /*
  * A variable or function, also a static one, with its address in the process as st_value. If there

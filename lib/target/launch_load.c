@@ -1,60 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Runs the launched command, under ptrace, as far as its exec or its entry point. */
-#include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
 #include "base/signals.h"
+#include "target/entry_trap.h"
 #include "target/launch.h"
-#include "target/proc.h"
 
-/* ud2 on x86-64, and udf on arm64. Unlike a breakpoint, it leaves the program counter on itself. */
-#define UNDEFINED_INSTRUCTION 0x00000b0fUL
 #define OPTIONS (PTRACE_O_EXITKILL | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK)
 
-struct trap {
-	u64 address;
-	unsigned long original;
-};
-
-/* 0 for a 32-bit program. */
-static u64 entry_point(pid_t pid)
-{
-	Elf64_auxv_t entries[64] = {};
-
-	proc_read(pid, "auxv", (char *)entries, sizeof(entries));
-	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
-		if (entries[i].a_type == AT_ENTRY)
-			return entries[i].a_un.a_val;
-	return 0;
-}
-
-static bool set_trap(pid_t pid, struct trap *trap)
-{
-	trap->address = entry_point(pid);
-	errno = 0;
-	trap->original = ptrace(PTRACE_PEEKTEXT, pid, trap->address, NULL);
-	return !errno && !ptrace(PTRACE_POKETEXT, pid, trap->address,
-				 (trap->original & ~0xffffffffUL) | UNDEFINED_INSTRUCTION);
-}
-
-static bool sprang_trap(pid_t pid, const struct trap *trap)
-{
-	siginfo_t info;
-
-	return !ptrace(PTRACE_GETSIGINFO, pid, NULL, &info) && info.si_signo == SIGILL &&
-	       (uintptr_t)info.si_addr == trap->address;
-}
-
 /* A library's constructor has forked, and the child has a copy of the trap. */
-static void free_child(pid_t parent, const struct trap *trap)
+static void free_child(pid_t parent, const struct entry_trap *trap)
 {
 	unsigned long child;
 
 	if (ptrace(PTRACE_GETEVENTMSG, parent, NULL, &child) < 0)
 		return;
 	waitpid(child, NULL, __WALL);
-	ptrace(PTRACE_POKETEXT, child, trap->address, trap->original);
+	entry_trap_remove(child, trap);
 	ptrace(PTRACE_DETACH, child, NULL, NULL);
 }
 
@@ -82,18 +45,19 @@ static int wait_for_stop(struct launch *launch, int *status, struct error *err)
 
 static int run_to(struct launch *launch, bool to_entry, struct error *err)
 {
-	struct trap trap = {};
+	struct entry_trap trap = {};
 	int status, r;
 
 	while ((r = wait_for_stop(launch, &status, err)) == 0) {
 		int event = status >> 16;
 
-		if (event == PTRACE_EVENT_EXEC && (!to_entry || !set_trap(launch->pid, &trap)))
+		if (event == PTRACE_EVENT_EXEC &&
+		    (!to_entry || !entry_trap_set(launch->pid, &trap)))
 			return 0;
 		if (event == PTRACE_EVENT_FORK)
 			free_child(launch->pid, &trap);
-		if (!event && sprang_trap(launch->pid, &trap)) {
-			ptrace(PTRACE_POKETEXT, launch->pid, trap.address, trap.original);
+		if (!event && entry_trap_sprang(launch->pid, &trap)) {
+			entry_trap_remove(launch->pid, &trap);
 			return 0;
 		}
 		ptrace(PTRACE_CONT, launch->pid, NULL, (long)(event ? 0 : WSTOPSIG(status)));

@@ -6,17 +6,19 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "target/entry_trap.h"
 #include "target/proc.h"
 
 #define STOP_TIMEOUT_NS (2 * NSEC_PER_SEC)
 #define STOP_POLL_US 200
-#define FOLLOW_OPTIONS \
-	(PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC)
+#define PROGRAM_OPTIONS (PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC)
+#define FOLLOW_OPTIONS (PROGRAM_OPTIONS | PTRACE_O_TRACECLONE)
 
 struct tracee {
 	pid_t first_tid; /* an exec gives a thread its leader's id */
 	bool announced;	 /* `born` was called, or it was there from the start */
 	int held;	 /* the wait status of a stop that it was not resumed from, or 0 */
+	struct entry_trap trap;
 };
 
 struct tracer {
@@ -82,8 +84,13 @@ static void note_event(struct tracer *tracer, pid_t tid, int event)
 		return;
 	if (event != PTRACE_EVENT_EXEC) {
 		/* The child's own stop may come later, or have come and gone with its exit. */
+		struct entry_trap trap = add_tracee(tracer, tid)->trap;
+
 		if (is_ours(other))
 			add_tracee(tracer, other);
+		/* A library's constructor has forked. The child may have a program of its own by now. */
+		if (trap.address && is_ours(other) && !add_tracee(tracer, other)->trap.address)
+			add_tracee(tracer, other)->trap = trap;
 		return;
 	}
 	former = *add_tracee(tracer, other);
@@ -122,6 +129,41 @@ pid_t tracer_wait(int *wait_status)
 	return waitpid(info.si_pid, wait_status, __WALL | WNOHANG);
 }
 
+static void let_go(struct tracer *tracer, pid_t tid)
+{
+	request(PTRACE_DETACH, tid, 0);
+	hash_remove(&tracer->tracees, &tid);
+}
+
+/* The trap that @tid has run into, or NULL. */
+static const struct entry_trap *find_trap(struct tracer *tracer, pid_t tid)
+{
+	const struct tracee *tracee = add_tracee(tracer, tid);
+
+	if (tracee->trap.address)
+		return entry_trap_sprang(tid, &tracee->trap) ? &tracee->trap : NULL;
+	/* A child may reach its copy before its parent's fork is reported. */
+	hash_for_each(tracee, &tracer->tracees)
+		if (tracee->trap.address && entry_trap_sprang(tid, &tracee->trap))
+			return &tracee->trap;
+	return NULL;
+}
+
+static bool take_trap(struct tracer *tracer, pid_t tid)
+{
+	const struct entry_trap *trap = find_trap(tracer, tid);
+
+	if (!trap)
+		return false;
+	entry_trap_remove(tid, trap);
+	add_tracee(tracer, tid)->trap = (struct entry_trap){};
+	if (!tracer->holding && tracer->hooks.loaded(tracer->hooks.arg, tid))
+		request(PTRACE_CONT, tid, 0);
+	else
+		let_go(tracer, tid);
+	return true;
+}
+
 void tracer_handle(struct tracer *tracer, pid_t tid, int wait_status)
 {
 	if (!WIFSTOPPED(wait_status)) {
@@ -129,6 +171,8 @@ void tracer_handle(struct tracer *tracer, pid_t tid, int wait_status)
 		tracer->hooks.reaped(tracer->hooks.arg, tid, wait_status);
 		return;
 	}
+	if (stop_signal(wait_status) == SIGILL && take_trap(tracer, tid))
+		return;
 	if (stop_signal(wait_status)) {
 		/* This stop has used up the interrupt. */
 		if (tracer->holding)
@@ -137,6 +181,11 @@ void tracer_handle(struct tracer *tracer, pid_t tid, int wait_status)
 		return;
 	}
 	note_event(tracer, tid, stop_event(wait_status));
+	if (stop_event(wait_status) == PTRACE_EVENT_EXEC && tracer->hooks.loaded &&
+	    !entry_trap_set(tid, &add_tracee(tracer, tid)->trap)) {
+		let_go(tracer, tid);
+		return;
+	}
 	add_tracee(tracer, tid)->held = wait_status;
 	if (!tracer->holding)
 		resume(tracer, tid);
@@ -227,6 +276,20 @@ int tracer_pause(const struct target *target, const struct tracer_hooks *hooks,
 	}
 }
 
+struct tracer *tracer_follow_programs(const struct target *target, pid_t pid,
+				      const struct tracer_hooks *hooks)
+{
+	struct tracer *tracer;
+
+	if (request(PTRACE_SEIZE, pid, PROGRAM_OPTIONS) < 0)
+		return NULL;
+	tracer = NEW(struct tracer);
+	*tracer = (struct tracer){ .target = target, .hooks = *hooks };
+	hash_init(&tracer->tracees, sizeof(pid_t), sizeof(struct tracee));
+	add_tracee(tracer, pid)->announced = true;
+	return tracer;
+}
+
 void tracer_list(const struct tracer *tracer, pid_vec *tids)
 {
 	struct tracee *tracee;
@@ -251,9 +314,12 @@ static void release_held(struct tracer *tracer, bool detach)
 
 	tracer_list(tracer, &tids);
 	vec_for_each(tid, &tids) {
-		int status = add_tracee(tracer, *tid)->held;
+		const struct tracee *tracee = add_tracee(tracer, *tid);
+		int status = tracee->held;
 
-		if (status && detach) {
+		if (status && detach &&
+		    !(tracee->trap.address && entry_trap_is_springing(*tid, &tracee->trap))) {
+			entry_trap_remove(*tid, &tracee->trap);
 			tracer_detach(*tid, status);
 			hash_remove(&tracer->tracees, tid);
 		} else if (status) {

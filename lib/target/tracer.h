@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * ptrace, for --pause and --ptrace. Threads are seized, never sent SIGSTOP, so the kernel resumes
+ * ptrace, for --pause, --ptrace and wrappers. Threads are seized, never sent SIGSTOP, so the kernel resumes
  * them if kscope dies. One that was stopped by job control stays stopped.
  */
 #pragma once
@@ -16,6 +16,8 @@ struct tracer_hooks {
 	void (*gone)(void *arg, pid_t tid);
 	/* A child or tracee was reaped. */
 	void (*reaped)(void *arg, pid_t pid, int wait_status);
+	/* For tracer_follow_programs(): @pid waits at its entry point. False lets it go for good. */
+	bool (*loaded)(void *arg, pid_t pid);
 	void *arg;
 };
 
@@ -25,6 +27,12 @@ struct tracer_hooks {
  */
 int tracer_pause(const struct target *target, const struct tracer_hooks *hooks,
 		 struct tracer **tracer, size_t *skipped, struct error *err);
+/*
+ * Traces the process @pid and those that it creates, but no threads, to call `loaded` for each
+ * program that they start. NULL if it cannot be traced.
+ */
+struct tracer *tracer_follow_programs(const struct target *target, pid_t pid,
+				      const struct tracer_hooks *hooks);
 /* Lets them run again; with target->ptrace they stay traced. */
 void tracer_resume(struct tracer *tracer);
 

@@ -77,6 +77,8 @@ static int add_events(struct prof_dev *dev, const struct option_list *lists, boo
 		state->sized &= frees || role.size;
 		if (frees)
 			event->stack = (struct stack_request){};
+		else
+			kmemleak_tune_stack(dev, event);
 		/* The kernel frees much of what a task has allocated in other tasks, or from RCU. */
 		event->all_tasks = frees && !role.by_process;
 	}
@@ -117,18 +119,29 @@ static int open_given(struct prof_dev *dev, struct error *err)
 	return r;
 }
 
-static void tune_stacks(struct prof_dev *dev)
+void kmemleak_tune_stack(struct prof_dev *dev, struct event *event)
 {
 	const struct user_callchain *asked = &dev->options->callchain.user;
+	struct stack_request *stack = &event->stack;
 
-	vec_for_each(event, &dev->events) {
-		struct stack_request *stack = &(*event)->stack;
+	if (!prof_dev_by_thread(dev) && !asked->on && !event_fires_in_user_mode(event))
+		stack->user = UNWIND_NONE;
+	stack->copy_bytes = asked->bytes ?: STACK_COPY_BYTES;
+	stack->bursts = stack->user == UNWIND_DWARF;
+}
 
-		if (!prof_dev_by_thread(dev) && !asked->on && !event_fires_in_user_mode(*event))
-			stack->user = UNWIND_NONE;
-		stack->copy_bytes = asked->bytes ?: STACK_COPY_BYTES;
-		stack->bursts = stack->user == UNWIND_DWARF;
-	}
+/* -t and --no-inherit choose among the allocations. Any thread of the process may free an object. */
+static void free_in_all_threads(struct prof_dev *dev)
+{
+	struct kmemleak *state = dev->state;
+	__autovec thread_vec threads = {};
+
+	if (!prof_dev_by_thread(dev) || dev->target->follow)
+		return;
+	target_list_threads(dev->target, &threads);
+	vec_for_each(thread, &threads)
+		hash_insert(&state->chosen, &thread->tid);
+	prof_dev_watch_all_threads(dev);
 }
 
 static void warn_of_blind_spots(struct prof_dev *dev)
@@ -138,9 +151,6 @@ static void warn_of_blind_spots(struct prof_dev *dev)
 	if (dev->target->kind == TARGET_CGROUPS && !event_fires_in_user_mode(last))
 		output_gap(dev->output, "what is freed outside the cgroup looks leaked; leave out "
 					"--cgroups, and tell the tasks apart with --comm");
-	if (prof_dev_by_thread(dev) && !dev->target->follow && !last->all_tasks)
-		output_gap(dev->output, "what other threads free looks leaked; give -p or a "
-					"command, without --no-inherit");
 	if (!event_has_stack(dev->events.at[0]))
 		output_hint(dev->output, "add -g to see where the objects were allocated");
 }
@@ -151,12 +161,14 @@ static int kmemleak_open(struct prof_dev *dev, struct error *err)
 	bool given = state->alloc_lists.len || state->free_lists.len;
 	int r;
 
+	hash_init(&state->chosen, sizeof(pid_t), 0);
 	r = given || !prof_dev_by_thread(dev) ? open_given(dev, err) : malloc_family_open(dev, err);
 	if (r < 0)
 		return r;
 	state->listed = !state->sized || dev->output->verbosity > 0;
 	objects_init(dev);
-	tune_stacks(dev);
+	if (!(*vec_last(&dev->events))->all_tasks)
+		free_in_all_threads(dev);
 	warn_of_blind_spots(dev);
 	dev->exports_itself = true;
 	dev->profile = (struct profile_spec){
@@ -168,9 +180,11 @@ static int kmemleak_open(struct prof_dev *dev, struct error *err)
 
 static bool kmemleak_keep(struct prof_dev *dev, struct sample *sample)
 {
-	const struct kmemleak *state = dev->state;
+	struct kmemleak *state = dev->state;
 
-	return !state->family || malloc_family_keeps(state->family, sample);
+	if (state->family)
+		return malloc_family_keeps(state, sample);
+	return state->roles.at[sample->event->index].frees || objects_wants(state, sample->tid);
 }
 
 static void take_allocation(struct prof_dev *dev, const struct sample *sample,
@@ -202,12 +216,10 @@ static void take_given(struct prof_dev *dev, const struct sample *sample)
 	    ptr.number >= (u64)-MAX_ERRNO)
 		return;
 	key.address = ptr.number;
-	if (role->frees) {
-		state->frees++;
-		state->unknown_frees += !objects_remove(state, key, NULL);
-	} else {
+	if (role->frees)
+		objects_count_free(state, sample->tid, objects_remove(state, key, NULL));
+	else
 		take_allocation(dev, sample, role, key);
-	}
 }
 
 static void kmemleak_sample(struct prof_dev *dev, const struct sample *sample)
@@ -240,6 +252,8 @@ static void kmemleak_drained(struct prof_dev *dev, u64 time_ns, bool last)
 {
 	const struct kmemleak *state = dev->state;
 
+	if (state->family)
+		malloc_family_check_programs(dev, time_ns);
 	if (!last)
 		return;
 	kmemleak_report_leaks(dev);
@@ -269,6 +283,8 @@ static void kmemleak_close(struct prof_dev *dev)
 	vec_free(&state->roles);
 	malloc_family_free(state->family);
 	hash_free(&state->objects);
+	hash_free(&state->execs);
+	hash_free(&state->chosen);
 }
 
 static const char *const examples[] = {
@@ -282,7 +298,7 @@ MONITOR(kmemleak) = {
 	.name = "kmemleak",
 	.summary = "Show what was allocated and never freed",
 	.description =
-		"For a process, traces malloc and its kin. --alloc and --free name any other "
+		"For a process, traces malloc, new and their kin, in libc, jemalloc or tcmalloc. --alloc and --free name any other "
 		"allocator, of the kernel or of a program: ptr= gives an event's object, and size= "
 		"its bytes. At exit, what is left is summed by stack; without sizes, or with -v, "
 		"each object is listed too. Exports weigh the leaks by their bytes.",

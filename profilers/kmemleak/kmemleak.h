@@ -33,6 +33,12 @@ struct role {
 	u64 last_failure; /* no pointer up to this is an object */
 };
 
+/* When a process gave up its memory for another program. */
+struct exec {
+	pid_t pid;
+	u64 time_ns;
+};
+
 enum occasion { AT_INTERVAL, AT_LOSS, AT_EXIT, AFTER_EXIT };
 
 struct kmemleak {
@@ -41,16 +47,22 @@ struct kmemleak {
 	bool by_comm;
 	s64 max_objects;
 
-	VEC(struct role) roles;	      /* by event, unless there is a family */
-	struct malloc_family *family; /* NULL with --alloc */
+	VEC(struct role) roles;	       /* by event, unless there is a family */
+	struct malloc_family *family;  /* NULL with --alloc */
+	struct allocators *allocators; /* the family's */
 	bool sized, listed;
+	struct hash chosen; /* the threads whose allocations count; empty for all */
 
 	struct hash objects;
+	struct hash execs; /* by pid, the time before which its objects are to be dropped */
 	size_t record_room;
 	u64 blind_until_ns; /* events are being lost until then */
 	u64 allocs, frees, unknown_frees, replaced, turned_away;
 	enum occasion occasion;
 };
+
+/* kmemleak.c */
+void kmemleak_tune_stack(struct prof_dev *dev, struct event *event);
 
 /* objects.c */
 void objects_init(struct prof_dev *dev);
@@ -61,14 +73,25 @@ struct object *objects_add(struct kmemleak *state, struct object_key key,
 			   const struct object *object);
 /* Whether it was known. Then it is also copied to @removed, unless that is NULL. */
 bool objects_remove(struct kmemleak *state, struct object_key key, struct object *removed);
+void objects_count_free(struct kmemleak *state, pid_t tid, bool known);
+/* Drops what @pid had before @time_ns, at the latest in objects_sweep(). */
+void objects_forget_process(struct kmemleak *state, pid_t pid, u64 time_ns);
+void objects_sweep(struct kmemleak *state);
+
+static inline bool objects_wants(const struct kmemleak *state, pid_t tid)
+{
+	return likely(!state->chosen.len) || hash_find(&state->chosen, &tid);
+}
 
 /* malloc_family.c */
 int malloc_family_open(struct prof_dev *dev, struct error *err);
 void malloc_family_free(struct malloc_family *family);
 /* False for what happens inside another call of the family. */
-bool malloc_family_keeps(const struct malloc_family *family, const struct sample *sample);
+bool malloc_family_keeps(struct kmemleak *state, const struct sample *sample);
 void malloc_family_sample(struct prof_dev *dev, const struct sample *sample);
 void malloc_family_forget(struct malloc_family *family);
+/* Looks for allocators without probes in the programs that were started a while ago. */
+void malloc_family_check_programs(struct prof_dev *dev, u64 now_ns);
 void malloc_family_report_gaps(struct prof_dev *dev);
 
 /* report.c */

@@ -2,11 +2,15 @@
 /* The objects that are live. */
 #include "kmemleak.h"
 
+/* A sweep looks at every object, so a large table waits for several execs. */
+#define OBJECTS_PER_EXEC 4096
+
 void objects_init(struct prof_dev *dev)
 {
 	struct kmemleak *state = dev->state;
 
 	state->record_room = state->listed && !state->family ? KEPT_RECORD_BYTES : 0;
+	hash_init(&state->execs, sizeof(pid_t), sizeof(u64));
 	hash_init(&state->objects, sizeof(struct object_key),
 		  sizeof(struct object) + state->record_room);
 }
@@ -53,4 +57,38 @@ bool objects_remove(struct kmemleak *state, struct object_key key, struct object
 	if (object)
 		*removed = *object;
 	return hash_remove(&state->objects, &key);
+}
+
+void objects_count_free(struct kmemleak *state, pid_t tid, bool known)
+{
+	bool counts = known || objects_wants(state, tid);
+
+	state->frees += counts;
+	state->unknown_frees += counts && !known;
+}
+
+void objects_sweep(struct kmemleak *state)
+{
+	__autovec VEC(struct object_key) gone = {};
+	const struct object *object;
+
+	if (!state->execs.len)
+		return;
+	hash_for_each(object, &state->objects) {
+		const u64 *until_ns = hash_find(&state->execs, &object->pid);
+
+		if (until_ns && object->time_ns < *until_ns)
+			vec_push(&gone,
+				 *(const struct object_key *)hash_key(&state->objects, object));
+	}
+	vec_for_each(key, &gone)
+		hash_remove(&state->objects, key);
+	hash_clear(&state->execs);
+}
+
+void objects_forget_process(struct kmemleak *state, pid_t pid, u64 time_ns)
+{
+	*(u64 *)hash_insert(&state->execs, &pid) = time_ns;
+	if (state->execs.len * OBJECTS_PER_EXEC >= state->objects.len)
+		objects_sweep(state);
 }

@@ -37,6 +37,7 @@ static void list_survivors(struct prof_dev *dev, object_vec *survivors)
 	u64 now_ns = prof_dev_now(dev);
 	const struct object *object;
 
+	objects_sweep(dev->state);
 	hash_for_each(object, &state->objects)
 		if (!state->than_ns || object->time_ns + state->than_ns < now_ns)
 			vec_push(survivors, object);

@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* From the symbols of an allocator to its probes. */
+#include "allocators.h"
+
+#define MAX_FUNCTION_BYTES 8192
+
+static const struct heap_function functions[] = {
+	{ "malloc", .size = 1 },
+	{ "calloc", .size = 2, .count = 1 },
+	{ "realloc", .size = 2, .freed = 1 },
+	{ "aligned_alloc", .size = 2 },
+	{ "memalign", .size = 2 },
+	{ "posix_memalign", .size = 3, .result = 1 },
+	{ "valloc", .size = 1 },
+	{ "pvalloc", .size = 1 },
+	{ "free", .freed = 1 },
+	{ "cfree", .freed = 1 },
+	{ "free_sized", .freed = 1 },
+	{ "free_aligned_sized", .freed = 1 },
+	/* jemalloc */
+	{ "mallocx", .size = 1 },
+	{ "rallocx", .size = 2, .freed = 1 },
+	{ "xallocx", .size = 2, .freed = 1, .in_place = true },
+	{ "dallocx", .freed = 1 },
+	{ "sdallocx", .freed = 1 },
+	/* tcmalloc */
+	{ "malloc_skip_new_handler", .size = 1 },
+};
+
+static const struct heap_function operator_new = { "new", .size = 1, .throws = true };
+static const struct heap_function operator_delete = { "delete", .freed = 1 };
+
+/* @name without the prefix of tcmalloc, or that of jemalloc in Redis or in Rust. */
+static const char *plain_name(const char *name)
+{
+	return skip_prefix(name, "tc_")		   ?:
+		       skip_prefix(name, "je_")	   ?:
+		       skip_prefix(name, "_rjem_") ?:
+						     name;
+}
+
+/* A full symbol table may give "malloc@@GLIBC_2.2.5". */
+static bool is_named(const char *name, const char *wanted)
+{
+	const char *rest = skip_prefix(name, wanted);
+
+	return rest && (!*rest || *rest == '@');
+}
+
+/* Not the placement forms, whose further arguments are the program's own. */
+static bool is_operator(const char *name, const char *single, const char *array)
+{
+	static const char *const arguments[] = {
+		"",
+		"m",
+		"RKSt9nothrow_t",
+		"St11align_val_t",
+		"mSt11align_val_t",
+		"St11align_val_tRKSt9nothrow_t",
+	};
+	const char *rest = skip_prefix(name, single) ?: skip_prefix(name, array);
+
+	for (size_t i = 0; rest && i < ARRAY_SIZE(arguments); i++)
+		if (is_named(rest, arguments[i]))
+			return true;
+	return false;
+}
+
+static const struct heap_function *function_named(const char *name)
+{
+	/* Not a part such as tc_new.cold. */
+	bool whole = !strchr(name, '.');
+
+	if (is_operator(name, "_Znwm", "_Znam") || (whole && skip_prefix(name, "tc_new")))
+		return &operator_new;
+	if (is_operator(name, "_ZdlPv", "_ZdaPv") || (whole && skip_prefix(name, "tc_delete")))
+		return &operator_delete;
+	name = plain_name(name);
+	for (size_t i = 0; i < ARRAY_SIZE(functions); i++)
+		if (is_named(name, functions[i].name))
+			return &functions[i];
+	return NULL;
+}
+
+/* libstdc++ is none: its operator new calls malloc(). */
+bool file_is_allocator(const struct code_file *file)
+{
+	bool has_malloc = false, has_free = false;
+
+	vec_for_each(symbol, &file->symbols) {
+		has_malloc |= is_named(plain_name(symbol->name), "malloc");
+		has_free |= is_named(plain_name(symbol->name), "free");
+	}
+	return has_malloc && has_free;
+}
+
+/* The probes of one file, while they are being found. */
+struct probing {
+	struct prof_dev *dev;
+	struct allocators *allocators;
+	struct code_file *file;
+	struct probe_sites sites[NR_SITE_KINDS];
+};
+
+/* Many names share their code, and many functions their returns. */
+static bool add_site(struct probing *probing, u64 file_offset, struct site site)
+{
+	struct probe_site *place = probe_sites_at(&probing->sites[site.kind], 0, file_offset);
+
+	if (place->operands.len)
+		return false;
+	vec_push(&place->operands, xasprintf("\\%zu", probing->allocators->sites.len));
+	vec_push(&probing->allocators->sites, site);
+	return true;
+}
+
+static void add_returns(struct probing *probing, const struct code_symbol *symbol, u64 file_offset)
+{
+	const struct function function = { .file = probing->file,
+					   .address = symbol->address,
+					   .head = symbol->address,
+					   .file_offset = file_offset,
+					   .is_start = true };
+	__cleanup(function_flow_free) struct function_flow flow = {};
+	__autoerror struct error ignored = {};
+
+	/* A call that then returns unseen is counted, and reported as a gap. */
+	function_flow_read(&probing->allocators->files, &function, FLOW_EXITS, &flow, &ignored);
+	vec_for_each(exit, &flow.exits)
+		if (exit->file == probing->file)
+			add_site(probing, exit->file_offset, (struct site){ SITE_RETURN });
+}
+
+/*
+ * posix_memalign() leaves its result in memory, which no sample carries. So the instructions that
+ * might put it there are probed, and a hit that writes to the caller's pointer gives the value.
+ */
+static void add_function(struct probing *probing, const struct code_symbol *symbol,
+			 const struct heap_function *function)
+{
+	struct store_decoder *decoder = probing->allocators->decoder;
+	__autovec store_vec stores = {};
+	u8 code[MAX_FUNCTION_BYTES];
+	size_t len =
+		code_read(probing->file, symbol->address, code, MIN(symbol->size, sizeof(code)));
+	u64 start;
+
+	if (!elf_code_offset(probing->file->file->elf, symbol->address, &start))
+		return;
+	if (!function->size) {
+		add_site(probing, start + (decoder ? store_cheapest_entry(decoder, code, len) : 0),
+			 (struct site){ SITE_FREE, function });
+		return;
+	}
+	if (!add_site(probing, start, (struct site){ SITE_ALLOC, function }))
+		return;
+	add_returns(probing, symbol, start);
+	if (function->result && decoder)
+		store_find_results(decoder, code, len, &stores);
+	vec_for_each(store, &stores)
+		add_site(probing, start + store->offset,
+			 (struct site){ SITE_RESULT, NULL, *store });
+}
+
+/* No more than are read, since the kernel copies them one by one at each hit. */
+static u64 registers_of(enum site_kind kind)
+{
+	size_t nr_arguments = kind == SITE_ALLOC ? HEAP_MAX_ARGUMENTS : kind == SITE_FREE;
+	u64 mask = UINT64_C(1) << store_sp_index;
+
+	if (kind == SITE_RESULT)
+		return store_register_mask;
+	if (kind == SITE_RETURN)
+		return mask | UINT64_C(1) << arch_return_value.perf_index;
+	for (size_t i = 0; i < nr_arguments; i++)
+		mask |= UINT64_C(1) << arch_arguments[i].perf_index;
+	return mask;
+}
+
+static int add_event(struct probing *probing, enum site_kind kind, event_vec *events,
+		     struct error *err)
+{
+	static const char *const names[] = { "malloc", "free", "return", "result" };
+	struct probe_request request = { .name = names[kind], .fd = probing->file->file->fd };
+	struct event *event;
+	int r;
+
+	request.sites = probing->sites[kind];
+	probing->sites[kind] = (struct probe_sites){};
+	vec_push(&request.sites.fields, { xstrdup("site"), sizeof(u32) });
+	r = prof_dev_add_probe(probing->dev, &request, &event, err) ?:
+		    event_find_fields(event, err, "site", &probing->allocators->site_field, NULL);
+	if (r < 0)
+		return r;
+	event->registers = registers_of(kind);
+	if (kind == SITE_ALLOC)
+		kmemleak_tune_stack(probing->dev, event);
+	else
+		event->stack = (struct stack_request){};
+	vec_push(events, event);
+	return 0;
+}
+
+int allocator_add_probes(struct prof_dev *dev, struct allocators *allocators,
+			 struct allocator *allocator, struct error *err)
+{
+	struct code_file *file = allocator->file;
+	struct probing probing = { dev, allocators, file };
+	int r = 0;
+
+	if (gelf_getclass(file->file->elf) != ELFCLASS64)
+		return error_usage(
+			err,
+			"%s is 32-bit code, whose arguments cannot be read; build it for 64 bits",
+			file->path);
+	output_notice(dev->output, "tracing the allocator in %s", file->path);
+	/* Following the code may add symbols. */
+	for (size_t i = 0; i < file->symbols.len; i++) {
+		struct code_symbol symbol = file->symbols.at[i];
+		const struct heap_function *function = function_named(symbol.name);
+
+		if (function && !symbol.indirect)
+			add_function(&probing, &symbol, function);
+	}
+	for (enum site_kind kind = 0; kind < NR_SITE_KINDS; kind++) {
+		if (r == 0 && probing.sites[kind].sites.len)
+			r = add_event(&probing, kind, &allocator->events, err);
+		probe_sites_free(&probing.sites[kind]);
+	}
+	if (r < 0)
+		error_prefix(err, "cannot trace the allocator in %s", file->path);
+	return r;
+}
