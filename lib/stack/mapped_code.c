@@ -24,7 +24,7 @@ int mapped_code_list(pid_t pid, mapped_code_vec *list, struct error *err)
 
 	if (!maps)
 		return error_system(err, -errno, "cannot read /proc/%d/maps: %m%s", pid,
-				    errno == EACCES ? "; run kscope with sudo" : "");
+				    errno == EACCES && geteuid() ? "; run kscope with sudo" : "");
 	while (getline(&line, &size, maps) > 0) {
 		struct mmap_event event = {};
 		struct mapped_code code;
