@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <sys/pidfd.h>
+#include <sys/wait.h>
 
 #include "base/guarded_file.h"
 #include "event/probe.h"
@@ -53,6 +54,7 @@ int tasks_resolve(struct tasks *tasks, const struct cmdline *cmdline, const sigs
 
 	tasks->context->launch = &tasks->launch;
 	tasks->context->machine->target = &tasks->context->target;
+	tasks->has_script = cmdline->monitor->skeleton;
 	tasks->outlast_command = cmdline->monitor->flags & (MONITOR_RECORDER | MONITOR_OUTLASTS);
 	if (r == 0)
 		r = target_resolve(&tasks->context->target, &options->target, tasks->launch.pid,
@@ -116,13 +118,22 @@ static void task_reaped(void *arg, pid_t pid, int wait_status)
 	}
 }
 
+static pid_t wait_for_next(const struct tasks *tasks, int *status)
+{
+	if (tasks->tracer || !tasks->has_script)
+		return tracer_wait(status);
+	if (!tasks->launch.pid || tasks->launch.exited)
+		return 0;
+	return waitpid(tasks->launch.pid, status, WNOHANG | __WALL);
+}
+
 void tasks_reap(struct tasks *tasks)
 {
 	u64 until_ns = monotonic_ns() + REAP_BUDGET_NS;
 	int status;
 	pid_t pid;
 
-	while ((pid = tracer_wait(&status)) > 0) {
+	while ((pid = wait_for_next(tasks, &status)) > 0) {
 		if (tasks->tracer)
 			tracer_handle(tasks->tracer, pid, status);
 		else if (WIFSTOPPED(status)) /* by its own PTRACE_TRACEME */

@@ -12,6 +12,7 @@ struct tasks {
 	struct launch launch;
 	struct tracer *tracer;
 	bool outlast_command; /* go on until the tasks that it left behind have exited too */
+	bool has_script;      /* which waits for children of its own */
 
 	struct exit_watch *exits;
 	size_t nr_exits, running;

@@ -77,4 +77,5 @@ def test_attaching_to_a_busy_process_and_leaving_it_skips_nothing(engine):
             rest = process.stdout.read()
             result = finish(process)
     result.stdout = first + rest
-    assert set(result.totals("syscall", "skipped").values()) == {0}
+    assert {row["values"]["skipped"] for row in result.objects("row")
+            if row["table"] == "syscalls"} == {0}

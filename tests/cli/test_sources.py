@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ENGINES, GETPPID, KNOWN, kscope, kscope_json
+from harness import ENGINES, GETPPID, KNOWN, kscope, kscope_json, started
 
 ENTER, EXIT = "syscalls:sys_enter_getppid", "syscalls:sys_exit_getppid"
 SLEEP = "syscalls:sys_enter_clock_nanosleep"
@@ -86,8 +86,10 @@ def test_ptrace_among_a_sources_options_traces_the_command():
 
 @pytest.mark.skipif(len(CPUS) < 2, reason="it takes two CPUs")
 def test_one_that_needs_every_cpu_leaves_the_run_to_its_own():
-    seen = kscope_json("trace", "-C", CPUS[0], "-e", "sched:sched_switch,task-state",
-                       "--duration", "100ms").objects("event")
+    sleeper = [KNOWN, "sleeps", 10**6, 1000]
+    with started("taskset", "-c", CPUS[0], *sleeper), started("taskset", "-c", CPUS[1], *sleeper):
+        seen = kscope_json("trace", "-C", CPUS[0], "-e", "sched:sched_switch,task-state", "-N",
+                           200).objects("event")
     assert {event["cpu"] for event in seen} == {CPUS[0]}
 
 
@@ -131,14 +133,13 @@ if os.fork(): os._exit(3)
 os.setsid()
 while os.getppid() == parent: time.sleep(0.01)
 ctypes.CDLL(None).prctl(15, b"daemon")
-for _ in range(5): time.sleep(0.05)
+for _ in range(20): time.sleep(0.005)
 open({str(tmp_path / "done")!r}, "w")
 """
     result = kscope_json("task-state", "--engine", engine, "-S", "--filter", "daemon", "--",
                          sys.executable, "-IS", "-c", daemon, stderr=None)
     assert result.status == 3 and Path(tmp_path / "done").exists()
-    # Some kernels withhold a wake-up, which leaves that sleep unpaired.
-    assert result.totals("state", "calls")["S"] + sum(result.summary["unpaired"].values()) >= 4
+    assert set(result.totals("state", "calls")) == {"S"}
 
 
 def test_stacks_with_both_halves_off_are_no_stacks():
