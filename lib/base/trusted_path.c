@@ -39,12 +39,10 @@ static bool may_be_planted(const struct stat *directory, const struct stat *entr
 {
 	bool foreign = !user_is_trusted(directory->st_uid);
 
-	if (S_ISDIR(entry->st_mode))
-		return false;
 	if (is_shared(directory) && !user_is_trusted(entry->st_uid) &&
 	    entry->st_uid != directory->st_uid)
 		return true;
-	return entry->st_nlink > 1 &&
+	return !S_ISDIR(entry->st_mode) && entry->st_nlink > 1 &&
 	       (is_shared(directory) || (foreign && entry->st_uid != directory->st_uid));
 }
 
@@ -102,7 +100,8 @@ static int step(struct trusted_path *at, unsigned int *nr_links)
 	}
 	if (r < 0)
 		return r;
-	if (may_be_planted(&directory, &at->status))
+	if ((at->for_code || !S_ISDIR(at->status.st_mode)) &&
+	    may_be_planted(&directory, &at->status))
 		return -EUNTRUSTED;
 	return S_ISLNK(at->status.st_mode) ? follow(at, nr_links) : 0;
 }

@@ -18,9 +18,10 @@
 
 /* Where a path leads. Starts as TRUSTED_PATH_INIT. */
 struct trusted_path {
-	int dir_fd; /* O_PATH */
-	char *name; /* in that directory; NULL for a link of /proc, as /dev/stdout leads to */
-	int fd;	    /* O_PATH; negative if nothing has that name yet */
+	bool for_code; /* set it to refuse another user's directory in a shared one, too */
+	int dir_fd;    /* O_PATH */
+	char *name;    /* in that directory; NULL for a link of /proc, as /dev/stdout leads to */
+	int fd;	       /* O_PATH; negative if nothing has that name yet */
 	struct stat status; /* of `fd`, or else of the directory */
 };
 

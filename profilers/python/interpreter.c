@@ -2,6 +2,8 @@
 /* Starts CPython, and gives runtime.py the module _kscope. */
 #include "host.h"
 
+#include <kscope/files.h>
+
 struct python_api py;
 
 __asm__(".pushsection .rodata\n"
@@ -117,6 +119,17 @@ static PyObject *host_interrupt(PyObject *self, PyObject *unused)
 	return py.PyBool_FromLong(host->calling);
 }
 
+static PyObject *host_may_be_planted(PyObject *self, PyObject *args)
+{
+	__cleanup(trusted_path_free) struct trusted_path found = TRUSTED_PATH_INIT;
+	const char *path;
+
+	if (!py.PyArg_ParseTuple(args, "y", &path))
+		return NULL;
+	found.for_code = true;
+	return py.PyBool_FromLong(trusted_path_find(path, &found) == -EUNTRUSTED);
+}
+
 static int add_host_module(struct host *host)
 {
 	static const PyMethodDef functions[] = {
@@ -127,6 +140,7 @@ static int add_host_module(struct host *host)
 		{ "stop", host_stop, METH_VARARGS },
 		{ "signal_pending", host_signal_pending, METH_NOARGS },
 		{ "interrupt", host_interrupt, METH_NOARGS },
+		{ "may_be_planted", host_may_be_planted, METH_VARARGS },
 		{},
 	};
 	__autorelease PyObject *self = py.PyCapsule_New(host, NULL, NULL);

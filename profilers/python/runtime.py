@@ -161,6 +161,21 @@ def nearest(word, words):
     return get_close_matches(word, [each for each in words if each != word], 1, 0.8)
 
 
+def refuse_planted(path):
+    if host.may_be_planted(os.fsencode(path)):
+        raise PermissionError(f"{path} is code that another user may have put there; "
+                              "keep scripts in a directory of your own")
+
+
+def guard_imports():
+    """The script's directory is searched first, and in /tmp anyone can put a json.py there."""
+    from _frozen_importlib_external import ExtensionFileLoader, FileLoader
+    read, create = FileLoader.get_data, ExtensionFileLoader.create_module
+    FileLoader.get_data = lambda self, path: refuse_planted(path) or read(self, path)
+    ExtensionFileLoader.create_module = \
+        lambda self, spec: refuse_planted(spec.origin) or create(self, spec)
+
+
 def import_file(path):
     from importlib import machinery, util
     name = os.path.basename(path).partition(".")[0]
@@ -216,6 +231,7 @@ def load(names):
     word = sys.argv[0]
     if is_file(word) and (os.path.isdir(word) or not os.path.exists(word)):
         return STATUS_USAGE, missing_file(word)
+    guard_imports()
     global script
     script = vars(import_file(word) if is_file(word) else import_name(word))
     lacking = unhandled(names)

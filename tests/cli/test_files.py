@@ -121,6 +121,17 @@ def test_a_journal_that_is_planted_during_the_run_is_not_written(victim):
     assert (result.status, victim.read_bytes()) == (1, b"")
 
 
+@pytest.mark.parametrize("planted", ["script.py", "colorsys.py", "colorsys/__init__.py"])
+def test_python_runs_no_code_that_another_user_planted(planted):
+    Path("script.py").write_text("import colorsys\ndef __sample__(event): pass\n")
+    Path(planted).parent.mkdir(exist_ok=True)
+    Path(planted).write_text("open('ran', 'w')\n")
+    for path in {planted, planted.split("/")[0]}:
+        os.chown(path, OTHER, OTHER)
+    result = kscope("python", "-e", EXEC, "script.py", "--", "true")
+    assert result.status and REFUSAL in result.stderr and not os.path.exists("ran")
+
+
 def test_dev_stdout_is_still_stdout():
     assert EXEC in kscope("trace", "-e", EXEC, "-o", "/dev/stdout", "--", "true").clean().stdout
 
