@@ -5,6 +5,7 @@
 #include "base/digits.h"
 #include "base/text.h"
 #include "event/fields.h"
+#include "event/print_conversion.h"
 #include "event/print_fallback.h"
 #include "event/print_fields.h"
 #include "event/print_head.h"
@@ -54,6 +55,19 @@ static struct print_heads *prepare(struct printer *printer)
 	return print_heads_new(printer->event->full_name, printer->machine->comms);
 }
 
+/* libtraceevent knows neither %c nor %pb, and gives the conversions after them the wrong values. */
+static bool would_mislead(const char *format)
+{
+	struct print_conversion c;
+
+	for (const char *at = format; (at = strchr(at, '%'));) {
+		at = print_conversion_parse(at + 1, &c);
+		if (c.letter == 'c' || c.extension == 'b')
+			return true;
+	}
+	return false;
+}
+
 static void compile(struct printer *printer)
 {
 	struct tep_event *format = printer->event->format;
@@ -61,7 +75,7 @@ static void compile(struct printer *printer)
 
 	/* A record of ftrace:bprint names a format of its own, which nothing has checked. */
 	if (format->flags & (TEP_EVENT_FL_FAILED | TEP_EVENT_FL_ISBPRINT) ||
-	    !format->print_fmt.format)
+	    !format->print_fmt.format || would_mislead(format->print_fmt.format))
 		return;
 	/* No print format can show a floating-point number. */
 	for (const struct tep_format_field *field = format->format.fields; field;

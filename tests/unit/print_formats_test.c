@@ -239,6 +239,42 @@ static bool has_usable_format(const struct tep_event *format)
 	return !(format->flags & (TEP_EVENT_FL_FAILED | TEP_EVENT_FL_ISBPRINT));
 }
 
+static bool is_misprinted(const struct tep_event *format)
+{
+	return strstr(format->print_fmt.format, "%c") || strstr(format->print_fmt.format, "*pb");
+}
+
+static void what_libtraceevent_misprints_is_shown_by_field(void **state)
+{
+	const struct fixture *f = *state;
+	unsigned int seen = 0;
+
+	for (size_t i = 0; i < f->formats.len; i++) {
+		struct event event = { .full_name = f->names.at[i], .format = f->formats.at[i] };
+		__cleanup(writer_free) struct writer record = {}, line = {};
+		struct printer *printer;
+
+		if (!has_usable_format(event.format) || !is_misprinted(event.format))
+			continue;
+		printer = printer_new(&event, f->machine);
+		make_record(f, event.format, 0, &(u64){ 1 }, &record);
+		printer_text(printer,
+			     &(struct sample){ .record = record.buf, .record_size = record.len }, 0,
+			     &line);
+		printer_free(printer);
+		for (const struct tep_format_field *field = event.format->format.fields; field;
+		     field = field->next) {
+			__autofree char *label = xasprintf(" %s=", field->name);
+
+			assert_contains(writer_text(&line), label);
+		}
+		seen++;
+	}
+	/* Those of TCP's MD5 signatures have %c, where the kernel has them. */
+	if (!seen)
+		skip();
+}
+
 static void every_tracepoint_prints_as_libtraceevent_does(void **state)
 {
 	const struct fixture *f = *state;
@@ -247,7 +283,7 @@ static void every_tracepoint_prints_as_libtraceevent_does(void **state)
 	for (size_t i = 0; i < f->formats.len; i++) {
 		unsigned int compared;
 
-		if (!has_usable_format(f->formats.at[i]))
+		if (!has_usable_format(f->formats.at[i]) || is_misprinted(f->formats.at[i]))
 			continue;
 		compared = compare_event(f, f->formats.at[i], f->names.at[i]);
 		if (!compared)
@@ -341,6 +377,7 @@ static void a_damaged_record_of_any_tracepoint_is_one_line(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(what_libtraceevent_misprints_is_shown_by_field),
 		cmocka_unit_test(every_tracepoint_prints_as_libtraceevent_does),
 		cmocka_unit_test(hot_events_are_never_left_to_libtraceevent),
 		cmocka_unit_test(a_damaged_record_of_any_tracepoint_is_one_line),
