@@ -137,7 +137,8 @@ static int choose_stack(struct prof_dev *dev, const struct group *group, struct 
 	};
 	struct calls *calls = dev->state;
 
-	calls->whole_stacks = event_has_stack(event);
+	/* Callers alone are as few as the code has, and their files are read for the report. */
+	dev->keeps_no_stacks = calls->whole_stacks = event_has_stack(event);
 	if (calls->whole_stacks && event->stack.user != UNWIND_DWARF)
 		return error_usage(err, "at a function's entry, only DWARF stacks have its caller; "
 					"give -g or --user-callchain=dwarf,BYTES");

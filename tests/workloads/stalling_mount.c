@@ -90,6 +90,9 @@ static void answer(const struct request *request)
 	case FUSE_READ:
 		return reply(request, 0, bytes,
 			     pread(nodes[node], bytes, request->read.size, request->read.offset));
+	case FUSE_STATFS:
+		return reply(request, 0, &(struct fuse_statfs_out){ .st.namelen = 255 },
+			     sizeof(struct fuse_statfs_out));
 	case FUSE_FLUSH:
 	case FUSE_RELEASE:
 		return reply(request, 0, NULL, 0);

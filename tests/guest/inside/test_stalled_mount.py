@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, finish, kscope, kscope_json, running, started, wait_until
+from harness import ENGINES, WORKLOADS, finish, kscope, kscope_json, running, started, wait_until
 
 STALLED = "its filesystem does not answer"
 TICKS = ["-e", "syscalls:sys_enter_getppid", "-g", "--user-callchain=dwarf"]
@@ -59,7 +59,7 @@ def wide(*values):
     return pytest.param(*values, marks=pytest.mark.wide)
 
 
-@pytest.mark.parametrize("words", ["why", wide("record"), wide("profile -g -F 999")])
+@pytest.mark.parametrize("words", ["record", wide("why"), wide("profile -g -F 999")])
 def test_a_run_ends_and_names_the_file_that_it_could_not_read(mount, tmp_path, words):
     with mount.target(mount.path / "stuck") as target:
         mount.switch("stalled")
@@ -111,10 +111,11 @@ def test_the_search_for_a_function_fails_with_the_cause(mount, words):
 
 
 @pytest.mark.wide
-def test_so_it_does_if_the_dynamic_linker_is_led_there(mount, monkeypatch):
+def test_so_it_does_if_the_dynamic_linker_is_led_there(mount, tmp_path):
+    program = Path(shutil.copy(WORKLOADS / "stuck", tmp_path))
+    program.write_bytes(program.read_bytes().replace(b"libc.so.6", b"mount/c.6"))
     mount.switch("stalled")
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(mount.path))
-    run = kscope("calls", "--func", "malloc", "--", "true")
+    run = kscope("calls", "--func", "malloc", "--", program, cwd=tmp_path)
     assert run.status != 0 and STALLED in run.stderr
 
 
@@ -136,6 +137,35 @@ def test_a_mount_that_stalls_later_holds_up_no_close(mount):
 
 
 @pytest.mark.wide
+@pytest.mark.parametrize("engine", ENGINES)
+def test_nor_does_it_hold_up_the_removal_of_a_probe(mount, engine):
+    with mount.target(mount.path / "stuck") as target:
+        with running("calls", "--func", "tick", "--engine", engine, "-i", 200, "-p",
+                     target.pid) as tool:
+            assert any("main" in line for line in tool.stdout)
+            mount.switch("stalled")
+            tool.send_signal(signal.SIGINT)
+            assert finish(tool).status == 0
+
+
+@pytest.mark.wide
+def test_a_jit_map_on_a_stalled_mount(mount):
+    script = """if True:
+        import ctypes, mmap, time
+        code = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, prot=7)
+        code.write(bytes.fromhex("b86e000000 0f05 c3"))  # getppid
+        call = ctypes.CFUNCTYPE(None)(ctypes.addressof(ctypes.c_char.from_buffer(code)))
+        print("ready", flush=True)
+        while not time.sleep(0.01):
+            call()"""
+    with mount.target(sys.executable, "-c", script) as target:
+        Path(f"/tmp/perf-{target.pid}.map").symlink_to(mount.path / "data")
+        mount.switch("stalled")
+        run = kscope_json("trace", *TICKS, "-N", 5, "-p", target.pid)
+    assert f"/tmp/perf-{target.pid}.map: {STALLED}" in gaps(run)
+
+
+@pytest.mark.wide
 def test_names_come_back_with_the_mount(mount):
     with mount.target(mount.path / "stuck") as target:
         mount.switch("stalled")
@@ -147,12 +177,13 @@ def test_names_come_back_with_the_mount(mount):
             read_until_named(tool)
 
 
-@pytest.mark.parametrize("words", ["why", wide("record -o trace.pftrace")])
+@pytest.mark.parametrize("words", [wide("why"), "record --export trace.pftrace"])
 def test_a_target_whose_mmap_lock_is_held(mount, tmp_path, words):
     with mount.target(WORKLOADS / "stuck", mount.path / "data") as target:
         def is_queued():
-            stacks = Path(f"/proc/{target.pid}/task").glob("*/stack")
-            return any("rwsem_down_write" in stack.read_text() for stack in stacks)
+            return any("mprotect" in (task / "stack").read_text() and
+                       "State:\tD" in (task / "status").read_text()
+                       for task in Path(f"/proc/{target.pid}/task").iterdir())
 
         mount.switch("stalled")
         print(file=target.stdin, flush=True)
