@@ -13,6 +13,7 @@
 #include "aggregate/bpf_relay.h"
 #include "event/counters.h"
 #include "event/libperf.h"
+#include "event/probe_placer.h"
 #include "target/comms.h"
 #include "target/proc.h"
 
@@ -40,6 +41,18 @@ static void pin_inherited_events(struct capture *capture)
 		*attr = pinning;
 	else
 		capture->uprobes_may_vanish = true;
+}
+
+/* Where that cannot be had. */
+static int set_children_apart(struct evlist *evlist, struct error *err)
+{
+	struct perf_event_attr attr = probe_placer_threads_only();
+	struct perf_evsel *evsel = perf_evsel__new(&attr);
+	int r;
+
+	perf_evlist__add(evlist->evsels, evsel);
+	r = libperf_open(evsel, NULL, evlist->thread.tid, 0);
+	return r < 0 && r != -ESRCH ? event_open_error(NULL, r, err) : 0;
 }
 
 int capture_prepare_channel(struct capture *capture, struct channel *channel, struct error *err)
@@ -217,6 +230,8 @@ static int cover_threads(struct capture *capture, struct error *err)
 	vec_for_each(thread, &threads) {
 		r = capture_add_subject(capture, &(struct subject){ *thread }, 0,
 					capture->nr_by_thread, err);
+		if (r == 0 && capture->uprobes_may_vanish)
+			r = set_children_apart(*vec_last(&capture->evlists), err);
 		if (r == -ESRCH)
 			output_notice(capture->context->output,
 				      "thread %d exited during the attach", thread->tid);

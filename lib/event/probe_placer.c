@@ -50,21 +50,22 @@ static int open_on_thread(struct probe_placer *placer, struct perf_event_attr *a
 	return 0;
 }
 
-/*
- * At a switch between relatives that have the same events, perf swaps those instead of rescheduling
- * them, and one task then exits with the other's. From Linux 6.12 on, an inherited PERF_SAMPLE_READ
- * turns that off. Before, an event that only threads inherit at least sets child processes apart.
- */
-static int cover_thread(struct probe_placer *placer, pid_t tid)
+struct perf_event_attr probe_placer_threads_only(void)
 {
-	struct perf_event_attr threads_only = {
-		.size = sizeof(threads_only),
+	return (struct perf_event_attr){
+		.size = sizeof(struct perf_event_attr),
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
 		.disabled = true,
+		.exclude_kernel = true,
 		.inherit = true,
 		.inherit_thread = true,
 	};
+}
+
+static int cover_thread(struct probe_placer *placer, pid_t tid)
+{
+	struct perf_event_attr threads_only = probe_placer_threads_only();
 	struct perf_event_attr attr = placer->attr;
 	int ret;
 

@@ -25,5 +25,11 @@ void probe_placer_free(struct probe_placer *placer);
 /* Has @program run at every hit, after those that were given before. */
 int probe_placer_run(struct probe_placer *placer, int program);
 
+/*
+ * At a switch between relatives that have the same events, perf swaps those instead of rescheduling
+ * them, and one task then exits with the other's. From Linux 6.12 on, an inherited PERF_SAMPLE_READ
+ * turns that off. Before, this event, which only threads inherit, at least sets children apart.
+ */
+struct perf_event_attr probe_placer_threads_only(void);
 /* Before Linux 6.12, a child process that creates tasks of its own can lose its breakpoints. */
 bool probe_placer_may_lose_children(const struct probe_placer *placer);

@@ -13,12 +13,14 @@ import pytest
 
 from gated import release
 from harness import WORKLOADS, finish, running, started
+from test_python_stacks import OPTIONS, PYTHON, stacks
 
 CROWD = WORKLOADS / "crowd"
 LEAK_BYTES = 4242
 FEW = 4
-THREADS = int(os.environ.get("KSCOPE_GUEST") and 200 or 5000)
-LIMIT = 256 if THREADS < 1000 else 1024
+THREADS, LIMIT = (60, 160) if os.environ.get("KSCOPE_GUEST") else (5000, 1024)
+# With an event and the task records on each, these are too many to watch one by one.
+ENOUGH = LIMIT // 3
 
 
 @contextlib.contextmanager
@@ -48,11 +50,13 @@ def rows(result, table):
     return [row for row in result.objects("row") if row["table"] == table]
 
 
-@pytest.mark.parametrize("words", [["--latency"], []], ids=["latency", "counts"])
+@pytest.mark.parametrize("words", [["--latency"], pytest.param([], marks=pytest.mark.wide)],
+                         ids=["latency", "counts"])
 def test_calls_counts_every_thread_and_child(words):
     result, made = observe("calls", "--func", "step", *words)
     assert result.summary["gaps"] == []
     assert [row["values"]["hits"] for row in rows(result, "calls")] == [made]
+    assert [row["values"]["calls"] for row in rows(result, "latency")] == [made] * len(words)
 
 
 def test_kmemleak_finds_the_block_of_every_thread():
@@ -66,12 +70,12 @@ def test_kmemleak_finds_the_block_of_every_thread():
 def test_arguments_results_and_filters_work_after_the_first_thread_has_left():
     result, _ = observe("top", "--engine", "ring", "-e",
                         f'uprobe:step@"{CROWD}"/arg1<2/key=arg1/,'
-                        f'uretprobe:step@"{CROWD}"/retval==100/key=retval/',
-                        mode=["leaderless"], threads=LIMIT)
+                        f'uretprobe:step@"{CROWD}"/retval==20/key=retval/',
+                        mode=["leaderless"], threads=ENOUGH)
     found = Counter()
     for row in result.objects("row"):
         found[next(iter(row["key"].values()))] += sum(row["values"].values())
-    assert found == {-1: 2 * FEW, 0: 1, 1: 1, 100: 1}
+    assert found == {-1: 2 * FEW, 0: 1, 1: 1, 20: 1}
 
 
 def code_of(pid):
@@ -84,8 +88,31 @@ def code_of(pid):
 
 
 def test_other_processes_of_the_same_program_get_no_breakpoint():
-    with crowd(FEW) as earlier, crowd(LIMIT) as target:
+    with crowd(FEW) as earlier, crowd(ENOUGH) as target:
         original = code_of(target.pid)
         with attached(target, "calls", "--func", "step", "--latency"), crowd(FEW) as later:
             assert code_of(target.pid) != original
             assert code_of(earlier.pid) == code_of(later.pid) == original
+
+
+@pytest.mark.skipif(b"function__entry" not in Path(PYTHON).read_bytes(),
+                    reason=f"{PYTHON} was built without --with-dtrace")
+def test_python_s_calls_are_followed_in_every_thread():
+    script = f"""if True:
+        import os, sys, threading
+        gate = threading.Event()
+        def leaf():
+            os.getppid()
+        def run():
+            gate.wait()
+            leaf()
+        for _ in range({ENOUGH}):
+            threading.Thread(target=run).start()
+        print("ready", flush=True)
+        sys.stdin.readline()
+        gate.set()"""
+    with started(PYTHON, "-S", "-c", script, stdin=subprocess.PIPE) as target:
+        assert target.stdout.readline() == "ready\n"
+        with attached(target, "trace", *OPTIONS) as process:
+            finish(target, "\n")
+            assert stacks(finish(process).clean()) == {("leaf",): ENOUGH}

@@ -31,6 +31,10 @@ int main(void)
     for (int i = 0; i < 3; i++) {
         ((void (*)(void))place)();
         DTRACE_PROBE(app, step);
+        DTRACE_PROBE1(app, mixed, i);
+    }
+    if (!place[0]) {
+        DTRACE_PROBE1(app, mixed, (char)place[1]);
     }
 #endif
 }
@@ -61,6 +65,7 @@ def check(result, place, verb="opened for writing"):
     ["trace", "-e", "uprobe:work@./app"],
     ["trace", "--ptrace", "-e", "uprobe:work@./app"],
     ["trace", "-e", "usdt:step@./app"],
+    ["trace", "-e", 'uprobe:work@"./app",usdt:mixed@"./app"/arg1<0/'],  # through BPF
     ["stat", "-e", "uprobe:work@./app"],
     ["top", "--engine", "bpf", "-e", "uprobe:work@./app"],
 ], ids=" ".join)

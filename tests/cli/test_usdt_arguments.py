@@ -15,7 +15,7 @@ long table[4096] = { 10, 20, 30, [4000] = -40 };
 struct { short low, high; } pair = { 5, -6 };
 const char *words[] = { "zero", "one" };
 __thread int own[2] = { 77, 78 };
-double ratio = 0.1;
+volatile double ratio = 0.1;
 
 __attribute__((noinline)) void serve(long *row, long i, int j, unsigned char byte, float part)
 {

@@ -5,8 +5,11 @@
  * It prints "ready". At a line on stdin, each thread calls step() once and leaks LEAK_BYTES. So do
  * FEW more threads that they start, FEW children that they fork, and FEW that they fork and exec.
  * It then prints how many calls that made, and ends with stdin.
+ *
+ * "crowd siblings" forks FEW children, which take turns to call step() 100, 200... times.
  */
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -84,6 +87,22 @@ static void *direct(void *first)
 	exit(0);
 }
 
+static int run_siblings(void)
+{
+	for (int child = 1; child <= FEW; child++) {
+		if (fork())
+			continue;
+		for (int i = 0; i < 100 * child; i++) {
+			step(i);
+			sched_yield();
+		}
+		return 0;
+	}
+	while (wait(NULL) > 0)
+		continue;
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	static pthread_t first;
@@ -93,6 +112,8 @@ int main(int argc, char **argv)
 		return 2;
 	if (!strcmp(argv[1], "child"))
 		return (int)step(-1);
+	if (!strcmp(argv[1], "siblings"))
+		return run_siblings();
 	nr_threads = strtol(argv[1], NULL, 10);
 	sem_init(&attached, 0, 0);
 	sem_init(&gate, 0, 0);
