@@ -135,9 +135,11 @@ int capture_open(struct context *context, const struct capture_request *request,
 	hash_init(&capture->awaited, sizeof(pid_t), 0);
 	members_init(&capture->members, &context->target);
 	add_channels(capture);
-	hotplug_open(&capture->hotplug, context->target.chosen);
 
-	r = capture_open_rings(capture, err);
+	r = cpu_watch_open(&capture->cpu_watch, &context->loop, context->target.chosen,
+			   capture_cpu_arrived, err);
+	if (r == 0)
+		r = capture_open_rings(capture, err);
 	if (r == 0)
 		r = capture_attach(capture, err);
 	if (r == 0)
@@ -169,7 +171,7 @@ void capture_free(struct capture *capture)
 	vec_free(&capture->late);
 	hash_free(&capture->channel_by_id);
 	hash_free(&capture->awaited);
-	hotplug_close(&capture->hotplug);
+	cpu_watch_close(&capture->cpu_watch);
 	members_free(&capture->members);
 	free(capture);
 }
@@ -260,22 +262,6 @@ static void check_awaited(struct capture *capture)
 				"io_uring; leave out --ptrace");
 }
 
-/* An event on a whole CPU dies when that goes offline. A thread's own events outlast it. */
-static void check_hotplug(struct capture *capture)
-{
-	bool whole_cpus = capture->coverage == COVER_CPUS || capture->coverage == COVER_SIFTED ||
-			  capture->channels.len > capture->nr_by_thread;
-
-	capture->hotplug_checked_ns = monotonic_ns();
-	hotplug_update(&capture->hotplug);
-	vec_for_each(cpu, &capture->hotplug.cpus)
-		if (cpu->arrived && (whole_cpus || !cpu->was_online))
-			output_gap(capture->context->output,
-				   "CPU %d came online during the run, and is not watched from "
-				   "then on; start kscope again",
-				   cpu->cpu);
-}
-
 static void check_gate(struct capture *capture)
 {
 	u64 misses = capture->gate ? bpf_gate_misses(capture->gate) : 0;
@@ -309,7 +295,8 @@ void capture_stop(struct capture *capture)
 	check_gate(capture);
 	check_relay(capture);
 	probe_audit_check(capture->audit, true);
-	check_hotplug(capture);
+	capture->stopped = true;
+	cpu_watch_check(&capture->cpu_watch);
 	if (capture->lost_task_records && harm_of_lost_records(capture))
 		output_gap(capture->context->output,
 			   "%" PRIu64
@@ -329,8 +316,10 @@ u64 capture_lost(struct capture *capture)
 	if (capture->overflowed && !capture->request.counting)
 		account_all(capture);
 	capture->overflowed = false;
-	if (monotonic_ns() - capture->hotplug_checked_ns >= NSEC_PER_SEC / 2)
-		check_hotplug(capture);
+	if (monotonic_ns() - capture->hotplug_checked_ns >= NSEC_PER_SEC / 2) {
+		capture->hotplug_checked_ns = monotonic_ns();
+		cpu_watch_check_soon(&capture->cpu_watch);
+	}
 	if (capture->repaired_records != capture->lost_task_records) {
 		capture->repaired_records = capture->lost_task_records;
 		comms_refresh(capture->context->machine->comms);

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "core/capture.h"
+#include "core/cpu_watch.h"
 #include "event/evlist.h"
-#include "target/hotplug.h"
 #include "target/members.h"
 
 enum coverage {
@@ -46,13 +46,13 @@ struct capture {
 	size_t nr_rings;
 	int *ring_fds; /* by CPU number */
 	struct ring_options ring_options;
-	struct hotplug hotplug;
+	struct cpu_watch cpu_watch;
 	u64 hotplug_checked_ns;
 
 	struct members members;
 	struct hash awaited; /* tasks that were born, and that ptrace has yet to announce */
 	bool mappings;	     /* user stacks need them tracked */
-	bool started;
+	bool started, stopped;
 	bool before_exec;
 	bool initial_namespace;
 	bool uprobes_may_vanish;
@@ -82,11 +82,19 @@ int capture_open_gate(struct capture *capture, bool all, struct error *err);
 int capture_start_gate(struct capture *capture, struct error *err);
 void capture_close_gate(struct capture *capture);
 
+/* capture_hotplug.c */
+void capture_cpu_arrived(struct cpu_watch *watch, const struct hotplug_cpu *cpu);
+
 /* capture_rings.c */
 int capture_open_rings(struct capture *capture, struct error *err);
+/* Opens one if @cpu was offline so far. */
+int capture_ring_for(struct capture *capture, int cpu, struct capture_ring **result,
+		     struct error *err);
 void capture_close_rings(struct capture *capture);
 
 /* capture_records.c */
 void capture_consume(struct order_input *input, const struct perf_event_header *record,
 		     u64 time_ns);
+/* Since the ring's last record. */
+void capture_announce_loss(struct capture_ring *ring, u64 to_ns);
 void capture_maybe_lost(struct order_input *input);

@@ -200,7 +200,7 @@ static void take_task(struct capture *capture, const struct task_record *record,
 		members_exit(&capture->members, task.tid, time_ns);
 		return;
 	}
-	comms_set(comms, task.tid, comms_get(comms, parent.tid, -1));
+	comms_fork(comms, parent.tid, task.tid);
 	if (capture->coverage == COVER_THREADS && capture->context->target.ptrace &&
 	    members_find(&capture->members, parent.tid) &&
 	    !members_find(&capture->members, task.tid))
@@ -222,7 +222,7 @@ static void take_comm(struct capture *capture, const struct comm_record *record)
 	if (output->verbosity >= VERBOSE_RECORDS)
 		output_notice(output, "%s %u/%u: %s", exec ? "exec" : "comm", record->pid,
 			      record->tid, record->name);
-	comms_set(capture->context->machine->comms, record->tid, record->name);
+	comms_rename(capture->context->machine->comms, record->tid, record->name);
 	if (!exec)
 		return;
 	if (capture->context->machine->scripts)
@@ -238,7 +238,7 @@ static void take_comm(struct capture *capture, const struct comm_record *record)
 		spaces_exec(capture->context->machine->spaces, record->pid);
 }
 
-static void announce_loss(struct capture_ring *ring, u64 to_ns)
+void capture_announce_loss(struct capture_ring *ring, u64 to_ns)
 {
 	struct capture *capture = ring->capture;
 	struct loss loss = { ring->input.ring.cpu, ring->input.ring.previous_ns, to_ns };
@@ -254,7 +254,7 @@ static void take_lost(struct capture_ring *ring, const struct lost_record *recor
 	ring->lost_announced += record->count;
 	output_notice(ring->capture->context->output, "lost %" PRIu64 " records on CPU %d",
 		      record->count, ring->input.ring.cpu);
-	announce_loss(ring, record_time_ns(&record->header));
+	capture_announce_loss(ring, record_time_ns(&record->header));
 }
 
 /* Besides a fast event, this befalls any timer on an idle CPU whose tick has stopped. */
@@ -265,7 +265,7 @@ static void take_throttle(struct capture_ring *ring, const struct perf_event_hea
 	bool steady = channel && channel->event && channel->event->sampling.steady;
 
 	if (steady && record->type == PERF_RECORD_UNTHROTTLE)
-		announce_loss(ring, time_ns);
+		capture_announce_loss(ring, time_ns);
 	if (!steady && record->type == PERF_RECORD_THROTTLE)
 		output_gap(
 			ring->capture->context->output,
@@ -322,5 +322,5 @@ void capture_maybe_lost(struct order_input *input)
 	struct capture_ring *ring = container_of(input, struct capture_ring, input);
 
 	if (capture_count_losses(ring->capture, input->ring.cpu) > ring->lost_announced)
-		announce_loss(ring, event_clock_now(&ring->capture->context->clock));
+		capture_announce_loss(ring, event_clock_now(&ring->capture->context->clock));
 }

@@ -103,6 +103,19 @@ static int map_rings(struct capture *capture, size_t size, struct error *err)
 	return 0;
 }
 
+static int join_ring(struct capture *capture, struct capture_ring *ring, struct error *err)
+{
+	struct context *context = capture->context;
+	int r;
+
+	ring->capture = capture;
+	ring->input.consume = capture_consume;
+	ring->input.maybe_lost = capture_maybe_lost;
+	order_add(&context->order, &ring->input);
+	r = watch_add(&ring->watch, &context->loop, ring->input.ring.fd, EPOLLIN, ring_ready);
+	return r < 0 ? error_system(err, r, "cannot poll a ring: %s", strerror(-r)) : 0;
+}
+
 int capture_open_rings(struct capture *capture, struct error *err)
 {
 	struct context *context = capture->context;
@@ -110,8 +123,8 @@ int capture_open_rings(struct capture *capture, struct error *err)
 	int r;
 
 	capture->nr_rings = perf_cpu_map__nr(context->target.cpus);
-	capture->rings = xcalloc(capture->nr_rings, sizeof(*capture->rings));
-	capture->ring_fds = xcalloc(perf_cpu_map__max(context->target.cpus).cpu + 1, sizeof(int));
+	capture->rings = xcalloc(cpus_possible_end(), sizeof(*capture->rings));
+	capture->ring_fds = xcalloc(cpus_possible_end(), sizeof(int));
 
 	size = MAX(asked ?: default_size(capture), least_size(capture));
 	while ((r = map_rings(capture, size, err)) == -ENOBUFS && !asked && size > page)
@@ -122,19 +135,31 @@ int capture_open_rings(struct capture *capture, struct error *err)
 		output_notice(context->output,
 			      "the locked-memory limit allows rings of only %zu KB", size / KB);
 
-	for (size_t i = 0; i < capture->nr_rings; i++) {
-		struct capture_ring *ring = &capture->rings[i];
+	for (size_t i = 0; r == 0 && i < capture->nr_rings; i++)
+		r = join_ring(capture, &capture->rings[i], err);
+	return r;
+}
 
-		ring->capture = capture;
-		ring->input.consume = capture_consume;
-		ring->input.maybe_lost = capture_maybe_lost;
-		order_add(&context->order, &ring->input);
-		r = watch_add(&ring->watch, &context->loop, ring->input.ring.fd, EPOLLIN,
-			      ring_ready);
-		if (r < 0)
-			return error_system(err, r, "cannot poll a ring: %s", strerror(-r));
+int capture_ring_for(struct capture *capture, int cpu, struct capture_ring **result,
+		     struct error *err)
+{
+	struct capture_ring *ring = capture->rings, *end = ring + capture->nr_rings;
+	int r;
+
+	while (ring < end && ring->input.ring.cpu != cpu)
+		ring++;
+	*result = ring;
+	if (ring < end)
+		return 0;
+	r = ring_open(&ring->input.ring, cpu, &capture->ring_options, err);
+	if (r < 0) {
+		ring_close(&ring->input.ring);
+		return r;
 	}
-	return 0;
+	ring->input.ring.previous_ns = event_clock_now(&capture->context->clock);
+	capture->ring_fds[cpu] = ring->input.ring.fd;
+	capture->nr_rings++;
+	return join_ring(capture, ring, err);
 }
 
 void capture_enable(struct capture *capture, struct event *event)

@@ -2,6 +2,7 @@
 /* A ring for each CPU, with only the records of forks, exits and changes of name. */
 #include "core/name_watch.h"
 
+#include "core/cpu_watch.h"
 #include "event/libperf.h"
 
 /* Some 4,000 records. */
@@ -14,8 +15,9 @@ struct name_ring {
 };
 
 struct name_watch {
-	size_t nr_rings;
-	struct name_ring rings[];
+	struct cpu_watch cpu_watch;
+	int nr_rings;
+	struct name_ring rings[]; /* by CPU */
 };
 
 DEFINE_CLEANUP(struct name_watch *, name_watch_free)
@@ -67,38 +69,53 @@ static int open_ring(struct name_ring *each, int cpu)
 	return r;
 }
 
+static void close_ring(struct name_ring *each)
+{
+	watch_remove(&each->watch);
+	order_remove(&each->context->order, &each->input);
+	ring_close(&each->input.ring);
+}
+
+static void cpu_arrived(struct cpu_watch *watch, const struct hotplug_cpu *cpu)
+{
+	struct name_ring *ring =
+		&container_of(watch, struct name_watch, cpu_watch)->rings[cpu->cpu];
+
+	context_drain(ring->context);
+	close_ring(ring);
+	open_ring(ring, cpu->cpu);
+}
+
 int name_watch_open(struct context *context, struct name_watch **result, struct error *err)
 {
 	/* A task may be born, or run exec, on a CPU that -C leaves out. */
 	__cleanup(perf_cpu_map__putp) struct perf_cpu_map *cpus = cpus_online();
+	int nr_rings = cpus_possible_end(), i, r;
 	__cleanup(name_watch_freep) struct name_watch *names =
-		xcalloc(1, sizeof(*names) + perf_cpu_map__nr(cpus) * sizeof(*names->rings));
+		xcalloc(1, sizeof(*names) + nr_rings * sizeof(*names->rings));
 	struct perf_cpu cpu;
-	int i;
 
+	while (names->nr_rings < nr_rings)
+		names->rings[names->nr_rings++].context = context;
 	perf_cpu_map__for_each_cpu(cpu, i, cpus) {
-		struct name_ring *ring = &names->rings[names->nr_rings++];
-		int r;
-
-		ring->context = context;
-		r = open_ring(ring, cpu.cpu);
+		r = open_ring(&names->rings[cpu.cpu], cpu.cpu);
 		if (r < 0)
 			return error_system(err, r,
 					    "cannot follow the names of tasks on CPU %d: %s",
 					    cpu.cpu, strerror(-r));
 	}
-	*result = TAKE(names);
-	return 0;
+	r = cpu_watch_open(&names->cpu_watch, &context->loop, NULL, cpu_arrived, err);
+	if (r == 0)
+		*result = TAKE(names);
+	return r;
 }
 
 void name_watch_free(struct name_watch *names)
 {
-	for (size_t i = 0; names && i < names->nr_rings; i++) {
-		struct name_ring *ring = &names->rings[i];
-
-		watch_remove(&ring->watch);
-		order_remove(&ring->context->order, &ring->input);
-		ring_close(&ring->input.ring);
-	}
+	if (!names)
+		return;
+	cpu_watch_close(&names->cpu_watch);
+	for (int cpu = 0; cpu < names->nr_rings; cpu++)
+		close_ring(&names->rings[cpu]);
 	free(names);
 }

@@ -2,6 +2,7 @@
 /* Joins the BPF engine's rings to the loop and the merge. The programs count what finds them full. */
 #include "core/uplink.h"
 
+#include "core/cpu_watch.h"
 #include "event/libperf.h"
 
 /* The rings shrink from the first size towards the second as CPUs multiply, to fit the third. */
@@ -20,8 +21,10 @@ struct uplink {
 	struct bpf_engine *engine;
 	struct prof_dev *dev;
 	struct perf_event_attr attr;
-	size_t nr_rings;
-	struct uplink_ring rings[];
+	struct cpu_watch cpu_watch;
+	size_t ring_bytes;
+	int nr_rings;
+	struct uplink_ring rings[]; /* by CPU */
 };
 
 DEFINE_CLEANUP(struct uplink *, uplink_free)
@@ -45,9 +48,10 @@ static void ring_ready(struct watch *watch)
 	context_drain(container_of(watch, struct uplink_ring, watch)->uplink->context);
 }
 
-static int open_ring(struct uplink *uplink, struct uplink_ring *each, int cpu, size_t size_bytes,
-		     struct error *err)
+static int open_ring(struct uplink *uplink, int cpu, struct error *err)
 {
+	struct uplink_ring *each = &uplink->rings[cpu];
+	size_t size_bytes = uplink->ring_bytes;
 	__cleanup(perf_cpu_map__putp) struct perf_cpu_map *cpus = cpus_single(cpu);
 	struct ring *ring = &each->input.ring;
 	int r;
@@ -67,6 +71,25 @@ static int open_ring(struct uplink *uplink, struct uplink_ring *each, int cpu, s
 	return bpf_engine_connect(uplink->engine, cpu, ring->fd, err);
 }
 
+static void close_ring(struct uplink *uplink, int cpu)
+{
+	watch_remove(&uplink->rings[cpu].watch);
+	order_remove(&uplink->context->order, &uplink->rings[cpu].input);
+	ring_close(&uplink->rings[cpu].input.ring);
+}
+
+/* Until then, the programs count what they cannot send. */
+static void cpu_arrived(struct cpu_watch *watch, const struct hotplug_cpu *cpu)
+{
+	struct uplink *uplink = container_of(watch, struct uplink, cpu_watch);
+	__autoerror struct error err = {};
+
+	context_drain(uplink->context);
+	close_ring(uplink, cpu->cpu);
+	if (cpu->life && open_ring(uplink, cpu->cpu, &err) < 0)
+		output_gap(uplink->context->output, "%s", err.text);
+}
+
 static size_t default_size(size_t nr_rings)
 {
 	size_t size = RING_MAX_BYTES;
@@ -79,16 +102,16 @@ static size_t default_size(size_t nr_rings)
 int uplink_open(struct context *context, struct bpf_engine *engine, struct prof_dev *dev,
 		struct uplink **result, struct error *err)
 {
-	size_t nr_rings = perf_cpu_map__nr(context->target.cpus);
+	int nr_rings = cpus_possible_end(), i, r;
 	size_t asked = dev->options->mmap_pages * getpagesize();
-	size_t size_bytes = asked ?: default_size(nr_rings);
+	size_t size_bytes = asked ?: default_size(perf_cpu_map__nr(context->target.cpus));
 	__cleanup(uplink_freep) struct uplink *uplink =
 		xcalloc(1, sizeof(*uplink) + nr_rings * sizeof(*uplink->rings));
 	struct perf_event_attr *attr = &uplink->attr;
 	struct perf_cpu cpu;
-	int i;
 
-	*uplink = (struct uplink){ context, engine, dev, .nr_rings = nr_rings };
+	*uplink = (struct uplink){ context, engine, dev, .ring_bytes = size_bytes,
+				   .nr_rings = nr_rings };
 	ring_init_attr(attr, context->clock.monotonic);
 	attr->config = PERF_COUNT_SW_BPF_OUTPUT;
 	attr->sample_type |= PERF_SAMPLE_RAW;
@@ -97,23 +120,23 @@ int uplink_open(struct context *context, struct bpf_engine *engine, struct prof_
 	attr->watermark = true;
 	attr->wakeup_watermark = size_bytes / 8;
 	perf_cpu_map__for_each_cpu(cpu, i, context->target.cpus) {
-		int r = open_ring(uplink, &uplink->rings[i], cpu.cpu, size_bytes, err);
-
+		r = open_ring(uplink, cpu.cpu, err);
 		if (r < 0)
 			return r;
 	}
-	*result = TAKE(uplink);
-	return 0;
+	r = cpu_watch_open(&uplink->cpu_watch, &context->loop, context->target.chosen, cpu_arrived,
+			   err);
+	if (r == 0)
+		*result = TAKE(uplink);
+	return r;
 }
 
 void uplink_free(struct uplink *uplink)
 {
 	if (!uplink)
 		return;
-	for (size_t i = 0; i < uplink->nr_rings; i++) {
-		watch_remove(&uplink->rings[i].watch);
-		order_remove(&uplink->context->order, &uplink->rings[i].input);
-		ring_close(&uplink->rings[i].input.ring);
-	}
+	cpu_watch_close(&uplink->cpu_watch);
+	for (int cpu = 0; cpu < uplink->nr_rings; cpu++)
+		close_ring(uplink, cpu);
 	free(uplink);
 }

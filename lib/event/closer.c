@@ -188,13 +188,12 @@ static int start_closer(struct closer *closer)
 
 void closer_flush(struct closer *closer)
 {
-	__autoclose int socket = -1;
+	int socket = closer->urgent.len || closer->leisurely.len ? start_closer(closer) : -1;
 
-	if (closer->urgent.len || closer->leisurely.len)
-		socket = start_closer(closer);
 	close_all(&closer->urgent);
 	close_all(&closer->leisurely);
 	hash_clear(&closer->pinned);
+	close_fd(&socket);
 }
 
 void closer_tend(struct closer *closer)

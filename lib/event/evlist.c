@@ -78,6 +78,12 @@ static int set_filter(struct channel *channel, int fd, struct error *err)
 	return 0;
 }
 
+static const struct perf_cpu_map *cpus_of(const struct subject *subject,
+					  const struct channel *channel)
+{
+	return subject->cpus ?: channel->cpus;
+}
+
 /* Some processors sample an event only in the group of another, which merely counts. */
 static int open_channel(struct evlist *evlist, const struct subject *subject,
 			struct channel *channel, struct perf_evsel *evsel)
@@ -97,12 +103,12 @@ static int open_channel(struct evlist *evlist, const struct subject *subject,
 			.clockid = channel->attr.clockid,
 		});
 		perf_evlist__add(evlist->evsels, leader);
-		r = libperf_open(leader, channel->cpus, subject_pid(subject),
+		r = libperf_open(leader, cpus_of(subject, channel), subject_pid(subject),
 				 subject_flags(subject));
 	}
 	return r     ?:
-		       libperf_open_under(leader, evsel, channel->cpus, subject_pid(subject),
-					  subject_flags(subject));
+		       libperf_open_under(leader, evsel, cpus_of(subject, channel),
+					  subject_pid(subject), subject_flags(subject));
 }
 
 /* Following this link takes the same right over a task as perf does without CAP_PERFMON. */
@@ -142,7 +148,7 @@ int evlist_add(struct evlist *evlist, const struct subject *subject, struct chan
 	if (r < 0)
 		return event_open_error(channel->event, r, err);
 
-	perf_cpu_map__for_each_cpu(cpu, i, channel->cpus) {
+	perf_cpu_map__for_each_cpu(cpu, i, cpus_of(subject, channel)) {
 		struct descriptor descriptor = { channel, evsel, cpu.cpu, i };
 		int fd = libperf_fd(evsel, i);
 

@@ -43,11 +43,13 @@ struct evlist {
 	struct perf_evlist *evsels;
 	VEC(struct descriptor) descriptors;
 	struct thread thread; /* zeroes unless the subject is a thread */
+	bool late;	      /* it is for one CPU, which came online during the run */
 };
 
 struct subject {
 	struct thread thread; /* if its tid is not 0 */
 	const struct cgroup *cgroup;
+	const struct perf_cpu_map *cpus; /* if not NULL, in place of each channel's */
 };
 
 /* perf_event_open()'s arguments for it. */

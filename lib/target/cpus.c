@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 
+#include "base/file.h"
 #include "base/writer.h"
 
 /* The largest NR_CPUS that any kernel is built with. */
@@ -11,6 +12,15 @@
 struct perf_cpu_map *cpus_online(void)
 {
 	return perf_cpu_map__new(NULL);
+}
+
+int cpus_possible_end(void)
+{
+	__autofree char *list = file_read_line("/sys/devices/system/cpu", "possible");
+	__cleanup(perf_cpu_map__putp) struct perf_cpu_map *possible =
+		list ? perf_cpu_map__new(list) : cpus_online();
+
+	return cpus_end(possible);
 }
 
 struct perf_cpu_map *cpus_single(int cpu)

@@ -9,6 +9,8 @@
 DEFINE_CLEANUP(struct perf_cpu_map *, perf_cpu_map__put)
 
 struct perf_cpu_map *cpus_online(void);
+/* The length of an array that any CPU, online or not, can index. */
+int cpus_possible_end(void);
 struct perf_cpu_map *cpus_single(int cpu);
 
 /* "0-3,8". The CPUs need not exist. */

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gated import gated, release
-from harness import ENGINES, KNOWN, finish, running
+from harness import ENGINES, KNOWN, finish, running, wait_until
 from pids import run_with_pid
 
 EVENT = "syscalls:sys_enter_getppid"
@@ -22,6 +22,15 @@ def watch(engine, *words):
 def back_online():
     yield
     ONLINE.write_text("1")
+
+
+def is_watched(tool):
+    """Whether kscope has read every uevent, and waits in its loop again."""
+    sockets = {os.readlink(link) for link in Path(f"/proc/{tool.pid}/fd").glob("*")
+               if link.exists()}
+    rows = [line.split() for line in Path("/proc/net/netlink").read_text().splitlines()[1:]]
+    return (all(row[4] == "0" for row in rows if f"socket:[{row[9]}]" in sockets) and
+            "poll" in Path(f"/proc/{tool.pid}/wchan").read_text())
 
 
 def count_on_returned_cpu(engine, offline_first, choose):
@@ -46,7 +55,7 @@ def test_a_cpu_that_comes_online_is_counted_or_named(engine, by_pid, offline_fir
     if engine == "bpf" or (by_pid and not offline_first):
         assert (count, gaps) == (25, [])
     else:
-        assert [gap.split(" during")[0] for gap in gaps] == ["CPU 1 came online"]
+        assert {gap.split(" during")[0] for gap in gaps} == {"CPU 1 came online"}
 
 
 @pytest.mark.parametrize("offline_first", [False, True])
@@ -56,8 +65,43 @@ def test_a_cpu_that_has_come_and_gone_by_the_report_is_named(offline_first):
         for state in "010":
             ONLINE.write_text(state)
         tool.terminate()
-        [gap] = finish(tool).summary["gaps"]
-    assert gap.startswith("CPU 1 came online")
+        gaps = finish(tool).summary["gaps"]
+    assert {gap.split(" during")[0] for gap in gaps} == {"CPU 1 came online"}
+
+
+@pytest.mark.parametrize("offline_first", [False, True])
+@pytest.mark.parametrize("words", [["stat"], ["top", "--engine", "ring"]], ids=lambda w: w[0])
+def test_whole_cpus_take_in_one_that_comes_online(words, offline_first):
+    ONLINE.write_text("0" if offline_first else "1")
+    with gated("nervous", 25) as target, running(
+            *words, "--format", "json", "-i", 0,
+            "-e", f"{EVENT}/common_pid=={target.pid}/") as tool:
+        for _ in range(2):
+            ONLINE.write_text("0")
+            ONLINE.write_text("1")
+            wait_until(lambda: is_watched(tool), "kscope to take the CPU in")
+        os.sched_setaffinity(target.pid, {1})
+        release(target)
+        tool.terminate()
+        summary = finish(tool).summary
+    assert summary["events"] == 25
+    assert summary["gaps"] == [
+        "CPU 1 came online during the run, and its first moments were missed"]
+
+
+def test_bpf_sends_stacks_from_a_cpu_that_comes_online():
+    ONLINE.write_text("0")
+    with gated("nervous", 25) as target, running(
+            "top", "--format", "json", "--engine", "bpf", "-i", 0, "-g", "--no-user-callchain",
+            "-e", "sched:sched_process_exit") as tool:
+        ONLINE.write_text("1")
+        wait_until(lambda: is_watched(tool), "kscope to take the CPU in")
+        os.sched_setaffinity(target.pid, {1})
+        release(target)
+        target.wait()
+        tool.terminate()
+        result = finish(tool).clean()
+    assert result.totals("pid", "sched_process_exit")[target.pid] == 1
 
 
 @pytest.mark.parametrize("engine", ENGINES)
