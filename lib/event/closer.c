@@ -17,10 +17,11 @@
 /* Closers meet at this file, since every user can open it. Each locks one byte, its seat. */
 #define MEETING_FILE "/proc/sys/kernel/perf_event_paranoid"
 #define NR_SEATS 32
-#define TURN_POLL_MS 20
 /* The one whose turn it is may have been stopped. */
-#define TURN_WAIT_MAX_MS 30000
+#define TURN_WAIT_MAX_S 30
 #define PAUSE_MAX_MS 50
+/* For the next closer to wake up and take its turn. */
+#define HANDOVER_MS 2
 
 typedef VEC(int) descriptor_vec;
 
@@ -106,21 +107,45 @@ static bool take_seat(int meeting_fd)
 
 /* From here to closer_flush(), code runs in the fork of a process with threads: no allocation. */
 
+static void interrupt_wait(int signal)
+{
+}
+
+static bool take_turn(int meeting_fd)
+{
+	sigset_t set;
+	bool taken;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGALRM);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = interrupt_wait }, NULL);
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
+	alarm(TURN_WAIT_MAX_S);
+	taken = flock(meeting_fd, LOCK_EX) == 0;
+	alarm(0);
+	return taken;
+}
+
 /*
  * The kernel holds event_mutex while it waits, and whoever opens an event needs that, as does each
  * fork of a traced task. So closers take turns, and leave it free for half of the time.
  */
 static void close_at_leisure(const descriptor_vec *fds, int meeting_fd)
 {
-	for (int waited_ms = 0;
-	     fds->len && waited_ms < TURN_WAIT_MAX_MS && flock(meeting_fd, LOCK_EX | LOCK_NB);
-	     waited_ms += TURN_POLL_MS)
-		poll(NULL, 0, TURN_POLL_MS);
-	vec_for_each(fd, fds) {
-		u64 start_ns = monotonic_ns();
+	bool in_turn = true;
 
+	vec_for_each(fd, fds) {
+		u64 start_ns, took_ms;
+
+		in_turn = in_turn && take_turn(meeting_fd);
+		start_ns = monotonic_ns();
 		close(*fd);
-		poll(NULL, 0, MIN((monotonic_ns() - start_ns) / NSEC_PER_MSEC, PAUSE_MAX_MS));
+		took_ms = (monotonic_ns() - start_ns) / NSEC_PER_MSEC;
+		if (!took_ms)
+			continue;
+		poll(NULL, 0, MIN(took_ms, PAUSE_MAX_MS));
+		flock(meeting_fd, LOCK_UN);
+		poll(NULL, 0, HANDOVER_MS);
 	}
 }
 

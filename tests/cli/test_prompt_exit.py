@@ -16,12 +16,12 @@ EVENTS = "syscalls:sys_enter_*xattr"
 MEETING_FILE = "/proc/sys/kernel/perf_event_paranoid"
 
 
-def closers_of(mark):
+def closers_of(program=None):
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
             if ((process / "comm").read_text() == "event-closer\n" and
-                    os.readlink(process / "exe") == str(mark)):
+                    os.readlink(process / "exe").startswith(str(program or "/"))):
                 found.append(process)
     return found
 
@@ -37,6 +37,7 @@ def own_copy(tmp_path):
 
 @pytest.mark.alone
 def test_a_closer_outlasts_the_run_with_nothing_of_the_users_open(own_copy):
+    wait_until(lambda: len(closers_of()) < 16, "earlier runs to leave seats free")
     with open(MEETING_FILE) as turn:
         # Another closer seems to be at work, so this run's stays to be looked at.
         fcntl.flock(turn, fcntl.LOCK_EX)
