@@ -20,7 +20,6 @@ static void a_stall_costs_one_wait_and_only_its_own_place(void **state)
 	int silent[2], ready[2];
 	char byte = 0;
 
-	skip_if_emulated("/proc/PID/stat of an emulated process");
 	assert_int_equal(pipe(silent) | pipe(ready), 0);
 	assert_int_equal(write(ready[1], "ab", 2), 2);
 	stalled.fd = silent[0];

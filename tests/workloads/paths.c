@@ -8,23 +8,27 @@
 #include <unistd.h>
 
 #define BITS 21
-#define FRAMED optimize("O0", "no-omit-frame-pointer")
-#define STEP(name)                                                               \
-	static __attribute__((noinline, FRAMED)) void name(long number, int bit) \
-	{                                                                        \
-		if (bit == BITS)                                                 \
-			seek(number);                                            \
-		else                                                             \
-			(number >> bit & 1 ? one : zero)(number, bit + 1);       \
+/* Forces a frame pointer, and keeps the compiler from making a jump of a call or merging functions. */
+#define KEEP_FRAME(name) asm volatile("/* " #name " */" : : "r"(__builtin_frame_address(0)))
+#define STEP(name)                                                       \
+	static __attribute__((noinline)) void name(long number, int bit) \
+	{                                                                \
+		if (bit == BITS)                                         \
+			seek(number);                                    \
+		else                                                     \
+			steps[number >> bit & 1](number, bit + 1);       \
+		KEEP_FRAME(name);                                        \
 	}
 
 static void zero(long number, int bit);
 static void one(long number, int bit);
+static void (*volatile const steps[])(long number, int bit) = { zero, one };
 
 /* syscall() keeps no frame pointer, so it hides this caller. */
-static __attribute__((noinline, FRAMED)) void seek(long number)
+static __attribute__((noinline)) void seek(long number)
 {
 	syscall(SYS_lseek, -1, number, SEEK_SET);
+	KEEP_FRAME(seek);
 }
 
 STEP(zero)
@@ -34,7 +38,7 @@ int main(void)
 {
 	for (long number, end; scanf("%ld %ld", &number, &end) == 2;) {
 		for (; number < end; number++)
-			(number & 1 ? one : zero)(number, 1);
+			steps[number & 1](number, 1);
 		puts("done");
 		fflush(stdout);
 	}
