@@ -89,6 +89,7 @@ void malloc_family_free(struct malloc_family *family);
 /* False for what happens inside another call of the family. */
 bool malloc_family_keeps(struct kmemleak *state, const struct sample *sample);
 void malloc_family_sample(struct prof_dev *dev, const struct sample *sample);
+void malloc_family_hold_stacks(const struct malloc_family *family, struct stacks *stacks);
 void malloc_family_forget(struct malloc_family *family);
 /* Looks for allocators without probes in the programs that were started a while ago. */
 void malloc_family_check_programs(struct prof_dev *dev, u64 now_ns);

@@ -260,6 +260,17 @@ void malloc_family_sample(struct prof_dev *dev, const struct sample *sample)
 	}
 }
 
+void malloc_family_hold_stacks(const struct malloc_family *family, struct stacks *stacks)
+{
+	const struct thread_calls *calls;
+
+	hash_for_each(calls, &family->threads) {
+		stacks_hold(stacks, calls->plain.freed.stack);
+		stacks_hold(stacks, calls->plain.object.stack);
+		stacks_hold(stacks, calls->throwing.object.stack);
+	}
+}
+
 void malloc_family_forget(struct malloc_family *family)
 {
 	hash_clear(&family->threads);

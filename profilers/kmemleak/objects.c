@@ -5,10 +5,22 @@
 /* A sweep looks at every object, so a large table waits for several execs. */
 #define OBJECTS_PER_EXEC 4096
 
+static void hold_stacks(struct prof_dev *dev)
+{
+	struct kmemleak *state = dev->state;
+	const struct object *object;
+
+	hash_for_each(object, &state->objects)
+		stacks_hold(dev->machine->stacks, object->stack);
+	if (state->family)
+		malloc_family_hold_stacks(state->family, dev->machine->stacks);
+}
+
 void objects_init(struct prof_dev *dev)
 {
 	struct kmemleak *state = dev->state;
 
+	dev->hold_stacks = hold_stacks;
 	state->record_room = state->listed && !state->family ? KEPT_RECORD_BYTES : 0;
 	hash_init(&state->execs, sizeof(pid_t), sizeof(u64));
 	hash_init(&state->objects, sizeof(struct object_key),

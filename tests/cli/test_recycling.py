@@ -63,7 +63,7 @@ def watch(tmp_path):
 def test_each_row_has_its_own_stack_while_others_are_freed(watch, engine):
     run = watch("top", "-e", f"{SEEK}//key=offset/", "--engine", engine, "-i", 20, "--max-keys",
                 2 * BATCH, "--max-series", 1)
-    run.seek(12 * BATCH)
+    run.seek(12 * BATCH, seen='kscope_top_sys_enter_lseek_total{overflow="true"}', unseen=1)
     assert run.stacks_held() < 10 * BATCH
     rows = [item for item in run.objects() if item["type"] == "row"]
     assert sorted(row["key"]["offset"] for row in rows) == list(range(12 * BATCH))
@@ -110,6 +110,15 @@ def __exit__():
     kept = json.loads((tmp_path / "kept").read_text())
     assert [(number, spelt(stack)) for number, stack in kept] == [
         (number, number) for number in range(0, 6 * BATCH, 100)]
+
+
+def test_a_leak_keeps_its_stack(watch):
+    """Each call allocates object 1 anew, but that of 77 allocates object 2."""
+    run = watch("kmemleak", "--alloc", f"{SEEK}//ptr=(1+(offset==77))/size=(offset+1)/", "--free",
+                "syscalls:sys_enter_sync//ptr=0/")
+    run.seek(6 * BATCH)
+    assert run.stacks_held() < 3 * BATCH
+    assert 77 in [spelt(item["stack"]) for item in run.objects() if "stack" in item]
 
 
 def test_the_window_of_overwrite_keeps_its_stacks(watch):
