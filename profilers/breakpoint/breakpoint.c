@@ -109,12 +109,22 @@ static int prepare_decoding(struct prof_dev *dev, const struct watched *watched,
 	return r;
 }
 
+static void hold_stacks(struct prof_dev *dev)
+{
+	const struct hash *sites = &((struct breakpoint *)dev->state)->writes.sites;
+	const struct site *site;
+
+	hash_for_each(site, sites)
+		stacks_hold(dev->machine->stacks, *(const stack_id *)hash_key(sites, site));
+}
+
 static int breakpoint_open(struct prof_dev *dev, struct error *err)
 {
 	struct breakpoint *state = dev->state;
 	int r = state->filter_text ? compile_filter(dev, err) : 0;
 
 	hash_init(&state->writes.sites, sizeof(stack_id), sizeof(struct site));
+	dev->hold_stacks = hold_stacks;
 	for (unsigned int i = 0; i < MAX_REGISTERS && arch_register_name(i); i++)
 		snprintf(state->labels[i], sizeof(state->labels[i]), " %s=", arch_register_name(i));
 	for (size_t i = 0; r == 0 && i < dev->words->len; i++) {
