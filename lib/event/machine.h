@@ -18,6 +18,7 @@ struct machine {
 	struct shell shell;
 	struct expr_env env;
 	const struct target *target; /* whose files a probe's path means; may be NULL */
+	const char *program;	     /* the target's command, or NULL */
 	struct probe_definitions *probes;
 	struct probe_guard *guard; /* from the first uprobe on */
 	struct closer *closer;

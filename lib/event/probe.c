@@ -50,6 +50,7 @@ void probe_free(struct probe *probe)
 	close_fd(&probe->fd);
 	probe_gate_free(probe->gate);
 	probe_sites_free(&probe->sites);
+	free(probe->gap);
 	free(probe->place);
 	free(probe);
 }
@@ -206,7 +207,7 @@ static int locate_in_file(struct event *event, const struct machine *machine, co
 	__autofree char *path = probe_find_file(file);
 
 	return open_file(event->probe, machine, path, err) ?:
-		       probe_locate_function(event, name, path, err);
+		       probe_locate_function(event, machine, name, path, err);
 }
 
 static int parse_usdt(struct event *event, struct machine *machine, const char *text,

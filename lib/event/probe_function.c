@@ -9,6 +9,7 @@
 #include "event/function_place.h"
 #include "event/probe_gate.h"
 #include "event/probe_private.h"
+#include "target/target.h"
 
 static void add_entry(struct probe_sites *sites, const struct function *function,
 		      const struct function_flow *flow)
@@ -43,13 +44,29 @@ static void add_exits(struct probe_sites *sites, const struct function *function
 		add_entry(sites, function, flow);
 }
 
-static int add_sites(struct event *event, struct code_files *files, const struct function *function,
-		     struct error *err)
+/* Only a function that may leave its own file is worth reading the target's others for. */
+static int read_flow(const struct event *event, const struct machine *machine,
+		     struct code_files *files, const struct function *function,
+		     struct function_flow *flow, struct error *err)
+{
+	const struct target *target = machine->target;
+	__autoerror struct error ignored = {};
+
+	if (!is_return(event))
+		return function_flow_read(files, function, FLOW_TURNS, flow, err);
+	function_flow_read(files, function, FLOW_EXITS, flow, &ignored);
+	if (flow->escapes && target && target->kind == TARGET_TASKS)
+		code_files_add_target(files, target, machine->program, &ignored);
+	function_flow_free(flow);
+	return function_flow_read(files, function, FLOW_ALONE, flow, err);
+}
+
+static int add_sites(struct event *event, const struct machine *machine, struct code_files *files,
+		     const struct function *function, struct error *err)
 {
 	__cleanup(function_flow_free) struct function_flow flow = {};
 	struct probe *probe = event->probe;
-	int ret = function_flow_read(files, function, is_return(event) ? FLOW_ALONE : FLOW_TURNS,
-				     &flow, err);
+	int ret = read_flow(event, machine, files, function, &flow, err);
 
 	if (ret) {
 		error_prefix(err, "cannot probe the returns of %s", event->name);
@@ -59,7 +76,10 @@ static int add_sites(struct event *event, struct code_files *files, const struct
 	probe->offset = function->file_offset;
 	probe->located = true;
 	probe->goroutine = function->goroutine;
-	probe->hidden_turns = flow.hidden_turns && !is_return(event);
+	if (flow.hidden_turns && !is_return(event))
+		probe->gap = xasprintf("%s also counts the turns of a loop that jumps to the "
+				       "function's entry, since that jump cannot be probed",
+				       event->full_name);
 	if (is_return(event))
 		add_exits(&probe->sites, function, &flow);
 	else if (flow.turns.len)
@@ -71,8 +91,21 @@ static int add_sites(struct event *event, struct code_files *files, const struct
 	return 0;
 }
 
-static int locate(struct event *event, struct code_files *files, struct code_file *file,
-		  const char *name, const struct elf_function *found, struct error *err)
+/* A copy need not take the same arguments, so it is not probed along with the function. */
+static char *check_copies(const struct code_file *file, const char *name)
+{
+	vec_for_each(symbol, &file->symbols)
+		if (function_is_clone_suffix(skip_prefix(symbol->name, name)))
+			return xasprintf(
+				"calls of %s that the compiler sent to its copy %s are not "
+				"counted; probe that too",
+				name, symbol->name);
+	return NULL;
+}
+
+static int locate(struct event *event, const struct machine *machine, struct code_files *files,
+		  struct code_file *file, const char *name, const struct elf_function *found,
+		  struct error *err)
 {
 	struct function function = { event->name, file, found->address + event->probe->offset };
 	struct code_symbol symbol = { name, found->address, found->size };
@@ -86,12 +119,16 @@ static int locate(struct event *event, struct code_files *files, struct code_fil
 		symbol = (struct code_symbol){ range.name ?: "", range.start,
 					       range.end - range.start };
 	}
-	ret = function_locate(&function, &symbol, err);
-	return ret ?: add_sites(event, files, &function, err);
+	ret = function_locate(&function, &symbol, err) ?:
+		      add_sites(event, machine, files, &function, err);
+	if (!ret && !event->probe->gap && function.is_start && !skip_prefix(name, "0x"))
+		event->probe->gap =
+			function_check_shared(&function, &symbol) ?: check_copies(file, name);
+	return ret;
 }
 
-int probe_locate_function(struct event *event, const char *name, const char *path,
-			  struct error *err)
+int probe_locate_function(struct event *event, const struct machine *machine, const char *name,
+			  const char *path, struct error *err)
 {
 	__cleanup(code_files_free) struct code_files files;
 	struct probe *probe = event->probe;
@@ -110,7 +147,7 @@ int probe_locate_function(struct event *event, const char *name, const char *pat
 	if (!file)
 		return error_system(err, -errno, "cannot read %s: %m", path);
 	if (gelf_getclass(file->file->elf) == ELFCLASS64)
-		return locate(event, &files, file, name, &found, err);
+		return locate(event, machine, &files, file, name, &found, err);
 	if (is_return(event))
 		return error_usage(
 			err,

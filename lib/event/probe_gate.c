@@ -180,10 +180,8 @@ char *probe_gate_gap(const struct event *event)
 	const struct probe_gate *gate = event->probe ? event->probe->gate : NULL;
 	struct gate_counts counts;
 
-	if (event->probe && event->probe->hidden_turns)
-		return xasprintf("%s also counts the turns of a loop that jumps to the function's "
-				 "entry, since that jump cannot be probed",
-				 event->full_name);
+	if (event->probe && event->probe->gap)
+		return xstrdup(event->probe->gap);
 	if (!gate)
 		return NULL;
 	counts = gate->counts;

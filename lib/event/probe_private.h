@@ -18,7 +18,7 @@ struct probe {
 	struct probe_gate *gate;   /* or NULL */
 	bool located;		   /* `offset` is in a function of a 64-bit file */
 	bool goroutine;		   /* the function is Go's */
-	bool hidden_turns;	   /* a loop jumps to it unseen */
+	char *gap;		   /* how its hits differ from the function's calls, or NULL */
 
 	struct event *before; /* an event at the same instruction that has to fire after this one */
 	int early_fd;	      /* of such an event: what has registered it; else -1 */
@@ -29,8 +29,8 @@ struct probe {
 void probe_unregister(struct probe *probe);
 
 /* For a uprobe whose `fd` is open, and whose `offset` is the one that follows @name. */
-int probe_locate_function(struct event *event, const char *name, const char *path,
-			  struct error *err);
+int probe_locate_function(struct event *event, const struct machine *machine, const char *name,
+			  const char *path, struct error *err);
 
 static inline bool is_return(const struct event *event)
 {

@@ -58,7 +58,7 @@ OTHER = MAIN[:MAIN.index("volatile int sink")] + """
     """
 CALLS = {"tail": 20, "leaf": 44, "parses": 20, "drain": 20, "chilly": 20, "switches": 20,
          "forwards": 20}
-SUMS = {"tail": 210, "leaf": 440, "parses": 840, "drain": 140, "chilly": 15,
+SUMS = {"forwards": 40, "tail": 210, "leaf": 440, "parses": 840, "drain": 140, "chilly": 15,
         "switches": 60}
 
 SECTIONS = ["-ffunction-sections", "-Wl,--gc-sections"]
@@ -131,10 +131,17 @@ def test_counts_and_returns_are_right(compiler, linker, option, tmp_path):
 
     events = [f'uretprobe:{name}@"{other if name in ("leaf", "forwards") else program}"//'
               f'top-add=(int)retval/key={key}/' for key, name in enumerate(SUMS)]
-    events += [f'uprobe:drain@"{program}"//key=6/',
-               f'usdt:test:mark@"{program}"//key=7/top-add=arg1/']
+    events += [f'uprobe:drain@"{program}"//key=7/',
+               f'usdt:test:mark@"{program}"//key=8/top-add=arg1/']
     result = second(program, "top", "-e", ",".join(events))
     assert (result.status, result.summary["gaps"]) == (0, [])
     totals = {key: sum(row["values"].values())
               for row in result.objects("row") for key in row["key"].values()}
     assert totals == dict(enumerate([*SUMS.values(), 20, 230]))
+
+
+def test_a_uprobe_on_folded_code_says_whose_calls_it_counts_too(tmp_path):
+    program, _ = build(tmp_path, "gcc", "lld", "folded")
+    result = launched(program, "top", "-e", f'uprobe:twin@"{program}"')
+    assert (result.summary["events"], result.summary["gaps"]) == (
+        60, ["twin is the same code as twin_too, whose calls are counted with it"])

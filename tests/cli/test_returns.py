@@ -161,6 +161,8 @@ def test_a_count_that_includes_turns_is_not_called_exact(assembled):
     result = calls("counted", "--", assembled)
     assert "include the turns of a loop" in result.stderr
     assert rows(result, "coverage")[0]["counts"] == "inexact"
+    result = top("ring", [f'uprobe:counted@"{assembled}"'], assembled)
+    assert "also counts the turns of a loop" in result.stderr
 
 
 @x86_only
@@ -178,6 +180,13 @@ def test_an_avx_instruction_that_the_kernel_would_skip_gets_no_probe(assembled):
     assert hits(calls("vector", "--", assembled).clean()) == {"vector": 1}
     refused = kscope("trace", "-e", f'uprobe:vector+4@"{assembled}"', "--", assembled)
     assert "cannot probe the instruction" in refused.stderr
+
+
+@x86_only
+def test_the_returns_of_a_32_bit_program_are_refused():
+    program = WORKLOADS / "compat"
+    result = kscope("trace", "-e", f'uretprobe:_start@"{program}"', "--", program)
+    assert result.status == 2 and "is a 32-bit file" in result.stderr
 
 
 @x86_only

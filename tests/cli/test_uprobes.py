@@ -89,6 +89,14 @@ def test_static_functions_of_one_name_are_chosen_by_address(tmp_path):
     assert sorted(found.values()) == [1, 2]
 
 
+def test_a_copy_that_the_compiler_made_is_a_gap(tmp_path):
+    program = compile_c(tmp_path / "copies", """
+        void parse(void) {} void copy(void) __asm__("parse.constprop.0"); void copy(void) {}
+        int main(void) { parse(); copy(); }""")
+    summary = kscope_json("trace", "-e", f"uprobe:parse@{program}", "--", program).summary
+    assert summary["events"] == 1 and "its copy parse.constprop.0" in summary["gaps"][0]
+
+
 def test_an_offset_moves_the_probe(tmp_path):
     program = compile_c(tmp_path / "nops", r"""
         __asm__(".text; .globl nops; .type nops, %function;"
