@@ -9,6 +9,7 @@
 #include "arch/call.h"
 #include "event/fetch.h"
 #include "event/probe_definition.h"
+#include "event/probe_lasting.h"
 #include "event/probe_private.h"
 #include "relay.skel.h"
 
@@ -80,7 +81,7 @@ static int add_event(struct bpf_relay *relay, struct event *event, struct error 
 {
 	const struct probe *probe = event->probe;
 
-	if (!probe)
+	if (probe_is_lasting(event))
 		return error_system(err, -EOPNOTSUPP, "%s was not defined by this run",
 				    event->full_name);
 	if (event->reads_count)

@@ -5,6 +5,7 @@
 
 #include "event/counters.h"
 #include "event/probe.h"
+#include "event/probe_lasting.h"
 #include "event/registers.h"
 #include "event/sampling.h"
 #include "event/tracefs.h"
@@ -82,7 +83,7 @@ int event_select(struct event *event, struct machine *machine, struct perf_event
 
 int event_write_format(const struct event *event, struct writer *out, struct error *err)
 {
-	if (event->kind == EVENT_TRACEPOINT)
+	if (event->kind == EVENT_TRACEPOINT || probe_is_lasting(event))
 		return tracefs_write_format(event->format->system, event->name, out, err);
 	if (event->probe)
 		probe_write_format(event, event->name, out);

@@ -10,6 +10,7 @@
 #include "event/probe.h"
 #include "event/probe_frames.h"
 #include "event/probe_definition.h"
+#include "event/probe_lasting.h"
 #include "event/tracefs.h"
 
 /* The tracepoints that a thread's own perf events do not simply count. */
@@ -68,6 +69,7 @@ static int add_tracepoint(const struct resolver *resolver, const char *source, s
 	name_event(event, source, name);
 	event->format = format;
 	fields_add_to_scope(format, &event->scope);
+	probe_adopt_tracepoint(event);
 	for (size_t i = 0; i < ARRAY_SIZE(special_events); i++) {
 		if (!streq(source, special_events[i].name))
 			continue;

@@ -2,6 +2,7 @@
 #include "event/filter.h"
 
 #include "event/attribute.h"
+#include "event/probe_lasting.h"
 #include "event/registers.h"
 
 static bool has_assignment(const char *text)
@@ -61,7 +62,8 @@ int filter_apply(struct event *event, const struct grammar *grammar, const struc
 
 	ret = expr_compile_ftrace(&event->scope, filter->text, &event->filter, &not_ftrace);
 	/* The kernel knows nothing of a probe's variables. */
-	event->kernel_filter = !event->probe && (!ret || ret == -EOPNOTSUPP);
+	event->kernel_filter =
+		(!event->probe || probe_is_lasting(event)) && (!ret || ret == -EOPNOTSUPP);
 	if (!ret && expr_reads(event->filter, EXPR_REGISTER))
 		event->registers = registers_mask();
 	return !ret || event->kernel_filter ? 0 : compile_as_c(event, &event->filter, err);

@@ -134,10 +134,9 @@ static int claim_group(struct probe_definitions *definitions, struct error *err)
 
 	definitions->fd = open(definitions->path, O_WRONLY | O_APPEND | O_CLOEXEC);
 	if (definitions->fd < 0)
-		return error_system(
-			err, -errno,
-			"this probe is defined in %s: %m; run kscope with sudo. A plain uprobe or kprobe needs no definition with --engine ring --no-inherit",
-			definitions->path);
+		return error_system(err, -errno,
+				    "this probe is defined in %s: %m; run kscope with sudo",
+				    definitions->path);
 	if (getrandom(&token, sizeof(token), GRND_INSECURE) < 0)
 		return error_system(err, -errno, "cannot get a random number: %m");
 	token >>= 16;
@@ -164,10 +163,8 @@ int probe_definitions_new(struct probe_definitions **definitions, struct error *
 		return ret;
 	ret = start_janitor(new);
 	if (ret)
-		return error_system(
-			err, ret,
-			"cannot start the process that removes probes: %s; use --engine ring --no-inherit, which needs none",
-			strerror(-ret));
+		return error_system(err, ret, "cannot start the process that removes probes: %s",
+				    strerror(-ret));
 	sweep(new);
 	*definitions = TAKE(new);
 	return 0;

@@ -233,10 +233,11 @@ char *probe_guard_take_news(struct probe_guard *guard)
 			continue;
 		file->told = true;
 		__atomic_sub_fetch(&guard->nr_untold, 1, __ATOMIC_RELAXED);
-		return xasprintf("%s was %s, so its probes were removed and count nothing from "
+		return xasprintf("%s %s, so its probes were removed and count nothing from "
 				 "then on; start kscope again",
 				 file->path,
-				 file->lease_fd < 0 ? "written to" : "opened for writing");
+				 file->lease_fd < 0 ? "may have been overwritten" :
+						      "was opened for writing");
 	}
 	return NULL;
 }

@@ -8,6 +8,7 @@
 #include "event/libperf.h"
 #include "event/probe_definition.h"
 #include "event/probe_guard.h"
+#include "event/probe_lasting.h"
 #include "event/probe_private.h"
 
 /* The kernel's own errno, which leaks out of uprobes. */
@@ -87,7 +88,8 @@ static int guard_files(struct event *event, struct machine *machine, struct erro
 	ret = probe_group_new(machine, &probe->group, err);
 	if (ret)
 		return ret;
-	probe_group_add_file(probe->group, probe->fd);
+	if (!probe_is_lasting(event))
+		probe_group_add_file(probe->group, probe->fd);
 	vec_for_each(fd, &probe->sites.other_fds)
 		probe_group_add_file(probe->group, *fd);
 	return 0;
@@ -98,7 +100,7 @@ void probe_list_places(const struct event *event, void (*take)(void *arg, int fd
 {
 	const struct probe *probe = event->probe;
 
-	if (!probe || !event_is_uprobe(event))
+	if (!event_is_uprobe(event) || probe_is_lasting(event))
 		return;
 	if (!has_sites(event))
 		take(arg, probe->fd, probe->offset);
@@ -166,7 +168,7 @@ int probe_select(struct event *event, struct machine *machine, struct perf_event
 	 * To inherit a PMU probe, the kernel reads config1 again, from the memory of the task that
 	 * forks. That fails, and the task's clone() with it.
 	 */
-	if (attr->inherit || has_sites(event)) {
+	if (attr->inherit || has_sites(event) || probe_is_lasting(event)) {
 		ret = probe->tracefs_id ? 0 : define(event, machine, err);
 		attr->type = PERF_TYPE_TRACEPOINT;
 		attr->config = probe->tracefs_id;

@@ -52,11 +52,7 @@ static int add_tracepoint(struct python_probes *probes, const char *name, enum r
 	int r = events_parse(&(struct event_parser){ probes->machine }, name, 0, probes->events,
 			     err);
 
-	if (r < 0)
-		return r;
-	/* It needs a uprobe's care as it is followed into new tasks. */
-	(*vec_last(probes->events))->kind = EVENT_UPROBE;
-	return adopt_last_event(probes, role, err);
+	return r < 0 ? r : adopt_last_event(probes, role, err);
 }
 
 static int define(struct python_probes *probes, int fd, const struct usdt_probe *places,

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import KSCOPE, TIMEOUT, finish, kscope_json, running, started, wait_until
+from test_uprobes import DYNAMIC_EVENTS
 
 # Where the first version has `work`, the second has a constant, which a breakpoint would change.
 SOURCE = r"""
@@ -56,9 +57,9 @@ def place(versions, tmp_path):
     return shutil.copytree(versions, tmp_path / "place")
 
 
-def check(result, place, verb="opened for writing"):
+def check(result, place, verb="was opened for writing"):
     assert (result.status, (place / "result").read_text()) == (0, "7\n")
-    assert [gap for gap in result.summary["gaps"] if f"app was {verb}" in gap] != []
+    assert [gap for gap in result.summary["gaps"] if f"app {verb}" in gap] != []
 
 
 @pytest.mark.parametrize("words", [
@@ -79,6 +80,26 @@ def test_calls_does_not_call_its_counts_exact(place):
     result = kscope_json("calls", "--func", "work@./app", "--", "sh", "-c", REWRITE, cwd=place)
     check(result, place)
     assert "lower bounds" in result.stdout and "exact" not in result.stdout
+
+
+@pytest.mark.parametrize("profiler", ["trace", "top"])
+def test_a_lasting_tracepoint_is_guarded_too(place, profiler):
+    def removed():
+        with contextlib.suppress(OSError):
+            return events.write(f"-:{provider}/\n".encode())
+
+    provider = f"r{os.getpid()}"
+    listed = kscope_json("usdt", "list", f"step@{place}/app").clean().objects("row")
+    definition = listed[0]["labels"]["definition"].replace("p:app/", f"p:{provider}/")
+    with open(os.open(DYNAMIC_EVENTS, os.O_WRONLY | os.O_APPEND), "wb", buffering=0) as events:
+        events.write(f"{definition}\n".encode())
+        try:
+            result = kscope_json(profiler, "-e", f"{provider}:step", "--", "sh", "-c", REWRITE,
+                                 cwd=place)
+        finally:
+            wait_until(removed, "the tracepoint to be idle")
+    check(result, place)
+    assert result.summary["events"] == 3
 
 
 def test_the_probes_of_another_file_stay(place):
@@ -126,7 +147,7 @@ def test_a_file_that_is_open_for_writing_loses_its_probes_at_the_change(place):
         file.close()
         wait_until(lambda: probes() >= before + os.cpu_count(), "the events to be ended")
         finish(shell, "\n")
-        check(finish(process), place, "written to")
+        check(finish(process), place, "may have been overwritten")
 
 
 def test_a_file_on_overlayfs_is_guarded(place, tmp_path):
