@@ -23,6 +23,9 @@ static bool can_cover(const struct capture *capture, const struct hotplug_cpu *c
 {
 	if (capture->coverage != COVER_CPUS || !capture->started || capture->stopped || !cpu->life)
 		return false;
+	/* Its programs know only the descriptors of the start. */
+	if (capture->relay)
+		return false;
 	vec_for_each(event, capture->request.events)
 		if (!cpu->was_online && !serves_any_cpu(*event))
 			return false;

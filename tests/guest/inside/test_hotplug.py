@@ -70,7 +70,8 @@ def test_a_cpu_that_has_come_and_gone_by_the_report_is_named(offline_first):
 
 
 @pytest.mark.parametrize("offline_first", [False, True])
-@pytest.mark.parametrize("words", [["stat"], ["top", "--engine", "ring"]], ids=lambda w: w[0])
+@pytest.mark.parametrize("words", [pytest.param(["stat"], marks=pytest.mark.wide),
+                                   ["top", "--engine", "ring"]], ids=lambda words: words[0])
 def test_whole_cpus_take_in_one_that_comes_online(words, offline_first):
     ONLINE.write_text("0" if offline_first else "1")
     with gated("nervous", 25) as target, running(

@@ -41,6 +41,7 @@ def test_hwstat_counts_the_target_alone_on_each_cpu(machine):
     assert sum(result.totals("cpu", "instructions").values()) == 0
 
 
+@pytest.mark.wide
 def test_cpu_util_has_a_row_for_each_thread(machine):
     made, result = count(machine, "cpu-util")
     assert list(result.totals("tid", "cycles").values()) == [CALLS] * (made // CALLS)
