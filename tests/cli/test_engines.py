@@ -183,9 +183,16 @@ def test_a_thread_is_counted_under_the_name_that_it_has_at_the_hit():
 @both_engines
 @pytest.mark.parametrize("others", ["", ",syscalls:sys_enter_getpid"])
 def test_a_row_keeps_its_first_label(engine, others):
-    result = profile(engine, f"syscalls:sys_enter_getppid{others}", "--", SEEDED, "names", 50, 5)
+    result = profile(engine, f"syscalls:sys_enter_getppid//comm=_comm/{others}", "--", SEEDED,
+                     "names", 50, 5)
     row, = result.objects("row")
     assert seeded_names(1, 5)[0] in [*row["values"].values(), *row.get("labels", {}).values()]
+
+
+@both_engines
+def test_a_threads_row_has_its_last_name(engine):
+    result = profile(engine, "syscalls:sys_enter_getppid", "--", SEEDED, "names", 50, 5)
+    assert [row["labels"]["comm"] for row in result.objects("row")] == seeded_names(50, 5)[-1:]
 
 
 @both_engines

@@ -179,6 +179,24 @@ static void dead_names_last_a_bounded_while(void **state)
 	comms_free(comms);
 }
 
+static void a_report_leaves_only_the_latest_dead_names(void **state)
+{
+	const pid_t first = 1 << 23, last = first + COMMS_DEAD_KEPT;
+	struct comms *comms = comms_new();
+
+	for (pid_t tid = first; tid <= last; tid++) {
+		comms_rename(comms, tid, "gone");
+		comms_exit(comms, tid);
+	}
+	assert_string_equal(comms_renamed(comms, first), "gone");
+	comms_trim(comms);
+	assert_null(comms_renamed(comms, first));
+	assert_string_equal(comms_renamed(comms, first + 1), "gone");
+	comms_fork(comms, first + 1, last);
+	assert_null(comms_renamed(comms, last));
+	comms_free(comms);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -190,6 +208,7 @@ int main(void)
 		cmocka_unit_test(the_nearest_word_is_near),
 		cmocka_unit_test(the_caret_stands_under_the_word),
 		cmocka_unit_test(dead_names_last_a_bounded_while),
+		cmocka_unit_test(a_report_leaves_only_the_latest_dead_names),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
