@@ -16,11 +16,8 @@ static void sweep(struct context *context, struct device *device)
 		profile_hold_stacks(*excerpt);
 	if (machine->scripts)
 		script_stacks_hold(machine->scripts, machine->stacks);
-	/* Its caches go by the addresses of modules. */
-	if (stacks_sweep(machine->stacks)) {
-		unwinder_free(machine->unwinder);
-		machine->unwinder = unwinder_new();
-	}
+	if (stacks_sweep(machine->stacks))
+		unwinder_forget_modules(machine->unwinder);
 }
 
 void upkeep(struct context *context, struct device *device)

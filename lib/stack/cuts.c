@@ -2,7 +2,7 @@
 #include "stack/cuts.h"
 
 #include "base/writer.h"
-#include "stack/module.h"
+#include "stack/module_private.h"
 
 static const char *const explanations[NR_CUT_CAUSES] = {
 	[CUT_COPY] = "deeper than the copy of the stack (give --user-callchain=dwarf,65528)",
@@ -11,6 +11,7 @@ static const char *const explanations[NR_CUT_CAUSES] = {
 	[CUT_SWITCHED] = "the code had switched stacks, and only one is copied",
 	[CUT_NO_CFI] =
 		"in code without unwind tables (install its debug package, or build it with -fasynchronous-unwind-tables)",
+	[CUT_STALLED] = "in code whose file or mapping could not be read in time",
 	[CUT_GENERATED] = "in generated code that keeps no frame pointer",
 	[CUT_JAVA] = "in compiled Java code (start java with -XX:+PreserveFramePointer)",
 	[CUT_JAVA_UNREAD] =
@@ -25,6 +26,8 @@ static const char *const explanations[NR_CUT_CAUSES] = {
 
 void cuts_count(struct cuts *cuts, struct cut cut)
 {
+	if (cut.cause == CUT_NO_CFI && cut.module && module_stall((struct module *)cut.module))
+		cut.cause = CUT_STALLED;
 	cuts->counts[cut.cause]++;
 	if (cut.cause != CUT_NO_CFI)
 		return;

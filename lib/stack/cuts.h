@@ -14,6 +14,7 @@ enum cut_cause {
 	CUT_UNCOPIED,	  /* the kernel could not copy as much as was asked */
 	CUT_SWITCHED,
 	CUT_NO_CFI,
+	CUT_STALLED,
 	CUT_GENERATED,
 	CUT_JAVA,
 	CUT_JAVA_UNREAD,

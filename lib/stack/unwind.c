@@ -50,6 +50,14 @@ struct unwinder *unwinder_new(void)
 	return unwinder;
 }
 
+void unwinder_forget_modules(struct unwinder *unwinder)
+{
+	unwind_rules_free(&unwinder->rules);
+	unwind_rules_init(&unwinder->rules);
+	unwinder->cuts.module = NULL;
+	unwinder->cuts.lead = 0;
+}
+
 void unwinder_free(struct unwinder *unwinder)
 {
 	if (!unwinder)

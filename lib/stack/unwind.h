@@ -21,6 +21,8 @@ struct unwind_input {
 /* It serves the spaces of one struct spaces, and must be freed before that is. */
 struct unwinder *unwinder_new(void);
 void unwinder_free(struct unwinder *unwinder);
+/* After some were freed, since its caches go by their addresses. */
+void unwinder_forget_modules(struct unwinder *unwinder);
 
 /*
  * Fills @addresses with the instruction pointer and then each return address, and returns how many

@@ -105,12 +105,23 @@ static s64 fetch_whole(const struct errand *errand, char *buffer)
 	return TAKE_FD(copy);
 }
 
+/* One that is gone, a zombie or a kernel thread has no lock to wait for. */
+static bool may_have_memory(pid_t pid)
+{
+	char status[4096];
+
+	return proc_read(pid, "status", status, sizeof(status)) > 0 &&
+	       (strstr(status, "\nVmSize:") || !strstr(status, "\nThreads:"));
+}
+
 FILE *proc_fopen(pid_t pid, const char *name)
 {
 	struct errand errand = about(pid, fetch_whole);
 	__autofree char *path = xasprintf("/proc/%d/%s", pid, name);
 	int fd;
 
+	if (!may_have_memory(pid))
+		return fopen(path, "re");
 	errand.gives_fd = true;
 	fd = errand_run(&errand, path, NULL);
 	if (fd >= 0)
@@ -179,10 +190,15 @@ long proc_status(pid_t tid, const char *key)
 
 bool proc_in_initial_pid_namespace(void)
 {
+	/* A process never leaves its own, and some reports ask for each row. */
+	static ino_t inode;
 	struct stat namespace;
 
 	/* A kernel without PID namespaces has no such file. */
-	return stat("/proc/self/ns/pid", &namespace) < 0 || namespace.st_ino == PROC_PID_INIT_INO;
+	if (!inode)
+		inode = stat("/proc/self/ns/pid", &namespace) < 0 ? PROC_PID_INIT_INO :
+								    namespace.st_ino;
+	return inode == PROC_PID_INIT_INO;
 }
 
 int proc_check_namespaces(struct error *err)

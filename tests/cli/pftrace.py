@@ -170,5 +170,8 @@ class Trace:
                 for event in self.events["generic"] if event["event_name"] == name]
 
     def child_of(self, parent):
-        pid, = (pid for pid, process in self.processes.items() if process["ppid"] == parent)
+        """Not counting a helper of kscope's, which keeps its command line."""
+        children = [pid for pid, process in self.processes.items() if process["ppid"] == parent]
+        pid, = (pid for pid in children if len(children) == 1 or
+                self.processes[pid].get("cmdline") != self.processes[parent].get("cmdline"))
         return pid

@@ -65,6 +65,7 @@ def test_a_run_ends_and_names_the_file_that_it_could_not_read(mount, tmp_path, w
         mount.switch("stalled")
         run = kscope_json(*words.split(), "-p", target.pid, "--duration", "1s", cwd=tmp_path)
     assert f"\n{mount.path}/stuck: {STALLED}" in "\n" + gaps(run)
+    assert "unwind tables" not in gaps(run)
 
 
 @pytest.mark.wide
