@@ -2,7 +2,7 @@
 #
 #   make            ./kscope; every other output goes under build/
 #   make SANITIZE=1 build/sanitize/kscope, with ASan and UBSan
-#   make demo | test | bench | lint   each installs the Debian packages it needs first
+#   make demo | test | test-all | bench | lint   each installs the Debian packages it needs first
 #   make install    honours PREFIX and DESTDIR
 #   make deb        a package, in build/deb/
 

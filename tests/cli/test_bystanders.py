@@ -17,6 +17,9 @@ from folded import Folded
 from gated import gated, release, status_of
 from harness import KNOWN, KSCOPE, finish, running, started, wait_until
 
+# Rings on whole CPUs take the forks and exits of every process.
+pytestmark = pytest.mark.alone
+
 THREADS = 150
 WHOLE_CPUS = "so whole CPUs are watched"
 # Its other threads only rest. Each nap is one switch and one wake-up.

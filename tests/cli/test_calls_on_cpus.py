@@ -20,6 +20,7 @@ for cpu in [{1}, {0}] * 10:
 """
 
 
+@pytest.mark.alone
 @pytest.mark.skipif(len(CPUS) < 2, reason="it takes two CPUs")
 @pytest.mark.parametrize("profiler, between, engine", [
     ("multi-trace", " -e ", "ring"), ("multi-trace", " -e ", "bpf"), ("nested-trace", ",", "ring")])

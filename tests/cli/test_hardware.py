@@ -121,6 +121,7 @@ def test_llcstat_encodes_amds_l3_by_generation(machine, vendor, family, model, c
         counts | 0xFF04, counts | 0x0104, *latency]
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("family, model, key, factor", [
     (0x19, 0x01, "miss_cycles", 16), (0x19, 0x11, "miss_cycles", 10), (0x1A, 0x02, "miss_ns", 10)])
 def test_llcstat_scales_amds_latency(machine, family, model, key, factor):

@@ -74,6 +74,7 @@ def test_a_missed_return_is_discarded_and_spoils_no_later_path():
     assert result.summary["unpaired"]["discarded"] == 10
 
 
+@pytest.mark.alone
 def test_a_caller_that_has_not_returned_stands_above_its_callees():
     result = kscope_json("nested-trace", *probes("stuck", "leaf"), "--duration", "700ms", "--",
                          PLANTED, "stuck", 0).clean()

@@ -73,6 +73,7 @@ def test_a_parent_that_waits_does_not_hide_its_child():
     assert not table(result, "threads", cause="stopped"), "the shell's vfork() is no stop"
 
 
+@pytest.mark.alone
 def test_fast_waits_under_one_wrapper_go_to_their_own_callers():
     result = kscope_json("why", "--", WORKLOADS / "callers", 2000)
     words = re.search(r"^callers: (.*)", result.stderr, re.M)[1].split()
@@ -194,6 +195,7 @@ def test_one_thread_can_be_chosen():
         {"tid": tid, "comm": Path(sys.executable).name, "cause": "pipe"}]
 
 
+@pytest.mark.alone
 def test_wakers_outside_the_target_are_followed_back():
     """The target reads from a relay, which reads from a source that sleeps between lines."""
     def stage(name, loop, **options):
