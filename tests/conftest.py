@@ -3,6 +3,7 @@
 
 import fcntl
 import os
+import signal
 
 import pytest
 
@@ -17,6 +18,8 @@ collect_ignore = [] if IN_GUEST else ["guest/inside"]
 def pytest_configure():
     if os.geteuid() != 0:
         pytest.exit("these tests trace the real kernel; run them as root", returncode=1)
+    # A shell starts a background job with this ignored, and every child would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def is_alone(item):

@@ -5,6 +5,7 @@
 #include "arch/call.h"
 #include "event/elf_symbol.h"
 #include "event/function_flow.h"
+#include "event/function_place.h"
 #include "event/open_calls.h"
 #include "event/probe.h"
 #include "event/probe_frames.h"

@@ -32,6 +32,10 @@ static bool is_shared(const struct stat *directory)
 {
 	if (directory->st_mode & S_IWOTH)
 		return true;
+	/* A user's private group, which a umask of 002 lets write. */
+	if (directory->st_uid && directory->st_uid == sudo_user() &&
+	    directory->st_gid == directory->st_uid)
+		return false;
 	return directory->st_mode & S_IWGRP && (!geteuid() || directory->st_mode & S_ISVTX);
 }
 

@@ -19,9 +19,15 @@ int prof_dev_open_heatmap(struct prof_dev *dev, const char *name, const char *un
 {
 	int r = heatmap_open(name, unit, heatmap, err);
 
-	if (r == 0)
-		vec_push(&to_device(dev)->heatmaps, *heatmap);
-	return r;
+	if (r < 0)
+		return r;
+	vec_push(&to_device(dev)->heatmaps, *heatmap);
+	if (dev->output->path && heatmap_replaces(*heatmap, dev->output->results.fd))
+		return error_usage(err,
+				   "the heat map would replace the text that -o writes to %s; "
+				   "give -o another file",
+				   dev->output->path);
+	return 0;
 }
 
 static void write_heatmaps(struct device *device)

@@ -191,6 +191,9 @@ static void take_indirect_jump(struct walk *walk, struct step step, const struct
 		escape(walk, BY_POINTER);
 	else if (!piece->pure)
 		escape(walk, BY_UNKNOWN_CODE);
+	/* A case may lie in a cold part, which only its name would reveal. */
+	else if (code_file_is_stripped(piece->file))
+		walk->flow->escapes = walk->flow->escapes ?: BY_UNKNOWN_CODE;
 }
 
 static void take_jump(struct walk *walk, struct step step, const struct instruction *jump)
@@ -223,18 +226,22 @@ static bool take_call(struct walk *walk, struct step step, const struct instruct
 {
 	const struct code_piece *piece = step.walked->piece;
 
-	/* If it never returns, anything may follow. */
-	if (!piece->bounded) {
-		if (call->target && code_can_return(piece->file, call->target))
-			return true;
-		escape(walk, "through code whose end no symbol or unwind table tells");
-		return false;
-	}
-	/* Such as a retpoline, whose return instruction is a jump in disguise. */
-	if (call->target != piece->range.start && code_piece_holds(piece, call->target)) {
+	/* A retpoline, whose return instruction is a jump in disguise, or a call over data. */
+	if (piece->bounded && call->target != piece->range.start &&
+	    code_piece_holds(piece, call->target)) {
 		escape(walk, BY_POINTER);
 		walk->mingled |= step.walked->own;
 		go_to(walk, piece->file, call->target, step.walked->own);
+		return false;
+	}
+	/* If it never returns, anything may follow. */
+	if (!piece->bounded || !piece->pure) {
+		if (call->target && code_can_return(piece->file, call->target))
+			return true;
+		escape(walk, piece->bounded ?
+				     BY_UNKNOWN_CODE :
+				     "through code whose end no symbol or unwind table tells");
+		return false;
 	}
 	sweep(walk, step.walked);
 	return true;

@@ -28,6 +28,11 @@ int heatmap_open(const char *name, const char *unit, struct heatmap **opened, st
 	return ret;
 }
 
+bool heatmap_replaces(const struct heatmap *heatmap, int fd)
+{
+	return outfile_replaces(heatmap->lines, fd) || outfile_replaces(heatmap->picture, fd);
+}
+
 void heatmap_add(struct heatmap *heatmap, u64 time_ns, s64 value)
 {
 	struct writer *out = &heatmap->lines->out;

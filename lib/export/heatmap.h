@@ -10,6 +10,8 @@ struct heatmap;
 /* @unit labels the picture: "ns" for times, or whatever the value counts. */
 int heatmap_open(const char *name, const char *unit, struct heatmap **opened, struct error *err);
 /* A hot path. The lines stream to disk, and the picture takes bounded memory. */
+/* Whether one of its files would take the place of the one that @fd is open on. */
+bool heatmap_replaces(const struct heatmap *heatmap, int fd);
 void heatmap_add(struct heatmap *heatmap, u64 time_ns, s64 value);
 /* Finishes both files, and appends their paths to @written. */
 int heatmap_write(struct heatmap *heatmap, string_vec *written, struct error *err);

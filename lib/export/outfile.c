@@ -64,6 +64,11 @@ static int create_nameless(int dir_fd)
 	return fd;
 }
 
+FILE *outfile_scratch(const struct outfile *file)
+{
+	return file->name ? fdopen(create_nameless(file->dir_fd), "w+") : tmpfile();
+}
+
 /* Whether rename() may put a file at @name, if there is something in its place. */
 static int check_replaceable(int dir_fd, const char *name)
 {

@@ -43,6 +43,9 @@ bool outfile_same(const struct outfile *a, const struct outfile *b);
 /* Whether it would take the place of the file that @fd is open on. */
 bool outfile_replaces(const struct outfile *file, int fd);
 
+/* A nameless file on the same disk, or in /tmp if @file is a stream. NULL if none can be made. */
+FILE *outfile_scratch(const struct outfile *file);
+
 /* May wait for the reader of a FIFO, until wait_is_abandoned(). */
 void outfile_flush(struct outfile *file);
 

@@ -401,7 +401,7 @@ void trace_file_add(struct trace_file *trace, const struct entry *entry)
 {
 	/* A window is written all at once, and so is as late as it can be. */
 	if (trace->perfetto->window ||
-	    !held_take(&trace->held, trace->perfetto->spec.machine->stacks, entry))
+	    !held_take(&trace->held, trace->file, trace->perfetto->spec.machine->stacks, entry))
 		write_entry(trace, entry);
 }
 

@@ -32,7 +32,8 @@ static bool has_generated_code(struct held *held, struct stacks *stacks, stack_i
 	return false;
 }
 
-bool held_take(struct held *held, struct stacks *stacks, const struct entry *entry)
+bool held_take(struct held *held, const struct outfile *beside, struct stacks *stacks,
+	       const struct entry *entry)
 {
 	const struct stack_entry *payload = (const void *)entry->payload;
 
@@ -41,7 +42,7 @@ bool held_take(struct held *held, struct stacks *stacks, const struct entry *ent
 		return false;
 	if (!held->file && entry->kind != ENTRY_PACKET &&
 	    has_generated_code(held, stacks, payload->stack))
-		held->file = tmpfile();
+		held->file = outfile_scratch(beside);
 	if (held->file && !fwrite(entry, sizeof(*entry) + entry->size, 1, held->file))
 		held->error = errno;
 	return held->file;

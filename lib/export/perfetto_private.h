@@ -132,7 +132,8 @@ struct held {
 void held_init(struct held *held);
 void held_free(struct held *held);
 /* Whether it kept a copy of @entry. */
-bool held_take(struct held *held, struct stacks *stacks, const struct entry *entry);
+bool held_take(struct held *held, const struct outfile *beside, struct stacks *stacks,
+	       const struct entry *entry);
 int held_replay(struct held *held, void (*write)(void *arg, const struct entry *entry), void *arg);
 
 /* perfetto_events.c */

@@ -2,9 +2,11 @@
 #include "target/entry_trap.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 
+#include "base/errand.h"
 #include "target/proc.h"
 
 /* ud2 on x86-64, and udf on arm64. Unlike a breakpoint, it leaves the program counter on itself. */
@@ -63,4 +65,21 @@ void entry_trap_remove(pid_t pid, const struct entry_trap *trap)
 {
 	if (trap->address)
 		ptrace(PTRACE_POKETEXT, pid, trap->address, trap->original);
+}
+
+static s64 write_word(const struct errand *errand, char *path)
+{
+	__autoclose int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	return pwrite(fd, &errand->flags, sizeof(errand->flags), errand->offset) < 0 ? -errno : 0;
+}
+
+void entry_trap_remove_unstopped(pid_t pid, const struct entry_trap *trap)
+{
+	__autofree char *path = xasprintf("/proc/%d/mem", pid);
+	struct errand errand = { write_word, .place = { ERRAND_PROCESS, pid }, .fd = -1,
+				 .offset = trap->address, .flags = trap->original };
+
+	if (trap->address)
+		errand_run(&errand, path, NULL);
 }

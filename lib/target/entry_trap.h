@@ -16,3 +16,6 @@ bool entry_trap_sprang(pid_t pid, const struct entry_trap *trap);
 /* Whether that signal is raised, and will be its next stop. */
 bool entry_trap_is_springing(pid_t pid, const struct entry_trap *trap);
 void entry_trap_remove(pid_t pid, const struct entry_trap *trap);
+
+/* The same for a task that will not stop, as one that waits for a disk. */
+void entry_trap_remove_unstopped(pid_t pid, const struct entry_trap *trap);

@@ -374,6 +374,12 @@ bool tracer_free(struct tracer *tracer)
 			usleep(STOP_POLL_US);
 	}
 	all_detached = !tracer->tracees.len;
+	vec_for_each(tid, &tids) {
+		const struct tracee *left = hash_find(&tracer->tracees, tid);
+
+		if (left)
+			entry_trap_remove_unstopped(*tid, &left->trap);
+	}
 	hash_free(&tracer->tracees);
 	free(tracer);
 	return all_detached;

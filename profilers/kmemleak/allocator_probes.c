@@ -131,6 +131,18 @@ static void add_returns(struct probing *probing, const struct code_symbol *symbo
 			add_site(probing, exit->file_offset, (struct site){ SITE_RETURN });
 }
 
+/* How far into the function the kernel can first probe. */
+static u64 entry_offset(struct probing *probing, const struct code_symbol *symbol)
+{
+	struct function function = { .name = (char *)symbol->name,
+				     .file = probing->file,
+				     .address = symbol->address };
+	__autoerror struct error ignored = {};
+
+	return function_locate(&function, symbol, &ignored) ? 0 :
+							      function.address - symbol->address;
+}
+
 /*
  * posix_memalign() leaves its result in memory, which no sample carries. So the instructions that
  * might put it there are probed, and a hit that writes to the caller's pointer gives the value.
@@ -148,11 +160,14 @@ static void add_function(struct probing *probing, const struct code_symbol *symb
 	if (!elf_code_offset(probing->file->file->elf, symbol->address, &start))
 		return;
 	if (!function->size) {
-		add_site(probing, start + (decoder ? store_cheapest_entry(decoder, code, len) : 0),
+		u64 cheapest = decoder ? store_cheapest_entry(decoder, code, len) : 0;
+
+		add_site(probing, start + (cheapest ?: entry_offset(probing, symbol)),
 			 (struct site){ SITE_FREE, function });
 		return;
 	}
-	if (!add_site(probing, start, (struct site){ SITE_ALLOC, function }))
+	if (!add_site(probing, start + entry_offset(probing, symbol),
+		      (struct site){ SITE_ALLOC, function }))
 		return;
 	add_returns(probing, symbol, start);
 	if (function->result && decoder)

@@ -77,6 +77,10 @@ static int probe_late(struct prof_dev *dev, struct allocators *allocators,
 	if (!allocator->late)
 		r = allocator_add_probes(dev, allocators, allocator, err);
 	allocator->late = true;
+	for (size_t i = allocator->probed.len; i-- > 0;)
+		if (!proc_alive(allocator->probed.at[i]))
+			allocator->probed.at[i] = allocator->probed.at[--allocator->probed.len];
+	vec_push(&allocator->probed, pid);
 	/* Backwards, so that after a failure no allocation is seen whose free cannot be. */
 	for (size_t i = allocator->events.len; r == 0 && i-- > 0;)
 		r = prof_dev_open_late(dev, allocator->events.at[i], pid, err);
@@ -107,6 +111,18 @@ static bool program_loaded(struct prof_dev *dev, pid_t pid)
 	return follow;
 }
 
+static bool is_traced_in(const struct allocator *allocator, pid_t pid)
+{
+	if (!allocator->late)
+		return allocator->events.len;
+	for (; pid > 1; pid = proc_status(pid, "PPid"))
+		vec_for_each(probed, &allocator->probed)
+			if (*probed == pid)
+				return true;
+	/* A process that is gone can no longer say whose child it was. */
+	return pid < 0;
+}
+
 void allocators_check(struct prof_dev *dev, struct allocators *allocators, pid_t pid)
 {
 	__cleanup(loaded_free) struct loaded loaded = {};
@@ -114,12 +130,13 @@ void allocators_check(struct prof_dev *dev, struct allocators *allocators, pid_t
 
 	find_loaded(allocators, pid, &loaded, &gone);
 	vec_for_each(index, &loaded.allocators)
-		if (!allocators->known.at[*index].events.len)
-			output_gap(dev->output,
-				   "%s was started with the allocator in %s, which is not traced; "
-				   "launch that program, or give its pid to -p",
-				   loaded.files.all.at[0]->path,
-				   allocators->known.at[*index].file->path);
+		if (!is_traced_in(&allocators->known.at[*index], pid))
+			output_gap(
+				dev->output,
+				"%s was started with the allocator in %s, which may not be traced; "
+				"launch that program, or give its pid to -p",
+				loaded.files.all.at[0]->path,
+				allocators->known.at[*index].file->path);
 }
 
 static int add_process(struct prof_dev *dev, struct allocators *allocators, pid_t pid,
@@ -159,8 +176,10 @@ int allocators_open(struct prof_dev *dev, struct allocators *allocators, struct 
 void allocators_free(struct allocators *allocators)
 {
 	store_decoder_free(allocators->decoder);
-	vec_for_each(known, &allocators->known)
+	vec_for_each(known, &allocators->known) {
 		vec_free(&known->events);
+		vec_free(&known->probed);
+	}
 	vec_free(&allocators->known);
 	vec_free(&allocators->sites);
 	code_files_free(&allocators->files);

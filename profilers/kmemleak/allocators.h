@@ -29,6 +29,7 @@ struct allocator {
 	struct code_file *file;
 	event_vec events;
 	bool late; /* it came with a later program, so its events are opened process by process */
+	pid_vec probed; /* those processes, while they live */
 };
 
 struct allocators {

@@ -16,7 +16,7 @@
 
 struct call {
 	const struct heap_function *function; /* NULL if none is pending */
-	u64 sp;
+	u64 ip, sp;
 	u64 result_address, result;
 	u64 freed_address;
 	bool freed_was_known;
@@ -94,13 +94,17 @@ static struct thread_calls *calls_of(const struct malloc_family *family,
 	return hash_find(&family->threads, &(struct thread){ sample->pid, sample->tid });
 }
 
-/* By the stack pointer and not by a count, so that a call that never returns is got over. */
-static bool is_inside(const struct thread_calls *calls, const struct site *site, u64 sp)
+/*
+ * By the stack pointer and not by a count, so that a call that never returns is got over. A tail
+ * call, as from one malloc() to another, keeps the stack pointer and changes the address.
+ */
+static bool is_inside(const struct thread_calls *calls, const struct sample *sample)
 {
+	u64 sp = register_at(sample, store_sp_index);
 	const struct call *call = calls ? &calls->plain : NULL;
 
 	return call && call->function && call->sp - sp <= NESTING_REACH_BYTES &&
-	       (call->sp != sp || call->function != site->function);
+	       (call->sp != sp || call->ip != sample->ip);
 }
 
 static bool ends(const struct call *call, u64 sp)
@@ -130,7 +134,7 @@ bool malloc_family_keeps(struct kmemleak *state, const struct sample *sample)
 	sp = register_at(sample, store_sp_index);
 	switch (site->kind) {
 	case SITE_ALLOC:
-		return !is_inside(calls, site, sp) &&
+		return !is_inside(calls, sample) &&
 		       (site->function->freed || objects_wants(state, sample->tid));
 	case SITE_FREE:
 		return true;
@@ -156,8 +160,7 @@ static void take_free(struct kmemleak *state, const struct site *site, const str
 	known = objects_remove(state, (struct object_key){ address, sample->pid }, NULL);
 	repeated = last->tid == sample->tid && last->address == address && last->ip != sample->ip;
 	*last = (struct last_free){ sample->tid, address, sample->ip };
-	if (known || !(repeated || is_inside(calls_of(family, sample), site,
-					     register_at(sample, store_sp_index))))
+	if (known || !(repeated || is_inside(calls_of(family, sample), sample)))
 		objects_count_free(state, sample->tid, known);
 }
 
@@ -182,6 +185,7 @@ static void take_entry(struct prof_dev *dev, const struct heap_function *functio
 	state->family->nr_unreturned += call->function && !function->throws;
 	*call = (struct call){
 		.function = function,
+		.ip = sample->ip,
 		.sp = sp,
 		.result_address = argument(sample, function->result),
 		.freed_address = argument(sample, function->freed),

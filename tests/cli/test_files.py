@@ -132,6 +132,19 @@ def test_python_runs_no_code_that_another_user_planted(planted):
     assert result.status and REFUSAL in result.stderr and not os.path.exists("ran")
 
 
+def test_python_takes_hard_links_from_the_sudo_users_own_group_directory(tmp_path):
+    """As a package manager leaves them under a umask of 002."""
+    own = tmp_path / "own"
+    own.mkdir()
+    own.chmod(0o775)
+    (own / "cached").write_text("def __sample__(event): print('ran')\n")
+    os.link(own / "cached", own / "script.py")
+    for path in own, own / "cached":
+        os.chown(path, OTHER, OTHER)
+    assert kscope("python", "-e", EXEC, own / "script.py", "--", "true",
+                  env={**os.environ, "SUDO_UID": str(OTHER)}).clean().stdout == "ran\n"
+
+
 def test_dev_stdout_is_still_stdout():
     assert EXEC in kscope("trace", "-e", EXEC, "-o", "/dev/stdout", "--", "true").clean().stdout
 
@@ -175,7 +188,7 @@ def test_o_appends_to_its_own_output(form):
     assert Path("out.json").read_text().count(EXEC) == 2
 
 
-@pytest.mark.parametrize("name, words", [WRITERS[1], WRITERS[5], WRITERS[6]])
+@pytest.mark.parametrize("name, words", [WRITERS[1], *WRITERS[4:7]])
 def test_o_shares_its_file_with_no_other_result(name, words):
     result = kscope(*words, "-o", name, "--", "touch", "ran")
     assert result.status == 2 and name in result.stderr and not os.path.exists("ran")

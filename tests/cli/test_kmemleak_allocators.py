@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, finish, kscope_json, running, started
+from test_uprobes import compile_c
 
 ROUNDS = 5
 SIZES = {"by_malloc": 10, "by_calloc": 20, "by_realloc": 30000, "by_new": 40, "by_array": 50,
@@ -125,7 +126,7 @@ def test_an_allocator_that_comes_too_late_is_a_gap(built):
         target.stdout.readline()
         with running("kmemleak", "-p", target.pid) as tool:
             print(file=target.stdin, flush=True)
-            assert any("libjemalloc.so.2, which is not traced" in line for line in tool.stderr)
+            assert any("libjemalloc.so.2, which may not be" in line for line in tool.stderr)
 
 
 @pytest.mark.parametrize("option", ["-t", "--no-inherit -p"])
@@ -148,3 +149,16 @@ def test_what_another_thread_frees_is_no_leak(option):
             finish(target, "\n")
             [row] = leaks(finish(tool).clean())
     assert row["values"]["bytes"] // 10_000_000 == 1
+
+
+def test_a_malloc_that_jumps_to_libcs_counts_once(tmp_path):
+    program = compile_c(tmp_path / "forwards", """
+        void *__libc_malloc(unsigned long), *volatile kept;
+        void __libc_free(void *);
+        __attribute__((noipa)) void *malloc(unsigned long n) { return __libc_malloc(n); }
+        __attribute__((noipa)) void free(void *block) { __libc_free(block); }
+        int main(void) {
+            for (int i = 0; i < 10; i++) { kept = malloc(100); free(kept); kept = malloc(7); }
+        }""", flags=["-O2", "-fno-builtin"])
+    result = kscope_json("kmemleak", "--", program).clean()
+    assert [row["values"] for row in leaks(result)] == [{"bytes": 70, "objects": 10}]

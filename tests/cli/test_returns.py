@@ -303,3 +303,30 @@ def test_a_call_that_has_thrown_is_no_caller_of_the_next(unwinds):
 @pytest.mark.parametrize("names", [("twice", "direct"), ("direct", "twice")])
 def test_a_tail_call_is_inside_its_caller(names):
     assert paths(EXITS, *names) == {"direct": 30, "twice": 30, "twice;direct": 30}
+
+
+@x86_only
+def test_data_that_a_call_passes_over_gets_no_breakpoint(tmp_path):
+    program = compile_c(tmp_path / "over", r"""
+        __asm__(".text; .type constant, @function; constant: call 1f; .byte 0xc3;"
+                "1: pop %rax; movzbl (%rax), %eax; ret; .size constant, . - constant");
+        int constant(void);
+        int main(void) { return constant() != 0xc3; }""")
+    result = calls("constant", "--latency", "--", program)
+    assert (result.status, hits(result)) == (0, {"constant": 1})
+
+
+@x86_only
+def test_a_case_in_a_stripped_cold_part_is_not_lost_in_silence(tmp_path):
+    program = compile_c(tmp_path / "named", r"""
+        __asm__(".text; .type pick, @function; pick: .cfi_startproc; mov %edi, %edi;"
+                "lea .Ltable(%rip), %rdx; movslq (%rdx,%rdi,4), %rax; add %rdx, %rax; jmp *%rax;"
+                ".Lhot: ret; .cfi_endproc; .size pick, . - pick;"
+                ".Lcold: .cfi_startproc; ret; .cfi_endproc;"
+                ".section .rodata; .Ltable: .long .Lhot - .Ltable, .Lcold - .Ltable; .text");
+        void pick(int);
+        int main(void) { pick(0); pick(1); pick(0); }""")
+    subprocess.run(["strip", "-o", tmp_path / "stripped", program], check=True)
+    result = top("ring", [f'uretprobe:{addresses(program)["pick"]:#x}@"{tmp_path}/stripped"'],
+                 tmp_path / "stripped")
+    assert result.summary["events"] == 2 and "not seen to return" in result.summary["gaps"][0]

@@ -66,7 +66,10 @@ def test_hidden_addresses_are_explained():
     with sysctl("kptr_restrict", 2):
         result = trace(WITHOUT_BPF, "sched:sched_process_exec", "true")
     assert frames(result) == {("Unknown", "[kernel.kallsyms]")}
-    assert "sysctl kernel.kptr_restrict=0" in result.stderr
+    assert "sysctl kernel.kptr_restrict=1" in result.stderr
+    with sysctl("kptr_restrict", 1):
+        assert ("bprm_execve", "[kernel.kallsyms]") in frames(
+            trace(WITHOUT_BPF, "sched:sched_process_exec", "true"))
 
 
 def test_the_vdso_has_names():
