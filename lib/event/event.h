@@ -101,7 +101,6 @@ struct stack_request {
 };
 
 struct event {
-	enum event_kind kind;
 	char *name;	    /* "sched_switch", or the probed function */
 	char *full_name;    /* "sched:sched_switch", "uprobe:malloc" */
 	char *source;	    /* as it would be typed, without filter and attributes */
@@ -126,7 +125,10 @@ struct event {
 	bool weighted;	  /* a perf counter adds up a delay instead of the hits */
 	bool pushed;	  /* its hits are sent to another kscope */
 	bool pulled;	  /* they come from one, and its own descriptors are disabled meanwhile */
-	u64 registers;	  /* the sample_regs_intr that its expressions need */
+	/* Offer `filter_text` to the kernel; if it refuses, `filter` has to run in user space. */
+	bool kernel_filter;
+	enum event_kind kind;
+	u64 registers; /* the sample_regs_intr that its expressions need */
 
 	VEC(struct attribute) attributes; /* in the order given */
 	struct perf_cpu_map *cpus;	  /* cpus=, or NULL */
@@ -135,8 +137,6 @@ struct event {
 	char *filter_text; /* NULL without a filter */
 	/* The same test as an expression. NULL if only the kernel can make sense of the text. */
 	struct expr *filter;
-	/* Offer the text to the kernel; if it refuses, `filter` has to run in user space. */
-	bool kernel_filter;
 };
 
 typedef VEC(struct event *) event_vec;
