@@ -115,6 +115,6 @@ Dwarf *code_file_dwarf(struct code_file *file, size_t max_bytes)
 
 Dwarf_CFI *code_file_cfi(struct code_file *file)
 {
-	file->cfi = file->cfi ?: dwarf_getcfi_elf(file->file->elf);
+	file->cfi = file->cfi ?: elf_open_cfi(file->file->elf);
 	return file->cfi;
 }

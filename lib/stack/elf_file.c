@@ -114,3 +114,13 @@ Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header)
 			return section;
 	return NULL;
 }
+
+struct Dwarf_CFI_s *elf_open_cfi(Elf *elf)
+{
+	GElf_Shdr header;
+
+	/* Failing the section, libdw reads the whole file, and libelf leaks the sections it has read. */
+	if (elf_nextscn(elf, NULL) && !elf_section_named(elf, ".eh_frame", &header))
+		return NULL;
+	return dwarf_getcfi_elf(elf);
+}

@@ -56,7 +56,7 @@ static struct module_cfi *cfi_of(struct cfi_tables *tables, struct module *modul
 	if (tables->by_module.len == MAX_MODULES)
 		close_all(tables);
 	cfi = hash_insert(&tables->by_module, &module);
-	cfi->eh_frame = dwarf_getcfi_elf(module_elf(module));
+	cfi->eh_frame = elf_open_cfi(module_elf(module));
 	return cfi;
 }
 

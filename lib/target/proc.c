@@ -120,7 +120,7 @@ FILE *proc_fopen(pid_t pid, const char *name)
 	__autofree char *path = xasprintf("/proc/%d/%s", pid, name);
 	int fd;
 
-	if (!may_have_memory(pid))
+	if (pid == getpid() || !may_have_memory(pid))
 		return fopen(path, "re");
 	errand.gives_fd = true;
 	fd = errand_run(&errand, path, NULL);

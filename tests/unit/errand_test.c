@@ -51,7 +51,8 @@ static void any_part_of_a_file_is_read_through_either_descriptor(void **state)
 		bytes[i] = (char)rand_r(&seed);
 	assert_int_equal(write(out, bytes, FILE_BYTES), FILE_BYTES);
 	assert_int_equal(fsync(out), 0);
-	direct = open_regular(AT_FDCWD, "data");
+	/* The helper of an earlier test is in another directory. */
+	direct = open_regular(AT_FDCWD, realpath("data", (char[PATH_MAX]){}));
 	assert_int_equal(fstat(path, &status), 0);
 	assert_int_equal(status.st_size, FILE_BYTES);
 	for (int round = 0; round < 60; round++) {
@@ -72,6 +73,7 @@ static void an_uncached_path_ends_where_the_kernel_says(void **state)
 	__autoclose int root = -1;
 	struct stat status;
 
+	skip_if_emulated("openat2");
 	shell(w,
 	      "mkdir -p root/a && : >root/a/file && ln -s /a root/link && ln -s gone root/dangling");
 	root = open("root", O_PATH);
