@@ -2,8 +2,8 @@
 /* Opens .eh_frame and .debug_frame with libdw. */
 #include "stack/unwind_cfi.h"
 
-#include "stack/elf_file.h"
 #include "stack/dwarf_view.h"
+#include "stack/elf_file.h"
 
 /* Then all are closed, and those still in use are opened again. */
 #define MAX_MODULES 4096
