@@ -144,8 +144,11 @@ def test_a_profile_that_is_being_pulled_keeps_its_stacks(watch):
 @pytest.mark.wide
 def test_a_mount_can_go_once_its_programs_have_exited(tmp_path):
     script = f"""mount -t tmpfs none {tmp_path} && cp {WORKLOADS}/paths {tmp_path} && read go &&
-        echo 0 1 | {tmp_path}/paths && until umount {tmp_path} 2>/dev/null; do sleep 0.2; done"""
+        echo 0 1 | {tmp_path}/paths && read go &&
+        until umount {tmp_path} 2>/dev/null; do sleep 0.2; done"""
     with started("unshare", "--mount", "sh", "-c", script, stdin=subprocess.PIPE) as shell:
         with running("trace", "-e", f"{SEEK}/fd!=0/", *STACKS, "-p", shell.pid) as tool:
+            print(file=shell.stdin, flush=True)
+            # Until kscope has opened the file, nothing keeps the mount.
+            assert any(" zero+" in line for line in tool.stdout)
             assert finish(shell, "\n").status == 0
-            assert " zero+" in finish(tool).stdout
