@@ -93,7 +93,10 @@ def in_epoll(function):
 
 @contextlib.contextmanager
 def running(*words, **options):
-    """kscope in the background, once its events are enabled and it waits in its loop."""
+    """kscope in the background, once its events are enabled and it waits in its loop.
+
+    Under a flood of events it may never wait.
+    """
     with started(KSCOPE, *words, **options) as process:
         wchan = Path(f"/proc/{process.pid}/wchan")
         wait_until(lambda: process.poll() is not None or in_epoll(wchan.read_text()),

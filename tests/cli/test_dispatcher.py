@@ -321,7 +321,7 @@ def test_a_full_disk_is_an_error():
 
 def test_a_stalled_reader_cannot_make_kscope_deaf_to_signals():
     with started(KNOWN, "syscalls", 10**10) as flood, \
-            running("trace", "-q", "-e", ENTER, "-p", flood.pid) as tool:
+            started(KSCOPE, "trace", "-q", "-e", ENTER, "-p", flood.pid) as tool:
         wait_until(lambda: any("pipe" in path.read_text()
                                for path in Path(f"/proc/{tool.pid}/task").glob("*/wchan")))
         tool.terminate()

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import (ENGINES, KNOWN, WORKLOADS, finish, kscope, kscope_json, running, started,
+from harness import (ENGINES, KNOWN, KSCOPE, WORKLOADS, finish, kscope, kscope_json, started,
                      wait_until)
 
 DENIED = WORKLOADS / "denied"
@@ -70,7 +70,7 @@ def test_text_has_the_column_only_when_there_are_some(engine):
 def test_attaching_to_a_busy_process_and_leaving_it_skips_nothing(engine):
     with started(KNOWN, "syscalls", 10**10, 2) as target:
         wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) > 1)
-        with running("syscalls", "--format", "json", "--engine", engine, "-p", target.pid,
+        with started(KSCOPE, "syscalls", "--format", "json", "--engine", engine, "-p", target.pid,
                      "-i", 20) as process:
             first = process.stdout.readline()
             process.send_signal(signal.SIGINT)

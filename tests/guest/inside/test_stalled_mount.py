@@ -141,7 +141,8 @@ def test_a_mount_that_stalls_later_holds_up_no_close(mount):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_nor_does_it_hold_up_the_removal_of_a_probe(mount, engine):
     with mount.target(mount.path / "stuck") as target:
-        with running("calls", "--func", "tick", "--engine", engine, "-i", 200, "-p",
+        # Before Linux 6.12, BPF takes only a uprobe that follows no new task.
+        with running("calls", "--func", "tick", "--engine", engine, "--no-inherit", "-i", 200, "-p",
                      target.pid) as tool:
             assert any("main" in line for line in tool.stdout)
             mount.switch("stalled")
