@@ -66,6 +66,15 @@ static __always_inline struct row *find_row(__u32 key)
 	return bpf_map_lookup_elem(&rows, &key);
 }
 
+static __always_inline bool read_counter(__u32 index, struct bpf_perf_event_value *now)
+{
+	if (!setting.values_only)
+		return !bpf_perf_event_read_value(&counters, index, now, sizeof(*now));
+	now->counter = bpf_perf_event_read(&counters, index);
+	now->enabled = now->running = bpf_ktime_get_ns();
+	return (__s64)now->counter >= 0;
+}
+
 /* With a NULL @row, the run that has ended was another task's. */
 static __always_inline void read_counters(struct run *run, struct row *row, __u32 cpu,
 					  bool switched)
@@ -73,8 +82,7 @@ static __always_inline void read_counters(struct run *run, struct row *row, __u3
 	for (__u32 i = 0; i < TASK_COUNTERS_MAX && i < setting.nr_columns; i++) {
 		struct bpf_perf_event_value now, *start = &run->start.columns[i];
 
-		if (bpf_perf_event_read_value(&counters, cpu * setting.nr_columns + i, &now,
-					      sizeof(now)))
+		if (!read_counter(cpu * setting.nr_columns + i, &now))
 			continue;
 		if (row) {
 			/* The kernel counts a switch only after this, when it would be the next task's. */

@@ -30,10 +30,14 @@ static void book(struct bpf_counters *booker, int key, u32 supported)
 
 	bpf_map_lookup_elem(bpf_map__fd(booker->skeleton->maps.rows), &key, now);
 	for (unsigned int i = 0; i < booker->counters->nr_columns; i++) {
+		u64 running_ns = now[i].running - last[i].running;
+
+		if (booker->skeleton->rodata->setting.values_only)
+			running_ns *= count_coverage(&booker->counters->on_cpus[i]);
 		counts[i].supported = supported >> i & 1;
 		counts[i].value += now[i].counter - last[i].counter;
 		counts[i].enabled_ns += now[i].enabled - last[i].enabled;
-		counts[i].running_ns += now[i].running - last[i].running;
+		counts[i].running_ns += running_ns;
 		last[i] = now[i];
 	}
 }
@@ -94,31 +98,50 @@ static int switch_column(const struct counters *counters)
 	return -1;
 }
 
+static size_t row_bytes(const struct counters *counters)
+{
+	return counters->nr_columns * sizeof(struct bpf_perf_event_value);
+}
+
+static int load(struct bpf_counters *booker, const struct bpf_follow *follow, bool values_only)
+{
+	const struct counters *counters = booker->counters;
+	struct task_counters_bpf *skeleton;
+
+	task_counters_bpf__destroy(booker->skeleton);
+	booker->skeleton = skeleton = task_counters_bpf__open();
+	if (!skeleton)
+		return -errno;
+	skeleton->rodata->setting = (struct task_counters_setting){
+		.nr_columns = counters->nr_columns,
+		.switch_column = switch_column(counters),
+		.by_thread = counters->by_thread,
+		.values_only = values_only,
+	};
+	bpf_map__set_max_entries(skeleton->maps.counters,
+				 cpus_end(booker->target->cpus) * counters->nr_columns);
+	bpf_map__set_max_entries(skeleton->maps.rows,
+				 counters->by_thread ? MAX_THREADS : libbpf_num_possible_cpus());
+	bpf_map__set_value_size(skeleton->maps.rows, row_bytes(counters));
+	return bpf_map__reuse_fd(skeleton->maps.members, bpf_follow_map(follow)) ?:
+		       task_counters_bpf__load(skeleton);
+}
+
 int bpf_counters_open(struct counters *counters, const struct target *target,
 		      const struct bpf_follow *follow, struct bpf_counters **result,
 		      struct error *err)
 {
 	__cleanup(bpf_counters_freep) struct bpf_counters *booker = NEW(struct bpf_counters);
-	size_t row_bytes = counters->nr_columns * sizeof(struct bpf_perf_event_value);
-	struct task_counters_bpf *skeleton = task_counters_bpf__open();
-	int nr_cpus = cpus_end(target->cpus), ret = skeleton ? 0 : -errno;
+	int ret;
 
-	*booker =
-		(struct bpf_counters){ counters, target, skeleton, xcalloc(nr_cpus, sizeof(u32)) };
-	hash_init(&booker->totals, sizeof(int), row_bytes);
-	if (ret || counters->nr_columns > TASK_COUNTERS_MAX)
-		return bpf_refused(err, ret ?: -E2BIG, "open the programs that read counters");
-	skeleton->rodata->setting = (struct task_counters_setting){
-		.nr_columns = counters->nr_columns,
-		.switch_column = switch_column(counters),
-		.by_thread = counters->by_thread,
-	};
-	bpf_map__set_max_entries(skeleton->maps.counters, nr_cpus * counters->nr_columns);
-	bpf_map__set_max_entries(skeleton->maps.rows,
-				 counters->by_thread ? MAX_THREADS : libbpf_num_possible_cpus());
-	bpf_map__set_value_size(skeleton->maps.rows, row_bytes);
-	ret = bpf_map__reuse_fd(skeleton->maps.members, bpf_follow_map(follow)) ?:
-		      task_counters_bpf__load(skeleton);
+	booker->counters = counters;
+	booker->target = target;
+	booker->supported = xcalloc(cpus_end(target->cpus), sizeof(u32));
+	hash_init(&booker->totals, sizeof(int), row_bytes(counters));
+	ret = counters->nr_columns > TASK_COUNTERS_MAX ? -E2BIG : load(booker, follow, false);
+	/* Debian's 6.12 offers bpf_perf_event_read_value() to no program. */
+	if (ret == -EINVAL)
+		ret = load(booker, follow, true);
 	if (ret)
 		return bpf_refused(err, ret, "load the programs that read counters");
 	counters->fill_rows = read_rows;

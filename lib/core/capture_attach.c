@@ -264,6 +264,17 @@ static bool fans_out_too_far(const struct capture *capture)
 	return threads.len > 1 && threads.len * each > most;
 }
 
+/* The kernel adds an inherited counter to the one that it came from. */
+static bool would_merge_rows(const struct capture *capture)
+{
+	const struct target *target = &capture->context->target;
+
+	vec_for_each(event, capture->request.events)
+		if ((*event)->sampling.counters && (*event)->sampling.counters->by_thread)
+			return target->follow && !target->ptrace;
+	return false;
+}
+
 /* Then the device has the BPF engine to turn to. */
 static bool counts_for_a_plan(const struct capture *capture)
 {
@@ -322,6 +333,8 @@ static int cover_tasks(struct capture *capture, struct error *err)
 	if (fans_out_too_far(capture)) {
 		error_set(err, STATUS_FAILED,
 			  "the target has too many threads to watch one by one");
+	} else if (would_merge_rows(capture)) {
+		error_set(err, STATUS_FAILED, "each new task needs a row of its own");
 	} else {
 		for (int try = 0; r == -EAGAIN && try < ATTACH_TRIES; try++) {
 			start_over(capture);
@@ -342,6 +355,9 @@ static int cover_tasks(struct capture *capture, struct error *err)
 		return 0;
 	}
 	output_notice(output, "%s, but whole CPUs cannot be watched: %s", reason, err->text);
+	if (would_merge_rows(capture))
+		output_gap(output,
+			   "a thread's row includes the tasks that it creates; use --ptrace");
 	start_over(capture);
 	r = cover_threads(capture, err);
 	if (r != -EAGAIN)

@@ -39,6 +39,7 @@ struct counters *counters_new(struct machine *machine, unsigned int nr_columns)
 
 	counters->machine = machine;
 	counters->nr_columns = nr_columns;
+	counters->on_cpus = xcalloc(nr_columns, sizeof(struct count));
 	hash_init(&counters->rows, sizeof(int), nr_columns * sizeof(struct count));
 	return counters;
 }
@@ -52,6 +53,7 @@ void counters_free(struct counters *counters)
 	vec_free(&counters->all);
 	vec_free(&counters->sets);
 	hash_free(&counters->rows);
+	free(counters->on_cpus);
 	free(counters);
 }
 
@@ -236,7 +238,9 @@ static bool read_group(int fd, void *reading, size_t size)
 
 static void book(struct counter_set *set, struct member *member, struct count now)
 {
-	struct count *row = hash_insert(&set->counters->rows, &set->instance);
+	struct counters *counters = set->counters;
+	struct count *row = counters->fill_rows ? counters->on_cpus :
+						  hash_insert(&counters->rows, &set->instance);
 	struct count *count = &row[member->counter->column];
 
 	/*
@@ -284,8 +288,6 @@ u64 counter_set_read(struct counter_set *set)
 		u64 room[3 + 2 * (1 + COUNTERS_MAX)];
 	} buffer;
 
-	if (set->counters->fill_rows)
-		return 0;
 	vec_for_each(leader, &set->members)
 		if (leader->leads && read_group(leader->fd, &buffer, sizeof(buffer)))
 			book_group(set, leader, &buffer.group);
@@ -294,10 +296,11 @@ u64 counter_set_read(struct counter_set *set)
 
 void counters_read(struct counters *counters)
 {
-	if (counters->fill_rows)
-		counters->fill_rows(counters->filler);
 	vec_for_each(set, &counters->sets)
 		counter_set_read(*set);
+	if (counters->fill_rows)
+		counters->fill_rows(counters->filler);
+	memset(counters->on_cpus, 0, counters->nr_columns * sizeof(struct count));
 }
 
 void counters_decode(const struct counters *counters, int cpu, const struct group_reading *reading,

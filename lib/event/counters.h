@@ -55,6 +55,7 @@ struct counters {
 	/* If set, the sets count whole CPUs, and this adds the target's part of that to the rows. */
 	void (*fill_rows)(void *filler);
 	void *filler;
+	struct count *on_cpus; /* for that: what each column has gained on all of them */
 };
 
 struct counters *counters_new(struct machine *machine, unsigned int nr_columns);

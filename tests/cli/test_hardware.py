@@ -178,13 +178,15 @@ def test_llcstat_says_when_amds_generic_events_are_another_cache(machine):
     assert re.search("L2 cache, since .* family", result.summary["gaps"][0])
 
 
-def test_cpu_util_has_a_row_for_each_thread_with_its_children(machine):
+def test_cpu_util_has_a_row_for_each_child(machine):
     machine.unit("cpu", TRACEPOINT, {"cpu-cycles": syscall("getppid")} | {
         "ref-cycles": syscall("getsid")})
-    row, = machine.json("cpu-util", "--exclude-guest", "--", "sh", "-c",
-                        f"{KNOWN} syscalls 500; {KNOWN} syscalls 20; true").clean().objects("row")
-    assert list(row["key"]) == ["tid"] and row["labels"] == {"where": "host", "mode": "all"}
-    assert row["values"]["cycles"] in (520, 521)  # the shell may ask for its parent too
+    result = machine.json("cpu-util", "--exclude-guest", "--", "sh", "-c",
+                          f"{KNOWN} syscalls 500; {KNOWN} syscalls 20; true").clean()
+    assert all(list(row["key"]) == ["tid"] and row["labels"] == {"where": "host", "mode": "all"}
+               for row in result.objects("row"))
+    # The shell may ask for its parent too.
+    assert sorted(result.totals("tid", "cycles").values()) in ([20, 500], [1, 20, 500])
 
 
 @pytest.mark.alone
