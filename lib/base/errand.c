@@ -9,7 +9,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/signals.h"
 
 /* How often a waiting caller looks at the helper, and how long an idle helper keeps a file open. */
 #define TICK_MS 50
@@ -34,6 +36,7 @@ static struct {
 	struct helper ready, stuck[MAX_STUCK]; /* oldest first */
 	size_t nr_stuck;
 	u64 timeouts, recoveries;
+	bool hurried;
 } errands;
 
 union rights {
@@ -175,10 +178,12 @@ bool helper_is_asleep(pid_t pid)
 /* Time that the helper spends waiting for a CPU does not count. */
 static int await(const struct helper *helper, int patience_ms, s64 *result, int *fd)
 {
+	u64 start_ns = monotonic_ns();
 	int r;
 
 	while ((r = receive_with_fd(helper->socket, result, sizeof(*result), fd)) == -EAGAIN)
-		if (helper_is_asleep(helper->pid) && (patience_ms -= TICK_MS) <= 0)
+		if (helper_is_asleep(helper->pid) &&
+		    ((patience_ms -= TICK_MS) <= 0 || wait_is_abandoned(start_ns)))
 			return -ETIMEDOUT;
 	return r;
 }
@@ -265,9 +270,16 @@ static bool is_stalled(struct errand_place place)
 	return false;
 }
 
-static int patience_for(struct errand_place place)
+void errand_set_hurried(bool hurried)
 {
-	for (size_t i = 0; place.kind == ERRAND_PROCESS && i < errands.nr_stuck; i++)
+	errands.hurried = hurried;
+}
+
+static int patience_for(const struct errand *errand)
+{
+	if (errand->on_disk && !errands.hurried)
+		return ERRAND_DISK_PATIENCE_MS;
+	for (size_t i = 0; errand->place.kind == ERRAND_PROCESS && i < errands.nr_stuck; i++)
 		if (errands.stuck[i].shared->place.kind == ERRAND_PROCESS)
 			return FURTHER_PROCESS_PATIENCE_MS;
 	return ERRAND_PATIENCE_MS;
@@ -305,7 +317,7 @@ s64 errand_run(const struct errand *errand, const char *text, void *answer)
 			return run_here(errand, text, answer);
 		snprintf(helper->shared->buffer, ERRAND_BYTES, "%s", text);
 		if (send_with_fd(helper->socket, errand, sizeof(*errand), errand->fd))
-			r = await(helper, patience_for(errand->place), &result, &fd);
+			r = await(helper, patience_for(errand), &result, &fd);
 		if (r == 0 && errand->gives_fd && result >= 0)
 			return fd < 0 ? -EMFILE : fd;
 		if (r == 0)

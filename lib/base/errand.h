@@ -13,6 +13,7 @@
 
 #define ERRAND_BYTES (256 << 10)
 #define ERRAND_PATIENCE_MS 1000
+#define ERRAND_DISK_PATIENCE_MS 4000
 
 /* What stalls as one. */
 enum errand_place_kind { ERRAND_NONE, ERRAND_FILESYSTEM, ERRAND_PATH, ERRAND_PROCESS };
@@ -32,11 +33,15 @@ struct errand {
 	int fd;		  /* lent to `run`, unless it is negative */
 	u64 reopen_inode; /* if set, `fd` is O_PATH, and `run` gets that file open for reading */
 	bool gives_fd;	  /* the result is a descriptor, and not the length of what is in @buffer */
+	bool on_disk;	  /* it waits for a local disk, which is more often slow than dead */
 	u64 offset, len, flags;
 };
 
 /* What `run` returned, or -ETIMEDOUT. @text and @answer may be NULL. */
 s64 errand_run(const struct errand *errand, const char *text, void *answer);
+
+/* Unless events are waiting to be read, a disk gets ERRAND_DISK_PATIENCE_MS. */
+void errand_set_hurried(bool hurried);
 
 /* Counts the errands that failed with -ETIMEDOUT, so a caller can tell that a library met one. */
 u64 errand_timeouts(void);

@@ -108,10 +108,12 @@ static int resolve_cached(int root, const char *path, int flags)
 	return r == -EINVAL || r == -ENOSYS || r == -EPERM ? -EAGAIN : r;
 }
 
-static int resolve_away(int root, const char *path, int flags, struct errand_place place)
+static int resolve_away(int root, const char *path, int flags, struct errand_place place,
+			bool on_disk)
 {
 	struct errand errand = { look_up, place, root, .gives_fd = true, .flags = flags };
 
+	errand.on_disk = on_disk;
 	return errand_run(&errand, path, NULL);
 }
 
@@ -131,17 +133,19 @@ static int take_step(int root, const char *path, int from, const char *name)
 {
 	int flags = *name ? O_NOFOLLOW : 0, r = resolve_cached(root, path, flags);
 	struct errand_place place = { ERRAND_PATH };
+	bool on_disk = *name;
 	struct statx status;
 
 	if (r != -EAGAIN || (r = cached_status(from, &status)) < 0)
 		return r;
 	if (*name && !is_local(&status))
-		return resolve_away(root, path, flags, filesystem_of(&status));
+		return resolve_away(root, path, flags, filesystem_of(&status), false);
 	if (*name && is_missing_from_tmpfs(from, name))
 		return -ENOENT;
 	for (place.id = status.stx_ino ^ filesystem_of(&status).id << 32; *name; name++)
 		place.id = place.id * 257 + (u8)*name;
-	return resolve_away(root, path, flags, place);
+	/* A link may lead anywhere. */
+	return resolve_away(root, path, flags, place, on_disk);
 }
 
 static bool is_link(int fd)
@@ -194,7 +198,7 @@ static int open_path(int root, const char *path, int flags)
 	if (task)
 		return resolve_away(
 			root, path, flags,
-			(struct errand_place){ ERRAND_PROCESS, strtoul(task, NULL, 10) });
+			(struct errand_place){ ERRAND_PROCESS, strtoul(task, NULL, 10) }, false);
 	r = resolve_cached(root, path, flags);
 	return r == -EAGAIN && *path ? walk(root, path, flags) : r;
 }
@@ -292,6 +296,7 @@ static s64 read_some(int fd, int flags, void *bytes, size_t len, off_t offset)
 	errand = reopening(fd, &status, read_piece);
 	if (!(flags & O_PATH))
 		errand.reopen_inode = 0;
+	errand.on_disk = is_local(&status);
 	errand.offset = offset;
 	errand.len = MIN(len, ERRAND_BYTES);
 	return errand_run(&errand, NULL, bytes);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "core/upkeep.h"
 
+#include "base/errand.h"
 #include "stack/downloads.h"
 #include "stack/modules.h"
 #include "stack/script.h"
@@ -38,6 +39,7 @@ void upkeep(struct context *context, struct device *device)
 
 void upkeep_set_flowing(struct context *context, bool flowing)
 {
+	errand_set_hurried(flowing);
 	if (context->machine->stacks)
 		downloads_defer(spaces_modules(context->machine->spaces)->roots.downloads, flowing);
 }

@@ -40,6 +40,27 @@ static void a_stall_costs_one_wait_and_only_its_own_place(void **state)
 	assert_int_equal(byte, 'b');
 }
 
+static s64 read_slowly(const struct errand *errand, char *buffer)
+{
+	poll(NULL, 0, errand->len);
+	return read_byte(errand, buffer);
+}
+
+static void a_slow_disk_is_waited_for(void **state)
+{
+	struct errand slow = { read_slowly, { ERRAND_FILESYSTEM, 3 }, .on_disk = true };
+	int ready[2];
+	char byte = 0;
+
+	assert_int_equal(pipe(ready), 0);
+	assert_int_equal(write(ready[1], "a", 1), 1);
+	slow.fd = ready[0];
+	slow.len = ERRAND_PATIENCE_MS + 500;
+	assert_int_equal(errand_run(&slow, NULL, &byte), 1);
+	assert_int_equal(byte, 'a');
+
+}
+
 static void any_part_of_a_file_is_read_through_either_descriptor(void **state)
 {
 	__autofree char *bytes = xcalloc(FILE_BYTES, 1), *got = xcalloc(FILE_BYTES, 1);
@@ -89,6 +110,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_stall_costs_one_wait_and_only_its_own_place),
+		cmocka_unit_test(a_slow_disk_is_waited_for),
 		workshop_test(any_part_of_a_file_is_read_through_either_descriptor),
 		workshop_test(an_uncached_path_ends_where_the_kernel_says),
 	};

@@ -3,6 +3,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -77,8 +78,11 @@ def test_a_stall_below_another_filesystem(mount, tmp_path, script):
     subprocess.run(f"modprobe -a overlay loop ext4 && {script}", shell=True, check=True,
                    cwd=tmp_path)
     with mount.target(tmp_path / "above" / "stuck") as target:
+        # drop_caches would miss the pages that a CPU has yet to put on the LRU lists.
+        for path in tmp_path / "above" / "stuck", *mount.path.glob("disk"):
+            with open(path) as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         mount.switch("stalled")
-        Path("/proc/sys/vm/drop_caches").write_text("1")
         run = kscope_json("trace", *TICKS, "-N", 5, "-p", target.pid)
     assert f"above/stuck: {STALLED}" in gaps(run)
 
