@@ -5,7 +5,8 @@
 
 /* Signals come to the whole process. */
 static struct {
-	u64 taken_ns, pending_ns;
+	u64 taken_ns;
+	_Atomic u64 pending_ns;
 } seen;
 
 sigset_t ending_signals(void)
@@ -22,7 +23,7 @@ sigset_t ending_signals(void)
 	return set;
 }
 
-bool ending_signal_pending(void)
+static bool ending_signal_pending(void)
 {
 	sigset_t ending = ending_signals(), pending;
 
@@ -34,8 +35,11 @@ bool ending_signal_pending(void)
 /* Returns since when one is known to be pending, or 0. */
 static u64 pending_since_ns(void)
 {
-	seen.pending_ns = ending_signal_pending() ? seen.pending_ns ?: monotonic_ns() : 0;
-	return seen.pending_ns;
+	u64 since_ns = seen.pending_ns;
+
+	since_ns = ending_signal_pending() ? since_ns ?: monotonic_ns() : 0;
+	seen.pending_ns = since_ns;
+	return since_ns;
 }
 
 void ending_signal_taken(void)

@@ -22,10 +22,8 @@ sigset_t ending_signals(void);
 void ending_signal_taken(void);
 /* Whether one has been taken, or is pending. */
 bool ending_signal_came(void);
-/* Unlike the rest, this may be called by any thread. */
-bool ending_signal_pending(void);
 
 /* For a wait on a reader, a command or a server, whose last progress was at @progress_ns (monotonic). */
 bool wait_is_abandoned(u64 progress_ns);
-/* For a query, a script or a download. */
+/* For a query, a script or a download. Unlike the rest, this may be called by any thread. */
 bool work_is_abandoned(void);

@@ -4,11 +4,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <signal.h>
-#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/wait.h>
 
+#include "base/errand.h"
 #include "event/tracefs.h"
 
 #define GROUP_BYTES 64
@@ -94,13 +93,9 @@ static void run_janitor(const struct probe_definitions *definitions)
  */
 static int detach_janitor(const struct probe_definitions *definitions, int wake_fd)
 {
-	sigset_t all;
 	pid_t pid;
 
-	sigfillset(&all);
-	if (sigprocmask(SIG_SETMASK, &all, NULL) || setsid() < 0 || chdir("/") ||
-	    dup2(wake_fd, STDIN_FILENO) < 0 || close_range(STDIN_FILENO + 1, ~0U, 0) ||
-	    prctl(PR_SET_NAME, "probe-janitor"))
+	if (!become_helper("probe-janitor", wake_fd, STDIN_FILENO) || setsid() < 0 || chdir("/"))
 		return errno;
 	pid = _Fork();
 	if (pid == 0)

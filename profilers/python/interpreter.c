@@ -103,9 +103,9 @@ static PyObject *host_stop(PyObject *self, PyObject *args)
 	return new_none();
 }
 
-static PyObject *host_signal_pending(PyObject *self, PyObject *unused)
+static PyObject *host_work_is_abandoned(PyObject *self, PyObject *unused)
 {
-	return py.PyBool_FromLong(ending_signal_pending());
+	return py.PyBool_FromLong(work_is_abandoned());
 }
 
 static PyObject *host_interrupt(PyObject *self, PyObject *unused)
@@ -138,7 +138,7 @@ static int add_host_module(struct host *host)
 		{ "descriptors", host_descriptors, METH_NOARGS },
 		{ "warn", host_warn, METH_O },
 		{ "stop", host_stop, METH_VARARGS },
-		{ "signal_pending", host_signal_pending, METH_NOARGS },
+		{ "work_is_abandoned", host_work_is_abandoned, METH_NOARGS },
 		{ "interrupt", host_interrupt, METH_NOARGS },
 		{ "may_be_planted", host_may_be_planted, METH_VARARGS },
 		{},

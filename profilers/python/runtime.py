@@ -17,7 +17,7 @@ from _kscope import PerfEvent
 
 STATUS_FAILED, STATUS_USAGE = 1, 2
 TRACEBACKS_MAX = 20
-LOOK_EVERY_S, INTERRUPT_AFTER_S, GIVE_UP_AFTER_S = 0.25, 2, 10
+LOOK_EVERY_S, INTERRUPT_EVERY_S, GIVE_UP_AFTER_S = 0.25, 2, 8
 
 main_thread = _thread.get_ident()
 script = {}
@@ -109,15 +109,17 @@ def text_stream(is_errors):
 
 def watch_signals():
     """The dispatcher cannot read its signals while the script keeps it busy."""
-    waited_s = 0
+    overdue_s = 0
     while True:
         time.sleep(LOOK_EVERY_S)
-        waited_s = waited_s + LOOK_EVERY_S if host.signal_pending() else 0
-        in_script = waited_s >= INTERRUPT_AFTER_S and waited_s % INTERRUPT_AFTER_S == 0 \
-            and host.interrupt()
-        if in_script and waited_s >= GIVE_UP_AFTER_S:
+        if not host.work_is_abandoned():
+            overdue_s = 0
+            continue
+        in_script = overdue_s % INTERRUPT_EVERY_S == 0 and host.interrupt()
+        if in_script and overdue_s >= GIVE_UP_AFTER_S:
             os.write(2, b"kscope: the script does not return, so its results are lost\n")
             os._exit(STATUS_FAILED)
+        overdue_s += LOOK_EVERY_S
 
 
 def free_children():
