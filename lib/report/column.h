@@ -7,6 +7,9 @@
 /* Which object of a JSON row it goes in: "key", "values" or "labels". */
 enum column_role { COLUMN_KEY, COLUMN_VALUE, COLUMN_LABEL };
 
+/* In a series, in place of a count that nobody took: "-" in text, and null in JSON. */
+#define SLICE_MISSED UINT64_MAX
+
 enum column_type {
 	/* Text shows an unsigned key beyond 32 bits, which is likely an address, in hex. */
 	COLUMN_INTEGER,

@@ -10,7 +10,10 @@ static void write_series(const struct sheet *sheet, struct cell cell, struct wri
 	for (u32 i = 0; i < cell.len; i++) {
 		if (i)
 			writer_char(out, ',');
-		writer_u64(out, sheet->counts.at[cell.at + i]);
+		if (sheet->counts.at[cell.at + i] == SLICE_MISSED)
+			writer_string(out, "null");
+		else
+			writer_u64(out, sheet->counts.at[cell.at + i]);
 	}
 	writer_char(out, ']');
 }

@@ -140,6 +140,19 @@ static u64 slice_count(const struct series *series, size_t row, u32 slice)
 	return sheet->counts.at[sheet->rows.at[row][series->at].at + slice];
 }
 
+static size_t slice_width(u64 count)
+{
+	return count == SLICE_MISSED ? 1 : decimal_width(count);
+}
+
+static void put_slice(struct grid *grid, u64 count)
+{
+	if (count == SLICE_MISSED)
+		writer_char(&grid->text, '-');
+	else
+		writer_u64(&grid->text, count);
+}
+
 /* "cpu 0  name 1|2|3 | total 6" for each row. */
 static void series_stacked(const struct series *series, struct grid *grid)
 {
@@ -161,7 +174,7 @@ static void series_stacked(const struct series *series, struct grid *grid)
 		}
 		put_cell(grid, sheet, series->name, sheet->rows.at[row]);
 		for (u32 slice = 0; slice < series->nr_slices; slice++) {
-			writer_u64(&grid->text, slice_count(series, row, slice));
+			put_slice(grid, slice_count(series, row, slice));
 			grid_end_cell(grid);
 		}
 		put_cell(grid, sheet, series->total, sheet->rows.at[row]);
@@ -186,8 +199,8 @@ static void put_slices(struct grid *grid, const struct series *series, size_t ro
 	for (u32 slice = 0; slice < series->nr_slices; slice++) {
 		u64 count = slice_count(series, row, slice);
 
-		writer_repeat(&grid->text, ' ', (slice > 0) + width - decimal_width(count));
-		writer_u64(&grid->text, count);
+		writer_repeat(&grid->text, ' ', (slice > 0) + width - slice_width(count));
+		put_slice(grid, count);
 	}
 	grid_end_cell(grid);
 }
@@ -196,13 +209,12 @@ static void put_slices(struct grid *grid, const struct series *series, size_t ro
 static void series_side_by_side(const struct series *series, struct grid *grid)
 {
 	const struct sheet *sheet = series->sheet;
-	size_t nr_names = 1;
-	u64 most = 0;
+	size_t nr_names = 1, width = 1;
 
 	while (nr_names < sheet->rows.len && in_first_instance(series, nr_names))
 		nr_names++;
 	vec_for_each(count, &sheet->counts)
-		most = MAX(most, *count);
+		width = MAX(width, slice_width(*count));
 
 	for (size_t i = 0; i < series->instance.len + nr_names; i++)
 		add_column(grid, " | ", false, 0);
@@ -215,7 +227,7 @@ static void series_side_by_side(const struct series *series, struct grid *grid)
 		if (row % nr_names == 0)
 			vec_for_each(column, &series->instance)
 				put_cell(grid, sheet, *column, sheet->rows.at[row]);
-		put_slices(grid, series, row, decimal_width(most));
+		put_slices(grid, series, row, width);
 	}
 }
 

@@ -13,7 +13,8 @@ struct stat_state {
 	u64 period_ns;
 
 	unsigned int nr_slices, nr_ended;
-	struct hash counts; /* by instance: for each event, the counts of its slices */
+	bool ended[MAX_SLICES]; /* not those that kscope was too late for */
+	struct hash counts;	/* by instance: for each event, the counts of its slices */
 	size_t max_instances;
 	u64 turned_away;
 	struct event_names names;
@@ -39,6 +40,7 @@ static void stat_slice(struct prof_dev *dev, unsigned int index)
 
 	index = MIN(index, stat->nr_slices - 1);
 	stat->nr_ended = index + 1;
+	stat->ended[index] = true;
 	table_for_each(row, dev->table) {
 		u64 *counts = instance_counts(stat, breakdown_row_instance(dev, row));
 		unsigned int event = breakdown_row_event(dev, row);
@@ -122,12 +124,14 @@ static void report_instance(struct prof_dev *dev, struct report *report, const u
 	u64 instance = *(const u64 *)hash_key(&stat->counts, counts);
 
 	for (size_t event = 0; event < dev->events.len; event++, counts += stat->nr_slices) {
-		u64 total = 0;
+		u64 total = 0, shown[MAX_SLICES];
 
-		for (unsigned int slice = 0; slice < stat->nr_ended; slice++)
+		for (unsigned int slice = 0; slice < stat->nr_ended; slice++) {
 			total += counts[slice];
+			shown[slice] = stat->ended[slice] ? counts[slice] : SLICE_MISSED;
+		}
 		breakdown_cells(dev, report, &stat->names, instance, event);
-		report_series(report, counts, stat->nr_ended);
+		report_series(report, shown, stat->nr_ended);
 		report_unsigned(report, total);
 	}
 }
@@ -154,6 +158,7 @@ static void stat_report(struct prof_dev *dev, struct report *report)
 			   "instances; raise --max-keys or --period, or drop --perins",
 			   stat->turned_away, stat->max_instances);
 	hash_clear(&stat->counts);
+	memset(stat->ended, 0, sizeof(stat->ended));
 	stat->nr_ended = stat->turned_away = 0;
 }
 

@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import platform
+import signal
 import subprocess
 import time
 from collections import Counter
@@ -102,3 +103,13 @@ def running(*words, **options):
         wait_until(lambda: process.poll() is not None or in_epoll(wchan.read_text()),
                    "kscope to start")
         yield process
+
+
+def interrupt(process):
+    process.send_signal(signal.SIGINT)
+    return finish(process)
+
+
+def stop(child):
+    child.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, child.pid, os.WSTOPPED)

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from gated import status_of
-from harness import (ENGINES, KNOWN, KSCOPE, ROOT, WORKLOADS, finish, kscope, kscope_json, running,
-                     started, wait_until)
+from harness import (ENGINES, KNOWN, KSCOPE, ROOT, WORKLOADS, finish, interrupt, kscope,
+                     kscope_json, running, started, wait_until)
 from listening import listening
 from test_uprobes import compile_c, definitions
 
@@ -73,11 +73,6 @@ def waiting(program=CALLED):
 def watching(target, functions, *words, **options):
     return running("calls", "--format", "json", "--func", functions, *words, "-p", target.pid,
                    **options)
-
-
-def interrupt(process):
-    process.send_signal(signal.SIGINT)
-    return finish(process)
 
 
 def addresses(program):

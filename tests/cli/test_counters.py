@@ -9,23 +9,13 @@ import subprocess
 import pytest
 
 from constructed_pmus import CPUS, tour
-from harness import KNOWN, Result, finish, kscope, kscope_json, running
+from harness import KNOWN, Result, interrupt, kscope, kscope_json, running, stop
 
 INHERITS_COUNTS = tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 12)
 
 
 def mine(call, attributes=""):
     return f"syscalls:sys_enter_{call}/common_pid=={os.getpid()}/alias={call}/{attributes}"
-
-
-def interrupt(tool):
-    tool.send_signal(signal.SIGINT)
-    return finish(tool)
-
-
-def stop(process):
-    process.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
 
 
 def on_first_cpu():

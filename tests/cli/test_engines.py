@@ -16,8 +16,8 @@ from pathlib import Path
 
 import pytest
 from gated import status_of
-from harness import (ENGINES, GETPPID, IN_GUEST, KNOWN, KSCOPE, WORKLOADS, finish, kscope,
-                     kscope_json, running, started, wait_until)
+from harness import (ENGINES, GETPPID, IN_GUEST, KNOWN, KSCOPE, WORKLOADS, finish, interrupt,
+                     kscope, kscope_json, running, started, wait_until)
 
 SEEDED = str(WORKLOADS / "seeded")
 MASK = 2**64 - 1
@@ -64,11 +64,6 @@ def profile(engine, events, *words, profiler="top"):
 
 def watching(engine, events, *words):
     return running("top", "--format", "json", "--engine", engine, "-e", events, *words)
-
-
-def interrupt(process):
-    process.send_signal(signal.SIGINT)
-    return finish(process)
 
 
 def columns(result):

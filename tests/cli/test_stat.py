@@ -3,11 +3,16 @@
 
 import os
 import re
+import signal
 import subprocess
+import threading
+import time
 
 import pytest
 
-from harness import ENGINES, GETPPID, KNOWN, TIMEOUT, kscope, kscope_json, started
+from gated import status_of
+from harness import (ENGINES, GETPPID, KNOWN, TIMEOUT, interrupt, kscope, kscope_json, running,
+                     started, stop, wait_until)
 
 PPID = "syscalls:sys_enter_getppid"
 NAP = "syscalls:sys_enter_clock_nanosleep"
@@ -47,9 +52,22 @@ def test_slices_add_up(engine):
                   "--", KNOWN, "sleeps", 100, 3000)
     found = result.objects("row")
     assert result.totals("event", "count") == {NAP: 100}
-    assert all(sum(row["slices"]) == row["values"]["count"] for row in found)
+    assert all(sum(filter(None, row["slices"])) == row["values"]["count"] for row in found)
     assert max(len(row["slices"]) for row in found) == 5
-    assert sum(count > 0 for row in found for count in row["slices"]) > 1
+    assert sum(bool(count) for row in found for count in row["slices"]) > 1
+
+
+def test_slices_that_passed_while_kscope_was_stopped_are_not_called_empty():
+    with running("stat", "--format", "json", "-i", "100s", "--period", "100ms", "-e", NAP,
+                 "-t", threading.get_native_id()) as tool:
+        stop(tool)
+        for _ in range(10):
+            time.sleep(0.05)
+        tool.send_signal(signal.SIGCONT)
+        wait_until(lambda: set(status_of(tool.pid, "State")) == {"S"}, "kscope to catch up")
+        row, = interrupt(tool).clean().objects("row")
+    assert [None] * 4 in [row["slices"][at:at + 4] for at in range(len(row["slices"]))]
+    assert sum(filter(None, row["slices"])) == row["values"]["count"] >= 10
 
 
 @each_engine
