@@ -58,7 +58,6 @@ static void a_slow_disk_is_waited_for(void **state)
 	slow.len = ERRAND_PATIENCE_MS + 500;
 	assert_int_equal(errand_run(&slow, NULL, &byte), 1);
 	assert_int_equal(byte, 'a');
-
 }
 
 static void any_part_of_a_file_is_read_through_either_descriptor(void **state)
