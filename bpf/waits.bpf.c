@@ -67,6 +67,7 @@ struct {
 struct cpu {
 	__u64 stacks_ns, keys_ns[NR_KEY_BUDGETS]; /* until when each budget is spent */
 	__u64 nr_turns;
+	bool in_timer;
 	struct turn {
 		__u64 since_ns;
 		int tid;
@@ -333,20 +334,46 @@ int BPF_PROG(kscope_switch, bool preempt, struct task_struct *prev, struct task_
 	return 0;
 }
 
+static __always_inline int set_in_timer(bool in_timer)
+{
+	struct cpu *cpu = bpf_map_lookup_elem(&cpus, &(__u32){ 0 });
+
+	if (cpu)
+		cpu->in_timer = in_timer;
+	return 0;
+}
+
+/* Attached first, so that no timer is seen to begin and not to end. */
+SEC("raw_tp/hrtimer_expire_exit")
+int kscope_timer_ends(void *ctx)
+{
+	return set_in_timer(false);
+}
+
+SEC("raw_tp/hrtimer_expire_entry")
+int kscope_timer_begins(void *ctx)
+{
+	return set_in_timer(true);
+}
+
 /*
  * An interrupt has a stack of its own, unless it came from user mode, and a tracepoint's arguments
  * are on the stack. A packet on loopback arrives in a softirq too, but inside its sender's call.
+ * So may a timer or a disk's interrupt.
  */
-static __always_inline bool is_own_work(void *ctx, struct task_struct *task, struct entry *entry)
+static __always_inline bool is_own_work(void *ctx, struct task_struct *task, struct entry *entry,
+					const struct waits_thread *woken)
 {
+	const struct cpu *cpu = bpf_map_lookup_elem(&cpus, &(__u32){ 0 });
 	__u64 here = 0, base = (__u64)BPF_CORE_READ(task, stack), top = bpf_task_pt_regs(task);
 
-	if (!task->pid)
+	if (!task->pid || !cpu || cpu->in_timer)
 		return false;
 	bpf_probe_read_kernel(&here, sizeof(here), &ctx);
 	read_entry(task, entry);
 	if (here < base || here > top)
-		return uses_loopback(task, entry);
+		return woken->now.state != WAITS_IO && woken->now.state != WAITS_UNINTERRUPTIBLE &&
+		       uses_loopback(task, entry);
 	return entry->call != WAITS_NO_CALL || task->flags & PF_EXITING;
 }
 
@@ -385,7 +412,7 @@ int BPF_PROG(kscope_waking, struct task_struct *task)
 	waker = bpf_get_current_task_btf();
 	if (waker == task)
 		return 0;
-	if (!is_own_work(ctx, waker, &entry)) {
+	if (!is_own_work(ctx, waker, &entry, thread)) {
 		thread->waker = WAITS_BY_INTERRUPT;
 		return 0;
 	}

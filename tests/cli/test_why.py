@@ -13,7 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, WORKLOADS, finish, kscope, kscope_json, running, started, wait_until
+from harness import (KNOWN, ROOT, WORKLOADS, finish, kscope, kscope_json, running, started,
+                     wait_until)
 from planted_causes import BLOCKED, CAUSES, Planted, check_blocked, table, times
 
 MS = 250
@@ -32,6 +33,24 @@ def on_disk():
 @pytest.mark.parametrize("case", BLOCKED, ids=lambda case: case[0])
 def test_a_planted_wait_is_named_with_its_time_place_and_waker(case, on_disk):
     check_blocked(on_disk, MS, *case)
+
+
+SENDER = """import socket
+here, there = socket.socket(type=socket.SOCK_DGRAM), socket.socket(type=socket.SOCK_DGRAM)
+there.bind(("127.0.0.1", 0))
+here.connect(there.getsockname())
+print(flush=True)
+while True: here.send(bytes(60000))
+"""
+
+
+def test_a_timer_that_interrupts_a_sender_on_loopback_is_not_taken_for_it():
+    on_one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    with started(*on_one_cpu, sys.executable, "-c", SENDER) as sender:
+        sender.stdout.readline()
+        result = kscope_json("why", "--", *on_one_cpu, KNOWN, "sleeps", 200, 1000)
+    wakers = {row["key"]["comm"] for row in table(result, "wakers", cause="sleep")}
+    assert wakers - {"[unknown]"} == {"[interrupt]"}
 
 
 def test_a_busy_loop_is_running_in_user_code():
