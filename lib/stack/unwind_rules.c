@@ -164,6 +164,46 @@ static u64 entry_of(const struct mapping *mapping, u64 address)
 	return symbol.start + mapping->bias;
 }
 
+static bool is_go(struct module *module)
+{
+	GElf_Shdr header;
+
+	return elf_section_named(module_elf(module), ".note.go.buildid", &header);
+}
+
+/*
+ * These call on the scheduler's stack, which their CFI does not say, and what lies there is stale.
+ * Once one that never returns has made its call, there are no callers to miss.
+ */
+static bool switches_go_stacks(struct module *module, u64 address, bool exact,
+			       struct unwind_rule *rule)
+{
+	static const struct {
+		const char *name;
+		bool returns;
+	} switches[] = {
+		{ "runtime.mcall" },
+		{ "runtime.morestack" },
+		{ "runtime.systemstack", .returns = true },
+		{ "runtime.asmcgocall", .returns = true },
+	};
+	struct symbol symbol;
+
+	if (!is_go(module) || !module_find_symbol(module, address, &symbol))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(switches); i++) {
+		const char *suffix = skip_prefix(symbol.name, switches[i].name);
+
+		if (!suffix || (*suffix && !streq(suffix, ".abi0")))
+			continue;
+		*rule = switches[i].returns || exact ?
+				(struct unwind_rule){ .kind = RULE_CUT, .cut = CUT_SWITCHED } :
+				(struct unwind_rule){ .kind = RULE_OUTERMOST };
+		return true;
+	}
+	return false;
+}
+
 static struct unwind_rule make_rule(struct unwind_rules *rules, const struct mapping *mapping,
 				    u64 pc, bool exact)
 {
@@ -174,7 +214,6 @@ static struct unwind_rule make_rule(struct unwind_rules *rules, const struct map
 	u8 window[2 * ARCH_CODE_REACH], *code = window + ARCH_CODE_REACH;
 	struct frame_layout layout;
 	struct unwind_rule rule;
-	GElf_Shdr header;
 	bool has_code;
 
 	if (row)
@@ -185,6 +224,8 @@ static struct unwind_rule make_rule(struct unwind_rules *rules, const struct map
 	if (has_code && arch_is_signal_trampoline(code))
 		return (struct unwind_rule){ .kind = RULE_SIGNAL, .signal = true };
 
+	if (switches_go_stacks(module, address, exact, &rule))
+		return rule;
 	row = cfi_debug_frame_row(&rules->tables, module, address);
 	if (row)
 		return reduce(row);
@@ -196,7 +237,7 @@ static struct unwind_rule make_rule(struct unwind_rules *rules, const struct map
 						 .entry = entry_of(mapping, address) },
 			  pc, exact);
 	/* Go keeps frame pointers, so CFI would get no further. */
-	if (elf_section_named(module_elf(module), ".note.go.buildid", &header))
+	if (is_go(module))
 		rule.cut = CUT_SWITCHED;
 	return rule;
 }

@@ -166,3 +166,15 @@ def test_a_goroutine_ends_at_its_first_frame(linking, tmp_path):
                 for stack in stacks if stack[:1] == ["main.spin"]]
     expected = ["main.spin", *["main.descend"] * 10, "main.main", "runtime.main", "runtime.goexit"]
     assert share(spinning, lambda stack: stack == expected) >= 0.98
+
+
+def test_nothing_left_on_the_stack_of_gos_scheduler_is_taken_for_a_caller(tmp_path):
+    (tmp_path / "yield.go").write_text("""package main
+        import "runtime"
+        func main() { for i := 0; i < 3000000; i++ { go func() {}(); runtime.Gosched() } }""")
+    subprocess.run(["go", "build", "yield.go"], cwd=tmp_path, check=True,
+                   env={**os.environ, "GOCACHE": str(tmp_path / "cache")})
+    stacks, _ = profile("--", tmp_path / "yield")
+    callers = [stack[stack.index("runtime.mcall") + 1:] for stack in stacks
+               if "runtime.mcall" in stack[1:]]
+    assert len(callers) > 20 and not any(callers)
