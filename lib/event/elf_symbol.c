@@ -5,7 +5,9 @@
 
 #include "base/nearest.h"
 #include "base/parse.h"
+#include "event/function_place.h"
 #include "stack/elf_table.h"
+#include "stack/symbol.h"
 
 #define VERSION_HIDDEN 0x8000
 
@@ -14,7 +16,7 @@ DEFINE_CLEANUP(Elf *, elf_end)
 /* Of the symbols that share a name, the highest is the one that a new program would call. */
 enum rank { RANK_IMPORTED, RANK_STATIC, RANK_OLD_VERSION, RANK_EXPORTED };
 
-struct symbol {
+struct match {
 	GElf_Sym elf;
 	const char *version; /* "" if it has none */
 	enum rank rank;
@@ -24,7 +26,8 @@ struct search {
 	Elf *elf;
 	const char *path, *wanted;
 	const char *name, *version; /* the parts of `wanted` */
-	VEC(struct symbol) found;
+	VEC(struct match) found;
+	const char *respelled; /* a symbol that is `name` mangled, or a compiler's copy of it */
 };
 
 static Elf_Data *section_data(Elf *elf, Elf64_Word type, GElf_Shdr *header)
@@ -52,7 +55,7 @@ static void add_match(struct search *search, const GElf_Sym *elf, const char *su
 		      GElf_Versym versym)
 {
 	size_t signs = strspn(suffix, "@");
-	struct symbol symbol = {
+	struct match symbol = {
 		.elf = *elf,
 		.version = signs ? suffix + signs :
 				   version_name(search->elf, versym & ~VERSION_HIDDEN),
@@ -67,6 +70,17 @@ static void add_match(struct search *search, const GElf_Sym *elf, const char *su
 		symbol.rank = RANK_OLD_VERSION;
 	if (!search->version[0] || streq(search->version, symbol.version))
 		vec_push(&search->found, symbol);
+}
+
+static void offer(struct search *search, struct nearest *nearest, const char *symbol)
+{
+	__autofree char *demangled = demangle(symbol);
+	const char *rest =
+		skip_prefix(symbol, search->name) ?: skip_prefix(demangled, search->name);
+
+	nearest_offer(nearest, symbol);
+	if (rest && (!*rest || function_is_clone_suffix(rest)) && !strstr(symbol, ".cold"))
+		search->respelled = search->respelled ?: symbol;
 }
 
 /* Collects the matches in one table or, with @nearest, offers that every function. */
@@ -84,7 +98,7 @@ static void scan_table(struct search *search, Elf64_Word type, struct nearest *n
 		if (nearest) {
 			if (GELF_ST_TYPE(table.symbol.st_info) == STT_FUNC &&
 			    table.symbol.st_shndx != SHN_UNDEF)
-				nearest_offer(nearest, table.name);
+				offer(search, nearest, table.name);
 		} else if (suffix && (!*suffix || *suffix == '@')) {
 			gelf_getversym(versions, table.index, &versym);
 			add_match(search, &table.symbol, suffix, versym);
@@ -105,7 +119,10 @@ static int unknown_function(struct search *search, struct error *err)
 
 	scan_tables(search, &nearest);
 	error_set(err, STATUS_USAGE, "no function %s in %s", search->wanted, search->path);
-	nearest_suggest(&nearest, "", err);
+	if (search->respelled)
+		error_append(err, "; did you mean %s?", search->respelled);
+	else
+		nearest_suggest(&nearest, "", err);
 	if (!elf_section_of_type(search->elf, SHT_SYMTAB, &header))
 		error_append(
 			err,
@@ -115,7 +132,7 @@ static int unknown_function(struct search *search, struct error *err)
 
 static int compare_symbols(const void *left, const void *right)
 {
-	const struct symbol *a = left, *b = right;
+	const struct match *a = left, *b = right;
 
 	return COMPARE(b->rank, a->rank) ?: COMPARE(a->elf.st_value, b->elf.st_value);
 }
@@ -123,7 +140,7 @@ static int compare_symbols(const void *left, const void *right)
 /* Probing one of several equals would leave out the others' calls without a word. */
 static int check_unique(const struct search *search, struct error *err)
 {
-	const struct symbol *best = search->found.at;
+	const struct match *best = search->found.at;
 	bool unique = true;
 
 	for (size_t i = 1; i < search->found.len && best[i].rank == best->rank; i++) {
@@ -142,7 +159,7 @@ static int check_unique(const struct search *search, struct error *err)
 
 static int choose(struct search *search, GElf_Sym *chosen, struct error *err)
 {
-	const struct symbol *best;
+	const struct match *best;
 
 	scan_tables(search, NULL);
 	if (!search->found.len)

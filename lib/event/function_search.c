@@ -277,6 +277,7 @@ static int explain_absence(const struct query *query)
 	const char *scope = strrchr(query->name, ':');
 	__autofree char *hosts = function_find_hosts(code_file_dwarf(file, MAX_DWARF_BYTES),
 						     scope ? scope + 1 : query->name, 0);
+	const char *parameters = strrchr(query->name, '(');
 	struct error *err = query->err;
 
 	if (hosts)
@@ -284,6 +285,12 @@ static int explain_absence(const struct query *query)
 			err,
 			"%s has no code of its own: it is inlined into %s; count those, or build it with noinline",
 			query->name, hosts);
+	if (parameters && parameters > query->name && !strchr(parameters, '.') &&
+	    !strstr(query->name, "operator") && query->name[strlen(query->name) - 1] == ')')
+		return error_usage(
+			err,
+			"a name takes no parameters; write %.*s, which gives each overload a row",
+			(int)(parameters - query->name), query->name);
 	if (!query->file && scope && scope == strchr(query->name, ':'))
 		return error_usage(err, "the file comes last; write %s@%.*s", scope + 1,
 				   (int)(scope - query->name), query->name);

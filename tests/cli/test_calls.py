@@ -4,6 +4,7 @@
 import contextlib
 import os
 import platform
+import re
 import shutil
 import signal
 import subprocess
@@ -271,6 +272,9 @@ def test_twins_clones_and_overloads_each_get_a_row(tmp_path):
     result = calls("twin,ns::f", "--", program).clean()
     assert sorted((row["function"], row["hits"]) for row in rows(result, "calls")) == [
         ("ns::f", 1), ("ns::f", 1), ("twin", 1), ("twin", 2), ("twin.isra.0", 1)]
+    assert "write ns::f," in calls("ns::f(int)", "--", program).stderr
+    assert re.search("did you mean _ZN2ns1fE[ic]",
+                     kscope("trace", "-e", f"uprobe:ns::f@{program}", "--", program).stderr)
 
 
 def test_a_name_needs_no_abi_tag_and_an_operator_is_no_glob(tmp_path):
