@@ -2,6 +2,7 @@
 """A task that lives briefly is shown under the name that it gave itself, not its parent's."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -39,7 +40,10 @@ def test_every_row_of_a_child_has_the_name_of_its_program(engine, words, key, br
 def test_an_outlier_of_a_task_that_is_gone_has_its_name(engine, brief):
     text = kscope("task-state", "-S", "--than", "1ms", "--engine", engine, "--",
                   *five_times(brief)).stdout
-    assert "<...>" not in text and " brief WAIT" in text
+    outliers = dict(re.findall(r"^task-state: (\d+) (\S+) ", text, re.M))
+    assert "brief" in outliers.values() and "<...>" not in outliers.values()
+    # A timer also fires in tasks that are not watched, and those may be gone.
+    assert not set(re.findall(r"<\.\.\.> +(\d+)", text)) & set(outliers)
 
 
 @pytest.mark.skipif(len(CPUS) < 2, reason="it takes two CPUs")
