@@ -9,6 +9,7 @@
 #include "event/probe.h"
 #include "target/tracer.h"
 
+#define MAX_LISTED_CHILDREN 64
 #define POLL_NS (100 * NSEC_PER_MSEC)
 /* A storm of forks must not keep the loop from its other work. */
 #define REAP_BUDGET_NS (10 * NSEC_PER_MSEC)
@@ -40,6 +41,27 @@ static void warn_of_ignored(const struct target_options *options, const struct c
 		output_warn(context->output, "--pause is ignored: it needs -p or -t");
 }
 
+/* A server's workers are there before kscope is, and its master alone looks idle. */
+static void warn_of_unwatched(struct context *context)
+{
+	__cleanup(writer_free) struct writer ids = {};
+	struct target *target = &context->target;
+	size_t count;
+
+	target_find_unwatched(target);
+	count = target->unwatched.len;
+	if (!count)
+		return;
+	vec_for_each(pid, &target->pids)
+		writer_printf(&ids, "%s%d", ids.len ? "," : "-p ", *pid);
+	vec_for_each(pid, &target->unwatched)
+		writer_printf(&ids, ",%d", *pid);
+	output_warn(context->output,
+		    "%zu child process%s from before the run %s not watched; for all, give %s",
+		    count, count == 1 ? "" : "es", count == 1 ? "is" : "are",
+		    count <= MAX_LISTED_CHILDREN ? writer_text(&ids) : "each id, or --cgroups");
+}
+
 int tasks_resolve(struct tasks *tasks, const struct cmdline *cmdline, const sigset_t *signal_mask,
 		  struct error *err)
 {
@@ -60,9 +82,11 @@ int tasks_resolve(struct tasks *tasks, const struct cmdline *cmdline, const sigs
 	if (r == 0)
 		r = target_resolve(&tasks->context->target, &options->target, tasks->launch.pid,
 				   err);
-	if (r == 0)
-		warn_of_ignored(&options->target, tasks->context);
-	return r;
+	if (r < 0)
+		return r;
+	warn_of_ignored(&options->target, tasks->context);
+	warn_of_unwatched(tasks->context);
+	return 0;
 }
 
 static void poll_target(struct timer *timer, u64 periods)
@@ -101,6 +125,18 @@ static void explain_stray_word(const char *word, struct error *err)
 		error_append(err, "; for a process, write -p %s", word);
 }
 
+/* Many commands leave something running, but whoever gave --duration expected to watch it. */
+static void mention_daemon(struct tasks *tasks)
+{
+	struct context *context = tasks->context;
+
+	if (context->target.on_exec && context->target.follow && device_has_tasks(tasks->device))
+		(context->deadline_ns ? output_warn : output_hint)(
+			context->output,
+			"the run ends with the command, which has left processes running; watch "
+			"those with -p, or keep them in the foreground");
+}
+
 static void task_reaped(void *arg, pid_t pid, int wait_status)
 {
 	__autoerror struct error err = {};
@@ -113,6 +149,7 @@ static void task_reaped(void *arg, pid_t pid, int wait_status)
 		explain_stray_word(tasks->launch.name, &err);
 		context_fail(tasks->context, &err);
 	} else if (!target->on_exec || !(target->ptrace || tasks->outlast_command)) {
+		mention_daemon(tasks);
 		context_stop(tasks->context, "exited");
 	} else if (!target->ptrace) {
 		wait_for_the_rest(tasks);

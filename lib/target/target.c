@@ -92,6 +92,33 @@ int target_resolve(struct target *target, const struct target_options *options, 
 	return options->cgroups ? cgroups_resolve(target, options->cgroups, err) : 0;
 }
 
+void target_find_unwatched(struct target *target)
+{
+	struct process {
+		pid_t pid, parent;
+	};
+	__autovec VEC(struct process) processes = {};
+	__autovec pid_vec pids = {}, family = {};
+
+	if (target->on_exec || !target->follow || !target->pids.len)
+		return;
+	proc_list("/proc", &pids);
+	vec_for_each(pid, &pids)
+		if (*pid != getpid() && !pid_vec_has(&target->pids, *pid))
+			vec_push(&processes, { *pid, (pid_t)proc_status(*pid, "PPid") });
+	vec_for_each(pid, &target->pids)
+		vec_push(&family, *pid);
+	for (size_t member = 0; member < family.len; member++) {
+		vec_for_each(process, &processes) {
+			if (process->parent != family.at[member] || !proc_alive(process->pid))
+				continue;
+			process->parent = 0;
+			vec_push(&family, process->pid);
+			vec_push(&target->unwatched, process->pid);
+		}
+	}
+}
+
 void target_free(struct target *target)
 {
 	perf_cpu_map__put(TAKE(target->cpus));
@@ -103,6 +130,7 @@ void target_free(struct target *target)
 	vec_free(&target->cgroups);
 	vec_free(&target->pids);
 	vec_free(&target->tids);
+	vec_free(&target->unwatched);
 }
 
 static int compare_threads(const void *a, const void *b)

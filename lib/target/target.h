@@ -34,6 +34,7 @@ struct target {
 	VEC(struct cgroup) cgroups;  /* each with its descendants; none lies inside another */
 	pid_vec pids;		     /* every thread of these processes, */
 	pid_vec tids;		     /* or just these threads */
+	pid_vec unwatched; /* the descendants that `pids` had already, which `follow` misses */
 	bool follow;
 	bool on_exec; /* pids[0] is a launched command, to be watched from its exec on */
 	bool loaded;  /* but for this: it waits at its entry point, and is watched from there on */
@@ -48,6 +49,8 @@ struct target {
 int target_resolve(struct target *target, const struct target_options *options, pid_t command,
 		   struct error *err);
 void target_free(struct target *target);
+/* Fills in `unwatched`. */
+void target_find_unwatched(struct target *target);
 
 /* Appends the target's threads that are alive now, by ascending tid. */
 void target_list_threads(const struct target *target, thread_vec *threads);

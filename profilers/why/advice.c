@@ -5,40 +5,11 @@
 /* A shorter wait for a CPU is a matter of how many there are, and not of any one. */
 #define LONG_DELAY_NS (4 * NSEC_PER_MSEC)
 
-struct process {
-	pid_t pid, parent;
-};
-
-/* -p follows only the children that are born later, and a server's workers are there already. */
 void advice_list_unwatched(struct ledger *ledger)
 {
-	const struct target *target = ledger->dev->target;
-	__autovec VEC(struct process) processes = {};
-	__autovec pid_vec pids = {}, family = {};
-
-	if (target->on_exec || !target->follow || !target->pids.len)
-		return;
-	proc_list("/proc", &pids);
-	vec_for_each(pid, &pids)
-		vec_push(&processes, (struct process){ *pid, (pid_t)proc_status(*pid, "PPid") });
-	vec_for_each(pid, &target->pids)
-		vec_push(&family, *pid);
-	for (size_t member = 0; member < family.len; member++) {
-		vec_for_each(process, &processes) {
-			const struct account *account;
-			pid_t pid = process->pid;
-
-			if (process->parent != family.at[member] || pid == getpid() ||
-			    !proc_alive(pid))
-				continue;
-			account = ledger_account(ledger, pid);
-			if (account && !account->outside)
-				continue;
-			process->parent = 0;
-			vec_push(&family, pid);
-			vec_push(&ledger->unwatched, pid);
-		}
-	}
+	vec_for_each(pid, &ledger->dev->target->unwatched)
+		if (proc_alive(*pid))
+			vec_push(&ledger->unwatched, *pid);
 }
 
 /* Threads that wait for another of the target go no faster than that one does. */
@@ -89,7 +60,7 @@ const char *advice_write(const struct findings *findings, struct writer *out)
 		words_ids(dev, out);
 	}
 	if (!add_children && largest != findings->causes)
-		return "To dig into what the busy threads do:";
+		return "To dig into the largest besides those timers:";
 	if (!add_children)
 		return cause == largest->cause ? "To dig into the largest:" :
 						 "To dig into what the largest waits for:";

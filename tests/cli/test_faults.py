@@ -277,7 +277,7 @@ def test_two_copies_may_share_stdin():
     with contextlib.ExitStack() as stack:
         stack.enter_context(open(reading))
         lines = stack.enter_context(open(writing, "wb", buffering=0))
-        tools = [stack.enter_context(running("trace", "--format", "json", "-e", EVENT, "-p",
+        tools = [stack.enter_context(running("trace", "--format", "json", "-e", EVENT, "-t",
                                              os.getpid(), stdin=reading)) for _ in range(2)]
         for cpu, tool in zip(os.sched_getaffinity(0), tools):
             os.sched_setaffinity(tool.pid, {cpu})

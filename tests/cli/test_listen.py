@@ -24,7 +24,7 @@ GETPPID = "syscalls:sys_enter_getppid"
 COUNT = f'kscope_stat_count_total{{event="{GETPPID}"}}'
 CALLS = 'kscope_syscalls_calls_total{syscall="getppid"}'
 PROFILE = "/debug/pprof/profile"
-IDLE = ["stat", "-e", GETPPID, "-p", os.getpid()]
+IDLE = ["stat", "-e", GETPPID, "-t", os.getpid()]
 
 
 @contextlib.contextmanager
@@ -224,7 +224,7 @@ def test_a_profile_has_only_its_own_time_and_is_sent_when_the_run_ends(tmp_path)
 
 
 def test_profiles_are_limited_and_a_client_that_leaves_frees_its_place():
-    with listening("profile", "-F", 9, "-p", os.getpid()) as agent:
+    with listening("profile", "-F", 9, "-t", os.getpid()) as agent:
         for bad in "0", "301", "-1", "soon", "":
             assert agent.get(f"{PROFILE}?seconds={bad}")[0] == 400
         with contextlib.ExitStack() as stack:

@@ -2,6 +2,7 @@
 """Each thread of a target is counted exactly once, and is none the worse for it."""
 
 import os
+import re
 import resource
 import shutil
 import signal
@@ -106,6 +107,26 @@ def test_exec_by_a_thread_other_than_the_leader(engine, idle, how):
     with gated("thread-exec", 100, idle) as target, watch(engine, "-p", target.pid, *how) as tool:
         assert release(target) == 200
         assert total(finish(tool).clean()) == 200
+
+
+def test_the_workers_that_a_server_has_already_are_named():
+    with started("sh", "-c", "exec 3<&0; cat <&3 & echo $!; wait", stdin=subprocess.PIPE) as server:
+        worker = int(server.stdout.readline())
+        words = ["stat", "-e", EVENT, "--duration", "10ms", "-p"]
+        advised = re.search(r"not watched.* -p (\S+)$", kscope(*words, server.pid).stderr)[1]
+        assert advised == f"{server.pid},{worker}"
+        kscope(*words, advised).clean()
+        kscope(*words, server.pid, "--no-inherit").clean()
+
+
+@engines
+def test_a_daemon_that_cuts_a_timed_run_short_is_mentioned(engine):
+    words = ["top", "--engine", engine, "-e", EVENT, "--duration", "100s", "--", "sh", "-c"]
+    reading, writing = os.pipe()
+    with open(reading) as until_closed, open(writing):
+        result = kscope(*words, "exec 3<&0; cat <&3 >/dev/null 2>&1 &", stdin=until_closed)
+    assert result.status == 0 and "left processes running" in result.stderr
+    kscope(*words, "/bin/true & wait").clean()
 
 
 @engines

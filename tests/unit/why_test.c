@@ -364,7 +364,7 @@ static void timers_count_but_the_advice_is_about_the_busy_thread(void **state)
 	assert_int_equal(ranked_ms(CAUSE_SLEEP), 2000);
 	assert_contains(text(), "100%  in threads that hardly run");
 	assert_contains(text(), "from query < work\n");
-	assert_contains(text(), "what the busy threads do:");
+	assert_contains(text(), "the largest besides those timers:");
 }
 
 static void threads_that_are_all_stuck_are_the_finding(void **state)
