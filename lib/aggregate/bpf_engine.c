@@ -4,9 +4,6 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#ifdef HAVE_TCMALLOC
-#include <gperftools/malloc_extension_c.h>
-#endif
 
 #include "aggregate/bpf_attach.h"
 #include "aggregate/bpf_follow.h"
@@ -112,14 +109,6 @@ static int load_programs(struct bpf_engine *engine, struct bpf_setting *setting,
 	return ret;
 }
 
-/* Reading the kernel's BTF took twice its size, which is more than all the rest of kscope. */
-static void return_free_memory(void)
-{
-#ifdef HAVE_TCMALLOC
-	MallocExtension_ReleaseFreeMemory();
-#endif
-}
-
 static int attach_programs(struct bpf_engine *engine, const struct target *target,
 			   struct machine *machine, struct error *err)
 {
@@ -156,7 +145,6 @@ int bpf_engine_open(const struct plan *plan, const struct target *target, struct
 	ret = open_target(engine, &setting, err);
 	if (!ret)
 		ret = load_programs(engine, &setting, err);
-	return_free_memory();
 	if (!ret)
 		ret = bpf_maps_map_arena(engine->maps, err);
 	if (!ret)

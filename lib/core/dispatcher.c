@@ -161,6 +161,8 @@ static int open_all(struct dispatcher *dispatcher, struct error *err)
 
 	/* Only now, so that the command keeps the limit that it would have had. */
 	descriptors_raise_limit();
+	/* Each reading of the kernel's BTF takes twice its size: more than all the rest of kscope. */
+	self_usage_set_frugal(true);
 	r = device_prepare(context, cmdline, &dispatcher->device, err);
 	if (r == 0)
 		r = stamps_open(context, options, &dispatcher->kvmclock, err);
@@ -180,6 +182,7 @@ static int open_all(struct dispatcher *dispatcher, struct error *err)
 		r = device_open(dispatcher->device, err);
 	if (r == 0 && context->target.ptrace)
 		r = context_hold_target(context, err);
+	self_usage_set_frugal(false);
 	return r ?: descriptors_check_spare(err);
 }
 

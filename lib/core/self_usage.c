@@ -59,3 +59,10 @@ void self_usage_write_heap(struct writer *out)
 	writer_string(out, "tcmalloc: not in a sanitizer build\n");
 }
 #endif
+
+void self_usage_set_frugal(bool on)
+{
+#ifdef HAVE_TCMALLOC
+	MallocExtension_SetNumericProperty("tcmalloc.aggressive_memory_decommit", on);
+#endif
+}

@@ -15,3 +15,5 @@ struct self_usage self_usage_now(void);
 void self_usage_write(struct self_usage *last, struct writer *out);
 /* A line with the allocator's figures. */
 void self_usage_write_heap(struct writer *out);
+/* While it is on, what is freed goes back to the kernel at once. */
+void self_usage_set_frugal(bool on);
