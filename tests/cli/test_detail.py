@@ -135,10 +135,11 @@ def test_rundelay_shows_who_had_the_cpu_and_for_how_long():
 
 
 def test_a_nested_profiler_gives_context_with_its_stacks():
+    # The ring holds a copy of the stack for each of Python's faults, however late it is read.
     result = kscope_json("multi-trace", "-e", "syscalls:sys_enter_getppid",
                          "-e", "syscalls:sys_enter_getpgrp,profile/-F 1000 -g/untraced/,"
-                         "page-faults/-g/untraced/", "--than", "1us", "--detail", "--",
-                         sys.executable, "-c", "import os, time\nos.getppid()\nb'x' * (1 << 20)\n"
+                         "page-faults/-g -m 16384/untraced/", "--than", "1us", "--detail", "--",
+                         sys.executable, "-ISc", "import os, time\nos.getppid()\nb'x' * (1 << 20)\n"
                          "end = time.process_time() + 0.03\n"
                          "while time.process_time() < end: pass\nos.getpgrp()")
     between = [item for item in stories(result)[-1] if item.get("part") == "between"]
