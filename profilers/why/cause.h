@@ -45,7 +45,7 @@ void calls_init(struct calls *calls);
 enum { ON_SEMAPHORE = WAITS_ON_EXIT + 1, ON_GIL, ON_MONITOR };
 
 /* Whose scheduler had nothing for the thread to do. */
-enum runtime { RUNTIME_NONE, RUNTIME_GO, RUNTIME_JVM };
+enum runtime { RUNTIME_NONE, RUNTIME_GO, RUNTIME_JVM, RUNTIME_NODE };
 
 /* What the functions in a stack say of a wait. All zeroes if they say nothing. */
 struct stack_hint {

@@ -110,6 +110,9 @@ struct stack_hint hint_read(const frame_vec *frames)
 	hint.polls_again = has_function(frames, 0, user, "do_restart_poll");
 	if (is_jvm_service(frames, caller))
 		hint.runtime = RUNTIME_JVM;
+	/* A task that it runs would be further in. */
+	if (has_function(frames, caller, MIN(caller + 2, frames->len), "PlatformWorkerThread"))
+		hint.runtime = RUNTIME_NODE;
 	for (size_t i = 0; i < ARRAY_SIZE(go_schedulers); i++)
 		if (has_function(frames, user, frames->len, go_schedulers[i]))
 			hint.runtime = RUNTIME_GO;

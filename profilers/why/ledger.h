@@ -66,6 +66,7 @@ enum rest {
 	REST_IN_POOL,
 	REST_IN_GO,
 	REST_IN_JVM,
+	REST_IN_NODE,
 	REST_AWAITED, /* it does hold others up, and is told as the reason for their waits */
 	NR_RESTS,
 };

@@ -147,6 +147,8 @@ static enum rest rest_of(struct evidence *evidence, const struct entry *entry)
 		return REST_IN_GO;
 	if (key->runtime == RUNTIME_JVM && (is_signalled(key) || key->cause == CAUSE_SLEEP))
 		return REST_IN_JVM;
+	if (key->runtime == RUNTIME_NODE && is_signalled(key))
+		return REST_IN_NODE;
 	if (waits_for_clients(evidence->ledger, key))
 		return REST_FOR_CLIENTS;
 	if (waits_for_watched_child(evidence->ledger, key))

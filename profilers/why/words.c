@@ -221,6 +221,7 @@ static const struct {
 	[REST_IN_POOL] = { "pool", "probably waiting for work, since their waker was resting" },
 	[REST_IN_GO] = { "go", "Go had no goroutine to run; what those wait for is not seen" },
 	[REST_IN_JVM] = { "jvm", "the JVM's own threads, waiting for work" },
+	[REST_IN_NODE] = { "node", "V8's helper threads, waiting for work" },
 	[REST_AWAITED] = { "awaited", "sleeping, and so causing waits above" },
 };
 

@@ -356,6 +356,15 @@ static void spare_threads_are_not_said_to_be_idle_but_a_mutex_or_a_peer_always_c
 	assert_contains(text(), "100%  in futex() on a condition from take < spare\n");
 }
 
+static void v8s_helpers_are_left_out_only_between_tasks(void **state)
+{
+	cycle(0, 1000, 0, NAP, NULL, TIMER);
+	cycle(1, 0, 1000, CONDITION, "uv_cond_wait PlatformWorkerThread", PID);
+	cycle(2, 0, 300, CONDITION, "uv_cond_wait compile PlatformWorkerThread", PID);
+	assert_int_equal(ranked_ms(CAUSE_CONDITION), 300);
+	assert_contains(text(), "V8's helper threads, waiting for work");
+}
+
 static void timers_count_but_the_advice_is_about_the_busy_thread(void **state)
 {
 	cycle(0, 0, 1000, NAP, "tick main", TIMER);
@@ -456,6 +465,7 @@ int main(void)
 		ledger_test(
 			spare_threads_are_not_said_to_be_idle_but_a_mutex_or_a_peer_always_counts),
 		ledger_test(timers_count_but_the_advice_is_about_the_busy_thread),
+		ledger_test(v8s_helpers_are_left_out_only_between_tasks),
 		ledger_test(threads_that_are_all_stuck_are_the_finding),
 		ledger_test(a_server_without_clients_is_said_to_wait_for_them),
 		ledger_test(a_parent_makes_way_for_a_watched_child),
