@@ -93,9 +93,14 @@ static void choose_rests(struct findings *findings)
 	}
 }
 
+/* However long a thread waited for a child, that says nothing of what it did besides. */
 static bool is_idle(const struct account *account)
 {
-	return !account->got_work && account_left_out(account) > own_time(account) / 2 &&
+	u64 left_out_ns = account_left_out(account), counted_ns = own_time(account) - left_out_ns;
+
+	return !account->got_work && left_out_ns &&
+	       (left_out_ns - account->for_children_ns > counted_ns ||
+		percent(counted_ns, own_time(account)) < IDLE_RUNNING_PERCENT) &&
 	       percent(account->by_cause[CAUSE_RUNNING].total_ns, own_time(account)) <
 		       IDLE_RUNNING_PERCENT;
 }
@@ -110,6 +115,7 @@ static void leave_out(struct findings *findings)
 		if (!entry->left_out)
 			continue;
 		account->left_out_ns[entry->key.cause] += entry->amount;
+		account->for_children_ns += entry->rest == REST_FOR_CHILDREN ? entry->amount : 0;
 		account->got_work |= entry->rest > REST_FOR_CHILDREN && entry->key.other &&
 				     (entry->key.other > 0 || entry->rest == REST_FOR_CLIENTS ||
 				      entry->rest == REST_AWAITED);

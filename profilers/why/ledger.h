@@ -43,7 +43,8 @@ struct account {
 
 	/* Set by findings_make(). */
 	u64 left_out_ns[NR_CAUSES];
-	bool got_work; /* a wait that was left out ended with some */
+	u64 for_children_ns; /* of that */
+	bool got_work;	     /* a wait that was left out ended with some */
 	bool idle;
 };
 

@@ -365,6 +365,15 @@ static void v8s_helpers_are_left_out_only_between_tasks(void **state)
 	assert_contains(text(), "V8's helper threads, waiting for work");
 }
 
+static void a_long_wait_for_a_child_does_not_make_a_thread_idle(void **state)
+{
+	cycle(0, 0, 600, CHILD, "wait main", PID + 1);
+	cycle(0, 0, 400, REPLY, "query main", TIMER);
+	cycle(1, 1000, 0, NAP, NULL, TIMER);
+	assert_int_equal(ranked_ms(CAUSE_CHILD), 0);
+	assert_false(ledger_account(&run.ledger, PID)->idle);
+}
+
 static void timers_count_but_the_advice_is_about_the_busy_thread(void **state)
 {
 	cycle(0, 0, 1000, NAP, "tick main", TIMER);
@@ -465,6 +474,7 @@ int main(void)
 		ledger_test(
 			spare_threads_are_not_said_to_be_idle_but_a_mutex_or_a_peer_always_counts),
 		ledger_test(timers_count_but_the_advice_is_about_the_busy_thread),
+		ledger_test(a_long_wait_for_a_child_does_not_make_a_thread_idle),
 		ledger_test(v8s_helpers_are_left_out_only_between_tasks),
 		ledger_test(threads_that_are_all_stuck_are_the_finding),
 		ledger_test(a_server_without_clients_is_said_to_wait_for_them),
