@@ -136,8 +136,9 @@ def test_event_care_finds_as_many_lost_as_the_kernel_counted():
         while json.loads(lines[-1])["type"] != "marker":
             lines.append(tool.stdout.readline())
 
-    with running("event-care", "--format", "json", "-e", mine("getsid"), "-m", "1", "-C", CPUS[0],
-                 stdin=subprocess.PIPE) as tool:
+    # On a whole CPU, the forks and exits of other tasks could fill so small a ring.
+    with running("event-care", "--format", "json", "-e", mine("getsid"), "-m", "1",
+                 "-t", os.getpid(), stdin=subprocess.PIPE) as tool:
         make_calls(1)
         drain(tool)
         stop(tool)

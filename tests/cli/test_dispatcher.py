@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from gated import gated, release, status_of
-from harness import (ENGINES, KNOWN, KSCOPE, finish, kscope, kscope_json, running, started,
-                     wait_until)
+from harness import (ENGINES, KNOWN, KSCOPE, finish, interrupt, kscope, kscope_json, running,
+                     started, wait_until)
 
 ENTER, EXIT = "syscalls:sys_enter_getppid", "syscalls:sys_exit_getppid"
 QUIET = "syscalls:sys_enter_reboot"
@@ -139,8 +139,13 @@ def test_a_marker_splits_the_counts(engine):
 def test_markers_from_a_file_keep_long_lines_whole(tmp_path):
     lines = ["a" * 5000, "", "from windows\r", "b" * 200_000, "no newline"]
     (tmp_path / "in").write_text("\n".join(lines), newline="")
-    with open(tmp_path / "in") as stdin:
-        result = kscope_json("trace", "-e", QUIET, "--duration", "500ms", stdin=stdin)
+    out = tmp_path / "out"
+    with open(tmp_path / "in") as stdin, open(out, "w") as stdout, \
+            started(KSCOPE, "trace", "--format", "json", "-e", QUIET, stdin=stdin,
+                    stdout=stdout) as tool:
+        wait_until(lambda: lines[-1] in out.read_text(), "the last marker")
+        result = interrupt(tool)
+    result.stdout = out.read_text()
     assert [marker["text"] for marker in result.objects("marker")] \
         == ["a" * 5000, "", "from windows", "b" * 65536, "no newline"]
     assert "cut to 65536 bytes" in result.stderr
@@ -330,7 +335,8 @@ def test_a_stalled_reader_cannot_make_kscope_deaf_to_signals():
 
 
 def test_a_stalled_reader_holds_up_neither_a_ptraced_target_nor_the_count():
-    with running("trace", "--format", "json", "-q", "--ptrace", "-e", ENTER, "--",
+    # Not running(): once its output is full, kscope never waits in its loop again.
+    with started(KSCOPE, "trace", "--format", "json", "-q", "--ptrace", "-e", ENTER, "--",
                  KNOWN, "churn", 5000, 200) as tool:
         assert "known: churn" in tool.stderr.readline()
         lines = subprocess.run(["tail", "-n", "1"], stdin=tool.stdout, capture_output=True).stdout

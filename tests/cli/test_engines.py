@@ -356,7 +356,8 @@ def test_uretprobes_follow_a_launched_command_whose_children_share_a_cpu():
 
 
 def test_wakeups_by_and_about_the_target_count_once():
-    with started(SEEDED, "family", 100, 0, **WAITING) as workload:
+    # No calls, so no sleeps: a timer's wake-up is put down to whichever task it interrupts.
+    with started(SEEDED, "family", 0, 0, **WAITING) as workload:
         pid = asleep(workload)
         with watching("bpf", f"sched:sched_wakeup_new//key=0/,sched:sched_waking/common_pid=="
                       f"{os.getpid()} && pid=={pid}/key=0/", "-p", pid) as tool:

@@ -38,7 +38,8 @@ def record(directory, *words):
 def saved(tmp_path_factory):
     """Several processes and threads, on the CPU and off it, with inlined frames."""
     directory = tmp_path_factory.mktemp("saved")
-    record(directory, "--inline", *EXPORTS, "--", "sh", "-c",
+    # The ring holds a copy of the stack for each of the 1,000 switches, however late it is read.
+    record(directory, "--inline", "-m", 16384, *EXPORTS, "--", "sh", "-c",
            f"{KNOWN} burn 200 5; {KNOWN} pingpong 500; exec {KNOWN} sleeps 5 20000")
     return directory
 
