@@ -222,8 +222,9 @@ def test_two_clients_each_get_every_event_over_tcp():
 
 
 def test_a_client_that_does_not_read_stalls_nothing_and_its_loss_is_counted():
+    # The queue overflows only if nine hits in ten reach it, so a ring has to hold them all.
     with gated("family", 120_000, 0) as target, \
-            pushing(target, "--format", "json") as (sender, port), \
+            pushing(target, "--format", "json", "-m", 16384) as (sender, port), \
             socket.create_connection(("127.0.0.1", port), TIMEOUT) as client:
         await_line(sender, "pushing to")
         calls = release(target)

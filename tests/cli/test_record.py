@@ -148,8 +148,17 @@ def test_progress_is_shown_on_a_terminal(tmp_path):
     termios.tcsetwinsize(slave, (24, 100))
     environment = {**os.environ, "TERM": "xterm", "NO_COLOR": ""}
     with open(master, "rb", buffering=0) as terminal, open(slave) as stderr:
-        kscope("record", "--", "sleep", 0.7, cwd=tmp_path, stderr=stderr, env=environment)
-        assert re.search(rb"recording: \d+ s, \d+ samples", terminal.read(65536))
+        os.set_blocking(master, False)
+        with started(KSCOPE, "record", "--", "cat", stdin=subprocess.PIPE, cwd=tmp_path,
+                     stderr=stderr, env=environment) as tool:
+            shown = bytearray()
+
+            def progress():
+                shown.extend(terminal.read(65536) or b"")
+                return re.search(rb"recording: \d+ s, \d+ samples", shown)
+
+            wait_until(progress, "the line of progress")
+            assert finish(tool).status == 0
 
 
 def test_an_ordinary_user_gets_user_stacks():
@@ -159,7 +168,9 @@ def test_an_ordinary_user_gets_user_stacks():
         os.chmod(directory, 0o777)
         for program in KSCOPE, KNOWN:
             shutil.copy(program, directory)
-        with started("./kscope", "record", "--export", "p.folded", "--format", "json", "--", "sh",
+        # A user's small ring holds all of these copies, but only 130 ms of full-sized ones.
+        with started("./kscope", "record", "--export", "p.folded", "--format", "json",
+                     "--user-callchain=dwarf,4096", "--", "sh",
                      "-c", "./known burn 300 40; ./known sleeps 10 10000", cwd=directory,
                      user=65534, group=65534, extra_groups=[]) as tool:
             result = finish(tool)

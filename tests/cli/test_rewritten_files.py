@@ -140,7 +140,12 @@ def test_a_killed_kscope_leaves_no_lease(place):
 def test_a_file_that_is_open_for_writing_loses_its_probes_at_the_change(place):
     with open(place / "app", "r+b", buffering=0) as file, probed_shell(place) as (shell, process):
         def probes():
-            return sum(os.readlink(fd) == "/" for fd in Path(f"/proc/{process.pid}/fd").iterdir())
+            count = 0
+            for fd in Path(f"/proc/{process.pid}/fd").iterdir():
+                # kscope opens and closes other files meanwhile.
+                with contextlib.suppress(FileNotFoundError):
+                    count += os.readlink(fd) == "/"
+            return count
 
         before = probes()
         file.write((place / "second").read_bytes())

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What top and stat show in a real terminal, which tmux provides."""
 
+import contextlib
 import os
 import shlex
 import signal
@@ -56,7 +57,9 @@ class Terminal:
     def signal_command(self, number):
         shell = self.show("#{pane_pid}")
         for child in Path(f"/proc/{shell}/task/{shell}/children").read_text().split():
-            os.kill(int(child), number)
+            # kscope ends by itself once its target has gone.
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(child), number)
 
 
 @pytest.fixture(name="terminal")
