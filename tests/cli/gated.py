@@ -25,6 +25,9 @@ def release(process):
 
 def status_of(pid, key):
     """A line of each thread's /proc status."""
-    lines = [line for path in Path(f"/proc/{pid}/task").glob("*/status")
-             for line in path.read_text().splitlines()]
+    lines = []
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                lines += (task / "status").read_text().splitlines()
     return [line.split()[1] for line in lines if line.startswith(key + ":")]
