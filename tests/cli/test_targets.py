@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Each thread of a target is counted exactly once, and is none the worse for it."""
 
+import contextlib
 import os
 import re
 import resource
@@ -29,6 +30,21 @@ def total(result):
     return sum(result.totals("pid", COUNT).values())
 
 
+@contextlib.contextmanager
+def asleep(*words):
+    """A target that has reached its gate. One that is still runnable could be inside clone()."""
+    with gated(*words) as target:
+        wait_until(lambda: ") S " in Path(f"/proc/{target.pid}/stat").read_text(), "it to sleep")
+        yield target
+
+
+def clean_but_for_doubt(result):
+    """If a storm's threads wait for a CPU all through a plain attach, kscope rightly says this."""
+    result.stderr = re.sub(r"(?m)^kscope: thread \d+ created a task just as kscope attached.*\n",
+                           "", result.stderr)
+    return result.clean()
+
+
 @engines
 @pytest.mark.parametrize("how", [[], ["--ptrace"]])
 def test_short_lived_threads_are_all_counted(engine, how):
@@ -55,7 +71,7 @@ def test_no_inherit_leaves_new_threads_out(engine):
 @engines
 @pytest.mark.parametrize("how", [[], ["--pause"], ["--ptrace"]])
 def test_attach_covers_old_threads_new_threads_and_children(engine, how):
-    with gated("family", 100, 3) as target, watch(engine, "-p", target.pid, *how) as tool:
+    with asleep("family", 100, 3) as target, watch(engine, "-p", target.pid, *how) as tool:
         assert release(target) == 700
         result = finish(tool).clean()
     assert sorted(result.totals("pid", COUNT).values()) == [100] * 7
@@ -76,7 +92,11 @@ def test_one_thread_is_watched_alone(engine):
 def test_threads_born_during_the_attach_count_once(engine, how):
     with gated("storm", 50, 2) as target, watch(engine, "-p", target.pid, *how) as tool:
         made = release(target)
-        result = finish(tool).clean()
+        result = finish(tool)
+    if engine == "ring" and not how:
+        clean_but_for_doubt(result)
+    else:
+        result.clean()
     assert made > 0
     assert total(result) == made
     assert set(result.totals("pid", COUNT).values()) == {50}
@@ -86,7 +106,7 @@ def test_counters_give_way_to_an_exact_engine_when_threads_keep_being_born():
     with gated("storm", 50, 2) as target, \
             running("stat", "--format", "json", "-e", EVENT, "-p", target.pid) as tool:
         made = release(target)
-        assert finish(tool).clean().totals("event", "count") == {EVENT: made}
+        assert clean_but_for_doubt(finish(tool)).totals("event", "count") == {EVENT: made}
 
 
 def test_many_threads_are_sifted_from_whole_cpus():
@@ -104,7 +124,7 @@ def test_many_threads_are_sifted_from_whole_cpus():
 @engines
 @pytest.mark.parametrize("idle, how", [(2, []), (2, ["--ptrace"]), (1100, [])])
 def test_exec_by_a_thread_other_than_the_leader(engine, idle, how):
-    with gated("thread-exec", 100, idle) as target, watch(engine, "-p", target.pid, *how) as tool:
+    with asleep("thread-exec", 100, idle) as target, watch(engine, "-p", target.pid, *how) as tool:
         assert release(target) == 200
         assert total(finish(tool).clean()) == 200
 
@@ -132,7 +152,7 @@ def test_a_daemon_that_cuts_a_timed_run_short_is_mentioned(engine):
 @engines
 @pytest.mark.parametrize("how", [[], ["--ptrace"]])
 def test_the_run_lasts_until_a_followed_child_exits(engine, how):
-    with gated("orphan", 100) as target, watch(engine, "-p", target.pid, *how) as tool:
+    with asleep("orphan", 100) as target, watch(engine, "-p", target.pid, *how) as tool:
         assert release(target) == 100
         assert total(finish(tool).clean()) == 100
 
@@ -165,7 +185,7 @@ def test_a_set_gid_program_is_counted_or_reported(profiler, engine, tmp_path):
 
 @engines
 def test_several_processes_and_a_repeated_pid(engine):
-    with gated("family", 10, 1) as one, gated("family", 100, 1) as two, \
+    with asleep("family", 10, 1) as one, asleep("family", 100, 1) as two, \
             watch(engine, "-p", f"{one.pid},{two.pid},{one.pid}") as tool:
         made = release(one) + release(two)
         assert total(finish(tool).clean()) == made == 550

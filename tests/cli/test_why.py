@@ -18,6 +18,8 @@ from harness import (KNOWN, ROOT, WORKLOADS, finish, kscope, kscope_json, runnin
 from planted_causes import BLOCKED, CAUSES, Planted, check_blocked, table, times
 
 MS = 250
+# Over twice as long as a busy machine keeps a thread from its CPU.
+LONG_MS = 1000
 
 
 @pytest.fixture
@@ -61,14 +63,14 @@ def test_a_busy_loop_is_running_in_user_code():
 
 
 def test_noisy_neighbours_are_named():
-    run = Planted("neighbour", MS)
+    run = Planted("neighbour", LONG_MS)
     run.check("runnable", "runnable")
     assert table(run.result, "why")[0]["key"]["cause"] == "runnable"
     assert table(run.result, "wakers", cause="runnable", comm="culprit")
 
 
 def test_spare_threads_keep_their_rows_and_their_cpu_time_counts():
-    result = Planted("pipe", MS).result
+    result = Planted("pipe", LONG_MS).result
     threads = [row for row in table(result, "threads") if row["labels"]["role"] != "waker"]
     shares, ranked = Counter(), Counter()
     for row in threads:
@@ -85,7 +87,10 @@ def test_spare_threads_keep_their_rows_and_their_cpu_time_counts():
 
 
 def test_a_parent_that_waits_does_not_hide_its_child():
-    result = kscope_json("why", "--", "sh", "-c", f"{CAUSES} sleep {MS}; true")
+    # The shell may get its CPU back late, so the child starts only once that waits.
+    child = ("until read -r _ _ state _ </proc/$PPID/stat; [ $state = S ]; do :; done; "
+             f"exec {CAUSES} sleep {MS}")
+    result = kscope_json("why", "--", "sh", "-c", 'sh -c "$0"; true', child)
     shell = table(result, "threads", comm="sh", cause="child")[0]
     assert shell["values"]["left_out_ns"] > 0.5e6 * MS
     assert "sleep" in times(table(result, "why"))
@@ -254,7 +259,8 @@ def test_threads_beyond_the_limit_are_summed_by_name():
     code = (f"import threading, time\nfor _ in range({threads}):\n"
             "    thread = threading.Thread(target=time.sleep, args=(1e-5,))\n"
             "    thread.start(); thread.join()")
-    result = kscope_json("why", "--no-user-callchain", "--", sys.executable, "-c", code)
+    # The ring holds the whole run, however late kscope reads it.
+    result = kscope_json("why", "--no-user-callchain", "-m", 4096, "--", sys.executable, "-c", code)
     assert result.status == 0 and not result.summary["lost"]
     # Wakers outside the target take places too.
     assert len({row["key"]["tid"] for row in table(result, "threads")} - {0}) <= limit
