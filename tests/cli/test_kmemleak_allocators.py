@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import ROOT, finish, kscope_json, running, started
+from harness import ROOT, finish, kscope_json, running, started, wait_until
 from test_uprobes import compile_c
 
 ROUNDS = 5
@@ -98,9 +98,18 @@ def test_a_wrapper_hides_no_allocator(built, tmp_path, build, script, runs):
 
 def test_programs_that_have_ended_hold_no_descriptors():
     run = "LD_PRELOAD=libjemalloc.so.2 /bin/true"
-    script = f"for round in 1 2 3; do {run}; {run}; {run}; ls /proc/$PPID/fd | wc -l; done"
-    counts = kscope_json("kmemleak", "--", "sh", "-c", script).stderr.split()
-    assert len(counts) == 3 and int(counts[2]) <= int(counts[0]) + 2
+    script = f"for round in 1 2 3; do {run}; {run}; {run}; echo; read line; done"
+    with running("kmemleak", "--format", "json", "--", "sh", "-c", script,
+                 stdin=subprocess.PIPE) as tool:
+        descriptors = f"/proc/{tool.pid}/fd"
+        assert tool.stderr.readline() == "\n"
+        before = len(os.listdir(descriptors))
+        for _ in range(2):
+            print(file=tool.stdin, flush=True)
+            assert tool.stderr.readline() == "\n"
+        # kscope has several more open for a moment, whenever it looks at a program.
+        wait_until(lambda: len(os.listdir(descriptors)) <= before + 2, "descriptors to be closed")
+        assert finish(tool, "\n").status == 0
 
 
 def test_what_a_wrapper_had_before_its_exec_is_no_leak():

@@ -174,10 +174,12 @@ def test_prometheus_gets_the_known_counts_from_two_agents(tmp_path):
           prometheus(tmp_path, [first, second]) as query):
         run_one(calls(3000))
         run_other(calls(500))
-        wait_until(lambda: query(f"sum({CALLS})") == [3500], "both agents to be scraped")
-        assert query(CALLS) == [500, 3000]
-        [median] = query("histogram_quantile(0.5, sum by (le) ("
-                         'kscope_syscalls_duration_seconds_bucket{syscall="getppid"}))')
+        # A scrape that times out makes the series stale, which hides them from a plain selector.
+        latest = f"last_over_time({CALLS}[5m])"
+        wait_until(lambda: query(f"sum({latest})") == [3500], "both agents to be scraped")
+        assert query(latest) == [500, 3000]
+        [median] = query("histogram_quantile(0.5, sum by (le) (last_over_time("
+                         'kscope_syscalls_duration_seconds_bucket{syscall="getppid"}[5m])))')
         assert 0 < median < 0.001
 
 

@@ -19,22 +19,36 @@ def overdue(result):
     return [row for row in result.objects("row") if row["table"] == "overdue"]
 
 
+def until_reading(pid):
+    wait_until(lambda: "pipe" in Path(f"/proc/{pid}/wchan").read_text(), "the target to read")
+
+
+def until_spinning(pid):
+    """Only the loop can take two whole ticks of CPU time."""
+    def ticks():
+        return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15]))
+
+    before = ticks()
+    wait_until(lambda: ticks() > before + 3, "the target to spin")
+
+
 @contextlib.contextmanager
 def reading(then=""):
     """A process that is blocked in read(), and runs `then` once it gets a line."""
     script = f"import os, time\nos.write(1, b'\\n')\nos.read(0, 1)\n{then}"
     with started(sys.executable, "-c", script, stdin=-1) as target:
         target.stdout.readline()
-        wait_until(lambda: "pipe" in Path(f"/proc/{target.pid}/wchan").read_text())
+        until_reading(target.pid)
         yield target
 
 
-def watch(engine, script, *words):
-    """Lets `script` run until 200 ms after it has printed a line."""
+def watch(engine, script, *words, settle=until_spinning):
+    """Lets `script` run until 200 ms after it has printed a line and reached its last state."""
     with reading(script) as target:
         with running(*words, "--format", "json", "--engine", engine, "-p", target.pid) as tool:
             print(file=target.stdin, flush=True)
             target.stdout.readline()
+            settle(target.pid)
             time.sleep(0.2)
             tool.send_signal(signal.SIGINT)
             return finish(tool)
@@ -57,7 +71,7 @@ def test_a_chain_says_that_the_end_may_have_been_filtered_out(engine):
 
 def test_a_longer_pair_hides_no_hang(engine):
     script = "time.sleep(1)\nos.write(1, b'\\n')\nos.read(0, 1)"
-    [row] = overdue(watch(engine, script, "syscalls").clean())
+    [row] = overdue(watch(engine, script, "syscalls", settle=until_reading).clean())
     assert row["key"]["start"] == "read" and "note" not in row["labels"]
 
 
