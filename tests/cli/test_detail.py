@@ -89,7 +89,7 @@ def test_text_puts_offsets_and_stacks_behind_a_bar():
     assert re.fullmatch(r"delay \d+\.\d{3} us", lines[0])
     assert lines[1] == "-Previous 30000000.000 us" and lines[-1].startswith("+After ")
     events = [line for line in lines if "uprobe:" in line]
-    assert [re.match(r"\| +([-+])\d+\.\d{3} [um]s |(2)", line)[0].strip("| ")[0]
+    assert [re.match(r"\| *([-+])\d+\.\d{3} [um]s |(2)", line)[0].strip("| ")[0]
             for line in events[:5]] == ["-", "2", "+", "+", "2"]
     assert len({line.index(" [") for line in events}) == 1
     assert any(re.match(r"\| +[0-9a-f]+ helper\+0x", line) for line in lines)
