@@ -37,7 +37,7 @@ endif
 LIBPERF := build/libperf
 GEN := build/generated
 PACKAGES := libtraceevent libtracefs libbpf libelf libdw liblzma libunwind-generic \
-	zlib libprotobuf-c
+	zlib libzstd libprotobuf-c
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow \
 	-Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
 INCLUDES = -Iinclude -Ilib -I. -isystem $(GEN) -isystem $(LIBPERF)/include \
@@ -48,8 +48,8 @@ LIBS = $(LIBPERF)/libperf.a $(shell pkg-config --libs $(PACKAGES)) -liberty $(AL
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
-LIB_SOURCES := $(wildcard lib/*/*.c arch/*.c arch/$(ARCH)/*.c)
-APP_SOURCES := $(wildcard main.c profilers/*.c profilers/*/*.c)
+LIB_SOURCES := $(wildcard lib/*/*.c lib/*/*/*.c arch/*.c arch/$(ARCH)/*.c)
+APP_SOURCES := $(wildcard main.c profilers/*.c profilers/*/*.c profilers/*/*/*.c)
 
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
@@ -80,7 +80,7 @@ $(O)/%.o: %.c $(LIBPERF)/libperf.a | $(GENERATED)
 
 # The one file that sees libperf's internal headers, and the kernel headers that they need.
 LIBPERF_INTERNAL := -isystem $(LIBPERF)/internal -isystem $(LIBPERF)/arch/$(ARCH:x86_64=x86)/include
-$(O)/lib/event/libperf.o: INCLUDES += $(LIBPERF_INTERNAL)
+$(O)/lib/perf/libperf.o: INCLUDES += $(LIBPERF_INTERNAL)
 
 $(LIBPERF)/libperf.a: scripts/build-libperf
 	@scripts/check-packages $(PACKAGES) libtcmalloc_minimal libmicrohttpd
@@ -93,14 +93,14 @@ $(GEN)/%.skel.h: $(GEN)/%.bpf.o
 	$(call say,SKEL) $(BPFTOOL) gen skeleton $< >$@
 
 # System headers leave no trace in the dependency files, and skeletons are included as such.
-$(call objects,$(wildcard lib/aggregate/bpf_*.c) lib/event/sample_filter.c): $(SKELETONS)
+$(call objects,$(shell grep -l '\.skel\.h' $(LIB_SOURCES))): $(SKELETONS)
 
-$(GEN)/%.pb-c.c: lib/export/%.proto | $(LIBPERF)/libperf.a
+$(GEN)/%.pb-c.c: lib/export/pprof/%.proto | $(LIBPERF)/libperf.a
 	$(call say,PROTO) protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
-$(O)/lib/export/pprof.o: $(GEN)/pprof.pb-c.c
-$(O)/lib/export/flame.o: lib/export/flame.css lib/export/flame.js
-$(O)/lib/export/html.o: lib/export/html.css lib/export/html.js
+$(O)/lib/export/pprof/pprof.o: $(GEN)/pprof.pb-c.c
+$(O)/lib/export/flame/flame.o: lib/export/flame/flame.css lib/export/flame/flame.js
+$(O)/lib/export/flame/html.o: lib/export/flame/html.css lib/export/flame/html.js
 
 $(SYSCALL_NAMES):
 	$(call say,GEN) $(CC) -E -dM -include asm/unistd$(if $(findstring compat,$(@F)),_32).h - </dev/null | \
@@ -156,7 +156,7 @@ clean:
 	rm -rf build kscope
 
 include tests/tests.mk
--include $(wildcard $(O)/*.d $(O)/*/*.d $(O)/*/*/*.d)
+-include $(wildcard $(O)/*.d $(O)/*/*.d $(O)/*/*/*.d $(O)/*/*/*/*.d)
 
 .PHONY: install deb clean
 .DELETE_ON_ERROR:

@@ -8,11 +8,11 @@
 #include "base/guarded_file.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "core/complete.h"
+#include "cli/complete.h"
 #include "core/dispatcher.h"
-#include "core/recording.h"
-#include "core/usage.h"
-#include "stack/symbol_server.h"
+#include "core/exporting.h"
+#include "cli/usage.h"
+#include "symbol/symbol_server.h"
 
 /*
  * Otherwise a perf event could become "stdout". Read-only, so that writing to what was closed
@@ -125,7 +125,7 @@ static int run(const word_vec *words, struct error *err)
 		return print_usage_as_error();
 	if (streq(words->at[0], "--symbols") || skip_prefix(words->at[0], "--symbols="))
 		return serve_symbols(words, err);
-	r = cmdline_parse(words, &cmdline, err) ?: recording_check_output(cmdline, err);
+	r = cmdline_parse(words, &cmdline, err) ?: exporting_check_output(cmdline, err);
 	if (r < 0)
 		return r;
 	if (cmdline->options.help || cmdline->options.version || cmdline->monitor->run)

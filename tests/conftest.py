@@ -4,10 +4,15 @@
 import fcntl
 import os
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
+
+# A test may import from a file of any subject.
+sys.path += sorted({str(path.parent) for path in Path(__file__).parent.glob("cli/*/test_*.py")})
 
 IN_GUEST = bool(os.environ.get("KSCOPE_GUEST"))
 
@@ -34,7 +39,7 @@ def pytest_collection_modifyitems(items):
         if folder == "inside" and item.function.__module__ != item.module.__name__:
             item.add_marker(pytest.mark.wide)
         # A worker takes a file at a time, so that its fixtures are built once.
-        if folder == "cli":
+        if item.path.parent.parent.name == "cli":
             item.add_marker(pytest.mark.xdist_group("alone" if is_alone(item) else item.path.stem))
     items.sort(key=is_alone)
 

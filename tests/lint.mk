@@ -17,7 +17,7 @@ lint-scripts:
 lint-layers:
 	scripts/check-layers
 
-tidy/lib/event/libperf.c: INCLUDES += $(LIBPERF_INTERNAL)
+tidy/lib/perf/libperf.c: INCLUDES += $(LIBPERF_INTERNAL)
 tidy/%.bpf.c:
 	@clang-tidy --quiet $*.bpf.c -- $(BPF_FLAGS) -fno-caret-diagnostics
 tidy/%.c: | $(GENERATED)

@@ -51,7 +51,7 @@ lint:
 soak:
 	@scripts/setup build test
 	@$(MAKE) $(JOBS) kscope
-	@SOAK_FORKS=6000 $(PYTEST) -s tests/cli/test_soak.py
+	@SOAK_FORKS=6000 $(PYTEST) -s tests/cli/command/test_soak.py
 
 # Each target runs for this long, and keeps its corpus for the next time.
 FUZZ_SECONDS ?= 300
@@ -90,8 +90,8 @@ $(O)/guide: Documentation/writing-a-profiler.md $(call objects,$(APP_SOURCES)) $
 		$(filter-out -MMD -MP,$(COMPILE)) $(LDFLAGS) $@.c $(filter-out $<,$^) $(LIBS) -o $@
 
 # kscope as it is built where SQLite's and Python's headers are missing.
-$(O)/bare: profilers/sql/monitor.c profilers/python/monitor.c $(call objects,$(filter-out \
-		profilers/sql/% profilers/python/%,$(APP_SOURCES))) $(O)/libkscope.a
+$(O)/bare: profilers/script/sql/monitor.c profilers/script/python/monitor.c $(call objects,$(filter-out \
+		profilers/script/sql/% profilers/script/python/%,$(APP_SOURCES))) $(O)/libkscope.a
 	$(call say,LINK) $(filter-out -MMD -MP,$(COMPILE)) $(LDFLAGS) $^ $(LIBS) -o $@
 
 build/workloads/frames-static: FLAVOUR := -static

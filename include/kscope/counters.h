@@ -3,8 +3,8 @@
 #pragma once
 
 #include "arch/processor.h"
-#include "core/counting.h"
-#include "event/data_source.h"
-#include "event/pfm.h"
+#include "profiler/counting.h"
+#include "perf/data_source.h"
+#include "perf/pfm.h"
 #include "event/sample_copy.h"
 #include "target/cpu_model.h"

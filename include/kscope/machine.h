@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "event/tracefs.h"
-#include "stack/kallsyms.h"
+#include "symbol/kallsyms.h"
 #include "target/caches.h"
 #include "target/comms.h"
 #include "target/disk.h"

@@ -3,6 +3,6 @@
 #pragma once
 
 #include "arch/store.h"
-#include "core/loaded.h"
-#include "event/side_band.h"
-#include "stack/kcore.h"
+#include "profiler/loaded.h"
+#include "perf/side_band.h"
+#include "symbol/kcore.h"

@@ -2,10 +2,10 @@
 /* For a profiler that samples a clock or counter, or that looks into stacks. */
 #pragma once
 
-#include "aggregate/thread_time.h"
+#include "sched/thread_time.h"
 #include "arch/arch.h"
 #include "base/hash.h"
-#include "core/sampled.h"
+#include "profiler/sampled.h"
 #include "event/sleeper.h"
 #include "stack/print.h"
-#include "stack/unwind.h"
+#include "unwind/unwind.h"

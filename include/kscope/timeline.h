@@ -2,5 +2,5 @@
 /* For a profiler that writes a Perfetto trace itself. */
 #pragma once
 
-#include "aggregate/bpf_dsq.h"
+#include "sched/bpf_dsq.h"
 #include "core/device_trace.h"

@@ -4,7 +4,7 @@
 
 #include "base/nearest.h"
 #include "base/text.h"
-#include "core/cmdline_options.h"
-#include "core/usage.h"
+#include "cli/cmdline_options.h"
+#include "cli/usage.h"
 #include "event/attribute.h"
 #include "event/tracefs.h"

@@ -2,8 +2,8 @@
 /* For a profiler that accounts for every run and wait, and words its findings itself. */
 #pragma once
 
-#include "aggregate/bpf_waits.h"
-#include "core/loaded.h"
-#include "core/usage.h"
-#include "export/html.h"
-#include "export/svg.h"
+#include "sched/bpf_waits.h"
+#include "profiler/loaded.h"
+#include "cli/usage.h"
+#include "export/flame/html.h"
+#include "export/flame/svg.h"

@@ -2,7 +2,7 @@
 /* Builds a plan, and settles the types of its keys and values. */
 #include "aggregate/plan.h"
 
-#include "event/probe_gate.h"
+#include "probe/probe_gate.h"
 
 struct plan *plan_new(size_t max_rows)
 {

@@ -48,6 +48,7 @@
 #define __autovec __autofree
 
 typedef VEC(char *) string_vec;
+typedef VEC(const char *) word_vec;
 
 static inline void string_vec_free(string_vec *strings)
 {

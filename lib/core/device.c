@@ -3,14 +3,14 @@
 
 #include <inttypes.h>
 
-#include "aggregate/bpf_engine.h"
+#include "aggregate/bpf/engine.h"
 #include "aggregate/ring_engine.h"
-#include "core/perfeval.h"
-#include "core/pull.h"
-#include "core/push.h"
-#include "event/printer.h"
-#include "event/probe_gate.h"
-#include "event/python_probes.h"
+#include "source/live/perfeval.h"
+#include "stream/pull.h"
+#include "stream/push.h"
+#include "event/print/printer.h"
+#include "probe/probe_gate.h"
+#include "probe/python_probes.h"
 #include "report/report.h"
 
 int device_open(struct device *device, struct error *err)
@@ -57,7 +57,7 @@ void device_enable(struct device *device)
 	if (device->context->output->verbosity > 0 && device->capture)
 		output_notice(device->context->output, "all events are enabled from %.6f on",
 			      (double)event_clock_now(&device->context->clock) / NSEC_PER_SEC);
-	recording_start(&device->context->recording, &device->dev, &device->context->clock);
+	exporting_start(device->context->exporting, &device->dev, &device->context->clock);
 	enable(device);
 }
 
@@ -217,7 +217,7 @@ static void explain_silence(const struct device *device, u64 events)
 	if (!events && device->dev.plan)
 		output_hint(output, "nothing was counted");
 	else if (output->format == FORMAT_TEXT && output_is_empty(output) &&
-		 !device->context->exporting)
+		 !device->context->has_exports)
 		output_hint(output, "nothing to report, after %" PRIu64 " events", events);
 }
 

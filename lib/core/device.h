@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "core/context.h"
+#include "core/exporting.h"
+#include "source/context.h"
 #include "core/prof_dev.h"
 
 struct device;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Gives a device counter groups in place of sampled events. */
-#include "core/counting.h"
+#include "profiler/counting.h"
 #include "core/device_private.h"
-#include "event/probe_gate.h"
+#include "probe/probe_gate.h"
 
 static int check_countable(struct prof_dev *dev, const struct event *event, struct error *err)
 {

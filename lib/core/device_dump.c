@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#include "aggregate/bpf_engine.h"
+#include "aggregate/bpf/engine.h"
 #include "base/text.h"
 
 #define INDENT 4

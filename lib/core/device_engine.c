@@ -4,13 +4,13 @@
 
 #include <inttypes.h>
 
-#include "aggregate/bpf_engine.h"
+#include "aggregate/bpf/engine.h"
 #include "aggregate/ring_engine.h"
-#include "core/name_watch.h"
-#include "core/pull.h"
-#include "core/uplink.h"
+#include "source/live/name_watch.h"
+#include "stream/pull.h"
+#include "source/live/uplink.h"
 #include "target/comms.h"
-#include "event/probe_guard.h"
+#include "probe/probe_guard.h"
 
 /* Why each hit has to reach user space, or NULL. */
 static const char *why_samples(const struct device *device)
@@ -130,7 +130,8 @@ static int open_bpf(struct device *device, struct error *err)
 		return error_system(err, -EOPNOTSUPP, "%s", why_not);
 	r = bpf_engine_open(dev->plan, dev->target, dev->machine, &device->bpf_engine, err);
 	if (r == 0 && bpf_engine_sends(device->bpf_engine))
-		r = uplink_open(device->context, device->bpf_engine, dev, &device->uplink, err);
+		r = uplink_open(device->context, device->bpf_engine, dev,
+				dev->options->mmap_pages * getpagesize(), &device->uplink, err);
 	r = r ?: track_mappings(device, err);
 	if (r < 0)
 		device_free_bpf(device);

@@ -3,8 +3,8 @@
 #include "core/device_private.h"
 
 #include "event/grammar.h"
-#include "event/probe.h"
-#include "event/python_probes.h"
+#include "probe/probe.h"
+#include "probe/python_probes.h"
 #include "report/report.h"
 
 #define NESTING_MAX 8
@@ -94,7 +94,7 @@ static int configure_stack(struct device *device, struct event *event, struct er
 {
 	const struct prof_dev *dev = &device->dev;
 	const struct callchain_defaults defaults = {
-		.all_events = device->context->exporting && !device->parent &&
+		.all_events = device->context->has_exports && !device->parent &&
 			      !(dev->monitor->flags & MONITOR_STACKS_IF_ASKED),
 		.kernel_only = dev->monitor->flags & MONITOR_KERNEL_STACKS,
 		.on_tasks = dev->target->kind == TARGET_TASKS,

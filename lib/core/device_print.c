@@ -7,30 +7,30 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "core/device_trace.h"
-#include "event/printer.h"
+#include "event/print/printer.h"
 #include "stack/print.h"
 #include "target/comms.h"
 
 void prof_dev_export(struct prof_dev *dev, struct profile_sample *sample)
 {
-	struct recording *recording = &to_device(dev)->context->recording;
+	struct exporting *exporting = to_device(dev)->context->exporting;
 
 	if (unlikely(dev->is_source) && !to_device(dev)->shown)
 		return;
-	if (recording->trace)
-		perfetto_add_stack(recording->trace, sample);
-	if (!recording->profile && !recording->excerpts.len)
+	if (exporting->trace)
+		perfetto_add_stack(exporting->trace, sample);
+	if (!exporting->profile && !exporting->excerpts.len)
 		return;
 	sample->comm = sample->comm ?: comms_get(dev->machine->comms, sample->tid, -1);
-	if (recording->profile)
-		profile_add(recording->profile, sample);
-	vec_for_each(excerpt, &recording->excerpts)
+	if (exporting->profile)
+		profile_add(exporting->profile, sample);
+	vec_for_each(excerpt, &exporting->excerpts)
 		profile_add(*excerpt, sample);
 }
 
 bool prof_dev_exporting(struct prof_dev *dev)
 {
-	return to_device(dev)->context->exporting && !dev->is_source;
+	return to_device(dev)->context->has_exports && !dev->is_source;
 }
 
 void prof_dev_export_hit(struct prof_dev *dev, const struct sample *sample)
@@ -85,7 +85,7 @@ static inline void end_event(struct device *device, const struct sample *sample)
 		if (unlikely(sample->stack))
 			stack_write_json(stacks, sample->stack, &output->results);
 		writer_bytes(&output->results, "}\n", 2);
-	} else if (unlikely(sample->stack) && !device->context->exporting) {
+	} else if (unlikely(sample->stack) && !device->context->has_exports) {
 		stack_write_text(stacks, sample->stack, &output->results);
 	}
 	writer_flush_if_full(&output->results);
@@ -109,7 +109,7 @@ static void print_annotated(struct device *device, const struct sample *sample,
 	if (annotation->margin)
 		memcpy(out->buf + line, annotation->margin, WALL_TIME_LEN);
 	line = out->len;
-	if (sample->stack && !device->context->exporting)
+	if (sample->stack && !device->context->has_exports)
 		stack_write_text(device->dev.machine->stacks, sample->stack, out);
 	for (; annotation->margin && line < out->len; line++)
 		if (out->buf[line - 1] == '\n')
@@ -138,7 +138,7 @@ void prof_dev_print_fields(struct prof_dev *dev, const struct sample *sample,
 		print_annotated(device, sample, fields, device->context->annotation);
 		return;
 	}
-	if (unlikely(device->context->recording.trace))
+	if (unlikely(device->context->exporting->trace))
 		prof_dev_trace_event(dev, sample);
 	if (unlikely(event_has_stack(sample->event)) && !dev->exports_itself)
 		prof_dev_export_hit(dev, sample);

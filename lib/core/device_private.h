@@ -2,7 +2,7 @@
 /* Shared by the device*.c files only. */
 #pragma once
 
-#include "core/capture.h"
+#include "source/live/capture.h"
 #include "core/device.h"
 
 enum device_state {

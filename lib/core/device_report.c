@@ -78,7 +78,7 @@ static void end_interval(struct device *device)
 	report(device, false);
 	if (!device->parent)
 		comms_trim(device->dev.machine->comms);
-	if (!device->parent && recording_end_interval(&device->context->recording, &err) < 0)
+	if (!device->parent && exporting_end_interval(device->context->exporting, &err) < 0)
 		context_fail(device->context, &err);
 	device_warn_of_losses(device);
 }

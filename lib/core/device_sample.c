@@ -5,12 +5,12 @@
 #include "aggregate/ring_engine.h"
 #include "base/spool.h"
 #include "core/device_trace.h"
-#include "core/perfeval.h"
-#include "core/push.h"
-#include "event/probe_gate.h"
-#include "event/python_probes.h"
+#include "source/live/perfeval.h"
+#include "stream/push.h"
+#include "probe/probe_gate.h"
+#include "probe/python_probes.h"
 #include "event/trace_flags.h"
-#include "stack/script.h"
+#include "runtime/python/script.h"
 
 u64 prof_dev_now(struct prof_dev *dev)
 {

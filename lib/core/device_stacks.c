@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Finds every stack that a tree of devices still needs. */
-#include "aggregate/bpf_engine.h"
+#include "aggregate/bpf/engine.h"
 #include "aggregate/ring_engine.h"
 #include "core/device_private.h"
 #include "report/sheet.h"

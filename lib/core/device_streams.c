@@ -2,8 +2,8 @@
 /* Joins a device to the streams of its push= and pull= events. */
 #include "core/device_private.h"
 
-#include "core/pull.h"
-#include "core/push.h"
+#include "stream/pull.h"
+#include "stream/push.h"
 
 int device_open_streams(struct device *device, struct error *err)
 {
@@ -15,7 +15,7 @@ int device_open_streams(struct device *device, struct error *err)
 		.hooks = device_capture_hooks(device),
 		.capture = device->capture,
 		.any_cpu = !dev->options->target.cpus && !device->parent &&
-			   !context->recording.exports &&
+			   !context->exporting->exports &&
 			   (dev->plan || dev->monitor->flags & MONITOR_SOURCES),
 	};
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "core/device_trace.h"
 
-#include "core/capture_private.h"
+#include "source/live/capture_private.h"
 #include "core/device_private.h"
 
 void prof_dev_plan_trace(struct prof_dev *dev, struct perfetto_window window)
@@ -10,24 +10,24 @@ void prof_dev_plan_trace(struct prof_dev *dev, struct perfetto_window window)
 
 	/* The perf clock drifts from BOOTTIME, so it would have to be corrected in steps. */
 	context->clock = (struct event_clock){ .monotonic = true };
-	context->recording.window = window;
+	context->exporting->window = window;
 }
 
 struct perfetto *prof_dev_trace(struct prof_dev *dev)
 {
-	return to_device(dev)->context->recording.trace;
+	return to_device(dev)->context->exporting->trace;
 }
 
 void prof_dev_trace_event(struct prof_dev *dev, const struct sample *sample)
 {
 	struct device *device = to_device(dev);
-	struct recording *recording = &device->context->recording;
+	struct exporting *exporting = device->context->exporting;
 
-	if (!recording->trace)
+	if (!exporting->trace)
 		return;
 	if (likely(sample->record))
-		perfetto_add_event(recording->trace, sample);
-	if (unlikely(perfetto_failed(recording->trace)))
+		perfetto_add_event(exporting->trace, sample);
+	if (unlikely(perfetto_failed(exporting->trace)))
 		context_stop(device->context, "error");
 }
 

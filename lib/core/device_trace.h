@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/prof_dev.h"
-#include "export/perfetto.h"
+#include "export/perfetto/perfetto.h"
 
 /* From `open`: puts all samples on CLOCK_MONOTONIC, and keeps only @window, unless it is zeroes. */
 void prof_dev_plan_trace(struct prof_dev *dev, struct perfetto_window window);

@@ -8,14 +8,15 @@
 #include "base/signals.h"
 #include "base/spool.h"
 #include "core/descriptors.h"
-#include "core/agent.h"
+#include "http/agent.h"
 #include "core/markers.h"
 #include "core/self_usage.h"
-#include "core/serve.h"
+#include "http/serve.h"
+#include "core/stack_gaps.h"
 #include "core/stamps.h"
 #include "core/tasks.h"
 #include "core/upkeep.h"
-#include "event/closer.h"
+#include "perf/closer.h"
 #include "target/proc.h"
 
 #define READER_POLL_MS 10
@@ -26,6 +27,7 @@
 struct dispatcher {
 	const struct cmdline *cmdline;
 	struct context context;
+	struct exporting exporting;
 	struct device *device;
 	struct tasks tasks;
 	struct markers markers;
@@ -167,7 +169,7 @@ static int open_all(struct dispatcher *dispatcher, struct error *err)
 	if (r == 0)
 		r = stamps_open(context, options, &dispatcher->kvmclock, err);
 	if (r == 0)
-		r = recording_open(&context->recording, cmdline, context->output, err);
+		r = exporting_open(context->exporting, cmdline, context->output, err);
 	if (r == 0)
 		r = agent_open(context, cmdline, dispatcher->device, &dispatcher->agent, err);
 	if (r == 0 && is_recorder(dispatcher) && context->output->progress_columns)
@@ -306,7 +308,7 @@ static void close_all(struct dispatcher *dispatcher)
 	timer_close(&dispatcher->duration);
 	timer_close(&dispatcher->usage_timer);
 	timer_close(&dispatcher->progress);
-	recording_free(&context->recording);
+	exporting_free(context->exporting);
 	if (dispatcher->signals.loop)
 		close(dispatcher->signals.fd);
 	loop_close(&context->loop);
@@ -331,11 +333,12 @@ int dispatcher_run(const struct cmdline *cmdline, struct error *err)
 	context->order.output = context->output->results.spool;
 	context->clock.monotonic = options->monotonic || perf_clock_is_coarse();
 	context->program = cmdline->command.len ? cmdline->command.at[0] : NULL;
-	context->exporting = recording_wanted(cmdline);
+	context->has_exports = exporting_wanted(cmdline);
 	context->lines_unwanted =
 		options->output.format == FORMAT_TEXT &&
 		(options->flame_graph ? !*options->flame_graph && options->interval_ns :
-					context->exporting);
+					context->has_exports);
+	context->exporting = &dispatcher.exporting;
 	dispatcher.tasks.context = context;
 
 	r = open_all(&dispatcher, err);
@@ -345,8 +348,8 @@ int dispatcher_run(const struct cmdline *cmdline, struct error *err)
 		r = finish(&dispatcher, err);
 	}
 	close_all(&dispatcher);
-	if (r >= 0 && context->recording.served)
-		r = serve_profile(context->recording.served, context->output->text, err) ?: r;
+	if (r >= 0 && context->exporting->served)
+		r = serve_profile(context->exporting->served, context->output->text, err) ?: r;
 	closed = output_close(context->output, r < 0 ? &ignored : err);
 	return r >= 0 && closed < 0 ? closed : r;
 }

@@ -2,7 +2,7 @@
 /* The event loop that owns every device. */
 #pragma once
 
-#include "core/cmdline.h"
+#include "cli/cmdline.h"
 
 /* Runs the profiler to its end. Returns kscope's exit status, or a negative errno and @err. */
 int dispatcher_run(const struct cmdline *cmdline, struct error *err);

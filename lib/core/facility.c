@@ -5,17 +5,17 @@
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
 
-#include "aggregate/bpf_attach.h"
+#include "bpf/bpf_attach.h"
 #include "arch/store.h"
 #include "base/file.h"
-#include "event/closer.h"
-#include "event/libperf.h"
-#include "event/pfm.h"
-#include "event/ring.h"
+#include "perf/closer.h"
+#include "perf/libperf.h"
+#include "perf/pfm.h"
+#include "perf/ring.h"
 #include "event/tracefs.h"
 #include "export/http.h"
-#include "stack/kallsyms.h"
-#include "stack/kernel_query.h"
+#include "symbol/kallsyms.h"
+#include "symbol/kernel_query.h"
 #include "target/proc.h"
 
 #define USUAL_RING_BYTES (16 << 20)

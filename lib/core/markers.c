@@ -18,8 +18,8 @@ static void emit(struct markers *markers, const char *text, size_t len)
 	if (len && text[len - 1] == '\r')
 		len--;
 	output_marker(context->output, event_clock_stamp(&context->clock, now_ns), text, len);
-	if (context->recording.trace)
-		perfetto_add_marker(context->recording.trace, now_ns, text, len);
+	if (context->exporting->trace)
+		perfetto_add_marker(context->exporting->trace, now_ns, text, len);
 }
 
 /* Lines that arrive together have no events between them, so one tick serves them all. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/facility.h"
-#include "core/option.h"
+#include "cli/option.h"
 #include "event/event.h"
 
 struct cmdline;

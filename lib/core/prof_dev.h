@@ -3,8 +3,8 @@
 #pragma once
 
 #include "aggregate/table.h"
-#include "core/cmdline.h"
-#include "export/heatmap.h"
+#include "cli/cmdline.h"
+#include "export/heatmap/heatmap.h"
 #include "export/profile.h"
 
 struct probe_request;

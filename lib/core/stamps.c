@@ -9,8 +9,8 @@
 
 #include "base/file.h"
 #include "event/fields.h"
-#include "event/guest.h"
-#include "event/libperf.h"
+#include "stream/guest.h"
+#include "perf/libperf.h"
 #include "target/proc.h"
 
 #define KVM_DEBUGFS "/sys/kernel/debug/kvm"

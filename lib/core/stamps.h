@@ -2,8 +2,8 @@
 /* Sets up the run's stamps from --tsc, --kvmclock and --clock-offset. */
 #pragma once
 
-#include "core/cmdline.h"
-#include "core/context.h"
+#include "cli/cmdline.h"
+#include "source/context.h"
 
 struct kvmclock;
 

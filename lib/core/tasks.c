@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/guarded_file.h"
-#include "event/probe.h"
+#include "probe/probe.h"
 #include "target/tracer.h"
 
 #define MAX_LISTED_CHILDREN 64

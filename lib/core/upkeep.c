@@ -2,10 +2,10 @@
 #include "core/upkeep.h"
 
 #include "base/errand.h"
-#include "stack/downloads.h"
-#include "stack/modules.h"
-#include "stack/script.h"
-#include "stack/unwind.h"
+#include "symbol/downloads.h"
+#include "symbol/modules.h"
+#include "runtime/python/script.h"
+#include "unwind/unwind.h"
 
 static void sweep(struct context *context, struct device *device)
 {
@@ -13,7 +13,7 @@ static void sweep(struct context *context, struct device *device)
 
 	stacks_begin_sweep(machine->stacks);
 	device_hold_stacks(device);
-	vec_for_each(excerpt, &context->recording.excerpts)
+	vec_for_each(excerpt, &context->exporting->excerpts)
 		profile_hold_stacks(*excerpt);
 	if (machine->scripts)
 		script_stacks_hold(machine->scripts, machine->stacks);
@@ -30,7 +30,7 @@ void upkeep(struct context *context, struct device *device)
 	spaces_retry_stalled(machine->spaces);
 	downloads_poll(spaces_modules(machine->spaces)->roots.downloads);
 	/* A file that is written at the end needs every stack. */
-	if (context->recording.exports || !device_tells_its_stacks(device))
+	if (context->exporting->exports || !device_tells_its_stacks(device))
 		return;
 	spaces_release_mounts(machine->spaces);
 	if (stacks_want_sweep(machine->stacks))

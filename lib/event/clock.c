@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "event/libperf.h"
-#include "event/ring.h"
+#include "perf/libperf.h"
+#include "perf/ring.h"
 
 #define ANCHOR_AGE_NS (30 * NSEC_PER_SEC)
 #define ANCHOR_TRIES 3

@@ -3,11 +3,11 @@
 
 #include <event-parse.h>
 
-#include "event/counters.h"
-#include "event/probe.h"
-#include "event/probe_lasting.h"
-#include "event/registers.h"
-#include "event/sampling.h"
+#include "perf/counters.h"
+#include "probe/probe.h"
+#include "probe/probe_lasting.h"
+#include "probe/registers.h"
+#include "perf/sampling.h"
 #include "event/tracefs.h"
 
 static void event_free(struct event *event)

@@ -5,7 +5,7 @@
 #include <linux/perf_event.h>
 
 #include "event/machine.h"
-#include "event/pmu.h"
+#include "perf/pmu.h"
 
 struct counters;
 struct probe;

@@ -7,10 +7,10 @@
 #include "event/attribute.h"
 #include "event/fields.h"
 #include "event/filter.h"
-#include "event/probe.h"
-#include "event/probe_frames.h"
-#include "event/probe_definition.h"
-#include "event/probe_lasting.h"
+#include "probe/probe.h"
+#include "probe/probe_frames.h"
+#include "probe/probe_definition.h"
+#include "probe/probe_lasting.h"
 #include "event/tracefs.h"
 
 /* The tracepoints that a thread's own perf events do not simply count. */

@@ -2,8 +2,8 @@
 #include "event/filter.h"
 
 #include "event/attribute.h"
-#include "event/probe_lasting.h"
-#include "event/registers.h"
+#include "probe/probe_lasting.h"
+#include "probe/registers.h"
 
 static bool has_assignment(const char *text)
 {

@@ -4,7 +4,7 @@
 
 #include <ctype.h>
 
-#include "event/print_record.h"
+#include "event/print/record.h"
 
 #define RECORD_MAX_BYTES UINT16_MAX
 

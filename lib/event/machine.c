@@ -3,12 +3,12 @@
 
 #include <event-parse.h>
 
-#include "event/closer.h"
-#include "event/probe_definition.h"
-#include "event/probe_guard.h"
-#include "stack/kallsyms.h"
-#include "stack/script.h"
-#include "stack/unwind.h"
+#include "perf/closer.h"
+#include "probe/probe_definition.h"
+#include "probe/probe_guard.h"
+#include "symbol/kallsyms.h"
+#include "runtime/python/script.h"
+#include "unwind/unwind.h"
 #include "target/comms.h"
 
 static struct tep_handle *new_tep(void)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "event/sample_copy.h"
 
-#include "stack/unwind.h"
+#include "unwind/unwind.h"
 #include "target/comms.h"
 
 static size_t registers_bytes(const struct sample *sample)

@@ -2,7 +2,7 @@
 #include "event/sleeper.h"
 
 #include "arch/unwind.h"
-#include "stack/unwind.h"
+#include "unwind/unwind.h"
 #include "target/proc.h"
 
 #define COPY_BYTES (128 * 1024UL)

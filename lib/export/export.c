@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/nearest.h"
 #include "export/formats.h"
-#include "export/perfetto.h"
+#include "export/perfetto/perfetto.h"
 
 /* Beyond either, intervals would be slivers, and the picture shows the run as a whole. */
 #define PICTURE_MAX_INTERVALS 100

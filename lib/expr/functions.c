@@ -7,7 +7,7 @@
 #include "expr/build.h"
 #include "expr/format.h"
 #include "expr/shell.h"
-#include "stack/kallsyms.h"
+#include "symbol/kallsyms.h"
 
 static const char *lookup_symbol(const struct expr_env *env, const u64 *numbers)
 {

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "report/metrics.h"
 #include "report/sheet.h"
-#include "stack/digest.h"
+#include "base/digest.h"
 
 #define NO_COLUMN SIZE_MAX
 

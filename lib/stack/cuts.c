@@ -2,7 +2,7 @@
 #include "stack/cuts.h"
 
 #include "base/writer.h"
-#include "stack/module_private.h"
+#include "symbol/module_private.h"
 
 static const char *const explanations[NR_CUT_CAUSES] = {
 	[CUT_COPY] = "deeper than the copy of the stack (give --user-callchain=dwarf,65528)",

@@ -2,8 +2,8 @@
 /* Gives user frames their names when they are first asked for, and says which it could not. */
 #include "base/file.h"
 #include "stack/frames.h"
-#include "stack/kallsyms.h"
-#include "stack/module_names.h"
+#include "symbol/kallsyms.h"
+#include "symbol/module_names.h"
 
 static struct frame_group *group_of(const struct frames *frames, const struct module *module)
 {

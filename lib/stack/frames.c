@@ -2,9 +2,9 @@
 /* Ties addresses to frames. */
 #include "stack/frames.h"
 
-#include "stack/jit_map.h"
-#include "stack/kallsyms.h"
-#include "stack/module_names.h"
+#include "runtime/jit/jit_map.h"
+#include "symbol/kallsyms.h"
+#include "symbol/module_names.h"
 
 /* A BPF program or a module may give way to another at the same address. */
 #define LOADED_CODE_RECHECK_NS NSEC_PER_SEC

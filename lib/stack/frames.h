@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/clock.h"
-#include "stack/modules.h"
+#include "symbol/modules.h"
 #include "stack/stacks.h"
-#include "stack/string_pool.h"
+#include "base/string_pool.h"
 
 #define MAX_FRAMES (1 << 19)
 /* Code without frame pointers turns any number into a return address. */

@@ -3,8 +3,8 @@
 
 #include <sys/sysmacros.h>
 
-#include "stack/copied_text.h"
-#include "stack/modules.h"
+#include "symbol/copied_text.h"
+#include "symbol/modules.h"
 
 /* The first mapping that ends above @address. */
 static size_t first_above(const struct space *space, u64 address)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "stack/jvm.h"
+#include "runtime/java/jvm.h"
 
 #define MAX_MAPPINGS 16384
 

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/errand.h"
-#include "stack/jit_map.h"
-#include "stack/modules.h"
+#include "runtime/jit/jit_map.h"
+#include "symbol/modules.h"
 #include "stack/space.h"
 #include "target/proc.h"
 

@@ -2,7 +2,7 @@
 /* The executable mappings of each process, kept from perf records in time order. */
 #pragma once
 
-#include "stack/module.h"
+#include "symbol/module.h"
 
 struct kallsyms;
 struct space;

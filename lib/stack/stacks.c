@@ -4,8 +4,8 @@
  * cache that knows a raw stack whole, by its addresses and its space's generation.
  */
 #include "base/text.h"
-#include "stack/kallsyms.h"
-#include "stack/module_names.h"
+#include "symbol/kallsyms.h"
+#include "symbol/module_names.h"
 #include "stack/stacks_private.h"
 
 #define MAX_CACHED (1 << 16)

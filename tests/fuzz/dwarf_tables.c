@@ -2,7 +2,7 @@
 /* The index of a .dwp, and the range lists of a split unit. */
 #include "fuzz.h"
 
-#include "stack/dwarf_tables.h"
+#include "symbol/dwarf_tables.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {

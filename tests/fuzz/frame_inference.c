@@ -3,7 +3,7 @@
 #include "fuzz.h"
 
 #include "arch/unwind.h"
-#include "stack/dwarf_bytes.h"
+#include "symbol/dwarf_bytes.h"
 
 #define START 0x10000
 

@@ -2,7 +2,7 @@
 /* A runtime's perf-PID.map, read as it grows, and the names that come out of it. */
 #include "fuzz.h"
 
-#include "stack/jit_map.h"
+#include "runtime/jit/jit_map.h"
 
 static void look_up_each_line(struct jit_map *map, char *text)
 {

@@ -3,7 +3,7 @@
 #include "fuzz.h"
 
 #include "base/parse.h"
-#include "core/cmdline.h"
+#include "cli/cmdline.h"
 
 static void parse_as_values(const char *word)
 {

@@ -4,7 +4,7 @@
 
 #include <event-parse.h>
 
-#include "event/printer.h"
+#include "event/print/printer.h"
 
 static const char layout[] = "name: demo\nID: 1\nformat:\n"
 			     "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"

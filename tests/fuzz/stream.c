@@ -7,8 +7,8 @@
 
 #include "event/field_value.h"
 #include "event/layout.h"
-#include "event/printer.h"
-#include "event/stream.h"
+#include "event/print/printer.h"
+#include "source/recording/stream.h"
 
 /* One of this kernel's events. It is kept from one input to the next. */
 struct local {

@@ -4,7 +4,7 @@
 
 #include "arch/unwind.h"
 #include "stack/space.h"
-#include "stack/unwind.h"
+#include "unwind/unwind.h"
 
 #define STACK UINT64_C(0x7ffc00000000)
 #define MAX_FRAMES 128

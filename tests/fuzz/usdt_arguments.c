@@ -4,8 +4,8 @@
 
 #include <fcntl.h>
 
-#include "event/fetch.h"
-#include "event/usdt_arguments.h"
+#include "probe/fetch.h"
+#include "probe/usdt_arguments.h"
 
 /* The other processor's parser too. */
 #define arch_parse_operand other_parse_operand

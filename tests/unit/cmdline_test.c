@@ -3,9 +3,9 @@
 #include "unit.h"
 
 #include "base/clock.h"
-#include "core/cmdline_parser.h"
-#include "core/complete.h"
-#include "core/usage.h"
+#include "cli/cmdline_parser.h"
+#include "cli/complete.h"
+#include "cli/usage.h"
 
 struct own {
 	bool detail;

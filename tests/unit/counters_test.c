@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "event/counters.h"
-#include "event/data_source.h"
+#include "perf/counters.h"
+#include "perf/data_source.h"
 
 static void put(const char *name, const char *line)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The stories of outliers, told from constructed streams. */
-#include "aggregate/detail.h"
+#include "aggregate/detail/detail.h"
 
 #include <inttypes.h>
 

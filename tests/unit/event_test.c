@@ -7,8 +7,8 @@
 
 #include "event/event.h"
 #include "event/fields.h"
-#include "event/probe_definition.h"
-#include "event/registers.h"
+#include "probe/probe_definition.h"
+#include "probe/registers.h"
 #include "event/tracefs.h"
 
 #define PROBED "probed@build/workloads/known"

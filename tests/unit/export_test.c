@@ -9,7 +9,7 @@
 #include "export/profile_private.h"
 #include "pprof.pb-c.h"
 #include "scratch.h"
-#include "stack/kallsyms.h"
+#include "symbol/kallsyms.h"
 
 #define PERIOD_NS 1000
 

@@ -2,7 +2,7 @@
 /* A made-up event with every kind of field, and seeded generators of hits and expressions. */
 #include "expr_fixture.h"
 
-#include "stack/kallsyms.h"
+#include "symbol/kallsyms.h"
 #include "target/comms.h"
 
 #define AT(member) #member, .offset = offsetof(struct fixture_record, member)

@@ -7,7 +7,7 @@
 #include "arch/arch.h"
 #include "base/spool.h"
 #include "expr_fixture.h"
-#include "stack/kallsyms.h"
+#include "symbol/kallsyms.h"
 
 static s64 run(struct fixture *fixture, const char *text)
 {

@@ -5,8 +5,8 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "event/function_flow.h"
-#include "event/function_place.h"
+#include "probe/function_flow.h"
+#include "probe/function_place.h"
 
 #define EXITS "build/workloads/exits"
 #define MAX_BYTES (1 << 20)

@@ -3,7 +3,7 @@
 #include "unit.h"
 
 #include "bpf/sample_filter.h"
-#include "event/sample_filter.h"
+#include "perf/sample_filter.h"
 #include "profilers/kvm/exit_tags.h"
 
 struct exit_record {

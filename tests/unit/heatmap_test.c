@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Heat maps keep every value, at any scale and over any time. */
-#include "export/heatmap.h"
+#include "export/heatmap/heatmap.h"
 
-#include "export/heat_grid.h"
+#include "export/heatmap/heat_grid.h"
 #include "scratch.h"
 
 struct point {

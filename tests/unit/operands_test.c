@@ -2,7 +2,7 @@
 /* The operands of static probes, in the syntax of both processors. */
 #include "unit.h"
 
-#include "event/fetch.h"
+#include "probe/fetch.h"
 
 /* The other processor's parser too. */
 #define arch_parse_operand other_parse_operand

@@ -2,7 +2,7 @@
 /* The merge, on constructed rings. */
 #include <sys/mman.h>
 
-#include "core/order.h"
+#include "source/order.h"
 #include "unit.h"
 
 #define RING_BYTES (256 * 1024)

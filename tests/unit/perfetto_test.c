@@ -5,10 +5,10 @@
 #include <ctype.h>
 #include <event-parse.h>
 
-#include "aggregate/bpf_dsq.h"
+#include "sched/bpf_dsq.h"
 #include "bpf/dsq.h"
 #include "event/fields.h"
-#include "export/perfetto_wire.h"
+#include "export/perfetto/perfetto_wire.h"
 
 #define FIELD(declaration, offset, size, is_signed) \
 	"\tfield:" declaration ";\toffset:" #offset ";\tsize:" #size ";\tsigned:" #is_signed ";\n"

@@ -6,11 +6,11 @@
 #include <tracefs.h>
 
 #include "base/text.h"
-#include "event/print_fallback.h"
-#include "event/print_steps.h"
-#include "event/printer.h"
+#include "event/print/fallback.h"
+#include "event/print/steps.h"
+#include "event/print/printer.h"
 #include "event/tracefs.h"
-#include "stack/kallsyms.h"
+#include "symbol/kallsyms.h"
 
 #define RECORDS_PER_FILL 8
 #define DYNAMIC_BYTES_MAX 40

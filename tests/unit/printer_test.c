@@ -5,8 +5,8 @@
 #include <event-parse.h>
 
 #include "base/clock.h"
-#include "event/print_steps.h"
-#include "event/printer.h"
+#include "event/print/steps.h"
+#include "event/print/printer.h"
 #include "event/tracefs.h"
 #include "target/comms.h"
 

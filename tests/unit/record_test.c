@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "event/callchain.h"
-#include "event/ring.h"
-#include "stack/unwind.h"
+#include "perf/callchain.h"
+#include "perf/ring.h"
+#include "unwind/unwind.h"
 
 #define RAW_MAX_BYTES 8192 /* PERF_MAX_TRACE_SIZE */
 #define KERNEL_CODE UINT64_C(0xffffffff81000000)

@@ -8,7 +8,7 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
-#include "stack/modules.h"
+#include "symbol/modules.h"
 
 #define PID ABSENT_PID
 #define CODE UINT64_C(0x10000)

@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/vec.h"
-#include "stack/unwind.h"
+#include "unwind/unwind.h"
 
 #define MAX_FRAMES 256
 #define STACK_COPY_BYTES 16384

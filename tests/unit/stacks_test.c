@@ -5,7 +5,7 @@
 #include <bpf/bpf.h>
 
 #include "stack/frames.h"
-#include "stack/kallsyms.h"
+#include "symbol/kallsyms.h"
 
 #define PID ABSENT_PID
 #define NOBODY 65534

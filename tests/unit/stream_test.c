@@ -4,7 +4,7 @@
 
 #include "event/clock.h"
 #include "event/layout.h"
-#include "event/stream.h"
+#include "source/recording/stream.h"
 #include "event/window.h"
 
 #define NR_SAMPLES 5

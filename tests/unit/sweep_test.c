@@ -2,8 +2,8 @@
 /* Freeing stacks, frames and modules that nobody holds. */
 #include "workshop.h"
 
-#include "stack/modules.h"
-#include "stack/script.h"
+#include "symbol/modules.h"
+#include "runtime/python/script.h"
 
 #define PID ABSENT_PID
 #define NR_HELD 64

@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "stack/symbol.h"
+#include "symbol/symbol.h"
 
 #define PID ABSENT_PID
 

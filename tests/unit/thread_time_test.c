@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Off-CPU accounting, on constructed switches. */
-#include "aggregate/thread_time.h"
+#include "sched/thread_time.h"
 #include "unit.h"
 
 #define PERIOD 100

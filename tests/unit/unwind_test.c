@@ -5,7 +5,7 @@
 #include <sys/sendfile.h>
 
 #include "arch/unwind.h"
-#include "stack/elf_file.h"
+#include "symbol/elf_file.h"
 #include "stack_samples.h"
 #include "unit.h"
 

@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Sets up the maps and programs of a plan, in the order that loses nothing. */
+#include "aggregate/bpf/engine.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "bpf/bpf_attach.h"
+#include "bpf/bpf_follow.h"
+#include "aggregate/bpf/outliers.h"
+#include "aggregate/bpf/program.h"
+#include "base/clock.h"
+#include "perf/closer.h"
+#include "target/comms.h"
+#include "target/proc.h"
+
+/* The kernel waits for grace periods, tens of milliseconds, as it takes each one off. */
+#define MAX_PERF_PROGRAMS 64
+
+struct bpf_engine {
+	struct machine *machine;
+	struct bpf_maps *maps;
+	struct bpf_digests digests;
+	struct bpf_follow *follow;
+	int cgroups;
+	program_vec programs;
+	fd_vec attachments;
+	placer_vec placers;
+	struct tally tally;
+	u64 disabled_ns;
+	u64 nesting_misses; /* of tally.missed */
+};
+
+DEFINE_CLEANUP(struct bpf_engine *, bpf_engine_free)
+
+static bool pairs_need_pids(const struct plan *plan)
+{
+	return plan->pairs &&
+	       (plan->pairing.keys == PAIR_BY_THREAD || pairing_keeps_samples(&plan->pairing));
+}
+
+static int check_setting(const struct plan *plan, const struct bpf_setting *setting,
+			 struct error *err)
+{
+	if (!plan->rules.len)
+		return error_system(err, -EOPNOTSUPP, "there is no event to count");
+	if (setting->foreign_pids &&
+	    (setting->target->kind == TARGET_TASKS || pairs_need_pids(plan)))
+		return error_system(err, -EOPNOTSUPP,
+				    "kscope is in a PID namespace, and BPF has the host's ids");
+	vec_for_each(cgroup, &setting->target->cgroups)
+		if (!cgroup->v2)
+			return error_system(err, -EOPNOTSUPP,
+					    "%s is a version 1 cgroup, which BPF cannot test for",
+					    cgroup->path);
+	return 0;
+}
+
+static int open_cgroups(struct bpf_engine *engine, const struct target *target, struct error *err)
+{
+	int ret;
+
+	engine->cgroups = bpf_map_create(BPF_MAP_TYPE_CGROUP_ARRAY, "kscope_cgroups", sizeof(u32),
+					 sizeof(u32), target->cgroups.len, NULL);
+	ret = MIN(engine->cgroups, 0);
+	for (u32 i = 0; !ret && i < target->cgroups.len; i++)
+		ret = bpf_map_update_elem(engine->cgroups, &i, &target->cgroups.at[i].fd, BPF_ANY);
+	return ret ? bpf_refused(err, ret, "put the cgroups in a BPF map") : 0;
+}
+
+static int open_target(struct bpf_engine *engine, struct bpf_setting *setting, struct error *err)
+{
+	int ret = 0;
+
+	if (setting->target->kind == TARGET_CGROUPS) {
+		ret = open_cgroups(engine, setting->target, err);
+		setting->cgroups = engine->cgroups;
+	} else if (setting->target->kind == TARGET_TASKS) {
+		ret = bpf_follow_open(setting->target, &engine->follow, err);
+		setting->members = ret ? -1 : bpf_follow_map(engine->follow);
+	}
+	return ret;
+}
+
+static size_t count_perf_programs(const struct bpf_engine *engine)
+{
+	size_t count = 0;
+
+	vec_for_each(program, &engine->programs)
+		count += !program->raw;
+	return count;
+}
+
+static int load_programs(struct bpf_engine *engine, struct bpf_setting *setting, struct error *err)
+{
+	__cleanup(bpf_btf_free) struct bpf_btf types = {};
+	int ret;
+
+	setting->types = &types;
+	ret = bpf_programs_plan(setting, &engine->programs, err);
+	if (!ret && count_perf_programs(engine) > MAX_PERF_PROGRAMS)
+		ret = error_system(
+			err, -EOPNOTSUPP,
+			"%zu events need a program each, and more than %d are slow to stop",
+			count_perf_programs(engine), MAX_PERF_PROGRAMS);
+	vec_for_each(program, &engine->programs)
+		ret = ret ?: bpf_program_load(setting, program, err);
+	setting->types = NULL;
+	return ret;
+}
+
+static int attach_programs(struct bpf_engine *engine, const struct target *target,
+			   struct machine *machine, struct error *err)
+{
+	vec_for_each(program, &engine->programs) {
+		int ret = program->raw ?
+				  bpf_attach_raw(program->fd, &engine->attachments, err) :
+				  bpf_attach_event(program->fd, program->event, target, machine,
+						   &engine->attachments, &engine->placers, err);
+
+		if (ret)
+			return ret;
+	}
+	return engine->follow ? bpf_follow_start(engine->follow, err) : 0;
+}
+
+int bpf_engine_open(const struct plan *plan, const struct target *target, struct machine *machine,
+		    struct bpf_engine **result, struct error *err)
+{
+	__cleanup(bpf_engine_freep) struct bpf_engine *engine = NEW(struct bpf_engine);
+	struct bpf_setting setting = {
+		.target = target,
+		.foreign_pids = !proc_in_initial_pid_namespace(),
+	};
+	int ret;
+
+	engine->cgroups = -1;
+	engine->machine = machine;
+	bpf_digests_init(&engine->digests);
+	libbpf_set_print(NULL);
+	ret = check_setting(plan, &setting, err) ?: bpf_maps_open(plan, &engine->maps, err);
+	if (ret)
+		return ret;
+	setting.maps = engine->maps;
+	ret = open_target(engine, &setting, err);
+	if (!ret)
+		ret = load_programs(engine, &setting, err);
+	if (!ret)
+		ret = bpf_maps_map_arena(engine->maps, err);
+	if (!ret)
+		ret = attach_programs(engine, target, machine, err);
+	if (!ret)
+		*result = TAKE(engine);
+	return ret;
+}
+
+void bpf_engine_free(struct bpf_engine *engine)
+{
+	if (!engine)
+		return;
+	vec_for_each(fd, &engine->attachments)
+		closer_take(engine->machine->closer, *fd, CLOSE_URGENTLY);
+	vec_free(&engine->attachments);
+	vec_for_each(placer, &engine->placers)
+		probe_placer_free(*placer);
+	vec_free(&engine->placers);
+	bpf_programs_free(&engine->programs);
+	bpf_follow_free(engine->follow);
+	bpf_maps_free(engine->maps);
+	bpf_digests_free(&engine->digests);
+	close_fd(&engine->cgroups);
+	free(engine);
+}
+
+void bpf_engine_enable(struct bpf_engine *engine)
+{
+	bpf_maps_enable(engine->maps, true);
+}
+
+static void learn_name(void *comms, const u64 *key, const u64 *start)
+{
+	if ((s64)*key > 0 && (s64)start[offsetof(struct kernel_start, tag) / sizeof(u64)] >= 0)
+		comms_get(comms, (pid_t)*key, -1);
+}
+
+void bpf_engine_disable(struct bpf_engine *engine)
+{
+	const struct plan *plan = engine->maps->layout.plan;
+
+	bpf_maps_enable(engine->maps, false);
+	engine->disabled_ns = monotonic_ns();
+	/* A launched command is ended before its overdue threads are listed. */
+	if (plan->pairs && plan->pairing.keys == PAIR_BY_THREAD)
+		bpf_starts_walk(&engine->maps->starts, learn_name, engine->machine->comms);
+}
+
+bool bpf_engine_sends(const struct bpf_engine *engine)
+{
+	return engine->maps->rings >= 0;
+}
+
+int bpf_engine_connect(struct bpf_engine *engine, int cpu, int event_fd, struct error *err)
+{
+	int ret = bpf_map_update_elem(engine->maps->rings, &cpu, &event_fd, BPF_ANY);
+
+	return ret ? bpf_refused(err, ret, "give a ring to the BPF programs") : 0;
+}
+
+static struct bpf_outliers outliers_at(struct bpf_engine *engine, struct prof_dev *origin,
+				       u64 monotonic_time_ns, u64 time_ns)
+{
+	return (struct bpf_outliers){ &engine->maps->layout,
+				      &engine->digests,
+				      engine->machine->comms,
+				      &engine->tally,
+				      origin,
+				      monotonic_time_ns,
+				      time_ns };
+}
+
+void bpf_engine_receive(struct bpf_engine *engine, struct sample *message)
+{
+	struct bpf_outliers outliers;
+	struct draft copy = {};
+
+	/* In the ring it is only 4-byte aligned. */
+	memcpy(&copy.stack, message->record, MIN(message->record_size, sizeof(copy.stack)));
+	if (copy.head.kind == MESSAGE_STACK) {
+		message->event = engine->maps->layout.plan->rules.at[copy.head.rule]->event;
+		bpf_digests_add(&engine->digests, engine->machine, &copy.stack, message);
+		return;
+	}
+	outliers = outliers_at(engine, message->origin, copy.pair.sent_ns, message->time_ns);
+	bpf_outliers_pair(&outliers, &copy.pair);
+}
+
+int bpf_engine_stop(struct bpf_engine *engine, struct prof_dev *origin, u64 time_ns,
+		    struct error *err)
+{
+	struct bpf_outliers outliers = outliers_at(engine, origin, engine->disabled_ns, time_ns);
+	int ret = bpf_starts_walk(&engine->maps->starts, bpf_outliers_never_ended, &outliers);
+
+	return ret ? bpf_refused(err, ret, "list the pending starts") : 0;
+}
+
+static void keep_digest(void *digests, const u64 *key, const u64 *start)
+{
+	bpf_digests_keep(digests, start + offsetof(struct kernel_start, digest) / sizeof(u64));
+}
+
+/* A start can outlast any number of intervals, and listing them all is only worth it now and then. */
+static int age_digests(struct bpf_engine *engine, struct error *err)
+{
+	const struct bpf_maps *maps = engine->maps;
+	int ret = 0;
+
+	if (engine->digests.young.len < MIN(maps->layout.plan->max_rows, DIGESTS_PER_GENERATION))
+		return 0;
+	if (maps->layout.plan->pairs)
+		ret = bpf_starts_walk(&maps->starts, keep_digest, &engine->digests);
+	bpf_digests_age(&engine->digests);
+	return ret ? bpf_refused(err, ret, "list the pending starts") : 0;
+}
+
+void bpf_engine_hold_stacks(const struct bpf_engine *engine)
+{
+	bpf_digests_hold_stacks(&engine->digests, engine->machine->stacks);
+}
+
+int bpf_engine_swap(struct bpf_engine *engine, struct error *err)
+{
+	return bpf_maps_swap(engine->maps, err);
+}
+
+int bpf_engine_collect(struct bpf_engine *engine, struct table *table, struct error *err)
+{
+	struct bpf_rows rows = { &engine->maps->layout, &engine->digests, table, &engine->tally };
+	u64 misses = engine->follow ? bpf_follow_misses(engine->follow) : 0;
+
+	vec_for_each(program, &engine->programs)
+		misses += bpf_misses(program->fd);
+	engine->tally.missed += misses - engine->nesting_misses;
+	engine->nesting_misses = misses;
+	return bpf_maps_collect(engine->maps, &rows, err) ?: age_digests(engine, err);
+}
+
+const struct tally *bpf_engine_tally(const struct bpf_engine *engine)
+{
+	return &engine->tally;
+}
+
+bool bpf_engine_has_tasks(struct bpf_engine *engine)
+{
+	return bpf_follow_has_tasks(engine->follow);
+}
+
+void bpf_engine_describe(const struct bpf_engine *engine, struct writer *out)
+{
+	const struct bpf_layout *layout = &engine->maps->layout;
+	size_t nr_perf = count_perf_programs(engine), nr_events = 0;
+
+	vec_for_each(program, &engine->programs)
+		nr_events += program->rules.len;
+	writer_printf(out, "events: %zu on raw tracepoints, %zu through perf; ",
+		      nr_events - nr_perf, nr_perf);
+	writer_printf(out, "programs: %zu; maps: %d of %u cells of %u bytes", engine->programs.len,
+		      BPF_NR_SETS, layout->max_cells, layout->key_size + layout->value_size);
+}

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The maps that the programs count into. There are two sets: programs fill one while the other is
+ * read.
+ *
+ * A set has one hash map of cells for all CPUs, so that its size does not grow with theirs. In
+ * front of it each CPU has a small cache, where a hit needs neither a helper nor an atomic
+ * instruction. A slot there is a cell's key and its numbers; the first cell to claim it keeps it
+ * until the set is read.
+ */
+#pragma once
+
+#include "aggregate/bpf/rows.h"
+#include "aggregate/bpf/starts.h"
+
+#define BPF_NR_SETS 2
+#define CACHE_LINE_BYTES 64
+
+struct bpf_cache {
+	u64 missed, overflowed, faulted, unshown;
+	u64 unpaired[NR_UNPAIRED];
+	u64 scratch;
+	u64 slots[];
+};
+
+/* The one value of the array map that user space has mapped. */
+struct bpf_arena {
+	u32 active;   /* the set to fill plus 1, or 0 for none */
+	u8 log2[256]; /* rounded down; BPF has no instruction for it */
+	/* A struct bpf_cache for each set of each CPU, none sharing a line with another. */
+	char caches[] __attribute__((aligned(CACHE_LINE_BYTES)));
+};
+
+struct bpf_maps {
+	struct bpf_layout layout;
+	int cells[BPF_NR_SETS];
+	int arena_fd, barrier;
+	/* For messages: the digests of the stacks that were sent, the drafts, and each CPU's ring. */
+	int sent[BPF_NR_SETS];
+	int drafts, rings;
+	struct bpf_starts starts;
+
+	struct bpf_arena *arena;
+	size_t arena_size;
+	u32 nr_cpus, cache_size, slot_size, slot_bits;
+
+	unsigned int set; /* the one being filled, or to be */
+	bool dirty;	  /* it may hold something */
+	bool swapped;	  /* so may the other */
+};
+
+int bpf_maps_open(const struct plan *plan, struct bpf_maps **result, struct error *err);
+void bpf_maps_free(struct bpf_maps *maps);
+
+/* Needed before the next two. It makes the caches resident, so it is best left until late. */
+int bpf_maps_map_arena(struct bpf_maps *maps, struct error *err);
+
+void bpf_maps_enable(struct bpf_maps *maps, bool enable);
+
+/* Swaps the sets, and waits until no program uses the one that was being filled. */
+int bpf_maps_swap(struct bpf_maps *maps, struct error *err);
+/* Empties that set into rows. */
+int bpf_maps_collect(struct bpf_maps *maps, const struct bpf_rows *into, struct error *err);
+
+/* A visit to every entry of a hash map. The sizes are multiples of 8. */
+struct bpf_walk {
+	int map;
+	u32 key_size, value_size;
+	bool empties;
+	void (*visit)(void *arg, const u64 *key, const u64 *value); /* may be NULL */
+	void *arg;
+};
+
+int bpf_map_walk(const struct bpf_walk *walk);

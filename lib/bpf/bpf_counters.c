@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Loads bpf/task_counters.bpf.c, and turns its totals into rows. */
+#include "bpf/bpf_counters.h"
+
+#include <bpf/bpf.h>
+
+#include "bpf/bpf_attach.h"
+#include "bpf/task_counters.h"
+#include "target/proc.h"
+#include "task_counters.skel.h"
+
+/* Those that have exited leave at each report. */
+#define MAX_THREADS 65536
+
+struct bpf_counters {
+	struct counters *counters;
+	const struct target *target;
+	struct task_counters_bpf *skeleton;
+	u32 *supported;	    /* by CPU, a bit for each column */
+	struct hash totals; /* by the key of a row, as last read */
+};
+
+DEFINE_CLEANUP(struct bpf_counters *, bpf_counters_free)
+
+static void book(struct bpf_counters *booker, int key, u32 supported)
+{
+	struct bpf_perf_event_value now[TASK_COUNTERS_MAX] = {};
+	struct bpf_perf_event_value *last = hash_insert(&booker->totals, &key);
+	struct count *counts = hash_insert(&booker->counters->rows, &key);
+
+	bpf_map_lookup_elem(bpf_map__fd(booker->skeleton->maps.rows), &key, now);
+	for (unsigned int i = 0; i < booker->counters->nr_columns; i++) {
+		u64 running_ns = now[i].running - last[i].running;
+
+		if (booker->skeleton->rodata->setting.values_only)
+			running_ns *= count_coverage(&booker->counters->on_cpus[i]);
+		counts[i].supported = supported >> i & 1;
+		counts[i].value += now[i].counter - last[i].counter;
+		counts[i].enabled_ns += now[i].enabled - last[i].enabled;
+		counts[i].running_ns += running_ns;
+		last[i] = now[i];
+	}
+}
+
+static void book_threads(struct bpf_counters *booker, u32 supported)
+{
+	int rows = bpf_map__fd(booker->skeleton->maps.rows);
+	__autovec pid_vec tids = {};
+	pid_t next;
+
+	while (!bpf_map_get_next_key(rows, tids.len ? vec_last(&tids) : NULL, &next))
+		vec_push(&tids, next);
+	vec_for_each(tid, &tids) {
+		bool alive = proc_alive(*tid);
+
+		book(booker, *tid, supported);
+		if (alive)
+			continue;
+		bpf_map_delete_elem(rows, tid);
+		hash_remove(&booker->totals, tid);
+	}
+}
+
+static void book_runs_under_way(struct bpf_counters *booker)
+{
+	int program = bpf_program__fd(booker->skeleton->progs.kscope_count_now), i;
+	struct perf_cpu cpu;
+
+	perf_cpu_map__for_each_cpu(cpu, i, booker->target->cpus) {
+		LIBBPF_OPTS(bpf_test_run_opts, options, .flags = BPF_F_TEST_RUN_ON_CPU,
+			    .cpu = cpu.cpu);
+
+		bpf_prog_test_run_opts(program, &options);
+	}
+}
+
+static void read_rows(void *arg)
+{
+	struct bpf_counters *booker = arg;
+	u32 anywhere = 0;
+
+	book_runs_under_way(booker);
+	for (int cpu = 0; cpu < cpus_end(booker->target->cpus); cpu++) {
+		anywhere |= booker->supported[cpu];
+		if (!booker->counters->by_thread && booker->supported[cpu])
+			book(booker, cpu, booker->supported[cpu]);
+	}
+	if (booker->counters->by_thread)
+		book_threads(booker, anywhere);
+}
+
+static int switch_column(const struct counters *counters)
+{
+	vec_for_each(counter, &counters->all)
+		if (!counter->event && counter->encoding.type == PERF_TYPE_SOFTWARE &&
+		    counter->encoding.config == PERF_COUNT_SW_CONTEXT_SWITCHES)
+			return counter->column;
+	return -1;
+}
+
+static size_t row_bytes(const struct counters *counters)
+{
+	return counters->nr_columns * sizeof(struct bpf_perf_event_value);
+}
+
+static int load(struct bpf_counters *booker, const struct bpf_follow *follow, bool values_only)
+{
+	const struct counters *counters = booker->counters;
+	struct task_counters_bpf *skeleton;
+
+	task_counters_bpf__destroy(booker->skeleton);
+	booker->skeleton = skeleton = task_counters_bpf__open();
+	if (!skeleton)
+		return -errno;
+	skeleton->rodata->setting = (struct task_counters_setting){
+		.nr_columns = counters->nr_columns,
+		.switch_column = switch_column(counters),
+		.by_thread = counters->by_thread,
+		.values_only = values_only,
+	};
+	bpf_map__set_max_entries(skeleton->maps.counters,
+				 cpus_end(booker->target->cpus) * counters->nr_columns);
+	bpf_map__set_max_entries(skeleton->maps.rows,
+				 counters->by_thread ? MAX_THREADS : libbpf_num_possible_cpus());
+	bpf_map__set_value_size(skeleton->maps.rows, row_bytes(counters));
+	return bpf_map__reuse_fd(skeleton->maps.members, bpf_follow_map(follow)) ?:
+		       task_counters_bpf__load(skeleton);
+}
+
+int bpf_counters_open(struct counters *counters, const struct target *target,
+		      const struct bpf_follow *follow, struct bpf_counters **result,
+		      struct error *err)
+{
+	__cleanup(bpf_counters_freep) struct bpf_counters *booker = NEW(struct bpf_counters);
+	int ret;
+
+	booker->counters = counters;
+	booker->target = target;
+	booker->supported = xcalloc(cpus_end(target->cpus), sizeof(u32));
+	hash_init(&booker->totals, sizeof(int), row_bytes(counters));
+	ret = counters->nr_columns > TASK_COUNTERS_MAX ? -E2BIG : load(booker, follow, false);
+	/* Debian's 6.12 offers bpf_perf_event_read_value() to no program. */
+	if (ret == -EINVAL)
+		ret = load(booker, follow, true);
+	if (ret)
+		return bpf_refused(err, ret, "load the programs that read counters");
+	counters->fill_rows = read_rows;
+	counters->filler = booker;
+	*result = TAKE(booker);
+	return 0;
+}
+
+void bpf_counters_free(struct bpf_counters *booker)
+{
+	if (!booker)
+		return;
+	booker->counters->fill_rows = NULL;
+	task_counters_bpf__destroy(booker->skeleton);
+	hash_free(&booker->totals);
+	free(booker->supported);
+	free(booker);
+}
+
+int bpf_counters_connect(struct bpf_counters *booker, const struct counter_set *set, int cpu)
+{
+	unsigned int nr_columns = booker->counters->nr_columns;
+	int ret = 0;
+
+	for (unsigned int column = 0; !ret && column < nr_columns; column++) {
+		int fd = counter_set_fd(set, column);
+
+		if (fd < 0)
+			continue;
+		booker->supported[cpu] |= 1U << column;
+		ret = bpf_map_update_elem(bpf_map__fd(booker->skeleton->maps.counters),
+					  &(u32){ cpu * nr_columns + column }, &fd, BPF_ANY);
+	}
+	return ret;
+}
+
+int bpf_counters_start(struct bpf_counters *booker)
+{
+	return task_counters_bpf__attach(booker->skeleton);
+}
+
+u64 bpf_counters_unbooked(const struct bpf_counters *booker)
+{
+	return booker->skeleton->bss->nr_unbooked;
+}

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "core/exporting.h"
+
+#include <sys/stat.h>
+
+#include "core/prof_dev.h"
+#include "cli/usage.h"
+
+#define SERVED_BY_DEFAULT "profile.json.gz"
+
+static bool wants_files(const struct cmdline *cmdline)
+{
+	const struct common_options *options = &cmdline->options;
+
+	return options->exports.len || options->flame_graph || options->serve ||
+	       cmdline->monitor->default_export;
+}
+
+bool exporting_wanted(const struct cmdline *cmdline)
+{
+	bool has_stacks =
+		cmdline->options.callchain.all_events || cmdline->monitor->flags & MONITOR_TICKS;
+
+	return wants_files(cmdline) || (cmdline_listens(cmdline) && has_stacks);
+}
+
+static char *make_title(const struct cmdline *cmdline)
+{
+	struct writer title = {};
+
+	if (!cmdline->command.len)
+		return xasprintf("kscope %s", cmdline->monitor->name);
+	vec_for_each(word, &cmdline->command) {
+		writer_string(&title, title.len ? " " : "");
+		write_shell_word(&title, *word);
+	}
+	writer_text(&title);
+	return title.buf;
+}
+
+/* To perf, -o is the profile's file. */
+static void hint_at_export(struct output *output)
+{
+	const char *path = output->path;
+
+	if (!path || output->format != FORMAT_TEXT)
+		return;
+	if (*export_suffix(path))
+		output_hint(output, "-o writes plain text; did you mean %s--export %s?",
+			    streq(export_suffix(path), ".json") ? "--format json, or " : "", path);
+	else if (streq(basename(path), "perf.data"))
+		output_hint(
+			output,
+			"-o writes plain text, and nothing writes perf's format; for a profile, give --export, as in --export cpu.svg");
+}
+
+int exporting_check_output(const struct cmdline *cmdline, struct error *err)
+{
+	const char *path = cmdline->options.output.path, *flame = cmdline->options.flame_graph;
+	struct stat status;
+
+	if (!path || !streq(export_suffix(path), ".folded") || (flame && !*flame) ||
+	    stat(path, &status) || !status.st_size)
+		return 0;
+	return error_usage(err,
+			   "%s is a profile, which -o would spoil by appending text; to "
+			   "replace it, write --export %s",
+			   path, path);
+}
+
+int exporting_open(struct exporting *exporting, const struct cmdline *cmdline,
+		   struct output *output, struct error *err)
+{
+	const struct common_options *options = &cmdline->options;
+	word_vec *paths = &exporting->paths;
+	const char *by_default = NULL;
+	int r;
+
+	hint_at_export(output);
+	if (!exporting_wanted(cmdline))
+		return 0;
+	exporting->title = make_title(cmdline);
+	if (!wants_files(cmdline))
+		return 0;
+	vec_for_each(path, &options->exports)
+		vec_push(paths, *path);
+	if (!paths->len && !options->flame_graph && cmdline->monitor->default_export)
+		vec_push(paths, by_default = cmdline->monitor->default_export);
+	vec_for_each(path, paths)
+		if (options->serve && skip_prefix(export_suffix(*path), ".json"))
+			exporting->served = *path;
+	if (options->serve && !exporting->served)
+		vec_push(paths, by_default = exporting->served = SERVED_BY_DEFAULT);
+
+	vec_for_each(path, paths)
+		if (streq(export_suffix(*path), PERFETTO_SUFFIX) &&
+		    (cmdline->monitor->flags & MONITOR_PLAN))
+			return error_usage(err,
+					   "%s adds events up, so it has no timeline for %s; "
+					   "export .svg or .pb.gz, or give the events to trace",
+					   cmdline->monitor->name, *path);
+
+	r = exports_open(
+		&(struct export_options){ paths->at, paths->len, options->flame_graph,
+					  output->format == FORMAT_JSON ? NULL : output->text,
+					  options->interval_ns > 0, by_default },
+		&exporting->exports, err);
+	if (r == 0 && output->path && exports_replace(exporting->exports, output->results.fd))
+		return error_usage(err,
+				   "the profile would replace the text that -o writes to %s; "
+				   "leave out -o, or give it another file",
+				   output->path);
+	return r;
+}
+
+static struct profile_spec spec_from_now(const struct exporting *exporting,
+					 struct event_clock *clock)
+{
+	struct profile_spec spec = exporting->dev->profile;
+
+	spec.title = exporting->title;
+	spec.start_ns = event_clock_now(clock);
+	spec.start_wall_ns = event_clock_wall(clock, spec.start_ns);
+	return spec;
+}
+
+void exporting_start(struct exporting *exporting, struct prof_dev *dev, struct event_clock *clock)
+{
+	struct profile_spec spec;
+	struct outfile *file;
+
+	exporting->dev = dev;
+	if (!exporting->exports)
+		return;
+	spec = spec_from_now(exporting, clock);
+	spec.timeline = exports_need_timeline(exporting->exports);
+	if (exports_need_profile(exporting->exports))
+		exporting->profile = profile_new(&spec, dev->machine->stacks);
+
+	file = exports_trace(exporting->exports);
+	if (!file)
+		return;
+	exporting->trace = perfetto_new(
+		&(struct perfetto_spec){ file, exporting->window, spec, dev->machine, clock });
+	perfetto_declare(exporting->trace, &dev->events, dev->target->kind == TARGET_CPUS);
+}
+
+struct profile *exporting_begin_excerpt(struct exporting *exporting, struct event_clock *clock)
+{
+	struct profile_spec spec = spec_from_now(exporting, clock);
+
+	vec_push(&exporting->excerpts, profile_new(&spec, exporting->dev->machine->stacks));
+	return *vec_last(&exporting->excerpts);
+}
+
+void exporting_end_excerpt(struct exporting *exporting, struct profile *excerpt)
+{
+	vec_for_each(each, &exporting->excerpts)
+		if (*each == excerpt)
+			vec_swap_remove(&exporting->excerpts, each);
+	profile_free(excerpt);
+}
+
+int exporting_end_interval(struct exporting *exporting, struct error *err)
+{
+	return exporting->profile ?
+		       exports_end_interval(exporting->exports, exporting->profile, err) :
+		       0;
+}
+
+int exporting_write(struct exporting *exporting, struct output *output, struct error *err)
+{
+	__cleanup(string_vec_free) string_vec written = {};
+	__cleanup(string_vec_free) string_vec gaps = {};
+	int r = 0;
+
+	if (exporting->trace) {
+		r = perfetto_finish(exporting->trace, prof_dev_now(exporting->dev), &written, err);
+		perfetto_shortcomings(exporting->trace, &gaps);
+	}
+	if (exporting->profile) {
+		r = exports_write(exporting->exports, exporting->profile, &written, err) ?: r;
+		profile_shortcomings(exporting->profile, &gaps);
+	}
+	output_files(output, &written);
+	vec_for_each(gap, &gaps)
+		output_gap(output, "%s", *gap);
+	return r;
+}
+
+void exporting_free(struct exporting *exporting)
+{
+	if (exporting->profile)
+		profile_free(exporting->profile);
+	if (exporting->trace)
+		perfetto_free(exporting->trace);
+	if (exporting->exports)
+		exports_free(exporting->exports);
+	vec_free(&exporting->excerpts);
+	vec_free(&exporting->paths);
+	free(exporting->title);
+}

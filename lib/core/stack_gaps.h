@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What becomes of the stacks that all devices gathered. */
+#pragma once
+
+#include "source/context.h"
+
+/* After the last report: writes the exports, and says which stacks were cut or lack names. */
+void context_finish_stacks(struct context *context, struct summary *summary);

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The arguments of %s: strings, __print_flags(), __print_symbolic(), and choices between them. */
+#pragma once
+
+#include "event/print/conversion.h"
+#include "event/print/pool.h"
+#include "event/print/strings.h"
+
+struct print_text;
+
+/* Loads @strings if the argument is a pointer, and refers to them from then on. */
+const struct print_text *print_text_compile(struct print_pool *pool, struct print_strings *strings,
+					    const struct tep_print_arg *arg);
+
+/* Writes it escaped. @record must hold every field of the format. */
+void print_text(struct writer *out, const struct print_conversion *conversion,
+		const struct print_text *text, struct print_bytes record);

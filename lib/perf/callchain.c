@@ -1,0 +1,265 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "perf/callchain.h"
+
+#include "arch/call.h"
+#include "arch/unwind.h"
+#include "base/file.h"
+#include "base/parse.h"
+#include "runtime/java/jvm.h"
+#include "runtime/python/script.h"
+#include "unwind/unwind.h"
+
+#define DEFAULT_COPY_BYTES 32000
+/* A record's size has 16 bits. */
+#define MAX_COPY_BYTES 65528
+/* Leaves room for the largest raw record (8 KB), a kernel stack and two sets of registers. */
+#define SAFE_COPY_BYTES (48 * 1024)
+/* What is left of the largest copy when the other fields are at their largest. */
+#define SHORTENED_COPY_BYTES SAFE_COPY_BYTES
+
+int callchain_parse_user(const char *text, void *member, struct error *err)
+{
+	const char *size = skip_prefix(text, "dwarf,");
+	struct user_callchain *user = member;
+	s64 bytes = 0;
+
+	if (*text && !streq(text, "fp") && !streq(text, "dwarf") && !size)
+		return error_usage(err, "'%s' is not one of fp, dwarf or dwarf,BYTES", text);
+	if (size && parse_integer(size, 8, MAX_COPY_BYTES, &bytes, err) < 0)
+		return -EINVAL;
+	*user = (struct user_callchain){
+		.on = true,
+		.method = !*text       ? UNWIND_NONE :
+			  *text == 'f' ? UNWIND_FP :
+					 UNWIND_DWARF,
+		.bytes = roundup(bytes, 8),
+	};
+	return 0;
+}
+
+static enum user_unwind user_method(const struct event *event, const struct user_callchain *asked,
+				    const struct callchain_defaults *defaults)
+{
+	/* A copy of the stack is affordable at a sampler's rate, but not at a tracepoint's. */
+	bool affordable =
+		defaults->on_tasks && (event->kind == EVENT_SAMPLED || event_is_uprobe(event));
+
+	if (asked->off || (!asked->on && defaults->kernel_only && !event_fires_in_user_mode(event)))
+		return UNWIND_NONE;
+	return asked->method ?: affordable ? UNWIND_DWARF : UNWIND_FP;
+}
+
+int callchain_configure(struct event *event, const struct callchain_options *options,
+			const struct callchain_defaults *defaults, struct error *err)
+{
+	const char *depth = event_attribute(event, ATTR_MAX_STACK);
+	struct stack_request *stack = &event->stack;
+	s64 max_frames = 0;
+
+	if (!options->all_events && !options->python && !defaults->all_events && !depth &&
+	    !event_attribute(event, ATTR_STACK))
+		return 0;
+	if (depth && parse_integer(depth, 0, PERF_MAX_STACK_DEPTH, &max_frames, err) < 0)
+		return -EINVAL;
+	*stack = (struct stack_request){
+		.kernel = !options->no_kernel,
+		.script = options->python,
+		.user = user_method(event, &options->user, defaults),
+		.copy_bytes = options->user.bytes ?: DEFAULT_COPY_BYTES,
+		.max_frames = max_frames,
+	};
+	return 0;
+}
+
+/*
+ * The kernel shortens a copy to fit a record, but forgets the fields that follow it. The size then
+ * wraps around, and the record overwrites its neighbours.
+ */
+static u32 copy_bytes(const struct event *event)
+{
+	bool is_last = !event->registers && !event->sampling.memory;
+
+	return is_last ? event->stack.copy_bytes : MIN(event->stack.copy_bytes, SAFE_COPY_BYTES);
+}
+
+u16 callchain_limit(u16 wanted)
+{
+	s64 limit = file_read_number("/proc/sys/kernel", "perf_event_max_stack");
+
+	return MIN(limit >= 0 ? limit : PERF_MAX_STACK_DEPTH, wanted);
+}
+
+void callchain_select(const struct event *event, struct perf_event_attr *attr)
+{
+	const struct stack_request *stack = &event->stack;
+	bool copies_stack = stack->user == UNWIND_DWARF || stack->user == UNWIND_CALLER;
+
+	if (event->wants_abi) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user = RECORD_ABI_REGISTERS;
+	}
+	if (!event_has_stack(event))
+		return;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	/* Only by this limit can a chain that was cut be told. */
+	attr->sample_max_stack = callchain_limit(stack->max_frames ?: STACK_MAX_FRAMES);
+	/* Asking for kernel frames takes privilege, even where there can be none. */
+	attr->exclude_callchain_kernel = !stack->kernel || event->sampling.exclude_kernel;
+	attr->exclude_callchain_user = stack->user != UNWIND_FP;
+	if (copies_stack || event->sampling.user_registers) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user = unwind_register_mask();
+	}
+	if (copies_stack) {
+		attr->sample_type |= PERF_SAMPLE_STACK_USER;
+		attr->sample_stack_user = copy_bytes(event);
+	}
+}
+
+/* The kernel puts a marker before each half. A guest's addresses mean nothing here. */
+static void split_chain(const struct sample_chain *chain, struct raw_stack *raw)
+{
+	size_t ignored = 0, *count = &ignored;
+
+	for (const u64 *at = chain->addresses; at < chain->addresses + chain->nr_addresses; at++) {
+		if (*at < PERF_CONTEXT_MAX) {
+			++*count;
+			continue;
+		}
+		count = &ignored;
+		if (*at == PERF_CONTEXT_KERNEL) {
+			raw->kernel = at + 1;
+			count = &raw->nr_kernel;
+		} else if (*at == PERF_CONTEXT_USER) {
+			/* The rest is whatever the program had there, and may look like a marker. */
+			raw->user = at + 1;
+			raw->nr_user = chain->addresses + chain->nr_addresses - raw->user;
+			return;
+		}
+	}
+}
+
+static const struct mapping *find_code(struct machine *machine, const struct sample *sample,
+				       struct space *space, u64 address, bool is_running)
+{
+	const struct mapping *mapping = space_find(space, address);
+
+	if (unlikely(!mapping) &&
+	    spaces_seek_moved_code(machine->spaces, sample->pid, address, is_running))
+		mapping = space_find(space, address);
+	return mapping;
+}
+
+static struct cut cut_by_kernel(const struct sample *sample, const struct raw_stack *raw)
+{
+	size_t limit = sample->chain->max_frames ?: PERF_MAX_STACK_DEPTH;
+
+	if (raw->nr_kernel + raw->nr_user < limit)
+		return (struct cut){};
+	/* A chain that BPF took has no mode. */
+	if (sample->chain->cpu_mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN &&
+	    limit == PERF_MAX_STACK_DEPTH)
+		return (struct cut){ CUT_BPF };
+	return (struct cut){ limit < STACK_MAX_FRAMES ? CUT_SYSCTL : CUT_FRAMES };
+}
+
+/* Where there is no frame pointer, the kernel's walk wanders off into data, or passes callers by. */
+static void trim_chain(struct machine *machine, const struct sample *sample, struct raw_stack *raw,
+		       struct cut *cut)
+{
+	for (size_t i = 0; i < raw->nr_user; i++) {
+		const struct mapping *mapping =
+			find_code(machine, sample, raw->space, raw->user[i] - (i > 0), !i);
+		enum cut_cause cause = CUT_NONE;
+
+		if (mapping && module_kind(mapping->module) == MODULE_JIT &&
+		    sample->event->stack.user == UNWIND_FP)
+			cause = jvm_check_frame(raw->space, raw->user[i]);
+		if (cause || (!mapping && i)) {
+			raw->nr_user = mapping ? i + 1 : i;
+			*cut = (struct cut){ cause };
+			return;
+		}
+	}
+}
+
+static enum cut_cause cut_by_copy(const struct sample *sample)
+{
+	u32 asked = copy_bytes(sample->event);
+
+	if (sample->input.compat)
+		return CUT_COMPAT;
+	if (sample->chain->user_stack_bytes < MIN(asked, SHORTENED_COPY_BYTES))
+		return CUT_UNCOPIED;
+	return asked < sample->event->stack.copy_bytes || asked == MAX_COPY_BYTES ?
+		       CUT_LARGEST_COPY :
+		       CUT_COPY;
+}
+
+static struct cut unwind_copy(struct machine *machine, const struct sample *sample,
+			      struct raw_stack *raw, u64 *addresses, size_t room)
+{
+	const struct sample_chain *chain = sample->chain;
+	struct unwind_input input = { raw->space, chain->user_registers, chain->user_stack,
+				      chain->user_stack_bytes };
+	bool is_code = find_code(machine, sample, raw->space,
+				 chain->user_registers[arch_sample_index[ARCH_PC]], true);
+	struct unwind_end end;
+	bool whole;
+
+	/* Inside exec, the saved registers are those of the program that is gone. */
+	if (!room || (raw->nr_kernel && !is_code))
+		return (struct cut){};
+	raw->user = addresses;
+	do {
+		raw->nr_user = unwind(machine->unwinder, &input, addresses, room, &whole);
+		if (whole)
+			return (struct cut){};
+		end = unwinder_last_end(machine->unwinder);
+	} while (end.address && !space_find(raw->space, end.address - 1) &&
+		 spaces_seek_moved_code(machine->spaces, sample->pid, end.address - 1, false));
+	if (end.cut.cause == CUT_COPY || sample->input.compat)
+		end.cut.cause = cut_by_copy(sample);
+	return end.cut;
+}
+
+stack_id callchain_resolve(struct machine *machine, const struct sample *sample, bool *cut)
+{
+	const struct stack_request *request = &sample->event->stack;
+	const struct sample_chain *chain = sample->chain;
+	u64 unwound[STACK_MAX_FRAMES - PERF_MAX_STACK_DEPTH - SCRIPT_MAX_FRAMES - 1];
+	struct raw_stack raw = {};
+	struct cut why;
+
+	split_chain(chain, &raw);
+	why = cut_by_kernel(sample, &raw);
+	if (raw.nr_user || chain->user_registers)
+		raw.space = spaces_find_at(machine->spaces, sample->pid, sample->time_ns);
+	if (request->user == UNWIND_CALLER && chain->user_registers) {
+		unwound[0] = sample->ip;
+		unwound[1] = arch_entry_return_address(chain->user_registers, chain->user_stack,
+						       chain->user_stack_bytes);
+		raw.user = unwound;
+		raw.nr_user = 2;
+	}
+	trim_chain(machine, sample, &raw, &why);
+	/* A task that is exiting still has its registers, but no stack. */
+	if (request->user == UNWIND_DWARF && chain->user_registers &&
+	    (chain->user_stack_bytes || chain->cpu_mode == PERF_RECORD_MISC_USER))
+		why = unwind_copy(machine, sample, &raw, unwound,
+				  request->max_frames ? request->max_frames - raw.nr_kernel :
+							ARRAY_SIZE(unwound));
+	/* A depth that was asked for is no surprise. */
+	if (request->max_frames && raw.nr_kernel + raw.nr_user >= request->max_frames)
+		why = (struct cut){};
+	if (request->script)
+		script_stacks_fill(machine->scripts, sample->tid, &raw);
+	if (raw.truncated && !why.cause)
+		why.cause = CUT_SCRIPT;
+	*cut = raw.truncated = why.cause;
+	if (unlikely(*cut))
+		cuts_count(unwinder_cuts(machine->unwinder), why);
+	return raw.nr_kernel || raw.nr_user || raw.nr_script || *cut ?
+		       stacks_intern(machine->stacks, &raw) :
+		       NO_STACK;
+}

@@ -1,0 +1,402 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "probe/function_flow.h"
+
+#include "probe/code_piece.h"
+#include "probe/code_returns.h"
+#include "probe/elf_symbol.h"
+#include "probe/function_links.h"
+
+#define MAX_PIECES 256
+#define MAX_EXITS 512
+#define MAX_PADDING_BYTES 64
+
+#define BY_POINTER "through a jump to a computed address"
+#define BY_LIBRARY "through a jump into a library that kscope did not find or foresee"
+#define BY_UNKNOWN_CODE "through code that kscope cannot follow"
+#define BY_TOO_MUCH "through more functions than kscope follows"
+
+struct walked {
+	struct code_piece *piece;
+	bool *seen; /* by offset */
+	bool own;   /* the function, or a part of it */
+	bool swept;
+};
+
+struct step {
+	struct walked *walked;
+	u64 address;
+};
+
+struct walk {
+	struct code_files *files;
+	const struct function *function;
+	enum flow_goal goal;
+	struct function_flow *flow;
+	VEC(struct walked *) pieces; /* the first has the entry */
+	VEC(struct step) steps;	     /* yet to be taken */
+	bool lost_track;	     /* some way out was not followed at all */
+	bool mingled;		     /* its own return instructions serve others too */
+};
+
+static void escape(struct walk *walk, const char *how)
+{
+	if (!walk->lost_track)
+		walk->flow->escapes = how;
+	walk->lost_track = true;
+}
+
+static u64 offset_of(const struct code_file *file, u64 address)
+{
+	u64 offset = 0;
+
+	elf_code_offset(file->file->elf, address, &offset);
+	return offset;
+}
+
+static void add_exit(struct walk *walk, struct code_file *file, u64 address, enum exit_kind kind)
+{
+	struct flow_exit exit = { file, offset_of(file, address), kind };
+
+	/* Symbols can overlap, and then so do pieces. */
+	vec_for_each(known, &walk->flow->exits)
+		if (known->file == exit.file && known->file_offset == exit.file_offset)
+			return;
+	if (walk->flow->exits.len < MAX_EXITS)
+		vec_push(&walk->flow->exits, exit);
+	else
+		escape(walk, BY_TOO_MUCH);
+}
+
+static struct walked *find_walked(const struct walk *walk, const struct code_file *file,
+				  u64 address)
+{
+	vec_for_each(walked, &walk->pieces)
+		if ((*walked)->piece->file == file && code_piece_holds((*walked)->piece, address))
+			return *walked;
+	return NULL;
+}
+
+/* Without its name, a cold part shows by starting inside a frame. */
+static bool is_part(struct code_file *file, u64 address)
+{
+	struct code_range range;
+
+	if (!code_range_find(file, address, &range))
+		return false;
+	return range.name ? !!code_part_suffix(range.name) :
+			    code_frame_at(file, range.start) == FRAME_BUILT;
+}
+
+static struct walked *add_piece(struct walk *walk, struct code_file *file, u64 address, bool own)
+{
+	struct code_piece *piece =
+		walk->pieces.len < MAX_PIECES ? code_piece_load(file, address) : NULL;
+	struct walked *walked;
+
+	if (!piece) {
+		escape(walk, walk->pieces.len < MAX_PIECES ? BY_UNKNOWN_CODE : BY_TOO_MUCH);
+		return NULL;
+	}
+	walked = NEW(struct walked);
+	*walked = (struct walked){ piece, xcalloc(piece->range.end - piece->range.start, 1), own };
+	vec_push(&walk->pieces, walked);
+	return walked;
+}
+
+static void go_to(struct walk *walk, struct code_file *file, u64 address, bool from_own)
+{
+	struct walked *walked = find_walked(walk, file, address);
+
+	if (!walked) {
+		bool own = from_own && is_part(file, address);
+
+		if (!own && walk->goal == FLOW_TURNS)
+			return;
+		walked = add_piece(walk, file, address, own);
+	}
+	if (!walked)
+		return;
+	if (walked->piece->pure && !walked->piece->starts[address - walked->piece->range.start])
+		escape(walk, BY_UNKNOWN_CODE);
+	else
+		vec_push(&walk->steps, { walked, address });
+}
+
+static void go_to_import(struct walk *walk, struct code_file *file, const struct plt_entry *import)
+{
+	__autovec code_place_vec targets = {};
+
+	function_find_imported(walk->files, file, import, &targets);
+	if (!targets.len)
+		escape(walk, BY_LIBRARY);
+	walk->flow->escapes = walk->flow->escapes ?: BY_LIBRARY;
+	vec_for_each(target, &targets)
+		go_to(walk, target->file, target->address, false);
+}
+
+/* The cases of a switch and the handlers of exceptions are reached by no direct jump. */
+static void sweep(struct walk *walk, struct walked *walked)
+{
+	const struct code_piece *piece = walked->piece;
+	__autovec code_range_vec parts = {};
+	struct instruction instruction;
+
+	if (walked->swept || !piece->pure)
+		return;
+	walked->swept = true;
+	for (u64 at = piece->range.start; code_piece_decode(piece, at, &instruction);
+	     at += instruction.len)
+		if (instruction.kind != INSTRUCTION_FILLER)
+			vec_push(&walk->steps, { walked, at });
+	if (piece->range.name)
+		code_range_find_parts(piece->file, piece->range.name, &parts);
+	vec_for_each(part, &parts)
+		go_to(walk, piece->file, part->start, walked->own);
+}
+
+static bool is_switch(const struct walk *walk, const struct code_piece *piece, u64 address,
+		      const struct instruction *jump, const struct instruction *before)
+{
+	u64 first_case = 0;
+
+	if (before->kind == INSTRUCTION_SUM && before->reg == jump->reg)
+		return true;
+	if (jump->indexed)
+		code_read(piece->file, jump->data, &first_case, sizeof(first_case));
+	/* Go's compiler makes no tail calls, and none makes one before it has left its frame. */
+	return code_piece_holds(piece, first_case) ||
+	       (walk->function->goroutine && piece == walk->pieces.at[0]->piece) ||
+	       code_frame_at(piece->file, address) == FRAME_BUILT;
+}
+
+static void take_indirect_jump(struct walk *walk, struct step step, const struct instruction *jump,
+			       const struct instruction *before)
+{
+	const struct code_piece *piece = step.walked->piece;
+	struct plt_entry slot;
+
+	if (walk->goal != FLOW_TURNS && jump->data && !jump->indexed &&
+	    plt_find_slot(piece->file->file->elf, jump->data, &slot)) {
+		if (slot.target) {
+			go_to_import(walk, piece->file, &slot);
+			return;
+		}
+		/* What a pointer holds at first is a fair guess. */
+		escape(walk, BY_POINTER);
+		go_to(walk, piece->file, slot.resolver, false);
+		return;
+	}
+	sweep(walk, step.walked);
+	if (!is_switch(walk, piece, step.address, jump, before))
+		escape(walk, BY_POINTER);
+	else if (!piece->pure)
+		escape(walk, BY_UNKNOWN_CODE);
+	/* A case may lie in a cold part, which only its name would reveal. */
+	else if (code_file_is_stripped(piece->file))
+		walk->flow->escapes = walk->flow->escapes ?: BY_UNKNOWN_CODE;
+}
+
+static void take_jump(struct walk *walk, struct step step, const struct instruction *jump)
+{
+	const struct code_piece *piece = step.walked->piece;
+	const struct function *function = walk->function;
+	struct plt_entry stub;
+
+	if (step.walked->own && jump->target >= function->head &&
+	    jump->target <= function->address) {
+		if (jump->condition.truth && code_piece_can_probe(piece, step.address))
+			vec_push(&walk->flow->turns,
+				 { offset_of(piece->file, step.address), jump->condition });
+		else
+			walk->flow->hidden_turns = true;
+	}
+	/* That is how compilers write what cannot happen. */
+	if (jump->target == piece->range.end &&
+	    !code_range_find(piece->file, jump->target, &(struct code_range){}))
+		return;
+	if (!code_piece_holds(piece, jump->target) && walk->goal != FLOW_TURNS &&
+	    plt_find(piece->file->file->elf, jump->target, &stub))
+		go_to_import(walk, piece->file, &stub);
+	else
+		go_to(walk, piece->file, jump->target, step.walked->own);
+}
+
+/* Returns whether to go on after it. */
+static bool take_call(struct walk *walk, struct step step, const struct instruction *call)
+{
+	const struct code_piece *piece = step.walked->piece;
+
+	/* A retpoline, whose return instruction is a jump in disguise, or a call over data. */
+	if (piece->bounded && call->target != piece->range.start &&
+	    code_piece_holds(piece, call->target)) {
+		escape(walk, BY_POINTER);
+		walk->mingled |= step.walked->own;
+		go_to(walk, piece->file, call->target, step.walked->own);
+		return false;
+	}
+	/* If it never returns, anything may follow. */
+	if (!piece->bounded || !piece->pure) {
+		if (call->target && code_can_return(piece->file, call->target))
+			return true;
+		escape(walk, piece->bounded ?
+				     BY_UNKNOWN_CODE :
+				     "through code whose end no symbol or unwind table tells");
+		return false;
+	}
+	sweep(walk, step.walked);
+	return true;
+}
+
+static void take_return(struct walk *walk, struct step step)
+{
+	const struct code_piece *piece = step.walked->piece;
+	bool own = step.walked == walk->pieces.at[0] && piece->bounded;
+
+	if (walk->goal == FLOW_TURNS)
+		return;
+	/* Either it goes elsewhere, or the unwind table leaves out epilogues and hides tail calls. */
+	if (code_frame_at(piece->file, step.address) == FRAME_BUILT) {
+		walk->flow->escapes = walk->flow->escapes ?: BY_UNKNOWN_CODE;
+		own = false;
+	}
+	if (code_piece_can_probe(piece, step.address))
+		add_exit(walk, piece->file, step.address, own ? EXIT_OWN : EXIT_SHARED);
+	else
+		escape(walk, "through an instruction that the kernel cannot probe");
+}
+
+/* Assembly may run on into the next function. */
+static void fall_off(struct walk *walk, const struct code_piece *piece)
+{
+	struct code_range next;
+
+	for (u64 at = piece->range.end; at < piece->range.end + MAX_PADDING_BYTES; at++) {
+		if (piece->bounded && code_range_find(piece->file, at, &next)) {
+			go_to(walk, piece->file, at, false);
+			return;
+		}
+	}
+	escape(walk, BY_UNKNOWN_CODE);
+}
+
+/* Returns whether control goes on to the next instruction. */
+static bool take(struct walk *walk, struct step step, const struct instruction *instruction,
+		 const struct instruction *before)
+{
+	switch (instruction->kind) {
+	case INSTRUCTION_CALL:
+		return take_call(walk, step, instruction);
+	case INSTRUCTION_JUMP:
+	case INSTRUCTION_BRANCH:
+		take_jump(walk, step, instruction);
+		return instruction->kind == INSTRUCTION_BRANCH;
+	case INSTRUCTION_INDIRECT_JUMP:
+		take_indirect_jump(walk, step, instruction, before);
+		return false;
+	case INSTRUCTION_RETURN:
+		take_return(walk, step);
+		return false;
+	default:
+		return instruction->kind != INSTRUCTION_TRAP;
+	}
+}
+
+static void run(struct walk *walk, struct step step)
+{
+	const struct code_piece *piece = step.walked->piece;
+	struct instruction instruction, before = { INSTRUCTION_CALL };
+
+	for (; code_piece_holds(piece, step.address); step.address += instruction.len) {
+		bool *seen = &step.walked->seen[step.address - piece->range.start];
+
+		if (*seen)
+			return;
+		*seen = true;
+		if (!code_piece_decode(piece, step.address, &instruction)) {
+			escape(walk, BY_UNKNOWN_CODE);
+			return;
+		}
+		if (!take(walk, step, &instruction, &before))
+			return;
+		if (instruction.kind != INSTRUCTION_FILLER)
+			before = instruction;
+	}
+	/* A call at the end is one that never returns. */
+	if (before.kind != INSTRUCTION_CALL)
+		fall_off(walk, piece);
+}
+
+static void take_inner_jump(void *arg, const struct code_piece *piece, u64 address,
+			    const struct instruction *instruction)
+{
+	struct walk *walk = arg;
+	const struct walked *from = find_walked(walk, piece->file, address);
+
+	walk->mingled |= !from || !from->own;
+}
+
+static void look_from_outside(struct walk *walk)
+{
+	const struct code_piece *first = walk->pieces.at[0]->piece;
+	struct code_range inside = { first->range.start + 1, first->range.end };
+	__autovec code_place_vec returns = {};
+
+	if (walk->goal >= FLOW_RESUMES && walk->lost_track)
+		function_find_callers(walk->files,
+				      (struct code_place){ first->file, first->range.start },
+				      &returns);
+	vec_for_each(place, &returns)
+		add_exit(walk, place->file, place->address, EXIT_RESUMED);
+	if (walk->goal == FLOW_ALONE) {
+		code_piece_find_jumps(first->file, &inside, take_inner_jump, walk);
+		walk->mingled |= !walk->function->is_start ||
+				 code_range_has_inner_entry(first->file, &first->range);
+	}
+	vec_for_each(exit, &walk->flow->exits)
+		if (walk->mingled && exit->kind == EXIT_OWN)
+			exit->kind = EXIT_SHARED;
+}
+
+static void walk_free(struct walk *walk)
+{
+	vec_for_each(walked, &walk->pieces) {
+		code_piece_free((*walked)->piece);
+		free((*walked)->seen);
+		free(*walked);
+	}
+	vec_free(&walk->pieces);
+	vec_free(&walk->steps);
+}
+
+int function_flow_read(struct code_files *files, const struct function *function,
+		       enum flow_goal goal, struct function_flow *flow, struct error *err)
+{
+	__cleanup(walk_free) struct walk walk = { files, function, goal, flow };
+
+	*flow = (struct function_flow){};
+	if (goal != FLOW_TURNS && function->untimed)
+		return error_usage(err, "%s", function->untimed);
+	if ((goal != FLOW_TURNS || function->is_start) &&
+	    add_piece(&walk, function->file, function->address, true))
+		go_to(&walk, function->file, function->address, true);
+	/* In order, so that a sweep comes to a jump by way of the instruction before it. */
+	for (size_t i = 0; i < walk.steps.len; i++)
+		run(&walk, walk.steps.at[i]);
+	if (!function->is_start) {
+		flow->turns.len = 0;
+		flow->hidden_turns = false;
+	}
+	if (goal == FLOW_TURNS)
+		return 0;
+	if (walk.pieces.len)
+		look_from_outside(&walk);
+	if (!flow->exits.len && flow->escapes)
+		return error_usage(err, "it returns only %s", flow->escapes);
+	return 0;
+}
+
+void function_flow_free(struct function_flow *flow)
+{
+	vec_free(&flow->turns);
+	vec_free(&flow->exits);
+}

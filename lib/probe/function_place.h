@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What a file's code and debug information say about a function. */
+#pragma once
+
+#include "probe/function_search.h"
+
+/*
+ * Fills in what follows from the `file` and `address` of @function, which lie in @symbol unless that
+ * is NULL. A start moves past Go's stack check, and past AVX instructions that the kernel cannot
+ * probe. -EOPNOTSUPP if it still cannot probe there.
+ */
+int function_locate(struct function *function, const struct code_symbol *symbol, struct error *err);
+
+/*
+ * A linker folds functions that have the same code, and nothing then tells their calls apart. If
+ * another one is at @symbol, this says so, for the caller to free; else NULL.
+ */
+char *function_check_shared(const struct function *function, const struct code_symbol *symbol);
+
+/* Whether a compiler adds @suffix, which may be NULL, to a function that it specialises or splits. */
+bool function_is_clone_suffix(const char *suffix);
+
+/* What an IFUNC chooses on this machine, or 0 if that cannot be learnt without running its code. */
+u64 function_resolve_indirect(const struct code_file *file, const struct code_symbol *symbol);
+
+/*
+ * Some functions that have a copy of @name inlined, as "a, b", or NULL. Unless @address is 0, only
+ * the unit with that address is searched. The caller frees it.
+ */
+char *function_find_hosts(Dwarf *dwarf, const char *name, u64 address);

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the two forms of a gate share. */
+#pragma once
+
+#include "probe/open_calls.h"
+#include "probe/probe_gate.h"
+
+/* Calls that have yet to return. */
+#define GATE_MAX_CALLS 65536
+
+struct gate_counts {
+	u64 entered, returned, doubted;
+};
+
+struct probe_gate {
+	const struct probe_sites *sites;
+	struct gate_function function;
+	bool has_turns, has_entries, tells_frames;
+
+	size_t hidden_offset; /* in a record */
+	struct hash turned;   /* the frames whose next hit at an entry is no call */
+	struct open_calls open;
+	struct gate_counts counts;
+
+	/* The last hit that passed. */
+	u64 record[5];
+	struct sample_chain chain;
+	u64 user_registers[64];
+	VEC(u64) addresses;
+
+	/* The same state in BPF; the maps are -1 until a program needs them. */
+	int calls_map, counts_map;
+	unsigned int nr_programs;
+};
+
+/* Adds what the programs have counted. */
+void probe_gate_add_bpf_counts(const struct probe_gate *gate, struct gate_counts *counts);

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "profiler/sampled.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "stack/print.h"
+
+int sampled_add_ticks(struct prof_dev *dev, struct error *err)
+{
+	struct sampling sampling;
+	int r = sampling_init_ticks(&sampling, &dev->options->sampling, err);
+
+	if (r < 0)
+		return r;
+	output_notice(dev->output, "sampling %s%s", sampling_tick_name(&sampling),
+		      sampling.exclude_kernel ? ", in user mode only" : "");
+	dev->profile = (struct profile_spec){
+		.event = sampling_tick_name(&sampling),
+		.unit = sampling.frequency_hz ? PROFILE_SAMPLED_NS : PROFILE_EVENTS,
+		.period_ns = sampling.frequency_hz ? NSEC_PER_SEC / sampling.frequency_hz : 0,
+	};
+	return prof_dev_add_sampled(dev, "profile", &sampling, err);
+}
+
+void sampled_write_ip(struct prof_dev *dev, const struct sample *sample, struct writer *out)
+{
+	struct machine *machine = dev->machine;
+	bool in_kernel = (s64)sample->ip < 0;
+	__autovec frame_vec frames = {};
+	struct raw_stack raw = {
+		.kernel = &sample->ip,
+		.nr_kernel = in_kernel,
+		.user = &sample->ip,
+		.nr_user = !in_kernel,
+		.space = spaces_find(machine->spaces, sample->pid),
+	};
+
+	stacks_frames(machine->stacks, stacks_intern(machine->stacks, &raw), &frames);
+	if ((*vec_last(&frames))->symbol)
+		frame_write_symbol(*vec_last(&frames), out);
+	else
+		writer_printf(out, "0x%" PRIx64, sample->ip);
+}

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Reads what it needs through the table of its own fields that HotSpot exports for debuggers. */
+#include "runtime/java/jvm.h"
+
+#include "symbol/elf_table.h"
+#include "stack/space.h"
+#include "target/proc.h"
+
+#define FLAG "PreserveFramePointer"
+#define MAX_ENTRIES 4096
+#define MAX_ENTRY_BYTES 256
+#define NAME_BYTES 32
+#define ARGUMENT_BYTES (128 << 10)
+#define MAX_READINGS 64
+
+enum export {
+	TABLE,
+	STRIDE,
+	TYPE_AT,
+	NAME_AT,
+	OFFSET_AT,
+	ADDRESS_AT,
+	TYPES,
+	TYPES_STRIDE,
+	TYPES_NAME_AT,
+	TYPES_SIZE_AT,
+	NR_EXPORTS
+};
+
+static const char *const export_names[NR_EXPORTS] = {
+	[TABLE] = "gHotSpotVMStructs",
+	[STRIDE] = "gHotSpotVMStructEntryArrayStride",
+	[TYPE_AT] = "gHotSpotVMStructEntryTypeNameOffset",
+	[NAME_AT] = "gHotSpotVMStructEntryFieldNameOffset",
+	[OFFSET_AT] = "gHotSpotVMStructEntryOffsetOffset",
+	[ADDRESS_AT] = "gHotSpotVMStructEntryAddressOffset",
+	[TYPES] = "gHotSpotVMTypes",
+	[TYPES_STRIDE] = "gHotSpotVMTypeEntryArrayStride",
+	[TYPES_NAME_AT] = "gHotSpotVMTypeEntryTypeNameOffset",
+	[TYPES_SIZE_AT] = "gHotSpotVMTypeEntrySizeOffset",
+};
+
+enum field { FLAGS, NR_FLAGS, FLAG_NAME, FLAG_VALUE, QUEUE, CODE, CODE_END, STUB, NR_FIELDS };
+
+/* Before Java 11, JVMFlag was Flag. */
+static const char *const field_names[NR_FIELDS][2] = {
+	[FLAGS] = { "Flag", "flags" },
+	[NR_FLAGS] = { "Flag", "numFlags" },
+	[FLAG_NAME] = { "Flag", "_name" },
+	[FLAG_VALUE] = { "Flag", "_addr" },
+	[QUEUE] = { "AbstractInterpreter", "_code" },
+	[CODE] = { "StubQueue", "_stub_buffer" },
+	[CODE_END] = { "StubQueue", "_queue_end" },
+	[STUB] = { "StubRoutines", "_call_stub_return_address" },
+};
+
+struct study {
+	pid_t pid;
+	u64 exports[NR_EXPORTS];
+	u64 fields[NR_FIELDS]; /* the address of a static one, else its offset */
+};
+
+static u64 read_word(const struct study *study, u64 address)
+{
+	u64 word = 0;
+
+	proc_read_memory(study->pid, address, &word, sizeof(word));
+	return word;
+}
+
+static void read_name(const struct study *study, u64 address, char name[NAME_BYTES])
+{
+	memset(name, 0, NAME_BYTES);
+	proc_read_memory(study->pid, address, name, NAME_BYTES - 1);
+}
+
+static void read_exports(struct study *study, const struct mapping *library)
+{
+	struct elf_table table = elf_table_begin(module_elf(library->module), SHT_DYNSYM);
+
+	while (elf_table_next(&table))
+		for (int i = 0; i < NR_EXPORTS; i++)
+			if (streq(table.name, export_names[i]))
+				study->exports[i] =
+					read_word(study, library->bias + table.symbol.st_value);
+}
+
+/* The word at @offset in an entry of an array. */
+static u64 member(const u8 *entry, u64 offset)
+{
+	u64 word = 0;
+
+	if (offset <= MAX_ENTRY_BYTES - sizeof(word))
+		memcpy(&word, entry + offset, sizeof(word));
+	return word;
+}
+
+static void read_fields(struct study *study)
+{
+	const u64 *exports = study->exports;
+	char type[NAME_BYTES], name[NAME_BYTES];
+	u8 entry[MAX_ENTRY_BYTES] = {};
+	u64 previous_type = 0;
+
+	for (u64 i = 0; i < MAX_ENTRIES; i++) {
+		if (proc_read_memory(study->pid, exports[TABLE] + i * exports[STRIDE], entry,
+				     MIN(exports[STRIDE], sizeof(entry))) <= 0 ||
+		    !member(entry, exports[TYPE_AT]))
+			return;
+		if (member(entry, exports[TYPE_AT]) != previous_type)
+			read_name(study, previous_type = member(entry, exports[TYPE_AT]), type);
+		name[0] = '\0';
+		for (int field = 0; field < NR_FIELDS; field++) {
+			if (!streq(skip_prefix(type, "JVM") ?: type, field_names[field][0]))
+				continue;
+			if (!name[0])
+				read_name(study, member(entry, exports[NAME_AT]), name);
+			if (streq(name, field_names[field][1]))
+				study->fields[field] = member(entry, exports[ADDRESS_AT]) ?:
+							       member(entry, exports[OFFSET_AT]);
+		}
+	}
+}
+
+static u64 flag_bytes(const struct study *study)
+{
+	const u64 *exports = study->exports;
+	char type[NAME_BYTES];
+
+	for (u64 i = 0; i < MAX_ENTRIES; i++) {
+		u64 entry = exports[TYPES] + i * exports[TYPES_STRIDE];
+
+		read_name(study, read_word(study, entry + exports[TYPES_NAME_AT]), type);
+		if (!type[0])
+			break;
+		if (streq(type, "JVMFlag") || streq(type, "Flag"))
+			return read_word(study, entry + exports[TYPES_SIZE_AT]);
+	}
+	return 0;
+}
+
+static bool read_flag(const struct study *study, bool *value)
+{
+	u64 flag = read_word(study, study->fields[FLAGS]), size = flag_bytes(study);
+	u64 count = MIN(read_word(study, study->fields[NR_FLAGS]), MAX_ENTRIES);
+	char name[NAME_BYTES];
+	u8 byte;
+
+	for (; size && count--; flag += size) {
+		read_name(study, read_word(study, flag + study->fields[FLAG_NAME]), name);
+		if (!streq(name, FLAG))
+			continue;
+		if (proc_read_memory(study->pid, read_word(study, flag + study->fields[FLAG_VALUE]),
+				     &byte, 1) != 1)
+			return false;
+		*value = byte;
+		return true;
+	}
+	return false;
+}
+
+/* Reading memory takes the right to trace, which Yama may deny even to the same user. */
+static bool has_flag_as_argument(pid_t pid)
+{
+	__autofree char *words = xreallocarray(NULL, ARGUMENT_BYTES, 1);
+	ssize_t len = proc_read(pid, "cmdline", words, ARGUMENT_BYTES);
+
+	return len > 0 && memmem(words, len, "-XX:+" FLAG, sizeof("-XX:+" FLAG));
+}
+
+static void study_jvm(struct space *space)
+{
+	const struct mapping *library = space_find(space, space->jvm.library);
+	struct study study = { space->pid };
+	struct jvm *jvm = &space->jvm;
+
+	jvm->studied = true;
+	if (library)
+		read_exports(&study, library);
+	if (study.exports[TABLE])
+		read_fields(&study);
+	jvm->answered = study.fields[FLAGS] && read_flag(&study, &jvm->keeps_frame_pointers);
+	if (!jvm->answered)
+		jvm->keeps_frame_pointers = has_flag_as_argument(space->pid);
+	jvm->queue = study.fields[QUEUE];
+	jvm->code_at = study.fields[CODE];
+	jvm->code_end_at = study.fields[CODE_END];
+	jvm->call_stub = study.fields[STUB];
+}
+
+/* The JVM runs a few stubs before it has generated these, so the first answers may be partial. */
+static void find_interpreter(struct jvm *jvm, pid_t pid)
+{
+	const struct study study = { pid };
+	u64 queue = read_word(&study, jvm->queue);
+	u64 start = queue ? read_word(&study, queue + jvm->code_at) : 0;
+
+	jvm->nr_readings++;
+	if (!start)
+		return;
+	jvm->interpreter_start = start;
+	jvm->interpreter_bytes = (u32)read_word(&study, queue + jvm->code_end_at);
+	jvm->call_stub_return = read_word(&study, jvm->call_stub);
+}
+
+static bool has_frame_pointer(const struct jvm *jvm, u64 pc)
+{
+	return pc - jvm->interpreter_start < jvm->interpreter_bytes || pc == jvm->call_stub_return;
+}
+
+enum cut_cause jvm_check_frame(struct space *space, u64 pc)
+{
+	struct jvm *jvm = &space->jvm;
+
+	if (likely(!jvm->library))
+		return CUT_NONE;
+	if (!jvm->studied)
+		study_jvm(space);
+	if (jvm->keeps_frame_pointers)
+		return CUT_NONE;
+	if (!jvm->answered)
+		return CUT_JAVA_UNREAD;
+	if (!has_frame_pointer(jvm, pc) && jvm->nr_readings < MAX_READINGS)
+		find_interpreter(jvm, space->pid);
+	return has_frame_pointer(jvm, pc) ? CUT_NONE : CUT_JAVA;
+}

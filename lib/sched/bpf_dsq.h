@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The latency and depth of sched_ext's dispatch queues, for a trace on CLOCK_MONOTONIC. */
+#pragma once
+
+#include "export/perfetto/perfetto.h"
+
+struct bpf_dsq;
+
+int bpf_dsq_open(struct perfetto *perfetto, struct bpf_dsq **result, struct error *err);
+void bpf_dsq_free(struct bpf_dsq *dsq);
+
+/* Adds what has happened since the last call to the trace. */
+void bpf_dsq_drain(struct bpf_dsq *dsq);
+/* Adds one struct dsq_record. */
+void bpf_dsq_export(struct perfetto *perfetto, const void *bytes);
+u64 bpf_dsq_dropped(const struct bpf_dsq *dsq);

@@ -1,0 +1,430 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Keeps a capture's descriptors, and reads their counts. */
+#include "source/live/capture_private.h"
+
+#include <inttypes.h>
+
+#include "bpf/bpf_gate.h"
+#include "bpf/bpf_relay.h"
+#include "source/live/probe_audit.h"
+#include "target/comms.h"
+#include "target/proc.h"
+
+static void remove_evlist(struct capture *capture, struct evlist **slot)
+{
+	vec_for_each(descriptor, &(*slot)->descriptors)
+		hash_remove(&capture->channel_by_id, &descriptor->id);
+	evlist_free(*slot);
+	vec_swap_remove(&capture->evlists, slot);
+}
+
+void capture_keep_evlist(struct capture *capture, struct evlist *evlist)
+{
+	vec_for_each(descriptor, &evlist->descriptors)
+		*(struct channel **)hash_insert(&capture->channel_by_id, &descriptor->id) =
+			descriptor->channel;
+	vec_push(&capture->evlists, evlist);
+}
+
+int capture_add_subject(struct capture *capture, const struct subject *subject,
+			size_t first_channel, size_t end_channel, struct error *err)
+{
+	__cleanup(evlist_freep) struct evlist *evlist =
+		evlist_new(subject, capture->context->machine->closer);
+
+	for (size_t i = first_channel; i < end_channel; i++) {
+		int r = evlist_add(evlist, subject, &capture->channels.at[i], capture->ring_fds,
+				   err);
+
+		if (r < 0)
+			return r;
+	}
+	capture_keep_evlist(capture, TAKE(evlist));
+	return 0;
+}
+
+void capture_drop_subjects(struct capture *capture)
+{
+	while (capture->evlists.len)
+		remove_evlist(capture, vec_last(&capture->evlists));
+}
+
+static void add_channel(struct capture *capture, struct event *event)
+{
+	struct perf_cpu_map *cpus = capture->context->target.cpus;
+	struct channel channel = {
+		.event = event,
+		.cpus = event && event->cpus ? cpus_intersect(event->cpus, cpus) :
+					       perf_cpu_map__get(cpus),
+		.user_filter = event && event->filter_text && !event->kernel_filter,
+	};
+
+	capture->mappings |= event && (event->stack.user != UNWIND_NONE || event->sampling.address);
+	if (channel.cpus)
+		vec_push(&capture->channels, channel);
+}
+
+/*
+ * A thread's own events cannot be trusted with the hits that are about it: Linux 6.12 delivers
+ * twice what one watched thread does to another, and 7.3 leaves out what other tasks do to it.
+ */
+static bool leaves_threads(const struct capture *capture, const struct event *event)
+{
+	return capture->context->target.kind == TARGET_TASKS &&
+	       (event->about || event->all_tasks || event->at_exit);
+}
+
+static void add_channels(struct capture *capture)
+{
+	add_channel(capture, NULL);
+	vec_for_each(event, capture->request.events)
+		if (!leaves_threads(capture, *event))
+			add_channel(capture, *event);
+	capture->nr_by_thread = capture->channels.len;
+	vec_for_each(event, capture->request.events)
+		if (leaves_threads(capture, *event))
+			add_channel(capture, *event);
+	/* For the names of those other tasks. */
+	if (capture->channels.len > capture->nr_by_thread)
+		add_channel(capture, NULL);
+}
+
+static int check_filters(struct capture *capture, struct error *err)
+{
+	vec_for_each(channel, &capture->channels) {
+		if (!channel->user_filter)
+			continue;
+		if (capture->request.counting)
+			return error_system(err, -EAGAIN,
+					    "the kernel cannot apply the filter of %s",
+					    channel->event->full_name);
+		output_notice(capture->context->output,
+			      "%s is filtered in user space, so all its hits cross the ring",
+			      channel->event->full_name);
+	}
+	return 0;
+}
+
+/* Records say only what changes: this is for the start, and for after some were lost. */
+static void load_mappings(struct capture *capture)
+{
+	__autovec pid_vec pids = {};
+
+	if (capture->context->target.kind != TARGET_TASKS)
+		proc_list("/proc", &pids);
+	else if (!capture->before_exec)
+		members_list_processes(&capture->members, &pids);
+	vec_for_each(pid, &pids)
+		spaces_load(capture->context->machine->spaces, *pid);
+}
+
+DEFINE_CLEANUP(struct capture *, capture_free)
+
+int capture_open(struct context *context, const struct capture_request *request,
+		 struct capture **result, struct error *err)
+{
+	__cleanup(capture_freep) struct capture *capture = NEW(struct capture);
+	int r;
+
+	capture->context = context;
+	capture->request = *request;
+	capture->mappings = request->mappings;
+	capture->before_exec = context->target.on_exec && !context->target.loaded;
+	capture->initial_namespace = proc_in_initial_pid_namespace();
+	hash_init(&capture->channel_by_id, sizeof(u64), sizeof(struct channel *));
+	hash_init(&capture->awaited, sizeof(pid_t), 0);
+	members_init(&capture->members, &context->target);
+	add_channels(capture);
+
+	r = cpu_watch_open(&capture->cpu_watch, &context->loop, context->target.chosen,
+			   capture_cpu_arrived, err);
+	if (r == 0)
+		r = capture_open_rings(capture, err);
+	if (r == 0)
+		r = capture_attach(capture, err);
+	if (r == 0)
+		r = check_filters(capture, err);
+	if (r == 0 && capture->mappings)
+		load_mappings(capture);
+	if (r < 0)
+		return r;
+	capture->audit = probe_audit_new(request->elsewhere ?: request->events, &context->target,
+					 context->output);
+	probe_audit_check(capture->audit, false);
+	*result = TAKE(capture);
+	return 0;
+}
+
+void capture_free(struct capture *capture)
+{
+	capture_drop_subjects(capture);
+	vec_free(&capture->evlists);
+	bpf_gate_free(capture->gate);
+	bpf_relay_free(capture->relay);
+	probe_audit_free(capture->audit);
+	capture_close_rings(capture);
+	vec_for_each(channel, &capture->channels)
+		perf_cpu_map__put(channel->cpus);
+	vec_free(&capture->channels);
+	vec_for_each(channel, &capture->late)
+		free(*channel);
+	vec_free(&capture->late);
+	hash_free(&capture->channel_by_id);
+	hash_free(&capture->awaited);
+	cpu_watch_close(&capture->cpu_watch);
+	members_free(&capture->members);
+	free(capture);
+}
+
+static struct capture_ring *ring_of(struct capture *capture, int cpu)
+{
+	struct capture_ring *ring = capture->rings;
+
+	while (ring->input.ring.cpu != cpu)
+		ring++;
+	return ring;
+}
+
+/* Reads one descriptor, and books what it has gained. */
+static void account(struct capture *capture, const struct evlist *evlist,
+		    struct descriptor *descriptor)
+{
+	struct descriptor before = *descriptor;
+	struct sample sample = {
+		.event = descriptor->channel->event,
+		.cpu = descriptor->cpu,
+		.pid = evlist->thread.pid,
+		.tid = evlist->thread.tid,
+	};
+
+	descriptor_read(descriptor);
+	if (descriptor->lost != before.lost)
+		ring_of(capture, descriptor->cpu)->lost_counted += descriptor->lost - before.lost;
+	if (!sample.event)
+		capture->lost_task_records += descriptor->lost - before.lost;
+	else if (!capture->started)
+		return;
+	else if (!capture->request.counting)
+		capture->lost += descriptor->lost - before.lost;
+	else if (descriptor->count != before.count)
+		capture->request.hooks.count(capture->request.hooks.arg, &sample,
+					     descriptor->count - before.count);
+}
+
+static void account_all(struct capture *capture)
+{
+	vec_for_each(evlist, &capture->evlists)
+		vec_for_each(descriptor, &(*evlist)->descriptors)
+			account(capture, *evlist, descriptor);
+}
+
+u64 capture_count_losses(struct capture *capture, int cpu)
+{
+	vec_for_each(evlist, &capture->evlists)
+		vec_for_each(descriptor, &(*evlist)->descriptors)
+			if (descriptor->cpu == cpu)
+				account(capture, *evlist, descriptor);
+	return ring_of(capture, cpu)->lost_counted;
+}
+
+void capture_start(struct capture *capture)
+{
+	account_all(capture);
+	capture->started = true;
+}
+
+/* What may be wrong for want of task records, or NULL. */
+static const char *harm_of_lost_records(const struct capture *capture)
+{
+	if (capture->coverage == COVER_SIFTED)
+		return "new threads may have been missed";
+	if (capture->coverage == COVER_INHERITED && !capture->context->target.on_exec)
+		return "task names may be wrong, and a child may have outlived the run";
+	if (capture->request.counting)
+		return NULL;
+	return capture->mappings ? "task names and symbols may be wrong" :
+				   "task names may be wrong";
+}
+
+static void check_awaited(struct capture *capture)
+{
+	const void *each;
+
+	if (!capture->context->target.ptrace)
+		return;
+	context_drain(capture->context);
+	hash_for_each(each, &capture->awaited)
+		if (proc_status(*(const pid_t *)hash_key(&capture->awaited, each), "TracerPid") !=
+		    getpid())
+			output_gap(
+				capture->context->output,
+				"ptrace missed a new task, as it does the threads that the kernel makes for "
+				"io_uring; leave out --ptrace");
+}
+
+static void check_gate(struct capture *capture)
+{
+	u64 misses = capture->gate ? bpf_gate_misses(capture->gate) : 0;
+
+	if (misses)
+		output_gap(capture->context->output,
+			   "%" PRIu64 " events fired inside a BPF program and were lost, "
+			   "though they may have been other tasks'",
+			   misses);
+	if (capture->gate && bpf_gate_unbooked(capture->gate))
+		output_gap(
+			capture->context->output,
+			"some threads were not counted, since too many ran in one interval; shorten -i");
+}
+
+static void check_relay(struct capture *capture)
+{
+	u64 missed = capture->relay ? bpf_relay_missed(capture->relay) : 0;
+
+	if (missed)
+		output_gap(capture->context->output,
+			   "%" PRIu64 " hits of uprobes could not be passed on by BPF", missed);
+}
+
+void capture_stop(struct capture *capture)
+{
+	vec_for_each(evlist, &capture->evlists)
+		evlist_disable(*evlist);
+	account_all(capture);
+	check_awaited(capture);
+	check_gate(capture);
+	check_relay(capture);
+	probe_audit_check(capture->audit, true);
+	capture->stopped = true;
+	cpu_watch_check(&capture->cpu_watch);
+	if (capture->lost_task_records && harm_of_lost_records(capture))
+		output_gap(capture->context->output,
+			   "%" PRIu64
+			   " records of forks, execs and exits were lost, so %s; raise -m",
+			   capture->lost_task_records, harm_of_lost_records(capture));
+}
+
+void capture_read_counters(struct capture *capture)
+{
+	probe_audit_check(capture->audit, false);
+	if (capture->request.counting)
+		account_all(capture);
+}
+
+u64 capture_lost(struct capture *capture)
+{
+	if (capture->overflowed && !capture->request.counting)
+		account_all(capture);
+	capture->overflowed = false;
+	if (monotonic_ns() - capture->hotplug_checked_ns >= NSEC_PER_SEC / 2) {
+		capture->hotplug_checked_ns = monotonic_ns();
+		cpu_watch_check_soon(&capture->cpu_watch);
+	}
+	if (capture->repaired_records != capture->lost_task_records) {
+		capture->repaired_records = capture->lost_task_records;
+		comms_refresh(capture->context->machine->comms);
+		if (capture->mappings)
+			load_mappings(capture);
+	}
+	return capture->lost;
+}
+
+struct evlist *capture_follow(struct capture *capture, struct thread thread)
+{
+	__autoerror struct error err = {};
+	int r;
+
+	hash_remove(&capture->awaited, &thread.tid);
+	if (capture->coverage != COVER_THREADS)
+		return NULL;
+	vec_for_each(evlist, &capture->evlists)
+		if ((*evlist)->thread.tid == thread.tid &&
+		    members_find(&capture->members, thread.tid))
+			return NULL;
+
+	vec_for_each(channel, &capture->channels)
+		channel->attr.enable_on_exec = false;
+	r = capture_add_subject(capture, &(struct subject){ thread }, 0, capture->nr_by_thread,
+				&err);
+	if (r == 0) {
+		members_add(&capture->members, thread);
+		capture->members.nr_born++;
+		return *vec_last(&capture->evlists);
+	}
+	if (r != -ESRCH)
+		output_gap(capture->context->output, "a new thread could not be followed: %s",
+			   err.text);
+	return NULL;
+}
+
+void capture_unfollow(struct capture *capture, struct evlist *evlist)
+{
+	vec_for_each(descriptor, &evlist->descriptors)
+		account(capture, evlist, descriptor);
+	vec_for_each(slot, &capture->evlists) {
+		if (*slot == evlist) {
+			remove_evlist(capture, slot);
+			return;
+		}
+	}
+}
+
+u64 capture_births(const struct capture *capture)
+{
+	return capture->members.nr_born;
+}
+
+u64 capture_exits(const struct capture *capture)
+{
+	return capture->coverage == COVER_SIFTED ? 0 : capture->members.nr_left;
+}
+
+bool capture_only_counts(const struct capture *capture)
+{
+	return capture->request.counting;
+}
+
+bool capture_has_tasks(const struct capture *capture)
+{
+	return members_any_alive(&capture->members);
+}
+
+bool capture_watches(const struct capture *capture, pid_t tid)
+{
+	return !capture->initial_namespace || members_find(&capture->members, tid);
+}
+
+void capture_list_tasks(const struct capture *capture, pid_vec *tids)
+{
+	members_list(&capture->members, tids);
+}
+
+void capture_describe(const struct capture *capture, int indent, struct writer *out)
+{
+	static const char *const coverage[] = {
+		[COVER_CPUS] = "whole CPUs",
+		[COVER_THREADS] = "thread by thread",
+		[COVER_INHERITED] = "inherited by new tasks",
+		[COVER_SIFTED] = "whole CPUs",
+	};
+
+	vec_for_each(channel, &capture->channels) {
+		if (!channel->event || channel->gate == GATE_SWITCHES)
+			continue;
+		writer_printf(out, "%*sevent: %s: %s%s%s%s%s%s\n", indent, "",
+			      channel->event->full_name,
+			      capture->request.counting ? "counter" : "id ip tid time period",
+			      channel->attr.sample_type & PERF_SAMPLE_RAW ? " raw" : "",
+			      event_has_stack(channel->event) ? " stack" : "",
+			      channel->event->registers ? " registers" : "",
+			      channel->gate   ? ", sifted in the kernel" :
+			      channel->sifted ? ", sifted by thread" :
+						"",
+			      channel->user_filter ? ", filtered in user space" : "");
+	}
+	writer_printf(out, "%*sdescriptors: %zu, %s\n", indent, "", capture->channel_by_id.len,
+		      coverage[capture->coverage]);
+	writer_printf(out, "%*srings: %zu bytes in all, watermark %zu, lost %" PRIu64 "\n", indent,
+		      "", capture->nr_rings * capture->ring_options.size_bytes,
+		      capture->ring_options.watermark_bytes, capture->lost);
+}

@@ -1,0 +1,326 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Turns a capture's ring records into samples, and keeps track of tasks. */
+#include "source/live/capture_private.h"
+
+#include <event-parse.h>
+#include <inttypes.h>
+
+#include "bpf/bpf_gate.h"
+#include "source/live/probe_audit.h"
+#include "runtime/python/script.h"
+#include "target/comms.h"
+
+static struct channel *find_channel(struct capture *capture, u64 id)
+{
+	if (unlikely(id != capture->cached_id)) {
+		struct channel **found = hash_find(&capture->channel_by_id, &id);
+
+		capture->cached_id = id;
+		capture->cached_channel = found ? *found : NULL;
+	}
+	return capture->cached_channel;
+}
+
+static bool belongs_to_target(const struct capture *capture, const struct sample *sample)
+{
+	const struct tep_format_field *about = sample->event->about;
+
+	if (capture->before_exec)
+		return false;
+	if (sample->event->all_tasks)
+		return true;
+	if (!sample->event->only_about && members_find(&capture->members, sample->tid))
+		return true;
+	if (sample->event->at_exit)
+		return members_just_left(&capture->members, sample->tid, sample->time_ns);
+	return about && capture->initial_namespace &&
+	       members_find(&capture->members, sample_pid_field(sample, about->offset));
+}
+
+static inline void deliver(struct capture *capture, const struct channel *channel,
+			   struct sample *sample)
+{
+	if (likely(capture->started) && (!channel->sifted || belongs_to_target(capture, sample)))
+		capture->request.hooks.sample(capture->request.hooks.arg, sample,
+					      channel->user_filter);
+}
+
+static void take_sample(struct capture_ring *ring, const struct sample_record *record, u64 time_ns)
+{
+	struct capture *capture = ring->capture;
+	struct channel *channel = find_channel(capture, record->id);
+	struct sample sample = { .time_ns = time_ns, .cpu = ring->input.ring.cpu };
+	struct sample_chain chain;
+
+	/* Its thread's descriptors were closed while a stalled reader held up the rings. */
+	if (unlikely(!channel)) {
+		capture->lost += capture->started;
+		return;
+	}
+	sample.event = channel->event;
+	record_decode(record, &channel->attr, &sample, &chain);
+	if (unlikely(channel->gate > GATE_REFUSE))
+		bpf_gate_unwrap(capture->gate, channel, &sample, &chain);
+	if (unlikely(capture->relay) && event_is_uprobe(sample.event))
+		sample.period = 1;
+	/* perf no longer knows the id of a task that was reaped but has yet to leave its CPU. */
+	if (unlikely(sample.tid < 0) && sample.record && capture->initial_namespace)
+		sample.tid = sample_pid_field(&sample, COMMON_PID_OFFSET);
+	deliver(capture, channel, &sample);
+}
+
+/* For the events that asked for their threads' switches and exits. */
+static void take_switch(struct capture_ring *ring, const struct perf_event_header *record,
+			u64 time_ns)
+{
+	const struct record_trailer *trailer = record_trailer(record);
+	struct channel *channel = find_channel(ring->capture, trailer->id);
+	struct sample sample = {
+		.event = channel ? channel->event : NULL,
+		.kind = record->type == PERF_RECORD_EXIT	   ? SAMPLE_EXIT :
+			record->misc & PERF_RECORD_MISC_SWITCH_OUT ? SAMPLE_SWITCH_OUT :
+								     SAMPLE_SWITCH_IN,
+		.time_ns = time_ns,
+	};
+
+	sample.cpu = ring->input.ring.cpu;
+	sample.pid = trailer->pid;
+	sample.tid = trailer->tid;
+	/* By now, the other record of the same exit may have ended its membership. */
+	if (sample.event && sample.kind == SAMPLE_EXIT)
+		ring->capture->request.hooks.sample(ring->capture->request.hooks.arg, &sample,
+						    false);
+	else if (sample.event)
+		deliver(ring->capture, channel, &sample);
+}
+
+static void take_side_band(struct capture_ring *ring, const struct perf_event_header *record,
+			   u64 time_ns)
+{
+	const struct record_trailer *trailer = record_trailer(record);
+	struct channel *channel = find_channel(ring->capture, trailer->id);
+	struct sample sample = { .time_ns = time_ns, .lacks_flags = true };
+
+	if (!channel || !channel->event)
+		return;
+	sample.event = channel->event;
+	sample.input = (struct expr_input){ record, record->size, ring->input.ring.cpu,
+					    trailer->pid, trailer->tid };
+	deliver(ring->capture, channel, &sample);
+}
+
+/* Whether user stacks may come from the thread's process. */
+static bool tracks_mappings(const struct capture *capture, pid_t tid)
+{
+	return capture->mappings &&
+	       (capture->coverage != COVER_SIFTED || members_find(&capture->members, tid));
+}
+
+static void take_mmap(struct capture *capture, const struct mmap_record *record, u64 time_ns)
+{
+	struct member *member = members_find(&capture->members, record->tid);
+	struct mmap_event event = record_decode_mmap(record);
+
+	event.wall_time_ns = event_clock_wall(&capture->context->clock, time_ns);
+	if (member) {
+		member->loading = false;
+		probe_audit_mmap(capture->audit, &event);
+	}
+	if (tracks_mappings(capture, record->tid))
+		spaces_mmap(capture->context->machine->spaces, &event);
+}
+
+static void check_birth(struct capture *capture, struct thread parent, u64 time_ns)
+{
+	struct member *member = members_find(&capture->members, parent.tid);
+	struct output *output = capture->context->output;
+
+	if (!member)
+		return;
+	if (member->busy && time_ns < capture->doubt_until_ns)
+		output_gap(output,
+			   "thread %d created a task just as kscope attached, which may be missed; "
+			   "use --pause",
+			   parent.tid);
+	member->busy = false;
+	if (capture->uprobes_may_vanish && capture->context->target.follow &&
+	    !pid_vec_has(&capture->context->target.pids, parent.pid))
+		output_gap(output,
+			   "before Linux 6.12, a child process that creates tasks can lose "
+			   "its uprobes; %s",
+			   capture->relay ? "attach to it with -p" : "use --ptrace");
+}
+
+/*
+ * An exec that changes a task's credentials ends the task's own events, and is announced as its
+ * exit, before the program is mapped. Returns whether the task is still watched after that.
+ */
+static bool survives_exit(struct capture *capture, pid_t tid)
+{
+	struct member *member = members_find(&capture->members, tid);
+
+	if (!member || !member->loading)
+		return false;
+	member->loading = false;
+	/* Uprobes go with the task's own events, whatever takes their hits. */
+	if (capture->coverage != COVER_SIFTED || capture->audit)
+		output_gap(
+			capture->context->output,
+			"%s is set-uid or set-gid, so the kernel hid %s from this run; launch that "
+			"program itself, as root, or attach to it once it runs",
+			comms_get(capture->context->machine->comms, tid, -1),
+			capture->request.elsewhere && !capture->audit ? "its mappings" :
+			capture->coverage == COVER_SIFTED	      ? "its calls" :
+									"it and its children");
+	return capture->coverage == COVER_SIFTED;
+}
+
+static void take_task(struct capture *capture, const struct task_record *record, u64 time_ns)
+{
+	struct thread parent = { record->parent_pid, record->parent_tid };
+	struct thread task = { record->pid, record->tid };
+	struct comms *comms = capture->context->machine->comms;
+	struct output *output = capture->context->output;
+	struct script_stacks *scripts = capture->context->machine->scripts;
+	bool fork = record->header.type == PERF_RECORD_FORK;
+
+	if (output->verbosity >= VERBOSE_RECORDS)
+		output_notice(output, "%s %d/%d, parent %d/%d", fork ? "fork" : "exit", task.pid,
+			      task.tid, parent.pid, parent.tid);
+	if (scripts && !fork)
+		script_stacks_forget(scripts, task.tid);
+	else if (scripts && task.pid != parent.pid)
+		script_stacks_copy(scripts, parent.tid, task.tid);
+	if (!fork) {
+		capture->request.hooks.exit(capture->request.hooks.arg, task.tid, time_ns);
+		comms_exit(comms, task.tid);
+		probe_audit_exit(capture->audit, task.tid);
+		if (tracks_mappings(capture, task.tid))
+			spaces_exit(capture->context->machine->spaces, task.pid, task.tid);
+		members_exit(&capture->members, task.tid, time_ns);
+		return;
+	}
+	comms_fork(comms, parent.tid, task.tid);
+	if (capture->coverage == COVER_THREADS && capture->context->target.ptrace &&
+	    members_find(&capture->members, parent.tid) &&
+	    !members_find(&capture->members, task.tid))
+		hash_insert(&capture->awaited, &task.tid);
+	if (capture->coverage == COVER_INHERITED || capture->relay)
+		check_birth(capture, parent, time_ns);
+	if (capture->coverage == COVER_INHERITED || capture->coverage == COVER_SIFTED)
+		members_fork(&capture->members, parent, task);
+	if (tracks_mappings(capture, task.tid))
+		spaces_fork(capture->context->machine->spaces, parent.pid, task.pid, task.tid);
+}
+
+static void take_comm(struct capture *capture, const struct comm_record *record)
+{
+	struct output *output = capture->context->output;
+	bool exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+	struct member *member;
+
+	if (output->verbosity >= VERBOSE_RECORDS)
+		output_notice(output, "%s %u/%u: %s", exec ? "exec" : "comm", record->pid,
+			      record->tid, record->name);
+	comms_rename(capture->context->machine->comms, record->tid, record->name);
+	if (!exec)
+		return;
+	if (capture->context->machine->scripts)
+		script_stacks_forget(capture->context->machine->scripts, record->tid);
+	members_exec(&capture->members, record->pid);
+	member = members_find(&capture->members, record->tid);
+	if (member) {
+		probe_audit_exit(capture->audit, record->pid);
+		member->loading = true;
+		capture->before_exec = false;
+	}
+	if (tracks_mappings(capture, record->tid))
+		spaces_exec(capture->context->machine->spaces, record->pid);
+}
+
+void capture_announce_loss(struct capture_ring *ring, u64 to_ns)
+{
+	struct capture *capture = ring->capture;
+	struct loss loss = { ring->input.ring.cpu, ring->input.ring.previous_ns, to_ns };
+
+	capture->overflowed = true;
+	capture->before_exec = false;
+	if (capture->started)
+		capture->request.hooks.loss(capture->request.hooks.arg, &loss);
+}
+
+static void take_lost(struct capture_ring *ring, const struct lost_record *record)
+{
+	ring->lost_announced += record->count;
+	output_notice(ring->capture->context->output, "lost %" PRIu64 " records on CPU %d",
+		      record->count, ring->input.ring.cpu);
+	capture_announce_loss(ring, record_time_ns(&record->header));
+}
+
+/* Besides a fast event, this befalls any timer on an idle CPU whose tick has stopped. */
+static void take_throttle(struct capture_ring *ring, const struct perf_event_header *record,
+			  u64 time_ns)
+{
+	const struct channel *channel = find_channel(ring->capture, record_trailer(record)->id);
+	bool steady = channel && channel->event && channel->event->sampling.steady;
+
+	if (steady && record->type == PERF_RECORD_UNTHROTTLE)
+		capture_announce_loss(ring, time_ns);
+	if (!steady && record->type == PERF_RECORD_THROTTLE)
+		output_gap(
+			ring->capture->context->output,
+			"the kernel throttled the events on CPU %d, and does not say how many it "
+			"dropped; raise kernel.perf_event_max_sample_rate",
+			ring->input.ring.cpu);
+}
+
+void capture_consume(struct order_input *input, const struct perf_event_header *record, u64 time_ns)
+{
+	struct capture_ring *ring = container_of(input, struct capture_ring, input);
+
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		take_sample(ring, (const void *)record, time_ns);
+		break;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		take_switch(ring, record, time_ns);
+		break;
+	case PERF_RECORD_EXIT:
+		if (survives_exit(ring->capture, ((const struct task_record *)record)->tid))
+			break;
+		take_switch(ring, record, time_ns);
+		take_task(ring->capture, (const void *)record, time_ns);
+		break;
+	case PERF_RECORD_FORK:
+		take_task(ring->capture, (const void *)record, time_ns);
+		break;
+	case PERF_RECORD_MMAP2:
+		take_mmap(ring->capture, (const void *)record, time_ns);
+		break;
+	case PERF_RECORD_COMM:
+		take_comm(ring->capture, (const void *)record);
+		break;
+	case PERF_RECORD_KSYMBOL:
+	case PERF_RECORD_BPF_EVENT:
+	case PERF_RECORD_CGROUP:
+	case PERF_RECORD_TEXT_POKE:
+		take_side_band(ring, record, time_ns);
+		break;
+	case PERF_RECORD_LOST:
+		take_lost(ring, (const void *)record);
+		break;
+	case PERF_RECORD_THROTTLE:
+	case PERF_RECORD_UNTHROTTLE:
+		take_throttle(ring, record, time_ns);
+		break;
+	}
+}
+
+void capture_maybe_lost(struct order_input *input)
+{
+	struct capture_ring *ring = container_of(input, struct capture_ring, input);
+
+	if (capture_count_losses(ring->capture, input->ring.cpu) > ring->lost_announced)
+		capture_announce_loss(ring, event_clock_now(&ring->capture->context->clock));
+}

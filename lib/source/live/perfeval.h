@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* --perfeval-cpus, --perfeval-pids and --sampling-limit: how hard the samples hit each instance. */
+#pragma once
+
+#include "source/options.h"
+#include "source/context.h"
+
+struct perfeval;
+
+/* Sets @result to NULL if none of the options was given. */
+int perfeval_open(struct context *context, const struct common_options *options,
+		  struct perfeval **result, struct error *err);
+void perfeval_free(struct perfeval *perfeval);
+
+void perfeval_start(struct perfeval *perfeval);
+void perfeval_count(struct perfeval *perfeval, const struct sample *sample);
+bool perfeval_over_limit(const struct perfeval *perfeval);

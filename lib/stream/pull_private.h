@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Shared by the pull*.c files only. */
+#pragma once
+
+#include "stream/inbox.h"
+#include "stream/pull.h"
+#include "stream/guest.h"
+
+struct pulled_event {
+	struct event *event;
+	vcpu_vec vcpus;		 /* with vm= */
+	unsigned int nr_sources; /* that have not ended */
+	bool refused;		 /* one of them was */
+};
+
+/* What a sample of one of the stream's events becomes. */
+struct binding {
+	struct pulled_event *local;
+	struct translation *translation;
+	bool foreign;
+};
+
+typedef VEC(struct binding) binding_vec;
+
+struct source {
+	struct pull *pull;
+	struct inbox inbox;
+	struct order_feed feed;
+	struct stream_item item; /* the next, while the feed is ready */
+	u64 progress_ns;	 /* nothing older will come */
+	bool ended;
+
+	VEC(struct pulled_event *) events;
+	VEC(binding_vec) bindings; /* by the stream's number for an event */
+	bool same_boot, complete;
+	int last_cpu; /* the highest that it has delivered */
+	u64 lost, strays, late;
+};
+
+struct pull {
+	struct context *context;
+	struct pull_request request;
+	VEC(struct pulled_event *) events;
+	VEC(struct source *) sources;
+	struct timer tick;
+	struct writer record;
+	u64 newest_ns;
+	bool mixed; /* some of the events are local */
+	bool stopped;
+};
+
+/* pull_samples.c */
+/* Takes in a STREAM_SENDER or STREAM_EVENT. */
+int source_learn(struct source *source, const struct stream_item *item, struct error *err);
+/* Fails unless the stream has described every event that is wanted of it. */
+int source_check_complete(struct source *source, struct error *err);
+void source_forget(struct source *source);
+/* Delivers `item`, a STREAM_SAMPLE or STREAM_LOSS. */
+int source_deliver(struct source *source, struct error *err);

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "symbol/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+
+DEFINE_CLEANUP(Elf *, elf_end)
+
+void build_id_set(struct build_id *id, const void *bytes, ssize_t len)
+{
+	*id = (struct build_id){};
+	if (len <= 0 || (size_t)len > sizeof(id->bytes))
+		return;
+	id->len = len;
+	memcpy(id->bytes, bytes, len);
+}
+
+static void read_build_id(Elf *elf, struct build_id *id)
+{
+	const void *bytes = NULL;
+	ssize_t len = elf_kind(elf) == ELF_K_ELF ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
+
+	build_id_set(id, bytes, len);
+}
+
+static struct elf_file *identify(struct elf_file *file)
+{
+	GElf_Phdr segment;
+
+	if (elf_kind(file->elf) != ELF_K_ELF)
+		elf_end(TAKE(file->elf));
+	read_build_id(file->elf, &file->build_id);
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD)
+			vec_push(&file->segments, segment);
+	return file;
+}
+
+struct elf_file *elf_file_open(int fd)
+{
+	struct elf_file *file;
+
+	if (fd < 0)
+		return NULL;
+	file = NEW(struct elf_file);
+	file->fd = fd;
+	fstat(fd, &file->status);
+	elf_version(EV_CURRENT);
+	/* Not mapped: touching a page that a truncation took away raises SIGBUS. */
+	file->elf = elf_begin(fd, ELF_C_READ, NULL);
+	return identify(file);
+}
+
+struct elf_file *elf_file_from_image(void *image, size_t size)
+{
+	struct elf_file *file = NEW(struct elf_file);
+
+	file->fd = -1;
+	file->image = image;
+	elf_version(EV_CURRENT);
+	file->elf = elf_memory(image, size);
+	return identify(file);
+}
+
+void elf_file_free(struct elf_file *file)
+{
+	if (!file)
+		return;
+	elf_end(file->elf);
+	close_fd(&file->fd);
+	vec_free(&file->segments);
+	free(file->image);
+	free(file);
+}
+
+bool elf_file_changed(struct elf_file *file)
+{
+	__cleanup(elf_endp) Elf *again = NULL;
+	struct build_id id;
+	struct stat now;
+
+	if (file->image)
+		return false;
+	if (fstat(file->fd, &now) < 0 || now.st_size != file->status.st_size)
+		return true;
+	if (!memcmp(&now.st_mtim, &file->status.st_mtim, sizeof(now.st_mtim)))
+		return false;
+
+	/* It may only have been touched, or overwritten with a copy of itself. */
+	again = elf_begin(file->fd, ELF_C_READ, NULL);
+	read_build_id(again, &id);
+	if (!id.len || !build_id_equal(&id, &file->build_id))
+		return true;
+	file->status = now;
+	return false;
+}
+
+Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header)
+{
+	size_t names;
+
+	if (elf_getshdrstrndx(elf, &names))
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS &&
+		    streq(elf_strptr(elf, names, header->sh_name) ?: "", name))
+			return section;
+	return NULL;
+}
+
+Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, header) && header->sh_type == type)
+			return section;
+	return NULL;
+}
+
+struct Dwarf_CFI_s *elf_open_cfi(Elf *elf)
+{
+	GElf_Shdr header;
+
+	/* Failing the section, libdw reads the whole file, and libelf leaks the sections it has read. */
+	if (elf_nextscn(elf, NULL) && !elf_section_named(elf, ".eh_frame", &header))
+		return NULL;
+	return dwarf_getcfi_elf(elf);
+}

@@ -1,0 +1,336 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The walk, and the cache that makes a frame cost one look-up. */
+#include "unwind/unwind.h"
+
+#include "unwind/unwind_general.h"
+#include "unwind/unwind_rules.h"
+
+/* 512 KB, of which only the slots in use are ever touched. */
+#define CACHE_BITS 14
+/* A frame pointer that is further from sp than this is not into the same stack. */
+#define MAX_FRAME_BYTES (8 << 20)
+
+struct cached_rule {
+	u64 key; /* the pc, doubled, plus 1 if it is exact */
+	u64 generation;
+	struct unwind_rule rule;
+};
+
+struct unwinder {
+	struct cached_rule cache[1 << CACHE_BITS];
+	struct unwind_rules rules;
+	struct unw_addr_space *libunwind;
+	struct unwind_end last_end;
+	struct cuts cuts;
+};
+
+struct walk {
+	struct unwinder *unwinder;
+	struct space *space;
+	u64 generation;
+	u64 *stack_pointers;
+	struct unwind_cursor cursor;
+
+	/* The last frame that was found. */
+	struct unwind_rule rule;
+	u64 pc, sp, fp;
+};
+
+u64 unwind_register_mask(void)
+{
+	return arch_sample_mask;
+}
+
+struct unwinder *unwinder_new(void)
+{
+	struct unwinder *unwinder = NEW(struct unwinder);
+
+	unwind_rules_init(&unwinder->rules);
+	unwinder->libunwind = unwind_general_new();
+	return unwinder;
+}
+
+void unwinder_forget_modules(struct unwinder *unwinder)
+{
+	unwind_rules_free(&unwinder->rules);
+	unwind_rules_init(&unwinder->rules);
+	unwinder->cuts.module = NULL;
+	unwinder->cuts.lead = 0;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	if (!unwinder)
+		return;
+	unwind_general_free(unwinder->libunwind);
+	unwind_rules_free(&unwinder->rules);
+	free(unwinder);
+}
+
+static const struct unwind_rule *find_rule(struct walk *walk)
+{
+	static const struct unwind_rule unmapped = { .kind = RULE_UNMAPPED };
+	u64 pc = walk->cursor.registers[ARCH_PC], key = pc << 1 | walk->cursor.exact;
+	/* With the generation in it, processes that share an address do not evict each other. */
+	u64 hash = (key ^ walk->generation << 32) * 0x9e3779b97f4a7c15;
+	struct cached_rule *slot = &walk->unwinder->cache[hash >> (64 - CACHE_BITS)];
+
+	if (unlikely(pc >> 63))
+		return &unmapped;
+	if (unlikely(slot->key != key || slot->generation != walk->generation)) {
+		slot->key = key;
+		slot->generation = walk->generation;
+		slot->rule = unwind_rules_find(&walk->unwinder->rules, walk->space, pc,
+					       walk->cursor.exact);
+	}
+	return &slot->rule;
+}
+
+static inline enum step step_by_layout(struct unwind_cursor *cursor, u64 base,
+				       const struct frame_layout *layout)
+{
+	u64 *registers = cursor->registers, cfa = base + layout->size_bytes;
+	u64 fp = registers[ARCH_FP], ra = registers[ARCH_RA];
+
+	/* Only a frame that has made no call can have its return address in a register. */
+	if (layout->ra_offset ? !cursor_read(cursor, cfa + layout->ra_offset, &ra) : !cursor->exact)
+		return STEP_STUCK;
+	/* In an epilogue the slot may be below sp: then it has been popped, and fp is right. */
+	if (layout->fp_offset && cfa + layout->fp_offset >= registers[ARCH_SP] &&
+	    !cursor_read(cursor, cfa + layout->fp_offset, &fp))
+		return STEP_STUCK;
+
+	registers[ARCH_PC] = arch_code_address(ra);
+	registers[ARCH_SP] = cfa;
+	registers[ARCH_FP] = fp;
+	cursor->known = REGISTER_BIT(ARCH_PC) | REGISTER_BIT(ARCH_SP) | REGISTER_BIT(ARCH_FP);
+	cursor->exact = false;
+	cursor->guessed = false;
+	return STEP_MOVED;
+}
+
+static enum step step_by_frame_pointer(struct unwind_cursor *cursor)
+{
+	static const struct frame_layout record = { 16, .ra_offset = -8, .fp_offset = -16 };
+	u64 fp = cursor->registers[ARCH_FP];
+
+	/* Zero ends a chain of frame pointers. Outside of one it is just a number. */
+	if (!fp && cursor->guessed)
+		return STEP_OUTERMOST;
+	if (fp < cursor->registers[ARCH_SP] || fp % sizeof(fp) ||
+	    step_by_layout(cursor, fp, &record) != STEP_MOVED)
+		return STEP_STUCK;
+	cursor->guessed = true;
+	return cursor->registers[ARCH_PC] || !cursor->registers[ARCH_FP] ? STEP_MOVED : STEP_STUCK;
+}
+
+static enum step step_over_signal(struct unwind_cursor *cursor)
+{
+	u64 context = cursor->registers[ARCH_SP];
+
+	for (unsigned int number = 0; number < ARCH_NR_REGISTERS; number++)
+		if (!cursor_read(cursor, context + arch_signal_offset(number),
+				 &cursor->registers[number]))
+			return STEP_STUCK;
+	cursor->known = ALL_REGISTERS;
+	cursor->exact = true;
+	cursor->guessed = false;
+	return STEP_MOVED;
+}
+
+static enum step step_by_row(struct walk *walk)
+{
+	struct unwind_cursor *cursor = &walk->cursor;
+	__autofree Dwarf_Frame *row = unwind_rules_row(&walk->unwinder->rules, walk->space,
+						       cursor->registers[ARCH_PC], cursor->exact);
+	enum step step = unwind_general_step(walk->unwinder->libunwind, cursor, row);
+
+	return step == STEP_UNSUPPORTED ? step_by_frame_pointer(cursor) : step;
+}
+
+static u64 stack_pointer(const struct unwind_cursor *cursor, const struct frame_layout *layout)
+{
+	/* A frame pointer gave only a bound for sp, but this frame's own points at its record. */
+	if (!ARCH_RECORD_ENDS_FRAME && cursor->guessed && layout->fp_offset)
+		return cursor->registers[ARCH_FP] - layout->fp_offset - layout->size_bytes;
+	return cursor->registers[ARCH_SP];
+}
+
+static enum step step_if_to_code(struct walk *walk, const struct frame_layout *layout)
+{
+	struct unwind_cursor *cursor = &walk->cursor;
+	u64 sp = cursor->registers[ARCH_SP], ra;
+
+	if (cursor_read(cursor, sp + layout->size_bytes + layout->ra_offset, &ra) &&
+	    space_find(walk->space, ra - 1))
+		return step_by_layout(cursor, sp, layout);
+	return step_by_frame_pointer(cursor);
+}
+
+static enum step step_by_rule(struct walk *walk, const struct unwind_rule *rule)
+{
+	struct unwind_cursor *cursor = &walk->cursor;
+
+	if (likely(rule->kind == RULE_FROM_SP))
+		return step_by_layout(cursor, stack_pointer(cursor, &rule->layout), &rule->layout);
+
+	switch (rule->kind) {
+	case RULE_FROM_FP:
+		return step_by_layout(cursor, cursor->registers[ARCH_FP], &rule->layout);
+	case RULE_GENERAL:
+		return step_by_row(walk);
+	case RULE_SIGNAL:
+		return step_over_signal(cursor);
+	case RULE_LIKELY:
+		return step_if_to_code(walk, &rule->layout);
+	case RULE_CUT:
+		return STEP_STUCK;
+	case RULE_OUTERMOST:
+		return STEP_OUTERMOST;
+	default:
+		return step_by_frame_pointer(cursor);
+	}
+}
+
+/* Callers lie ever higher on the stack, so that every walk ends. */
+static enum step take_step(struct walk *walk, const struct unwind_rule *rule, bool all_registers)
+{
+	struct unwind_cursor *cursor = &walk->cursor;
+	u64 sp = cursor->registers[ARCH_SP];
+	bool was_exact = cursor->exact;
+	enum step step = unlikely(all_registers && rule->has_row) ? step_by_row(walk) :
+								    step_by_rule(walk, rule);
+
+	if (unlikely(step != STEP_MOVED))
+		return step;
+	if (unlikely(cursor->registers[ARCH_SP] <= sp)) {
+		if (cursor->exact)
+			cursor->stack_bytes = 0; /* the signal's handler has a stack of its own */
+		else if (!was_exact || cursor->registers[ARCH_SP] < sp)
+			return STEP_STUCK;
+	}
+	return cursor->registers[ARCH_PC] || cursor->exact ? STEP_MOVED : STEP_OUTERMOST;
+}
+
+static void start_walk(struct unwind_cursor *cursor, const struct unwind_input *input)
+{
+	for (unsigned int number = 0; number < ARCH_NR_REGISTERS; number++)
+		cursor->registers[number] = input->registers[arch_sample_index[number]];
+	cursor->known = ALL_REGISTERS;
+	cursor->exact = true;
+	cursor->guessed = false;
+	cursor->stack = input->stack;
+	cursor->stack_address = cursor->registers[ARCH_SP];
+	cursor->stack_bytes = input->stack_bytes;
+}
+
+/* The first @nr_thorough steps recover every register. @end says why there are no more frames. */
+static size_t walk_stack(struct walk *walk, size_t nr_thorough, u64 *addresses,
+			 size_t max_addresses, enum step *end)
+{
+	const struct unwind_cursor *cursor = &walk->cursor;
+	enum step step = STEP_MOVED;
+	size_t count = 0;
+
+	for (; step == STEP_MOVED && count < max_addresses; count++) {
+		const struct unwind_rule *rule = find_rule(walk);
+		/* No call precedes these, so the 1 that is taken from a return address is added. */
+		bool uncalled = cursor->exact || rule->signal;
+
+		if (unlikely(rule->kind == RULE_UNMAPPED && !cursor->exact))
+			break;
+		addresses[count] = cursor->registers[ARCH_PC] + (count && uncalled);
+		if (unlikely(walk->stack_pointers))
+			walk->stack_pointers[count] = cursor->registers[ARCH_SP];
+		walk->rule = *rule;
+		walk->pc = cursor->registers[ARCH_PC];
+		walk->sp = cursor->registers[ARCH_SP];
+		walk->fp = cursor->registers[ARCH_FP];
+		step = take_step(walk, rule, count < nr_thorough);
+	}
+	*end = step;
+	return count;
+}
+
+/* Whether the last step failed for want of more of the stack. */
+static bool ran_off_copy(const struct walk *walk)
+{
+	u64 end = walk->cursor.stack_address + walk->cursor.stack_bytes;
+
+	switch (walk->rule.kind) {
+	case RULE_FROM_SP:
+		return walk->sp + walk->rule.layout.size_bytes > end;
+	case RULE_GENERAL:
+	case RULE_SIGNAL:
+		return end - walk->sp < (u64)getpagesize() ||
+		       (walk->fp + 16 > end && walk->fp - walk->sp < MAX_FRAME_BYTES);
+	default:
+		return walk->fp + 16 > end && walk->fp - walk->sp < MAX_FRAME_BYTES &&
+		       !(walk->fp % sizeof(walk->fp));
+	}
+}
+
+static struct cut explain_cut(const struct walk *walk, enum step end, bool is_full)
+{
+	const struct unwind_cursor *cursor = &walk->cursor;
+	const struct mapping *mapping = space_find(walk->space, walk->pc - !cursor->exact);
+
+	if (end == STEP_MOVED && is_full)
+		return (struct cut){ CUT_FRAMES };
+	if (walk->rule.kind == RULE_CUT)
+		return (struct cut){ walk->rule.cut };
+	if (!mapping || (end == STEP_MOVED && walk->rule.has_row))
+		return (struct cut){ CUT_UNMAPPED };
+	if (walk->sp - cursor->stack_address > cursor->stack_bytes)
+		return (struct cut){ CUT_SWITCHED };
+	if (end != STEP_MOVED && ran_off_copy(walk))
+		return (struct cut){ CUT_COPY };
+	if (walk->rule.has_row || walk->rule.cut)
+		return (struct cut){ walk->rule.cut ?: CUT_SWITCHED };
+	if (module_kind(mapping->module) == MODULE_JIT)
+		return (struct cut){ CUT_GENERATED };
+	return (struct cut){ CUT_NO_CFI, mapping->module };
+}
+
+struct unwind_end unwinder_last_end(const struct unwinder *unwinder)
+{
+	return unwinder->last_end;
+}
+
+struct cuts *unwinder_cuts(struct unwinder *unwinder)
+{
+	return &unwinder->cuts;
+}
+
+size_t unwind(struct unwinder *unwinder, const struct unwind_input *input, u64 *addresses,
+	      size_t max_addresses, bool *whole)
+{
+	size_t count, nr_thorough = 0;
+	struct walk walk;
+	enum step end;
+
+	walk.unwinder = unwinder;
+	walk.space = input->space;
+	walk.stack_pointers = input->stack_pointers;
+	walk.generation = space_generation(input->space);
+
+	/*
+	 * A rule recovers only pc, sp and fp. The rare frame that needs more, as the lazy binder's
+	 * needs rbx, has the steps that lead to it taken again.
+	 */
+	for (;; nr_thorough = 2 * count) {
+		start_walk(&walk.cursor, input);
+		count = walk_stack(&walk, nr_thorough, addresses, max_addresses, &end);
+		if (end != STEP_LACKS_REGISTER || count <= nr_thorough)
+			break;
+	}
+	*whole = end == STEP_OUTERMOST;
+	if (!*whole) {
+		unwinder->last_end.cut = count ? explain_cut(&walk, end, count == max_addresses) :
+						 (struct cut){ CUT_FRAMES };
+		unwinder->last_end.address = end == STEP_MOVED && count < max_addresses ?
+						     walk.cursor.registers[ARCH_PC] :
+						     0;
+	}
+	return count;
+}

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Shows libunwind a process that consists of one frame's registers, the stack copy and one FDE. */
+#include "unwind/unwind_general.h"
+
+#include <libunwind.h>
+
+#include "unwind/unwind_fde.h"
+
+/* Where that process has the FDE. No user stack is there. */
+#define FDE_ADDRESS 0xffff800000000000
+
+/* Exported for libunwind-ptrace and perf, but in no installed header. */
+#define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
+int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
+			unw_proc_info_t *info, int need_unwind_info, void *argument);
+
+struct remote {
+	const struct unwind_cursor *cursor;
+	struct unwind_fde fde;
+	/* On arm64 libunwind hides a failure behind a guess, so the accessors keep the score. */
+	enum step outcome;
+};
+
+static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info,
+			  int need_unwind_info, void *remote)
+{
+	unw_dyn_info_t table = {
+		.format = UNW_INFO_FORMAT_IP_OFFSET,
+		.start_ip = ip,
+		.end_ip = ip + 1,
+		.u.rti = { .segbase = FDE_ADDRESS, .table_data = FDE_ADDRESS, .table_len = 1 },
+	};
+
+	return search_unwind_table(space, ip, &table, info, need_unwind_info, remote);
+}
+
+static int get_dyn_info_list_addr(unw_addr_space_t space, unw_word_t *address, void *remote)
+{
+	return -UNW_ENOINFO;
+}
+
+static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
+		      void *argument)
+{
+	struct remote *remote = argument;
+
+	if (address - FDE_ADDRESS <= sizeof(remote->fde.bytes) - sizeof(*value)) {
+		memcpy(value, remote->fde.bytes + (address - FDE_ADDRESS), sizeof(*value));
+	} else if (address == remote->cursor->registers[ARCH_PC]) {
+		/* It looks for a signal trampoline, which never comes this way without CFI. */
+		*value = 0;
+	} else if (!cursor_read(remote->cursor, address, value)) {
+		remote->outcome = STEP_STUCK;
+		return -UNW_EINVAL;
+	}
+	return 0;
+}
+
+/* libunwind numbers the general registers as DWARF does. */
+static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
+		      void *argument)
+{
+	struct remote *remote = argument;
+
+	if (number >= ARCH_NR_REGISTERS || !(remote->cursor->known & REGISTER_BIT(number))) {
+		remote->outcome = STEP_LACKS_REGISTER;
+		return -UNW_EBADREG;
+	}
+	*value = remote->cursor->registers[number];
+	return 0;
+}
+
+struct unw_addr_space *unwind_general_new(void)
+{
+	unw_accessors_t accessors = {
+		.find_proc_info = find_proc_info,
+		.get_dyn_info_list_addr = get_dyn_info_list_addr,
+		.access_mem = access_mem,
+		.access_reg = access_reg,
+	};
+	unw_addr_space_t space = unw_create_addr_space(&accessors, 0);
+
+	/* Its cache goes by address alone, whatever the process. */
+	if (space)
+		unw_set_caching_policy(space, UNW_CACHE_NONE);
+	return space;
+}
+
+void unwind_general_free(struct unw_addr_space *libunwind)
+{
+	unw_destroy_addr_space(libunwind);
+}
+
+static void take_registers(struct unwind_cursor *caller, unw_cursor_t *state)
+{
+	for (int number = 0; number < ARCH_NR_REGISTERS; number++) {
+		unw_word_t value;
+
+		/* An epilogue's row may name a slot that is popped already, and so not in the copy. */
+		if (unw_get_reg(state, number == ARCH_PC ? UNW_REG_IP : number, &value) == 0) {
+			caller->registers[number] = value;
+			caller->known |= REGISTER_BIT(number);
+		} else if (!caller->exact) {
+			caller->known &= ~REGISTER_BIT(number);
+		}
+	}
+}
+
+enum step unwind_general_step(struct unw_addr_space *libunwind, struct unwind_cursor *cursor,
+			      Dwarf_Frame *row)
+{
+	struct remote remote = { .cursor = cursor, .outcome = STEP_MOVED };
+	struct unwind_cursor caller = *cursor;
+	unw_cursor_t state;
+	int ret;
+
+	if (!libunwind || !row || !unwind_fde_write(&remote.fde, row, cursor->registers[ARCH_PC]))
+		return STEP_UNSUPPORTED;
+	ret = unw_init_remote(&state, libunwind, &remote) ?: unw_step(&state);
+	if (remote.outcome != STEP_MOVED)
+		return remote.outcome;
+	if (ret < 0)
+		return STEP_STUCK;
+
+	take_registers(&caller, &state);
+	caller.registers[ARCH_PC] = arch_code_address(caller.registers[ARCH_PC]);
+	caller.guessed = false;
+	dwarf_frame_info(row, NULL, NULL, &caller.exact);
+	*cursor = caller;
+	return STEP_MOVED;
+}
