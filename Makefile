@@ -93,7 +93,7 @@ $(GEN)/%.skel.h: $(GEN)/%.bpf.o
 	$(call say,SKEL) $(BPFTOOL) gen skeleton $< >$@
 
 # System headers leave no trace in the dependency files, and skeletons are included as such.
-$(call objects,$(shell grep -l '\.skel\.h' $(LIB_SOURCES))): $(SKELETONS)
+$(call objects,$(shell grep -l '\.skel\.h' $(LIB_SOURCES) $(UNIT_SOURCES))): $(SKELETONS)
 
 $(GEN)/%.pb-c.c: lib/export/pprof/%.proto | $(LIBPERF)/libperf.a
 	$(call say,PROTO) protoc-c --proto_path=$(<D) --c_out=$(@D) $<

@@ -8,6 +8,7 @@
 #include "base/guarded_file.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "bpf/bpf_load.h"
 #include "cli/complete.h"
 #include "core/dispatcher.h"
 #include "core/exporting.h"
@@ -128,6 +129,7 @@ static int run(const word_vec *words, struct error *err)
 	r = cmdline_parse(words, &cmdline, err) ?: exporting_check_output(cmdline, err);
 	if (r < 0)
 		return r;
+	bpf_show_logs(cmdline->options.output.verbosity >= VERBOSE_NOTICES);
 	if (cmdline->options.help || cmdline->options.version || cmdline->monitor->run)
 		return run_tool(cmdline, err);
 	return dispatcher_run(cmdline, err);

@@ -19,15 +19,6 @@ u64 bpf_object_misses(const struct bpf_object *object)
 	return misses;
 }
 
-int bpf_refused(struct error *err, int code, const char *action)
-{
-	if (code == -EPERM)
-		return error_system(err, code,
-				    "cannot %s: that needs root, or CAP_BPF and CAP_PERFMON",
-				    action);
-	return error_system(err, code, "cannot %s: %s", action, strerror(-code));
-}
-
 u64 bpf_misses(int program)
 {
 	struct bpf_prog_info info = {};

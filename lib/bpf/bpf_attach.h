@@ -2,6 +2,7 @@
 /* Hooks a loaded program to its event. It stays there until the descriptors are closed. */
 #pragma once
 
+#include "bpf/bpf_load.h"
 #include "probe/probe_placer.h"
 
 struct bpf_object;
@@ -18,6 +19,3 @@ int bpf_attach_event(int program, struct event *event, const struct target *targ
 u64 bpf_misses(int program);
 /* Likewise, for all the programs of a skeleton. */
 u64 bpf_object_misses(const struct bpf_object *object);
-
-/* Says "cannot @action", with the reason for the negative errno @code, and returns that. */
-int bpf_refused(struct error *err, int code, const char *action);

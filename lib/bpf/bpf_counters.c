@@ -103,15 +103,18 @@ static size_t row_bytes(const struct counters *counters)
 	return counters->nr_columns * sizeof(struct bpf_perf_event_value);
 }
 
-static int load(struct bpf_counters *booker, const struct bpf_follow *follow, bool values_only)
+static int load(struct bpf_counters *booker, const struct bpf_follow *follow, bool values_only,
+		struct error *err)
 {
 	const struct counters *counters = booker->counters;
 	struct task_counters_bpf *skeleton;
+	int ret;
 
 	task_counters_bpf__destroy(booker->skeleton);
 	booker->skeleton = skeleton = task_counters_bpf__open();
-	if (!skeleton)
-		return -errno;
+	ret = bpf_check_open(skeleton, err);
+	if (ret)
+		return ret;
 	skeleton->rodata->setting = (struct task_counters_setting){
 		.nr_columns = counters->nr_columns,
 		.switch_column = switch_column(counters),
@@ -123,8 +126,11 @@ static int load(struct bpf_counters *booker, const struct bpf_follow *follow, bo
 	bpf_map__set_max_entries(skeleton->maps.rows,
 				 counters->by_thread ? MAX_THREADS : libbpf_num_possible_cpus());
 	bpf_map__set_value_size(skeleton->maps.rows, row_bytes(counters));
-	return bpf_map__reuse_fd(skeleton->maps.members, bpf_follow_map(follow)) ?:
-		       task_counters_bpf__load(skeleton);
+	ret = bpf_map__reuse_fd(skeleton->maps.members, bpf_follow_map(follow));
+	if (ret)
+		return bpf_refused(err, ret, "share the target's threads");
+	return bpf_load_skeleton(skeleton->skeleton, "the programs that read counters",
+				 values_only ? err : NULL);
 }
 
 int bpf_counters_open(struct counters *counters, const struct target *target,
@@ -138,12 +144,15 @@ int bpf_counters_open(struct counters *counters, const struct target *target,
 	booker->target = target;
 	booker->supported = xcalloc(cpus_end(target->cpus), sizeof(u32));
 	hash_init(&booker->totals, sizeof(int), row_bytes(counters));
-	ret = counters->nr_columns > TASK_COUNTERS_MAX ? -E2BIG : load(booker, follow, false);
+	if (counters->nr_columns > TASK_COUNTERS_MAX)
+		return error_system(err, -E2BIG, "BPF reads at most %d counters",
+				    TASK_COUNTERS_MAX);
 	/* Debian's 6.12 offers bpf_perf_event_read_value() to no program. */
-	if (ret == -EINVAL)
-		ret = load(booker, follow, true);
+	ret = load(booker, follow, false, err);
 	if (ret)
-		return bpf_refused(err, ret, "load the programs that read counters");
+		ret = load(booker, follow, true, err);
+	if (ret)
+		return ret;
 	counters->fill_rows = read_rows;
 	counters->filler = booker;
 	*result = TAKE(booker);

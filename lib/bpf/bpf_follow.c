@@ -38,19 +38,19 @@ int bpf_follow_open(const struct target *target, struct bpf_follow **result, str
 {
 	__cleanup(bpf_follow_freep) struct bpf_follow *follow = NEW(struct bpf_follow);
 	struct follow_bpf *skeleton = follow_bpf__open();
-	int ret;
+	int ret = bpf_check_open(skeleton, err);
 
-	if (!skeleton)
-		return bpf_refused(err, -errno, "open the programs that follow threads");
+	if (ret)
+		return ret;
 	follow->target = target;
 	follow->skeleton = skeleton;
 	skeleton->rodata->follow = target->follow;
 	bpf_map__set_max_entries(skeleton->maps.roots, MAX(target->pids.len, 1));
 	bpf_program__set_autoload(skeleton->progs.kscope_launch, target->on_exec);
 
-	ret = follow_bpf__load(skeleton);
+	ret = bpf_load_skeleton(skeleton->skeleton, "the programs that follow threads", err);
 	if (ret)
-		return bpf_refused(err, ret, "load the programs that follow threads");
+		return ret;
 	ret = attach(skeleton->progs.kscope_fork, &skeleton->links.kscope_fork, err);
 	if (!ret)
 		ret = attach(skeleton->progs.kscope_exec, &skeleton->links.kscope_exec, err);
@@ -126,7 +126,6 @@ int bpf_follow_open_lasting(const struct target *target, struct bpf_follow **res
 	if (!proc_in_initial_pid_namespace())
 		return error_system(err, -EOPNOTSUPP,
 				    "kscope is in a PID namespace, and BPF has the host's ids");
-	libbpf_set_print(NULL);
 	return bpf_follow_open(target, result, err) ?: take_in_threads(*result, err);
 }
 

@@ -203,13 +203,17 @@ int bpf_gate_open(const struct target *target, struct machine *machine, struct c
 	if (ret)
 		return ret;
 	gate->skeleton = gate_bpf__open();
-	if (!gate->skeleton)
-		return bpf_refused(err, -errno, "open the programs that test for the target");
-	configure(gate);
-	ret = bpf_map__reuse_fd(gate->skeleton->maps.members, bpf_follow_map(gate->follow)) ?:
-		      gate_bpf__load(gate->skeleton);
+	ret = bpf_check_open(gate->skeleton, err);
 	if (ret)
-		return bpf_refused(err, ret, "load the programs that test for the target");
+		return ret;
+	configure(gate);
+	ret = bpf_map__reuse_fd(gate->skeleton->maps.members, bpf_follow_map(gate->follow));
+	if (ret)
+		return bpf_refused(err, ret, "share the target's threads");
+	ret = bpf_load_skeleton(gate->skeleton->skeleton, "the programs that test for the target",
+				err);
+	if (ret)
+		return ret;
 	*result = TAKE(gate);
 	return 0;
 }

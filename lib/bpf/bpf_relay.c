@@ -103,10 +103,10 @@ static int load(struct bpf_relay *relay, const struct target *target, struct err
 	size_t most_fields = 0;
 	int ret;
 
-	libbpf_set_print(NULL);
 	skeleton = relay->skeleton = relay_bpf__open();
-	if (!skeleton)
-		return bpf_refused(err, -errno, "open the program that relays uprobes");
+	ret = bpf_check_open(skeleton, err);
+	if (ret)
+		return ret;
 	nr_cpus = MAX((int)nr_cpus, libbpf_num_possible_cpus());
 	nr_slots = relay->events.len * nr_subjects * nr_cpus;
 	relay->connected = xcalloc(nr_slots, sizeof(*relay->connected));
@@ -118,8 +118,7 @@ static int load(struct bpf_relay *relay, const struct target *target, struct err
 	skeleton->rodata->pc_offset = arch_pt_regs_pc;
 	bpf_map__set_max_entries(skeleton->maps.sites, relay->places.len);
 	bpf_map__set_max_entries(skeleton->maps.outputs, nr_slots);
-	ret = relay_bpf__load(skeleton);
-	return ret ? bpf_refused(err, ret, "load the program that relays uprobes") : 0;
+	return bpf_load_skeleton(skeleton->skeleton, "the program that relays uprobes", err);
 }
 
 static int describe_place(struct bpf_relay *relay, const struct place *place, struct error *err)

@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "bpf/bpf_load.h"
 #include "bpf/sample_filter.h"
 #include "sample_filter.skel.h"
 #include "target/proc.h"
@@ -156,37 +157,27 @@ static int choose_config(const struct sample_conditions *wanted, const char **co
 	return 0;
 }
 
-static int load_failed(const struct sample_conditions *wanted, int code, struct error *err)
-{
-	bool by_queue = wanted->nr_running_min >= 0 || wanted->nr_running_max >= 0;
-
-	if (code == -EPERM)
-		return error_system(
-			err, code,
-			"cannot load the sample filter: that needs root, or CAP_BPF and CAP_PERFMON");
-	return error_system(
-		err, code,
-		"cannot load the sample filter: %s; it needs a kernel with CONFIG_DEBUG_INFO_BTF%s",
-		strerror(-code), by_queue ? " and CONFIG_FAIR_GROUP_SCHED" : "");
-}
-
 static int load(const struct sample_conditions *wanted, struct sample_filter **filter,
 		struct error *err)
 {
 	__cleanup(sample_filter_bpf__destroyp) struct sample_filter_bpf *skeleton = NULL;
 	LIBBPF_OPTS(bpf_object_open_opts, options);
+	bool by_queue = wanted->nr_running_min >= 0 || wanted->nr_running_max >= 0;
 	int ret = choose_config(wanted, &options.kconfig, err);
 
 	if (ret)
 		return ret;
-	libbpf_set_print(NULL);
 	skeleton = sample_filter_bpf__open_opts(&options);
-	if (!skeleton)
-		return load_failed(wanted, -errno, err);
-	skeleton->rodata->wanted = *wanted;
-	ret = sample_filter_bpf__load(skeleton);
+	ret = bpf_check_open(skeleton, err);
 	if (ret)
-		return load_failed(wanted, ret, err);
+		return ret;
+	skeleton->rodata->wanted = *wanted;
+	ret = bpf_load_skeleton(skeleton->skeleton, "the sample filter", err);
+	if (ret && ret != -EPERM)
+		error_append(err, "; it needs a kernel with CONFIG_DEBUG_INFO_BTF%s",
+			     by_queue ? " and CONFIG_FAIR_GROUP_SCHED" : "");
+	if (ret)
+		return ret;
 
 	*filter = NEW(struct sample_filter);
 	(*filter)->skeleton = TAKE(skeleton);

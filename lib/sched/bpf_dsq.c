@@ -58,20 +58,23 @@ int bpf_dsq_open(struct perfetto *perfetto, struct bpf_dsq **result, struct erro
 
 	if (!is_directory("/sys/kernel/sched_ext"))
 		return error_system(err, -ENOENT, "this kernel has no sched_ext");
-	/* What libbpf has to say is in the errors. */
-	libbpf_set_print(NULL);
 	dsq->perfetto = perfetto;
 	dsq->skeleton = skeleton = dsq_bpf__open();
-	if (!skeleton)
-		return bpf_refused(err, -errno, "open the programs that watch sched_ext");
+	ret = bpf_check_open(skeleton, err);
+	if (ret)
+		return ret;
 	ret = aim(skeleton->progs.kscope_insert, "scx_bpf_dsq_insert", "scx_bpf_dispatch");
 	if (!ret)
 		ret = aim(skeleton->progs.kscope_vtime, "scx_bpf_dsq_insert_vtime",
 			  "scx_bpf_dispatch_vtime");
-	if (!ret)
-		ret = dsq_bpf__load(skeleton) ?: dsq_bpf__attach(skeleton);
 	if (ret)
-		return bpf_refused(err, ret, "load the programs that watch sched_ext");
+		return bpf_refused(err, ret, "find sched_ext's functions");
+	ret = bpf_load_skeleton(skeleton->skeleton, "the programs that watch sched_ext", err);
+	if (ret)
+		return ret;
+	ret = dsq_bpf__attach(skeleton);
+	if (ret)
+		return bpf_refused(err, ret, "attach the programs that watch sched_ext");
 	dsq->ring = ring_buffer__new(bpf_map__fd(skeleton->maps.records), take_record, dsq, NULL);
 	if (!dsq->ring)
 		return bpf_refused(err, -errno, "map the ring of sched_ext's records");

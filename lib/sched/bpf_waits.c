@@ -53,10 +53,10 @@ int bpf_waits_open(const struct target *target, const u8 arguments[WAITS_NR_CALL
 		return error_system(err, -EOPNOTSUPP,
 				    "inside a PID namespace, the scheduler's ids cannot be matched "
 				    "with the target's threads; run kscope outside");
-	libbpf_set_print(NULL);
 	skeleton = waits->skeleton = waits_bpf__open();
-	if (!skeleton)
-		return bpf_refused(err, -errno, "open the programs that time waits");
+	r = bpf_check_open(skeleton, err);
+	if (r < 0)
+		return r;
 	skeleton->rodata->follow = target->follow;
 	skeleton->rodata->by_thread = !target->pids.len;
 	skeleton->rodata->frame_pointers = frame_pointers;
@@ -67,9 +67,9 @@ int bpf_waits_open(const struct target *target, const u8 arguments[WAITS_NR_CALL
 	bpf_program__set_autoattach(skeleton->progs.kscope_seed, false);
 	bpf_program__set_autoattach(skeleton->progs.kscope_reclaim, false);
 
-	r = waits_bpf__load(skeleton);
+	r = bpf_load_skeleton(skeleton->skeleton, "the programs that time waits", err);
 	if (r < 0)
-		return bpf_refused(err, r, "load the programs that time waits");
+		return r;
 	*result = TAKE(waits);
 	return 0;
 }

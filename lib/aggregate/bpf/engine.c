@@ -137,7 +137,6 @@ int bpf_engine_open(const struct plan *plan, const struct target *target, struct
 	engine->cgroups = -1;
 	engine->machine = machine;
 	bpf_digests_init(&engine->digests);
-	libbpf_set_print(NULL);
 	ret = check_setting(plan, &setting, err) ?: bpf_maps_open(plan, &engine->maps, err);
 	if (ret)
 		return ret;

@@ -8,8 +8,6 @@
 
 /* A jump spans 32,767 instructions, and the kernel adds some as it inlines helpers. */
 #define MAX_RULE_INSNS 20000
-#define VERIFIER_LOG_BYTES 4096
-#define VERIFIER_LOG_STATS 4
 
 void bpf_builder_init(struct bpf_builder *builder, const struct bpf_setting *setting,
 		      const struct raw_hook *raw, const struct event *event)
@@ -312,10 +310,7 @@ static int emit_program(struct bpf_builder *builder, const struct program *progr
 
 static int load(const struct bpf_builder *builder, struct program *program, struct error *err)
 {
-	char log[VERIFIER_LOG_BYTES] = "";
-	/* At this level the log has the verifier's objection without the trace that led to it. */
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .log_buf = log, .log_size = sizeof(log),
-		    .log_level = VERIFIER_LOG_STATS);
+	LIBBPF_OPTS(bpf_prog_load_opts, options);
 	enum bpf_prog_type type = BPF_PROG_TYPE_TRACEPOINT;
 
 	if (program->raw) {
@@ -326,14 +321,14 @@ static int load(const struct bpf_builder *builder, struct program *program, stru
 	} else if (program->event->kind != EVENT_TRACEPOINT) {
 		type = BPF_PROG_TYPE_KPROBE;
 	}
-	program->fd = bpf_prog_load(type, "kscope_count", "GPL", builder->code.insns.at,
-				    builder->code.insns.len, &options);
-	if (program->fd >= 0)
-		return 0;
-	if (!*log || program->fd == -EPERM || program->fd == -EMFILE)
-		return bpf_refused(err, program->fd, "load a BPF program");
-	return error_system(err, program->fd, "the kernel's verifier refuses the program: %.*s",
-			    (int)strcspn(log, "\n"), log);
+	program->fd =
+		bpf_load_generated(&(struct bpf_generated){ .name = "kscope_count",
+							    .type = type,
+							    .insns = builder->code.insns.at,
+							    .nr_insns = builder->code.insns.len,
+							    .options = &options },
+				   "a BPF program", err);
+	return MIN(program->fd, 0);
 }
 
 int bpf_program_load(const struct bpf_setting *setting, struct program *program, struct error *err)
