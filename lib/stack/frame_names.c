@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Gives user frames their names when they are first asked for, and says which it could not. */
-#include "base/file.h"
 #include "stack/frames.h"
 #include "symbol/kallsyms.h"
 #include "symbol/module_names.h"
@@ -155,15 +154,6 @@ static const char *lack_of(const struct frame_group *group)
 	return module_lack(module, 0);
 }
 
-static const char *kallsyms_remedy(void)
-{
-	if (file_read_number("/proc/sys/kernel", "kptr_restrict") >= 2)
-		return geteuid() ? "run as root" : "sysctl kernel.kptr_restrict=1";
-	return geteuid() ?
-		       "run as root, or sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1" :
-		       "give kscope CAP_SYSLOG";
-}
-
 void frames_shortcomings(const struct frames *frames, string_vec *lines)
 {
 	__cleanup(string_vec_free) string_vec found = *lines;
@@ -181,6 +171,9 @@ void frames_shortcomings(const struct frames *frames, string_vec *lines)
 					"%s: some sampled addresses held several functions in turn, "
 					"and got the last one's name; record a shorter stretch",
 					path));
+		if (group->first->frame.module->caveat)
+			vec_push(&found,
+				 xasprintf("%s: %s", path, group->first->frame.module->caveat));
 		if (stall)
 			vec_push(&found, xasprintf("%s: %s", path, stall));
 		else if (group->nr_unnamed && group->lack)
@@ -188,10 +181,9 @@ void frames_shortcomings(const struct frames *frames, string_vec *lines)
 		else if (group->sources_lack)
 			vec_push(&found, xasprintf("%s: %s", path, group->sources_lack));
 	}
-	if (frames->kernel_unnamed && kallsyms_hidden(frames->modules->kallsyms))
-		vec_push(&found,
-			 xasprintf("[kernel.kallsyms]: /proc/kallsyms hides its addresses; %s",
-				   kallsyms_remedy()));
+	if (frames->kernel_unnamed && kallsyms_lack(frames->modules->kallsyms))
+		vec_push(&found, xasprintf("[kernel.kallsyms]: %s",
+					   kallsyms_lack(frames->modules->kallsyms)));
 
 	/* Several files may have had one path. */
 	vec_sort(&found, compare_lines);

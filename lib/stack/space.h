@@ -12,7 +12,7 @@ struct space {
 	struct module *jit;	      /* NULL until it has anonymous code */
 	const struct module *program; /* if its exec was seen; only to be compared with */
 	bool awaits_program;
-	pid_t pid;
+	pid_t pid; /* whose memory may be read; 0 in a recording (see symbol/offline.h) */
 	struct jvm jvm;
 	u64 jit_read_ns, jit_reads;	 /* see spaces_find_at() */
 	u64 next_seek_ns, seek_pause_ns; /* see spaces_seek_moved_code() */

@@ -62,6 +62,11 @@ struct modules *spaces_modules(struct spaces *spaces)
 	return &spaces->modules;
 }
 
+static bool is_offline(const struct spaces *spaces)
+{
+	return spaces->modules.roots.offline;
+}
+
 static struct space *lookup(const struct spaces *spaces, pid_t pid)
 {
 	struct space **space = hash_find(&spaces->by_pid, &pid);
@@ -151,10 +156,10 @@ static struct module *get_file(struct spaces *spaces, const struct mmap_event *e
 	return module;
 }
 
-static void map_generated(struct spaces *spaces, struct space *space, u64 start, u64 end)
+static void map_generated(struct spaces *spaces, struct space *space, pid_t pid, u64 start, u64 end)
 {
 	if (!space->jit)
-		space->jit = modules_get_jit(&spaces->modules, space->pid, NULL);
+		space->jit = modules_get_jit(&spaces->modules, pid, NULL);
 	if (space_map_anonymous(space, start, end))
 		space->generation = ++spaces->last_generation;
 }
@@ -166,10 +171,10 @@ static void map(struct spaces *spaces, struct space *space, const struct mmap_ev
 	/* [vsyscall] is in every process, and the kernel emulates it. */
 	if (mapping.end <= mapping.start || (s64)mapping.start < 0)
 		return;
-	space->pid = event->pid;
+	space->pid = is_offline(spaces) ? 0 : event->pid;
 	mapping.module = get_file(spaces, event);
 	if (!mapping.module) {
-		map_generated(spaces, space, mapping.start, mapping.end);
+		map_generated(spaces, space, event->pid, mapping.start, mapping.end);
 		return;
 	}
 	if (space->awaits_program)
@@ -252,7 +257,7 @@ static void read_process(struct spaces *spaces, struct space *space, pid_t pid)
 {
 	__autovec thread_vec threads = {};
 
-	if (read_maps(spaces, space, pid) || proc_state(pid) != 'Z')
+	if (is_offline(spaces) || read_maps(spaces, space, pid) || proc_state(pid) != 'Z')
 		return;
 	/* A leader that exits before the other threads leaves its files in /proc empty. */
 	proc_list_threads(pid, &threads);
@@ -317,7 +322,8 @@ void spaces_retry_stalled(struct spaces *spaces)
 {
 	struct space **space;
 
-	if (errand_recoveries() == spaces->recoveries || monotonic_ns() < spaces->next_retry_ns)
+	if (is_offline(spaces) || errand_recoveries() == spaces->recoveries ||
+	    monotonic_ns() < spaces->next_retry_ns)
 		return;
 	spaces->recoveries = errand_recoveries();
 	modules_disown_stalled(&spaces->modules);
@@ -341,7 +347,8 @@ static void read_generated_mapping(struct spaces *spaces, struct space *space, u
 	while (file && getline(&line, &size, file) > 0)
 		if (parse_code_mapping(line, &event) && address - event.start < event.size &&
 		    (is_anonymous(event.path) || skip_prefix(event.path, "/memfd:")))
-			map_generated(spaces, space, event.start, event.start + event.size);
+			map_generated(spaces, space, space->pid, event.start,
+				      event.start + event.size);
 }
 
 bool spaces_seek_moved_code(struct spaces *spaces, pid_t pid, u64 address, bool is_running)
@@ -353,7 +360,7 @@ bool spaces_seek_moved_code(struct spaces *spaces, pid_t pid, u64 address, bool 
 		return false;
 	now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
 	/* A stray frame pointer yields any number of addresses, so each vain look doubles a pause. */
-	if (now_ns >= space->next_seek_ns) {
+	if (space->pid && now_ns >= space->next_seek_ns) {
 		read_generated_mapping(spaces, space, address);
 		space->seek_pause_ns = space_find(space, address) ?
 					       0 :
@@ -362,7 +369,7 @@ bool spaces_seek_moved_code(struct spaces *spaces, pid_t pid, u64 address, bool 
 		space->next_seek_ns = now_ns + space->seek_pause_ns;
 	}
 	if (is_running && !space_find(space, address))
-		map_generated(spaces, space, page, page + getpagesize());
+		map_generated(spaces, space, pid, page, page + getpagesize());
 	return space_find(space, address);
 }
 
@@ -370,7 +377,7 @@ void spaces_release_mounts(struct spaces *spaces)
 {
 	u64 now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
 
-	if (now_ns < spaces->next_release_ns)
+	if (is_offline(spaces) || now_ns < spaces->next_release_ns)
 		return;
 	while (spaces->nr_dropped < spaces->departed_by_then)
 		drop_oldest_departed(spaces);
@@ -406,7 +413,7 @@ void spaces_fork(struct spaces *spaces, pid_t parent_pid, pid_t pid, pid_t tid)
 	}
 
 	child = reset(spaces, pid);
-	child->pid = pid;
+	child->pid = is_offline(spaces) ? 0 : pid;
 	child->program = parent->program;
 	child->jvm = parent->jvm;
 	child->generation = parent->jit ? ++spaces->last_generation : parent->generation;

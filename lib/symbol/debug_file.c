@@ -6,8 +6,8 @@
 
 #include "base/writer.h"
 #include "symbol/downloads.h"
+#include "symbol/offline_private.h"
 
-#define DEBUG_DIRECTORY "/usr/lib/debug"
 #define EMBEDDED_MAX_BYTES (256 << 20)
 #define CHUNK_BYTES (64 << 10)
 
@@ -62,6 +62,7 @@ static struct elf_file *open_if(int fd, debug_file_test *test, void *arg)
 struct elf_file *debug_file_search(const struct roots *roots, const string_vec *paths,
 				   debug_file_test *test, void *arg)
 {
+	typeof(open_regular) *open_file = roots->offline ? open_stored : open_regular;
 	struct elf_file *file;
 
 	/* kscope's own root, and then the newest first. */
@@ -69,7 +70,7 @@ struct elf_file *debug_file_search(const struct roots *roots, const string_vec *
 		int root = i ? roots->others.at[roots->others.len - i].fd : AT_FDCWD;
 
 		vec_for_each(path, paths)
-			if ((file = open_if(open_regular(root, *path), test, arg)))
+			if ((file = open_if(open_file(root, *path), test, arg)))
 				return file;
 	}
 	return NULL;
@@ -81,15 +82,16 @@ static struct elf_file *search(struct wanted *wanted, const struct roots *roots)
 		       open_if(downloads_open(roots->downloads, wanted->id), is_wanted, wanted);
 }
 
-static void add_build_id_path(struct wanted *wanted)
+static void add_build_id_paths(struct wanted *wanted, const struct roots *roots)
 {
-	__cleanup(writer_free) struct writer hex = {};
+	char hex[BUILD_ID_PATH_BYTES];
 
-	for (size_t i = 0; i < wanted->id->len; i++)
-		writer_printf(&hex, i ? "%02x" : "%02x/", wanted->id->bytes[i]);
-	if (hex.len)
-		vec_push(&wanted->paths,
-			 xasprintf(DEBUG_DIRECTORY "/.build-id/%s.debug", writer_text(&hex)));
+	if (!wanted->id->len)
+		return;
+	if (roots->offline && roots->offline->cache)
+		vec_push(&wanted->paths, offline_cache_path(roots->offline, wanted->id, "debug"));
+	vec_push(&wanted->paths,
+		 xasprintf(DEBUG_DIRECTORY "/.build-id/%s.debug", build_id_path(wanted->id, hex)));
 }
 
 /* Where distributions put a debug file that nothing links to. */
@@ -109,7 +111,7 @@ struct elf_file *debug_file_find(const struct roots *roots, const struct build_i
 	const char *link = elf ? dwelf_elf_gnu_debuglink(elf, &wanted.checksum) : NULL;
 	int len = directory_len(path);
 
-	add_build_id_path(&wanted);
+	add_build_id_paths(&wanted, roots);
 	if (link) {
 		vec_push(&wanted.paths, xasprintf("%.*s%s", len, path, link));
 		vec_push(&wanted.paths, xasprintf("%.*s.debug/%s", len, path, link));
@@ -128,7 +130,7 @@ struct elf_file *debug_file_find_shared(const struct roots *roots, const struct 
 {
 	__cleanup(wanted_free) struct wanted wanted = { id };
 
-	add_build_id_path(&wanted);
+	add_build_id_paths(&wanted, roots);
 	vec_push(&wanted.paths, xstrdup(path));
 	return search(&wanted, roots);
 }

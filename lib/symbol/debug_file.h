@@ -5,6 +5,8 @@
 #include "symbol/elf_file.h"
 #include "symbol/roots.h"
 
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
 /*
  * By @id, then by the .gnu_debuglink in @elf (which may be NULL) relative to @path, under every
  * root; last from debuginfod. Only a file whose build id or checksum matches is returned.

@@ -14,6 +14,16 @@ void build_id_set(struct build_id *id, const void *bytes, ssize_t len)
 	memcpy(id->bytes, bytes, len);
 }
 
+const char *build_id_path(const struct build_id *id, char text[BUILD_ID_PATH_BYTES])
+{
+	char *at = text;
+
+	*at = '\0';
+	for (size_t i = 0; i < id->len; i++)
+		at += sprintf(at, i ? "%02x" : "%02x/", id->bytes[i]);
+	return text;
+}
+
 static void read_build_id(Elf *elf, struct build_id *id)
 {
 	const void *bytes = NULL;

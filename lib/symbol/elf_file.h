@@ -38,6 +38,10 @@ Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header);
 /* Leaves @id empty if @len does not fit. */
 void build_id_set(struct build_id *id, const void *bytes, ssize_t len);
 
+#define BUILD_ID_PATH_BYTES 128
+/* Spells @id as "xx/rest", as in a .build-id directory. Returns @text. */
+const char *build_id_path(const struct build_id *id, char text[BUILD_ID_PATH_BYTES]);
+
 static inline bool build_id_equal(const struct build_id *a, const struct build_id *b)
 {
 	return a->len == b->len && !memcmp(a->bytes, b->bytes, a->len);

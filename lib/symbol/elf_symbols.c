@@ -2,7 +2,7 @@
 #include "symbol/elf_symbols.h"
 
 #include "symbol/dwarf_bytes.h"
-#include "symbol/elf_file.h"
+#include "symbol/elf_table.h"
 #include "symbol/ranges.h"
 
 #define VERSION_HIDDEN 0x8000
@@ -70,18 +70,12 @@ static u64 code_after(Elf *elf, const GElf_Sym *symbol)
 
 static bool is_function(Elf *elf, const GElf_Sym *symbol)
 {
-	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS)
+	if (!elf_symbol_is_placed(symbol))
 		return false;
 	if (symbol->st_size && is_typed_as_code(symbol))
 		return true;
 	return (is_typed_as_code(symbol) || GELF_ST_TYPE(symbol->st_info) == STT_OBJECT) &&
 	       code_after(elf, symbol);
-}
-
-/* arm64 marks where code and data start with $x and $d, and an assembler may keep its .L labels. */
-static bool is_marker(const char *name)
-{
-	return !*name || *name == '$' || skip_prefix(name, ".L");
 }
 
 static enum rank binding_rank(const GElf_Sym *symbol, GElf_Versym version)
@@ -96,29 +90,26 @@ static enum rank binding_rank(const GElf_Sym *symbol, GElf_Versym version)
 bool elf_symbols_add(struct elf_symbols *symbols, Elf *elf, GElf_Word type)
 {
 	bool any = false;
-	GElf_Shdr header, other;
-	Elf_Data *table = elf_getdata(elf_section_of_type(elf, type, &header), NULL);
+	struct elf_table table = elf_table_begin(elf, type);
+	GElf_Shdr other;
 	Elf_Data *versions = NULL;
-	GElf_Sym symbol;
 
-	if (!table)
+	if (!table.data)
 		return false;
 	if (type == SHT_DYNSYM)
 		versions = elf_getdata(elf_section_of_type(elf, SHT_GNU_versym, &other), NULL);
-	if (gelf_getshdr(elf_getscn(elf, header.sh_link), &other) &&
-	    elf_strptr(elf, header.sh_link, 0))
+	if (gelf_getshdr(elf_getscn(elf, table.header.sh_link), &other) &&
+	    elf_strptr(elf, table.header.sh_link, 0))
 		symbols->name_bytes += other.sh_size;
 
-	for (int i = 0; gelf_getsym(table, i, &symbol); i++) {
+	while (elf_table_next(&table)) {
+		const GElf_Sym symbol = table.symbol;
+		const char *name = table.name;
 		GElf_Versym version = 0;
-		const char *name;
 
-		if (!is_function(elf, &symbol))
+		if (!is_function(elf, &symbol) || (symbol.st_size ? !*name : is_marker(name)))
 			continue;
-		name = elf_strptr(elf, header.sh_link, symbol.st_name);
-		if (!name || (symbol.st_size ? !*name : is_marker(name)))
-			continue;
-		gelf_getversym(versions, i, &version);
+		gelf_getversym(versions, table.index, &version);
 		ranges_add(symbol.st_size ? &symbols->ranges : &symbols->unsized, symbol.st_value,
 			   symbol.st_size ?: code_after(elf, &symbol),
 			   (uintptr_t)name << RANK_BITS | binding_rank(&symbol, version));

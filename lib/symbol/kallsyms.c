@@ -3,12 +3,17 @@
 #include "symbol/kallsyms.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/vec.h"
+#include "symbol/elf_table.h"
 #include "symbol/kernel_query.h"
 #include "base/string_pool.h"
 
 /* The file gives no sizes. An address this far past the symbol before it belongs to none. */
 #define SYMBOL_MAX_BYTES (1 << 20)
+/* Absolute and per-CPU symbols are low offsets. A 32-bit kernel starts here at the lowest. */
+#define LOWEST_ADDRESS (1 << 30)
+#define MAX_NAME_BYTES (256 << 20)
 #define REREAD_NS (5 * NSEC_PER_SEC)
 /* A file that hides its addresses shows only zeroes. Per-CPU symbols, which come first, do not. */
 #define HIDDEN_AFTER_LINES 64
@@ -28,6 +33,8 @@ struct kallsyms {
 
 	struct kernel_query *query;
 	bool query_tried;
+	bool fixed; /* it is not the running kernel's */
+	struct kallsyms_source *source;
 };
 
 struct kallsyms *kallsyms_new(void)
@@ -50,14 +57,24 @@ void kallsyms_free(struct kallsyms *kallsyms)
 	free(kallsyms);
 }
 
+void kallsyms_set_source(struct kallsyms *kallsyms, struct kallsyms_source *source)
+{
+	kallsyms->source = source;
+}
+
+static void add_core(struct kallsyms *kallsyms, u64 address, const char *name)
+{
+	vec_push(&kallsyms->core, { address, kallsyms->core_names.len });
+	writer_bytes(&kallsyms->core_names, name, strlen(name) + 1);
+}
+
 /* "ADDRESS TYPE NAME", and a tab and "[MODULE]" after some. Returns the address. */
 static u64 add_line(struct kallsyms *kallsyms, char *line, bool with_core)
 {
 	char *rest, *name;
 	u64 address = strtoull(line, &rest, 16);
 
-	/* Absolute and per-CPU symbols are low offsets. */
-	if ((s64)address >= 0 || strnlen(rest, 4) < 4)
+	if (address < LOWEST_ADDRESS || strnlen(rest, 4) < 4)
 		return address;
 	rest += 3;
 	rest[strcspn(rest, "\n")] = '\0';
@@ -66,8 +83,7 @@ static u64 add_line(struct kallsyms *kallsyms, char *line, bool with_core)
 		vec_push(&kallsyms->loaded, { string_pool_add(&kallsyms->names, name),
 					      string_pool_add(&kallsyms->names, rest), address });
 	} else if (with_core) {
-		vec_push(&kallsyms->core, { address, kallsyms->core_names.len });
-		writer_bytes(&kallsyms->core_names, name, strlen(name) + 1);
+		add_core(kallsyms, address, name);
 	}
 	return address;
 }
@@ -79,10 +95,8 @@ static int compare_loaded(const void *left, const void *right)
 	return COMPARE(a->start, b->start) ?: strcmp(b->name, a->name);
 }
 
-/* The kernel's own symbols come sorted. */
-static void read_file(struct kallsyms *kallsyms)
+static void read_lines(struct kallsyms *kallsyms, FILE *file)
 {
-	__cleanup(fclosep) FILE *file = fopen("/proc/kallsyms", "re");
 	bool first = !kallsyms->read_ns;
 	__autofree char *line = NULL;
 	size_t size = 0, zeroes = 0;
@@ -92,6 +106,54 @@ static void read_file(struct kallsyms *kallsyms)
 	while (file && zeroes < HIDDEN_AFTER_LINES && getline(&line, &size, file) > 0)
 		zeroes = add_line(kallsyms, line, first) ? 0 : zeroes + 1;
 	vec_sort(&kallsyms->loaded, compare_loaded);
+}
+
+/* The kernel's own symbols come sorted. */
+static void read_file(struct kallsyms *kallsyms)
+{
+	__cleanup(fclosep) FILE *file = fopen("/proc/kallsyms", "re");
+
+	read_lines(kallsyms, file);
+}
+
+static int compare_core(const void *left, const void *right)
+{
+	const struct core_symbol *a = left, *b = right;
+
+	return COMPARE(a->address, b->address) ?: COMPARE(a->name, b->name);
+}
+
+static struct kallsyms *fix(struct kallsyms *kallsyms)
+{
+	vec_sort(&kallsyms->core, compare_core);
+	kallsyms->read_ns = monotonic_ns();
+	kallsyms->fixed = true;
+	return kallsyms;
+}
+
+struct kallsyms *kallsyms_from_text(FILE *file)
+{
+	struct kallsyms *kallsyms = kallsyms_new();
+
+	read_lines(kallsyms, file);
+	return fix(kallsyms);
+}
+
+struct kallsyms *kallsyms_from_elf(Elf *elf)
+{
+	struct kallsyms *kallsyms = kallsyms_new();
+
+	/* Of the names for one address the first wins, so labels such as _stext go last. */
+	for (int labels = 0; labels <= 1; labels++) {
+		struct elf_table table = elf_table_begin(elf, SHT_SYMTAB);
+
+		while (elf_table_next(&table) && kallsyms->core_names.len < MAX_NAME_BYTES)
+			if (elf_symbol_is_placed(&table.symbol) && !is_marker(table.name) &&
+			    table.symbol.st_value >= LOWEST_ADDRESS &&
+			    labels == !table.symbol.st_size)
+				add_core(kallsyms, table.symbol.st_value, table.name);
+	}
+	return fix(kallsyms);
 }
 
 /* The last element of @vec whose @member is at most @limit, or NULL. */
@@ -115,6 +177,8 @@ static bool find_in_file(struct kallsyms *kallsyms, u64 address, struct kernel_s
 	const struct kernel_symbol *loaded;
 	const struct core_symbol *core;
 
+	if (kallsyms->source)
+		return kallsyms->source->find(kallsyms->source, address, symbol);
 	if (unlikely(!kallsyms->read_ns))
 		read_file(kallsyms);
 	core = find_last(&kallsyms->core, address, address);
@@ -144,6 +208,8 @@ const char *kallsyms_name(struct kallsyms *kallsyms, u64 address, u64 *start)
 
 u64 kallsyms_address(struct kallsyms *kallsyms, const char *name)
 {
+	if (kallsyms->source)
+		return kallsyms->source->address(kallsyms->source, name);
 	if (!kallsyms->read_ns)
 		read_file(kallsyms);
 	vec_for_each(symbol, &kallsyms->core)
@@ -156,6 +222,8 @@ bool kallsyms_find_code(struct kallsyms *kallsyms, u64 address, struct kernel_sy
 {
 	bool found;
 
+	if (kallsyms->source || kallsyms->fixed)
+		return find_in_file(kallsyms, address, symbol);
 	if (!kallsyms->query_tried)
 		kallsyms->query = kernel_query_new();
 	kallsyms->query_tried = true;
@@ -174,9 +242,20 @@ bool kallsyms_find_code(struct kallsyms *kallsyms, u64 address, struct kernel_sy
 	return find_in_file(kallsyms, address, symbol);
 }
 
-bool kallsyms_hidden(const struct kallsyms *kallsyms)
+#define HIDDEN "/proc/kallsyms hides its addresses; "
+
+const char *kallsyms_lack(const struct kallsyms *kallsyms)
 {
-	return kallsyms->read_ns && !kallsyms->core.len;
+	if (kallsyms->source)
+		return kallsyms->source->lack(kallsyms->source);
+	if (!kallsyms->read_ns || kallsyms->core.len)
+		return NULL;
+	if (file_read_number("/proc/sys/kernel", "kptr_restrict") >= 2)
+		return geteuid() ? HIDDEN "run as root" : HIDDEN "sysctl kernel.kptr_restrict=1";
+	if (geteuid())
+		return HIDDEN
+			"run as root, or sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1";
+	return HIDDEN "give kscope CAP_SYSLOG";
 }
 
 size_t kallsyms_bytes(const struct kallsyms *kallsyms)

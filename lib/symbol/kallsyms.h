@@ -2,6 +2,8 @@
 /* The kernel's symbols. /proc/kallsyms is read at the first look-up, not before. */
 #pragma once
 
+#include <libelf.h>
+
 #include "base/util.h"
 
 struct kallsyms;
@@ -13,7 +15,19 @@ struct kernel_symbol {
 };
 
 struct kallsyms *kallsyms_new(void);
+/* Tables that never change, and never ask the running kernel: a copy of the file, or a vmlinux. */
+struct kallsyms *kallsyms_from_text(FILE *file);
+struct kallsyms *kallsyms_from_elf(Elf *elf);
 void kallsyms_free(struct kallsyms *kallsyms);
+
+/* Answers in place of the running kernel, as kallsyms_find_code(), _address() and _lack() do. */
+struct kallsyms_source {
+	bool (*find)(struct kallsyms_source *source, u64 address, struct kernel_symbol *symbol);
+	u64 (*address)(struct kallsyms_source *source, const char *name);
+	const char *(*lack)(const struct kallsyms_source *source);
+};
+
+void kallsyms_set_source(struct kallsyms *kallsyms, struct kallsyms_source *source);
 
 /* The symbol that holds @address, or NULL. @start may be NULL. Names live as long as @kallsyms. */
 const char *kallsyms_name(struct kallsyms *kallsyms, u64 address, u64 *start);
@@ -27,6 +41,6 @@ u64 kallsyms_address(struct kallsyms *kallsyms, const char *name);
  */
 bool kallsyms_find_code(struct kallsyms *kallsyms, u64 address, struct kernel_symbol *symbol);
 
-/* Whether a look-up found that the file hides its addresses. */
-bool kallsyms_hidden(const struct kallsyms *kallsyms);
+/* Why look-ups have failed, and the remedy; NULL if nothing would help. */
+const char *kallsyms_lack(const struct kallsyms *kallsyms);
 size_t kallsyms_bytes(const struct kallsyms *kallsyms);

@@ -38,16 +38,19 @@ static bool same_generation(int fd, u64 wanted)
 	       (u32)generation == (u32)wanted;
 }
 
+bool is_mapped_inode(const struct elf_file *file, const struct mmap_event *event)
+{
+	return file->status.st_ino == event->inode &&
+	       (file->status.st_dev == event->device || has_several_devices(file->fd)) &&
+	       same_generation(file->fd, event->inode_generation);
+}
+
 static bool is_mapped_file(const struct elf_file *file, const struct mmap_event *event)
 {
 	struct build_id wanted;
 
 	build_id_set(&wanted, event->build_id, event->build_id_len);
-	if (wanted.len)
-		return build_id_equal(&wanted, &file->build_id);
-	return file->status.st_ino == event->inode &&
-	       (file->status.st_dev == event->device || has_several_devices(file->fd)) &&
-	       same_generation(file->fd, event->inode_generation);
+	return wanted.len ? build_id_equal(&wanted, &file->build_id) : is_mapped_inode(file, event);
 }
 
 /*
@@ -118,7 +121,7 @@ int mapped_file_open(struct roots *roots, const struct mmap_event *event, const 
 	return 0;
 }
 
-static struct elf_file *copy_own_vdso(void)
+struct elf_file *own_vdso_open(void)
 {
 	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
 	size_t size;
@@ -136,7 +139,7 @@ struct elf_file *mapped_vdso_open(const struct mmap_event *event)
 	__autofree void *image = NULL;
 
 	if (!is_compat_vdso(event))
-		return copy_own_vdso();
+		return own_vdso_open();
 	image = xcalloc(size, 1);
 	if (proc_read_memory(event->pid, event->start, image, size) != (ssize_t)size)
 		return NULL;

@@ -10,7 +10,11 @@
 int mapped_file_open(struct roots *roots, const struct mmap_event *event, const char *path,
 		     struct elf_file **file);
 
-/* The vDSO that @event maps, or NULL. */
+/* Whether @file has the inode that @event gives. */
+bool is_mapped_inode(const struct elf_file *file, const struct mmap_event *event);
+
+/* The vDSO of kscope, and the one that @event maps; or NULL. */
+struct elf_file *own_vdso_open(void);
 struct elf_file *mapped_vdso_open(const struct mmap_event *event);
 
 /* A 32-bit process has another vDSO than kscope. */

@@ -149,6 +149,8 @@ static bool descriptors_are_the_limit(void)
 /* Why the file cannot be read, or NULL. */
 static const char *file_lack(struct module *module)
 {
+	if (module->offline_lack)
+		return module->offline_lack;
 	if (module->open_error == -EMFILE)
 		return descriptors_are_the_limit() ?
 			       "more files were mapped than kscope may hold open; raise ulimit -n, or narrow the target" :
@@ -192,7 +194,9 @@ const char *module_lack(struct module *module, u64 address)
 		return module_stall(module);
 	if (module->awaits_download)
 		return "frames were printed while debuginfod was being asked for its debug file; a later run, a report or an export has what that names";
-	if (module->kind == MODULE_VDSO || plt_holds(module_elf(module), address))
+	if (module->kind == MODULE_VDSO)
+		return module->offline_lack;
+	if (plt_holds(module_elf(module), address))
 		return NULL;
 	if (module->has_all_symbols)
 		return !module->symbols || elf_symbols_have_locals(module->symbols) ?

@@ -30,8 +30,9 @@ struct module {
 	struct elf_file *embedded; /* MiniDebugInfo */
 	struct elf_symbols *symbols;
 	struct sources *sources;
-	int open_error; /* why there is no `file` */
-	bool stalled;	/* see module_stall() */
+	int open_error;			   /* why there is no `file` */
+	const char *offline_lack, *caveat; /* see struct offline_file */
+	bool stalled;			   /* see module_stall() */
 	bool debug_sought, stripped_symbols_sought, sources_sought;
 	bool has_all_symbols; /* not only those that it exports */
 	bool awaits_download;

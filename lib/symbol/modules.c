@@ -7,6 +7,7 @@
 #include "runtime/jit/jit_map.h"
 #include "symbol/mapped_code.h"
 #include "symbol/mapped_file.h"
+#include "symbol/offline_private.h"
 
 static struct module *add(struct modules *modules, enum module_kind kind, const char *path)
 {
@@ -55,6 +56,7 @@ void modules_free(struct modules *modules)
 	vec_free(&modules->idle);
 	vec_free(&modules->watchers);
 	hash_free(&modules->by_key);
+	offline_free(modules->roots.offline);
 	roots_free(&modules->roots);
 }
 
@@ -255,6 +257,35 @@ static struct module *get_by_inode(struct modules *modules, const struct mmap_ev
 	return module;
 }
 
+static void take_offline_file(struct module *module, struct offline_file found)
+{
+	module->file = found.file;
+	module->offline_lack = found.file ? NULL : found.lack;
+	module->caveat = found.caveat;
+	if (found.file)
+		module->build_id = found.file->build_id;
+}
+
+static struct module *get_offline(struct modules *modules, const struct mmap_event *event,
+				  const char *path)
+{
+	const struct offline *offline = modules->roots.offline;
+	const u64 inode[] = { event->device, event->inode, event->inode_generation };
+	struct build_id id = offline_build_id(offline, event, path);
+	struct digest key = id.len ? build_id_key(path, &id) : make_key(path, inode, sizeof(inode));
+	struct module *known = find_intact(modules, key);
+	struct module *module = get_or_add(modules, known, path);
+
+	/* Without a build id, a later mapping may fit where a part of the code did not. */
+	if (!module || module->file || (known && id.len))
+		return module;
+	module->build_id = id;
+	set_key(module, KEY_BUILD_ID, key);
+	take_offline_file(module, offline_find_file(offline, event, path));
+	module->debug_sought = module->debug;
+	return module;
+}
+
 struct module *modules_get_file(struct modules *modules, const struct mmap_event *event)
 {
 	__autofree char *path = xstrdup(event->path);
@@ -263,8 +294,12 @@ struct module *modules_get_file(struct modules *modules, const struct mmap_event
 
 	path_trim_deleted(path);
 	build_id_set(&id, event->build_id, event->build_id_len);
-	module = id.len ? get_by_build_id(modules, event, path, &id) :
-			  get_by_inode(modules, event, path);
+	if (modules->roots.offline)
+		module = get_offline(modules, event, path);
+	else if (id.len)
+		module = get_by_build_id(modules, event, path, &id);
+	else
+		module = get_by_inode(modules, event, path);
 	return module ?: module_get(modules->overflow);
 }
 
@@ -303,11 +338,17 @@ static struct module *get_permanent(struct modules *modules, enum module_kind ki
 
 struct module *modules_get_vdso(struct modules *modules, const struct mmap_event *event)
 {
+	/* A recording may have any number of names that start alike. */
+	bool is_made_up = !streq(event->path, "[vdso]") && modules->roots.offline;
 	struct module *module =
-		get_permanent(modules, MODULE_VDSO, event->path, is_compat_vdso(event));
+		get_permanent(modules, MODULE_VDSO, is_made_up ? "[uprobes]" : event->path,
+			      is_compat_vdso(event));
 
-	if (!module->file && streq(event->path, "[vdso]") &&
-	    (module->file = mapped_vdso_open(event)))
+	if (module->file || !streq(event->path, "[vdso]"))
+		return module;
+	if (modules->roots.offline)
+		take_offline_file(module, offline_find_vdso(modules->roots.offline, event));
+	else if ((module->file = mapped_vdso_open(event)))
 		module->build_id = module->file->build_id;
 	return module;
 }

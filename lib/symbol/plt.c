@@ -126,6 +126,8 @@ static bool find_in_section(Elf *elf, const char *name, u64 address, struct plt_
 
 	if (!section || address - header.sh_addr >= header.sh_size || !gelf_getehdr(elf, &file))
 		return false;
+	if (file.e_machine != EM_X86_64 && file.e_machine != EM_386 && file.e_machine != EM_AARCH64)
+		return false;
 	/* Stubs take 8 or 16 bytes on x86, and 16 or 24 on arm64. */
 	longest = file.e_machine == EM_AARCH64 ? 24 : 16;
 	for (u64 back = 0; back < longest; back += 8) {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "symbol/roots.h"
 
+#include <linux/magic.h>
+
 #include "symbol/downloads.h"
 
 /* Each mount namespace has mounts of its own, so this tells namespaces apart as well as chroots. */
@@ -48,6 +50,8 @@ int roots_remember(struct roots *roots, pid_t pid)
 	__autoclose int fd = -1;
 	char path[32];
 
+	if (roots->offline)
+		return -ENOENT;
 	snprintf(path, sizeof(path), "/proc/%d/root", pid);
 	fd = open(path, O_PATH | O_CLOEXEC);
 	if (fd < 0 || identify(fd, "", &root) < 0)
@@ -63,4 +67,29 @@ int roots_remember(struct roots *roots, pid_t pid)
 	root.fd = TAKE_FD(fd);
 	vec_push(&roots->others, root);
 	return root.fd;
+}
+
+int open_stored(int root, const char *path)
+{
+	__autoclose int handle = skip_prefix(path, "/proc/") ? -ENOENT : open_in_root(root, path);
+	char link[32];
+
+	if (handle < 0)
+		return handle;
+	switch (guarded_filesystem(handle)) {
+	case PROC_SUPER_MAGIC:
+	case SYSFS_MAGIC:
+	case TRACEFS_MAGIC:
+	case DEBUGFS_MAGIC:
+	case SECURITYFS_MAGIC:
+	case CGROUP_SUPER_MAGIC:
+	case CGROUP2_SUPER_MAGIC:
+	case BPF_FS_MAGIC:
+		return -ENOENT;
+	case -ETIMEDOUT:
+		return -ETIMEDOUT;
+	default:
+		snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
+		return open_regular(AT_FDCWD, link);
+	}
 }

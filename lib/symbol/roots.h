@@ -17,6 +17,7 @@ struct roots {
 	struct root own;
 	VEC(struct root) others;
 	struct downloads *downloads; /* the last place to look for a debug file */
+	struct offline *offline;     /* NULL unless the processes are those of a recording */
 };
 
 void roots_init(struct roots *roots);
@@ -24,3 +25,6 @@ void roots_free(struct roots *roots);
 
 /* The root of @pid, borrowed until the next call: AT_FDCWD if it is kscope's, or a negative errno. */
 int roots_remember(struct roots *roots, pid_t pid);
+
+/* As open_regular(), for a path from a recording: a file of /proc or /sys can block or act when read. */
+int open_stored(int root, const char *path);

@@ -2,7 +2,7 @@
 #include "runtime/jit/jit_file.h"
 
 #include "base/clock.h"
-#include "symbol/elf_file.h"
+#include "symbol/offline_private.h"
 #include "target/proc.h"
 
 #define STAT_START_TIME_FIELD 22
@@ -84,6 +84,11 @@ void jit_file_init(struct jit_file *file, struct roots *roots, pid_t pid, u64 ru
 	int root = roots_remember(roots, pid);
 	char status[4096];
 
+	if (roots->offline) {
+		*file = (struct jit_file){ xasprintf("/tmp/perf-%d.map", pid), AT_FDCWD,
+					   .offline = roots->offline };
+		return;
+	}
 	proc_read(pid, "status", status, sizeof(status));
 	*file = (struct jit_file){ .pid = pid, .start_ns = start_time_ns(pid) };
 	file->path = xasprintf("/tmp/perf-%d.map", innermost_pid(status, pid));
@@ -132,7 +137,7 @@ void jit_file_study_process(struct jit_file *file)
 
 	file->studied = true;
 	/* Not the first argument, which a process may overwrite with a title. */
-	if (!update_uids(file) || readlink(link, program, sizeof(program) - 1) < 0)
+	if (file->offline || !update_uids(file) || readlink(link, program, sizeof(program) - 1) < 0)
 		return;
 	len = proc_read(file->pid, "cmdline", words, WORDS_BYTES);
 	find_runtime(file, words, len, basename(program));
@@ -171,6 +176,8 @@ int jit_file_open(struct jit_file *file)
 	__autoclose int fd = -1;
 	int r;
 
+	if (file->offline)
+		return offline_open_jit_map(file->offline, file->path, &file->refusal);
 	file->refusal = NULL;
 	r = guarded_lstat(file->directory, name, &entry);
 	if (r < 0)
@@ -210,6 +217,9 @@ const char *jit_file_advice(const struct jit_file *file, bool has_lines)
 		return runtime && runtime->if_unlisted ? runtime->if_unlisted : UNLISTED;
 	if (file->refusal)
 		return file->refusal;
+	if (file->offline)
+		return NO_NAMES
+			"put the map that its runtime wrote in DIR/tmp, and give --symfs DIR";
 	if (!runtime)
 		return NO_NAMES "have the program list it there, in lines of START SIZE NAME";
 	if (!file->asked)

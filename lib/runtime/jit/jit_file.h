@@ -9,6 +9,7 @@
 struct jit_file {
 	char *path;    /* as the process sees it */
 	int directory; /* the process's /tmp if it has another root, or else AT_FDCWD */
+	const struct offline *offline; /* NULL unless the process is that of a recording */
 	pid_t pid;
 	u64 start_ns; /* of the process, by CLOCK_BOOTTIME */
 	time_t process_start;
