@@ -3,10 +3,7 @@
 
 #include <inttypes.h>
 
-#include "aggregate/bpf/engine.h"
-#include "aggregate/ring_engine.h"
 #include "source/live/perfeval.h"
-#include "stream/pull.h"
 #include "stream/push.h"
 #include "event/print/printer.h"
 #include "probe/probe_gate.h"
@@ -17,8 +14,8 @@ int device_open(struct device *device, struct error *err)
 {
 	int r = perfeval_open(device->context, device->dev.options, &device->perfeval, err);
 
-	for (size_t i = 0; r == 0 && i < device->sources.len; i++)
-		r = device_open(device->sources.at[i], err);
+	for (size_t i = 0; r == 0 && i < device->children.len; i++)
+		r = device_open(device->children.at[i], err);
 	if (r == 0)
 		r = device_open_timers(device, err);
 	if (r == 0)
@@ -32,14 +29,11 @@ int device_open(struct device *device, struct error *err)
 
 static void enable(struct device *device)
 {
-	vec_for_each(source, &device->sources)
-		enable(*source);
-	if (device->capture)
-		capture_start(device->capture);
-	if (device->pull)
-		pull_start(device->pull);
-	if (device->bpf_engine)
-		bpf_engine_enable(device->bpf_engine);
+	vec_for_each(child, &device->children)
+		enable(*child);
+	device_tell_sources(device, start);
+	if (device_counts_in_kernel(device))
+		device->engine->ops->start(device->engine);
 	if (device->perfeval)
 		perfeval_start(device->perfeval);
 	if (device->dev.monitor->start)
@@ -66,8 +60,8 @@ void device_clone(struct device *device, struct thread thread)
 	struct evlist *evlist;
 	struct device *clone;
 
-	vec_for_each(source, &device->sources)
-		device_clone(*source, thread);
+	vec_for_each(child, &device->children)
+		device_clone(*child, thread);
 	/* One that has had enough must still hear of the birth, or it would count as missed. */
 	if (!device->capture || device->state < DEVICE_ACTIVE)
 		return;
@@ -85,8 +79,8 @@ void device_clone(struct device *device, struct thread thread)
 
 void device_close_clone(struct device *device, pid_t tid)
 {
-	vec_for_each(source, &device->sources)
-		device_close_clone(*source, tid);
+	vec_for_each(child, &device->children)
+		device_close_clone(*child, tid);
 	vec_for_each(clone, &device->clones) {
 		if ((*clone)->thread.tid != tid)
 			continue;
@@ -100,15 +94,15 @@ void device_close_clone(struct device *device, pid_t tid)
 
 const char *device_reap(struct device *device)
 {
-	bool fed = device->dev.events.len || !device->sources.len;
+	bool fed = device->dev.events.len || !device->children.len;
 
-	vec_for_each(source, &device->sources) {
-		if (!(*source)->closed && device_reap(*source)) {
-			device_disable(*source);
-			device_flush(*source);
-			device_close(*source, &(struct summary){});
+	vec_for_each(child, &device->children) {
+		if (!(*child)->closed && device_reap(*child)) {
+			device_disable(*child);
+			device_flush(*child);
+			device_close(*child, &(struct summary){});
 		}
-		fed |= !(*source)->closed;
+		fed |= !(*child)->closed;
 	}
 	if (!fed || (device->perfeval && perfeval_over_limit(device->perfeval)))
 		device->finished = "max-events";
@@ -117,12 +111,12 @@ const char *device_reap(struct device *device)
 
 static bool any_has_tasks(struct device *device)
 {
-	vec_for_each(source, &device->sources)
-		if (!(*source)->closed && any_has_tasks(*source))
+	vec_for_each(child, &device->children)
+		if (!(*child)->closed && any_has_tasks(*child))
 			return true;
-	if (device->bpf_engine)
-		return bpf_engine_has_tasks(device->bpf_engine);
-	return device->capture && capture_has_tasks(device->capture);
+	if (device_counts_in_kernel(device))
+		return device->engine->ops->has_tasks(device->engine);
+	return device_members(device) && members_any_alive(device_members(device));
 }
 
 bool device_has_tasks(struct device *device)
@@ -140,17 +134,14 @@ void device_disable(struct device *device)
 {
 	if (device->closed)
 		return;
-	vec_for_each(source, &device->sources)
-		device_disable(*source);
+	vec_for_each(child, &device->children)
+		device_disable(*child);
 	device->stopped_ns = monotonic_ns();
 	timer_close(&device->interval);
 	timer_close(&device->drain);
-	if (device->pull)
-		pull_stop(device->pull);
-	if (device->capture)
-		capture_stop(device->capture);
-	if (device->bpf_engine)
-		bpf_engine_disable(device->bpf_engine);
+	device_tell_sources(device, stop);
+	if (device_counts_in_kernel(device))
+		device->engine->ops->stop(device->engine);
 	if (device->dev.monitor->stop)
 		device->dev.monitor->stop(&device->dev);
 }
@@ -169,9 +160,13 @@ static void release_kernel(struct device *device)
 		free(*clone);
 	vec_free(&device->clones);
 	push_free(TAKE(device->push));
-	pull_free(TAKE(device->pull));
-	if (device->capture)
-		capture_free(TAKE(device->capture));
+	while (device->sources.len) {
+		struct source *source = device->sources.at[--device->sources.len];
+
+		source->ops->free(source);
+	}
+	vec_free(&device->sources);
+	device->capture = NULL;
 	if (device->perfeval)
 		perfeval_free(TAKE(device->perfeval));
 	timer_close(&device->interval);
@@ -235,8 +230,8 @@ void device_close(struct device *device, struct summary *summary)
 {
 	if (device->closed)
 		return;
-	vec_for_each(source, &device->sources)
-		device_close(*source, summary);
+	vec_for_each(child, &device->children)
+		device_close(*child, summary);
 	device->state = DEVICE_EXIT;
 	device->closed = true;
 	device_last_report(device);
@@ -249,11 +244,12 @@ void device_close(struct device *device, struct summary *summary)
 		explain_silence(device, summary->events);
 	device_report_losses(device);
 	report_gates(&device->dev);
+	device_tell_sources(device, report_gaps);
 	device_close_streams(device);
 	report_blind_spots(device, summary->events);
-	summary->lost = device_lost(device) + device->sources_lost;
+	summary->lost = device_lost(device) + device->children_lost;
 	if (device->parent)
-		device->parent->sources_lost += summary->lost;
+		device->parent->children_lost += summary->lost;
 	release_kernel(device);
 }
 
@@ -261,13 +257,12 @@ void device_free(struct device *device)
 {
 	struct prof_dev *dev = &device->dev;
 
-	vec_for_each(source, &device->sources)
-		device_free(*source);
-	vec_free(&device->sources);
+	vec_for_each(child, &device->children)
+		device_free(*child);
+	vec_free(&device->children);
 	release_kernel(device);
-	device_free_bpf(device);
-	if (device->ring_engine)
-		ring_engine_free(device->ring_engine);
+	if (device->engine)
+		device->engine->ops->free(device->engine);
 
 	if (dev->monitor && dev->monitor->close)
 		dev->monitor->close(dev);

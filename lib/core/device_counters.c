@@ -32,7 +32,7 @@ int counting_leave_unsampled(struct prof_dev *dev, struct error *err)
 	struct device *device = to_device(dev);
 	size_t nr_counted = 0, nr_kept = 0;
 
-	if (device->sources.len)
+	if (device->children.len)
 		return error_usage(err, "%s cannot count a profiler; name its events",
 				   dev->monitor->name);
 	vec_for_each(event, &device->captured) {

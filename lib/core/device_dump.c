@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 
-#include "aggregate/bpf/engine.h"
 #include "base/text.h"
 
 #define INDENT 4
@@ -20,8 +19,8 @@ static size_t count_active(const struct device *device)
 {
 	size_t active = (device->state == DEVICE_ACTIVE) + device->clones.len;
 
-	vec_for_each(source, &device->sources)
-		active += count_active(*source);
+	vec_for_each(child, &device->children)
+		active += count_active(*child);
 	return active;
 }
 
@@ -45,8 +44,8 @@ static void dump_target(const struct device *device, int indent, struct writer *
 	if (target->kind != TARGET_TASKS)
 		return;
 
-	if (device->capture)
-		capture_list_tasks(device->capture, &tids);
+	if (device_members(device))
+		members_list(device_members(device), &tids);
 	else
 		target_list_threads(target, &threads);
 	vec_for_each(thread, &threads)
@@ -57,19 +56,17 @@ static void dump_target(const struct device *device, int indent, struct writer *
 
 static void dump_engine(const struct device *device, int indent, struct writer *out)
 {
-	writer_printf(out, "%*sengine: ", indent, "");
-	if (device->bpf_engine) {
-		writer_string(out, "bpf, ");
-		bpf_engine_describe(device->bpf_engine, out);
+	writer_printf(out, "%*sengine: %s", indent, "", device_engine_name(device));
+	if (device_counts_in_kernel(device)) {
+		device->engine->ops->describe(device->engine, out);
 		vec_for_each(event, &device->dev.events)
 			writer_printf(out, "\n%*sevent: %s", indent, "", (*event)->full_name);
-	} else {
-		writer_string(out, device_engine_name(device));
 	}
 	writer_printf(out, "\n%*sevents collected: %" PRIu64 "\n", indent, "",
 		      device_events(device));
-	if (device->capture)
-		capture_describe(device->capture, indent, out);
+	vec_for_each(source, &device->sources)
+		if ((*source)->ops->describe)
+			(*source)->ops->describe(*source, indent, out);
 }
 
 static void dump(struct device *device, int indent, struct writer *out)
@@ -83,8 +80,8 @@ static void dump(struct device *device, int indent, struct writer *out)
 	dump_engine(device, indent, out);
 	if (device->dev.monitor->dump && !device->closed)
 		device->dev.monitor->dump(&device->dev, indent);
-	vec_for_each(source, &device->sources)
-		dump(*source, indent, out);
+	vec_for_each(child, &device->children)
+		dump(*child, indent, out);
 	vec_for_each(clone, &device->clones)
 		writer_printf(out, "%*s- %s: %s, clone for thread %d\n", indent, "", name,
 			      state_names[(*clone)->state], (*clone)->thread.tid);
@@ -93,9 +90,9 @@ static void dump(struct device *device, int indent, struct writer *out)
 void device_statistics(struct device *device)
 {
 	context_drain(device->context);
-	vec_for_each(source, &device->sources)
-		if (!(*source)->closed)
-			device_statistics(*source);
+	vec_for_each(child, &device->children)
+		if (!(*child)->closed)
+			device_statistics(*child);
 	if (!device->dev.monitor->statistics)
 		return;
 	device_collect(device);

@@ -4,12 +4,9 @@
 
 #include <inttypes.h>
 
-#include "aggregate/bpf/engine.h"
-#include "aggregate/ring_engine.h"
 #include "source/live/name_watch.h"
-#include "stream/pull.h"
-#include "source/live/uplink.h"
 #include "target/comms.h"
+#include "target/proc.h"
 #include "probe/probe_guard.h"
 
 /* Why each hit has to reach user space, or NULL. */
@@ -21,7 +18,7 @@ static const char *why_samples(const struct device *device)
 		return "this profiler looks at every event";
 	if (dev->plan->needs_samples)
 		return dev->plan->needs_samples;
-	if (device->sources.len || device->parent)
+	if (device->children.len || device->parent)
 		return "nested profilers are merged in user space";
 	if (dev->options->max_events)
 		return "-N stops at one event in particular";
@@ -66,9 +63,24 @@ static bool counters_are_exact(const struct prof_dev *dev)
 	return !by_task || (tasks && (!target->follow || target->ptrace));
 }
 
-static bool is_watched(const void *capture, pid_t tid)
+static int add_capture(struct device *device, const struct capture_request *request,
+		       struct error *err)
 {
-	return capture_watches(capture, tid);
+	int r = capture_open(device->context, request, &device->capture, err);
+
+	if (r == 0)
+		vec_push(&device->sources, capture_source(device->capture));
+	return r;
+}
+
+static void add_ring_engine(struct device *device)
+{
+	struct prof_dev *dev = &device->dev;
+	bool has_members = prof_dev_by_thread(dev) && proc_in_initial_pid_namespace();
+
+	if (dev->plan)
+		device->engine = engine_on_samples(dev->plan, dev->table,
+						   has_members ? device_members(device) : NULL);
 }
 
 static int open_capture(struct device *device, bool counting, struct error *err)
@@ -76,20 +88,16 @@ static int open_capture(struct device *device, bool counting, struct error *err)
 	struct capture_request request = {
 		.events = &device->captured,
 		.options = device->dev.options,
-		.hooks = device_capture_hooks(device),
+		.sink = device_sink(device),
 		.counting = counting,
 		.shows_hits =
 			why_samples(device) || pairing_keeps_samples(&device->dev.plan->pairing),
 	};
-	int r = capture_open(device->context, &request, &device->capture, err);
+	int r = add_capture(device, &request, err);
 
-	if (r < 0 || !device->dev.plan)
-		return r;
-	device->ring_engine = ring_engine_new(device->dev.plan, device->dev.table);
-	if (prof_dev_by_thread(&device->dev))
-		ring_engine_watch(device->ring_engine,
-				  (struct thread_test){ is_watched, device->capture });
-	return 0;
+	if (r == 0)
+		add_ring_engine(device);
+	return r;
 }
 
 /* Only perf gives the records of mappings, which name user frames and show what a uprobe misses. */
@@ -100,7 +108,7 @@ static int track_mappings(struct device *device, struct error *err)
 		.events = &no_events,
 		.elsewhere = &device->dev.events,
 		.options = device->dev.options,
-		.hooks = device_capture_hooks(device),
+		.sink = device_sink(device),
 	};
 	bool probes = false;
 
@@ -110,37 +118,33 @@ static int track_mappings(struct device *device, struct error *err)
 	}
 	if (!request.mappings && !probes)
 		return 0;
-	return capture_open(device->context, &request, &device->capture, err);
-}
-
-void device_free_bpf(struct device *device)
-{
-	name_watch_free(TAKE(device->names));
-	uplink_free(TAKE(device->uplink));
-	bpf_engine_free(TAKE(device->bpf_engine));
+	return add_capture(device, &request, err);
 }
 
 static int open_bpf(struct device *device, struct error *err)
 {
 	const char *why_not = why_samples(device);
 	struct prof_dev *dev = &device->dev;
+	const struct kernel_request request = { dev->plan, dev->table, dev->target, dev,
+						dev->options->mmap_pages * getpagesize() };
 	int r;
 
 	if (why_not)
 		return error_system(err, -EOPNOTSUPP, "%s", why_not);
-	r = bpf_engine_open(dev->plan, dev->target, dev->machine, &device->bpf_engine, err);
-	if (r == 0 && bpf_engine_sends(device->bpf_engine))
-		r = uplink_open(device->context, device->bpf_engine, dev,
-				dev->options->mmap_pages * getpagesize(), &device->uplink, err);
+	r = engine_in_kernel(device->context, &request, &device->engine, err);
 	r = r ?: track_mappings(device, err);
-	if (r < 0)
-		device_free_bpf(device);
+	if (r < 0 && device->engine) {
+		device->engine->ops->free(device->engine);
+		device->engine = NULL;
+	}
 	return r;
 }
 
 const char *device_engine_name(const struct device *device)
 {
-	return device->bpf_engine || device->dev.monitor->needs & NEEDS_BPF ? "bpf" : "ring";
+	if (device->engine)
+		return device->engine->ops->name;
+	return device->dev.monitor->needs & NEEDS_BPF ? "bpf" : "ring";
 }
 
 static int open_engine(struct device *device, struct error *err)
@@ -173,7 +177,7 @@ static int open_engine(struct device *device, struct error *err)
 		}
 		output_notice(dev->output, "using the ring engine: %s", err->text);
 	}
-	if (!device->captured.len && device->sources.len)
+	if (!device->captured.len && device->children.len)
 		return 0;
 	return open_capture(device, false, err);
 }
@@ -189,33 +193,28 @@ static bool names_threads(const struct plan *plan)
 /* A capture learns names by itself, but only on its own CPUs. */
 static bool lacks_names(const struct device *device)
 {
-	if (device->bpf_engine && !names_threads(device->dev.plan))
+	if (device_counts_in_kernel(device) && !names_threads(device->dev.plan))
 		return false;
 	if (!device->capture)
-		return device->bpf_engine;
+		return device_counts_in_kernel(device);
 	return device->dev.target->chosen && !capture_only_counts(device->capture);
 }
 
 int device_open_engine(struct device *device, struct error *err)
 {
+	struct source *names;
 	int r = open_engine(device, err);
 
 	if (r < 0 || !lacks_names(device))
 		return r;
-	r = name_watch_open(device->context, &device->names, err);
+	r = name_watch_open(device->context, &names, err);
+	if (r < 0)
+		return r;
+	vec_push(&device->sources, names);
 	/* An outlier's thread may be gone by the time that it is printed. */
-	if (r == 0 && device->uplink && pairing_keeps_samples(&device->dev.plan->pairing))
+	if (device_counts_in_kernel(device) && pairing_keeps_samples(&device->dev.plan->pairing))
 		comms_load_target(device->dev.machine->comms, device->dev.target);
-	return r;
-}
-
-static int collect_bpf(struct device *device, struct error *err)
-{
-	int r = bpf_engine_swap(device->bpf_engine, err);
-
-	if (device->uplink || device->names)
-		context_drain(device->context);
-	return r ?: bpf_engine_collect(device->bpf_engine, device->dev.table, err);
+	return 0;
 }
 
 static void tell_of_removed_probes(struct device *device)
@@ -229,18 +228,16 @@ void device_collect(struct device *device)
 	__autoerror struct error err = {};
 
 	tell_of_removed_probes(device);
-	if (device->capture)
-		capture_read_counters(device->capture);
-	if (device->bpf_engine && collect_bpf(device, &err) < 0)
+	device_tell_sources(device, collect);
+	if (device_counts_in_kernel(device) &&
+	    device->engine->ops->collect(device->engine, &err) < 0)
 		context_fail(device->context, &err);
 }
 
 static struct tally device_tally(const struct device *device)
 {
-	if (device->bpf_engine)
-		return *bpf_engine_tally(device->bpf_engine);
-	if (device->ring_engine)
-		return *ring_engine_tally(device->ring_engine);
+	if (device->engine)
+		return *device->engine->tally;
 	return (struct tally){ .events = device->delivered + device->switches };
 }
 
@@ -248,25 +245,24 @@ void device_end_pairs(struct device *device)
 {
 	__autoerror struct error err = {};
 	struct prof_dev *dev = &device->dev;
-
-	if (device->bpf_engine && dev->plan->pairs &&
-	    bpf_engine_stop(device->bpf_engine, dev, prof_dev_now(dev), &err) < 0)
-		context_fail(device->context, &err);
 	/* After -N, ends may have come that were not looked at. */
-	if (device->ring_engine)
-		ring_engine_stop(device->ring_engine, device->finished ? 0 : prof_dev_now(dev));
+	u64 time_ns = device->finished ? 0 : prof_dev_now(dev);
+
+	if (device->engine && dev->plan->pairs &&
+	    device->engine->ops->end_pairs(device->engine, time_ns, &err) < 0)
+		context_fail(device->context, &err);
 }
 
 const struct starts *prof_dev_starts(struct prof_dev *dev)
 {
-	const struct ring_engine *engine = to_device(dev)->ring_engine;
-
-	return engine ? ring_engine_starts(engine) : NULL;
+	return to_device(dev)->engine ? to_device(dev)->engine->starts : NULL;
 }
 
 u64 prof_dev_births(struct prof_dev *dev)
 {
-	return to_device(dev)->capture ? capture_births(to_device(dev)->capture) : 0;
+	const struct members *members = device_members(to_device(dev));
+
+	return members ? members->nr_born : 0;
 }
 
 struct tally prof_dev_tally(struct prof_dev *dev)
@@ -279,18 +275,28 @@ u64 device_events(const struct device *device)
 	return device_tally(device).events;
 }
 
-static u64 ring_losses(struct device *device)
+/* With @all, also what the sources explain themselves. */
+static u64 source_losses(struct device *device, bool all)
 {
-	return device->capture ? capture_lost(device->capture) : 0;
+	u64 lost = 0;
+
+	vec_for_each(source, &device->sources)
+		if ((*source)->ops->lost && (all || !(*source)->ops->reports_losses))
+			lost += (*source)->ops->lost(*source);
+	return lost;
+}
+
+u64 device_lost_upstream(struct device *device)
+{
+	return source_losses(device, true);
 }
 
 u64 device_lost(struct device *device)
 {
 	struct tally tally = device_tally(device);
 
-	return ring_losses(device) + tally.missed + tally.overflowed +
-	       tally.unpaired[UNPAIRED_REFUSED] + tally.unsent +
-	       (device->pull ? pull_lost(device->pull) : 0);
+	return device_lost_upstream(device) + tally.missed + tally.overflowed +
+	       tally.unpaired[UNPAIRED_REFUSED] + tally.unsent;
 }
 
 void device_warn_of_losses(struct device *device)
@@ -307,8 +313,7 @@ void device_warn_of_losses(struct device *device)
 	output_warn(device->dev.output, "%s %s: lost %" PRIu64 " events%s", writer_text(&now),
 		    device->dev.monitor->name, lost - device->lost_told,
 		    tally.overflowed || tally.unpaired[UNPAIRED_REFUSED] ? "; raise --max-keys" :
-		    device->pull					 ? "" :
-		    device->capture || tally.unsent			 ? "; raise -m" :
+		    source_losses(device, false) || tally.unsent	 ? "; raise -m" :
 									   "");
 	device->lost_told = lost;
 }
@@ -317,7 +322,8 @@ void device_report_losses(struct device *device)
 {
 	const struct prof_dev *dev = &device->dev;
 	struct tally tally = device_tally(device);
-	u64 dropped = ring_losses(device) + tally.unsent, faults = tally.faulted + device->faults;
+	u64 dropped = source_losses(device, false) + tally.unsent,
+	    faults = tally.faulted + device->faults;
 	const char *name = dev->monitor->name;
 
 	device->context->nr_stacks += tally.stacks;

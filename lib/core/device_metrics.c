@@ -8,11 +8,11 @@
 
 static u64 lost_with_sources(struct device *device)
 {
-	u64 lost = device_lost(device) + device->sources_lost;
+	u64 lost = device_lost(device) + device->children_lost;
 
-	vec_for_each(source, &device->sources)
-		if (!(*source)->closed)
-			lost += lost_with_sources(*source);
+	vec_for_each(child, &device->children)
+		if (!(*child)->closed)
+			lost += lost_with_sources(*child);
 	return lost;
 }
 

@@ -68,7 +68,7 @@ static int add_source(struct device *parent, const struct event *event, struct e
 	__autovec word_vec words = {};
 	int depth = 0, r;
 
-	vec_push(&parent->sources, source);
+	vec_push(&parent->children, source);
 	for (const struct device *above = parent; above; above = above->parent)
 		if (++depth > NESTING_MAX)
 			return error_usage(err, "profilers may be nested at most %d deep",
@@ -196,8 +196,8 @@ void prof_dev_watch_all_cpus(struct prof_dev *dev)
 
 static bool any_wants_all_cpus(const struct device *device)
 {
-	vec_for_each(source, &device->sources)
-		if (any_wants_all_cpus(*source))
+	vec_for_each(child, &device->children)
+		if (any_wants_all_cpus(*child))
 			return true;
 	return device->wants_all_cpus;
 }
@@ -206,8 +206,8 @@ static void keep_narrow(struct device *device)
 {
 	struct perf_cpu_map *cpus = device->context->target.cpus;
 
-	vec_for_each(source, &device->sources)
-		keep_narrow(*source);
+	vec_for_each(child, &device->children)
+		keep_narrow(*child);
 	device->narrow = device->context->target;
 	device->narrow.cpus = perf_cpu_map__get(cpus);
 	device->narrow.chosen = NULL;

@@ -4,6 +4,7 @@
 
 #include "source/live/capture.h"
 #include "core/device.h"
+#include "source/engine.h"
 
 enum device_state {
 	DEVICE_OFF,	 /* prepared */
@@ -23,7 +24,8 @@ struct device {
 	bool closed;
 
 	struct device *parent;
-	device_vec sources, clones;
+	device_vec children; /* the profilers among its events */
+	device_vec clones;
 
 	/* A source's command line, and the text that it points into. */
 	struct cmdline *cmdline;
@@ -49,14 +51,11 @@ struct device {
 	struct python_probes *python;
 	struct printer **printers; /* by event.index; made on first use */
 
-	struct capture *capture;
-	struct ring_engine *ring_engine;
-	struct bpf_engine *bpf_engine;
-	struct uplink *uplink;
-	struct name_watch *names;
+	VEC(struct source *) sources;
+	struct capture *capture; /* the one of those that has perf events, or NULL */
+	struct engine *engine;	 /* with a plan */
 	struct perfeval *perfeval;
 	struct push *push;
-	struct pull *pull;
 
 	struct report *report;
 	VEC(struct heatmap *) heatmaps;
@@ -71,7 +70,7 @@ struct device {
 	u64 faults;
 	char *first_fault;
 	u64 lost_told, lost_told_at_ns;
-	u64 sources_lost;
+	u64 children_lost;
 };
 
 static inline struct device *to_device(struct prof_dev *dev)
@@ -79,16 +78,36 @@ static inline struct device *to_device(struct prof_dev *dev)
 	return container_of(dev, struct device, dev);
 }
 
+static inline bool device_counts_in_kernel(const struct device *device)
+{
+	return device->engine && !device->engine->ops->add;
+}
+
+/* The threads of a task target, as one of its sources knows them; or NULL. */
+static inline const struct members *device_members(const struct device *device)
+{
+	vec_for_each(source, &device->sources)
+		if ((*source)->members)
+			return (*source)->members;
+	return NULL;
+}
+
+/* Calls @operation, which takes no further argument, of each source that has it. */
+#define device_tell_sources(device, operation)  \
+	vec_for_each(each_, &(device)->sources) \
+		if ((*each_)->ops->operation)   \
+	(*each_)->ops->operation(*each_)
+
 /* device_engine.c */
 const char *device_engine_name(const struct device *device);
 int device_open_engine(struct device *device, struct error *err);
-/* Takes the engine's programs and rings away. */
-void device_free_bpf(struct device *device);
 /* Brings dev.table up to date. */
 void device_collect(struct device *device);
 /* Tells the profiler of the starts that are still pending. */
 void device_end_pairs(struct device *device);
-/* Hits since the start that were dropped, for any reason. */
+/* Hits since the start that its sources dropped, */
+u64 device_lost_upstream(struct device *device);
+/* and those that were dropped for any reason. */
 u64 device_lost(struct device *device);
 /* Says how many hits went missing since it last did. */
 void device_warn_of_losses(struct device *device);
@@ -102,12 +121,10 @@ void device_last_report(struct device *device);
 
 /* device_streams.c: push= and pull= */
 int device_open_streams(struct device *device, struct error *err);
-/* The hits that its pushed streams lack through no fault of their peers. */
-u64 device_lost_upstream(struct device *device);
 /* After the last sample. */
 void device_close_streams(struct device *device);
 
 /* device_sample.c */
-struct capture_hooks device_capture_hooks(struct device *device);
+struct sink device_sink(struct device *device);
 /* Gives a source's parent the sample that the source was about to print. */
 void device_hand_over(struct device *source, struct handed handed);

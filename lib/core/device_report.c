@@ -72,9 +72,9 @@ static void end_interval(struct device *device)
 {
 	__autoerror struct error err = {};
 
-	vec_for_each(source, &device->sources)
-		if (!(*source)->closed)
-			device_tick(*source);
+	vec_for_each(child, &device->children)
+		if (!(*child)->closed)
+			device_tick(*child);
 	report(device, false);
 	if (!device->parent)
 		comms_trim(device->dev.machine->comms);
@@ -182,6 +182,6 @@ void device_start_timers(struct device *device)
 	start_interval(device);
 	device->lost_told_at_ns = monotonic_ns();
 	device->paced_ns = UINT64_MAX;
-	if ((device->capture || device->uplink) && prompt)
+	if (prompt && (device->capture || (device->engine && engine_sends(device->engine))))
 		pace_drain(device);
 }

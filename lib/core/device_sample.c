@@ -2,7 +2,6 @@
 /* The path of a sample through a device: filter, stack, plan, profiler or parent, exec=, -N. */
 #include "core/device_private.h"
 
-#include "aggregate/ring_engine.h"
 #include "base/spool.h"
 #include "core/device_trace.h"
 #include "source/live/perfeval.h"
@@ -173,8 +172,8 @@ static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 		send_sample(device, sample);
 	if (unlikely(sample->chain) && event_has_stack(event))
 		resolve_stack(device->context, sample);
-	if (device->ring_engine) {
-		used = ring_engine_add(device->ring_engine, sample, 1);
+	if (device->engine) {
+		used = device->engine->ops->add(device->engine, sample, 1);
 		if (unlikely(dev->output->verbosity >= VERBOSE_EVENTS) && !device->parent)
 			prof_dev_print_event(dev, sample);
 	}
@@ -189,15 +188,15 @@ static void take_count(void *arg, const struct sample *sample, u64 hits)
 {
 	struct device *device = arg;
 
-	ring_engine_add(device->ring_engine, sample, hits);
+	device->engine->ops->add(device->engine, sample, hits);
 }
 
 static void take_loss(void *arg, const struct loss *loss)
 {
 	struct device *device = arg;
 
-	if (device->state == DEVICE_ACTIVE && device->ring_engine)
-		ring_engine_lose(device->ring_engine, loss);
+	if (device->state == DEVICE_ACTIVE && device->engine && device->engine->ops->lose)
+		device->engine->ops->lose(device->engine, loss);
 	if (device->state == DEVICE_ACTIVE)
 		prof_dev_trace_loss(&device->dev, loss);
 	if (device->push)
@@ -213,11 +212,11 @@ static void take_exit(void *arg, pid_t tid, u64 time_ns)
 {
 	struct device *device = arg;
 
-	if (device->state == DEVICE_ACTIVE && device->ring_engine)
-		ring_engine_exit(device->ring_engine, tid, time_ns);
+	if (device->state == DEVICE_ACTIVE && device->engine && device->engine->ops->exit)
+		device->engine->ops->exit(device->engine, tid, time_ns);
 }
 
-struct capture_hooks device_capture_hooks(struct device *device)
+struct sink device_sink(struct device *device)
 {
-	return (struct capture_hooks){ take_sample, take_count, take_loss, take_exit, device };
+	return (struct sink){ take_sample, take_count, take_loss, take_exit, device };
 }

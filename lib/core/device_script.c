@@ -17,7 +17,7 @@ const struct event *prof_dev_listing(struct prof_dev *dev, const struct sample *
 		source = source->parent;
 	/* Sources are made in the order of their entries. */
 	vec_for_each(event, &device->listed)
-		if ((*event)->kind == EVENT_PROFILER && device->sources.at[place++] == source)
+		if ((*event)->kind == EVENT_PROFILER && device->children.at[place++] == source)
 			return *event;
 	return sample->event;
 }

@@ -12,12 +12,14 @@ int device_open_streams(struct device *device, struct error *err)
 	struct pull_request request = {
 		.events = &dev->events,
 		.options = dev->options,
-		.hooks = device_capture_hooks(device),
+		.sink = device_sink(device),
 		.capture = device->capture,
 		.any_cpu = !dev->options->target.cpus && !device->parent &&
 			   !context->exporting->exports &&
 			   (dev->plan || dev->monitor->flags & MONITOR_SOURCES),
 	};
+	struct source *pull = NULL;
+	int r;
 
 	vec_for_each(event, &dev->events) {
 		context->order.strict |= (*event)->pushed;
@@ -26,19 +28,14 @@ int device_open_streams(struct device *device, struct error *err)
 				    (*event)->full_name);
 	}
 	request.ordered = context->order.strict || (dev->plan && dev->plan->pairs);
-	return pull_open(context, &request, &device->pull, err) ?:
-		       push_open(context, &dev->events, &device->push, err);
-}
-
-u64 device_lost_upstream(struct device *device)
-{
-	return capture_lost(device->capture) + (device->pull ? pull_lost(device->pull) : 0);
+	r = pull_open(context, &request, &pull, err);
+	if (pull)
+		vec_push(&device->sources, pull);
+	return r ?: push_open(context, &dev->events, &device->push, err);
 }
 
 void device_close_streams(struct device *device)
 {
-	if (device->pull)
-		pull_report(device->pull);
 	if (device->push) {
 		push_loss(device->push, NULL, device_lost_upstream(device));
 		push_finish(device->push);

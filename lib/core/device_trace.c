@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "core/device_trace.h"
 
-#include "source/live/capture_private.h"
 #include "core/device_private.h"
 
 void prof_dev_plan_trace(struct prof_dev *dev, struct perfetto_window window)
@@ -36,9 +35,7 @@ void prof_dev_trace_loss(struct prof_dev *dev, const struct loss *loss)
 	struct device *device = to_device(dev);
 
 	if (prof_dev_trace(dev))
-		perfetto_add_loss(
-			prof_dev_trace(dev), loss,
-			device->parent ? 0 : capture_count_losses(device->capture, loss->cpu));
+		perfetto_add_loss(prof_dev_trace(dev), loss, device->parent ? 0 : loss->cpu_total);
 }
 
 void prof_dev_drain(struct prof_dev *dev)

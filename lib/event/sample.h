@@ -71,6 +71,7 @@ struct event_field {
 struct loss {
 	int cpu;
 	u64 from_ns, to_ns;
+	u64 cpu_total; /* the records that this CPU's ring has dropped so far; 0 if unknown */
 };
 
 /* The name that its thread had. */

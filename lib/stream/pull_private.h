@@ -9,7 +9,7 @@
 struct pulled_event {
 	struct event *event;
 	vcpu_vec vcpus;		 /* with vm= */
-	unsigned int nr_sources; /* that have not ended */
+	unsigned int nr_senders; /* that have not ended */
 	bool refused;		 /* one of them was */
 };
 
@@ -22,7 +22,7 @@ struct binding {
 
 typedef VEC(struct binding) binding_vec;
 
-struct source {
+struct sender {
 	struct pull *pull;
 	struct inbox inbox;
 	struct order_feed feed;
@@ -38,10 +38,11 @@ struct source {
 };
 
 struct pull {
+	struct source source;
 	struct context *context;
 	struct pull_request request;
 	VEC(struct pulled_event *) events;
-	VEC(struct source *) sources;
+	VEC(struct sender *) senders;
 	struct timer tick;
 	struct writer record;
 	u64 newest_ns;
@@ -51,9 +52,9 @@ struct pull {
 
 /* pull_samples.c */
 /* Takes in a STREAM_SENDER or STREAM_EVENT. */
-int source_learn(struct source *source, const struct stream_item *item, struct error *err);
+int sender_learn(struct sender *sender, const struct stream_item *item, struct error *err);
 /* Fails unless the stream has described every event that is wanted of it. */
-int source_check_complete(struct source *source, struct error *err);
-void source_forget(struct source *source);
+int sender_check_complete(struct sender *sender, struct error *err);
+void sender_forget(struct sender *sender);
 /* Delivers `item`, a STREAM_SAMPLE or STREAM_LOSS. */
-int source_deliver(struct source *source, struct error *err);
+int sender_deliver(struct sender *sender, struct error *err);

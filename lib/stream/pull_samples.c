@@ -6,16 +6,17 @@
 
 #include "base/file.h"
 #include "event/layout.h"
+#include "target/proc.h"
 
-static void learn_sender(struct source *source, const char *text)
+static void learn_sender(struct sender *sender, const char *text)
 {
 	__autofree char *boot = file_read_line("/proc/sys/kernel/random", "boot_id");
 	__autofree char *line = xasprintf("\nboot: %s\n", boot ?: "");
 
-	source->same_boot = strstr(text, line);
+	sender->same_boot = strstr(text, line);
 }
 
-static int bind_event(struct source *source, struct pulled_event *local, const char *format,
+static int bind_event(struct sender *sender, struct pulled_event *local, const char *format,
 		      struct error *err)
 {
 	__cleanup(writer_free) struct writer ours = {};
@@ -28,37 +29,37 @@ static int bind_event(struct source *source, struct pulled_event *local, const c
 		error_prefix(err, "%s", local->event->full_name);
 		return r;
 	}
-	binding.foreign = !translation_prints_alike(binding.translation, source->same_boot);
-	vec_push(vec_last(&source->bindings), binding);
+	binding.foreign = !translation_prints_alike(binding.translation, sender->same_boot);
+	vec_push(vec_last(&sender->bindings), binding);
 	doubts = translation_doubts(binding.translation);
 	if (doubts)
-		output_gap(source->pull->context->output,
+		output_gap(sender->pull->context->output,
 			   "%s from %s differs from this kernel's: %s; what is not sent reads as 0",
-			   local->event->full_name, source->inbox.endpoint.name, doubts);
+			   local->event->full_name, sender->inbox.endpoint.name, doubts);
 	return 0;
 }
 
-int source_learn(struct source *source, const struct stream_item *item, struct error *err)
+int sender_learn(struct sender *sender, const struct stream_item *item, struct error *err)
 {
 	int r = 0;
 
 	if (item->type == STREAM_SENDER) {
-		learn_sender(source, item->data);
+		learn_sender(sender, item->data);
 		return 0;
 	}
-	vec_push(&source->bindings, {});
-	vec_for_each(local, &source->events) {
+	vec_push(&sender->bindings, {});
+	vec_for_each(local, &sender->events) {
 		const char *rest = skip_prefix(item->data, (*local)->event->full_name);
 
 		if (r == 0 && rest && *rest == '\n')
-			r = bind_event(source, *local, rest + 1, err);
+			r = bind_event(sender, *local, rest + 1, err);
 	}
 	return r;
 }
 
-static bool is_bound(const struct source *source, const struct pulled_event *local)
+static bool is_bound(const struct sender *sender, const struct pulled_event *local)
 {
-	vec_for_each(bindings, &source->bindings)
+	vec_for_each(bindings, &sender->bindings)
 		vec_for_each(binding, bindings)
 			if (binding->local == local)
 				return true;
@@ -66,34 +67,34 @@ static bool is_bound(const struct source *source, const struct pulled_event *loc
 }
 
 /* A glob may match more here than it did there, so only a stream with none of them is wrong. */
-int source_check_complete(struct source *source, struct error *err)
+int sender_check_complete(struct sender *sender, struct error *err)
 {
-	const char *name = source->inbox.endpoint.name;
+	const char *name = sender->inbox.endpoint.name;
 	bool any = false;
 
-	source->complete = true;
-	vec_for_each(local, &source->events)
-		any |= is_bound(source, *local);
+	sender->complete = true;
+	vec_for_each(local, &sender->events)
+		any |= is_bound(sender, *local);
 	if (!any)
 		return error_system(err, -ENOENT,
 				    "it does not carry %s; name the event that was pushed",
-				    source->events.at[0]->event->full_name);
-	vec_for_each(local, &source->events)
-		if (!is_bound(source, *local))
-			output_gap(source->pull->context->output, "%s does not carry %s", name,
+				    sender->events.at[0]->event->full_name);
+	vec_for_each(local, &sender->events)
+		if (!is_bound(sender, *local))
+			output_gap(sender->pull->context->output, "%s does not carry %s", name,
 				   (*local)->event->full_name);
 	return 0;
 }
 
-void source_forget(struct source *source)
+void sender_forget(struct sender *sender)
 {
-	vec_for_each(bindings, &source->bindings) {
+	vec_for_each(bindings, &sender->bindings) {
 		vec_for_each(binding, bindings)
 			translation_free(binding->translation);
 		vec_free(bindings);
 	}
-	vec_free(&source->bindings);
-	source->same_boot = source->complete = false;
+	vec_free(&sender->bindings);
+	sender->same_boot = sender->complete = false;
 }
 
 static bool map_to_host(const vcpu_vec *vcpus, struct sample *sample, char *record)
@@ -116,21 +117,22 @@ static bool fits_target(const struct pull *pull, const struct sample *sample)
 	if (sample->event->cpus && !cpus_have(sample->event->cpus, sample->cpu))
 		return false;
 	if (target->kind == TARGET_TASKS && !sample->event->all_tasks &&
-	    !capture_watches(pull->request.capture, sample->tid))
+	    proc_in_initial_pid_namespace() &&
+	    !members_find(capture_source(pull->request.capture)->members, sample->tid))
 		return false;
 	return pull->request.any_cpu || cpus_have(target->cpus, sample->cpu);
 }
 
-static int deliver_as(struct source *source, const struct binding *binding, struct error *err)
+static int deliver_as(struct sender *sender, const struct binding *binding, struct error *err)
 {
-	const struct stream_sample *sent = &source->item.sample;
+	const struct stream_sample *sent = &sender->item.sample;
 	const vcpu_vec *vcpus = &binding->local->vcpus;
 	struct event *event = binding->local->event;
-	struct pull *pull = source->pull;
+	struct pull *pull = sender->pull;
 	struct writer *record = &pull->record;
 	struct sample sample = {
 		.event = event,
-		.time_ns = source->feed.time_ns,
+		.time_ns = sender->feed.time_ns,
 		.period = sent->period,
 		.pulled = true,
 		.foreign = binding->foreign,
@@ -140,9 +142,9 @@ static int deliver_as(struct source *source, const struct binding *binding, stru
 			   .pid = sent->pid,
 			   .tid = sent->tid,
 			   .comm = sent->comm,
-			   .remote = !source->same_boot },
+			   .remote = !sender->same_boot },
 	};
-	int r = translate(binding->translation, source->item.data, sent->record_size, record, err);
+	int r = translate(binding->translation, sender->item.data, sent->record_size, record, err);
 	u16 type = event->format->id;
 
 	if (r < 0)
@@ -152,44 +154,44 @@ static int deliver_as(struct source *source, const struct binding *binding, stru
 	sample.record_size = record->len;
 	if ((vcpus->len && !map_to_host(vcpus, &sample, record->buf)) ||
 	    !fits_target(pull, &sample)) {
-		source->strays++;
+		sender->strays++;
 		return 0;
 	}
-	source->last_cpu = MAX(source->last_cpu, sample.cpu);
-	pull->request.hooks.sample(pull->request.hooks.arg, &sample, event->filter_text);
+	sender->last_cpu = MAX(sender->last_cpu, sample.cpu);
+	pull->request.sink.sample(pull->request.sink.arg, &sample, event->filter_text);
 	return 0;
 }
 
 /* The stream does not say which CPUs lost something, so any may have. */
-static void deliver_loss(struct source *source)
+static void deliver_loss(struct sender *sender)
 {
-	const struct stream_loss *sent = &source->item.loss;
-	struct pull *pull = source->pull;
+	const struct stream_loss *sent = &sender->item.loss;
+	struct pull *pull = sender->pull;
 	const struct context *context = pull->context;
-	struct loss loss = { .from_ns = source->feed.time_ns,
+	struct loss loss = { .from_ns = sender->feed.time_ns,
 			     .to_ns = event_clock_from_stamp(&context->clock, sent->to_stamp) };
 
-	source->lost += sent->count;
-	for (; sent->to_stamp && loss.cpu <= source->last_cpu; loss.cpu++)
+	sender->lost += sent->count;
+	for (; sent->to_stamp && loss.cpu <= sender->last_cpu; loss.cpu++)
 		if (pull->request.any_cpu || cpus_have(context->target.cpus, loss.cpu))
-			pull->request.hooks.loss(pull->request.hooks.arg, &loss);
+			pull->request.sink.loss(pull->request.sink.arg, &loss);
 }
 
-int source_deliver(struct source *source, struct error *err)
+int sender_deliver(struct sender *sender, struct error *err)
 {
-	struct pull *pull = source->pull;
-	u64 time_ns = source->feed.time_ns;
+	struct pull *pull = sender->pull;
+	u64 time_ns = sender->feed.time_ns;
 	int r = 0;
 
-	if (unlikely(source->item.type == STREAM_LOSS)) {
-		deliver_loss(source);
+	if (unlikely(sender->item.type == STREAM_LOSS)) {
+		deliver_loss(sender);
 		return 0;
 	}
 	if (pull->mixed)
 		pull->newest_ns = MAX(pull->newest_ns, pull->context->order.newest_ns);
-	source->late += time_ns < pull->newest_ns;
+	sender->late += time_ns < pull->newest_ns;
 	pull->newest_ns = MAX(pull->newest_ns, time_ns);
-	vec_for_each(binding, &source->bindings.at[source->item.sample.event])
-		r = r ?: deliver_as(source, binding, err);
+	vec_for_each(binding, &sender->bindings.at[sender->item.sample.event])
+		r = r ?: deliver_as(sender, binding, err);
 	return r;
 }

@@ -24,7 +24,7 @@
 #define LINGER_NS (10 * NSEC_PER_SEC)
 
 /* One endpoint, and the stream of the events that name it. */
-struct sink {
+struct outlet {
 	struct push *push;
 	struct endpoint endpoint;
 	struct writer greeting;
@@ -38,7 +38,7 @@ struct sink {
 };
 
 struct route {
-	struct sink *sink;
+	struct outlet *outlet;
 	u16 event;
 };
 
@@ -46,7 +46,7 @@ typedef VEC(struct route) route_vec;
 
 struct push {
 	struct context *context;
-	VEC(struct sink *) sinks;
+	VEC(struct outlet *) outlets;
 	VEC(route_vec) routes; /* by event.index */
 	struct timer tick;
 	u64 lost_told;
@@ -87,20 +87,20 @@ static int describe_event(const struct event *event, struct writer *out, struct 
 	return 0;
 }
 
-static struct sink *find_sink(struct push *push, struct endpoint *endpoint)
+static struct outlet *find_outlet(struct push *push, struct endpoint *endpoint)
 {
-	struct sink *sink;
+	struct outlet *outlet;
 
-	vec_for_each(each, &push->sinks)
+	vec_for_each(each, &push->outlets)
 		if (streq((*each)->endpoint.name, endpoint->name))
 			return *each;
-	sink = NEW(struct sink);
-	*sink = (struct sink){ push, *endpoint, .waiting_fd = -1 };
+	outlet = NEW(struct outlet);
+	*outlet = (struct outlet){ push, *endpoint, .waiting_fd = -1 };
 	endpoint->name = NULL;
-	stream_write_preamble(&sink->greeting);
-	describe_sender(&push->context->clock, &sink->greeting);
-	vec_push(&push->sinks, sink);
-	return sink;
+	stream_write_preamble(&outlet->greeting);
+	describe_sender(&push->context->clock, &outlet->greeting);
+	vec_push(&push->outlets, outlet);
+	return outlet;
 }
 
 static int add_routes(struct push *push, const struct event *event, struct error *err)
@@ -111,93 +111,94 @@ static int add_routes(struct push *push, const struct event *event, struct error
 		vec_push(&push->routes, {});
 	endpoints_of(event, ATTR_PUSH, &endpoints);
 	vec_for_each(endpoint, &endpoints) {
-		struct sink *sink = find_sink(push, endpoint);
-		int r = describe_event(event, &sink->greeting, err);
+		struct outlet *outlet = find_outlet(push, endpoint);
+		int r = describe_event(event, &outlet->greeting, err);
 
 		if (r < 0)
 			return r;
-		vec_push(&push->routes.at[event->index], { sink, sink->nr_events++ });
+		vec_push(&push->routes.at[event->index], { outlet, outlet->nr_events++ });
 	}
 	return 0;
 }
 
-static void add_receiver(struct sink *sink, const char *name, int fd)
+static void add_receiver(struct outlet *outlet, const char *name, int fd)
 {
-	vec_push(&sink->outboxes, outbox_new(name, fd, &sink->greeting));
-	output_notice(sink->push->context->output, "pushing to %s", name);
+	vec_push(&outlet->outboxes, outbox_new(name, fd, &outlet->greeting));
+	output_notice(outlet->push->context->output, "pushing to %s", name);
 }
 
 /* Raw records hold kernel addresses and what other users do, and loopback is open to them all. */
-static bool may_receive(struct sink *sink, int fd, const union socket_address *peer)
+static bool may_receive(struct outlet *outlet, int fd, const union socket_address *peer)
 {
-	struct output *output = sink->push->context->output;
+	struct output *output = outlet->push->context->output;
 	uid_t user = 0;
-	int r = sink->listener.on_loopback ? listener_peer_user(fd, peer, &user) : 0;
+	int r = outlet->listener.on_loopback ? listener_peer_user(fd, peer, &user) : 0;
 
 	if (r == 0 && user_is_trusted(user))
 		return true;
 	if (r == -ENOTCONN)
 		return false;
-	if (r == 0 && !sink->refused)
+	if (r == 0 && !outlet->refused)
 		output_warn(output,
 			    "%s turned away a client of user %u; run that as root, or as the "
 			    "user who started kscope",
-			    sink->endpoint.name, user);
-	else if (!sink->refused)
+			    outlet->endpoint.name, user);
+	else if (!outlet->refused)
 		output_warn(output,
 			    "%s turned away a client whose user is unknown: %s; it has left, "
 			    "or the kernel lacks the module tcp_diag",
-			    sink->endpoint.name, strerror(-r));
-	sink->refused = true;
+			    outlet->endpoint.name, strerror(-r));
+	outlet->refused = true;
 	return false;
 }
 
 static void client_came(struct listener *listener, int client, const union socket_address *peer)
 {
-	struct sink *sink = container_of(listener, struct sink, listener);
+	struct outlet *outlet = container_of(listener, struct outlet, listener);
 	__autofree char *name = socket_address_name(peer);
 	__autoclose int fd = client;
 
-	if (!may_receive(sink, fd, peer))
+	if (!may_receive(outlet, fd, peer))
 		return;
-	if (sink->outboxes.len == PUSH_CLIENTS_MAX) {
-		output_gap(sink->push->context->output,
-			   "%s turned away clients beyond the first %d", sink->endpoint.name,
+	if (outlet->outboxes.len == PUSH_CLIENTS_MAX) {
+		output_gap(outlet->push->context->output,
+			   "%s turned away clients beyond the first %d", outlet->endpoint.name,
 			   PUSH_CLIENTS_MAX);
 		return;
 	}
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-	add_receiver(sink, name, TAKE_FD(fd));
+	add_receiver(outlet, name, TAKE_FD(fd));
 }
 
-static int open_listener(struct sink *sink, struct error *err)
+static int open_listener(struct outlet *outlet, struct error *err)
 {
-	struct context *context = sink->push->context;
-	bool any_port = !sink->endpoint.address.v4.sin_port;
-	int fd = endpoint_listen(&sink->endpoint, err);
-	int r = fd < 0 ? fd : listener_open(&sink->listener, &context->loop, fd, client_came, err);
+	struct context *context = outlet->push->context;
+	bool any_port = !outlet->endpoint.address.v4.sin_port;
+	int fd = endpoint_listen(&outlet->endpoint, err);
+	int r = fd < 0 ? fd :
+			 listener_open(&outlet->listener, &context->loop, fd, client_came, err);
 
 	if (r < 0)
 		return r;
 	(any_port ? output_warn : output_notice)(context->output, "listening on %s",
-						 sink->endpoint.name);
-	if (!sink->listener.on_loopback)
+						 outlet->endpoint.name);
+	if (!outlet->listener.on_loopback)
 		output_warn(context->output,
 			    "%s has no authentication: whoever can reach it gets the events",
-			    sink->endpoint.name);
+			    outlet->endpoint.name);
 	return 0;
 }
 
 /* The lock keeps a file whole that is being pulled or pushed, under whatever name. */
-static int open_file(struct sink *sink, struct error *err)
+static int open_file(struct outlet *outlet, struct error *err)
 {
-	__autoclose int fd = endpoint_open(&sink->endpoint, O_WRONLY | O_CREAT, err);
-	const char *name = sink->endpoint.name;
+	__autoclose int fd = endpoint_open(&outlet->endpoint, O_WRONLY | O_CREAT, err);
+	const char *name = outlet->endpoint.name;
 	struct stat status;
 
 	if (fd < 0)
 		return fd;
-	if (same_regular_file(fd, sink->push->context->output->results.fd))
+	if (same_regular_file(fd, outlet->push->context->output->results.fd))
 		return error_usage(
 			err, "the text output goes to %s too; give push= a file of its own", name);
 	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
@@ -205,19 +206,19 @@ static int open_file(struct sink *sink, struct error *err)
 			return error_system(err, -EBUSY,
 					    "%s is being pushed or pulled; name another file",
 					    name);
-		sink->holds_old = status.st_size && sink->push->context->program;
-		if (!sink->holds_old && ftruncate(fd, 0) < 0)
+		outlet->holds_old = status.st_size && outlet->push->context->program;
+		if (!outlet->holds_old && ftruncate(fd, 0) < 0)
 			return error_system(err, -errno, "cannot empty %s: %m", name);
 	}
-	add_receiver(sink, name, TAKE_FD(fd));
+	add_receiver(outlet, name, TAKE_FD(fd));
 	return 0;
 }
 
-static void discard_old(struct sink *sink)
+static void discard_old(struct outlet *outlet)
 {
-	struct outbox *file = sink->outboxes.at[0];
+	struct outbox *file = outlet->outboxes.at[0];
 
-	sink->holds_old = false;
+	outlet->holds_old = false;
 	if (ftruncate(file->fd, 0) < 0)
 		file->error = -errno;
 }
@@ -230,20 +231,20 @@ static bool hung_up(int fd)
 	return poll(&state, 1, 0) > 0;
 }
 
-static int connect_device(struct sink *sink, struct error *err)
+static int connect_device(struct outlet *outlet, struct error *err)
 {
-	if (sink->waiting_fd < 0)
-		sink->waiting_fd = endpoint_open(&sink->endpoint, O_WRONLY, err);
-	if (sink->waiting_fd < 0)
-		return sink->waiting_fd;
-	if (!hung_up(sink->waiting_fd))
-		add_receiver(sink, sink->endpoint.name, TAKE_FD(sink->waiting_fd));
+	if (outlet->waiting_fd < 0)
+		outlet->waiting_fd = endpoint_open(&outlet->endpoint, O_WRONLY, err);
+	if (outlet->waiting_fd < 0)
+		return outlet->waiting_fd;
+	if (!hung_up(outlet->waiting_fd))
+		add_receiver(outlet, outlet->endpoint.name, TAKE_FD(outlet->waiting_fd));
 	return 0;
 }
 
-static void drop_receiver(struct sink *sink, struct outbox **slot)
+static void drop_receiver(struct outlet *outlet, struct outbox **slot)
 {
-	struct context *context = sink->push->context;
+	struct context *context = outlet->push->context;
 	__autoerror struct error err = {};
 	struct outbox *outbox = *slot;
 	u64 unsent = outbox_unsent(outbox);
@@ -254,23 +255,23 @@ static void drop_receiver(struct sink *sink, struct outbox **slot)
 			   unsent,
 			   outbox->error ? strerror(-outbox->error) :
 					   "it reads too slowly; add a filter");
-	if (outbox->error && outbox->error != -EPIPE && sink->endpoint.kind == ENDPOINT_FILE) {
+	if (outbox->error && outbox->error != -EPIPE && outlet->endpoint.kind == ENDPOINT_FILE) {
 		error_set(&err, STATUS_FAILED, "cannot write %s: %s", outbox->name,
 			  strerror(-outbox->error));
 		context_fail(context, &err);
 	}
 	outbox_free(outbox);
-	vec_swap_remove(&sink->outboxes, slot);
+	vec_swap_remove(&outlet->outboxes, slot);
 }
 
-static void tend(struct sink *sink, u64 progress_stamp)
+static void tend(struct outlet *outlet, u64 progress_stamp)
 {
-	enum endpoint_kind kind = sink->endpoint.kind;
+	enum endpoint_kind kind = outlet->endpoint.kind;
 
-	if (sink->holds_old)
+	if (outlet->holds_old)
 		return;
-	for (size_t i = sink->outboxes.len; i-- > 0;) {
-		struct outbox *outbox = sink->outboxes.at[i];
+	for (size_t i = outlet->outboxes.len; i-- > 0;) {
+		struct outbox *outbox = outlet->outboxes.at[i];
 
 		/* An idle file should not grow. */
 		if (progress_stamp && kind != ENDPOINT_FILE)
@@ -279,7 +280,7 @@ static void tend(struct sink *sink, u64 progress_stamp)
 			outbox->error = -ENOTCONN;
 		outbox_write(outbox);
 		if (outbox->error)
-			drop_receiver(sink, &sink->outboxes.at[i]);
+			drop_receiver(outlet, &outlet->outboxes.at[i]);
 	}
 }
 
@@ -292,10 +293,10 @@ static void tick(struct timer *timer, u64 periods)
 	__autoerror struct error retried = {};
 
 	context_drain(context);
-	vec_for_each(sink, &push->sinks) {
-		if ((*sink)->endpoint.kind == ENDPOINT_DEVICE && !(*sink)->outboxes.len)
-			connect_device(*sink, &retried);
-		tend(*sink, context->order.behind ? 0 : stamp);
+	vec_for_each(outlet, &push->outlets) {
+		if ((*outlet)->endpoint.kind == ENDPOINT_DEVICE && !(*outlet)->outboxes.len)
+			connect_device(*outlet, &retried);
+		tend(*outlet, context->order.behind ? 0 : stamp);
 	}
 }
 
@@ -310,9 +311,9 @@ static void block_sigpipe(void)
 }
 
 /* Files come last, so that none is emptied for a run that cannot start. */
-static int open_sinks(struct push *push, struct error *err)
+static int open_outlets(struct push *push, struct error *err)
 {
-	static int (*const open_kind[])(struct sink *, struct error *) = {
+	static int (*const open_kind[])(struct outlet *, struct error *) = {
 		[ENDPOINT_TCP] = open_listener,
 		[ENDPOINT_DEVICE] = connect_device,
 		[ENDPOINT_FILE] = open_file,
@@ -320,9 +321,9 @@ static int open_sinks(struct push *push, struct error *err)
 	int r = 0;
 
 	for (enum endpoint_kind kind = 0; kind < ARRAY_SIZE(open_kind); kind++)
-		vec_for_each(sink, &push->sinks)
-			if (r == 0 && (*sink)->endpoint.kind == kind)
-				r = open_kind[kind](*sink, err);
+		vec_for_each(outlet, &push->outlets)
+			if (r == 0 && (*outlet)->endpoint.kind == kind)
+				r = open_kind[kind](*outlet, err);
 	return r;
 }
 
@@ -342,21 +343,21 @@ int push_open(struct context *context, const event_vec *events, struct push **re
 	if (r < 0 || !push)
 		return r;
 	block_sigpipe();
-	r = timer_open(&push->tick, &context->loop, tick, err) ?: open_sinks(push, err);
+	r = timer_open(&push->tick, &context->loop, tick, err) ?: open_outlets(push, err);
 	timer_start(&push->tick, TICK_NS);
 	return r;
 }
 
-static void sink_free(struct sink *sink)
+static void outlet_free(struct outlet *outlet)
 {
-	vec_for_each(outbox, &sink->outboxes)
+	vec_for_each(outbox, &outlet->outboxes)
 		outbox_free(*outbox);
-	vec_free(&sink->outboxes);
-	listener_close(&sink->listener);
-	close_fd(&sink->waiting_fd);
-	writer_free(&sink->greeting);
-	free(sink->endpoint.name);
-	free(sink);
+	vec_free(&outlet->outboxes);
+	listener_close(&outlet->listener);
+	close_fd(&outlet->waiting_fd);
+	writer_free(&outlet->greeting);
+	free(outlet->endpoint.name);
+	free(outlet);
 }
 
 void push_free(struct push *push)
@@ -364,9 +365,9 @@ void push_free(struct push *push)
 	if (!push)
 		return;
 	timer_close(&push->tick);
-	vec_for_each(sink, &push->sinks)
-		sink_free(*sink);
-	vec_free(&push->sinks);
+	vec_for_each(outlet, &push->outlets)
+		outlet_free(*outlet);
+	vec_free(&push->outlets);
 	vec_for_each(routes, &push->routes)
 		vec_free(routes);
 	vec_free(&push->routes);
@@ -388,11 +389,11 @@ void push_sample(struct push *push, const struct sample *sample, u64 stamp, u64 
 
 	memcpy(head.comm, sample_comm(sample, comms), COMM_BYTES);
 	vec_for_each(route, &push->routes.at[sample->event->index]) {
-		if (unlikely(route->sink->holds_old))
-			discard_old(route->sink);
+		if (unlikely(route->outlet->holds_old))
+			discard_old(route->outlet);
 		head.event = route->event;
-		route->sink->unheard += !route->sink->outboxes.len;
-		vec_for_each(outbox, &route->sink->outboxes)
+		route->outlet->unheard += !route->outlet->outboxes.len;
+		vec_for_each(outbox, &route->outlet->outboxes)
 			outbox_add_sample(*outbox, &head, sample->record);
 	}
 }
@@ -407,8 +408,8 @@ void push_loss(struct push *push, const struct loss *loss, u64 total)
 		told.to_stamp = event_clock_stamp(clock, loss->to_ns);
 	}
 	push->lost_told = total;
-	vec_for_each(sink, &push->sinks)
-		vec_for_each(outbox, &(*sink)->outboxes)
+	vec_for_each(outlet, &push->outlets)
+		vec_for_each(outbox, &(*outlet)->outboxes)
 			outbox_add_loss(*outbox, &told);
 }
 
@@ -417,9 +418,9 @@ static bool write_and_wait(struct push *push)
 {
 	__autovec VEC(struct pollfd) waiting = {};
 
-	vec_for_each(sink, &push->sinks) {
-		tend(*sink, 0);
-		vec_for_each(outbox, &(*sink)->outboxes)
+	vec_for_each(outlet, &push->outlets) {
+		tend(*outlet, 0);
+		vec_for_each(outbox, &(*outlet)->outboxes)
 			if (!outbox_is_empty(*outbox))
 				vec_push(&waiting, { (*outbox)->fd, POLLOUT });
 	}
@@ -430,24 +431,24 @@ void push_finish(struct push *push)
 {
 	u64 deadline_ns = monotonic_ns() + LINGER_NS;
 
-	vec_for_each(sink, &push->sinks) {
-		if ((*sink)->holds_old && context_command_never_ran(push->context))
-			drop_receiver(*sink, (*sink)->outboxes.at);
-		else if ((*sink)->holds_old)
-			discard_old(*sink);
-		vec_for_each(outbox, &(*sink)->outboxes)
+	vec_for_each(outlet, &push->outlets) {
+		if ((*outlet)->holds_old && context_command_never_ran(push->context))
+			drop_receiver(*outlet, (*outlet)->outboxes.at);
+		else if ((*outlet)->holds_old)
+			discard_old(*outlet);
+		vec_for_each(outbox, &(*outlet)->outboxes)
 			outbox_add_end(*outbox);
 	}
 	while (write_and_wait(push) && monotonic_ns() < deadline_ns)
 		continue;
-	vec_for_each(each, &push->sinks) {
-		struct sink *sink = *each;
+	vec_for_each(each, &push->outlets) {
+		struct outlet *outlet = *each;
 
-		while (sink->outboxes.len)
-			drop_receiver(sink, sink->outboxes.at);
-		if (sink->unheard)
+		while (outlet->outboxes.len)
+			drop_receiver(outlet, outlet->outboxes.at);
+		if (outlet->unheard)
 			output_warn(push->context->output,
 				    "%" PRIu64 " events were not pushed, as %s had no receiver",
-				    sink->unheard, sink->endpoint.name);
+				    outlet->unheard, outlet->endpoint.name);
 	}
 }

@@ -118,45 +118,15 @@ static void load_mappings(struct capture *capture)
 		spaces_load(capture->context->machine->spaces, *pid);
 }
 
-DEFINE_CLEANUP(struct capture *, capture_free)
-
-int capture_open(struct context *context, const struct capture_request *request,
-		 struct capture **result, struct error *err)
+static struct capture *outer(const struct source *source)
 {
-	__cleanup(capture_freep) struct capture *capture = NEW(struct capture);
-	int r;
-
-	capture->context = context;
-	capture->request = *request;
-	capture->mappings = request->mappings;
-	capture->before_exec = context->target.on_exec && !context->target.loaded;
-	capture->initial_namespace = proc_in_initial_pid_namespace();
-	hash_init(&capture->channel_by_id, sizeof(u64), sizeof(struct channel *));
-	hash_init(&capture->awaited, sizeof(pid_t), 0);
-	members_init(&capture->members, &context->target);
-	add_channels(capture);
-
-	r = cpu_watch_open(&capture->cpu_watch, &context->loop, context->target.chosen,
-			   capture_cpu_arrived, err);
-	if (r == 0)
-		r = capture_open_rings(capture, err);
-	if (r == 0)
-		r = capture_attach(capture, err);
-	if (r == 0)
-		r = check_filters(capture, err);
-	if (r == 0 && capture->mappings)
-		load_mappings(capture);
-	if (r < 0)
-		return r;
-	capture->audit = probe_audit_new(request->elsewhere ?: request->events, &context->target,
-					 context->output);
-	probe_audit_check(capture->audit, false);
-	*result = TAKE(capture);
-	return 0;
+	return container_of(source, struct capture, source);
 }
 
-void capture_free(struct capture *capture)
+static void capture_free(struct source *source)
 {
+	struct capture *capture = outer(source);
+
 	capture_drop_subjects(capture);
 	vec_free(&capture->evlists);
 	bpf_gate_free(capture->gate);
@@ -207,8 +177,8 @@ static void account(struct capture *capture, const struct evlist *evlist,
 	else if (!capture->request.counting)
 		capture->lost += descriptor->lost - before.lost;
 	else if (descriptor->count != before.count)
-		capture->request.hooks.count(capture->request.hooks.arg, &sample,
-					     descriptor->count - before.count);
+		capture->request.sink.count(capture->request.sink.arg, &sample,
+					    descriptor->count - before.count);
 }
 
 static void account_all(struct capture *capture)
@@ -227,8 +197,10 @@ u64 capture_count_losses(struct capture *capture, int cpu)
 	return ring_of(capture, cpu)->lost_counted;
 }
 
-void capture_start(struct capture *capture)
+static void start(struct source *source)
 {
+	struct capture *capture = outer(source);
+
 	account_all(capture);
 	capture->started = true;
 }
@@ -286,8 +258,10 @@ static void check_relay(struct capture *capture)
 			   "%" PRIu64 " hits of uprobes could not be passed on by BPF", missed);
 }
 
-void capture_stop(struct capture *capture)
+static void stop(struct source *source)
 {
+	struct capture *capture = outer(source);
+
 	vec_for_each(evlist, &capture->evlists)
 		evlist_disable(*evlist);
 	account_all(capture);
@@ -304,15 +278,19 @@ void capture_stop(struct capture *capture)
 			   capture->lost_task_records, harm_of_lost_records(capture));
 }
 
-void capture_read_counters(struct capture *capture)
+static void read_counters(struct source *source)
 {
+	struct capture *capture = outer(source);
+
 	probe_audit_check(capture->audit, false);
 	if (capture->request.counting)
 		account_all(capture);
 }
 
-u64 capture_lost(struct capture *capture)
+static u64 count_lost(struct source *source)
 {
+	struct capture *capture = outer(source);
+
 	if (capture->overflowed && !capture->request.counting)
 		account_all(capture);
 	capture->overflowed = false;
@@ -369,11 +347,6 @@ void capture_unfollow(struct capture *capture, struct evlist *evlist)
 	}
 }
 
-u64 capture_births(const struct capture *capture)
-{
-	return capture->members.nr_born;
-}
-
 u64 capture_exits(const struct capture *capture)
 {
 	return capture->coverage == COVER_SIFTED ? 0 : capture->members.nr_left;
@@ -384,23 +357,9 @@ bool capture_only_counts(const struct capture *capture)
 	return capture->request.counting;
 }
 
-bool capture_has_tasks(const struct capture *capture)
+static void describe(const struct source *source, int indent, struct writer *out)
 {
-	return members_any_alive(&capture->members);
-}
-
-bool capture_watches(const struct capture *capture, pid_t tid)
-{
-	return !capture->initial_namespace || members_find(&capture->members, tid);
-}
-
-void capture_list_tasks(const struct capture *capture, pid_vec *tids)
-{
-	members_list(&capture->members, tids);
-}
-
-void capture_describe(const struct capture *capture, int indent, struct writer *out)
-{
+	const struct capture *capture = outer(source);
 	static const char *const coverage[] = {
 		[COVER_CPUS] = "whole CPUs",
 		[COVER_THREADS] = "thread by thread",
@@ -427,4 +386,56 @@ void capture_describe(const struct capture *capture, int indent, struct writer *
 	writer_printf(out, "%*srings: %zu bytes in all, watermark %zu, lost %" PRIu64 "\n", indent,
 		      "", capture->nr_rings * capture->ring_options.size_bytes,
 		      capture->ring_options.watermark_bytes, capture->lost);
+}
+
+static const struct source_ops ops = {
+	.start = start,
+	.collect = read_counters,
+	.lost = count_lost,
+	.stop = stop,
+	.free = capture_free,
+	.describe = describe,
+};
+
+int capture_open(struct context *context, const struct capture_request *request,
+		 struct capture **result, struct error *err)
+{
+	struct capture *capture = NEW(struct capture);
+	int r;
+
+	capture->source = (struct source){ &ops, &capture->members };
+	capture->context = context;
+	capture->request = *request;
+	capture->mappings = request->mappings;
+	capture->before_exec = context->target.on_exec && !context->target.loaded;
+	capture->initial_namespace = proc_in_initial_pid_namespace();
+	hash_init(&capture->channel_by_id, sizeof(u64), sizeof(struct channel *));
+	hash_init(&capture->awaited, sizeof(pid_t), 0);
+	members_init(&capture->members, &context->target);
+	add_channels(capture);
+
+	r = cpu_watch_open(&capture->cpu_watch, &context->loop, context->target.chosen,
+			   capture_cpu_arrived, err);
+	if (r == 0)
+		r = capture_open_rings(capture, err);
+	if (r == 0)
+		r = capture_attach(capture, err);
+	if (r == 0)
+		r = check_filters(capture, err);
+	if (r == 0 && capture->mappings)
+		load_mappings(capture);
+	if (r < 0) {
+		capture_free(&capture->source);
+		return r;
+	}
+	capture->audit = probe_audit_new(request->elsewhere ?: request->events, &context->target,
+					 context->output);
+	probe_audit_check(capture->audit, false);
+	*result = capture;
+	return 0;
+}
+
+struct source *capture_source(struct capture *capture)
+{
+	return &capture->source;
 }

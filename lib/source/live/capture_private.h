@@ -23,6 +23,7 @@ struct capture_ring {
 };
 
 struct capture {
+	struct source source;
 	struct context *context;
 	struct capture_request request;
 	enum coverage coverage;

@@ -2,12 +2,11 @@
 /* Turns a capture's ring records into samples, and keeps track of tasks. */
 #include "source/live/capture_private.h"
 
-#include <event-parse.h>
 #include <inttypes.h>
 
 #include "bpf/bpf_gate.h"
 #include "source/live/probe_audit.h"
-#include "runtime/python/script.h"
+#include "source/changes.h"
 #include "target/comms.h"
 
 static struct channel *find_channel(struct capture *capture, u64 id)
@@ -23,26 +22,16 @@ static struct channel *find_channel(struct capture *capture, u64 id)
 
 static bool belongs_to_target(const struct capture *capture, const struct sample *sample)
 {
-	const struct tep_format_field *about = sample->event->about;
-
-	if (capture->before_exec)
-		return false;
-	if (sample->event->all_tasks)
-		return true;
-	if (!sample->event->only_about && members_find(&capture->members, sample->tid))
-		return true;
-	if (sample->event->at_exit)
-		return members_just_left(&capture->members, sample->tid, sample->time_ns);
-	return about && capture->initial_namespace &&
-	       members_find(&capture->members, sample_pid_field(sample, about->offset));
+	return !capture->before_exec &&
+	       sample_belongs(sample, &capture->members, capture->initial_namespace);
 }
 
 static inline void deliver(struct capture *capture, const struct channel *channel,
 			   struct sample *sample)
 {
 	if (likely(capture->started) && (!channel->sifted || belongs_to_target(capture, sample)))
-		capture->request.hooks.sample(capture->request.hooks.arg, sample,
-					      channel->user_filter);
+		capture->request.sink.sample(capture->request.sink.arg, sample,
+					     channel->user_filter);
 }
 
 static void take_sample(struct capture_ring *ring, const struct sample_record *record, u64 time_ns)
@@ -88,8 +77,7 @@ static void take_switch(struct capture_ring *ring, const struct perf_event_heade
 	sample.tid = trailer->tid;
 	/* By now, the other record of the same exit may have ended its membership. */
 	if (sample.event && sample.kind == SAMPLE_EXIT)
-		ring->capture->request.hooks.sample(ring->capture->request.hooks.arg, &sample,
-						    false);
+		ring->capture->request.sink.sample(ring->capture->request.sink.arg, &sample, false);
 	else if (sample.event)
 		deliver(ring->capture, channel, &sample);
 }
@@ -175,32 +163,23 @@ static bool survives_exit(struct capture *capture, pid_t tid)
 	return capture->coverage == COVER_SIFTED;
 }
 
+static void change_task(struct capture *capture, const struct task_change *change)
+{
+	context_change_task(capture->context, change, tracks_mappings(capture, change->task.tid));
+}
+
 static void take_task(struct capture *capture, const struct task_record *record, u64 time_ns)
 {
 	struct thread parent = { record->parent_pid, record->parent_tid };
 	struct thread task = { record->pid, record->tid };
-	struct comms *comms = capture->context->machine->comms;
-	struct output *output = capture->context->output;
-	struct script_stacks *scripts = capture->context->machine->scripts;
-	bool fork = record->header.type == PERF_RECORD_FORK;
 
-	if (output->verbosity >= VERBOSE_RECORDS)
-		output_notice(output, "%s %d/%d, parent %d/%d", fork ? "fork" : "exit", task.pid,
-			      task.tid, parent.pid, parent.tid);
-	if (scripts && !fork)
-		script_stacks_forget(scripts, task.tid);
-	else if (scripts && task.pid != parent.pid)
-		script_stacks_copy(scripts, parent.tid, task.tid);
-	if (!fork) {
-		capture->request.hooks.exit(capture->request.hooks.arg, task.tid, time_ns);
-		comms_exit(comms, task.tid);
+	if (record->header.type == PERF_RECORD_EXIT) {
+		capture->request.sink.exit(capture->request.sink.arg, task.tid, time_ns);
 		probe_audit_exit(capture->audit, task.tid);
-		if (tracks_mappings(capture, task.tid))
-			spaces_exit(capture->context->machine->spaces, task.pid, task.tid);
+		change_task(capture, &(struct task_change){ CHANGE_EXIT, time_ns, task, parent });
 		members_exit(&capture->members, task.tid, time_ns);
 		return;
 	}
-	comms_fork(comms, parent.tid, task.tid);
 	if (capture->coverage == COVER_THREADS && capture->context->target.ptrace &&
 	    members_find(&capture->members, parent.tid) &&
 	    !members_find(&capture->members, task.tid))
@@ -209,44 +188,37 @@ static void take_task(struct capture *capture, const struct task_record *record,
 		check_birth(capture, parent, time_ns);
 	if (capture->coverage == COVER_INHERITED || capture->coverage == COVER_SIFTED)
 		members_fork(&capture->members, parent, task);
-	if (tracks_mappings(capture, task.tid))
-		spaces_fork(capture->context->machine->spaces, parent.pid, task.pid, task.tid);
+	change_task(capture, &(struct task_change){ CHANGE_FORK, time_ns, task, parent });
 }
 
-static void take_comm(struct capture *capture, const struct comm_record *record)
+static void take_comm(struct capture *capture, const struct comm_record *record, u64 time_ns)
 {
-	struct output *output = capture->context->output;
 	bool exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+	struct thread task = { record->pid, record->tid };
 	struct member *member;
 
-	if (output->verbosity >= VERBOSE_RECORDS)
-		output_notice(output, "%s %u/%u: %s", exec ? "exec" : "comm", record->pid,
-			      record->tid, record->name);
-	comms_rename(capture->context->machine->comms, record->tid, record->name);
-	if (!exec)
-		return;
-	if (capture->context->machine->scripts)
-		script_stacks_forget(capture->context->machine->scripts, record->tid);
-	members_exec(&capture->members, record->pid);
-	member = members_find(&capture->members, record->tid);
+	if (exec)
+		members_exec(&capture->members, task.pid);
+	member = exec ? members_find(&capture->members, task.tid) : NULL;
 	if (member) {
-		probe_audit_exit(capture->audit, record->pid);
+		probe_audit_exit(capture->audit, task.pid);
 		member->loading = true;
 		capture->before_exec = false;
 	}
-	if (tracks_mappings(capture, record->tid))
-		spaces_exec(capture->context->machine->spaces, record->pid);
+	change_task(capture, &(struct task_change){ exec ? CHANGE_EXEC : CHANGE_RENAME, time_ns,
+						    task, .name = record->name });
 }
 
 void capture_announce_loss(struct capture_ring *ring, u64 to_ns)
 {
 	struct capture *capture = ring->capture;
-	struct loss loss = { ring->input.ring.cpu, ring->input.ring.previous_ns, to_ns };
+	struct loss loss = { ring->input.ring.cpu, ring->input.ring.previous_ns, to_ns,
+			     MAX(ring->lost_announced, ring->lost_counted) };
 
 	capture->overflowed = true;
 	capture->before_exec = false;
 	if (capture->started)
-		capture->request.hooks.loss(capture->request.hooks.arg, &loss);
+		capture->request.sink.loss(capture->request.sink.arg, &loss);
 }
 
 static void take_lost(struct capture_ring *ring, const struct lost_record *record)
@@ -299,7 +271,7 @@ void capture_consume(struct order_input *input, const struct perf_event_header *
 		take_mmap(ring->capture, (const void *)record, time_ns);
 		break;
 	case PERF_RECORD_COMM:
-		take_comm(ring->capture, (const void *)record);
+		take_comm(ring->capture, (const void *)record, time_ns);
 		break;
 	case PERF_RECORD_KSYMBOL:
 	case PERF_RECORD_BPF_EVENT:

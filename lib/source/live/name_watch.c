@@ -15,12 +15,11 @@ struct name_ring {
 };
 
 struct name_watch {
+	struct source source;
 	struct cpu_watch cpu_watch;
 	int nr_rings;
 	struct name_ring rings[]; /* by CPU */
 };
-
-DEFINE_CLEANUP(struct name_watch *, name_watch_free)
 
 static void consume(struct order_input *input, const struct perf_event_header *record, u64 time_ns)
 {
@@ -86,7 +85,24 @@ static void cpu_arrived(struct cpu_watch *watch, const struct hotplug_cpu *cpu)
 	open_ring(ring, cpu->cpu);
 }
 
-int name_watch_open(struct context *context, struct name_watch **result, struct error *err)
+static void name_watch_free(struct name_watch *names)
+{
+	cpu_watch_close(&names->cpu_watch);
+	for (int cpu = 0; cpu < names->nr_rings; cpu++)
+		close_ring(&names->rings[cpu]);
+	free(names);
+}
+
+DEFINE_CLEANUP(struct name_watch *, name_watch_free)
+
+static void release(struct source *source)
+{
+	name_watch_free(container_of(source, struct name_watch, source));
+}
+
+static const struct source_ops ops = { .free = release };
+
+int name_watch_open(struct context *context, struct source **result, struct error *err)
 {
 	/* A task may be born, or run exec, on a CPU that -C leaves out. */
 	__cleanup(perf_cpu_map__putp) struct perf_cpu_map *cpus = cpus_online();
@@ -95,6 +111,7 @@ int name_watch_open(struct context *context, struct name_watch **result, struct 
 		xcalloc(1, sizeof(*names) + nr_rings * sizeof(*names->rings));
 	struct perf_cpu cpu;
 
+	names->source.ops = &ops;
 	while (names->nr_rings < nr_rings)
 		names->rings[names->nr_rings++].context = context;
 	perf_cpu_map__for_each_cpu(cpu, i, cpus) {
@@ -106,16 +123,6 @@ int name_watch_open(struct context *context, struct name_watch **result, struct 
 	}
 	r = cpu_watch_open(&names->cpu_watch, &context->loop, NULL, cpu_arrived, err);
 	if (r == 0)
-		*result = TAKE(names);
+		*result = &TAKE(names)->source;
 	return r;
-}
-
-void name_watch_free(struct name_watch *names)
-{
-	if (!names)
-		return;
-	cpu_watch_close(&names->cpu_watch);
-	for (int cpu = 0; cpu < names->nr_rings; cpu++)
-		close_ring(&names->rings[cpu]);
-	free(names);
 }

@@ -3,9 +3,6 @@
 #pragma once
 
 #include "source/context.h"
+#include "source/source.h"
 
-struct name_watch;
-
-int name_watch_open(struct context *context, struct name_watch **result, struct error *err);
-/* Takes NULL. */
-void name_watch_free(struct name_watch *names);
+int name_watch_open(struct context *context, struct source **result, struct error *err);

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "source/changes.h"
+
+#include <event-parse.h>
+
+#include "perf/record.h"
+#include "runtime/python/script.h"
+#include "source/context.h"
+
+static void change_names(struct comms *comms, const struct task_change *change)
+{
+	switch (change->kind) {
+	case CHANGE_PRESENT:
+	case CHANGE_NAMED:
+		comms_set(comms, change->task.tid, change->name);
+		break;
+	case CHANGE_FORK:
+		comms_fork(comms, change->parent.tid, change->task.tid);
+		break;
+	case CHANGE_EXIT:
+		comms_exit(comms, change->task.tid);
+		break;
+	case CHANGE_RENAME:
+	case CHANGE_EXEC:
+		comms_rename(comms, change->task.tid, change->name);
+		break;
+	}
+}
+
+static void change_scripts(struct script_stacks *scripts, const struct task_change *change)
+{
+	if (change->kind == CHANGE_EXIT || change->kind == CHANGE_EXEC)
+		script_stacks_forget(scripts, change->task.tid);
+	else if (change->kind == CHANGE_FORK && change->task.pid != change->parent.pid)
+		script_stacks_copy(scripts, change->parent.tid, change->task.tid);
+}
+
+static void change_spaces(struct spaces *spaces, const struct task_change *change)
+{
+	if (change->kind == CHANGE_FORK)
+		spaces_fork(spaces, change->parent.pid, change->task.pid, change->task.tid);
+	else if (change->kind == CHANGE_EXEC)
+		spaces_exec(spaces, change->task.pid);
+	else if (change->kind == CHANGE_EXIT)
+		spaces_exit(spaces, change->task.pid, change->task.tid);
+}
+
+static void tell(struct output *output, const struct task_change *change)
+{
+	const struct thread *task = &change->task, *parent = &change->parent;
+
+	if (change->kind == CHANGE_FORK || change->kind == CHANGE_EXIT)
+		output_notice(output, "%s %d/%d, parent %d/%d",
+			      change->kind == CHANGE_FORK ? "fork" : "exit", task->pid, task->tid,
+			      parent->pid, parent->tid);
+	else if (change->kind == CHANGE_RENAME || change->kind == CHANGE_EXEC)
+		output_notice(output, "%s %u/%u: %s", change->kind == CHANGE_EXEC ? "exec" : "comm",
+			      task->pid, task->tid, change->name);
+}
+
+void context_change_task(struct context *context, const struct task_change *change, bool in_spaces)
+{
+	struct machine *machine = context->machine;
+
+	if (context->output->verbosity >= VERBOSE_RECORDS)
+		tell(context->output, change);
+	change_names(machine->comms, change);
+	if (machine->scripts)
+		change_scripts(machine->scripts, change);
+	if (in_spaces)
+		change_spaces(machine->spaces, change);
+}
+
+bool sample_belongs(const struct sample *sample, const struct members *members, bool fields_match)
+{
+	const struct tep_format_field *about = sample->event->about;
+
+	if (sample->event->all_tasks)
+		return true;
+	if (!sample->event->only_about && members_find(members, sample->tid))
+		return true;
+	if (sample->event->at_exit)
+		return members_just_left(members, sample->tid, sample->time_ns);
+	return about && fields_match &&
+	       members_find(members, sample_pid_field(sample, about->offset));
+}

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The BPF engine's operations, which keep its maps and its messages in step. */
+#include "aggregate/bpf/engine.h"
+#include "source/engine.h"
+#include "source/live/uplink.h"
+
+struct in_kernel {
+	struct engine engine;
+	struct context *context;
+	struct kernel_request request;
+	struct bpf_engine *bpf;
+	struct uplink *uplink;
+};
+
+static struct in_kernel *outer(const struct engine *engine)
+{
+	return container_of(engine, struct in_kernel, engine);
+}
+
+static void start(struct engine *engine)
+{
+	bpf_engine_enable(outer(engine)->bpf);
+}
+
+static void stop(struct engine *engine)
+{
+	bpf_engine_disable(outer(engine)->bpf);
+}
+
+/* The interval's stacks and names have to arrive before its rows. */
+static int collect(struct engine *engine, struct error *err)
+{
+	struct in_kernel *self = outer(engine);
+	int r = bpf_engine_swap(self->bpf, err);
+
+	context_drain(self->context);
+	return r ?: bpf_engine_collect(self->bpf, self->request.table, err);
+}
+
+static bool has_tasks(struct engine *engine)
+{
+	return bpf_engine_has_tasks(outer(engine)->bpf);
+}
+
+static void describe(const struct engine *engine, struct writer *out)
+{
+	writer_string(out, ", ");
+	bpf_engine_describe(outer(engine)->bpf, out);
+}
+
+static int end_pairs(struct engine *engine, u64 time_ns, struct error *err)
+{
+	return bpf_engine_stop(outer(engine)->bpf, outer(engine)->request.origin, time_ns, err);
+}
+
+static void hold_stacks(struct engine *engine, struct stacks *stacks)
+{
+	bpf_engine_hold_stacks(outer(engine)->bpf);
+}
+
+static void release(struct engine *engine)
+{
+	uplink_free(outer(engine)->uplink);
+	bpf_engine_free(outer(engine)->bpf);
+	free(outer(engine));
+}
+
+static const struct engine_ops ops = {
+	.name = "bpf",
+	.start = start,
+	.stop = stop,
+	.collect = collect,
+	.has_tasks = has_tasks,
+	.describe = describe,
+	.end_pairs = end_pairs,
+	.hold_stacks = hold_stacks,
+	.free = release,
+};
+
+int engine_in_kernel(struct context *context, const struct kernel_request *request,
+		     struct engine **result, struct error *err)
+{
+	struct in_kernel *self = NEW(struct in_kernel);
+	int r = bpf_engine_open(request->plan, request->target, context->machine, &self->bpf, err);
+
+	self->context = context;
+	self->request = *request;
+	if (r == 0 && bpf_engine_sends(self->bpf))
+		r = uplink_open(context, self->bpf, request->origin, request->ring_bytes,
+				&self->uplink, err);
+	if (r < 0) {
+		release(&self->engine);
+		return r;
+	}
+	self->engine = (struct engine){ &ops, bpf_engine_tally(self->bpf) };
+	*result = &self->engine;
+	return 0;
+}
+
+bool engine_sends(const struct engine *engine)
+{
+	return engine->ops == &ops && outer(engine)->uplink;
+}
