@@ -111,6 +111,4 @@ struct tally {
 	u64 unpaired[NR_UNPAIRED];
 	/* Outliers that found the ring full, and those that were told with a part missing. */
 	u64 unshown, incomplete;
-	/* The hits whose stack the engine took itself, and those of them that it truncated. */
-	u64 stacks, cut_stacks;
 };

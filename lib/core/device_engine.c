@@ -326,8 +326,6 @@ void device_report_losses(struct device *device)
 	    faults = tally.faulted + device->faults;
 	const char *name = dev->monitor->name;
 
-	device->context->nr_stacks += tally.stacks;
-	device->context->nr_cut_stacks += tally.cut_stacks;
 	if (dropped)
 		output_gap(dev->output,
 			   "%s lost %" PRIu64

@@ -26,15 +26,14 @@ static void write_unpaired(const struct tally *tally, struct writer *out)
 			      tally->unpaired[why]);
 }
 
-static void write_stack_losses(const struct context *context, const struct tally *tally,
-			       struct writer *out)
+static void write_stack_losses(const struct context *context, struct writer *out)
 {
 	__cleanup(string_vec_free) string_vec nameless = {};
 	u64 overflowed = 0;
 
 	stacks_shortcomings(context->machine->stacks, &nameless, &overflowed);
 	metric_write(out, "kscope_truncated_stacks_total", "Stacks that end in [truncated]",
-		     (double)(context->nr_cut_stacks + tally->cut_stacks));
+		     (double)stacks_cuts(context->machine->stacks)->nr_cut);
 	metric_write(out, "kscope_lost_stacks_total", "Samples that found the table of stacks full",
 		     (double)overflowed);
 }
@@ -59,5 +58,5 @@ void device_write_metrics(struct device *device, struct writer *out)
 	if (dev->plan && dev->plan->pairs)
 		write_unpaired(&tally, out);
 	if (dev->machine->stacks)
-		write_stack_losses(device->context, &tally, out);
+		write_stack_losses(device->context, out);
 }

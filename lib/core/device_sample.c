@@ -119,11 +119,8 @@ static void deliver(struct device *device, const struct sample *sample, bool use
 
 static void resolve_stack(struct context *context, struct sample *sample)
 {
-	bool cut;
-
-	sample->stack = callchain_resolve(context->machine, sample, &cut);
-	context->nr_stacks++;
-	context->nr_cut_stacks += cut;
+	sample->stack = callchain_resolve(context->machine, sample);
+	stacks_count(context->machine->stacks, sample->stack, 1);
 }
 
 /* Whether kscope's own writing caused it. Switches stay, or a CPU's history would have holes. */

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "core/exporting.h"
-#include "unwind/unwind.h"
 
 static const char *cause_of(const char *shortcoming)
 {
@@ -34,15 +33,18 @@ static void report_stack_gaps(struct context *context, struct summary *summary)
 {
 	__cleanup(string_vec_free) string_vec shortcomings = {};
 	__cleanup(writer_free) struct writer causes = {};
-	/* A few are always cut: in code without unwind tables, or as a thread starts and ends. */
-	bool many = context->nr_cut_stacks > 2 + context->nr_stacks / 100;
+	const struct cuts *cuts;
 	u64 overflowed = 0;
+	bool many;
 
 	if (!context->machine->stacks)
 		return;
-	summary->stacks = context->nr_stacks;
-	summary->cut_stacks = context->nr_cut_stacks;
-	cuts_explain(unwinder_cuts(context->machine->unwinder), &causes);
+	cuts = stacks_cuts(context->machine->stacks);
+	/* A few are always cut: in code without unwind tables, or as a thread starts and ends. */
+	many = cuts->nr_cut > 2 + cuts->nr_stacks / 100;
+	summary->stacks = cuts->nr_stacks;
+	summary->cut_stacks = cuts->nr_cut;
+	cuts_explain(cuts, &causes);
 	if (summary->cut_stacks)
 		(many ? output_gap : output_notice)(
 			context->output, "%" PRIu64 " of %" PRIu64 " stacks end in [truncated]%s",

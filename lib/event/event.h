@@ -6,6 +6,7 @@
 
 #include "event/machine.h"
 #include "perf/pmu.h"
+#include "stack/stacks.h"
 
 struct counters;
 struct probe;
@@ -87,17 +88,6 @@ struct sampling {
 		bool until_exec; /* the address means nothing in another program */
 	} breakpoint;		 /* for PERF_TYPE_BREAKPOINT */
 	u32 side_band;		 /* a PERF_RECORD_* of side_band.h: such records are its samples */
-};
-
-/* UNWIND_CALLER is for a uprobe at a function's entry: the function, and its return address. */
-enum user_unwind { UNWIND_NONE, UNWIND_FP, UNWIND_DWARF, UNWIND_CALLER };
-
-struct stack_request {
-	bool kernel, script;
-	enum user_unwind user;
-	u32 copy_bytes; /* for UNWIND_DWARF */
-	u32 max_frames; /* 0 for as many as there are */
-	bool bursts;	/* copies come back to back, so the rings should be large */
 };
 
 struct event {

@@ -24,7 +24,7 @@ stack_id sleeper_stack(struct machine *machine, const struct sleeper_state *stat
 		raw.nr_user = unwind(machine->unwinder,
 				     &(struct unwind_input){ raw.space, registers, copy, size },
 				     user, ARRAY_SIZE(user), &whole);
-	raw.truncated = !whole;
+	raw.cut = whole ? CUT_NONE : unwinder_last_end(machine->unwinder).cut;
 	return raw.nr_kernel || raw.nr_user ? stacks_intern(machine->stacks, &raw) : NO_STACK;
 }
 

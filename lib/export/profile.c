@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "export/profile_private.h"
-#include "export/varint.h"
+#include "base/varint.h"
 #include "base/kernel_address.h"
 
 /*

@@ -150,22 +150,22 @@ static const struct mapping *find_code(struct machine *machine, const struct sam
 	return mapping;
 }
 
-static struct cut cut_by_kernel(const struct sample *sample, const struct raw_stack *raw)
+static enum cut_cause cut_by_kernel(const struct sample *sample, const struct raw_stack *raw)
 {
 	size_t limit = sample->chain->max_frames ?: PERF_MAX_STACK_DEPTH;
 
 	if (raw->nr_kernel + raw->nr_user < limit)
-		return (struct cut){};
+		return CUT_NONE;
 	/* A chain that BPF took has no mode. */
 	if (sample->chain->cpu_mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN &&
 	    limit == PERF_MAX_STACK_DEPTH)
-		return (struct cut){ CUT_BPF };
-	return (struct cut){ limit < STACK_MAX_FRAMES ? CUT_SYSCTL : CUT_FRAMES };
+		return CUT_BPF;
+	return limit < STACK_MAX_FRAMES ? CUT_SYSCTL : CUT_FRAMES;
 }
 
 /* Where there is no frame pointer, the kernel's walk wanders off into data, or passes callers by. */
 static void trim_chain(struct machine *machine, const struct sample *sample, struct raw_stack *raw,
-		       struct cut *cut)
+		       enum cut_cause *cut)
 {
 	for (size_t i = 0; i < raw->nr_user; i++) {
 		const struct mapping *mapping =
@@ -177,7 +177,7 @@ static void trim_chain(struct machine *machine, const struct sample *sample, str
 			cause = jvm_check_frame(raw->space, raw->user[i]);
 		if (cause || (!mapping && i)) {
 			raw->nr_user = mapping ? i + 1 : i;
-			*cut = (struct cut){ cause };
+			*cut = cause;
 			return;
 		}
 	}
@@ -196,8 +196,8 @@ static enum cut_cause cut_by_copy(const struct sample *sample)
 		       CUT_COPY;
 }
 
-static struct cut unwind_copy(struct machine *machine, const struct sample *sample,
-			      struct raw_stack *raw, u64 *addresses, size_t room)
+static enum cut_cause unwind_copy(struct machine *machine, const struct sample *sample,
+				  struct raw_stack *raw, u64 *addresses, size_t room)
 {
 	const struct sample_chain *chain = sample->chain;
 	struct unwind_input input = { raw->space, chain->user_registers, chain->user_stack,
@@ -209,27 +209,27 @@ static struct cut unwind_copy(struct machine *machine, const struct sample *samp
 
 	/* Inside exec, the saved registers are those of the program that is gone. */
 	if (!room || (raw->nr_kernel && !is_code))
-		return (struct cut){};
+		return CUT_NONE;
 	raw->user = addresses;
 	do {
 		raw->nr_user = unwind(machine->unwinder, &input, addresses, room, &whole);
 		if (whole)
-			return (struct cut){};
+			return CUT_NONE;
 		end = unwinder_last_end(machine->unwinder);
 	} while (end.address && !space_find(raw->space, end.address - 1) &&
 		 spaces_seek_moved_code(machine->spaces, sample->pid, end.address - 1, false));
-	if (end.cut.cause == CUT_COPY || sample->input.compat)
-		end.cut.cause = cut_by_copy(sample);
+	if (end.cut == CUT_COPY || sample->input.compat)
+		end.cut = cut_by_copy(sample);
 	return end.cut;
 }
 
-stack_id callchain_resolve(struct machine *machine, const struct sample *sample, bool *cut)
+stack_id callchain_resolve(struct machine *machine, const struct sample *sample)
 {
 	const struct stack_request *request = &sample->event->stack;
 	const struct sample_chain *chain = sample->chain;
 	u64 unwound[STACK_MAX_FRAMES - PERF_MAX_STACK_DEPTH - SCRIPT_MAX_FRAMES - 1];
 	struct raw_stack raw = {};
-	struct cut why;
+	enum cut_cause why;
 
 	split_chain(chain, &raw);
 	why = cut_by_kernel(sample, &raw);
@@ -251,15 +251,11 @@ stack_id callchain_resolve(struct machine *machine, const struct sample *sample,
 							ARRAY_SIZE(unwound));
 	/* A depth that was asked for is no surprise. */
 	if (request->max_frames && raw.nr_kernel + raw.nr_user >= request->max_frames)
-		why = (struct cut){};
+		why = CUT_NONE;
 	if (request->script)
 		script_stacks_fill(machine->scripts, sample->tid, &raw);
-	if (raw.truncated && !why.cause)
-		why.cause = CUT_SCRIPT;
-	*cut = raw.truncated = why.cause;
-	if (unlikely(*cut))
-		cuts_count(unwinder_cuts(machine->unwinder), why);
-	return raw.nr_kernel || raw.nr_user || raw.nr_script || *cut ?
+	raw.cut = why ?: raw.cut;
+	return raw.nr_kernel || raw.nr_user || raw.nr_script || raw.cut ?
 		       stacks_intern(machine->stacks, &raw) :
 		       NO_STACK;
 }

@@ -37,5 +37,5 @@ u16 callchain_limit(u16 wanted);
 /* Asks the kernel for what event->stack needs. */
 void callchain_select(const struct event *event, struct perf_event_attr *attr);
 
-/* Unwinds and interns. @cut says that the stack should have been whole, and is not. */
-stack_id callchain_resolve(struct machine *machine, const struct sample *sample, bool *cut);
+/* Unwinds and interns. Pass the result to stacks_count(). */
+stack_id callchain_resolve(struct machine *machine, const struct sample *sample);

@@ -27,7 +27,6 @@ struct context {
 	bool has_exports;		     /* known before they are open */
 	bool lines_unwanted;		     /* the exports take the place of event lines */
 	const struct annotation *annotation; /* for the sample that is being printed, or NULL */
-	u64 nr_stacks, nr_cut_stacks;
 
 	u64 deadline_ns;  /* CLOCK_MONOTONIC, when --duration is over; 0 without one */
 	const char *stop; /* why the run must end, as the summary puts it; NULL while it goes on */

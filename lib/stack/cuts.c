@@ -2,7 +2,6 @@
 #include "stack/cuts.h"
 
 #include "base/writer.h"
-#include "symbol/module_private.h"
 
 static const char *const explanations[NR_CUT_CAUSES] = {
 	[CUT_COPY] = "deeper than the copy of the stack (give --user-callchain=dwarf,65528)",
@@ -22,38 +21,49 @@ static const char *const explanations[NR_CUT_CAUSES] = {
 	[CUT_SYSCTL] = "at the kernel's limit of frames (raise sysctl kernel.perf_event_max_stack)",
 	[CUT_BPF] = "at the BPF engine's limit of 127 frames",
 	[CUT_SCRIPT] = "of more than 128 Python frames",
+	[CUT_OTHER] = "for a reason that only a later version of kscope knows",
 };
 
-void cuts_count(struct cuts *cuts, struct cut cut)
+void cuts_free(struct cuts *cuts)
 {
-	if (cut.cause == CUT_NO_CFI && cut.module && module_stall((struct module *)cut.module))
-		cut.cause = CUT_STALLED;
-	cuts->counts[cut.cause]++;
-	if (cut.cause != CUT_NO_CFI)
+	free(cuts->path);
+}
+
+void cuts_count(struct cuts *cuts, enum cut_cause cause, const char *path, u64 count)
+{
+	cuts->nr_stacks += count;
+	if (!cause)
 		return;
-	if (!cuts->lead)
-		cuts->module = cut.module;
-	cuts->lead += cuts->module == cut.module ? 1 : -1;
+	cuts->nr_cut += count;
+	cuts->counts[cause] += count;
+	if (!path)
+		return;
+	if (cuts->path && streq(cuts->path, path)) {
+		cuts->votes += count;
+	} else if (count <= cuts->votes) {
+		cuts->votes -= count;
+	} else {
+		free(cuts->path);
+		cuts->path = xstrdup(path);
+		cuts->votes = count - cuts->votes;
+	}
 }
 
 void cuts_explain(const struct cuts *cuts, struct writer *out)
 {
 	struct cuts left = *cuts;
-	u64 total = left.counts[CUT_NONE] = 0;
 
-	for (int cause = 0; cause < NR_CUT_CAUSES; cause++)
-		total += left.counts[cause];
 	for (const char *separator = ": ";; separator = "; ") {
 		enum cut_cause top = CUT_NONE;
 
 		for (int cause = 0; cause < NR_CUT_CAUSES; cause++)
 			if (left.counts[cause] > left.counts[top])
 				top = cause;
-		if (!top || 10 * left.counts[top] < total)
+		if (!top || 10 * left.counts[top] < cuts->nr_cut)
 			return;
 		left.counts[top] = 0;
 		writer_printf(out, "%s%s", separator, explanations[top]);
-		if (top == CUT_NO_CFI && cuts->module)
-			writer_printf(out, ", as in %s", module_path(cuts->module));
+		if (top == CUT_NO_CFI && cuts->path)
+			writer_printf(out, ", as in %s", cuts->path);
 	}
 }

@@ -4,9 +4,9 @@
 
 #include "base/util.h"
 
-struct module;
 struct writer;
 
+/* Recordings hold these numbers, so add new ones at the end. */
 enum cut_cause {
 	CUT_NONE,
 	CUT_COPY,	  /* deeper than the copy */
@@ -24,21 +24,21 @@ enum cut_cause {
 	CUT_SYSCTL, /* more than the kernel walks */
 	CUT_BPF,
 	CUT_SCRIPT,
+	CUT_OTHER, /* from a recording by a later version */
 	NR_CUT_CAUSES
 };
 
-struct cut {
-	enum cut_cause cause;
-	const struct module *module; /* with CUT_NO_CFI */
-};
-
+/* Starts as zeroes. */
 struct cuts {
+	u64 nr_stacks, nr_cut;
 	u64 counts[NR_CUT_CAUSES];
-	/* The file that most of CUT_NO_CFI ended in, if more than half did, and its lead. */
-	const struct module *module;
-	u64 lead;
+	/* Boyer-Moore majority vote for the file that CUT_NO_CFI ended in. */
+	char *path;
+	u64 votes;
 };
 
-void cuts_count(struct cuts *cuts, struct cut cut);
+void cuts_free(struct cuts *cuts);
+/* @path, which may be NULL, is the file of the outermost native frame. */
+void cuts_count(struct cuts *cuts, enum cut_cause cause, const char *path, u64 count);
 /* Appends ": CAUSE (REMEDY); CAUSE..." for each cause of a tenth or more, the commonest first. */
 void cuts_explain(const struct cuts *cuts, struct writer *out);

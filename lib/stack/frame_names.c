@@ -31,23 +31,26 @@ static void set_source(struct frames *frames, struct frame *frame, const struct 
 	frame->line = source->line;
 }
 
-static void add_inlined(struct frames *frames, struct frame_entry *entry)
+void frames_find_sources(struct frames *frames, const struct frame *frame, source_vec *chain)
 {
-	__cleanup(source_vec_free) source_vec chain = {};
-	struct frame *frame = &entry->frame;
-	const char *lack =
-		module_find_sources(frame->mapping.module, frame->module_address, &chain);
+	const char *lack = module_find_sources(frame->mapping.module, frame->module_address, chain);
 
 	if (lack)
 		group_of(frames, frame->module)->sources_lack = lack;
-	if (!chain.len)
+}
+
+void frames_set_sources(struct frames *frames, struct frame_entry *entry, const source_vec *chain)
+{
+	struct frame *frame = &entry->frame;
+
+	if (!chain->len)
 		return;
-	set_source(frames, frame, chain.at);
+	set_source(frames, frame, chain->at);
 	if (!frame->symbol)
-		frame->symbol = string_pool_add(&frames->strings, chain.at->function);
+		frame->symbol = string_pool_add(&frames->strings, chain->at->function);
 
 	entry->first_inlined = frames->by_id.len;
-	for (const struct source *source = vec_last(&chain); source > chain.at; source--) {
+	for (const struct source *source = vec_last(chain); source > chain->at; source--) {
 		struct frame_entry *inlined = frames_add(frames, frame);
 
 		if (!inlined)
@@ -57,6 +60,14 @@ static void add_inlined(struct frames *frames, struct frame_entry *entry)
 		set_source(frames, &inlined->frame, source);
 		entry->nr_inlined++;
 	}
+}
+
+static void add_inlined(struct frames *frames, struct frame_entry *entry)
+{
+	__cleanup(source_vec_free) source_vec chain = {};
+
+	frames_find_sources(frames, &entry->frame, &chain);
+	frames_set_sources(frames, entry, &chain);
 }
 
 /* A file that was lost at first may have turned up with a later mapping. */
@@ -154,7 +165,7 @@ static const char *lack_of(const struct frame_group *group)
 	return module_lack(module, 0);
 }
 
-void frames_shortcomings(const struct frames *frames, string_vec *lines)
+void frames_shortcomings(const struct frames *frames, bool sources, string_vec *lines)
 {
 	__cleanup(string_vec_free) string_vec found = *lines;
 	const struct frame_group *group;
@@ -178,7 +189,7 @@ void frames_shortcomings(const struct frames *frames, string_vec *lines)
 			vec_push(&found, xasprintf("%s: %s", path, stall));
 		else if (group->nr_unnamed && group->lack)
 			vec_push(&found, xasprintf("%s: %s", path, lack_of(group)));
-		else if (group->sources_lack)
+		else if (sources && group->sources_lack)
 			vec_push(&found, xasprintf("%s: %s", path, group->sources_lack));
 	}
 	if (frames->kernel_unnamed && kallsyms_lack(frames->modules->kallsyms))

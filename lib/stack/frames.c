@@ -98,7 +98,15 @@ u32 frames_text(struct frames *frames, enum frame_kind kind, const char *text, c
 				    .line = line });
 }
 
-static u32 stray_frame(struct frames *frames, u64 address)
+u32 frames_cut(struct frames *frames, enum cut_cause cause)
+{
+	struct frame frame = { .kind = FRAME_NOTE, .cut = cause };
+
+	frame.symbol = string_pool_add(&frames->strings, "[truncated]");
+	return frames_add(frames, &frame)->frame.id;
+}
+
+u32 frames_stray(struct frames *frames, u64 address)
 {
 	struct digest key = make_key(FRAME_USER, false, NULL, address);
 	u32 id = find(frames, &key);
@@ -106,7 +114,7 @@ static u32 stray_frame(struct frames *frames, u64 address)
 	if (id != NO_FRAME)
 		return id;
 	if (frames->nr_stray == MAX_STRAY_FRAMES)
-		return frames_text(frames, FRAME_NOTE, "[unknown]", NULL, 0);
+		return frames_text(frames, FRAME_NOTE, UNKNOWN_FRAME, NULL, 0);
 	frames->nr_stray++;
 	return add(frames, &key, &(struct frame){ .kind = FRAME_USER, .address = address });
 }
@@ -120,19 +128,49 @@ static void name_for_good(struct frames *frames, u32 id)
 	frames->by_id.at[id]->named_at = UINT64_MAX;
 }
 
+static void join_group(struct frames *frames, struct frame_entry *entry)
+{
+	struct frame_group *group = hash_insert(&frames->groups, &entry->frame.module);
+
+	entry->next = group->first;
+	group->first = entry;
+}
+
+u32 frames_recorded(struct frames *frames, const struct frame *frame, u64 version)
+{
+	bool caller = frame->address - frame->mapping.bias - frame->module_address;
+	struct digest key = make_key(frame->kind, caller, frame->module, frame->module_address);
+	u32 id;
+
+	digest_word(&key, version);
+	/* A BPF program may take the address of another. */
+	digest_string(&key, frame->kind == FRAME_KERNEL && frame->symbol ? frame->symbol : "");
+	id = find(frames, &key);
+	if (id != NO_FRAME)
+		return id;
+	id = add(frames, &key,
+		 &(struct frame){
+			 .kind = frame->kind, .module = frame->module, .mapping = frame->mapping });
+	if (id == NO_FRAME)
+		return id;
+	frames->by_id.at[id]->version = version;
+	frames->by_id.at[id]->named_at = UINT64_MAX;
+	join_group(frames, frames->by_id.at[id]);
+	return id;
+}
+
 u32 frames_user(struct frames *frames, struct space *space, u64 address, bool caller)
 {
 	/* A call that never returns can be the last instruction of its function, or of the file. */
 	u64 inside = address - caller;
 	const struct mapping *mapping = space ? space_find(space, inside) : NULL;
 	struct frame_entry *entry;
-	struct frame_group *group;
 	struct digest key;
 	u64 version = 0;
 	u32 id;
 
 	if (!mapping)
-		return stray_frame(frames, address);
+		return frames_stray(frames, address);
 	key = make_key(FRAME_USER, caller, mapping->module, inside - mapping->bias);
 	if (mapping->module->jit_map)
 		version = jit_map_version(mapping->module->jit_map, inside);
@@ -150,13 +188,12 @@ u32 frames_user(struct frames *frames, struct space *space, u64 address, bool ca
 		return id;
 
 	entry = frames->by_id.at[id];
-	group = hash_insert(&frames->groups, &mapping->module);
-	if (!group->first)
+	join_group(frames, entry);
+	if (!entry->next)
 		module_read_early(mapping->module);
+	entry->version = 2 * version + mapping->has_bias;
 	entry->caller = caller;
 	entry->named_at = 0;
-	entry->next = group->first;
-	group->first = entry;
 	if (version)
 		name_for_good(frames, id);
 	return id;

@@ -6,16 +6,20 @@
 #include "symbol/modules.h"
 #include "stack/stacks.h"
 #include "base/string_pool.h"
+#include "symbol/sources.h"
 
 #define MAX_FRAMES (1 << 19)
 /* Code without frame pointers turns any number into a return address. */
 #define MAX_STRAY_FRAMES (1 << 15)
 #define NO_FRAME UINT32_MAX
+/* The note that stands for stray addresses beyond that limit. */
+#define UNKNOWN_FRAME "[unknown]"
 
 struct frame_entry {
 	struct frame frame;
 	bool caller;
-	u64 named_at;		       /* how much its module knew when it was named; 0 before */
+	u64 version;  /* tells apart the pieces of code that one address of a module has held */
+	u64 named_at; /* how much its module knew when it was named; 0 before */
 	struct frame_entry *next;      /* of the same module */
 	u32 first_inlined, nr_inlined; /* the frames inlined here have consecutive ids */
 };
@@ -57,6 +61,12 @@ u32 frames_user(struct frames *frames, struct space *space, u64 address, bool ca
 u32 frames_kernel(struct frames *frames, u64 address, bool caller, u64 *expires_ns);
 u32 frames_text(struct frames *frames, enum frame_kind kind, const char *text, const char *file,
 		unsigned int line);
+/* The note "[truncated]". */
+u32 frames_cut(struct frames *frames, enum cut_cause cause);
+/* For an address in no mapping. */
+u32 frames_stray(struct frames *frames, u64 address);
+/* For a frame of a module that a recording describes. It keeps the name that it is given. */
+u32 frames_recorded(struct frames *frames, const struct frame *frame, u64 version);
 /* A copy of @frame that no look-up finds, or NULL if there is no room. */
 struct frame_entry *frames_add(struct frames *frames, const struct frame *frame);
 
@@ -69,5 +79,9 @@ bool frames_sweep(struct frames *frames, u32 *ids);
 /* Names the frames of @ids, and appends each after those that are inlined into it. */
 void frames_expand(struct frames *frames, const u32 *ids, size_t nr_ids, frame_vec *out);
 void frames_name_module(struct module_watcher *watcher, struct module *module);
-/* Adds to @lines, and leaves them sorted and distinct. */
-void frames_shortcomings(const struct frames *frames, string_vec *lines);
+/* Fills @chain as module_find_sources() does, and notes what was lacking. */
+void frames_find_sources(struct frames *frames, const struct frame *frame, source_vec *chain);
+/* Gives @entry its line and its inlined frames. */
+void frames_set_sources(struct frames *frames, struct frame_entry *entry, const source_vec *chain);
+/* Adds to @lines, and leaves them sorted and distinct. With @sources, missing lines count too. */
+void frames_shortcomings(const struct frames *frames, bool sources, string_vec *lines);

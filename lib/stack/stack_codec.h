@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Stacks, with their names, as pieces of a recording. Documentation/recordings.md has the bytes. */
+/*
+ * Stacks, with their names, as pieces of a recording. Documentation/recording-stacks.md has the
+ * bytes. A reader passes each stack that it finds through stacks_narrow() and then stacks_count().
+ */
 #pragma once
 
 #include "base/error.h"
@@ -18,7 +21,10 @@ void stack_encoder_free(struct stack_encoder *encoder);
 u32 stack_encoder_add(struct stack_encoder *encoder, stack_id stack);
 /* Just before a sweep. No earlier number is used again, so a reader can free its stacks too. */
 void stack_encoder_forget(struct stack_encoder *encoder);
-/* At the end: emits what has been learned about the frames since they were emitted. */
+/*
+ * At the end, once downloads may be waited for: emits later names, source lines and shortcomings.
+ * A reader that prints a frame before it has taken these prints it without its line.
+ */
 void stack_encoder_finish(struct stack_encoder *encoder);
 
 struct stack_decoder *stack_decoder_new(struct stacks *stacks);

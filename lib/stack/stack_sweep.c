@@ -6,7 +6,6 @@
 /* Frames cost more to make again, since they are named. */
 #define MIN_FRAMES 8192
 #define MIN_MODULES 1024
-#define MAX_SHORTCOMINGS 1024
 /* Making a stack costs about as much as looking at this many holds. */
 #define HOLDS_PER_STACK 16
 
@@ -55,7 +54,8 @@ void stacks_begin_sweep(struct stacks *stacks)
 {
 	stacks->nr_holds = 0;
 	stacks_hold(stacks, stacks->full_stack);
-	stacks_hold_frame(stacks, &stacks->truncated_frame);
+	for (int cause = CUT_NONE + 1; cause < NR_CUT_CAUSES; cause++)
+		stacks_hold_frame(stacks, &stacks->cut_frames[cause]);
 	stacks_hold_frame(stacks, &stacks->full_frame);
 }
 
@@ -96,7 +96,7 @@ static void keep_shortcomings(struct stacks *stacks)
 {
 	string_vec *lines = &stacks->shortcomings;
 
-	frames_shortcomings(&stacks->frames, lines);
+	frames_shortcomings(&stacks->frames, stacks->frames.inlines, lines);
 	while (lines->len > MAX_SHORTCOMINGS) {
 		free(lines->at[--lines->len]);
 		stacks->dropped_shortcomings = true;

@@ -15,6 +15,11 @@ struct cached {
 	u64 expires_ns;
 };
 
+static const struct frame *frame_of(const struct stacks *stacks, u32 id)
+{
+	return &stacks->frames.by_id.at[id]->frame;
+}
+
 static stack_id overflow(struct stacks *stacks)
 {
 	stacks->overflowed++;
@@ -29,7 +34,7 @@ static struct stack_slot *take_slot(struct stacks *stacks)
 	return vec_last(&stacks->slots);
 }
 
-static stack_id intern_list(struct stacks *stacks, const u32 *ids, size_t len)
+stack_id stacks_intern_ids(struct stacks *stacks, const u32 *ids, size_t len)
 {
 	struct digest key = stack_key(ids, len);
 	struct stack_slot *slot;
@@ -49,6 +54,7 @@ static stack_id intern_list(struct stacks *stacks, const u32 *ids, size_t len)
 	slot = take_slot(stacks);
 	slot->start = stacks->frame_ids.len;
 	slot->len = len;
+	slot->cut = frame_of(stacks, ids[len - 1])->cut;
 	for (size_t i = 0; i < len; i++)
 		vec_push(&stacks->frame_ids, ids[i]);
 	return *(stack_id *)hash_insert(&stacks->by_frames, &key) = slot->id;
@@ -61,10 +67,11 @@ struct stacks *stacks_new(struct spaces *spaces, bool inlines)
 	hash_init(&stacks->by_frames, sizeof(struct digest), sizeof(stack_id));
 	hash_init(&stacks->cache, sizeof(struct digest), sizeof(struct cached));
 	frames_init(&stacks->frames, spaces_modules(spaces), inlines);
-	stacks->truncated_frame = frames_text(&stacks->frames, FRAME_NOTE, "[truncated]", NULL, 0);
+	for (int cause = CUT_NONE + 1; cause < NR_CUT_CAUSES; cause++)
+		stacks->cut_frames[cause] = frames_cut(&stacks->frames, cause);
 	stacks->full_frame = frames_text(&stacks->frames, FRAME_NOTE, "[too many stacks]", NULL, 0);
 	vec_push(&stacks->slots, { NO_STACK });
-	stacks->full_stack = intern_list(stacks, &stacks->full_frame, 1);
+	stacks->full_stack = stacks_intern_ids(stacks, &stacks->full_frame, 1);
 	return stacks;
 }
 
@@ -80,6 +87,7 @@ void stacks_free(struct stacks *stacks)
 	hash_free(&stacks->by_frames);
 	hash_free(&stacks->cache);
 	string_vec_free(&stacks->shortcomings);
+	cuts_free(&stacks->cuts);
 	free(stacks);
 }
 
@@ -107,9 +115,9 @@ static struct cached resolve(struct stacks *stacks, const struct raw_stack *raw)
 		ids[len++] = frames_user(frames, raw->space, raw->user[i], i > 0);
 	for (size_t i = 0; i < raw->nr_script && len < STACK_MAX_FRAMES; i++)
 		ids[len++] = raw->script[i];
-	if (raw->truncated || len < raw->nr_kernel + raw->nr_user + raw->nr_script)
-		ids[len++] = stacks->truncated_frame;
-	result.stack = intern_list(stacks, ids, len);
+	if (raw->cut || len < raw->nr_kernel + raw->nr_user + raw->nr_script)
+		ids[len++] = stacks->cut_frames[raw->cut ?: CUT_FRAMES];
+	result.stack = stacks_intern_ids(stacks, ids, len);
 	return result;
 }
 
@@ -118,7 +126,7 @@ stack_id stacks_intern(struct stacks *stacks, const struct raw_stack *raw)
 	const struct cached *cached;
 	struct digest key = {};
 
-	digest_word(&key, raw->nr_kernel << 32 | raw->nr_user << 1 | raw->truncated);
+	digest_word(&key, raw->nr_kernel << 32 | raw->nr_user << 8 | raw->cut);
 	digest_word(&key, raw->nr_user && raw->space ? space_generation(raw->space) : 0);
 	for (size_t i = 0; i < raw->nr_kernel; i++)
 		digest_word(&key, raw->kernel[i]);
@@ -142,7 +150,7 @@ u32 stacks_script_frame(struct stacks *stacks, const char *function, const char 
 }
 
 /* One that was freed because its holder kept quiet is lost, and never taken for another. */
-static const u32 *ids_of(struct stacks *stacks, stack_id stack, size_t *len)
+const u32 *stacks_ids(struct stacks *stacks, stack_id stack, size_t *len)
 {
 	const struct stack_slot *slot = &stacks->slots.at[stack & SLOT_MASK];
 
@@ -170,28 +178,28 @@ stack_id stacks_with_note(struct stacks *stacks, stack_id stack, const char *not
 	if (cached)
 		return cached->stack;
 
-	ids = ids_of(stacks, stack, &len);
+	ids = stacks_ids(stacks, stack, &len);
 	noted = xcalloc(len + 1, sizeof(*noted));
 	noted[0] = frames_text(&stacks->frames, FRAME_NOTE, note, NULL, 0);
 	memcpy(noted + 1, ids, len * sizeof(*ids));
 	return remember(stacks, &key,
-			(struct cached){ intern_list(stacks, noted, len + 1), UINT64_MAX });
+			(struct cached){ stacks_intern_ids(stacks, noted, len + 1), UINT64_MAX });
 }
 
 stack_id stacks_from(struct stacks *stacks, stack_id stack, const char *function)
 {
 	__autovec frame_vec frames = {};
 	size_t len;
-	const u32 *ids = ids_of(stacks, stack, &len);
-	u32 kept[STACK_MAX_FRAMES + 1];
+	const u32 *ids = stacks_ids(stacks, stack, &len);
+	__autofree u32 *kept = NULL;
 
-	for (size_t i = 0; i < len && stacks->frames.by_id.at[ids[i]]->frame.kind == FRAME_KERNEL;
-	     i++) {
+	for (size_t i = 0; i < len && frame_of(stacks, ids[i])->kind == FRAME_KERNEL; i++) {
 		frames_expand(&stacks->frames, &ids[i], 1, &frames);
 		if (!streq((*vec_last(&frames))->symbol ?: "", function))
 			continue;
+		kept = xcalloc(len - i, sizeof(*kept));
 		memcpy(kept, ids + i, (len - i) * sizeof(*ids));
-		return intern_list(stacks, kept, len - i);
+		return stacks_intern_ids(stacks, kept, len - i);
 	}
 	return stack;
 }
@@ -206,13 +214,98 @@ stack_id stacks_of_frames(struct stacks *stacks, const frame_vec *frames)
 			vec_push(&ids, *frame ? (*frame)->id :
 						frames_text(&stacks->frames, FRAME_NOTE,
 							    "[various]", NULL, 0));
-	return intern_list(stacks, ids.at, ids.len);
+	return stacks_intern_ids(stacks, ids.at, ids.len);
+}
+
+static bool is_wanted(const struct frame *frame, const struct stack_request *request)
+{
+	switch (frame->kind) {
+	case FRAME_KERNEL:
+		return request->kernel;
+	case FRAME_SCRIPT:
+		return request->script;
+	case FRAME_NOTE:
+		return request->user || !streq(frame->symbol, UNKNOWN_FRAME);
+	default:
+		return request->user;
+	}
+}
+
+static stack_id narrow(struct stacks *stacks, stack_id stack, const struct stack_request *request)
+{
+	size_t len, room = request->max_frames ?: SIZE_MAX;
+	const u32 *ids = stacks_ids(stacks, stack, &len);
+	bool shows_cut = request->user || request->kernel;
+	__autovec VEC(u32) kept = {};
+
+	for (size_t i = 0; i < len; i++) {
+		const struct frame *frame = frame_of(stacks, ids[i]);
+		bool is_code = frame->kind == FRAME_KERNEL || frame->kind == FRAME_USER;
+		bool wanted = is_wanted(frame, request);
+
+		/* A cut belongs to the half that it ended. A depth that was asked for is no cut. */
+		if (frame->cut)
+			wanted = frame->cut == CUT_SCRIPT ? request->script : shows_cut && room;
+		if (is_code)
+			shows_cut = wanted;
+		if (!wanted || (is_code && !room))
+			continue;
+		room -= is_code;
+		vec_push(&kept, ids[i]);
+	}
+	return stacks_intern_ids(stacks, kept.at, kept.len);
+}
+
+stack_id stacks_narrow(struct stacks *stacks, stack_id stack, const struct stack_request *request)
+{
+	const struct cached *cached;
+	struct digest key = {};
+
+	if (!stack || stack == stacks->full_stack)
+		return stack;
+	/* Neither a raw stack's key nor a note's starts so. */
+	digest_word(&key, (UINT64_MAX >> 1) - stack);
+	digest_word(&key, (u64)request->max_frames << 3 | request->kernel << 2 |
+				  request->script << 1 | (request->user != UNWIND_NONE));
+	cached = hash_find(&stacks->cache, &key);
+	if (likely(cached))
+		return cached->stack;
+	return remember(stacks, &key,
+			(struct cached){ narrow(stacks, stack, request), UINT64_MAX });
+}
+
+static const char *outermost_file(struct stacks *stacks, stack_id stack)
+{
+	size_t len;
+	const u32 *ids = stacks_ids(stacks, stack, &len);
+
+	while (len--) {
+		const struct frame *frame = frame_of(stacks, ids[len]);
+
+		if (frame->kind == FRAME_USER)
+			return frame->module ? module_path(frame->module) : NULL;
+	}
+	return NULL;
+}
+
+void stacks_count(struct stacks *stacks, stack_id stack, u64 count)
+{
+	const struct stack_slot *slot = &stacks->slots.at[stack & SLOT_MASK];
+	enum cut_cause cause = slot->id == stack ? slot->cut : CUT_NONE;
+
+	cuts_count(&stacks->cuts, cause, cause == CUT_NO_CFI ? outermost_file(stacks, stack) : NULL,
+		   count);
+}
+
+const struct cuts *stacks_cuts(const struct stacks *stacks)
+{
+	return &stacks->cuts;
 }
 
 void stacks_frames(struct stacks *stacks, stack_id stack, frame_vec *frames)
 {
 	size_t len;
-	const u32 *ids = ids_of(stacks, stack, &len);
+	const u32 *ids = stacks_ids(stacks, stack, &len);
 
 	frames->len = 0;
 	frames_expand(&stacks->frames, ids, len, frames);
@@ -222,7 +315,7 @@ void stacks_shortcomings(const struct stacks *stacks, string_vec *missing_symbol
 {
 	vec_for_each(line, &stacks->shortcomings)
 		vec_push(missing_symbols, xstrdup(*line));
-	frames_shortcomings(&stacks->frames, missing_symbols);
+	frames_shortcomings(&stacks->frames, stacks->frames.inlines, missing_symbols);
 	if (stacks->dropped_shortcomings)
 		vec_push(missing_symbols,
 			 xstrdup("further files: too many lack names to be listed"));

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "stack/cuts.h"
 #include "stack/spaces.h"
 
 struct stacks;
@@ -24,9 +25,21 @@ struct raw_stack {
 	/* Frames of an interpreter, from stacks_script_frame(); they lie outside all the others. */
 	const u32 *script;
 	size_t nr_script;
-	bool truncated;
+	enum cut_cause cut; /* why the walk ended early, if it did */
 };
 
+/* UNWIND_CALLER is for a uprobe at a function's entry: the function, and its return address. */
+enum user_unwind { UNWIND_NONE, UNWIND_FP, UNWIND_DWARF, UNWIND_CALLER };
+
+struct stack_request {
+	bool kernel, script;
+	enum user_unwind user;
+	u32 copy_bytes; /* for UNWIND_DWARF */
+	u32 max_frames; /* 0 for as many as there are */
+	bool bursts;	/* copies come back to back, so the rings should be large */
+};
+
+/* Recordings hold these numbers, so add new ones at the end. */
 enum frame_kind {
 	FRAME_KERNEL,
 	FRAME_USER,
@@ -46,7 +59,8 @@ struct frame {
 	u64 symbol_offset;
 	const char *file; /* with `inlines`, if there is debug information; else NULL */
 	unsigned int line;
-	bool inlined; /* into the next frame, which has the same address */
+	bool inlined;	    /* into the next frame, which has the same address */
+	enum cut_cause cut; /* for "[truncated]" */
 };
 
 typedef VEC(const struct frame *) frame_vec;
@@ -65,6 +79,12 @@ stack_id stacks_with_note(struct stacks *stacks, stack_id stack, const char *not
 stack_id stacks_from(struct stacks *stacks, stack_id stack, const char *function);
 /* A stack of some of what stacks_frames() gave. A NULL stands for frames that are left out. */
 stack_id stacks_of_frames(struct stacks *stacks, const frame_vec *frames);
+/* The part of @stack that @request asks for. A repeated call costs one look-up. */
+stack_id stacks_narrow(struct stacks *stacks, stack_id stack, const struct stack_request *request);
+
+/* Counts @count samples of @stack, which may be NO_STACK, into stacks_cuts(). */
+void stacks_count(struct stacks *stacks, stack_id stack, u64 count);
+const struct cuts *stacks_cuts(const struct stacks *stacks);
 
 /*
  * A sweep frees the stacks that nobody holds, and their frames. Once stacks_want_sweep(), begin one,

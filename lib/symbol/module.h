@@ -8,6 +8,7 @@
 
 struct module;
 
+/* Recordings hold these numbers, so add new ones at the end. */
 enum module_kind {
 	MODULE_FILE,
 	MODULE_VDSO,   /* or other code that the kernel puts into a process */

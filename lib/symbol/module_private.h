@@ -18,6 +18,7 @@ struct module {
 	u64 link_base;
 
 	struct modules *owner;
+	u64 serial;			    /* from 1, and never used again */
 	size_t index;			    /* in the owner's list */
 	struct digest keys[NR_MODULE_KEYS]; /* that the owner finds it by; zeroes if unused */
 	size_t nr_users;		    /* mappings, mostly */

@@ -16,6 +16,7 @@ static struct module *add(struct modules *modules, enum module_kind kind, const 
 	module->kind = kind;
 	module->path = xstrdup(path);
 	module->owner = modules;
+	module->serial = ++modules->last_serial;
 	module->index = modules->all.len;
 	module->nr_users = 1;
 	vec_push(&modules->all, module);
@@ -29,6 +30,7 @@ void module_destroy(struct module *module)
 
 	(*vec_last(&modules->all))->index = module->index;
 	vec_swap_remove(&modules->all, &modules->all.at[module->index]);
+	hash_remove(&modules->by_key, &module->keys[KEY_INODE]);
 	module_close(module);
 	free(module->path);
 	free(module);
@@ -311,6 +313,21 @@ struct module *modules_get_unread(struct modules *modules, pid_t pid)
 	if (!module)
 		return module_get(modules->overflow);
 	module->open_error = -EDEADLK;
+	return module;
+}
+
+struct module *modules_get_described(struct modules *modules, struct digest key,
+				     enum module_kind kind, const char *path)
+{
+	struct module *module = find(modules, key);
+
+	if (module || modules->all.len >= MAX_MODULES)
+		return module;
+	module = add(modules, kind, path);
+	set_key(module, KEY_INODE, key);
+	module_close(module);
+	module->nr_users = 0;
+	modules->nr_open--;
 	return module;
 }
 

@@ -26,6 +26,7 @@ struct modules {
 	VEC(struct module *) idle; /* open, but mapped nowhere; oldest first */
 	struct hash by_key;
 	size_t nr_open;
+	u64 last_serial;
 	struct module *overflow; /* stands for those that there is no room for */
 };
 
@@ -48,6 +49,12 @@ struct module *modules_get_file(struct modules *modules, const struct mmap_event
 struct module *modules_get_vdso(struct modules *modules, const struct mmap_event *event);
 struct module *modules_get_jit(struct modules *modules, pid_t pid, struct module *forked_from);
 struct module *modules_get_kernel(struct modules *modules, const char *name);
+/*
+ * A module that is only a description, with no file and no users; NULL if there is no room. It is
+ * found by @key until a sweep frees it.
+ */
+struct module *modules_get_described(struct modules *modules, struct digest key,
+				     enum module_kind kind, const char *path);
 /* Stands for all the code of a process whose mappings cannot be read. */
 struct module *modules_get_unread(struct modules *modules, pid_t pid);
 struct module *module_get(struct module *module);

@@ -2,6 +2,7 @@
 /* The walk, and the cache that makes a frame cost one look-up. */
 #include "unwind/unwind.h"
 
+#include "symbol/module_private.h"
 #include "unwind/unwind_general.h"
 #include "unwind/unwind_rules.h"
 
@@ -21,7 +22,6 @@ struct unwinder {
 	struct unwind_rules rules;
 	struct unw_addr_space *libunwind;
 	struct unwind_end last_end;
-	struct cuts cuts;
 };
 
 struct walk {
@@ -54,8 +54,6 @@ void unwinder_forget_modules(struct unwinder *unwinder)
 {
 	unwind_rules_free(&unwinder->rules);
 	unwind_rules_init(&unwinder->rules);
-	unwinder->cuts.module = NULL;
-	unwinder->cuts.lead = 0;
 }
 
 void unwinder_free(struct unwinder *unwinder)
@@ -270,36 +268,31 @@ static bool ran_off_copy(const struct walk *walk)
 	}
 }
 
-static struct cut explain_cut(const struct walk *walk, enum step end, bool is_full)
+static enum cut_cause explain_cut(const struct walk *walk, enum step end, bool is_full)
 {
 	const struct unwind_cursor *cursor = &walk->cursor;
 	const struct mapping *mapping = space_find(walk->space, walk->pc - !cursor->exact);
 
 	if (end == STEP_MOVED && is_full)
-		return (struct cut){ CUT_FRAMES };
+		return CUT_FRAMES;
 	if (walk->rule.kind == RULE_CUT)
-		return (struct cut){ walk->rule.cut };
+		return walk->rule.cut;
 	if (!mapping || (end == STEP_MOVED && walk->rule.has_row))
-		return (struct cut){ CUT_UNMAPPED };
+		return CUT_UNMAPPED;
 	if (walk->sp - cursor->stack_address > cursor->stack_bytes)
-		return (struct cut){ CUT_SWITCHED };
+		return CUT_SWITCHED;
 	if (end != STEP_MOVED && ran_off_copy(walk))
-		return (struct cut){ CUT_COPY };
+		return CUT_COPY;
 	if (walk->rule.has_row || walk->rule.cut)
-		return (struct cut){ walk->rule.cut ?: CUT_SWITCHED };
+		return walk->rule.cut ?: CUT_SWITCHED;
 	if (module_kind(mapping->module) == MODULE_JIT)
-		return (struct cut){ CUT_GENERATED };
-	return (struct cut){ CUT_NO_CFI, mapping->module };
+		return CUT_GENERATED;
+	return module_stall(mapping->module) ? CUT_STALLED : CUT_NO_CFI;
 }
 
 struct unwind_end unwinder_last_end(const struct unwinder *unwinder)
 {
 	return unwinder->last_end;
-}
-
-struct cuts *unwinder_cuts(struct unwinder *unwinder)
-{
-	return &unwinder->cuts;
 }
 
 size_t unwind(struct unwinder *unwinder, const struct unwind_input *input, u64 *addresses,
@@ -326,8 +319,8 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_input *input, u64 *
 	}
 	*whole = end == STEP_OUTERMOST;
 	if (!*whole) {
-		unwinder->last_end.cut = count ? explain_cut(&walk, end, count == max_addresses) :
-						 (struct cut){ CUT_FRAMES };
+		unwinder->last_end.cut =
+			count ? explain_cut(&walk, end, count == max_addresses) : CUT_FRAMES;
 		unwinder->last_end.address = end == STEP_MOVED && count < max_addresses ?
 						     walk.cursor.registers[ARCH_PC] :
 						     0;

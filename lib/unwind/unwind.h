@@ -34,11 +34,9 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_input *input, u64 *
 	      size_t max_addresses, bool *whole);
 
 struct unwind_end {
-	struct cut cut;
+	enum cut_cause cut;
 	u64 address; /* the return address that led to no known code, or 0 */
 };
 
 /* Why the last walk was not whole. */
 struct unwind_end unwinder_last_end(const struct unwinder *unwinder);
-/* The tally of a whole run, which its callers keep. */
-struct cuts *unwinder_cuts(struct unwinder *unwinder);

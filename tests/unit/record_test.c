@@ -84,7 +84,8 @@ static size_t resolve(struct workshop *w, const u64 *chain, size_t len, u16 limi
 	record->rest[1] = len;
 	memcpy(record->rest + 2, chain, len * sizeof(u64));
 	record_decode(record, &attr, &sample, &decoded);
-	stacks_frames(w->stacks, callchain_resolve(&machine, &sample, cut), &w->frames);
+	stacks_frames(w->stacks, callchain_resolve(&machine, &sample), &w->frames);
+	*cut = (*vec_last(&w->frames))->cut;
 	unwinder_free(machine.unwinder);
 	return w->frames.len - *cut;
 }

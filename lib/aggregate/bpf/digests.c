@@ -39,7 +39,8 @@ void bpf_digests_add(struct bpf_digests *digests, struct machine *machine,
 	end = put_half(end, PERF_CONTEXT_USER, message->addresses + nr_kernel, nr_user);
 	chain.nr_addresses = end - addresses;
 	sample->chain = &chain;
-	known->id = callchain_resolve(machine, sample, &known->truncated);
+	digests->stacks = machine->stacks;
+	known->id = callchain_resolve(machine, sample);
 	sample->chain = NULL;
 }
 

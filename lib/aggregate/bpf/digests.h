@@ -10,11 +10,11 @@
 
 struct known_stack {
 	stack_id id;
-	bool truncated;
 };
 
 /* Programs send a stack again in each interval that takes it, so two generations are enough. */
 struct bpf_digests {
+	struct stacks *stacks; /* from the first stack on */
 	struct hash young, old;
 	u16 max_frames; /* at which the programs or the kernel stop */
 };

@@ -51,8 +51,8 @@ static bool add_stack(const struct bpf_rows *rows, const u64 *key, u64 hits, cha
 		return false;
 	}
 	plan_put_stack(rows->layout->plan, row_key, stack->id);
-	rows->tally->stacks += stack->id ? hits : 0;
-	rows->tally->cut_stacks += stack->truncated ? hits : 0;
+	if (stack->id)
+		stacks_count(rows->digests->stacks, stack->id, hits);
 	return true;
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "export/varint.h"
+#include "base/varint.h"
 
 enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2 };
 

@@ -78,6 +78,7 @@ void script_stacks_fill(struct script_stacks *scripts, pid_t tid, struct raw_sta
 	const struct script_stack *stack = hash_find(&scripts->by_tid, &tid);
 
 	raw->nr_script = stack ? MIN(stack->depth, SCRIPT_MAX_FRAMES) : 0;
-	raw->truncated |= stack && stack->depth > SCRIPT_MAX_FRAMES;
+	if (stack && stack->depth > SCRIPT_MAX_FRAMES)
+		raw->cut = CUT_SCRIPT;
 	raw->script = stack ? stack->frames + SCRIPT_MAX_FRAMES - raw->nr_script : NULL;
 }
