@@ -5,6 +5,7 @@
 #include "sched/thread_time.h"
 #include "arch/arch.h"
 #include "base/hash.h"
+#include "profiler/functions/functions.h"
 #include "profiler/sampled.h"
 #include "event/sleeper.h"
 #include "stack/print.h"

@@ -55,5 +55,8 @@ void profile_add(struct profile *profile, const struct profile_sample *sample);
 struct writer;
 void profile_write_pprof(struct profile *profile, u64 end_ns, struct writer *out);
 
+/* Its function, or for code without a name "[MODULE]"; as raw text, for the caller to escape. */
+void write_frame_name(struct writer *out, const struct frame *frame);
+
 /* Appends, in words, the detail that the limits above have cost. Totals are always whole. */
 void profile_shortcomings(const struct profile *profile, string_vec *gaps);

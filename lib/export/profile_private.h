@@ -82,6 +82,5 @@ struct frame_place frame_place(const struct frame *frame);
 
 /* In hex; nothing if @module has none. */
 void write_build_id(struct writer *out, const struct module *module);
-/* Both write raw text, for the caller to escape. */
+/* Raw text, for the caller to escape. */
 void write_thread_name(struct writer *out, const struct thread_key *thread);
-void write_frame_name(struct writer *out, const struct frame *frame);

@@ -45,6 +45,13 @@ enum column_measure {
 	COLUMN_FIGURE, /* says nothing of other rows or intervals, like a percentile */
 };
 
+/* What to keep of text that is too long for the terminal. */
+enum column_fit {
+	FIT_END,    /* which tells paths apart; only a full screen shortens these by themselves */
+	FIT_START,  /* for a line of source code */
+	FIT_SYMBOL, /* any indentation, the name without its template arguments, and then its end */
+};
+
 struct column {
 	enum column_role role;
 	enum column_type type;
@@ -56,6 +63,7 @@ struct column {
 	 */
 	unsigned int sort_rank; /* 0 for none */
 	enum column_measure measure;
+	enum column_fit fit;
 };
 
 #define KEY_COLUMN(type, ...) ((struct column){ COLUMN_KEY, type, __VA_ARGS__ })

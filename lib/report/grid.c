@@ -2,10 +2,12 @@
 /* Measures cells as they come, and pads or shortens them as they go. */
 #include "report/grid.h"
 
+#include "base/brackets.h"
 #include "base/text.h"
 
 #define SHORTEST_TEXT 16
 #define ELLIPSIS "..."
+#define MAX_TEMPLATE_DEPTH 3
 
 void grid_free(struct grid *grid)
 {
@@ -69,23 +71,70 @@ bool grid_fit(struct grid *grid, size_t width)
 	return true;
 }
 
-/* Keeps the end, which tells paths apart. Returns the width of what it wrote. */
-static size_t write_shortened(const char *text, size_t len, size_t room, struct writer *out)
+static size_t first_character(const char *text, size_t len)
 {
-	size_t width = strlen(ELLIPSIS) + text_columns(text, len);
+	size_t size = 1;
 
-	while (width > room) {
-		size_t size = 1;
+	while (size < len && (text[size] & 0xc0) == 0x80)
+		size++;
+	return size;
+}
 
-		while (size < len && (text[size] & 0xc0) == 0x80)
-			size++;
+static void write_end(const char *text, size_t len, size_t room, struct writer *out)
+{
+	for (size_t width = strlen(ELLIPSIS) + text_columns(text, len), size; width > room;) {
+		size = first_character(text, len);
 		width -= text_columns(text, size);
 		text += size;
 		len -= size;
 	}
 	writer_string(out, ELLIPSIS);
 	writer_bytes(out, text, len);
-	return width;
+}
+
+static void write_start(const char *text, size_t len, size_t room, struct writer *out)
+{
+	for (size_t width = strlen(ELLIPSIS), size; len; text += size, len -= size) {
+		size = first_character(text, len);
+		width += text_columns(text, size);
+		if (width > room)
+			break;
+		writer_bytes(out, text, size);
+	}
+	writer_string(out, ELLIPSIS);
+}
+
+static void write_symbol(const char *text, size_t len, size_t room, struct writer *out)
+{
+	__cleanup(writer_free) struct writer name = {};
+
+	/* The lines of a tree. */
+	for (; len && room > SHORTEST_TEXT / 2 && strchr(" |`-", *text); len--, room--)
+		writer_char(out, *text++);
+	for (unsigned int depth = MAX_TEMPLATE_DEPTH + 1; depth--;) {
+		name.len = 0;
+		write_without_templates(&name, text, len, depth, "<...>");
+		if (text_columns(writer_text(&name), name.len) <= room) {
+			writer_string(out, writer_text(&name));
+			return;
+		}
+	}
+	write_end(name.buf, name.len, room, out);
+}
+
+/* Returns the width of what it wrote. */
+static size_t write_shortened(const char *text, size_t len, const struct grid_column *column,
+			      struct writer *out)
+{
+	size_t start = out->len;
+
+	if (column->fit == FIT_SYMBOL)
+		write_symbol(text, len, column->width, out);
+	else if (column->fit == FIT_START)
+		write_start(text, len, column->width, out);
+	else
+		write_end(text, len, column->width, out);
+	return text_columns(out->buf + start, out->len - start);
 }
 
 static void write_cell(const struct grid *grid, size_t cell, const struct grid_column *column,
@@ -99,7 +148,7 @@ static void write_cell(const struct grid *grid, size_t cell, const struct grid_c
 	if (!column->is_text)
 		writer_repeat(out, ' ', column->width - width);
 	if (width > column->width)
-		width = write_shortened(text, len, column->width, out);
+		width = write_shortened(text, len, column, out);
 	else
 		writer_bytes(out, text, len);
 	if (column->is_text)

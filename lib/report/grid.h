@@ -4,11 +4,13 @@
 
 #include "base/vec.h"
 #include "base/writer.h"
+#include "report/column.h"
 
 struct grid_column {
 	const char *before; /* its separator */
 	bool is_text;	    /* aligned to the left, and may be shortened */
 	size_t width;	    /* grows to fit the cells */
+	enum column_fit fit;
 };
 
 /* Starts as zeroes. Add the columns; then write each cell to `text` in turn, and end it. */

@@ -47,6 +47,26 @@ void report_show_events(struct report *report)
 	report->sheet.show_events = true;
 }
 
+void report_limit(struct report *report, size_t rows)
+{
+	report->sheet.limit = rows;
+}
+
+void report_footnote(struct report *report, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	writer_vprintf(&report->sheet.notes, format, args);
+	va_end(args);
+	writer_char(&report->sheet.notes, '\n');
+}
+
+bool report_is_last(const struct report *report)
+{
+	return report->sheet.period.last;
+}
+
 void report_integer(struct report *report, u64 bits, bool is_signed)
 {
 	vec_push(&report->sheet.cells, (struct cell){ .number = bits, .is_signed = is_signed });
@@ -157,9 +177,13 @@ static void write_table(struct report *report)
 	struct output *output = report->output;
 	struct sheet *sheet = &report->sheet;
 
+	if (sheet->text_only && output->format == FORMAT_JSON)
+		return;
 	sheet_sort(sheet);
-	if (output->metrics)
+	if (output->metrics && !sheet->text_only)
 		metrics_add(output->metrics, report, report->name, sheet);
+	if (sheet->limit)
+		sheet->rows.len = MIN(sheet->rows.len, sheet->limit);
 	if (output->format == FORMAT_JSON)
 		sheet_write_json(sheet, sheet->name ?: report->name, report->interval,
 				 &output->results);
@@ -174,7 +198,8 @@ void report_table(struct report *report, const char *name, const char *caption)
 
 	write_table(report);
 	next.continues = sheet->continues || sheet->rows.len;
-	next.name = xstrdup(name);
+	next.name = name ? xstrdup(name) : NULL;
+	next.text_only = !name;
 	next.caption = caption ? xstrdup(caption) : NULL;
 	sheet_free(sheet);
 	*sheet = next;

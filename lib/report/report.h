@@ -17,6 +17,12 @@ struct report;
 void report_column(struct report *report, struct column column);
 /* Makes the first line of text say how many events there have been since the start. */
 void report_show_events(struct report *report);
+/* Text and JSON get only the first @rows, which is not 0. Metrics get all, so their sums are whole. */
+void report_limit(struct report *report, size_t rows);
+/* A line of kscope's own words below the table, in text only. */
+__printf(2, 3) void report_footnote(struct report *report, const char *format, ...);
+/* Whether the run ends with this report. */
+bool report_is_last(const struct report *report);
 
 void report_integer(struct report *report, u64 bits, bool is_signed);
 
@@ -45,7 +51,8 @@ void report_hist(struct report *report, const u64 counts[REPORT_HIST_BUCKETS]);
 
 /*
  * Ends the table so far, and begins another: columns come next. JSON calls it @name, and text puts
- * @caption, which may be NULL, above it. Not for a report that uses the screen.
+ * @caption, which may be NULL, above it. Without a @name it is in text only. Not for a report that
+ * uses the screen.
  */
 void report_table(struct report *report, const char *name, const char *caption);
 

@@ -11,6 +11,7 @@ void sheet_free(struct sheet *sheet)
 	vec_free(&sheet->rows);
 	string_vec_free(&sheet->names);
 	writer_free(&sheet->texts);
+	writer_free(&sheet->notes);
 	vec_free(&sheet->counts);
 	*sheet = (struct sheet){};
 }

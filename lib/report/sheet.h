@@ -46,6 +46,9 @@ struct sheet {
 	/* For a report's further tables. */
 	char *name, *caption;
 	bool continues; /* one before it has the heading */
+	bool text_only;
+	size_t limit;	     /* on the rows of text and JSON; 0 for none */
+	struct writer notes; /* lines of text below the rows */
 
 	VEC(struct column) columns;
 	VEC(struct cell) cells;

@@ -95,8 +95,10 @@ void sheet_to_grid(const struct sheet *sheet, size_t nr_rows, struct grid *grid)
 		size_t width = column->type == COLUMN_DURATION ? DURATION_WIDTH : NUMBER_WIDTH;
 		bool is_text = column->type == COLUMN_TEXT || column->type == COLUMN_ITEM;
 
-		if (column->title)
-			add_column(grid, "  ", is_text, is_text ? 0 : width);
+		if (!column->title)
+			continue;
+		add_column(grid, "  ", is_text, is_text ? 0 : width);
+		vec_last(&grid->columns)->fit = column->fit;
 	}
 	vec_for_each(column, &sheet->columns)
 		if (column->title)
@@ -243,24 +245,35 @@ static void series_to_grid(const struct series *series, unsigned int terminal_co
 	series_stacked(series, grid);
 }
 
-void sheet_write_text(const struct sheet *sheet, unsigned int terminal_columns, struct writer *out)
+static bool may_be_shortened(const struct sheet *sheet)
+{
+	vec_for_each(column, &sheet->columns)
+		if (column->fit != FIT_END)
+			return true;
+	return false;
+}
+
+static void write_table(const struct sheet *sheet, unsigned int terminal_columns,
+			struct writer *out)
 {
 	__autogrid struct grid grid = {};
 	struct series series;
 
-	if (!sheet->rows.len)
-		return;
 	if (find_series(sheet, &series))
 		series_to_grid(&series, terminal_columns, &grid);
 	else
 		sheet_to_grid(sheet, sheet->rows.len, &grid);
 	vec_free(&series.instance);
+	if (terminal_columns && may_be_shortened(sheet))
+		grid_fit(&grid, terminal_columns);
 
 	if (!sheet->continues)
 		sheet_write_heading(sheet, out);
 	writer_char(out, '\n');
-	if (sheet->caption)
-		writer_printf(out, "%s\n", sheet->caption);
+	if (sheet->caption) {
+		write_escaped(out, sheet->caption, strlen(sheet->caption));
+		writer_char(out, '\n');
+	}
 	for (size_t line = 0; line < grid_lines(&grid); line++) {
 		stack_id stack = line && sheet->stacks ?
 					 sheet_stack(sheet, sheet->rows.at[line - 1]) :
@@ -274,4 +287,12 @@ void sheet_write_text(const struct sheet *sheet, unsigned int terminal_columns, 
 			stack_write_text(sheet->stacks, stack, out);
 		writer_flush_if_full(out);
 	}
+}
+
+void sheet_write_text(const struct sheet *sheet, unsigned int terminal_columns, struct writer *out)
+{
+	if (sheet->rows.len)
+		write_table(sheet, terminal_columns, out);
+	if (sheet->notes.len)
+		writer_bytes(out, sheet->notes.buf, sheet->notes.len);
 }

@@ -11,6 +11,7 @@ struct window {
 
 struct profile_state {
 	s64 than_percent;
+	struct functions functions;
 
 	u64 hidden; /* samples of each window */
 	struct hash windows;
@@ -21,18 +22,37 @@ static const struct option_spec options[] = {
 	OPTION_INTEGER(struct profile_state, than_percent, "than", "PERCENT",
 		       "Show a CPU or thread only once it has been this busy within a second",
 		       .max = 100),
+	FUNCTIONS_OPTIONS(struct profile_state),
 	{},
 };
+
+static void hold_stacks(struct prof_dev *dev)
+{
+	struct profile_state *state = dev->state;
+
+	functions_hold_stacks(&state->functions);
+}
+
+/* The tables need stacks, as if -g were given. */
+static int take_stacks(struct prof_dev *dev, struct error *err)
+{
+	const struct callchain_defaults defaults = { .all_events = true,
+						     .on_tasks = prof_dev_by_thread(dev) };
+
+	return callchain_configure(dev->events.at[0], &dev->options->callchain, &defaults, err);
+}
 
 static int profile_open(struct prof_dev *dev, struct error *err)
 {
 	struct profile_state *state = dev->state;
+	int r;
 
 	state->hidden = howmany(dev->options->sampling.frequency_hz * state->than_percent, 100);
-	dev->keeps_no_stacks = true;
+	dev->hold_stacks = hold_stacks;
 	dev->picks_events = state->hidden;
 	hash_init(&state->windows, sizeof(int), sizeof(struct window));
-	return sampled_add_ticks(dev, err);
+	r = functions_open(&state->functions, dev, false, err) ?: sampled_add_ticks(dev, err);
+	return r == 0 && functions_asked(&state->functions) ? take_stacks(dev, err) : r;
 }
 
 static bool is_busy(struct prof_dev *dev, const struct sample *sample)
@@ -65,10 +85,23 @@ static void profile_print(struct prof_dev *dev, const struct sample *sample)
 
 static void profile_sample(struct prof_dev *dev, const struct sample *sample)
 {
-	const struct profile_state *state = dev->state;
+	struct profile_state *state = dev->state;
 
-	if (!state->hidden || is_busy(dev, sample))
+	if (state->hidden && !is_busy(dev, sample))
+		return;
+	functions_add_hit(&state->functions, sample);
+	/* Tables replace the lines, but a source hands its samples over by printing them. */
+	if (functions_asked(&state->functions) && !dev->is_source)
+		prof_dev_export_hit(dev, sample);
+	else
 		profile_print(dev, sample);
+}
+
+static void profile_report(struct prof_dev *dev, struct report *report)
+{
+	struct profile_state *state = dev->state;
+
+	functions_report(&state->functions, report);
 }
 
 static void profile_close(struct prof_dev *dev)
@@ -76,9 +109,11 @@ static void profile_close(struct prof_dev *dev)
 	struct profile_state *state = dev->state;
 
 	hash_free(&state->windows);
+	functions_close(&state->functions);
 }
 
 static const char *const examples[] = {
+	"profile --functions -i 2s",
 	"profile -F 499 -p 812 -g --flame-graph cpu",
 	"profile --export cpu.svg --duration 10s",
 	"profile -C 2 -g --exclude-user --than 80",
@@ -91,8 +126,8 @@ MONITOR(profile) = {
 	.summary = "Sample where CPU time goes",
 	.description =
 		"Interrupts each busy CPU -F times a second, and prints a line for each sample; "
-		"with -g, its stack too. It counts cycles where the hardware can, and otherwise "
-		"uses the kernel's cpu-clock.",
+		"with -g, its stack too. --functions, --callers and --lines print tables instead. It "
+		"samples the kernel's cpu-clock, unless an option asks for cycles.",
 	.examples = examples,
 	.needs = NEEDS_SAMPLING,
 	.flags = MONITOR_TICKS | MONITOR_MODES,
@@ -101,5 +136,6 @@ MONITOR(profile) = {
 	.open = profile_open,
 	.sample = profile_sample,
 	.print = profile_print,
+	.report = profile_report,
 	.close = profile_close,
 };

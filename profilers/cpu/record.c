@@ -6,6 +6,7 @@
 
 struct record {
 	bool no_off_cpu;
+	struct functions functions;
 
 	struct event *ticks;
 	bool sees_switches;
@@ -17,6 +18,7 @@ static const struct option_spec options[] = {
 	OPTION_FLAG(
 		struct record, no_off_cpu, "no-off-cpu",
 		"Record only time on a CPU, which is cheaper for a program that switches often"),
+	FUNCTIONS_OPTIONS(struct record),
 	{},
 };
 
@@ -32,6 +34,7 @@ static void add_sample(void *arg, struct profile_sample *sample)
 	if (sample->off_cpu)
 		sample->stack = stacks_with_note(dev->machine->stacks, sample->stack, "[off-cpu]");
 	*(sample->off_cpu ? &record->off_cpu : &record->on_cpu) += sample->count;
+	functions_add(&record->functions, sample);
 	prof_dev_export(dev, sample);
 }
 
@@ -57,7 +60,7 @@ static int record_open(struct prof_dev *dev, struct error *err)
 {
 	struct record *record = dev->state;
 	bool off_cpu = prof_dev_by_thread(dev) && !record->no_off_cpu;
-	int r = sampled_add_ticks(dev, err);
+	int r = functions_open(&record->functions, dev, true, err) ?: sampled_add_ticks(dev, err);
 
 	if (r < 0)
 		return r;
@@ -95,6 +98,7 @@ static void record_sample(struct prof_dev *dev, const struct sample *sample)
 		thread_times_tick(&record->times, sample);
 	} else {
 		record->on_cpu++;
+		functions_add_hit(&record->functions, sample);
 		prof_dev_export_hit(dev, sample);
 	}
 }
@@ -126,6 +130,7 @@ static void record_report(struct prof_dev *dev, struct report *report)
 	report_unsigned(report, record->on_cpu);
 	report_unsigned(report, record->off_cpu);
 	record->on_cpu = record->off_cpu = 0;
+	functions_report(&record->functions, report);
 }
 
 static void record_close(struct prof_dev *dev)
@@ -133,10 +138,12 @@ static void record_close(struct prof_dev *dev)
 	struct record *record = dev->state;
 
 	thread_times_free(&record->times);
+	functions_close(&record->functions);
 }
 
 static const char *const examples[] = {
 	"record -- ./app",
+	"record --callers malloc --lines parse -- ./app",
 	"record -p 812 --duration 10s --export app.svg --export app.pb.gz",
 	"record --serve -F 4999 -- make",
 	NULL,
@@ -147,8 +154,9 @@ MONITOR(record) = {
 	.summary = "Record a program's stacks, on and off the CPU, for a viewer",
 	.description =
 		"Samples the stacks of every thread and child, with or without frame pointers, and "
-		"the stack that each one sleeps in. It writes profile.json.gz, which opens at "
-		"profiler.firefox.com, unless --export names other files.",
+		"the stack that each one sleeps in. It lists the top functions, and writes "
+		"profile.json.gz, which opens at profiler.firefox.com, unless --export names "
+		"other files.",
 	.examples = examples,
 	.needs = NEEDS_SAMPLING,
 	.flags = MONITOR_TICKS | MONITOR_MODES | MONITOR_RECORDER,
