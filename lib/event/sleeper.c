@@ -12,20 +12,23 @@ stack_id sleeper_stack(struct machine *machine, const struct sleeper_state *stat
 	u64 registers[ARCH_NR_REGISTERS] = {}, user[STACK_MAX_FRAMES / 2];
 	__autofree char *copy = xreallocarray(NULL, COPY_BYTES, 1);
 	ssize_t size = proc_read_memory(state->thread.tid, state->sp, copy, COPY_BYTES);
-	struct raw_stack raw = { state->kernel, user, state->nr_kernel };
+	struct raw_stack raw;
+	size_t nr_user = 0;
 	bool whole = true;
 
 	registers[arch_sample_index[ARCH_RA]] = state->link;
 	registers[arch_sample_index[ARCH_PC]] = state->pc;
 	registers[arch_sample_index[ARCH_SP]] = state->sp;
 	registers[arch_sample_index[ARCH_FP]] = state->fp;
-	raw.space = spaces_find(machine->spaces, state->thread.pid);
+	raw_stack_init(&raw, spaces_find(machine->spaces, state->thread.pid));
 	if (size > 0)
-		raw.nr_user = unwind(machine->unwinder,
-				     &(struct unwind_input){ raw.space, registers, copy, size },
-				     user, ARRAY_SIZE(user), &whole);
+		nr_user = unwind(machine->unwinder,
+				 &(struct unwind_input){ raw.space, registers, copy, size }, user,
+				 ARRAY_SIZE(user), &whole);
 	raw.cut = whole ? CUT_NONE : unwinder_last_end(machine->unwinder).cut;
-	return raw.nr_kernel || raw.nr_user ? stacks_intern(machine->stacks, &raw) : NO_STACK;
+	raw_stack_add_calls(&raw, RAW_KERNEL, state->kernel, state->nr_kernel);
+	raw_stack_add_calls(&raw, RAW_NATIVE, user, nr_user);
+	return raw.len ? stacks_intern(machine->stacks, &raw) : NO_STACK;
 }
 
 /* Takes the last number off @text; 0 if there is none. */

@@ -116,8 +116,16 @@ void callchain_select(const struct event *event, struct perf_event_attr *attr)
 	}
 }
 
+/* The addresses of one sample, before they become frames. */
+struct walk {
+	const u64 *kernel, *user;
+	size_t nr_kernel, nr_user;
+	struct space *space;
+	enum cut_cause cut;
+};
+
 /* The kernel puts a marker before each half. A guest's addresses mean nothing here. */
-static void split_chain(const struct sample_chain *chain, struct raw_stack *raw)
+static void split_chain(const struct sample_chain *chain, struct walk *walk)
 {
 	size_t ignored = 0, *count = &ignored;
 
@@ -128,12 +136,12 @@ static void split_chain(const struct sample_chain *chain, struct raw_stack *raw)
 		}
 		count = &ignored;
 		if (*at == PERF_CONTEXT_KERNEL) {
-			raw->kernel = at + 1;
-			count = &raw->nr_kernel;
+			walk->kernel = at + 1;
+			count = &walk->nr_kernel;
 		} else if (*at == PERF_CONTEXT_USER) {
 			/* The rest is whatever the program had there, and may look like a marker. */
-			raw->user = at + 1;
-			raw->nr_user = chain->addresses + chain->nr_addresses - raw->user;
+			walk->user = at + 1;
+			walk->nr_user = chain->addresses + chain->nr_addresses - walk->user;
 			return;
 		}
 	}
@@ -150,11 +158,11 @@ static const struct mapping *find_code(struct machine *machine, const struct sam
 	return mapping;
 }
 
-static enum cut_cause cut_by_kernel(const struct sample *sample, const struct raw_stack *raw)
+static enum cut_cause cut_by_kernel(const struct sample *sample, const struct walk *walk)
 {
 	size_t limit = sample->chain->max_frames ?: PERF_MAX_STACK_DEPTH;
 
-	if (raw->nr_kernel + raw->nr_user < limit)
+	if (walk->nr_kernel + walk->nr_user < limit)
 		return CUT_NONE;
 	/* A chain that BPF took has no mode. */
 	if (sample->chain->cpu_mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN &&
@@ -163,21 +171,26 @@ static enum cut_cause cut_by_kernel(const struct sample *sample, const struct ra
 	return limit < STACK_MAX_FRAMES ? CUT_SYSCTL : CUT_FRAMES;
 }
 
-/* Where there is no frame pointer, the kernel's walk wanders off into data, or passes callers by. */
-static void trim_chain(struct machine *machine, const struct sample *sample, struct raw_stack *raw,
-		       enum cut_cause *cut)
+/* Without frame pointers, the kernel's walk follows data as if it were frames, or skips callers. */
+static void trim_chain(struct machine *machine, const struct sample *sample, struct walk *walk)
 {
-	for (size_t i = 0; i < raw->nr_user; i++) {
-		const struct mapping *mapping =
-			find_code(machine, sample, raw->space, raw->user[i] - (i > 0), !i);
+	const struct mapping *mapping = NULL;
+	bool is_generated = false;
+
+	for (size_t i = 0; i < walk->nr_user; i++) {
+		u64 address = walk->user[i] - (i > 0);
 		enum cut_cause cause = CUT_NONE;
 
-		if (mapping && module_kind(mapping->module) == MODULE_JIT &&
-		    sample->event->stack.user == UNWIND_FP)
-			cause = jvm_check_frame(raw->space, raw->user[i]);
+		/* A caller is mostly in the same mapping as its callee. */
+		if (!mapping || address < mapping->start || address >= mapping->end) {
+			mapping = find_code(machine, sample, walk->space, address, !i);
+			is_generated = mapping && module_kind(mapping->module) == MODULE_JIT;
+		}
+		if (is_generated && sample->event->stack.user == UNWIND_FP)
+			cause = jvm_check_frame(walk->space, walk->user[i]);
 		if (cause || (!mapping && i)) {
-			raw->nr_user = mapping ? i + 1 : i;
-			*cut = cause;
+			walk->nr_user = mapping ? i + 1 : i;
+			walk->cut = cause;
 			return;
 		}
 	}
@@ -197,65 +210,81 @@ static enum cut_cause cut_by_copy(const struct sample *sample)
 }
 
 static enum cut_cause unwind_copy(struct machine *machine, const struct sample *sample,
-				  struct raw_stack *raw, u64 *addresses, size_t room)
+				  struct walk *walk, u64 *addresses, size_t room)
 {
 	const struct sample_chain *chain = sample->chain;
-	struct unwind_input input = { raw->space, chain->user_registers, chain->user_stack,
+	struct unwind_input input = { walk->space, chain->user_registers, chain->user_stack,
 				      chain->user_stack_bytes };
-	bool is_code = find_code(machine, sample, raw->space,
+	bool is_code = find_code(machine, sample, walk->space,
 				 chain->user_registers[arch_sample_index[ARCH_PC]], true);
 	struct unwind_end end;
 	bool whole;
 
 	/* Inside exec, the saved registers are those of the program that is gone. */
-	if (!room || (raw->nr_kernel && !is_code))
+	if (!room || (walk->nr_kernel && !is_code))
 		return CUT_NONE;
-	raw->user = addresses;
+	walk->user = addresses;
 	do {
-		raw->nr_user = unwind(machine->unwinder, &input, addresses, room, &whole);
+		walk->nr_user = unwind(machine->unwinder, &input, addresses, room, &whole);
 		if (whole)
 			return CUT_NONE;
 		end = unwinder_last_end(machine->unwinder);
-	} while (end.address && !space_find(raw->space, end.address - 1) &&
+	} while (end.address && !space_find(walk->space, end.address - 1) &&
 		 spaces_seek_moved_code(machine->spaces, sample->pid, end.address - 1, false));
 	if (end.cut == CUT_COPY || sample->input.compat)
 		end.cut = cut_by_copy(sample);
 	return end.cut;
 }
 
-stack_id callchain_resolve(struct machine *machine, const struct sample *sample)
+static size_t room_to_unwind(const struct stack_request *request, const struct walk *walk)
+{
+	size_t room = STACK_MAX_FRAMES - (request->script ? SCRIPT_MAX_FRAMES : 0);
+
+	room = MIN(room, request->max_frames ?: room);
+	return room - MIN(room, walk->nr_kernel);
+}
+
+/* @unwound, of STACK_MAX_FRAMES, takes the user addresses that the kernel did not give. */
+static void walk_sample(struct machine *machine, const struct sample *sample, struct walk *walk,
+			u64 *unwound)
 {
 	const struct stack_request *request = &sample->event->stack;
 	const struct sample_chain *chain = sample->chain;
-	u64 unwound[STACK_MAX_FRAMES - PERF_MAX_STACK_DEPTH - SCRIPT_MAX_FRAMES - 1];
-	struct raw_stack raw = {};
-	enum cut_cause why;
 
-	split_chain(chain, &raw);
-	why = cut_by_kernel(sample, &raw);
-	if (raw.nr_user || chain->user_registers)
-		raw.space = spaces_find_at(machine->spaces, sample->pid, sample->time_ns);
+	split_chain(chain, walk);
+	walk->cut = cut_by_kernel(sample, walk);
+	if (walk->nr_user || chain->user_registers || request->script)
+		walk->space = spaces_find_at(machine->spaces, sample->pid, sample->time_ns);
 	if (request->user == UNWIND_CALLER && chain->user_registers) {
 		unwound[0] = sample->ip;
 		unwound[1] = arch_entry_return_address(chain->user_registers, chain->user_stack,
 						       chain->user_stack_bytes);
-		raw.user = unwound;
-		raw.nr_user = 2;
+		walk->user = unwound;
+		walk->nr_user = 2;
 	}
-	trim_chain(machine, sample, &raw, &why);
+	trim_chain(machine, sample, walk);
 	/* A task that is exiting still has its registers, but no stack. */
 	if (request->user == UNWIND_DWARF && chain->user_registers &&
 	    (chain->user_stack_bytes || chain->cpu_mode == PERF_RECORD_MISC_USER))
-		why = unwind_copy(machine, sample, &raw, unwound,
-				  request->max_frames ? request->max_frames - raw.nr_kernel :
-							ARRAY_SIZE(unwound));
-	/* A depth that was asked for is no surprise. */
-	if (request->max_frames && raw.nr_kernel + raw.nr_user >= request->max_frames)
-		why = CUT_NONE;
-	if (request->script)
+		walk->cut =
+			unwind_copy(machine, sample, walk, unwound, room_to_unwind(request, walk));
+	/* Reaching the depth that was asked for is not a cut. */
+	if (request->max_frames && walk->nr_kernel + walk->nr_user >= request->max_frames)
+		walk->cut = CUT_NONE;
+}
+
+stack_id callchain_resolve(struct machine *machine, const struct sample *sample)
+{
+	u64 unwound[STACK_MAX_FRAMES];
+	struct walk walk = {};
+	struct raw_stack raw;
+
+	walk_sample(machine, sample, &walk, unwound);
+	raw_stack_init(&raw, walk.space);
+	raw.cut = walk.cut;
+	raw_stack_add_calls(&raw, RAW_KERNEL, walk.kernel, walk.nr_kernel);
+	raw_stack_add_calls(&raw, RAW_NATIVE, walk.user, walk.nr_user);
+	if (sample->event->stack.script)
 		script_stacks_fill(machine->scripts, sample->tid, &raw);
-	raw.cut = why ?: raw.cut;
-	return raw.nr_kernel || raw.nr_user || raw.nr_script || raw.cut ?
-		       stacks_intern(machine->stacks, &raw) :
-		       NO_STACK;
+	return raw.len || raw.cut ? stacks_intern(machine->stacks, &raw) : NO_STACK;
 }

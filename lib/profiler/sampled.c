@@ -26,17 +26,10 @@ int sampled_add_ticks(struct prof_dev *dev, struct error *err)
 void sampled_write_ip(struct prof_dev *dev, const struct sample *sample, struct writer *out)
 {
 	struct machine *machine = dev->machine;
-	bool in_kernel = (s64)sample->ip < 0;
+	struct space *space = spaces_find(machine->spaces, sample->pid);
 	__autovec frame_vec frames = {};
-	struct raw_stack raw = {
-		.kernel = &sample->ip,
-		.nr_kernel = in_kernel,
-		.user = &sample->ip,
-		.nr_user = !in_kernel,
-		.space = spaces_find(machine->spaces, sample->pid),
-	};
 
-	stacks_frames(machine->stacks, stacks_intern(machine->stacks, &raw), &frames);
+	stacks_frames(machine->stacks, stacks_at(machine->stacks, space, sample->ip), &frames);
 	if ((*vec_last(&frames))->symbol)
 		frame_write_symbol(*vec_last(&frames), out);
 	else

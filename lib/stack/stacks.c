@@ -109,14 +109,17 @@ static struct cached resolve(struct stacks *stacks, const struct raw_stack *raw)
 	u32 ids[STACK_MAX_FRAMES + 1];
 	size_t len = 0;
 
-	for (size_t i = 0; i < raw->nr_kernel && len < STACK_MAX_FRAMES; i++)
-		ids[len++] = frames_kernel(frames, raw->kernel[i], i > 0, &result.expires_ns);
-	for (size_t i = 0; i < raw->nr_user && len < STACK_MAX_FRAMES; i++)
-		ids[len++] = frames_user(frames, raw->space, raw->user[i], i > 0);
-	for (size_t i = 0; i < raw->nr_script && len < STACK_MAX_FRAMES; i++)
-		ids[len++] = raw->script[i];
-	if (raw->cut || len < raw->nr_kernel + raw->nr_user + raw->nr_script)
-		ids[len++] = stacks->cut_frames[raw->cut ?: CUT_FRAMES];
+	for (const struct raw_frame *frame = raw->frames; len < raw->len; frame++, len++) {
+		if (frame->type == RAW_KERNEL)
+			ids[len] = frames_kernel(frames, frame->value, frame->caller,
+						 &result.expires_ns);
+		else if (frame->type == RAW_NATIVE)
+			ids[len] = frames_user(frames, raw->space, frame->value, frame->caller);
+		else
+			ids[len] = frame->value;
+	}
+	if (raw->cut)
+		ids[len++] = stacks->cut_frames[raw->cut];
 	result.stack = stacks_intern_ids(stacks, ids, len);
 	return result;
 }
@@ -125,20 +128,30 @@ stack_id stacks_intern(struct stacks *stacks, const struct raw_stack *raw)
 {
 	const struct cached *cached;
 	struct digest key = {};
+	bool has_native = false;
 
-	digest_word(&key, raw->nr_kernel << 32 | raw->nr_user << 8 | raw->cut);
-	digest_word(&key, raw->nr_user && raw->space ? space_generation(raw->space) : 0);
-	for (size_t i = 0; i < raw->nr_kernel; i++)
-		digest_word(&key, raw->kernel[i]);
-	for (size_t i = 0; i < raw->nr_user; i++)
-		digest_word(&key, raw->user[i]);
-	for (size_t i = 0; i < raw->nr_script; i++)
-		digest_word(&key, raw->script[i]);
+	digest_word(&key, raw->len << 8 | raw->cut);
+	for (const struct raw_frame *frame = raw->frames; frame < raw->frames + raw->len; frame++) {
+		/* The low half tells the values apart, so the type needs no word of its own. */
+		digest_word(&key, frame->value);
+		key.high += 2 * frame->type + frame->caller;
+		has_native |= frame->type == RAW_NATIVE;
+	}
+	digest_word(&key, has_native && raw->space ? space_generation(raw->space) : 0);
 
 	cached = hash_find(&stacks->cache, &key);
 	if (likely(cached && !has_expired(cached->expires_ns)))
 		return cached->stack;
 	return remember(stacks, &key, resolve(stacks, raw));
+}
+
+stack_id stacks_at(struct stacks *stacks, struct space *space, u64 address)
+{
+	struct raw_stack raw;
+
+	raw_stack_init(&raw, space);
+	raw_stack_add_calls(&raw, (s64)address < 0 ? RAW_KERNEL : RAW_NATIVE, &address, 1);
+	return stacks_intern(stacks, &raw);
 }
 
 u32 stacks_script_frame(struct stacks *stacks, const char *function, const char *file,

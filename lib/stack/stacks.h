@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "stack/cuts.h"
+#include "stack/raw_stack.h"
 #include "stack/spaces.h"
 
 struct stacks;
@@ -14,19 +14,6 @@ struct stacks;
 /* Equal code in any process gives equal ids. */
 typedef u32 stack_id;
 #define NO_STACK 0
-
-#define STACK_MAX_FRAMES 1024
-
-/* Innermost first. In each half, all but the first are return addresses. */
-struct raw_stack {
-	const u64 *kernel, *user;
-	size_t nr_kernel, nr_user;
-	struct space *space; /* for `user` */
-	/* Frames of an interpreter, from stacks_script_frame(); they lie outside all the others. */
-	const u32 *script;
-	size_t nr_script;
-	enum cut_cause cut; /* why the walk ended early, if it did */
-};
 
 /* UNWIND_CALLER is for a uprobe at a function's entry: the function, and its return address. */
 enum user_unwind { UNWIND_NONE, UNWIND_FP, UNWIND_DWARF, UNWIND_CALLER };
@@ -71,6 +58,9 @@ void stacks_free(struct stacks *stacks);
 
 /* Allocates only for a new stack. Once the table is full, new ones share a stack that says so. */
 stack_id stacks_intern(struct stacks *stacks, const struct raw_stack *raw);
+/* The stack of one instruction, in the kernel or in @space. */
+stack_id stacks_at(struct stacks *stacks, struct space *space, u64 address);
+/* A frame that a runtime has named. Its id lasts until the next sweep, unless it is held. */
 u32 stacks_script_frame(struct stacks *stacks, const char *function, const char *file,
 			unsigned int line);
 /* @stack (which may be NO_STACK) with a FRAME_NOTE, such as "[off-cpu]", as its innermost frame. */

@@ -58,16 +58,10 @@ static void decode_site(struct prof_dev *dev, struct writes *writes, stack_id st
 static const struct site *find_site(struct prof_dev *dev, struct writes *writes,
 				    const struct sample *sample, stack_id *stack)
 {
-	const struct raw_stack raw = {
-		.kernel = &sample->ip,
-		.nr_kernel = in_kernel(sample->ip),
-		.user = &sample->ip,
-		.nr_user = !in_kernel(sample->ip),
-		.space = spaces_find(dev->machine->spaces, sample->pid),
-	};
+	struct space *space = spaces_find(dev->machine->spaces, sample->pid);
 	struct site *site;
 
-	*stack = stacks_intern(dev->machine->stacks, &raw);
+	*stack = stacks_at(dev->machine->stacks, space, sample->ip);
 	site = hash_find(&writes->sites, stack);
 	if (!site) {
 		site = hash_insert(&writes->sites, stack);

@@ -58,13 +58,14 @@ static void fixture_free(struct fixture *f)
 static stack_id stack_of(struct fixture *f, const char *names)
 {
 	__autofree char *copy = xstrdup(names);
-	u32 frames[16], *first = frames + ARRAY_SIZE(frames);
+	struct raw_stack raw = {};
 
-	for (char *rest = copy, *name; (name = strsep(&rest, "/")) && *name;)
-		*--first = stacks_script_frame(f->stacks, name, "file", 1);
-	return stacks_intern(
-		f->stacks, &(struct raw_stack){ .script = first,
-						.nr_script = frames + ARRAY_SIZE(frames) - first });
+	for (char *rest = copy, *name; (name = strsep(&rest, "/")) && *name;) {
+		memmove(raw.frames + 1, raw.frames, raw.len++ * sizeof(*raw.frames));
+		raw.frames[0] = (struct raw_frame){ stacks_script_frame(f->stacks, name, "file", 1),
+						    RAW_PYTHON };
+	}
+	return stacks_intern(f->stacks, &raw);
 }
 
 static void add_stack(struct fixture *f, pid_t tid, const char *comm, stack_id stack, u64 count,
@@ -222,11 +223,11 @@ static void time_off_the_cpu_is_not_cpu_time(void **state)
 static void an_unnamed_frame_shows_its_module(void **state)
 {
 	FIXTURE(f, PROFILE_EVENTS, NULL);
-	struct raw_stack raw = { .space = spaces_find(f.spaces, getpid()), .nr_user = 2 };
+	struct raw_stack raw = { .space = spaces_find(f.spaces, getpid()) };
 	const struct mapping *code = space_find(raw.space, (uintptr_t)add);
 
 	/* The padding after the code, then an address in no mapping. */
-	raw.user = (u64[]){ code->end - 1, 16 };
+	raw_stack_add_calls(&raw, RAW_NATIVE, (u64[]){ code->end - 1, 16 }, 2);
 	add_stack(&f, 1, "app", stacks_intern(f.stacks, &raw), 1, false);
 	write_files(&f);
 	assert_file_holds("p.folded", "app;[unknown];[export_test] 1\n");
@@ -382,10 +383,11 @@ static void a_fifo_gets_a_frame_to_a_line(void **state)
 {
 	__autoclose int reader = mkfifo("fifo", 0600) ?: open("fifo", O_RDONLY | O_NONBLOCK);
 	FIXTURE(f, PROFILE_EVENTS, "fifo");
-	struct raw_stack raw = { .space = spaces_find(f.spaces, getpid()), .nr_user = 2 };
+	struct raw_stack raw = { .space = spaces_find(f.spaces, getpid()) };
 	char text[128] = {};
 
-	raw.user = (u64[]){ (uintptr_t)fixture_free + 2, (uintptr_t)fixture_init + 4 };
+	raw_stack_add_calls(&raw, RAW_NATIVE,
+			    (u64[]){ (uintptr_t)fixture_free + 2, (uintptr_t)fixture_init + 4 }, 2);
 	add_stack(&f, 1, "app", stacks_intern(f.stacks, &raw), 3, false);
 	write_files(&f);
 	assert_true(read(reader, text, sizeof(text) - 1) > 0);

@@ -85,9 +85,15 @@ static const char *lacks_of(struct workshop *w, const struct stacks *stacks)
 static stack_id stack_of(struct workshop *w, const u64 *kernel, size_t nr_kernel, const u64 *user,
 			 size_t nr_user, u32 script, enum cut_cause cut)
 {
-	return stacks_intern(w->stacks, &(struct raw_stack){ kernel, user, nr_kernel, nr_user,
-							     spaces_find(w->spaces, ABSENT_PID),
-							     &script, script != 0, cut });
+	struct raw_stack raw;
+
+	raw_stack_init(&raw, spaces_find(w->spaces, ABSENT_PID));
+	raw_stack_add_calls(&raw, RAW_KERNEL, kernel, nr_kernel);
+	raw_stack_add_calls(&raw, RAW_NATIVE, user, nr_user);
+	if (script)
+		raw_stack_add(&raw, (struct raw_frame){ script, RAW_PYTHON });
+	raw.cut = cut;
+	return stacks_intern(w->stacks, &raw);
 }
 
 static stack_id random_stack(struct workshop *w, u64 outer, unsigned int *seed)

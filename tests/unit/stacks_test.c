@@ -12,16 +12,16 @@
 
 static stack_id user_stack(struct workshop *w, pid_t pid, const u64 *addresses, size_t len)
 {
-	return stacks_intern(w->stacks,
-			     &(struct raw_stack){ .user = addresses,
-						  .nr_user = len,
-						  .space = spaces_find(w->spaces, pid) });
+	struct raw_stack raw;
+
+	raw_stack_init(&raw, spaces_find(w->spaces, pid));
+	raw_stack_add_calls(&raw, RAW_NATIVE, addresses, len);
+	return stacks_intern(w->stacks, &raw);
 }
 
 static const char *kernel_name(struct workshop *w, u64 address)
 {
-	return names_of(w,
-			stacks_intern(w->stacks, &(struct raw_stack){ &address, .nr_kernel = 1 }));
+	return names_of(w, stacks_at(w->stacks, NULL, address));
 }
 
 static u64 kernel_address(struct workshop *w, const char *name)
@@ -51,9 +51,12 @@ static void the_parts_of_a_stack_come_in_order(void **state)
 	u64 kernel = kernel_address(w, "vfs_read"), user = (uintptr_t)stacks_intern;
 	u32 script = stacks_script_frame(w->stacks, "main", "app.py", 7);
 	stack_id stack =
-		stacks_intern(w->stacks, &(struct raw_stack){ &kernel, &user, 1, 1,
-							      spaces_find(w->spaces, getpid()),
-							      &script, 1, true });
+		stacks_intern(w->stacks, &(struct raw_stack){ spaces_find(w->spaces, getpid()),
+							      CUT_COPY,
+							      3,
+							      { { kernel, RAW_KERNEL },
+								{ user, RAW_NATIVE },
+								{ script, RAW_PYTHON } } });
 	stack_id noted = stacks_with_note(w->stacks, stack, "[off-cpu]");
 	static const enum frame_kind kinds[] = { FRAME_NOTE, FRAME_KERNEL, FRAME_USER, FRAME_SCRIPT,
 						 FRAME_NOTE };
@@ -92,7 +95,8 @@ static void recycled_tables_never_fill_and_remember_what_lacked_names(void **sta
 	for (unsigned int line = 0; line < MAX_FRAMES + 1000; line++) {
 		u32 frame = stacks_script_frame(w->stacks, "main", "app.py", line);
 
-		stacks_intern(w->stacks, &(struct raw_stack){ .script = &frame, .nr_script = 1 });
+		stacks_intern(w->stacks,
+			      &(struct raw_stack){ .len = 1, .frames = { { frame, RAW_PYTHON } } });
 		if (stacks_want_sweep(w->stacks)) {
 			stacks_begin_sweep(w->stacks);
 			stacks_sweep(w->stacks);
@@ -128,6 +132,37 @@ static void ids_are_equal_exactly_when_the_code_is(void **state)
 		if (!ids[code])
 			ids[code] = highest = highest ? highest + 1 : id;
 		assert_int_equal(id, ids[code]);
+	}
+}
+
+static void frames_of_any_type_keep_their_order(void **state)
+{
+	struct workshop *w = *state;
+	struct raw_frame choices[4];
+	const char *const names[] = { "schedule", "outer", "main", "?" };
+	unsigned int seed = 1;
+
+	build_library(w, "a.so", "inner", "");
+	load(w, PID, "a.so");
+	choices[0] = (struct raw_frame){ kernel_address(w, "schedule"), RAW_KERNEL };
+	choices[1] = (struct raw_frame){ LOAD_BASE + address_of(w, "a.so", "outer"), RAW_NATIVE };
+	choices[2] =
+		(struct raw_frame){ stacks_script_frame(w->stacks, "main", "a.py", 1), RAW_PYTHON };
+	/* The same number with another type is another frame. */
+	choices[3] = (struct raw_frame){ choices[2].value, RAW_NATIVE };
+	for (int round = 0; round < 2000; round++) {
+		__cleanup(writer_free) struct writer expected = {};
+		struct raw_stack raw;
+
+		raw_stack_init(&raw, spaces_find(w->spaces, PID));
+		for (int left = 1 + rand_r(&seed) % 5; left; left--) {
+			int choice = rand_r(&seed) % 4;
+
+			writer_printf(&expected, "%s%s", raw.len ? ";" : "", names[choice]);
+			raw_stack_add(&raw, choices[choice]);
+		}
+		assert_string_equal(names_of(w, stacks_intern(w->stacks, &raw)),
+				    writer_text(&expected));
 	}
 }
 
@@ -206,7 +241,7 @@ static void a_bpf_program_loaded_meanwhile_keeps_its_name_once_unloaded(void **s
 	assert_string_equal(module_path(w->frames.at[0]->module), "[kernel.kallsyms]");
 	program = bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, "latecomer", "GPL", code, 2, NULL);
 	assert_int_equal(bpf_obj_get_info_by_fd(program, &info, &(u32){ sizeof(info) }), 0);
-	stack = stacks_intern(w->stacks, &(struct raw_stack){ &address, .nr_kernel = 1 });
+	stack = stacks_at(w->stacks, NULL, address);
 	close(program);
 	assert_contains(names_of(w, stack), "_latecomer");
 	assert_string_equal(module_path(w->frames.at[0]->module), "[bpf]");
@@ -237,6 +272,7 @@ int main(void)
 		workshop_test(the_parts_of_a_stack_come_in_order),
 		workshop_test(recycled_tables_never_fill_and_remember_what_lacked_names),
 		workshop_test(ids_are_equal_exactly_when_the_code_is),
+		workshop_test(frames_of_any_type_keep_their_order),
 		workshop_test(an_overlong_stack_is_cut_and_marked),
 		workshop_test(a_full_table_counts_what_it_turns_away),
 		workshop_test(stray_addresses_leave_room_for_code),

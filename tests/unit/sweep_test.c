@@ -31,9 +31,11 @@ static u32 frame_called(struct workshop *w, unsigned int number)
 
 static stack_id stack_called(struct workshop *w, unsigned int number)
 {
-	u32 frames[] = { frame_called(w, number), frame_called(w, number / 7) };
+	struct raw_stack raw = { .len = 2,
+				 .frames = { { frame_called(w, number), RAW_PYTHON },
+					     { frame_called(w, number / 7), RAW_PYTHON } } };
 
-	return stacks_intern(w->stacks, &(struct raw_stack){ .script = frames, .nr_script = 2 });
+	return stacks_intern(w->stacks, &raw);
 }
 
 static u64 nr_lost(struct workshop *w)

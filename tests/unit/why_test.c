@@ -62,13 +62,13 @@ static int end_run(void **state)
 static stack_id stack_of(const char *names)
 {
 	__autofree char *copy = xstrdup(names);
-	u32 frames[64];
-	size_t count = 0;
+	struct stacks *stacks = run.dev.machine->stacks;
+	struct raw_stack raw = {};
 
 	for (char *rest = copy, *name; (name = strsep(&rest, " "));)
-		frames[count++] = stacks_script_frame(run.dev.machine->stacks, name, NULL, 0);
-	return stacks_intern(run.dev.machine->stacks,
-			     &(struct raw_stack){ .script = frames, .nr_script = count });
+		raw_stack_add(&raw, (struct raw_frame){ stacks_script_frame(stacks, name, NULL, 0),
+							RAW_PYTHON });
+	return stacks_intern(stacks, &raw);
 }
 
 /* Thread PID + @thread runs, and then waits. Without a @waker, that outlasts the run. */
@@ -190,11 +190,11 @@ static void unnamed_code_is_not_one_place(void **state)
 
 	cycle(0, 100, 0, NAP, NULL, TIMER);
 	for (u64 i = 0; i < 100; i++)
-		tick(stacks_intern(run.dev.machine->stacks,
-				   &(struct raw_stack){ .user = &(u64){ 0x1000 + (i < 30 ? 0 : i) },
-							.nr_user = 1,
-							.script = &caller,
-							.nr_script = i < 31 }));
+		tick(stacks_intern(
+			run.dev.machine->stacks,
+			&(struct raw_stack){ .len = 1 + (i < 31),
+					     .frames = { { 0x1000 + (i < 30 ? 0 : i), RAW_NATIVE },
+							 { caller, RAW_PYTHON } } }));
 	assert_contains(text(), " 70%  in 70 different unnamed places in unknown\n");
 	assert_contains(text(), " 30%  in [unknown at 0x1000] < caller\n");
 }

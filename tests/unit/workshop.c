@@ -161,10 +161,7 @@ void load(struct workshop *w, pid_t pid, const char *path)
 
 stack_id stack_at(struct workshop *w, pid_t pid, u64 address)
 {
-	return stacks_intern(w->stacks,
-			     &(struct raw_stack){ .user = &address,
-						  .nr_user = 1,
-						  .space = spaces_find(w->spaces, pid) });
+	return stacks_at(w->stacks, spaces_find(w->spaces, pid), address);
 }
 
 const char *names_of(struct workshop *w, stack_id stack)

@@ -77,8 +77,11 @@ void script_stacks_fill(struct script_stacks *scripts, pid_t tid, struct raw_sta
 {
 	const struct script_stack *stack = hash_find(&scripts->by_tid, &tid);
 
-	raw->nr_script = stack ? MIN(stack->depth, SCRIPT_MAX_FRAMES) : 0;
-	if (stack && stack->depth > SCRIPT_MAX_FRAMES)
+	if (!stack)
+		return;
+	for (u32 depth = MIN(stack->depth, SCRIPT_MAX_FRAMES); depth; depth--)
+		raw_stack_add(raw, (struct raw_frame){ stack->frames[SCRIPT_MAX_FRAMES - depth],
+						       RAW_PYTHON });
+	if (stack->depth > SCRIPT_MAX_FRAMES && !raw->cut)
 		raw->cut = CUT_SCRIPT;
-	raw->script = stack ? stack->frames + SCRIPT_MAX_FRAMES - raw->nr_script : NULL;
 }

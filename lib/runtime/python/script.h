@@ -24,5 +24,4 @@ void script_stacks_forget_all(struct script_stacks *scripts);
 /* During a sweep. */
 void script_stacks_hold(struct script_stacks *scripts, struct stacks *stacks);
 
-/* Sets raw->script, which stays valid until the next call here, and raw->cut if need be. */
 void script_stacks_fill(struct script_stacks *scripts, pid_t tid, struct raw_stack *raw);
