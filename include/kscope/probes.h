@@ -3,7 +3,6 @@
 #pragma once
 
 #include "arch/call.h"
-#include "probe/elf_symbol.h"
 #include "probe/function_flow.h"
 #include "probe/function_place.h"
 #include "probe/open_calls.h"

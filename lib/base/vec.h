@@ -38,6 +38,34 @@
 			qsort((vec)->at, (vec)->len, sizeof(*(vec)->at), compare); \
 	} while (0)
 
+/* Removes the elements for which @condition is false. It sees each through @element, a pointer. */
+#define vec_keep_if(element, vec, condition)                     \
+	do {                                                     \
+		size_t kept_ = 0;                                \
+                                                                 \
+		vec_for_each(element, vec)                       \
+			if (condition)                           \
+				(vec)->at[kept_++] = *(element); \
+		(vec)->len = kept_;                              \
+	} while (0)
+
+/* A binary search: for how many leading elements @condition holds. It must hold for no later one. */
+#define vec_count_while(element, vec, condition)                           \
+	({                                                                 \
+		size_t low_ = 0;                                           \
+                                                                           \
+		for (size_t high_ = (vec)->len; low_ < high_;) {           \
+			size_t middle_ = (low_ + high_) / 2;               \
+			typeof(&*(vec)->at) element = &(vec)->at[middle_]; \
+                                                                           \
+			if (condition)                                     \
+				low_ = middle_ + 1;                        \
+			else                                               \
+				high_ = middle_;                           \
+		}                                                          \
+		low_;                                                      \
+	})
+
 #define vec_free(vec)                        \
 	do {                                 \
 		free(TAKE((vec)->at));       \

@@ -9,7 +9,7 @@ static void offer_functions(struct completion *completion, const struct code_fil
 	vec_for_each(symbol, &file->symbols) {
 		__autofree char *name = demangle(symbol->name);
 
-		if (!strstr(symbol->name, ".cold") && !strchr(name, '\n'))
+		if (!symbol_part_suffix(symbol->name) && !strchr(name, '\n'))
 			completion_offer(completion, name, "");
 	}
 }

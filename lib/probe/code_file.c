@@ -76,9 +76,7 @@ struct code_file *code_files_add(struct code_files *files, int fd, const char *p
 
 static bool has_symbol_table(const struct elf_file *file)
 {
-	GElf_Shdr header;
-
-	return file && elf_section_of_type(file->elf, SHT_SYMTAB, &header);
+	return file && elf_has_symtab(file->elf);
 }
 
 bool code_file_is_stripped(const struct code_file *file)
@@ -89,12 +87,11 @@ bool code_file_is_stripped(const struct code_file *file)
 void code_file_read_debug(struct code_files *files, struct code_file *file)
 {
 	Elf *elf = file->file->elf;
-	GElf_Shdr header;
 
 	if (file->debug_read)
 		return;
 	file->debug_read = true;
-	if (!has_symbol_table(file->file) || !elf_section_named(elf, ".debug_info", &header))
+	if (!has_symbol_table(file->file) || !elf_section_named(elf, ".debug_info", NULL))
 		file->debug =
 			debug_file_find(&files->roots, &file->file->build_id, elf, file->path) ?:
 				debug_file_embedded(elf);

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "symbol/elf_file.h"
 #include "symbol/roots.h"
+#include "symbol/symbol.h"
 
 struct target;
 

@@ -58,14 +58,11 @@ int code_files_add_process(struct code_files *files, pid_t pid, struct error *er
 static char *find_interpreter(const struct elf_file *file)
 {
 	char path[PATH_MAX] = "";
-	GElf_Phdr segment;
+	GElf_Phdr segment = elf_segment_of_type(file->elf, PT_INTERP);
 
-	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
-		if (segment.p_type == PT_INTERP &&
-		    pread(file->fd, path, MIN(segment.p_filesz, sizeof(path) - 1),
-			  segment.p_offset) > 0)
-			return xstrdup(path);
-	return NULL;
+	if (!elf_read_offset(file, segment.p_offset, path, MIN(segment.p_filesz, sizeof(path) - 1)))
+		return NULL;
+	return xstrdup(path);
 }
 
 /* Returns its pid, or 0. */

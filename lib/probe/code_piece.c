@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "probe/code_piece.h"
 
-#include "probe/elf_symbol.h"
-
 #define MAX_PIECE_BYTES (16 << 20)
 #define UNBOUNDED_BYTES 4096
 #define CHUNK_BYTES (256 << 10)
@@ -49,7 +47,7 @@ struct code_piece *code_piece_load(struct code_file *file, u64 address)
 	struct code_piece *piece;
 	size_t len;
 
-	if (!elf_code_offset(file->file->elf, address, &(u64){ 0 }))
+	if (!elf_code_offset(file->file, address, NULL))
 		return NULL;
 	piece = NEW(struct code_piece);
 	piece->file = file;
@@ -60,8 +58,8 @@ struct code_piece *code_piece_load(struct code_file *file, u64 address)
 	len = piece->range.end - piece->range.start;
 	piece->code = xcalloc(len, 1);
 	piece->starts = xcalloc(len, sizeof(*piece->starts));
-	piece->range.end =
-		piece->range.start + code_read(file, piece->range.start, piece->code, len);
+	piece->range.end = piece->range.start +
+			   elf_read_address(file->file, piece->range.start, piece->code, len);
 	if (!code_piece_holds(piece, address)) {
 		code_piece_free(piece);
 		return NULL;
@@ -113,7 +111,8 @@ static void search_segment(const struct jump_search *search, const GElf_Phdr *se
 	u64 at = segment->p_vaddr, end = at + segment->p_filesz;
 
 	while (at < end) {
-		size_t len = code_read(search->file, at, chunk, MIN(CHUNK_BYTES, end - at));
+		size_t len =
+			elf_read_address(search->file->file, at, chunk, MIN(CHUNK_BYTES, end - at));
 		/* The next chunk starts with whatever the end of this one may have cut. */
 		u64 base = at,
 		    stop = base + len - (len == CHUNK_BYTES) * ARCH_INSTRUCTION_MAX_BYTES;

@@ -15,18 +15,6 @@ static int compare_ranges(const void *left, const void *right)
 	return COMPARE(a->start, b->start) ?: COMPARE(a->end, b->end);
 }
 
-const char *code_part_suffix(const char *name)
-{
-	const char *dot = strrchr(name, '.');
-
-	if (!dot)
-		return NULL;
-	if (streq(dot, ".eh"))
-		return dot;
-	dot = strstr(name, ".cold") ?: strstr(name, ".__part.");
-	return dot && (dot[1] == '_' || !dot[5] || dot[5] == '.') ? dot : NULL;
-}
-
 /* Again after a debug file has added symbols. */
 static void index_symbols(struct code_file *file)
 {
@@ -38,7 +26,7 @@ static void index_symbols(struct code_file *file)
 					    symbol->name };
 
 		vec_push(&file->by_address, range);
-		if (code_part_suffix(symbol->name))
+		if (symbol_part_suffix(symbol->name))
 			vec_push(&file->parts, range);
 	}
 	vec_sort(&file->by_address, compare_ranges);
@@ -88,17 +76,7 @@ static void index_frames(struct code_file *file)
 /* How many of @ranges start at or before @address. */
 static size_t count_until(const code_range_vec *ranges, u64 address)
 {
-	size_t low = 0, high = ranges->len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (ranges->at[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vec_count_while(range, ranges, range->start <= address);
 }
 
 static bool search(const code_range_vec *ranges, u64 address, struct code_range *range)
@@ -138,7 +116,7 @@ void code_range_find_parts(struct code_file *file, const char *name, code_range_
 	index_symbols(file);
 	vec_for_each(part, &file->parts)
 		if (!strncmp(part->name, name, len) &&
-		    code_part_suffix(part->name) == part->name + len)
+		    symbol_part_suffix(part->name) == part->name + len)
 			vec_push(parts, *part);
 }
 
@@ -155,19 +133,4 @@ enum code_frame code_frame_at(struct code_file *file, u64 address)
 	    cfa->number2 == ARCH_CALL_PUSHES_BYTES)
 		return FRAME_AS_CALLED;
 	return FRAME_BUILT;
-}
-
-size_t code_read(const struct code_file *file, u64 address, void *code, size_t len)
-{
-	vec_for_each(segment, &file->file->segments) {
-		u64 offset = address - segment->p_vaddr;
-		ssize_t got;
-
-		if (offset >= segment->p_filesz)
-			continue;
-		got = pread(file->file->fd, code, MIN(len, segment->p_filesz - offset),
-			    segment->p_offset + offset);
-		return MAX(got, 0);
-	}
-	return 0;
 }

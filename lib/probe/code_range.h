@@ -9,8 +9,6 @@ bool code_range_find(struct code_file *file, u64 address, struct code_range *ran
 /* Whether a function starts inside @range, after its first byte. */
 bool code_range_has_inner_entry(struct code_file *file, const struct code_range *range);
 
-/* The suffix by which a compiler names a part that it split from a function, or NULL. */
-const char *code_part_suffix(const char *name);
 /* Appends the parts that are named after the function @name. */
 void code_range_find_parts(struct code_file *file, const char *name, code_range_vec *parts);
 
@@ -21,6 +19,3 @@ enum code_frame {
 };
 
 enum code_frame code_frame_at(struct code_file *file, u64 address);
-
-/* Reads up to @len bytes of the code at a link-time @address, and returns how many. */
-size_t code_read(const struct code_file *file, u64 address, void *code, size_t len);

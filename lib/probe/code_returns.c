@@ -19,8 +19,8 @@ static bool decode(struct search *search, u64 address, struct instruction *instr
 	if (!search->steps_left)
 		return false;
 	search->steps_left--;
-	return arch_decode(code, code_read(search->file, address, code, sizeof(code)), address,
-			   instruction);
+	return arch_decode(code, elf_read_address(search->file->file, address, code, sizeof(code)),
+			   address, instruction);
 }
 
 static bool reaches_return(struct search *search, u64 entry, int depth)

@@ -3,7 +3,6 @@
 
 #include "probe/code_piece.h"
 #include "probe/code_returns.h"
-#include "probe/elf_symbol.h"
 #include "probe/function_links.h"
 
 #define MAX_PIECES 256
@@ -49,7 +48,7 @@ static u64 offset_of(const struct code_file *file, u64 address)
 {
 	u64 offset = 0;
 
-	elf_code_offset(file->file->elf, address, &offset);
+	elf_code_offset(file->file, address, &offset);
 	return offset;
 }
 
@@ -83,7 +82,7 @@ static bool is_part(struct code_file *file, u64 address)
 
 	if (!code_range_find(file, address, &range))
 		return false;
-	return range.name ? !!code_part_suffix(range.name) :
+	return range.name ? !!symbol_part_suffix(range.name) :
 			    code_frame_at(file, range.start) == FRAME_BUILT;
 }
 
@@ -162,7 +161,7 @@ static bool is_switch(const struct walk *walk, const struct code_piece *piece, u
 	if (before->kind == INSTRUCTION_SUM && before->reg == jump->reg)
 		return true;
 	if (jump->indexed)
-		code_read(piece->file, jump->data, &first_case, sizeof(first_case));
+		elf_read_address(piece->file->file, jump->data, &first_case, sizeof(first_case));
 	/* Go's compiler makes no tail calls, and none makes one before it has left its frame. */
 	return code_piece_holds(piece, first_case) ||
 	       (walk->function->goroutine && piece == walk->pieces.at[0]->piece) ||

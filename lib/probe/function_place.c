@@ -7,7 +7,6 @@
 
 #include "arch/call.h"
 #include "base/writer.h"
-#include "probe/elf_symbol.h"
 #include "symbol/symbol.h"
 
 #define MAX_DECODED_BYTES (16 << 20)
@@ -30,7 +29,8 @@ static int check_boundary(const struct function *function, u64 start, struct err
 			"nothing in %s shows that an instruction starts at %s; if one does, use -e uprobe:",
 			function->file->path, function->name);
 	code = xcalloc(offset + ARCH_INSTRUCTION_MAX_BYTES, 1);
-	len = code_read(function->file, start, code, offset + ARCH_INSTRUCTION_MAX_BYTES);
+	len = elf_read_address(function->file->file, start, code,
+			       offset + ARCH_INSTRUCTION_MAX_BYTES);
 	while (at < offset && arch_decode(code + at, len - at, start + at, &instruction))
 		at += instruction.len;
 	if (at < offset)
@@ -55,7 +55,7 @@ static void pass_go_check(struct function *function)
 {
 	u8 code[ARCH_GO_CHECK_MAX_BYTES] = {};
 
-	code_read(function->file, function->address, code, sizeof(code));
+	elf_read_address(function->file->file, function->address, code, sizeof(code));
 	move_probe(function, arch_go_check_bytes(code));
 	function->head = function->address;
 }
@@ -65,7 +65,8 @@ static bool pass_vector_instructions(struct function *function)
 {
 	for (int skipped = 0;; skipped++) {
 		u8 code[ARCH_INSTRUCTION_MAX_BYTES];
-		size_t len = code_read(function->file, function->address, code, sizeof(code));
+		size_t len = elf_read_address(function->file->file, function->address, code,
+					      sizeof(code));
 		struct instruction instruction;
 
 		if (arch_can_probe(code, len))
@@ -79,9 +80,7 @@ static bool pass_vector_instructions(struct function *function)
 
 static const char *why_untimed(const struct function *function)
 {
-	GElf_Ehdr header;
-
-	if (gelf_getehdr(function->file->file->elf, &header) && function->address == header.e_entry)
+	if (function->address == elf_header(function->file->file->elf).e_entry)
 		return "the entry point has no caller";
 	if (function->frame != FRAME_AS_CALLED)
 		return "its return address is not where a call leaves it";
@@ -95,10 +94,10 @@ int function_locate(struct function *function, const struct code_symbol *symbol,
 	struct code_range range = { symbol ? symbol->address : 0 };
 	int ret;
 
-	if (gelf_getclass(elf) != ELFCLASS64)
+	if (!elf_is_64_bit(elf))
 		return error_usage(err,
 				   "%s is a 32-bit file; use -e uprobe:", function->file->path);
-	if (!elf_code_offset(elf, function->address, &function->file_offset))
+	if (!elf_code_offset(function->file->file, function->address, &function->file_offset))
 		return error_usage(err, "%s is not in the code that %s loads", function->name,
 				   function->file->path);
 	if (!symbol)
@@ -109,7 +108,7 @@ int function_locate(struct function *function, const struct code_symbol *symbol,
 
 	/* Some symbols, such as the lazy binder and a function's cold part, are not entered by a call. */
 	function->frame = code_frame_at(function->file, function->address);
-	function->is_start = range.start == function->address && !code_part_suffix(name) &&
+	function->is_start = range.start == function->address && !symbol_part_suffix(name) &&
 			     function->frame != FRAME_BUILT;
 	/* Go's assembly follows other rules, and C code in its programs has unwind tables. */
 	function->goroutine =
@@ -130,22 +129,11 @@ int function_locate(struct function *function, const struct code_symbol *symbol,
 		function->name);
 }
 
-bool function_is_clone_suffix(const char *suffix)
-{
-	static const char *const kinds[] = { ".isra.", ".constprop.", ".part.",	      ".lto_priv.",
-					     ".llvm.", ".__uniq.",    ".specialized." };
-
-	for (size_t i = 0; suffix && i < ARRAY_SIZE(kinds); i++)
-		if (skip_prefix(suffix, kinds[i]))
-			return true;
-	return false;
-}
-
 /* Without what libraries add to make another name for one function, as in __open64@GLIBC_2.2. */
 static char *stem_of(const char *symbol)
 {
-	char *stem = elf_name_is_mangled(symbol) ? demangle(symbol) :
-						   xstrndup(symbol, strcspn(symbol, ".@"));
+	char *stem = symbol_is_mangled(symbol) ? demangle(symbol) :
+						 xstrndup(symbol, strcspn(symbol, ".@"));
 	size_t len = strlen(stem);
 
 	if (len > 2 && streq(stem + len - 2, "64"))

@@ -17,9 +17,6 @@ int function_locate(struct function *function, const struct code_symbol *symbol,
  */
 char *function_check_shared(const struct function *function, const struct code_symbol *symbol);
 
-/* Whether a compiler adds @suffix, which may be NULL, to a function that it specialises or splits. */
-bool function_is_clone_suffix(const char *suffix);
-
 /* What an IFUNC chooses on this machine, or 0 if that cannot be learnt without running its code. */
 u64 function_resolve_indirect(const struct code_file *file, const struct code_symbol *symbol);
 

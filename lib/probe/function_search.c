@@ -6,7 +6,6 @@
 
 #include "base/nearest.h"
 #include "base/parse.h"
-#include "probe/elf_symbol.h"
 #include "probe/function_place.h"
 #include "symbol/symbol.h"
 
@@ -52,9 +51,9 @@ static bool spelling_matches(const struct query *query, const char *spelling)
 {
 	const char *rest = skip_prefix(spelling, query->name);
 
-	if (rest && (!*rest || *rest == '@'))
+	if (symbol_is_named(spelling, query->name))
 		return true;
-	if (rest && !query->offset && (function_is_clone_suffix(rest) || is_template_suffix(rest)))
+	if (rest && !query->offset && (symbol_is_clone_suffix(rest) || is_template_suffix(rest)))
 		return true;
 	return query->glob && fnmatch(query->name, spelling, 0) == 0;
 }
@@ -74,15 +73,20 @@ static bool matches(const struct query *query, const char *symbol)
 	__autofree char *demangled = NULL;
 
 	/* That part of a function is not called, but jumped to. */
-	if (code_part_suffix(symbol))
+	if (symbol_part_suffix(symbol))
 		return streq(symbol, query->name);
 	if (spelling_matches(query, symbol))
 		return true;
-	if (!elf_name_is_mangled(symbol))
+	if (!symbol_is_mangled(symbol))
 		return false;
 	demangled = demangle(symbol);
 	return spelling_matches(query, demangled) ||
 	       (remove_abi_tags(demangled) && spelling_matches(query, demangled));
+}
+
+bool function_name_matches(const char *name, const char *symbol)
+{
+	return matches(&(struct query){ .name = name }, symbol);
 }
 
 static void add_gap(struct function_search *search, char *text)
@@ -96,7 +100,7 @@ static void check_inlined(struct query *query, const struct function *function, 
 	bool go = elf_is_go(function->file->file->elf);
 	__autofree char *name = xstrndup(symbol, strcspn(symbol, go ? "" : ".@"));
 	/* Headers and link-time optimisation inline across units, which a C library's exports escape. */
-	bool one_unit = function->file->role == CODE_LIBRARY && !go && !elf_name_is_mangled(symbol);
+	bool one_unit = function->file->role == CODE_LIBRARY && !go && !symbol_is_mangled(symbol);
 	__autofree char *hosts =
 		function_find_hosts(code_file_dwarf(function->file, MAX_DWARF_BYTES), name,
 				    one_unit ? function->address : 0);
@@ -178,7 +182,7 @@ static int search_file(struct query *query, struct code_file *file, bool exports
 		if ((exports_only && !symbol.exported) || !matches(query, symbol.name))
 			continue;
 		/* Such as Go's runtime.etext, which marks the end of the code. */
-		if (query->glob && !elf_code_offset(file->file->elf, symbol.address, &(u64){ 0 }))
+		if (query->glob && !elf_code_offset(file->file, symbol.address, NULL))
 			continue;
 		if (query->nr_matched++ == before)
 			code_file_read_debug(&query->search->files, file);
@@ -285,8 +289,8 @@ static int explain_absence(const struct query *query)
 			err,
 			"%s has no code of its own: it is inlined into %s; count those, or build it with noinline",
 			query->name, hosts);
-	if (parameters && parameters > query->name && !strchr(parameters, '.') &&
-	    !strstr(query->name, "operator") && query->name[strlen(query->name) - 1] == ')')
+	if (parameters && parameters > query->name && !strstr(query->name, "operator") &&
+	    query->name[strlen(query->name) - 1] == ')')
 		return error_usage(
 			err,
 			"a name takes no parameters; write %.*s, which gives each overload a row",

@@ -33,3 +33,5 @@ void function_search_free(struct function_search *search);
 
 /* The length of the first entry of @list. Commas between brackets or quotes do not end it. */
 size_t function_entry_len(const char *list);
+/* Whether @name, which is no glob, selects @symbol: also a mangled form, an instance or a copy. */
+bool function_name_matches(const char *name, const char *symbol);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "probe/code_range.h"
-#include "probe/elf_symbol.h"
+#include "probe/uprobe_symbol.h"
 #include "probe/function_flow.h"
 #include "probe/function_place.h"
 #include "probe/probe_gate.h"
@@ -95,7 +95,7 @@ static int add_sites(struct event *event, const struct machine *machine, struct 
 static char *check_copies(const struct code_file *file, const char *name)
 {
 	vec_for_each(symbol, &file->symbols)
-		if (function_is_clone_suffix(skip_prefix(symbol->name, name)))
+		if (symbol_is_clone_suffix(skip_prefix(symbol->name, name)))
 			return xasprintf(
 				"calls of %s that the compiler sent to its copy %s are not "
 				"counted; probe that too",
@@ -146,7 +146,7 @@ int probe_locate_function(struct event *event, const struct machine *machine, co
 	file = code_files_add(&files, fcntl(probe->fd, F_DUPFD_CLOEXEC, 0), path, CODE_UNLOADED);
 	if (!file)
 		return error_system(err, -errno, "cannot read %s: %m", path);
-	if (gelf_getclass(file->file->elf) == ELFCLASS64)
+	if (elf_is_64_bit(file->file->elf))
 		return locate(event, machine, &files, file, name, &found, err);
 	if (is_return(event))
 		return error_usage(

@@ -5,7 +5,7 @@
 #include <limits.h>
 
 #include "base/guarded_file.h"
-#include "probe/elf_symbol.h"
+#include "probe/uprobe_symbol.h"
 #include "probe/probe.h"
 #include "event/tracefs.h"
 #include "probe/usdt.h"

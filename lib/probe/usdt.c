@@ -15,14 +15,6 @@ struct note {
 	u64 address, base, semaphore;
 };
 
-static u64 file_offset(const struct elf_file *file, u64 address)
-{
-	vec_for_each(segment, &file->segments)
-		if (address - segment->p_vaddr < segment->p_filesz)
-			return address - segment->p_vaddr + segment->p_offset;
-	return 0;
-}
-
 /* What a file says must not be able to end one command to tracefs and start another. */
 static bool is_plain(const char *text)
 {
@@ -47,7 +39,7 @@ static void add_note(struct usdt_scope *scope, const char *body, size_t size,
 	const struct elf_file *file = scope->file;
 	GElf_Shdr base = {};
 	struct note note;
-	u64 shift;
+	u64 shift, offset, semaphore_offset = 0;
 
 	if (size <= sizeof(note) || end[-1])
 		return;
@@ -60,14 +52,15 @@ static void add_note(struct usdt_scope *scope, const char *body, size_t size,
 
 	/* Prelinking moves the code but not the notes; this section tells by how much. */
 	shift = elf_section_named(file->elf, ".stapsdt.base", &base) ? base.sh_addr - note.base : 0;
-	if (!file_offset(file, note.address + shift))
+	if (!elf_file_offset(file, note.address + shift, &offset) || !offset)
 		return;
-	vec_push(probes, { xstrdup(provider), xstrdup(name), note.address, note.base,
-			   note.semaphore, xstrdup(arguments == end ? "" : arguments),
-			   file_offset(file, note.address + shift),
-			   note.semaphore ? file_offset(file, note.semaphore + shift) : 0 });
+	if (note.semaphore)
+		elf_file_offset(file, note.semaphore + shift, &semaphore_offset);
+	vec_push(probes,
+		 { xstrdup(provider), xstrdup(name), note.address, note.base, note.semaphore,
+		   xstrdup(arguments == end ? "" : arguments), offset, semaphore_offset });
 	scope->address = note.address + shift;
-	scope->file_offset = vec_last(probes)->file_offset;
+	scope->file_offset = offset;
 	usdt_parse_arguments(vec_last(probes)->argument_text, scope, &vec_last(probes)->arguments);
 }
 
@@ -88,18 +81,13 @@ void usdt_find(const char *path, const struct usdt_pattern *pattern, usdt_vec *p
 	__cleanup(elf_file_freep) struct elf_file *file =
 		elf_file_open(open_regular(AT_FDCWD, path));
 	struct usdt_scope scope = { file };
-	size_t next = 0, name_at, body_at;
-	GElf_Shdr section;
-	GElf_Nhdr header;
-	Elf_Data *notes;
+	struct elf_notes notes;
 
-	if (!file || gelf_getclass(file->elf) != ELFCLASS64)
+	if (!file || !elf_is_64_bit(file->elf))
 		return;
-	notes = elf_getdata(elf_section_named(file->elf, ".note.stapsdt", &section), NULL);
-	while (notes && (next = gelf_getnote(notes, next, &header, &name_at, &body_at)))
-		if (header.n_type == NT_STAPSDT)
-			add_note(&scope, (const char *)notes->d_buf + body_at, header.n_descsz,
-				 pattern, probes);
+	notes = elf_notes_begin(file->elf, ".note.stapsdt");
+	while (elf_notes_next(&notes, "stapsdt", NT_STAPSDT))
+		add_note(&scope, notes.body, notes.len, pattern, probes);
 	elf_file_free(scope.debug);
 	vec_sort(probes, compare_probes);
 }

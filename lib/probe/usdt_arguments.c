@@ -7,52 +7,24 @@
 #include "symbol/debug_file.h"
 #include "symbol/elf_table.h"
 
-#define NO_SOURCE_FILE (-1)
-
-struct lookup {
-	size_t nr_found;
-	GElf_Sym symbol;
-};
-
-/* A symbol table lists the static symbols of each source file together, after an STT_FILE. */
+/* That of the static function that holds @address, or 0. */
 static int source_file_at(Elf *elf, u64 address)
 {
 	struct elf_table table = elf_table_begin(elf, SHT_SYMTAB);
-	int source = NO_SOURCE_FILE;
 
-	while (elf_table_next(&table) && GELF_ST_BIND(table.symbol.st_info) == STB_LOCAL) {
-		int type = GELF_ST_TYPE(table.symbol.st_info);
-
-		if (type == STT_FILE)
-			source = table.index;
-		else if (type == STT_FUNC && address - table.symbol.st_value < table.symbol.st_size)
-			return source;
-	}
-	return NO_SOURCE_FILE;
+	while (elf_table_next(&table) && GELF_ST_BIND(table.symbol.st_info) == STB_LOCAL)
+		if (GELF_ST_TYPE(table.symbol.st_info) == STT_FUNC &&
+		    address - table.symbol.st_value < table.symbol.st_size)
+			return table.source_file;
+	return 0;
 }
 
-/* With a @source, among the static symbols of that file only. */
-static struct lookup look_up(Elf *elf, GElf_Word table_type, const char *name, int source)
+static bool have_one_address(const elf_match_vec *matches)
 {
-	struct elf_table table = elf_table_begin(elf, table_type);
-	struct lookup lookup = {};
-	size_t len = strlen(name);
-	int current = NO_SOURCE_FILE;
-
-	while (elf_table_next(&table)) {
-		if (GELF_ST_TYPE(table.symbol.st_info) == STT_FILE)
-			current = table.index;
-		else if (GELF_ST_BIND(table.symbol.st_info) != STB_LOCAL)
-			current = NO_SOURCE_FILE;
-		if (!skip_prefix(table.name, name) || (table.name[len] && table.name[len] != '@') ||
-		    table.symbol.st_shndx == SHN_UNDEF || table.symbol.st_shndx == SHN_ABS ||
-		    (source != NO_SOURCE_FILE && source != current))
-			continue;
-		lookup.nr_found +=
-			!lookup.nr_found || lookup.symbol.st_value != table.symbol.st_value;
-		lookup.symbol = table.symbol;
-	}
-	return lookup;
+	vec_for_each(match, matches)
+		if (match->symbol.st_value != matches->at[0].symbol.st_value)
+			return false;
+	return matches->len;
 }
 
 static Elf *full_symbols(struct usdt_scope *scope)
@@ -60,10 +32,9 @@ static Elf *full_symbols(struct usdt_scope *scope)
 	__autofree char *link = xasprintf("/proc/self/fd/%d", scope->file->fd);
 	__cleanup(roots_free) struct roots roots;
 	char path[PATH_MAX + 1] = "";
-	GElf_Shdr header;
 
 	roots_init(&roots);
-	if (elf_section_of_type(scope->file->elf, SHT_SYMTAB, &header))
+	if (elf_has_symtab(scope->file->elf))
 		return scope->file->elf;
 	if (!scope->debug_sought && readlink(link, path, PATH_MAX) > 0)
 		scope->debug =
@@ -75,32 +46,34 @@ static Elf *full_symbols(struct usdt_scope *scope)
 /* Returns the problem, or NULL. */
 static const char *find_symbol(struct usdt_scope *scope, const char *name, GElf_Sym *symbol)
 {
-	struct lookup lookup;
+	__autovec elf_match_vec found = {};
 	Elf *elf;
 
 	if (!scope->file || skip_prefix(name, ".L"))
 		return "it is at a label that the assembler discarded";
 	elf = full_symbols(scope);
-	lookup = look_up(elf ?: scope->file->elf, elf ? SHT_SYMTAB : SHT_DYNSYM, name,
-			 NO_SOURCE_FILE);
-	if (!lookup.nr_found)
+	elf_find_symbols(elf ?: scope->file->elf, elf ? SHT_SYMTAB : SHT_DYNSYM, name, false,
+			 &found);
+	vec_keep_if(match, &found, elf_symbol_is_placed(&match->symbol));
+	if (!found.len)
 		return "its symbol was stripped; install the file's debug symbols";
-	if (lookup.nr_found > 1)
-		lookup = look_up(elf, SHT_SYMTAB, name, source_file_at(elf, scope->address));
-	*symbol = lookup.symbol;
-	return lookup.nr_found == 1 ? NULL : "several variables have its name";
+	if (!have_one_address(&found)) {
+		int source = source_file_at(elf, scope->address);
+
+		vec_keep_if(match, &found, source && match->source_file == source);
+	}
+	if (!have_one_address(&found))
+		return "several variables have its name";
+	*symbol = found.at[0].symbol;
+	return NULL;
 }
 
 /* On x86-64, a program's own thread-local variables end at the thread pointer. */
 static u64 thread_local_bytes(Elf *elf)
 {
-	GElf_Phdr segment;
+	GElf_Phdr tls = elf_segment_of_type(elf, PT_TLS);
 
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-		if (segment.p_type == PT_TLS)
-			return segment.p_memsz + (-(segment.p_vaddr + segment.p_memsz) &
-						  (MAX(segment.p_align, 1) - 1));
-	return 0;
+	return tls.p_memsz + (-(tls.p_vaddr + tls.p_memsz) & (MAX(tls.p_align, 1) - 1));
 }
 
 static const char *add_symbol(struct usdt_scope *scope, struct operand *operand)

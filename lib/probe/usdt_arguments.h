@@ -9,7 +9,7 @@
 struct usdt_argument {
 	int size; /* in bytes, negative if it is signed */
 	bool floating;
-	char *operand;	     /* see event/fetch.h; NULL if it cannot be fetched, */
+	char *operand;	     /* see probe/fetch.h; NULL if it cannot be fetched, */
 	const char *problem; /* and then this says why */
 };
 

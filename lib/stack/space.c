@@ -9,17 +9,7 @@
 /* The first mapping that ends above @address. */
 static size_t first_above(const struct space *space, u64 address)
 {
-	size_t low = 0;
-
-	for (size_t high = space->mappings.len; low < high;) {
-		size_t middle = (low + high) / 2;
-
-		if (space->mappings.at[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vec_count_while(mapping, &space->mappings, mapping->end <= address);
 }
 
 /* Nothing reports munmap(), so a library may have gone and left its place to generated code. */

@@ -36,12 +36,9 @@ static u32 checksum_of(int fd)
 /* A link may name the stripped file itself, which has the right build id and nothing else. */
 static bool has_debug_data(Elf *elf)
 {
-	GElf_Shdr header;
-
-	return elf_section_of_type(elf, SHT_SYMTAB, &header) ||
-	       elf_section_named(elf, ".debug_info", &header) ||
-	       elf_section_named(elf, ".zdebug_info", &header) ||
-	       elf_section_named(elf, ".debug_str", &header);
+	return elf_has_symtab(elf) || elf_section_named(elf, ".debug_info", NULL) ||
+	       elf_section_named(elf, ".zdebug_info", NULL) ||
+	       elf_section_named(elf, ".debug_str", NULL);
 }
 
 static bool is_wanted(struct elf_file *file, void *arg)
@@ -139,8 +136,7 @@ struct elf_file *debug_file_embedded(Elf *elf)
 {
 	__cleanup(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
 	__cleanup(writer_free) struct writer image = {};
-	GElf_Shdr header;
-	Elf_Data *data = elf_getdata(elf_section_named(elf, ".gnu_debugdata", &header), NULL);
+	Elf_Data *data = elf_getdata(elf_section_named(elf, ".gnu_debugdata", NULL), NULL);
 	lzma_ret status;
 
 	if (!data)

@@ -84,7 +84,7 @@ static struct dwarf_bytes contents(struct dwarf_sections *sections, Elf *elf, El
 				   const GElf_Shdr *header, bool gnu)
 {
 	const Elf_Data *data = elf_rawdata(section, NULL);
-	size_t word = gelf_getclass(elf) == ELFCLASS64 ? 8 : 4;
+	size_t word = elf_is_64_bit(elf) ? 8 : 4;
 	struct dwarf_bytes bytes = {};
 	u32 method = ELFCOMPRESS_ZLIB;
 	u64 size;

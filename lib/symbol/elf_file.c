@@ -104,10 +104,82 @@ bool elf_file_changed(struct elf_file *file)
 	return false;
 }
 
+size_t elf_read_offset(const struct elf_file *file, u64 offset, void *bytes, size_t len)
+{
+	size_t size = 0;
+	ssize_t got;
+
+	if (!file->image) {
+		got = pread(file->fd, bytes, len, offset);
+		return MAX(got, 0);
+	}
+	elf_rawfile(file->elf, &size);
+	if (offset >= size)
+		return 0;
+	len = MIN(len, size - offset);
+	memcpy(bytes, (const char *)file->image + offset, len);
+	return len;
+}
+
+/* The segment with all of @flags that has the contents of @address, or NULL. */
+static const GElf_Phdr *locate(const struct elf_file *file, u64 address, GElf_Word flags,
+			       u64 *offset)
+{
+	vec_for_each(segment, &file->segments) {
+		if ((segment->p_flags & flags) != flags ||
+		    address - segment->p_vaddr >= segment->p_filesz)
+			continue;
+		if (offset)
+			*offset = address - segment->p_vaddr + segment->p_offset;
+		return segment;
+	}
+	return NULL;
+}
+
+size_t elf_read_address(const struct elf_file *file, u64 address, void *bytes, size_t len)
+{
+	u64 offset;
+	const GElf_Phdr *segment = locate(file, address, 0, &offset);
+
+	if (!segment)
+		return 0;
+	return elf_read_offset(file, offset, bytes,
+			       MIN(len, segment->p_filesz - (address - segment->p_vaddr)));
+}
+
+bool elf_file_offset(const struct elf_file *file, u64 address, u64 *offset)
+{
+	return locate(file, address, 0, offset);
+}
+
+bool elf_code_offset(const struct elf_file *file, u64 address, u64 *offset)
+{
+	return locate(file, address, PF_X, offset);
+}
+
+GElf_Ehdr elf_header(Elf *elf)
+{
+	GElf_Ehdr header;
+
+	return gelf_getehdr(elf, &header) ? header : (GElf_Ehdr){};
+}
+
+GElf_Phdr elf_segment_of_type(Elf *elf, GElf_Word type)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == type)
+			return segment;
+	return (GElf_Phdr){};
+}
+
 Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header)
 {
+	GElf_Shdr unwanted;
 	size_t names;
 
+	header = header ?: &unwanted;
 	if (elf_getshdrstrndx(elf, &names))
 		return NULL;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
@@ -119,18 +191,56 @@ Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header)
 
 Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header)
 {
+	GElf_Shdr unwanted;
+
+	header = header ?: &unwanted;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
 		if (gelf_getshdr(section, header) && header->sh_type == type)
 			return section;
 	return NULL;
 }
 
+/* The first section is missing before Go 1.13, and the second with -ldflags=-buildid=. */
+bool elf_is_go(Elf *elf)
+{
+	return elf_section_named(elf, ".go.buildinfo", NULL) ||
+	       elf_section_named(elf, ".note.go.buildid", NULL);
+}
+
+struct elf_notes elf_notes_begin(Elf *elf, const char *section)
+{
+	const Elf_Data *data = elf_getdata(elf_section_named(elf, section, NULL), NULL);
+
+	return data && data->d_buf ? (struct elf_notes){ data->d_buf, data->d_size } :
+				     (struct elf_notes){};
+}
+
+bool elf_notes_next(struct elf_notes *notes, const char *owner, GElf_Word type)
+{
+	GElf_Nhdr header;
+
+	while (notes->rest_len >= sizeof(header)) {
+		const char *note = notes->rest;
+		size_t body, next;
+
+		memcpy(&header, note, sizeof(header));
+		body = sizeof(header) + roundup((size_t)header.n_namesz, 4);
+		if (body + header.n_descsz > notes->rest_len)
+			break;
+		next = MIN(body + roundup((size_t)header.n_descsz, 4), notes->rest_len);
+		*notes = (struct elf_notes){ note + next, notes->rest_len - next, note + body,
+					     header.n_descsz };
+		if (header.n_type == type && header.n_namesz == strlen(owner) + 1 &&
+		    !memcmp(note + sizeof(header), owner, header.n_namesz))
+			return true;
+	}
+	return false;
+}
+
 struct Dwarf_CFI_s *elf_open_cfi(Elf *elf)
 {
-	GElf_Shdr header;
-
 	/* Failing the section, libdw reads the whole file, and libelf leaks the sections it has read. */
-	if (elf_nextscn(elf, NULL) && !elf_section_named(elf, ".eh_frame", &header))
+	if (elf_nextscn(elf, NULL) && !elf_section_named(elf, ".eh_frame", NULL))
 		return NULL;
 	return dwarf_getcfi_elf(elf);
 }

@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* An ELF file that anyone may corrupt, overwrite or truncate while it is open. */
+/*
+ * The reader of ELF files; elf_table.h has their symbols, and debug_file.h what was stripped from them.
+ * Anyone may corrupt, overwrite or truncate a file while it is open, so it is read and never mapped.
+ * Every function that takes an Elf treats NULL as a file with nothing in it.
+ */
 #pragma once
 
+#include <fcntl.h>
 #include <gelf.h>
 #include <sys/stat.h>
 
@@ -31,9 +36,48 @@ DEFINE_CLEANUP(struct elf_file *, elf_file_free)
 /* Whether what is read from it now would belong to something else than what was opened. */
 bool elf_file_changed(struct elf_file *file);
 
-/* Each returns NULL if there is no such section with contents, and else fills @header. */
+/* Each returns how many bytes it read, which is fewer where the file or the segment ends. */
+size_t elf_read_offset(const struct elf_file *file, u64 offset, void *bytes, size_t len);
+size_t elf_read_address(const struct elf_file *file, u64 address, void *bytes, size_t len);
+
+/* Where the file has what it loads at a link-time @address. @offset may be NULL. */
+bool elf_file_offset(const struct elf_file *file, u64 address, u64 *offset);
+/* Likewise, but false unless that is code. */
+bool elf_code_offset(const struct elf_file *file, u64 address, u64 *offset);
+
+/* Each is all zeroes if there is none. */
+GElf_Ehdr elf_header(Elf *elf);
+GElf_Phdr elf_segment_of_type(Elf *elf, GElf_Word type);
+
+/* Each returns NULL if there is no such section with contents. Else it fills @header, if given. */
 Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
 Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header);
+
+static inline bool elf_has_symtab(Elf *elf)
+{
+	return elf_section_of_type(elf, SHT_SYMTAB, NULL);
+}
+
+static inline bool elf_is_64_bit(Elf *elf)
+{
+	return gelf_getclass(elf) == ELFCLASS64;
+}
+
+bool elf_is_go(Elf *elf);
+
+/* A walk through notes that are aligned to 4 bytes. */
+struct elf_notes {
+	const char *rest;
+	size_t rest_len;
+
+	/* After each step: */
+	const char *body;
+	size_t len;
+};
+
+struct elf_notes elf_notes_begin(Elf *elf, const char *section);
+/* Steps to the next note of that @owner and @type. */
+bool elf_notes_next(struct elf_notes *notes, const char *owner, GElf_Word type);
 
 /* Leaves @id empty if @len does not fit. */
 void build_id_set(struct build_id *id, const void *bytes, ssize_t len);

@@ -24,7 +24,5 @@ bool elf_symbols_find_unsized(struct elf_symbols *symbols, Elf *elf, u64 address
 			      struct symbol *symbol);
 /* Whether any table had a function that is not exported. */
 bool elf_symbols_have_locals(const struct elf_symbols *symbols);
-/* The function that is called @name, mangled or not. */
-bool elf_symbols_find_name(const struct elf_symbols *symbols, const char *name, u64 *address);
 
 size_t elf_symbols_bytes(const struct elf_symbols *symbols);

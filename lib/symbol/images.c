@@ -9,13 +9,6 @@
 #include "symbol/module_private.h"
 #include "symbol/symbol.h"
 
-struct search {
-	const char *name;
-	struct nearest *nearest; /* NULL, unless it only wants to be offered every name */
-	GElf_Sym best;		 /* st_shndx is SHN_UNDEF until there is one */
-	u64 rival;		 /* the address of another static one or overload, or 0 */
-};
-
 static bool is_listed(const image_vec *images, const struct module *module)
 {
 	vec_for_each(image, images)
@@ -60,102 +53,82 @@ int images_list(struct spaces *spaces, pid_t pid, image_vec *images, struct erro
 	return ret;
 }
 
-static bool is_global(const GElf_Sym *symbol)
-{
-	return symbol->st_shndx != SHN_UNDEF && GELF_ST_BIND(symbol->st_info) != STB_LOCAL;
-}
-
 static bool is_scoped(const char *name)
 {
 	return strstr(name, "::");
 }
 
-static void take_match(struct search *search, const GElf_Sym *symbol)
+static void search_table(Elf *elf, GElf_Word type, const char *name, u64 bias, elf_match_vec *found)
 {
-	/* Two global ones are versions of one thing, unless they are overloads. */
-	if (is_global(&search->best) && !(is_global(symbol) && is_scoped(search->name)))
-		return;
-	if (is_global(symbol) > is_global(&search->best) || search->best.st_shndx == SHN_UNDEF)
-		*search = (struct search){ .name = search->name, .best = *symbol };
-	else if (symbol->st_value != search->best.st_value)
-		search->rival = symbol->st_value;
+	size_t before = found->len;
+
+	elf_find_symbols(elf, type, name, is_scoped(name), found);
+	for (size_t i = before; i < found->len; i++)
+		found->at[i].symbol.st_value += bias;
+	vec_keep_if(match, found, elf_symbol_is_placed(&match->symbol));
 }
 
-/* Judges by @name, but keeps the file's own @spelling, which lasts. */
-static void offer(struct nearest *nearest, const char *name, const char *spelling)
+static void search_images(const image_vec *images, const char *name, elf_match_vec *found)
 {
-	nearest_offer(nearest, name);
-	if (nearest->best == name)
-		nearest->best = spelling;
-}
-
-static void scan_table(struct search *search, Elf *elf, GElf_Word type, u64 bias)
-{
-	struct elf_table table = elf_table_begin(elf, type);
-	bool scoped = is_scoped(search->name);
-
-	while (elf_table_next(&table)) {
-		__autofree char *demangled = scoped ? demangle(table.name) : NULL;
-		const char *name = demangled ?: table.name;
-		const char *version = skip_prefix(name, search->name);
-		GElf_Sym symbol = table.symbol;
-
-		if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS)
-			continue;
-		symbol.st_value += bias;
-		if (search->nearest)
-			offer(search->nearest, name, table.name);
-		else if (version && (!*version || *version == '@'))
-			take_match(search, &symbol);
+	vec_for_each(image, images) {
+		search_table(module_elf(image->module), SHT_DYNSYM, name, image->bias, found);
+		search_table(module_elf(image->module), SHT_SYMTAB, name, image->bias, found);
+		if (!found->len)
+			search_table(module_debug_elf(image->module), SHT_SYMTAB, name, image->bias,
+				     found);
+		elf_matches_keep_best(found);
+		/* The program's own hides those of its libraries, even if it is static. */
+		if (found->len && (found->at[0].rank > RANK_LOCAL || image == images->at))
+			return;
 	}
 }
 
-static void scan_file(struct search *search, const struct image *image)
+static void offer_names(Elf *elf, GElf_Word type, struct nearest *nearest)
 {
-	Elf *elf = module_elf(image->module);
+	struct elf_table table = elf_table_begin(elf, type);
+	bool scoped = is_scoped(nearest->word);
 
-	scan_table(search, elf, SHT_DYNSYM, image->bias);
-	scan_table(search, elf, SHT_SYMTAB, image->bias);
-}
+	while (elf_table_next(&table)) {
+		__autofree char *demangled = scoped ? demangle(table.name) : NULL;
 
-static void scan_images(struct search *search, const image_vec *images)
-{
-	vec_for_each(image, images) {
-		scan_file(search, image);
-		if (search->best.st_shndx == SHN_UNDEF)
-			scan_table(search, module_debug_elf(image->module), SHT_SYMTAB,
-				   image->bias);
-		/* The program's own hides those of its libraries, even if it is static. */
-		if (is_global(&search->best) ||
-		    (image == images->at && search->best.st_shndx != SHN_UNDEF))
-			return;
+		if (!elf_symbol_is_placed(&table.symbol))
+			continue;
+		nearest_offer(nearest, demangled ?: table.name);
+		/* Only the file's own spelling outlives this step. */
+		if (demangled && nearest->best == demangled)
+			nearest->best = table.name;
 	}
 }
 
 int images_find_symbol(const image_vec *images, struct nearest *nearest, GElf_Sym *symbol,
 		       struct error *err)
 {
-	struct search search = { nearest->word };
+	const char *name = nearest->word;
+	__autovec elf_match_vec found = {};
 
-	scan_images(&search, images);
-	*symbol = search.best;
-	if (symbol->st_shndx == SHN_UNDEF) {
-		search.nearest = nearest;
-		scan_images(&search, images);
+	search_images(images, name, &found);
+	if (!found.len) {
+		vec_for_each(image, images) {
+			offer_names(module_elf(image->module), SHT_DYNSYM, nearest);
+			offer_names(module_elf(image->module), SHT_SYMTAB, nearest);
+			offer_names(module_debug_elf(image->module), SHT_SYMTAB, nearest);
+		}
 		return -ENOENT;
 	}
-	if (search.rival)
+	*symbol = found.at[0].symbol;
+	/* Two global ones are versions of one thing, unless they are overloads. */
+	if (found.len > 1 && (found.at[0].rank == RANK_LOCAL || is_scoped(name)))
 		return error_usage(err,
 				   "several symbols are called %s, at 0x%" PRIx64 " and 0x%" PRIx64
 				   "; give a mangled name, or -p and the address of one",
-				   search.name, symbol->st_value, search.rival);
+				   name, symbol->st_value, found.at[1].symbol.st_value);
 	if (GELF_ST_TYPE(symbol->st_info) == STT_TLS)
 		return error_usage(err, "%s is thread-local; give the address of one thread's copy",
-				   search.name);
+				   name);
 	if (GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
 		return error_usage(
 			err,
 			"%s is an IFUNC, which only chooses among implementations; name one of those",
-			search.name);
+			name);
 	return 0;
 }

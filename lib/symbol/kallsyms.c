@@ -4,10 +4,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/vec.h"
+#include "base/string_pool.h"
 #include "symbol/elf_table.h"
 #include "symbol/kernel_query.h"
-#include "base/string_pool.h"
+#include "symbol/symbol.h"
 
 /* The file gives no sizes. An address this far past the symbol before it belongs to none. */
 #define SYMBOL_MAX_BYTES (1 << 20)
@@ -68,24 +68,35 @@ static void add_core(struct kallsyms *kallsyms, u64 address, const char *name)
 	writer_bytes(&kallsyms->core_names, name, strlen(name) + 1);
 }
 
-/* "ADDRESS TYPE NAME", and a tab and "[MODULE]" after some. Returns the address. */
-static u64 add_line(struct kallsyms *kallsyms, char *line, bool with_core)
+/* "ADDRESS TYPE NAME", and a tab and "[MODULE]" after some. */
+bool kallsyms_parse_line(char *line, struct kernel_symbol *symbol)
 {
-	char *rest, *name;
-	u64 address = strtoull(line, &rest, 16);
+	char *rest;
 
-	if (address < LOWEST_ADDRESS || strnlen(rest, 4) < 4)
-		return address;
+	symbol->start = strtoull(line, &rest, 16);
+	if (strnlen(rest, 4) < 4)
+		return false;
 	rest += 3;
 	rest[strcspn(rest, "\n")] = '\0';
-	name = strsep(&rest, "\t");
-	if (rest) {
-		vec_push(&kallsyms->loaded, { string_pool_add(&kallsyms->names, name),
-					      string_pool_add(&kallsyms->names, rest), address });
-	} else if (with_core) {
-		add_core(kallsyms, address, name);
-	}
-	return address;
+	symbol->name = strsep(&rest, "\t");
+	symbol->module = rest;
+	return true;
+}
+
+/* Returns the address. */
+static u64 add_line(struct kallsyms *kallsyms, char *line, bool with_core)
+{
+	struct kernel_symbol symbol;
+
+	if (!kallsyms_parse_line(line, &symbol) || symbol.start < LOWEST_ADDRESS)
+		return symbol.start;
+	if (symbol.module)
+		vec_push(&kallsyms->loaded,
+			 { string_pool_add(&kallsyms->names, symbol.name),
+			   string_pool_add(&kallsyms->names, symbol.module), symbol.start });
+	else if (with_core)
+		add_core(kallsyms, symbol.start, symbol.name);
+	return symbol.start;
 }
 
 static int compare_loaded(const void *left, const void *right)
@@ -148,7 +159,7 @@ struct kallsyms *kallsyms_from_elf(Elf *elf)
 		struct elf_table table = elf_table_begin(elf, SHT_SYMTAB);
 
 		while (elf_table_next(&table) && kallsyms->core_names.len < MAX_NAME_BYTES)
-			if (elf_symbol_is_placed(&table.symbol) && !is_marker(table.name) &&
+			if (elf_symbol_is_placed(&table.symbol) && !symbol_is_marker(table.name) &&
 			    table.symbol.st_value >= LOWEST_ADDRESS &&
 			    labels == !table.symbol.st_size)
 				add_core(kallsyms, table.symbol.st_value, table.name);
@@ -157,19 +168,11 @@ struct kallsyms *kallsyms_from_elf(Elf *elf)
 }
 
 /* The last element of @vec whose @member is at most @limit, or NULL. */
-#define find_last(vec, member, limit)                             \
-	({                                                        \
-		size_t low_ = 0;                                  \
-                                                                  \
-		for (size_t high_ = (vec)->len; low_ < high_;) {  \
-			size_t middle_ = (low_ + high_) / 2;      \
-                                                                  \
-			if ((vec)->at[middle_].member <= (limit)) \
-				low_ = middle_ + 1;               \
-			else                                      \
-				high_ = middle_;                  \
-		}                                                 \
-		low_ ? &(vec)->at[low_ - 1] : NULL;               \
+#define find_last(vec, member, limit)                                                \
+	({                                                                           \
+		size_t count_ = vec_count_while(each, vec, each->member <= (limit)); \
+                                                                                     \
+		count_ ? &(vec)->at[count_ - 1] : NULL;                              \
 	})
 
 static bool find_in_file(struct kallsyms *kallsyms, u64 address, struct kernel_symbol *symbol)

@@ -14,6 +14,9 @@ struct kernel_symbol {
 	u64 start;
 };
 
+/* Cuts up a line of the file, which @symbol then points into. */
+bool kallsyms_parse_line(char *line, struct kernel_symbol *symbol);
+
 struct kallsyms *kallsyms_new(void);
 /* Tables that never change, and never ask the running kernel: a copy of the file, or a vmlinux. */
 struct kallsyms *kallsyms_from_text(FILE *file);

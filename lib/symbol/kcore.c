@@ -2,21 +2,17 @@
 #include "symbol/kcore.h"
 
 #include <ctype.h>
-#include <fcntl.h>
-#include <gelf.h>
 #include <inttypes.h>
 
 #include "base/nearest.h"
-#include "base/vec.h"
+#include "symbol/elf_file.h"
+#include "symbol/kallsyms.h"
 
 #define KCORE "/proc/kcore"
 #define KALLSYMS "/proc/kallsyms"
 
-DEFINE_CLEANUP(Elf *, elf_end)
-
 struct kcore {
-	int fd;
-	VEC(GElf_Phdr) segments;
+	struct elf_file *file;
 };
 
 static const char *remedy(int code)
@@ -30,18 +26,11 @@ static const char *remedy(int code)
 int kcore_open(struct kcore **result, struct error *err)
 {
 	__cleanup(kcore_freep) struct kcore *kcore = NEW(struct kcore);
-	__cleanup(elf_endp) Elf *elf = NULL;
-	GElf_Phdr segment;
 
-	kcore->fd = open(KCORE, O_RDONLY | O_CLOEXEC);
-	if (kcore->fd < 0)
+	kcore->file = elf_file_open(open(KCORE, O_RDONLY | O_CLOEXEC));
+	if (!kcore->file)
 		return error_system(err, -errno, "cannot open " KCORE ": %m; %s", remedy(errno));
-	elf_version(EV_CURRENT);
-	elf = elf_begin(kcore->fd, ELF_C_READ, NULL);
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-		if (segment.p_type == PT_LOAD)
-			vec_push(&kcore->segments, segment);
-	if (!kcore->segments.len)
+	if (!kcore->file->segments.len)
 		return error_system(err, -ENODATA,
 				    KCORE " is empty, as in most containers; run kscope outside");
 	*result = TAKE(kcore);
@@ -52,24 +41,13 @@ void kcore_free(struct kcore *kcore)
 {
 	if (!kcore)
 		return;
-	close_fd(&kcore->fd);
-	vec_free(&kcore->segments);
+	elf_file_free(kcore->file);
 	free(kcore);
 }
 
 size_t kcore_read(struct kcore *kcore, u64 address, void *bytes, size_t len)
 {
-	vec_for_each(segment, &kcore->segments) {
-		u64 offset = address - segment->p_vaddr;
-		ssize_t got;
-
-		if (offset >= segment->p_filesz)
-			continue;
-		got = pread(kcore->fd, bytes, MIN(len, segment->p_filesz - offset),
-			    segment->p_offset + offset);
-		return MAX(got, 0);
-	}
-	return 0;
+	return elf_read_address(kcore->file, address, bytes, len);
 }
 
 bool address_parse(const char *text, u64 *address)
@@ -103,32 +81,21 @@ int address_take_offset(char *text, u64 *offset, struct error *err)
 	return 0;
 }
 
-/* "ADDRESS TYPE NAME", and a tab and "[MODULE]" after some. Returns the name, or NULL at the end. */
-static const char *next_symbol(FILE *file, char **line, size_t *size)
-{
-	char *space = getline(line, size, file) > 0 ? strchr(*line, ' ') : NULL;
-
-	if (!space || strnlen(space, 3) < 3)
-		return NULL;
-	space[strcspn(space, "\t\n")] = '\0';
-	return space + 3;
-}
-
 static int unknown_symbol(FILE *file, const char *wanted, struct error *err)
 {
 	__autofree char *line = NULL, *best = NULL;
 	struct nearest nearest = { .word = wanted };
 	bool has_variables = false;
-	const char *name;
+	struct kernel_symbol symbol;
 	size_t size = 0;
 
 	rewind(file);
-	while ((name = next_symbol(file, &line, &size))) {
-		has_variables |= streq(name, "init_task");
-		nearest_offer(&nearest, name);
-		if (nearest.best == name) {
+	while (getline(&line, &size, file) > 0 && kallsyms_parse_line(line, &symbol)) {
+		has_variables |= streq(symbol.name, "init_task");
+		nearest_offer(&nearest, symbol.name);
+		if (nearest.best == symbol.name) {
 			free(best);
-			nearest.best = best = xstrdup(name);
+			nearest.best = best = xstrdup(symbol.name);
 		}
 	}
 	error_set(err, STATUS_USAGE, "no kernel symbol %s", wanted);
@@ -160,24 +127,21 @@ int kernel_symbol_address(const char *wanted, u64 *address, struct error *err)
 	__cleanup(fclosep) FILE *file = fopen(KALLSYMS, "re");
 	__autofree char *line = NULL;
 	bool found = false;
-	const char *name;
+	struct kernel_symbol symbol;
 	size_t size = 0;
 
 	if (!file)
 		return error_system(err, -errno, "cannot read " KALLSYMS ": %m; give an address");
-	while ((name = next_symbol(file, &line, &size))) {
-		u64 start;
-
-		if (!streq(name, wanted))
+	while (getline(&line, &size, file) > 0 && kallsyms_parse_line(line, &symbol)) {
+		if (!streq(symbol.name, wanted))
 			continue;
-		start = strtoull(line, NULL, 16);
-		if (found && start != *address)
+		if (found && symbol.start != *address)
 			return error_usage(
 				err,
 				"several kernel symbols are called %s; give the address of "
 				"one, such as 0x%" PRIx64 " or 0x%" PRIx64,
-				wanted, *address, start);
-		*address = start;
+				wanted, *address, symbol.start);
+		*address = symbol.start;
 		found = true;
 	}
 	return found ? check_address(wanted, *address, err) : unknown_symbol(file, wanted, err);

@@ -88,18 +88,7 @@ int module_fd(const struct module *module)
 
 bool module_read(struct module *module, u64 offset, void *bytes, size_t len)
 {
-	const char *image;
-	size_t size;
-
-	if (!module_elf(module))
-		return false;
-	if (!module->file->image)
-		return pread(module->file->fd, bytes, len, offset) == (ssize_t)len;
-	image = elf_rawfile(module->file->elf, &size);
-	if (offset > size || len > size - offset)
-		return false;
-	memcpy(bytes, image + offset, len);
-	return true;
+	return module_elf(module) && elf_read_offset(module->file, offset, bytes, len) == len;
 }
 
 const char *module_stall(struct module *module)

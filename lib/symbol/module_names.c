@@ -6,6 +6,7 @@
 #include "symbol/debug_file.h"
 #include "symbol/downloads.h"
 #include "symbol/elf_symbols.h"
+#include "symbol/elf_table.h"
 #include "runtime/jit/jit_map.h"
 #include "symbol/modules.h"
 #include "symbol/plt.h"
@@ -126,10 +127,28 @@ bool module_find_symbol(struct module *module, u64 address, struct symbol *symbo
 	       (module->forked_from && module_find_symbol(module->forked_from, address, symbol));
 }
 
+static bool find_name(Elf *elf, const char *name, u64 *address)
+{
+	__autovec elf_match_vec found = {};
+
+	for (int demangled = 0; !found.len && demangled <= 1; demangled++) {
+		elf_find_symbols(elf, SHT_SYMTAB, name, demangled, &found);
+		elf_find_symbols(elf, SHT_DYNSYM, name, demangled, &found);
+		vec_keep_if(match, &found, elf_symbol_is_code(elf, &match->symbol));
+	}
+	elf_matches_keep_best(&found);
+	if (found.len)
+		*address = found.at[0].symbol.st_value;
+	return found.len;
+}
+
 bool module_find_name(struct module *module, const char *name, u64 *address)
 {
-	return elf_symbols_find_name(own_symbols(module), name, address) ||
-	       elf_symbols_find_name(all_symbols(module), name, address);
+	if (find_name(module_elf(module), name, address))
+		return true;
+	all_symbols(module);
+	return find_name(module->embedded ? module->embedded->elf : module_debug_elf(module), name,
+			 address);
 }
 
 u64 module_refresh(struct module *module)
@@ -169,10 +188,9 @@ static const char *file_lack(struct module *module)
 static const char *stripped_lack(const struct module *module)
 {
 	const char *urls = getenv("DEBUGINFOD_URLS");
-	GElf_Shdr header;
 
 	if (!module->build_id.len)
-		return elf_section_named(module->file->elf, ".gnu_debuglink", &header) ?
+		return elf_section_named(module->file->elf, ".gnu_debuglink", NULL) ?
 			       "stripped; put the debug file of this very build beside it" :
 			       "stripped, with no build id to find a debug file by; run a build that is not stripped";
 	if (urls && *urls)
@@ -184,7 +202,6 @@ static const char *stripped_lack(const struct module *module)
 const char *module_lack(struct module *module, u64 address)
 {
 	const char *lack;
-	GElf_Shdr header;
 
 	if (module->kind == MODULE_JIT)
 		return module->forked_from && !jit_map_bytes(module->jit_map) ?
@@ -205,8 +222,8 @@ const char *module_lack(struct module *module, u64 address)
 	lack = file_lack(module);
 	if (lack)
 		return lack;
-	if (!elf_section_of_type(module->file->elf, SHT_STRTAB, &header) ||
-	    elf_section_of_type(module->file->elf, SHT_SYMTAB, &header))
+	if (!elf_section_of_type(module->file->elf, SHT_STRTAB, NULL) ||
+	    elf_has_symtab(module->file->elf))
 		return "no usable symbol table; the file is damaged, packed or not ELF";
 	return stripped_lack(module);
 }

@@ -8,7 +8,6 @@
 
 #include "base/string_pool.h"
 #include "symbol/debug_file.h"
-#include "symbol/elf_table.h"
 #include "symbol/kallsyms.h"
 #include "symbol/modules.h"
 
@@ -67,10 +66,7 @@ static struct kallsyms *read_cached(const struct offline_kernel *kernel)
 
 static bool is_vmlinux(struct elf_file *file, void *id)
 {
-	GElf_Shdr header;
-
-	return is_recorded_build_id(id, &file->build_id) &&
-	       elf_section_of_type(file->elf, SHT_SYMTAB, &header);
+	return is_recorded_build_id(id, &file->build_id) && elf_has_symtab(file->elf);
 }
 
 static struct kallsyms *read_vmlinux(struct offline_kernel *kernel)
@@ -101,24 +97,14 @@ static struct kallsyms *read_vmlinux(struct offline_kernel *kernel)
 static bool notes_have_id(const char *path, const struct build_id *recorded)
 {
 	__autoclose int fd = open(path, O_RDONLY | O_CLOEXEC);
-	u8 notes[NOTES_BYTES];
-	ssize_t len = fd < 0 ? 0 : read(fd, notes, sizeof(notes));
-	Elf64_Nhdr note;
+	char bytes[NOTES_BYTES];
+	ssize_t len = fd < 0 ? 0 : read(fd, bytes, sizeof(bytes));
+	struct elf_notes notes = { bytes, MAX(len, 0) };
+	struct build_id id = {};
 
-	for (ssize_t at = 0; at + (ssize_t)sizeof(note) <= len;) {
-		ssize_t name = at + sizeof(note), value;
-		struct build_id id;
-
-		memcpy(&note, notes + at, sizeof(note));
-		value = name + roundup((ssize_t)note.n_namesz, 4);
-		at = value + roundup((ssize_t)note.n_descsz, 4);
-		if (at > len || note.n_type != NT_GNU_BUILD_ID || note.n_namesz != sizeof("GNU") ||
-		    memcmp(notes + name, "GNU", sizeof("GNU")) != 0)
-			continue;
-		build_id_set(&id, notes + value, note.n_descsz);
-		return is_recorded_build_id(recorded, &id);
-	}
-	return false;
+	if (elf_notes_next(&notes, "GNU", NT_GNU_BUILD_ID))
+		build_id_set(&id, notes.body, notes.len);
+	return is_recorded_build_id(recorded, &id);
 }
 
 static struct kallsyms *read_running(const struct offline_kernel *kernel)
@@ -191,17 +177,7 @@ static struct kallsyms *table_of_module(struct offline_kernel *kernel,
 /* The index of the first that ends above @address. */
 static size_t first_above(const struct offline_kernel *kernel, u64 address)
 {
-	size_t low = 0;
-
-	for (size_t high = kernel->loaded.len; low < high;) {
-		size_t middle = (low + high) / 2;
-
-		if (kernel->loaded.at[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vec_count_while(code, &kernel->loaded, code->end <= address);
 }
 
 static bool find_loaded(struct offline_kernel *kernel, struct loaded_code *code, u64 address,

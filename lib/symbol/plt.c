@@ -69,6 +69,14 @@ static u64 arm64_slot(const struct stub *stub)
 	return ((stub->start + skip) & ~UINT64_C(0xfff)) + (pages << 12) + (ldr >> 10 & 0xfff) * 8;
 }
 
+/* The slot that @stub jumps through, or 0. */
+static u64 slot_of(Elf *elf, u16 machine, const struct stub *stub)
+{
+	if (machine == EM_X86_64 || machine == EM_386)
+		return x86_slot(elf, stub, machine == EM_X86_64);
+	return machine == EM_AARCH64 ? arm64_slot(stub) : 0;
+}
+
 static bool get_relocation(Elf_Data *data, GElf_Word type, int index, GElf_Rela *rela)
 {
 	GElf_Rel rel;
@@ -121,24 +129,19 @@ static bool find_in_section(Elf *elf, const char *name, u64 address, struct plt_
 {
 	GElf_Shdr header;
 	Elf_Scn *section = elf_section_named(elf, name, &header);
-	GElf_Ehdr file;
-	u64 longest;
-
-	if (!section || address - header.sh_addr >= header.sh_size || !gelf_getehdr(elf, &file))
-		return false;
-	if (file.e_machine != EM_X86_64 && file.e_machine != EM_386 && file.e_machine != EM_AARCH64)
-		return false;
+	u16 machine = elf_header(elf).e_machine;
 	/* Stubs take 8 or 16 bytes on x86, and 16 or 24 on arm64. */
-	longest = file.e_machine == EM_AARCH64 ? 24 : 16;
+	u64 longest = machine == EM_AARCH64 ? 24 : 16;
+
+	if (!section || address - header.sh_addr >= header.sh_size)
+		return false;
 	for (u64 back = 0; back < longest; back += 8) {
 		struct stub stub;
 		u64 slot;
 
 		if (!read_stub(section, &header, (address & ~UINT64_C(7)) - back, &stub))
 			break;
-		slot = file.e_machine == EM_AARCH64 ?
-			       arm64_slot(&stub) :
-			       x86_slot(elf, &stub, file.e_machine == EM_X86_64);
+		slot = slot_of(elf, machine, &stub);
 		entry->start = stub.start;
 		if (slot)
 			return plt_find_slot(elf, slot, entry);
@@ -156,17 +159,16 @@ bool plt_find(Elf *elf, u64 address, struct plt_entry *entry)
 
 static void add_stubs(Elf *elf, u64 slot, plt_address_vec *addresses)
 {
-	GElf_Ehdr file;
+	u16 machine = elf_header(elf).e_machine;
 
-	for (size_t i = 0; i < ARRAY_SIZE(sections) && gelf_getehdr(elf, &file); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
 		GElf_Shdr header;
 		Elf_Scn *section = elf_section_named(elf, sections[i], &header);
 		struct stub stub;
 
 		for (u64 at = 0; section && read_stub(section, &header, header.sh_addr + at, &stub);
 		     at += 8)
-			if (slot == (file.e_machine == EM_AARCH64 ? arm64_slot(&stub) :
-								    x86_slot(elf, &stub, true)))
+			if (slot == slot_of(elf, machine, &stub))
 				vec_push(addresses, stub.start);
 	}
 }

@@ -41,17 +41,9 @@ static void sort(struct ranges *ranges)
 /* How many of the sorted ranges start at or below @address. */
 static size_t count_started(const struct ranges *ranges, u64 address)
 {
-	size_t low = 0;
+	const typeof(ranges->all) sorted = { ranges->all.at, ranges->nr_sorted };
 
-	for (size_t high = ranges->nr_sorted; low < high;) {
-		size_t middle = (low + high) / 2;
-
-		if (ranges->all.at[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vec_count_while(range, &sorted, range->start <= address);
 }
 
 const struct range *ranges_find(struct ranges *ranges, u64 address, range_order *better)

@@ -26,3 +26,26 @@ char *symbol_label(const struct symbol *symbol)
 
 	return symbol->plt ? xasprintf("%s@plt", name) : TAKE(name);
 }
+
+const char *symbol_part_suffix(const char *name)
+{
+	const char *dot = strrchr(name, '.');
+
+	if (!dot)
+		return NULL;
+	if (streq(dot, ".eh"))
+		return dot;
+	dot = strstr(name, ".cold") ?: strstr(name, ".__part.");
+	return dot && (dot[1] == '_' || !dot[5] || dot[5] == '.') ? dot : NULL;
+}
+
+bool symbol_is_clone_suffix(const char *suffix)
+{
+	static const char *const kinds[] = { ".isra.", ".constprop.", ".part.",	      ".lto_priv.",
+					     ".llvm.", ".__uniq.",    ".specialized." };
+
+	for (size_t i = 0; suffix && i < ARRAY_SIZE(kinds); i++)
+		if (skip_prefix(suffix, kinds[i]))
+			return true;
+	return false;
+}

@@ -96,18 +96,13 @@ static bool answer_address(struct server *server, const char *digits)
 
 static bool answer_name(struct server *server, const char *name)
 {
-	u64 address;
+	u64 address, offset;
 
-	if (!module_find_name(server->program, name, &address))
+	if (!module_find_name(server->program, name, &address) ||
+	    !elf_file_offset(server->program->file, address, &offset))
 		return false;
-	vec_for_each(segment, &server->program->file->segments) {
-		if (address - segment->p_vaddr < segment->p_filesz) {
-			writer_printf(server->out, "0x%" PRIx64,
-				      address - segment->p_vaddr + segment->p_offset);
-			return true;
-		}
-	}
-	return false;
+	writer_printf(server->out, "0x%" PRIx64, offset);
+	return true;
 }
 
 static void answer(struct server *server, const char *query)

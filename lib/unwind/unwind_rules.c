@@ -93,10 +93,9 @@ static struct unwind_rule reduce(Dwarf_Frame *row)
 
 static bool is_entry_code(Elf *elf, u64 address)
 {
-	GElf_Ehdr header;
+	u64 entry = elf_header(elf).e_entry;
 
-	return gelf_getehdr(elf, &header) && header.e_entry &&
-	       address - header.e_entry < ENTRY_CODE_BYTES;
+	return entry && address - entry < ENTRY_CODE_BYTES;
 }
 
 /* A call may be its function's last instruction, so a return address may lie in the next one. */
@@ -159,16 +158,9 @@ static u64 entry_of(const struct mapping *mapping, u64 address)
 	struct symbol symbol;
 
 	if (!module_find_symbol(mapping->module, address, &symbol) || symbol.plt ||
-	    symbol.unsized || strstr(symbol.name, ".cold") || strstr(symbol.name, ".__part"))
+	    symbol.unsized || symbol_part_suffix(symbol.name))
 		return 0;
 	return symbol.start + mapping->bias;
-}
-
-static bool is_go(struct module *module)
-{
-	GElf_Shdr header;
-
-	return elf_section_named(module_elf(module), ".note.go.buildid", &header);
 }
 
 /*
@@ -189,7 +181,7 @@ static bool switches_go_stacks(struct module *module, u64 address, bool exact,
 	};
 	struct symbol symbol;
 
-	if (!is_go(module) || !module_find_symbol(module, address, &symbol))
+	if (!elf_is_go(module_elf(module)) || !module_find_symbol(module, address, &symbol))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(switches); i++) {
 		const char *suffix = skip_prefix(symbol.name, switches[i].name);
@@ -237,7 +229,7 @@ static struct unwind_rule make_rule(struct unwind_rules *rules, const struct map
 						 .entry = entry_of(mapping, address) },
 			  pc, exact);
 	/* Go keeps frame pointers, so CFI would get no further. */
-	if (is_go(module))
+	if (elf_is_go(module_elf(module)))
 		rule.cut = CUT_SWITCHED;
 	return rule;
 }

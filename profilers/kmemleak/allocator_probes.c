@@ -153,11 +153,11 @@ static void add_function(struct probing *probing, const struct code_symbol *symb
 	struct store_decoder *decoder = probing->allocators->decoder;
 	__autovec store_vec stores = {};
 	u8 code[MAX_FUNCTION_BYTES];
-	size_t len =
-		code_read(probing->file, symbol->address, code, MIN(symbol->size, sizeof(code)));
+	size_t len = elf_read_address(probing->file->file, symbol->address, code,
+				      MIN(symbol->size, sizeof(code)));
 	u64 start;
 
-	if (!elf_code_offset(probing->file->file->elf, symbol->address, &start))
+	if (!elf_code_offset(probing->file->file, symbol->address, &start))
 		return;
 	if (!function->size) {
 		u64 cheapest = decoder ? store_cheapest_entry(decoder, code, len) : 0;
@@ -223,7 +223,7 @@ int allocator_add_probes(struct prof_dev *dev, struct allocators *allocators,
 	struct probing probing = { dev, allocators, file };
 	int r = 0;
 
-	if (gelf_getclass(file->file->elf) != ELFCLASS64)
+	if (!elf_is_64_bit(file->file->elf))
 		return error_usage(
 			err,
 			"%s is 32-bit code, whose arguments cannot be read; build it for 64 bits",

@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "probe/elf_symbol.h"
+#include "probe/uprobe_symbol.h"
 
 #define KNOWN "build/workloads/known"
 
