@@ -6,9 +6,10 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
-#include "follow.h"
 #include "gate.h"
+#include "members_map.h"
 #include "task_flags.h"
+#include "uplink.h"
 
 struct thread_info {
 	__u32 cpu;
@@ -22,13 +23,6 @@ struct task_struct {
 
 const volatile struct gate_setting setting;
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct follow_members);
-} members SEC(".maps");
-
 /* By the cookie that a program was attached with. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -36,11 +30,7 @@ struct {
 	__type(value, struct gate_rule);
 } rules SEC(".maps");
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-	__type(key, __u32);
-	__type(value, __u32);
-} outputs SEC(".maps");
+UPLINK_MAP(outputs);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -49,29 +39,16 @@ struct {
 	__uint(value_size, GATE_RECORD_BYTES);
 } scratch SEC(".maps");
 
-static __always_inline bool is_member(__u32 tid)
-{
-	const struct follow_members *set = bpf_map_lookup_elem(&members, &(__u32){ 0 });
-
-	return set && follow_is_member(set, tid);
-}
-
-/* perf adds the time, the registers and the stack that the output's event asks for. */
-static __always_inline void pass_on(void *context, __u32 output, void *record, __u64 size)
-{
-	bpf_perf_event_output(context, &outputs, output + bpf_get_smp_processor_id(), record, size);
-}
-
 SEC("perf_event")
 int kscope_gate_sample(void *context)
 {
-	return is_member(bpf_get_current_pid_tgid());
+	return in_target(bpf_get_current_pid_tgid());
 }
 
 SEC("kprobe")
 int kscope_gate_kprobe(void *context)
 {
-	return is_member(bpf_get_current_pid_tgid());
+	return in_target(bpf_get_current_pid_tgid());
 }
 
 static __always_inline __u32 field_at(void *record, __u16 offset)
@@ -100,7 +77,7 @@ SEC("tracepoint")
 int kscope_gate_tracepoint(void *record)
 {
 	__u32 tid = bpf_get_current_pid_tgid(), index = bpf_get_attach_cookie(record);
-	bool own = is_member(tid);
+	bool own = in_target(tid);
 
 	for (int i = 0; i < GATE_MAX_LISTINGS && index; i++) {
 		const struct gate_rule *rule = bpf_map_lookup_elem(&rules, &index);
@@ -111,7 +88,7 @@ int kscope_gate_tracepoint(void *record)
 			break;
 		index = rule->next;
 		if ((rule->only_about || !own) &&
-		    !(rule->about && is_member(field_at(record, rule->about))))
+		    !(rule->about && in_target(field_at(record, rule->about))))
 			continue;
 		copy = bpf_map_lookup_elem(&scratch, &(__u32){ 0 });
 		size = record_size(rule, record);
@@ -120,7 +97,7 @@ int kscope_gate_tracepoint(void *record)
 			break;
 		bpf_probe_read_kernel(copy, size, record);
 		*copy = (struct gate_header){ .type = rule->type, .pid = tid };
-		pass_on(record, rule->output, copy, size);
+		uplink_send_to(record, &outputs, rule->output, copy, size);
 	}
 	return 1;
 }
@@ -135,7 +112,7 @@ static __always_inline void pass_on_raw(void *context, enum gate_hook hook,
 
 		record->type = rule->type;
 		if (rule->hook == hook && ((own && !rule->only_about) || (about && rule->about)))
-			pass_on(context, rule->output, record, size);
+			uplink_send_to(context, &outputs, rule->output, record, size);
 	}
 }
 
@@ -143,7 +120,7 @@ static __always_inline int gate_wakeup(void *context, struct task_struct *woken,
 				       enum gate_hook hook)
 {
 	__u32 tid = bpf_get_current_pid_tgid();
-	bool own = is_member(tid), about = is_member(woken->pid);
+	bool own = in_target(tid), about = in_target(woken->pid);
 	struct gate_wakeup record;
 
 	if (!own && !about)
@@ -197,7 +174,7 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(kscope_gate_switch, bool preempt, struct task_struct *prev, struct task_struct *next,
 	     unsigned int prev_state)
 {
-	bool leaves = is_member(prev->pid), enters = is_member(next->pid);
+	bool leaves = in_target(prev->pid), enters = in_target(next->pid);
 	struct gate_sched_switch record;
 
 	if (!leaves && !enters)
@@ -221,13 +198,13 @@ int BPF_PROG(kscope_gate_switch, bool preempt, struct task_struct *prev, struct 
 		struct gate_switch out = { prev->tgid, prev->pid, true };
 
 		if (setting.switch_stacks >= 0)
-			pass_on(ctx, setting.switch_stacks, &out, 0);
-		pass_on(ctx, setting.switches, &out, sizeof(out));
+			uplink_send_to(ctx, &outputs, setting.switch_stacks, &out, 0);
+		uplink_send_to(ctx, &outputs, setting.switches, &out, sizeof(out));
 	}
 	if (enters) {
 		struct gate_switch in = { next->tgid, next->pid, false };
 
-		pass_on(ctx, setting.switches, &in, sizeof(in));
+		uplink_send_to(ctx, &outputs, setting.switches, &in, sizeof(in));
 	}
 	return 0;
 }

@@ -8,6 +8,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "relay.h"
+#include "uplink.h"
 
 #define HEAD_BYTES 16
 #define RECORD_BYTES 4096
@@ -71,11 +72,7 @@ struct {
 } buffers SEC(".maps");
 
 /* By event, subject and CPU. */
-struct {
-	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(__u32));
-} outputs SEC(".maps");
+UPLINK_MAP(outputs);
 
 /*
  * All places are one definition in tracefs, where each has its number as its one argument. While a
@@ -203,13 +200,12 @@ static __always_inline struct buffer *claim_buffer(void)
 /* Of the events of several cgroups, only that of the current task is running. */
 static __always_inline void output(void *regs, __u32 event, struct buffer *buffer)
 {
-	long ret = -EOPNOTSUPP;
+	int ret = -EOPNOTSUPP;
 
 	for (__u32 subject = 0; ret == -EOPNOTSUPP && subject < nr_subjects; subject++)
-		ret = bpf_perf_event_output(
-			regs, &outputs,
-			(event * nr_subjects + subject) * nr_cpus + bpf_get_smp_processor_id(),
-			&buffer->common_type, (buffer->string_at - 1) % RECORD_BYTES + 1);
+		ret = uplink_send_to(regs, &outputs, (event * nr_subjects + subject) * nr_cpus,
+				     &buffer->common_type,
+				     (buffer->string_at - 1) % RECORD_BYTES + 1);
 	if (ret == -EBUSY)
 		__sync_fetch_and_add(&missed, 1);
 }

@@ -6,7 +6,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
-#include "follow.h"
+#include "members_map.h"
 #include "task_counters.h"
 
 struct task_struct {
@@ -26,13 +26,6 @@ struct run {
 const volatile struct task_counters_setting setting;
 static const struct row empty_row;
 __u64 nr_unbooked;
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct follow_members);
-} members SEC(".maps");
 
 /* By CPU, and then by column. */
 struct {
@@ -98,15 +91,14 @@ static __always_inline void read_counters(struct run *run, struct row *row, __u3
 
 static __always_inline int begin_run(__u32 tid, bool switched)
 {
-	const struct follow_members *set = bpf_map_lookup_elem(&members, &(__u32){ 0 });
 	struct run *run = bpf_map_lookup_elem(&runs, &(__u32){ 0 });
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct row *row;
 
-	if (!set || !run)
+	if (!run)
 		return 0;
 	row = run->tid ? find_row(setting.by_thread ? run->tid : cpu) : NULL;
-	run->tid = follow_is_member(set, tid) ? tid : 0;
+	run->tid = in_target(tid) ? tid : 0;
 	if (row)
 		read_counters(run, row, cpu, switched);
 	else if (run->tid)

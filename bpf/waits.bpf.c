@@ -10,6 +10,8 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#include "members_map.h"
+#include "uplink.h"
 #include "waits.h"
 #include "waits_kernel.h"
 #include "waits_object.h"
@@ -36,10 +38,8 @@
 #define NR_TURNS 32
 #define NR_HINTS 16384
 
-const volatile bool follow, by_thread;
 const struct waits_thread blank;
 
-__u32 launched; /* the thread that joins at its exec, or 0 */
 __u32 nr_outsiders;
 __u64 nr_refused, nr_reclaims;
 /* By CPU. */
@@ -56,13 +56,6 @@ struct {
 	__type(key, __u64);
 	__type(value, struct waits_thread);
 } threads SEC(".maps");
-
-/* The target's processes or, with by_thread, threads. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__type(key, __u32);
-	__type(value, __u8);
-} roots SEC(".maps");
 
 struct cpu {
 	__u64 stacks_ns, keys_ns[NR_KEY_BUDGETS]; /* until when each budget is spent */
@@ -81,11 +74,8 @@ struct {
 	__type(value, struct cpu);
 } cpus SEC(".maps");
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-	__type(key, __u32);
-	__type(value, __u32);
-} plain SEC(".maps"), with_stack SEC(".maps");
+UPLINK_MAP(plain);
+UPLINK_MAP(with_stack);
 
 static __always_inline struct waits_thread *find(struct task_struct *task)
 {
@@ -103,13 +93,6 @@ static __always_inline bool is_member(struct task_struct *task)
 	struct waits_thread *thread = find(task);
 
 	return thread && !thread->batch.depth;
-}
-
-static __always_inline bool is_root(struct task_struct *task)
-{
-	__u32 id = by_thread ? task->pid : task->tgid;
-
-	return bpf_map_lookup_elem(&roots, &id);
 }
 
 /* The programs pass it over until it has a ran_ns. */
@@ -141,8 +124,7 @@ static __always_inline bool send(void *ctx, void *events, struct waits_batch *ba
 
 	batch->has_stack = has_stack;
 	barrier_var(size);
-	if (size > sizeof(*batch) ||
-	    bpf_perf_event_output(ctx, events, BPF_F_CURRENT_CPU, batch, size))
+	if (size > sizeof(*batch) || uplink_send(ctx, events, batch, size))
 		return false;
 	batch->len = 0;
 	return true;
@@ -447,14 +429,9 @@ int BPF_PROG(kscope_wakeup, struct task_struct *task)
 SEC("tp_btf/task_newtask")
 int BPF_PROG(kscope_birth, struct task_struct *child)
 {
-	struct task_struct *parent = bpf_get_current_task_btf();
 	struct waits_thread *thread;
-	__u32 tid = child->pid;
 
-	/* The id has been reused. */
-	if (bpf_map_lookup_elem(&roots, &tid))
-		bpf_map_delete_elem(&roots, &tid);
-	if (!follow || !(is_member(parent) || is_root(parent)))
+	if (!in_target(child->pid))
 		return 0;
 	thread = add(child, 0, BPF_ANY);
 	if (thread) {
@@ -470,9 +447,8 @@ int BPF_PROG(kscope_launch, struct task_struct *task)
 {
 	struct waits_thread *thread;
 
-	if (task->pid != (int)launched)
+	if (!in_target(task->pid) || is_member(task))
 		return 0;
-	launched = 0;
 	thread = add(task, 0, BPF_ANY);
 	if (thread)
 		thread->now.ran_ns = bpf_ktime_get_ns();
@@ -489,7 +465,7 @@ int kscope_seed(struct bpf_iter__task *ctx)
 	struct entry entry;
 	long size;
 
-	if (!task || task->exit_state || !is_root(task))
+	if (!task || task->exit_state || !in_target(task->pid))
 		return 0;
 	/* It may have been taken for an outsider just now. */
 	thread = is_member(task) ? NULL : add(task, 0, BPF_ANY);

@@ -103,7 +103,7 @@ static size_t row_bytes(const struct counters *counters)
 	return counters->nr_columns * sizeof(struct bpf_perf_event_value);
 }
 
-static int load(struct bpf_counters *booker, const struct bpf_follow *follow, bool values_only,
+static int load(struct bpf_counters *booker, const struct bpf_members *members, bool values_only,
 		struct error *err)
 {
 	const struct counters *counters = booker->counters;
@@ -126,15 +126,13 @@ static int load(struct bpf_counters *booker, const struct bpf_follow *follow, bo
 	bpf_map__set_max_entries(skeleton->maps.rows,
 				 counters->by_thread ? MAX_THREADS : libbpf_num_possible_cpus());
 	bpf_map__set_value_size(skeleton->maps.rows, row_bytes(counters));
-	ret = bpf_map__reuse_fd(skeleton->maps.members, bpf_follow_map(follow));
-	if (ret)
-		return bpf_refused(err, ret, "share the target's threads");
-	return bpf_load_skeleton(skeleton->skeleton, "the programs that read counters",
-				 values_only ? err : NULL);
+	return bpf_members_share(members, skeleton->maps.members, err) ?:
+		       bpf_load_skeleton(skeleton->skeleton, "the programs that read counters",
+					 values_only ? err : NULL);
 }
 
 int bpf_counters_open(struct counters *counters, const struct target *target,
-		      const struct bpf_follow *follow, struct bpf_counters **result,
+		      const struct bpf_members *members, struct bpf_counters **result,
 		      struct error *err)
 {
 	__cleanup(bpf_counters_freep) struct bpf_counters *booker = NEW(struct bpf_counters);
@@ -148,9 +146,9 @@ int bpf_counters_open(struct counters *counters, const struct target *target,
 		return error_system(err, -E2BIG, "BPF reads at most %d counters",
 				    TASK_COUNTERS_MAX);
 	/* Debian's 6.12 offers bpf_perf_event_read_value() to no program. */
-	ret = load(booker, follow, false, err);
+	ret = load(booker, members, false, err);
 	if (ret)
-		ret = load(booker, follow, true, err);
+		ret = load(booker, members, true, err);
 	if (ret)
 		return ret;
 	counters->fill_rows = read_rows;

@@ -5,14 +5,14 @@
  */
 #pragma once
 
-#include "bpf/bpf_follow.h"
+#include "bpf/bpf_members.h"
 #include "perf/counters.h"
 
 struct bpf_counters;
 
 /* From here to bpf_counters_free(), it fills the rows of @counters. */
 int bpf_counters_open(struct counters *counters, const struct target *target,
-		      const struct bpf_follow *follow, struct bpf_counters **result,
+		      const struct bpf_members *members, struct bpf_counters **result,
 		      struct error *err);
 /* Takes NULL. */
 void bpf_counters_free(struct bpf_counters *booker);

@@ -8,6 +8,7 @@
 
 #include "bpf/bpf_attach.h"
 #include "bpf/bpf_counters.h"
+#include "bpf/bpf_output.h"
 #include "base/hash.h"
 #include "bpf/gate.h"
 #include "perf/closer.h"
@@ -23,7 +24,7 @@ struct bpf_gate {
 	struct machine *machine;
 	struct channel *channels;
 	size_t nr_channels;
-	struct bpf_follow *follow;
+	struct bpf_members *members;
 	struct bpf_counters *counters;
 	struct gate_bpf *skeleton;
 	fd_vec links;
@@ -195,11 +196,11 @@ int bpf_gate_open(const struct target *target, struct machine *machine, struct c
 
 	*gate = (struct bpf_gate){ target, machine, channels, nr_channels };
 	hash_init(&gate->own_frames, sizeof(u64), sizeof(bool));
-	ret = bpf_follow_open_lasting(target, &gate->follow, err);
+	ret = bpf_members_get(machine, target, &gate->members, err);
 	for (size_t i = 0; !ret && i < nr_channels; i++)
 		if (channels[i].gate == GATE_COUNTERS)
 			ret = bpf_counters_open(channels[i].event->sampling.counters, target,
-						gate->follow, &gate->counters, err);
+						gate->members, &gate->counters, err);
 	if (ret)
 		return ret;
 	gate->skeleton = gate_bpf__open();
@@ -207,11 +208,9 @@ int bpf_gate_open(const struct target *target, struct machine *machine, struct c
 	if (ret)
 		return ret;
 	configure(gate);
-	ret = bpf_map__reuse_fd(gate->skeleton->maps.members, bpf_follow_map(gate->follow));
-	if (ret)
-		return bpf_refused(err, ret, "share the target's threads");
-	ret = bpf_load_skeleton(gate->skeleton->skeleton, "the programs that test for the target",
-				err);
+	ret = bpf_members_share(gate->members, gate->skeleton->maps.members, err) ?:
+		      bpf_load_skeleton(gate->skeleton->skeleton,
+					"the programs that test for the target", err);
 	if (ret)
 		return ret;
 	*result = TAKE(gate);
@@ -227,7 +226,7 @@ void bpf_gate_free(struct bpf_gate *gate)
 	vec_free(&gate->links);
 	gate_bpf__destroy(gate->skeleton);
 	bpf_counters_free(gate->counters);
-	bpf_follow_free(gate->follow);
+	bpf_members_put(gate->members);
 	hash_free(&gate->own_frames);
 	vec_free(&gate->trimmed);
 	free(gate);
@@ -240,10 +239,7 @@ void bpf_gate_select(struct channel *channel)
 	attr->context_switch = false;
 	if (channel->gate <= GATE_REFUSE)
 		return;
-	attr->type = PERF_TYPE_SOFTWARE;
-	attr->config = PERF_COUNT_SW_BPF_OUTPUT;
-	attr->freq = false;
-	attr->sample_period = 1;
+	bpf_output_select(attr);
 	if (channel->gate == GATE_SWITCHES) {
 		attr->sample_type = RECORD_SAMPLE_TYPE | PERF_SAMPLE_RAW;
 		attr->sample_regs_user = attr->sample_stack_user = 0;
@@ -259,9 +255,8 @@ int bpf_gate_connect(struct bpf_gate *gate, const struct descriptor *descriptor,
 	if (channel->gate == GATE_COUNTERS)
 		ret = bpf_counters_connect(gate->counters, descriptor->counters, descriptor->cpu);
 	else if (channel->gate != GATE_REFUSE)
-		ret = bpf_map_update_elem(bpf_map__fd(gate->skeleton->maps.outputs),
-					  &(u32){ output_of(gate, channel) + descriptor->cpu }, &fd,
-					  BPF_ANY);
+		ret = bpf_output_connect(bpf_map__fd(gate->skeleton->maps.outputs),
+					 output_of(gate, channel) + descriptor->cpu, fd);
 	else if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program_of(gate, channel))))
 		ret = -errno;
 	return ret ? bpf_refused(err, ret, "put an event behind the test for the target") : 0;

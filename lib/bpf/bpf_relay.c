@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "bpf/bpf_attach.h"
+#include "bpf/bpf_output.h"
 #include "arch/call.h"
 #include "probe/fetch.h"
 #include "probe/probe_definition.h"
@@ -66,7 +67,7 @@ static int connect_output(void *owner, int fd, int cpu)
 	for (u32 subject = 1; subject < nr_subjects && relay->connected[slot]; subject++)
 		slot += nr_cpus;
 	relay->connected[slot] = true;
-	return bpf_map_update_elem(bpf_map__fd(relay->skeleton->maps.outputs), &slot, &fd, BPF_ANY);
+	return bpf_output_connect(bpf_map__fd(relay->skeleton->maps.outputs), slot, fd);
 }
 
 static void add_place(struct bpf_relay *relay, const struct probe *probe, struct probe_site site)

@@ -5,6 +5,7 @@
 #include "expr/expr.h"
 #include "expr/shell.h"
 
+struct bpf_members;
 struct closer;
 struct probe_definitions;
 struct probe_guard;
@@ -22,6 +23,7 @@ struct machine {
 	struct probe_definitions *probes;
 	struct probe_guard *guard; /* from the first uprobe on */
 	struct closer *closer;
+	struct bpf_members *bpf_members; /* while it has users */
 
 	/* After machine_want_stacks(). */
 	struct spaces *spaces;

@@ -5,6 +5,8 @@
 #include <sys/ioctl.h>
 
 #include "bpf/bpf_attach.h"
+#include "bpf/bpf_members.h"
+#include "bpf/bpf_output.h"
 #include "arch/unwind.h"
 #include "base/hash.h"
 #include "event/sleeper.h"
@@ -16,6 +18,7 @@ struct bpf_waits {
 	const struct target *target;
 	struct waits_bpf *skeleton;
 	struct machine *machine;
+	struct bpf_members *members;
 	waits_batch_fn *take;
 	void *arg;
 	struct hash trimmed;		 /* a sample's stack to that without BPF's own frames */
@@ -31,17 +34,14 @@ void bpf_waits_free(struct bpf_waits *waits)
 	if (!waits)
 		return;
 	waits_bpf__destroy(waits->skeleton);
+	bpf_members_put(waits->members);
 	hash_free(&waits->trimmed);
 	free(waits);
 }
 
-static const pid_vec *roots_of(const struct target *target)
-{
-	return target->pids.len ? &target->pids : &target->tids;
-}
-
-int bpf_waits_open(const struct target *target, const u8 arguments[WAITS_NR_CALLS],
-		   bool frame_pointers, struct bpf_waits **result, struct error *err)
+int bpf_waits_open(struct machine *machine, const struct target *target,
+		   const u8 arguments[WAITS_NR_CALLS], bool frame_pointers,
+		   struct bpf_waits **result, struct error *err)
 {
 	__cleanup(bpf_waits_freep) struct bpf_waits *waits = NEW(struct bpf_waits);
 	struct waits_bpf *skeleton;
@@ -54,20 +54,18 @@ int bpf_waits_open(const struct target *target, const u8 arguments[WAITS_NR_CALL
 				    "inside a PID namespace, the scheduler's ids cannot be matched "
 				    "with the target's threads; run kscope outside");
 	skeleton = waits->skeleton = waits_bpf__open();
-	r = bpf_check_open(skeleton, err);
+	r = bpf_check_open(skeleton, err) ?: bpf_members_get(machine, target, &waits->members, err);
 	if (r < 0)
 		return r;
-	skeleton->rodata->follow = target->follow;
-	skeleton->rodata->by_thread = !target->pids.len;
 	skeleton->rodata->frame_pointers = frame_pointers;
 	memcpy((void *)skeleton->rodata->call_arguments, arguments, WAITS_NR_CALLS);
-	bpf_map__set_max_entries(skeleton->maps.roots, roots_of(target)->len);
 	bpf_program__set_autoload(skeleton->progs.kscope_launch, target->on_exec);
 	bpf_program__set_autoload(skeleton->progs.kscope_seed, !target->on_exec);
 	bpf_program__set_autoattach(skeleton->progs.kscope_seed, false);
 	bpf_program__set_autoattach(skeleton->progs.kscope_reclaim, false);
 
-	r = bpf_load_skeleton(skeleton->skeleton, "the programs that time waits", err);
+	r = bpf_members_share(waits->members, skeleton->maps.members, err) ?:
+		    bpf_load_skeleton(skeleton->skeleton, "the programs that time waits", err);
 	if (r < 0)
 		return r;
 	*result = TAKE(waits);
@@ -76,7 +74,7 @@ int bpf_waits_open(const struct target *target, const u8 arguments[WAITS_NR_CALL
 
 static int adopt_output(void *map, int fd, int cpu)
 {
-	return bpf_map_update_elem(bpf_map__fd(map), &cpu, &fd, BPF_ANY);
+	return bpf_output_connect(bpf_map__fd(map), cpu, fd);
 }
 
 static int adopt_clock(void *program, int fd, int cpu)
@@ -120,10 +118,6 @@ static int seed(struct bpf_waits *waits)
 	struct waits_sleeper sleeper;
 	ssize_t size;
 
-	vec_for_each(id, roots_of(waits->target))
-		if (bpf_map_update_elem(bpf_map__fd(waits->skeleton->maps.roots), id, &(u8){ 1 },
-					0))
-			return -errno;
 	link = bpf_program__attach_iter(waits->skeleton->progs.kscope_seed, NULL);
 	if (!link)
 		return -errno;
@@ -148,9 +142,7 @@ int bpf_waits_start(struct bpf_waits *waits, struct machine *machine, waits_batc
 	waits->machine = machine;
 	waits->take = take;
 	waits->arg = arg;
-	if (r == 0 && waits->target->on_exec)
-		waits->skeleton->bss->launched = waits->target->pids.at[0];
-	else if (r == 0)
+	if (r == 0 && !waits->target->on_exec)
 		r = seed(waits);
 	return r < 0 ? bpf_refused(err, r, "attach the programs that time waits") : 0;
 }
@@ -280,5 +272,5 @@ u64 bpf_waits_reclaims(const struct bpf_waits *waits)
 
 u64 bpf_waits_misses(const struct bpf_waits *waits)
 {
-	return bpf_object_misses(waits->skeleton->obj);
+	return bpf_object_misses(waits->skeleton->obj) + bpf_members_misses(waits->members);
 }

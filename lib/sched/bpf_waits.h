@@ -18,8 +18,9 @@ enum waits_event { WAITS_BATCHES, WAITS_STACKS, WAITS_TICKS, NR_WAITS_EVENTS };
  * @arguments has an enum waits_arguments for each system call. @frame_pointers says that user stacks
  * will be walked by those. Nothing is attached yet.
  */
-int bpf_waits_open(const struct target *target, const u8 arguments[WAITS_NR_CALLS],
-		   bool frame_pointers, struct bpf_waits **result, struct error *err);
+int bpf_waits_open(struct machine *machine, const struct target *target,
+		   const u8 arguments[WAITS_NR_CALLS], bool frame_pointers,
+		   struct bpf_waits **result, struct error *err);
 void bpf_waits_free(struct bpf_waits *waits);
 
 /* Completes @sampling, of which the caller sets the frequency for ticks. */

@@ -80,7 +80,7 @@ static int why_open(struct prof_dev *dev, struct error *err)
 					      .unit = PROFILE_NS,
 					      .page = &why->page };
 	machine_want_stacks(dev->machine, dev->options->callchain.inlines);
-	r = bpf_waits_open(dev->target, why->ledger.calls.arguments,
+	r = bpf_waits_open(dev->machine, dev->target, why->ledger.calls.arguments,
 			   dev->options->callchain.user.method == UNWIND_FP, &why->waits, err);
 	for (enum waits_event which = 0; r == 0 && which < NR_WAITS_EVENTS; which++)
 		r = add_event(dev, which, err);

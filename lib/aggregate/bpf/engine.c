@@ -6,7 +6,7 @@
 #include <bpf/libbpf.h>
 
 #include "bpf/bpf_attach.h"
-#include "bpf/bpf_follow.h"
+#include "bpf/bpf_members.h"
 #include "aggregate/bpf/outliers.h"
 #include "aggregate/bpf/program.h"
 #include "base/clock.h"
@@ -21,7 +21,7 @@ struct bpf_engine {
 	struct machine *machine;
 	struct bpf_maps *maps;
 	struct bpf_digests digests;
-	struct bpf_follow *follow;
+	struct bpf_members *members;
 	int cgroups;
 	program_vec programs;
 	fd_vec attachments;
@@ -76,8 +76,8 @@ static int open_target(struct bpf_engine *engine, struct bpf_setting *setting, s
 		ret = open_cgroups(engine, setting->target, err);
 		setting->cgroups = engine->cgroups;
 	} else if (setting->target->kind == TARGET_TASKS) {
-		ret = bpf_follow_open(setting->target, &engine->follow, err);
-		setting->members = ret ? -1 : bpf_follow_map(engine->follow);
+		ret = bpf_members_get(engine->machine, setting->target, &engine->members, err);
+		setting->members = ret ? -1 : bpf_members_map(engine->members);
 	}
 	return ret;
 }
@@ -121,7 +121,7 @@ static int attach_programs(struct bpf_engine *engine, const struct target *targe
 		if (ret)
 			return ret;
 	}
-	return engine->follow ? bpf_follow_start(engine->follow, err) : 0;
+	return engine->members ? bpf_members_watch_exits(engine->members, err) : 0;
 }
 
 int bpf_engine_open(const struct plan *plan, const struct target *target, struct machine *machine,
@@ -164,7 +164,7 @@ void bpf_engine_free(struct bpf_engine *engine)
 		probe_placer_free(*placer);
 	vec_free(&engine->placers);
 	bpf_programs_free(&engine->programs);
-	bpf_follow_free(engine->follow);
+	bpf_members_put(engine->members);
 	bpf_maps_free(engine->maps);
 	bpf_digests_free(&engine->digests);
 	close_fd(&engine->cgroups);
@@ -198,13 +198,6 @@ bool bpf_engine_sends(const struct bpf_engine *engine)
 	return engine->maps->rings >= 0;
 }
 
-int bpf_engine_connect(struct bpf_engine *engine, int cpu, int event_fd, struct error *err)
-{
-	int ret = bpf_map_update_elem(engine->maps->rings, &cpu, &event_fd, BPF_ANY);
-
-	return ret ? bpf_refused(err, ret, "give a ring to the BPF programs") : 0;
-}
-
 static struct bpf_outliers outliers_at(struct bpf_engine *engine, struct prof_dev *origin,
 				       u64 monotonic_time_ns, u64 time_ns)
 {
@@ -217,8 +210,9 @@ static struct bpf_outliers outliers_at(struct bpf_engine *engine, struct prof_de
 				      time_ns };
 }
 
-void bpf_engine_receive(struct bpf_engine *engine, struct sample *message)
+static void receive(void *arg, struct sample *message)
 {
+	struct bpf_engine *engine = arg;
 	struct bpf_outliers outliers;
 	struct draft copy = {};
 
@@ -231,6 +225,11 @@ void bpf_engine_receive(struct bpf_engine *engine, struct sample *message)
 	}
 	outliers = outliers_at(engine, message->origin, copy.pair.sent_ns, message->time_ns);
 	bpf_outliers_pair(&outliers, &copy.pair);
+}
+
+struct bpf_output bpf_engine_output(struct bpf_engine *engine)
+{
+	return (struct bpf_output){ .map = engine->maps->rings, .receive = receive, .arg = engine };
 }
 
 int bpf_engine_stop(struct bpf_engine *engine, struct prof_dev *origin, u64 time_ns,
@@ -274,7 +273,7 @@ int bpf_engine_swap(struct bpf_engine *engine, struct error *err)
 int bpf_engine_collect(struct bpf_engine *engine, struct table *table, struct error *err)
 {
 	struct bpf_rows rows = { &engine->maps->layout, &engine->digests, table, &engine->tally };
-	u64 misses = engine->follow ? bpf_follow_misses(engine->follow) : 0;
+	u64 misses = engine->members ? bpf_members_misses(engine->members) : 0;
 
 	vec_for_each(program, &engine->programs)
 		misses += bpf_misses(program->fd);
@@ -290,7 +289,7 @@ const struct tally *bpf_engine_tally(const struct bpf_engine *engine)
 
 bool bpf_engine_has_tasks(struct bpf_engine *engine)
 {
-	return bpf_follow_has_tasks(engine->follow);
+	return bpf_members_any_alive(engine->members);
 }
 
 void bpf_engine_describe(const struct bpf_engine *engine, struct writer *out)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "aggregate/table.h"
+#include "bpf/bpf_output.h"
 #include "target/target.h"
 
 struct bpf_engine;
@@ -16,11 +17,9 @@ void bpf_engine_free(struct bpf_engine *engine);
 void bpf_engine_enable(struct bpf_engine *engine);
 void bpf_engine_disable(struct bpf_engine *engine);
 
-/* Whether the programs send messages. Each CPU then needs a PERF_COUNT_SW_BPF_OUTPUT event. */
+/* Whether the programs send messages. Their output then needs an uplink. */
 bool bpf_engine_sends(const struct bpf_engine *engine);
-int bpf_engine_connect(struct bpf_engine *engine, int cpu, int event_fd, struct error *err);
-/* Takes a sample of such an event, in time order with the records of mappings. */
-void bpf_engine_receive(struct bpf_engine *engine, struct sample *message);
+struct bpf_output bpf_engine_output(struct bpf_engine *engine);
 
 /* Ends an interval. Its messages have then all been sent, and must be received before its rows. */
 int bpf_engine_swap(struct bpf_engine *engine, struct error *err);

@@ -3,7 +3,7 @@
 #include <traceevent/event-parse.h>
 
 #include "aggregate/bpf/builder.h"
-#include "bpf/follow.h"
+#include "bpf/members.h"
 
 void bpf_emit_cpu_test(struct bpf_builder *builder, const struct perf_cpu_map *cpus)
 {
@@ -39,9 +39,9 @@ void bpf_emit_membership(struct bpf_builder *builder)
 
 	emit_mov(code, BPF_REG_2, BPF_REG_0);
 	emit_alu_imm(code, BPF_RSH, BPF_REG_2, 3);
-	emit_alu_imm(code, BPF_AND, BPF_REG_2, FOLLOW_TID_LIMIT / 8 - sizeof(u64));
+	emit_alu_imm(code, BPF_AND, BPF_REG_2, MEMBERS_TID_LIMIT / 8 - sizeof(u64));
 	emit_map_value(code, BPF_REG_1, builder->setting->members,
-		       offsetof(struct follow_members, bits));
+		       offsetof(struct member_set, alive));
 	emit_alu(code, BPF_ADD, BPF_REG_1, BPF_REG_2);
 	emit_load(code, 8, BPF_REG_1, BPF_REG_1, 0);
 	emit_alu_imm(code, BPF_AND, BPF_REG_0, 63);

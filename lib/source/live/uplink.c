@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Joins the BPF engine's rings to the loop and the merge. The programs count what finds them full. */
+/* Opens the events that programs send to, and joins their rings to the loop and the merge. */
 #include "source/live/uplink.h"
 
-#include "source/live/cpu_watch.h"
+#include <sys/ioctl.h>
+
+#include "perf/callchain.h"
 #include "perf/libperf.h"
+#include "source/live/cpu_watch.h"
 
 /* The rings shrink from the first size towards the second as CPUs multiply, to fit the third. */
 #define RING_MAX_BYTES (2 << 20)
@@ -14,33 +17,48 @@ struct uplink_ring {
 	struct order_input input;
 	struct watch watch;
 	struct uplink *uplink;
+	/* By output. */
+	int fds[UPLINK_MAX_OUTPUTS];
+	u64 ids[UPLINK_MAX_OUTPUTS];
+	size_t nr_open;
 };
 
 struct uplink {
 	struct context *context;
-	struct bpf_engine *engine;
-	struct prof_dev *dev;
-	struct perf_event_attr attr;
+	struct uplink_request request;
+	struct perf_event_attr attrs[UPLINK_MAX_OUTPUTS];
+	size_t nr_outputs;
 	struct cpu_watch cpu_watch;
-	size_t ring_bytes;
 	int nr_rings;
 	struct uplink_ring rings[]; /* by CPU */
 };
 
 DEFINE_CLEANUP(struct uplink *, uplink_free)
 
-static void consume(struct order_input *input, const struct perf_event_header *record, u64 time_ns)
+static void deliver(struct uplink *uplink, size_t index, const struct sample_record *record,
+		    struct sample *message)
 {
-	struct uplink *uplink = container_of(input, struct uplink_ring, input)->uplink;
-	struct sample message = { .origin = uplink->dev,
-				  .time_ns = time_ns,
-				  .cpu = input->ring.cpu };
+	const struct bpf_output *output = &uplink->request.outputs[index];
 	struct sample_chain chain;
 
-	if (record->type != PERF_RECORD_SAMPLE)
-		return;
-	record_decode((const void *)record, &uplink->attr, &message, &chain);
-	bpf_engine_receive(uplink->engine, &message);
+	message->event = output->event;
+	record_decode(record, &uplink->attrs[index], message, &chain);
+	if (output->event && event_has_stack(output->event))
+		message->stack = callchain_resolve(uplink->context->machine, message);
+	output->receive(output->arg, message);
+}
+
+static void consume(struct order_input *input, const struct perf_event_header *header, u64 time_ns)
+{
+	struct uplink_ring *ring = container_of(input, struct uplink_ring, input);
+	const struct sample_record *record = (const void *)header;
+	struct sample message = { .origin = ring->uplink->request.origin,
+				  .time_ns = time_ns,
+				  .cpu = input->ring.cpu };
+
+	for (size_t i = 0; header->type == PERF_RECORD_SAMPLE && i < ring->nr_open; i++)
+		if (record->id == ring->ids[i])
+			deliver(ring->uplink, i, record, &message);
 }
 
 static void ring_ready(struct watch *watch)
@@ -48,34 +66,53 @@ static void ring_ready(struct watch *watch)
 	context_drain(container_of(watch, struct uplink_ring, watch)->uplink->context);
 }
 
+static int open_output(struct uplink_ring *ring, size_t index)
+{
+	struct uplink *uplink = ring->uplink;
+	int cpu = ring->input.ring.cpu;
+	int fd = libperf_open_one(&uplink->attrs[index], -1, cpu, -1, 0);
+
+	if (fd < 0)
+		return fd;
+	ring->fds[ring->nr_open++] = fd;
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->input.ring.fd) < 0 ||
+	    ioctl(fd, PERF_EVENT_IOC_ID, &ring->ids[index]) < 0)
+		return -errno;
+	return bpf_output_connect(uplink->request.outputs[index].map, cpu, fd);
+}
+
 static int open_ring(struct uplink *uplink, int cpu, struct error *err)
 {
-	struct uplink_ring *each = &uplink->rings[cpu];
-	size_t size_bytes = uplink->ring_bytes;
-	__cleanup(perf_cpu_map__putp) struct perf_cpu_map *cpus = cpus_single(cpu);
-	struct ring *ring = &each->input.ring;
-	int r;
+	const struct ring_options options = { .size_bytes = uplink->request.ring_bytes,
+					      .watermark_bytes = uplink->request.watermark_bytes,
+					      .monotonic = uplink->context->clock.monotonic,
+					      .whole_cpu = true };
+	struct uplink_ring *ring = &uplink->rings[cpu];
+	int r = ring_open(&ring->input.ring, cpu, &options, err);
 
-	*ring = (struct ring){ .cpu = cpu, .owner = perf_evsel__new(&uplink->attr) };
-	each->input.consume = consume;
-	each->uplink = uplink;
-	r = libperf_open(ring->owner, cpus, -1, 0);
-	if (r == 0)
-		r = ring_map(ring, libperf_fd(ring->owner, 0), size_bytes);
-	if (r == 0)
-		r = watch_add(&each->watch, &uplink->context->loop, ring->fd, EPOLLIN, ring_ready);
 	if (r < 0)
-		return error_system(err, r, "cannot open a ring of %zu KB for BPF on CPU %d: %s",
-				    size_bytes >> 10, cpu, strerror(-r));
-	order_add(&uplink->context->order, &each->input);
-	return bpf_engine_connect(uplink->engine, cpu, ring->fd, err);
+		return r;
+	ring->input.consume = consume;
+	ring->uplink = uplink;
+	order_add(&uplink->context->order, &ring->input);
+	r = watch_add(&ring->watch, &uplink->context->loop, ring->input.ring.fd, EPOLLIN,
+		      ring_ready);
+	for (size_t i = 0; r == 0 && i < uplink->nr_outputs; i++)
+		r = open_output(ring, i);
+	return r < 0 ? error_system(err, r, "cannot open a ring for BPF on CPU %d: %s", cpu,
+				    strerror(-r)) :
+		       0;
 }
 
 static void close_ring(struct uplink *uplink, int cpu)
 {
-	watch_remove(&uplink->rings[cpu].watch);
-	order_remove(&uplink->context->order, &uplink->rings[cpu].input);
-	ring_close(&uplink->rings[cpu].input.ring);
+	struct uplink_ring *ring = &uplink->rings[cpu];
+
+	while (ring->nr_open)
+		close(ring->fds[--ring->nr_open]);
+	watch_remove(&ring->watch);
+	order_remove(&uplink->context->order, &ring->input);
+	ring_close(&ring->input.ring);
 }
 
 /* Until then, the programs count what they cannot send. */
@@ -99,25 +136,33 @@ static size_t default_size(size_t nr_rings)
 	return size;
 }
 
-int uplink_open(struct context *context, struct bpf_engine *engine, struct prof_dev *dev,
-		size_t asked_bytes, struct uplink **result, struct error *err)
+static void describe_output(const struct bpf_output *output, bool monotonic,
+			    struct perf_event_attr *attr)
+{
+	ring_init_attr(attr, monotonic);
+	bpf_output_select(attr);
+	attr->sample_type |= PERF_SAMPLE_RAW;
+	attr->disabled = false;
+	if (output->event)
+		callchain_select(output->event, attr);
+}
+
+int uplink_new(struct context *context, const struct uplink_request *request,
+	       struct uplink **result, struct error *err)
 {
 	int nr_rings = cpus_possible_end(), i, r;
-	size_t size_bytes = asked_bytes ?: default_size(perf_cpu_map__nr(context->target.cpus));
+	size_t size_bytes =
+		request->ring_bytes ?: default_size(perf_cpu_map__nr(context->target.cpus));
 	__cleanup(uplink_freep) struct uplink *uplink =
 		xcalloc(1, sizeof(*uplink) + nr_rings * sizeof(*uplink->rings));
-	struct perf_event_attr *attr = &uplink->attr;
 	struct perf_cpu cpu;
 
-	*uplink = (struct uplink){ context, engine, dev, .ring_bytes = size_bytes,
-				   .nr_rings = nr_rings };
-	ring_init_attr(attr, context->clock.monotonic);
-	attr->config = PERF_COUNT_SW_BPF_OUTPUT;
-	attr->sample_type |= PERF_SAMPLE_RAW;
-	attr->sample_period = 1;
-	attr->disabled = false;
-	attr->watermark = true;
-	attr->wakeup_watermark = size_bytes / 8;
+	*uplink = (struct uplink){ .context = context, .request = *request, .nr_rings = nr_rings };
+	uplink->request.ring_bytes = size_bytes;
+	uplink->request.watermark_bytes = request->watermark_bytes ?: size_bytes / 8;
+	for (i = 0; i < UPLINK_MAX_OUTPUTS && request->outputs[i].receive; i++)
+		describe_output(&request->outputs[i], context->clock.monotonic, &uplink->attrs[i]);
+	uplink->nr_outputs = i;
 	perf_cpu_map__for_each_cpu(cpu, i, context->target.cpus) {
 		r = open_ring(uplink, cpu.cpu, err);
 		if (r < 0)

@@ -1,12 +1,38 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The rings, one for each CPU, through which the BPF engine's programs send messages. */
+/*
+ * Receives what BPF programs send with bpf/uplink.h. Each of the target's CPUs has one ring, which
+ * joins the merge by time, so messages arrive from context_drain(). A CPU that comes online gets one.
+ *
+ * It tracks no mappings: for user stacks, the caller needs a capture that does.
+ */
 #pragma once
 
 #include "aggregate/bpf/engine.h"
+#include "bpf/bpf_output.h"
 #include "source/context.h"
+
+#define UPLINK_MAX_OUTPUTS 4
 
 struct uplink;
 
-int uplink_open(struct context *context, struct bpf_engine *engine, struct prof_dev *dev,
-		size_t asked_bytes, struct uplink **result, struct error *err);
+struct uplink_request {
+	struct bpf_output outputs[UPLINK_MAX_OUTPUTS]; /* up to the first without a `receive` */
+	struct prof_dev *origin;		       /* of every message */
+	size_t ring_bytes;			       /* 0 for the default */
+	size_t watermark_bytes; /* at which a ring wakes the loop; 0 for an eighth of it */
+};
+
+/* The maps must exist, so load the programs first. They can send as soon as this returns. */
+int uplink_new(struct context *context, const struct uplink_request *request,
+	       struct uplink **result, struct error *err);
+/* Takes NULL. */
 void uplink_free(struct uplink *uplink);
+
+static inline int uplink_open(struct context *context, struct bpf_engine *engine,
+			      struct prof_dev *dev, size_t asked_bytes, struct uplink **result,
+			      struct error *err)
+{
+	const struct uplink_request request = { { bpf_engine_output(engine) }, dev, asked_bytes };
+
+	return uplink_new(context, &request, result, err);
+}

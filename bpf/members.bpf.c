@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Keeps the bitmap of a target's threads as they are born, exec and exit. */
+/* Keeps the set of a target's threads as they are born, exec and exit. */
 #include <linux/bpf.h>
 #include <stdbool.h>
 
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
-#include "follow.h"
+#include "members.h"
 
 struct task_struct {
 	int pid;
@@ -14,7 +14,7 @@ struct task_struct {
 
 const volatile bool follow;
 
-struct follow_members members;
+struct member_set set;
 
 /* Processes whose every child joins, even the child of a thread that has not been listed yet. */
 struct {
@@ -25,7 +25,7 @@ struct {
 
 static bool is_member(__u32 tid)
 {
-	return follow_is_member(&members, tid);
+	return members_test(set.joined, tid);
 }
 
 /*
@@ -40,8 +40,8 @@ int BPF_PROG(kscope_fork, struct task_struct *child)
 
 	if (bpf_map_lookup_elem(&roots, &tid))
 		bpf_map_delete_elem(&roots, &tid);
-	follow_set_member(&members, tid,
-			  follow && (is_member(parent) || bpf_map_lookup_elem(&roots, &process)));
+	members_set(&set, tid,
+		    follow && (is_member(parent) || bpf_map_lookup_elem(&roots, &process)));
 	return 0;
 }
 
@@ -54,9 +54,9 @@ int BPF_PROG(kscope_launch, struct task_struct *task)
 {
 	__u32 tid = task->pid;
 
-	if (tid && tid == members.launched) {
-		follow_set_member(&members, tid, true);
-		members.launched = 0;
+	if (tid && tid == set.launched) {
+		members_set(&set, tid, true);
+		set.launched = 0;
 	}
 	return 0;
 }
@@ -66,8 +66,8 @@ SEC("tp_btf/sched_process_exec")
 int BPF_PROG(kscope_exec, struct task_struct *task, int old_tid)
 {
 	if (task->pid != old_tid) {
-		follow_set_member(&members, task->pid, is_member(old_tid));
-		follow_set_member(&members, old_tid, false);
+		members_set(&set, task->pid, is_member(old_tid));
+		members_set(&set, old_tid, false);
 	}
 	return 0;
 }
@@ -77,9 +77,9 @@ int BPF_PROG(kscope_exit, struct task_struct *task)
 {
 	__u32 tid = task->pid;
 
-	if (tid == members.launched)
-		members.launched = 0;
-	follow_set_member(&members, tid, false);
+	if (tid == set.launched)
+		set.launched = 0;
+	members_set_alive(&set, tid, false);
 	return 0;
 }
 
