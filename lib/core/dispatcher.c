@@ -17,6 +17,7 @@
 #include "core/tasks.h"
 #include "core/upkeep.h"
 #include "perf/closer.h"
+#include "report/keyboard.h"
 #include "target/proc.h"
 
 #define READER_POLL_MS 10
@@ -31,6 +32,7 @@ struct dispatcher {
 	struct device *device;
 	struct tasks tasks;
 	struct markers markers;
+	struct keyboard keyboard;
 	struct agent *agent;
 	struct kvmclock *kvmclock;
 
@@ -144,6 +146,12 @@ static void reader_gone(struct watch *watch)
 	context_stop(&container_of(watch, struct dispatcher, reader)->context, "interrupted");
 }
 
+static void quit_typed(struct keyboard *keyboard)
+{
+	ending_signal_taken();
+	context_stop(&container_of(keyboard, struct dispatcher, keyboard)->context, "interrupted");
+}
+
 static int open_all(struct dispatcher *dispatcher, struct error *err)
 {
 	const struct cmdline *cmdline = dispatcher->cmdline;
@@ -195,6 +203,9 @@ static void start(struct dispatcher *dispatcher)
 
 	if (options->markers || (!dispatcher->cmdline->command.len && !isatty(STDIN_FILENO)))
 		markers_open(&dispatcher->markers, context, dispatcher->device);
+	else if (dispatcher->cmdline->monitor->flags & MONITOR_SCREEN &&
+		 !dispatcher->cmdline->command.len)
+		keyboard_open(&dispatcher->keyboard, &context->loop, context->output, quit_typed);
 	/* A pipe polls as an error once its reader is gone, so `| head` ends even a quiet run. */
 	watch_add(&dispatcher->reader, &context->loop, context->output->results.fd, 0, reader_gone);
 
@@ -345,6 +356,7 @@ int dispatcher_run(const struct cmdline *cmdline, struct error *err)
 	if (r == 0) {
 		start(&dispatcher);
 		run(&dispatcher);
+		keyboard_close(&dispatcher.keyboard);
 		r = finish(&dispatcher, err);
 	}
 	close_all(&dispatcher);

@@ -27,6 +27,7 @@ struct output {
 	int verbosity;
 	bool terminal; /* results go to a terminal, and colour and clearing are welcome */
 	bool shared; /* something besides one table prints there, so the screen must not be cleared */
+	bool has_keyboard;	    /* `q` ends the run */
 	unsigned int columns, rows; /* 0 unless results go to a terminal */
 
 	struct metrics *metrics; /* with --listen, tables also go here */

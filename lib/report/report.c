@@ -168,8 +168,8 @@ void report_use_screen(struct report *report)
 {
 	report->wants_screen = true;
 	if (screen_is_free(report->output))
-		writer_printf(&report->output->results, "%s is counting; Ctrl-C ends it\n",
-			      report->name);
+		writer_printf(&report->output->results, "%s is counting; %sCtrl-C ends it\n",
+			      report->name, report->output->has_keyboard ? "q or " : "");
 }
 
 static void write_table(struct report *report)

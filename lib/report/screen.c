@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Each frame overwrites the last in one write, so nothing flickers. No terminal mode is ever set
- * (no alternate screen, no hidden cursor), so even SIGKILL leaves nothing to restore.
+ * Each frame overwrites the last in one write, so nothing flickers. There is no alternate screen
+ * and no hidden cursor, so even SIGKILL leaves nothing of the display to restore.
  */
 #include "report/screen.h"
 

@@ -7,8 +7,10 @@ import shlex
 import signal
 import subprocess
 import sys
+import termios
 from pathlib import Path
 
+import pexpect
 import pytest
 
 from harness import KSCOPE, TIMEOUT, started, wait_until
@@ -138,6 +140,97 @@ def test_sigkill_leaves_no_terminal_state(terminal, top):
     terminal.wait_for(lambda lines: lines[-1] == PROMPT)
     assert terminal.show(modes) == before
     assert terminal.lines("-e")[-1].rstrip() == PROMPT
+
+
+def test_q_quits_and_leaves_the_table_above_the_prompt(terminal, top):
+    terminal.type(*top, "-k", "offset")
+    terminal.wait_for(is_cut_to(9))
+    terminal.tmux("send-keys", "x", "q")
+    lines = terminal.wait_for(lambda lines: lines[-1] == PROMPT)
+    assert "sample" in lines[0] and not any("xq" in line for line in lines)
+    terminal.tmux("send-keys", "-l", "echo status $?\n")
+    terminal.wait_for(lambda lines: "status 0" in lines)
+
+
+@pytest.fixture(name="dash")
+def dash_fixture():
+    """Unlike bash, this shell leaves the terminal's modes as a job left them."""
+    shell = pexpect.spawn("dash", ["-i"], env={**os.environ, "PS1": PROMPT, "TERM": "xterm",
+                                               "NO_COLOR": ""}, encoding="utf-8", timeout=TIMEOUT)
+    with shell:
+        shell.expect(PROMPT)
+        shell.sendline("ulimit -c 0")
+        shell.expect(PROMPT)
+        yield shell
+
+
+def modes_of(shell):
+    return termios.tcgetattr(shell.child_fd)
+
+
+def start_in(shell, words, suffix=""):
+    shell.sendline(shlex.join(map(str, words)) + suffix)
+    shell.expect("is counting")
+
+
+@pytest.mark.parametrize("ending", ["q", "\x03", "\x1c", signal.SIGTERM, signal.SIGSEGV,
+                                    signal.SIGALRM])
+def test_every_way_out_restores_the_terminal(ending, dash, top):
+    before = modes_of(dash)
+    start_in(dash, top)
+    assert modes_of(dash) != before
+    if isinstance(ending, str):
+        dash.send(ending)
+    else:
+        os.kill(os.tcgetpgrp(dash.child_fd), ending)
+    dash.expect(PROMPT)
+    assert modes_of(dash) == before
+
+
+def test_ctrl_z_restores_the_terminal_and_a_background_job_leaves_it_alone(dash, top):
+    before = modes_of(dash)
+    start_in(dash, top)
+    dash.sendcontrol("z")
+    dash.expect("Stopped")
+    assert modes_of(dash) == before
+
+    dash.sendline("bg")
+    dash.expect("SYS_ENTER_LSEEK")
+    dash.sendline("echo q$((6 * 7))")
+    dash.expect("q42")
+    dash.expect("SYS_ENTER_LSEEK")
+    assert modes_of(dash) == before
+
+    dash.sendline("fg; echo status $?")
+    wait_until(lambda: modes_of(dash) != before)
+    dash.send("q")
+    dash.expect("status 0")
+    assert modes_of(dash) == before
+
+
+def test_a_job_that_starts_in_the_background_takes_q_after_fg(terminal, top):
+    """bash's fg sends no signal to a job that is running."""
+    terminal.tmux("send-keys", "-l", shlex.join(map(str, top)) + " &\n")
+    terminal.wait_for(lambda lines: "sample" in lines[0])
+    terminal.tmux("send-keys", "-l", "fg; echo status $?\n")
+    with open(terminal.show("#{pane_tty}"), "rb", buffering=0,
+              opener=lambda path, flags: os.open(path, flags | os.O_NOCTTY)) as tty:
+        wait_until(lambda: termios.tcgetattr(tty)[6][termios.VEOL] == b"q")
+    terminal.tmux("send-keys", "q")
+    terminal.wait_for(lambda lines: "status 0" in lines)
+
+
+@pytest.mark.parametrize("words, answer", [(["--markers"], r"\.\d{6} quiet"),
+                                           (["--", "sed", "s/^/read /"], "read quiet")])
+def test_markers_and_a_command_keep_their_input(words, answer, dash):
+    before = modes_of(dash)
+    start_in(dash, [KSCOPE, "top", "-i", "1h", "-e", SEEK,
+                    *(["-p", dash.pid] if "--markers" in words else []), *words])
+    dash.sendline("quiet")
+    dash.expect(answer)
+    assert modes_of(dash) == before
+    dash.sendintr()
+    dash.expect(PROMPT)
 
 
 def test_hostile_thread_name_stays_text(terminal, top):
