@@ -154,19 +154,38 @@ static void write_profiler(const struct page *page, const struct monitor *monito
 		write_options(page, monitor);
 }
 
-static void write_summaries(const struct page *page, const char *title, bool tools)
+static const struct heading {
+	enum monitor_subject subject;
+	const char *title;
+} headings[] = {
+	{ SUBJECT_CPU, "Where time goes" }, { SUBJECT_SCHEDULING, "Scheduling" },
+	{ SUBJECT_LATENCY, "Latency" },	    { SUBJECT_MEMORY, "Memory" },
+	{ SUBJECT_EVENTS, "Events" },	    { SUBJECT_COUNTERS, "Counters" },
+	{ SUBJECT_HARDWARE, "Hardware" },   { SUBJECT_KVM, "Virtual machines" },
+	{ SUBJECT_SCRIPTS, "Scripts" },	    { SUBJECT_OTHER, "Other profilers" },
+	{ SUBJECT_TOOLS, "Tools" },
+};
+
+static enum monitor_subject subject_of(const struct monitor *monitor)
 {
-	size_t longest = 0;
+	return monitor->subject == SUBJECT_OTHER && monitor->run ? SUBJECT_TOOLS : monitor->subject;
+}
+
+static void write_summaries(const struct page *page, const struct heading *heading)
+{
+	size_t longest = 0, nr_listed = 0;
 
 	monitor_for_each(monitor)
 		longest = MAX(longest, strlen(monitor->name));
 
-	writer_printf(page->out, "\n%s:\n", title);
 	monitor_for_each(monitor) {
 		__autofree char *label = xasprintf("  %s", monitor->name);
 
-		if (tools == !!monitor->run)
-			write_entry(page, label, longest + 4, monitor->summary);
+		if (subject_of(monitor) != heading->subject)
+			continue;
+		if (!nr_listed++)
+			writer_printf(page->out, "\n%s:\n", heading->title);
+		write_entry(page, label, longest + 4, monitor->summary);
 	}
 }
 
@@ -194,7 +213,7 @@ void usage_write(const struct monitor *monitor, unsigned int columns, struct wri
 	writer_string(out, "Usage: kscope PROFILER [OPTIONS] [[--] COMMAND...]\n"
 			   "       kscope --symbols PROGRAM\n"
 			   "       kscope -h | --help | -V | --version\n");
-	write_summaries(&page, "Profilers", false);
-	write_summaries(&page, "Tools", true);
+	for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
+		write_summaries(&page, &headings[i]);
 	writer_string(out, "\nkscope PROFILER -h gives its options and examples.\n");
 }

@@ -32,8 +32,24 @@ enum monitor_flags {
 	MONITOR_OUTLASTS = 1 << 12, /* lasts until every task of its command has exited */
 };
 
+/* The heading that `kscope -h` lists a profiler under. */
+enum monitor_subject {
+	SUBJECT_OTHER,
+	SUBJECT_CPU,
+	SUBJECT_SCHEDULING,
+	SUBJECT_LATENCY,
+	SUBJECT_MEMORY,
+	SUBJECT_EVENTS,
+	SUBJECT_COUNTERS,
+	SUBJECT_HARDWARE,
+	SUBJECT_KVM,
+	SUBJECT_SCRIPTS,
+	SUBJECT_TOOLS, /* also for one that has `run` and names no subject */
+};
+
 struct monitor {
 	const char *name;
+	enum monitor_subject subject;
 	const char *summary;	     /* one line */
 	const char *description;     /* -h wraps it anew; an empty line ends a paragraph */
 	const char *const *examples; /* what follows "kscope "; ended by NULL */

@@ -246,6 +246,7 @@ static const char *const examples[] = {
 
 MONITOR(breakpoint) = {
 	.name = "breakpoint",
+	.subject = SUBJECT_MEMORY,
 	.summary = "Show who touches an address, and what they store",
 	.description =
 		"Sets up to four hardware breakpoints. A SYMBOL is sought in the target's program "

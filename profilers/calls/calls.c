@@ -96,6 +96,7 @@ static const char *const examples[] = {
 
 MONITOR(calls) = {
 	.name = "calls",
+	.subject = SUBJECT_CPU,
 	.summary = "Count the calls of functions in a live process, by caller",
 	.description =
 		"Counts every call of the functions, and names its caller from the return address. "

@@ -212,6 +212,7 @@ static const char *const examples[] = {
 
 MONITOR(event_care) = {
 	.name = "event-care",
+	.subject = SUBJECT_COUNTERS,
 	.summary = "Check whether events are lost or out of order",
 	.description =
 		"Each sample also reads its event's counter, so a step of more than one shows the "

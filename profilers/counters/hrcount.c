@@ -192,6 +192,7 @@ static const char *const examples[] = {
 
 MONITOR(hrcount) = {
 	.name = "hrcount",
+	.subject = SUBJECT_COUNTERS,
 	.summary = "Count events in very short slices of time",
 	.description =
 		"Like stat, but a timer on each CPU ends each slice and reads the counters "

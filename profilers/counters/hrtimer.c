@@ -144,6 +144,7 @@ static const char *const examples[] = {
 
 MONITOR(hrtimer) = {
 	.name = "hrtimer",
+	.subject = SUBJECT_COUNTERS,
 	.summary = "Sample the slices of time whose counts meet a condition",
 	.description =
 		"A timer on each CPU reads the counters of the events. In the condition, each "

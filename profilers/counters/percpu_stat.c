@@ -142,6 +142,7 @@ static const char *const examples[] = {
 
 MONITOR(percpu_stat) = {
 	.name = "percpu-stat",
+	.subject = SUBJECT_COUNTERS,
 	.summary = "Count what each CPU is busy with",
 	.description = "Counts switches, faults, interrupts, timers, packets and memory management "
 		       "on each CPU. It reads counters only, so no event crosses a ring.",

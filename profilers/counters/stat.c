@@ -179,6 +179,7 @@ static const char *const examples[] = {
 
 MONITOR(stat) = {
 	.name = "stat",
+	.subject = SUBJECT_COUNTERS,
 	.summary = "Count events in each slice of time",
 	.description = "Counts the hits of each event. With --period, a report shows each slice "
 		       "of its interval, oldest first, which brings out bursts and stalls.",

@@ -123,6 +123,7 @@ static const char *const examples[] = {
 
 MONITOR(profile) = {
 	.name = "profile",
+	.subject = SUBJECT_CPU,
 	.summary = "Sample where CPU time goes",
 	.description =
 		"Interrupts each busy CPU -F times a second, and prints a line for each sample; "

@@ -151,6 +151,7 @@ static const char *const examples[] = {
 
 MONITOR(record) = {
 	.name = "record",
+	.subject = SUBJECT_CPU,
 	.summary = "Record a program's stacks, on and off the CPU, for a viewer",
 	.description =
 		"Samples the stacks of every thread and child, with or without frame pointers, and "

@@ -53,6 +53,7 @@ static const char *const examples[] = {
 
 MONITOR(expr) = {
 	.name = "expr",
+	.subject = SUBJECT_EVENTS,
 	.summary = "Show what an expression yields for an event",
 	.description =
 		"Compiles the expression over one event's fields and prints the compiled form, "

@@ -152,6 +152,7 @@ static const char *const examples[] = {
 
 MONITOR(misc) = {
 	.name = "misc",
+	.subject = SUBJECT_EVENTS,
 	.summary = "Show changes to the kernel's code, symbols, BPF programs and cgroups",
 	.description = "Prints a line when a BPF program or trampoline comes or goes, a cgroup is "
 		       "made, or the kernel patches its own code, with the task that did it.",

@@ -209,6 +209,7 @@ static const char *const examples[] = {
 
 MONITOR(num_dist) = {
 	.name = "num-dist",
+	.subject = SUBJECT_EVENTS,
 	.summary = "Show how a number in an event is distributed",
 	.description =
 		"Measures the expression that each event gives as num=, in that expression's own "

@@ -302,6 +302,7 @@ static const char *const examples[] = {
 
 MONITOR(top) = {
 	.name = "top",
+	.subject = SUBJECT_EVENTS,
 	.summary = "Rank the keys that account for most events",
 	.description =
 		"Each row is a key: key=, else -k, else the thread. Each event adds a column that "

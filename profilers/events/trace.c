@@ -111,6 +111,7 @@ static const char *const examples[] = {
 
 MONITOR(trace) = {
 	.name = "trace",
+	.subject = SUBJECT_EVENTS,
 	.summary = "Print every event",
 	.description =
 		"Prints a line for each hit of the events, oldest first, then runs the event's "

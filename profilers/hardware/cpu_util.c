@@ -79,6 +79,7 @@ static const char *const examples[] = {
 
 MONITOR(cpu_util) = {
 	.name = "cpu-util",
+	.subject = SUBJECT_HARDWARE,
 	.summary = "Show how busy each CPU or thread is, by its cycles",
 	.description =
 		"Counts the cycles that are spent in the modes that the options leave. BUSY% comes "

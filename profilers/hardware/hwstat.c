@@ -44,6 +44,7 @@ static const char *const examples[] = {
 
 MONITOR(hwstat) = {
 	.name = "hwstat",
+	.subject = SUBJECT_HARDWARE,
 	.summary = "Count each CPU's cycles and instructions",
 	.description =
 		"Shows the instructions per cycle of each CPU. RUN% is the part of the time "

@@ -225,6 +225,7 @@ static const char *const load_examples[] = {
 
 MONITOR(ldlat_loads) = {
 	.name = "ldlat-loads",
+	.subject = SUBJECT_HARDWARE,
 	.summary = "Sample how slow loads are, and what serves them",
 	.description = "Has an Intel processor sample loads, and shows their latency in cycles for "
 		       "each level of the memory hierarchy. -v prints every sample.",
@@ -247,6 +248,7 @@ static const char *const store_examples[] = {
 
 MONITOR(ldlat_stores) = {
 	.name = "ldlat-stores",
+	.subject = SUBJECT_HARDWARE,
 	.summary = "Sample how slow stores are, and where they go",
 	.description = "Has an Intel processor sample stores, and shows whether they hit the cache "
 		       "and, where the processor tells, their latency. -v prints every sample.",

@@ -166,6 +166,7 @@ static const char *const examples[] = {
 
 MONITOR(llcstat) = {
 	.name = "llcstat",
+	.subject = SUBJECT_HARDWARE,
 	.summary = "Count the misses of the last-level cache",
 	.description = "Counts each CPU's references to the last-level cache, and its misses. On "
 		       "AMD a row is a whole L3 cache, and has the time that a miss takes.",

@@ -231,6 +231,7 @@ static const char *const examples[] = {
 
 MONITOR(split_lock) = {
 	.name = "split-lock",
+	.subject = SUBJECT_HARDWARE,
 	.summary = "Count the locked accesses that cross a cache line",
 	.description = "Such an access locks the bus, and so stalls every CPU. Only the intervals "
 		       "and CPUs that have some are shown. With -T, -v or -g prints each sample.",

@@ -137,6 +137,7 @@ static const char *const examples[] = {
 
 MONITOR(tlbstat) = {
 	.name = "tlbstat",
+	.subject = SUBJECT_HARDWARE,
 	.summary = "Count each CPU's data TLB misses",
 	.description =
 		"Counts loads and stores, and those of them that miss the data TLB. A counter "

@@ -296,6 +296,7 @@ static const char *const examples[] = {
 
 MONITOR(kmemleak) = {
 	.name = "kmemleak",
+	.subject = SUBJECT_MEMORY,
 	.summary = "Show what was allocated and never freed",
 	.description =
 		"For a process, traces malloc, new and their kin, in libc, jemalloc or tcmalloc. --alloc and --free name any other "

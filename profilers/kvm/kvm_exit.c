@@ -70,6 +70,7 @@ static const char *const examples[] = {
 
 MONITOR(kvm_exit) = {
 	.name = "kvm-exit",
+	.subject = SUBJECT_KVM,
 	.summary = "Show how long exits from virtual machines take, by reason",
 	.description = "Times each kvm:kvm_exit until the same thread's next kvm:kvm_entry. %gsys "
 		       "is the share of that time in exits from the guest's kernel. A halt is "

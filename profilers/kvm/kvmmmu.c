@@ -147,6 +147,7 @@ static const char *const examples[] = {
 
 MONITOR(kvmmmu) = {
 	.name = "kvmmmu",
+	.subject = SUBJECT_KVM,
 	.summary = "Show the page tables that KVM keeps for virtual machines",
 	.description = "Follows the pages that x86 KVM creates and zaps from now on, by process "
 		       "and generation. The events of -e are printed.",

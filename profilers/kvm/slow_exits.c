@@ -296,6 +296,7 @@ static const char *const examples[] = {
 
 MONITOR(slow_exits) = {
 	.name = "bpf:kvm_exit",
+	.subject = SUBJECT_KVM,
 	.summary = "Show the slow exits from virtual machines, and what they waited for",
 	.description =
 		"Like kvm-exit, but counts only the exits that take longer than --threshold. "

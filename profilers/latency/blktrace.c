@@ -134,6 +134,7 @@ static const char *const examples[] = {
 
 MONITOR(blktrace) = {
 	.name = "blktrace",
+	.subject = SUBJECT_LATENCY,
 	.summary = "Time the stages of a disk's requests",
 	.description = "Follows each request of a disk or partition: allocated (getrq), queued "
 		       "(insert), given to the driver (issue) and done (complete).",

@@ -395,6 +395,7 @@ static const char *const examples[] = {
 
 MONITOR(kmemprof) = {
 	.name = "kmemprof",
+	.subject = SUBJECT_MEMORY,
 	.summary = "Show which stacks allocate and free most",
 	.description =
 		"The first -e allocates and the second frees; without them, kmem:kmalloc and "

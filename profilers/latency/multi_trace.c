@@ -74,6 +74,7 @@ static const char *const examples[] = {
 
 MONITOR(multi_trace) = {
 	.name = "multi-trace",
+	.subject = SUBJECT_LATENCY,
 	.summary = "Measure the time from one event to a related later one",
 	.description =
 		"Each -e is a group of events, and an event of one group pairs with the next event "

@@ -377,6 +377,7 @@ static const char *const examples[] = {
 
 MONITOR(nested_trace) = {
 	.name = "nested-trace",
+	.subject = SUBJECT_LATENCY,
 	.summary = "Show which traced functions call which, and for how long",
 	.description =
 		"Each -e is one function: its entry, then its return. Each call path has a line in "

@@ -177,6 +177,7 @@ static const char *const examples[] = {
 
 MONITOR(rundelay) = {
 	.name = "rundelay",
+	.subject = SUBJECT_SCHEDULING,
 	.summary = "Show how long runnable tasks wait for a CPU",
 	.description = "A wait begins when a task is woken, created or preempted, and ends when it "
 		       "is switched in. -C chooses the waits that end on those CPUs. Tasks that "

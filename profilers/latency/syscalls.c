@@ -303,6 +303,7 @@ static const char *const examples[] = {
 
 MONITOR(syscalls) = {
 	.name = "syscalls",
+	.subject = SUBJECT_LATENCY,
 	.summary = "Show which system calls are slow or fail",
 	.description = "Times each call from " ENTER " to " EXIT ". Name either with -e to give "
 		       "it a filter or a stack. Calls that are overdue at exit are listed.",

@@ -378,6 +378,7 @@ static const char *const examples[] = {
 
 MONITOR(task_state) = {
 	.name = "task-state",
+	.subject = SUBJECT_SCHEDULING,
 	.summary = "Time tasks as they run, sleep and wait for a CPU",
 	.description =
 		"Measures each stay of a thread in a state: running (R), asleep (S, D, T, t, P, I) "

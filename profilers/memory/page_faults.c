@@ -67,6 +67,7 @@ static const char *const examples[] = {
 
 MONITOR(page_faults) = {
 	.name = "page-faults",
+	.subject = SUBJECT_MEMORY,
 	.summary = "Show who faults, and on which address",
 	.description =
 		"Prints each page fault's address and the code that caused it. -g adds the stack "

@@ -147,6 +147,7 @@ static const char *const examples[] = {
 
 MONITOR(irq_off) = {
 	.name = "irq-off",
+	.subject = SUBJECT_SCHEDULING,
 	.summary = "Find where interrupts were disabled for long",
 	.description =
 		"Runs a timer on each CPU, and prints each tick that comes late; with -g, the stack "

@@ -328,6 +328,7 @@ static const char *const examples[] = {
 
 MONITOR(oncpu) = {
 	.name = "oncpu",
+	.subject = SUBJECT_SCHEDULING,
 	.summary = "Show who ran on each CPU, or where each thread ran",
 	.description =
 		"Lists the tasks that each CPU ran, longest first and without the idle task. "

@@ -159,6 +159,7 @@ static const char *const examples[] = {
 
 MONITOR(sched_migrate) = {
 	.name = "sched-migrate",
+	.subject = SUBJECT_SCHEDULING,
 	.summary = "Count task migrations by the caches that they keep",
 	.description =
 		"Counts the moves of tasks between CPUs, and how many of them stayed within one "

@@ -218,6 +218,7 @@ static const char *const examples[] = {
 
 MONITOR(watchdog) = {
 	.name = "watchdog",
+	.subject = SUBJECT_SCHEDULING,
 	.summary = "Sample a CPU that is heading for a lockup",
 	.description =
 		"Follows the kernel's lockup watchdog, and is silent while that is well. Once a CPU "

@@ -228,6 +228,7 @@ static const char *const examples[] = {
 
 MONITOR(timeline) = {
 	.name = "timeline",
+	.subject = SUBJECT_CPU,
 	.summary = "Record what the whole machine does, for Perfetto",
 	.description =
 		"Records switches, wake-ups, interrupts, births and exits on every CPU, with the "

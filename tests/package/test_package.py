@@ -68,7 +68,7 @@ def test_every_profiler_has_a_man_page_with_its_options(usr):
     for name in names:
         assert re.search(rf"kscope-\S+ - \w.*Usage: kscope {name} ", man(f"kscope-{name}"), re.S)
     assert "--only-comm" in man("kscope-top")
-    assert "Profilers:" in man("kscope")
+    assert "Scheduling:" in man("kscope")
     assert (usr / "share/bash-completion/completions/kscope").is_file()
 
 

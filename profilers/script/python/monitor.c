@@ -96,6 +96,7 @@ int python_open(struct prof_dev *dev, struct error *err)
 
 MONITOR(python) = {
 	.name = "python",
+	.subject = SUBJECT_SCRIPTS,
 	.summary = "Hand each event to a Python script",
 	.description = "MODULE is a .py file, an extension module, or a name to import. Each event "
 		       "goes to its function SYS__NAME(event), or else to __sample__(event). Add "

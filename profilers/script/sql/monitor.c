@@ -37,6 +37,7 @@ int sql_open(struct prof_dev *dev, struct error *err)
 
 MONITOR(sql) = {
 	.name = "sql",
+	.subject = SUBJECT_SCRIPTS,
 	.summary = "Query events in SQL, or store them in a database",
 	.description =
 		"Each event is an SQLite table, named by its alias or its name, with the "

@@ -67,10 +67,19 @@ def test_every_profiler_has_a_page():
     assert set(profilers) == {page.stem for page in PAGES if page.parent.name == "profilers"}
 
 
+GUIDE = ROOT / "build" / ("sanitize" if SANITIZED else "release") / "guide"
+
+
+def test_help_groups_profilers_by_subject_and_keeps_one_that_names_none():
+    own = kscope("-h").stdout
+    assert re.search(r"^Memory:\n(  .*\n)*  kmemleak ", own, re.M)
+    with started(GUIDE, "-h") as tool:
+        assert re.search(r"^Other profilers:\n(  .*\n)*  signals ", finish(tool).stdout, re.M)
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_guides_profiler_works(engine):
-    guide = ROOT / "build" / ("sanitize" if SANITIZED else "release") / "guide"
-    with started(guide, "signals", "--names", "--format", "json", "--engine", engine, "--",
+    with started(GUIDE, "signals", "--names", "--format", "json", "--engine", engine, "--",
                  "sh", "-c", "kill -URG $$; kill -URG $$; kill -WINCH $$") as tool:
         result = finish(tool).clean()
     sent = result.totals("signal", "sent")
