@@ -14,7 +14,7 @@
 #include "event/field_value.h"
 #include "event/sample_copy.h"
 #include "event/value_names.h"
-#include "report/grid.h"
+#include "report/rows.h"
 #include "symbol/kallsyms.h"
 #include "symbol/module.h"
 #include "unwind/unwind.h"

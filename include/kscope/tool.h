@@ -2,9 +2,12 @@
 /* For a tool that opens no device: the command line, the registry, and what events there are. */
 #pragma once
 
+#include "base/digits.h"
 #include "base/nearest.h"
 #include "base/text.h"
 #include "cli/cmdline_options.h"
 #include "cli/usage.h"
 #include "event/attribute.h"
 #include "event/tracefs.h"
+#include "report/pager.h"
+#include "report/rows.h"

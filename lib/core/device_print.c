@@ -108,6 +108,10 @@ static void print_annotated(struct device *device, const struct sample *sample,
 	writer_char(out, '\n');
 	if (annotation->margin)
 		memcpy(out->buf + line, annotation->margin, WALL_TIME_LEN);
+	if (annotation->no_wall_time) {
+		out->len -= WALL_TIME_LEN + 1;
+		memmove(out->buf + line, out->buf + line + WALL_TIME_LEN + 1, out->len - line);
+	}
 	line = out->len;
 	if (sample->stack && !device->context->has_exports)
 		stack_write_text(device->dev.machine->stacks, sample->stack, out);

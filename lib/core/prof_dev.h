@@ -85,6 +85,7 @@ struct annotation {
 	 */
 	const char *margin;
 	const char *suffix; /* ends the line; in JSON, further members, each after a comma */
+	bool no_wall_time;  /* in text, the line begins after it; not with a margin */
 };
 
 /* Prints a sample of its own or of a source, as part of something else. It is not exported. */

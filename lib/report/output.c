@@ -60,6 +60,7 @@ int output_close(struct output *output, struct error *err)
 		r = -errno;
 	writer_free(&output->results);
 	writer_free(&output->messages);
+	writer_free(&output->discarded);
 	string_vec_free(&output->gaps);
 	string_vec_free(&output->files);
 	free(output);
@@ -119,6 +120,17 @@ void output_measure_terminal(struct output *output)
 	size.ws_col = 0;
 	ioctl(output->messages.fd, TIOCGWINSZ, &size);
 	output->progress_columns = wants_escapes() && output->verbosity >= 0 ? size.ws_col : 0;
+}
+
+struct writer *output_prose(struct output *output)
+{
+	output->discarded.len = 0;
+	return output->format == FORMAT_TEXT ? &output->results : &output->discarded;
+}
+
+size_t output_default_rows(const struct output *output, size_t for_reading)
+{
+	return output->format == FORMAT_TEXT ? for_reading : SIZE_MAX;
 }
 
 static void say_to(struct output *output, struct writer *out, const char *text)
@@ -243,7 +255,7 @@ static void write_json_list(struct writer *out, const char *name, const string_v
 	writer_char(out, ']');
 }
 
-void output_pair(struct output *output, u64 delay_ns)
+void output_pair(struct output *output, u64 delay_ns, const char *heading)
 {
 	struct writer *out = &output->results;
 
@@ -251,6 +263,9 @@ void output_pair(struct output *output, u64 delay_ns)
 		writer_string(out, "{\"type\":\"pair\",\"delay_ns\":");
 		writer_u64(out, delay_ns);
 		writer_string(out, "}\n");
+	} else if (heading) {
+		write_escaped(out, heading, strlen(heading));
+		writer_char(out, '\n');
 	} else {
 		writer_string(out, "delay ");
 		write_microseconds(out, delay_ns);

@@ -22,6 +22,7 @@ struct output {
 	struct writer messages;
 	/* For free text, such as an expression's printf(): `results`, unless that must stay JSON. */
 	struct writer *text;
+	struct writer discarded; /* see output_prose() */
 
 	enum output_format format;
 	int verbosity;
@@ -50,6 +51,14 @@ bool output_is_empty(const struct output *output);
 void output_reopen(struct output *output);
 void output_measure_terminal(struct output *output);
 
+/*
+ * For results that only text has: `results`, or with JSON a writer whose bytes go nowhere. Ask again
+ * for each line or so, since that is what empties it.
+ */
+struct writer *output_prose(struct output *output);
+/* How many rows to show when the user did not say: @for_reading in text, and all in JSON. */
+size_t output_default_rows(const struct output *output, size_t for_reading);
+
 /* Each is one line on stderr. A notice needs -v; -q silences warnings. */
 __printf(2, 3) void output_notice(struct output *output, const char *format, ...);
 __printf(2, 3) void output_warn(struct output *output, const char *format, ...);
@@ -68,8 +77,8 @@ void output_progress(struct output *output, const char *text);
 /* A line of stdin. */
 void output_marker(struct output *output, u64 time_ns, const char *text, size_t len);
 
-/* Heads the two events of an outlier. */
-void output_pair(struct output *output, u64 delay_ns);
+/* Heads the two events of an outlier. Text has @heading, escaped, or for NULL "delay 1.234 us". */
+void output_pair(struct output *output, u64 delay_ns, const char *heading);
 
 #define SUMMARY_MAX_UNPAIRED 8
 

@@ -52,6 +52,12 @@ void report_limit(struct report *report, size_t rows)
 	report->sheet.limit = rows;
 }
 
+void report_mark_verbose(struct report *report)
+{
+	report->sheet.hidden |=
+		report->output->format == FORMAT_TEXT && report->output->verbosity <= 0;
+}
+
 void report_footnote(struct report *report, const char *format, ...)
 {
 	va_list args;
@@ -103,6 +109,23 @@ void report_stack(struct report *report, struct stacks *stacks, stack_id stack)
 {
 	report->sheet.stacks = stacks;
 	vec_last(&report->sheet.cells)->stack = stack;
+}
+
+static void drop_last_row(struct report *report)
+{
+	report->sheet.cells.len -= report->sheet.columns.len;
+}
+
+void report_hide_row(struct report *report)
+{
+	if (report->output->format == FORMAT_TEXT)
+		drop_last_row(report);
+}
+
+void report_mark_total(struct report *report)
+{
+	if (report->output->format == FORMAT_JSON || report->output->metrics)
+		drop_last_row(report);
 }
 
 static void hold_stacks(const struct sheet *sheet)
@@ -177,7 +200,7 @@ static void write_table(struct report *report)
 	struct output *output = report->output;
 	struct sheet *sheet = &report->sheet;
 
-	if (sheet->text_only && output->format == FORMAT_JSON)
+	if (sheet->hidden)
 		return;
 	sheet_sort(sheet);
 	if (output->metrics && !sheet->text_only)
@@ -200,6 +223,7 @@ void report_table(struct report *report, const char *name, const char *caption)
 	next.continues = sheet->continues || sheet->rows.len;
 	next.name = name ? xstrdup(name) : NULL;
 	next.text_only = !name;
+	next.hidden = !name && report->output->format == FORMAT_JSON;
 	next.caption = caption ? xstrdup(caption) : NULL;
 	sheet_free(sheet);
 	*sheet = next;

@@ -19,6 +19,8 @@ void report_column(struct report *report, struct column column);
 void report_show_events(struct report *report);
 /* Text and JSON get only the first @rows, which is not 0. Metrics get all, so their sums are whole. */
 void report_limit(struct report *report, size_t rows);
+/* The table is detail, which text shows only with -v. */
+void report_mark_verbose(struct report *report);
 /* A line of kscope's own words below the table, in text only. */
 __printf(2, 3) void report_footnote(struct report *report, const char *format, ...);
 /* Whether the run ends with this report. */
@@ -43,6 +45,11 @@ void report_missing(struct report *report, const char *why);
 void report_series(struct report *report, const u64 *counts, size_t len);
 /* After a row's last cell: the stack, or NO_STACK, that is shown under it. */
 void report_stack(struct report *report, struct stacks *stacks, stack_id stack);
+
+/* After a row's last cell: the row is not worth reading, so only JSON has it. */
+void report_hide_row(struct report *report);
+/* Likewise: it sums the others, so JSON and metrics, whose readers add rows up, must not have it. */
+void report_mark_total(struct report *report);
 
 /* Zero has the middle bucket; a magnitude of n bits is n buckets above it or, if negative, below. */
 #define REPORT_HIST_ZERO 64

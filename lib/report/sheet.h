@@ -45,8 +45,9 @@ struct sheet {
 	bool show_events;
 	/* For a report's further tables. */
 	char *name, *caption;
-	bool continues; /* one before it has the heading */
-	bool text_only;
+	bool continues;	     /* one before it has the heading */
+	bool hidden;	     /* in this run's format */
+	bool text_only;	     /* and so no metrics either */
 	size_t limit;	     /* on the rows of text and JSON; 0 for none */
 	struct writer notes; /* lines of text below the rows */
 

@@ -135,8 +135,6 @@ static void report_functions(struct prof_dev *dev, struct report *report)
 	vec_for_each(probed, &calls->probed) {
 		const struct function *function = probed->function;
 
-		if (!probed->hits && !function->named && dev->output->format == FORMAT_TEXT)
-			continue;
 		report_text(report, function->name);
 		report_unsigned(report, probed->hits);
 		report_address(report, function->address);
@@ -147,6 +145,8 @@ static void report_functions(struct prof_dev *dev, struct report *report)
 			report_unsigned(report, probed->first_ns);
 			report_unsigned(report, probed->last_ns);
 		}
+		if (!probed->hits && !function->named)
+			report_hide_row(report);
 		probed->hits = 0;
 	}
 }
@@ -191,6 +191,7 @@ static const char *follows_call(const struct frame *site)
 static void report_sites(const call_vec *all, struct report *report)
 {
 	begin_callers(report, "call-sites", "Call sites");
+	report_mark_verbose(report);
 	report_column(report, KEY_COLUMN(COLUMN_TEXT, "address", "RETURN"));
 	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "runtime_address", "RUNTIME",
 					   .measure = COLUMN_FIGURE));
@@ -284,7 +285,6 @@ static void explain_untimed(struct prof_dev *dev)
 
 void calls_report(struct prof_dev *dev, struct report *report)
 {
-	bool detailed = dev->output->format == FORMAT_JSON || dev->output->verbosity > 0;
 	struct calls *calls = dev->state;
 	__autovec call_vec all = {};
 
@@ -292,8 +292,7 @@ void calls_report(struct prof_dev *dev, struct report *report)
 	vec_sort(&all, compare_sites);
 	report_functions(dev, report);
 	report_callers(&all, report);
-	if (detailed)
-		report_sites(&all, report);
+	report_sites(&all, report);
 	if (calls->latency)
 		calls_report_latency(calls, report);
 	if (calls->whole_stacks && !prof_dev_exporting(dev))
@@ -303,9 +302,8 @@ void calls_report(struct prof_dev *dev, struct report *report)
 	if (calls->last) {
 		explain_zeroes(dev);
 		explain_untimed(dev);
-	}
-	if (calls->last && detailed)
 		calls_report_coverage(dev, report);
+	}
 	vec_for_each(call, &all)
 		free(call->caller);
 }

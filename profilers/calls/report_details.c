@@ -107,6 +107,7 @@ void calls_report_coverage(struct prof_dev *dev, struct report *report)
 	const struct calls *calls = dev->state;
 
 	report_table(report, "coverage", "Coverage");
+	report_mark_verbose(report);
 	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "requested_ns", "REQUESTED(us)",
 					   .measure = COLUMN_FIGURE));
 	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "elapsed_ns", "ELAPSED(us)",

@@ -124,13 +124,11 @@ static void percpu_stat_report(struct prof_dev *dev, struct report *report)
 	memset(state->totals, 0, sizeof(state->totals));
 	counting_report(dev, state->counters, report, report_cpu);
 
-	/* In JSON and metrics, a sum over the rows must not count anything twice. */
-	if (dev->output->format == FORMAT_JSON || dev->output->metrics)
-		return;
 	report_missing(report, "");
 	report_text(report, "[ALL]");
 	for (unsigned int i = 0; i < state->nr_columns; i++)
 		report_unsigned(report, state->totals[i]);
+	report_mark_total(report);
 }
 
 static const char *const examples[] = {

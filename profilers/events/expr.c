@@ -8,7 +8,7 @@ struct state {
 
 static int expr_open(struct prof_dev *dev, struct error *err)
 {
-	struct writer *out = dev->output->text;
+	struct writer *out;
 	struct state *state = dev->state;
 	int r;
 
@@ -21,10 +21,9 @@ static int expr_open(struct prof_dev *dev, struct error *err)
 
 	dev->keeps_no_stacks = dev->picks_events = true;
 	/* JSON has the results alone, unless more was asked for. */
-	if (dev->output->format == FORMAT_TEXT || dev->output->verbosity > 0) {
-		writer_printf(out, "expression: %s\n", expr_text(state->expr));
-		expr_dump(state->expr, out);
-	}
+	out = dev->output->verbosity > 0 ? dev->output->text : output_prose(dev->output);
+	writer_printf(out, "expression: %s\n", expr_text(state->expr));
+	expr_dump(state->expr, out);
 	if (dev->output->verbosity > 0)
 		expr_trace(state->expr, out);
 	return 0;

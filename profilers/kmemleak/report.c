@@ -196,8 +196,8 @@ void kmemleak_report_leaks(struct prof_dev *dev)
 
 	list_survivors(dev, &survivors);
 	vec_sort(&survivors, oldest_first);
-	if (dev->output->format == FORMAT_TEXT && (state->listed || !survivors.len))
-		writer_printf(&dev->output->results, "KMEMLEAK REPORT: %zu\n", survivors.len);
+	if (state->listed || !survivors.len)
+		writer_printf(output_prose(dev->output), "KMEMLEAK REPORT: %zu\n", survivors.len);
 	vec_for_each(each, &survivors) {
 		const struct object *object = *each;
 

@@ -261,7 +261,7 @@ static int impl_open(struct prof_dev *dev, struct error *err)
 		hash_init(&allocations->sites[section], sizeof(struct site), sizeof(struct sums));
 	hash_init(&allocations->steps, sizeof(struct event *), sizeof(struct pair_steps *));
 	hash_init(&allocations->perf_sites, sizeof(u64), sizeof(bool));
-	allocations->top = dev->output->format == FORMAT_JSON ? SIZE_MAX : DEFAULT_TOP;
+	allocations->top = output_default_rows(dev->output, DEFAULT_TOP);
 	event_names_init_by_stage(&trace->chain.names, &dev->events);
 
 	plan_add_value(plan, PLAN_COUNT);

@@ -27,7 +27,7 @@ static void print_pair(struct prof_dev *dev, const struct pair *pair)
 		latency_detail_outlier(dev, &pair->start, pair->end, pair->delay_ns);
 	} else {
 		if (!dev->is_source)
-			output_pair(dev->output, pair->delay_ns);
+			output_pair(dev->output, pair->delay_ns, NULL);
 		prof_dev_print_event(dev, pair->start.sample);
 		prof_dev_print_event(dev, pair->end);
 	}

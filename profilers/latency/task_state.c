@@ -105,17 +105,12 @@ static void unpaired(struct prof_dev *dev, const struct pair_start *start, enum 
 static void write_heading(struct prof_dev *dev, const struct pair *pair)
 {
 	const char *comm = comms_get(dev->machine->comms, (pid_t)pair->start.key, -1);
-	struct writer *out = &dev->output->results;
+	__autofree char *heading =
+		xasprintf("task-state: %" PRIu64 " %s %s %.3f ms", pair->start.key, comm,
+			  pair->start.tag == RUNNABLE ? "RUNDELAY" : "WAIT",
+			  (double)pair->delay_ns / NSEC_PER_MSEC);
 
-	if (dev->output->format == FORMAT_JSON) {
-		output_pair(dev->output, pair->delay_ns);
-	} else {
-		writer_printf(out, "task-state: %" PRIu64 " ", pair->start.key);
-		write_escaped(out, comm, strlen(comm));
-		writer_printf(out, " %s %.3f ms\n",
-			      pair->start.tag == RUNNABLE ? "RUNDELAY" : "WAIT",
-			      (double)pair->delay_ns / NSEC_PER_MSEC);
-	}
+	output_pair(dev->output, pair->delay_ns, heading);
 }
 
 static void outlier(struct prof_dev *dev, const struct pair *pair)

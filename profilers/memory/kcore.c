@@ -47,12 +47,13 @@ static u64 item_at(const struct dump *dump, size_t offset)
 	return item;
 }
 
-static void begin_row(u64 address, struct writer *out)
+static void write_row(struct output *output, u64 address, struct datum value)
 {
-	writer_printf(out,
-		      "{\"type\":\"row\",\"table\":\"kcore\",\"interval\":0,"
-		      "\"key\":{\"address\":\"0x%" PRIx64 "\"},\"values\":{",
-		      address);
+	char hex[2 + DIGITS_MAX] = "0x";
+
+	*put_hex(hex + 2, address) = '\0';
+	output_row(output, "kcore", 0,
+		   (struct datum[]){ datum_text(COLUMN_KEY, "address", hex), value, {} });
 }
 
 static void write_line(const struct dump *dump, size_t start, struct writer *out)
@@ -72,17 +73,12 @@ static void write_line(const struct dump *dump, size_t start, struct writer *out
 
 static void write_items(const struct dump *dump, struct output *output)
 {
-	bool json = output->format == FORMAT_JSON;
-	struct writer *out = &output->results;
-
-	for (size_t at = 0; at < dump->len; at += json ? dump->width : LINE_BYTES) {
-		if (json) {
-			begin_row(dump->address + at, out);
-			writer_printf(out, "\"value\":%" PRIu64 "}}\n", item_at(dump, at));
-		} else {
-			write_line(dump, at, out);
-		}
-		writer_flush_if_full(out);
+	for (size_t at = 0; at < dump->len; at += dump->width) {
+		write_row(output, dump->address + at,
+			  datum_unsigned(COLUMN_VALUE, "value", item_at(dump, at)));
+		if (at % LINE_BYTES == 0)
+			write_line(dump, at, output_prose(output));
+		writer_flush_if_full(&output->results);
 	}
 }
 
@@ -90,17 +86,12 @@ static void write_text(const struct dump *dump, struct output *output)
 {
 	const char *text = (const char *)dump->bytes;
 	size_t len = strnlen(text, dump->len);
-	struct writer *out = &output->results;
+	struct writer *out = output_prose(output);
 
-	if (output->format == FORMAT_JSON) {
-		begin_row(dump->address, out);
-		writer_string(out, "\"string\":");
-		write_json_string(out, text, len);
-		writer_string(out, "}}\n");
-	} else {
-		write_escaped(out, text, len - (len && text[len - 1] == '\n'));
-		writer_char(out, '\n');
-	}
+	write_row(output, dump->address,
+		  (struct datum){ COLUMN_VALUE, "string", DATUM_TEXT, .bytes = text, .len = len });
+	write_escaped(out, text, len - (len && text[len - 1] == '\n'));
+	writer_char(out, '\n');
 	if (len == dump->len)
 		output_gap(output, "no NUL ends the text within %zu bytes", len);
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What can this machine and this user do? */
-#include <kscope/plan.h>
 #include <kscope/tool.h>
 
 #define VERDICT_COLUMN 20
@@ -8,7 +7,6 @@
 
 struct findings {
 	struct output *output;
-	struct report *json; /* NULL for text */
 	VEC(const struct facility *) lacking;
 };
 
@@ -42,7 +40,7 @@ static void write_detail(struct output *output, const char *title, const char *t
 	__autofree char *line = text ? xasprintf("%s %s", title, text) : NULL;
 
 	if (line)
-		usage_write_entry(output->columns, "", DETAIL_COLUMN, line, &output->results);
+		usage_write_entry(output->columns, "", DETAIL_COLUMN, line, output_prose(output));
 }
 
 static void examine(struct findings *findings, const struct facility *facility)
@@ -54,57 +52,38 @@ static void examine(struct findings *findings, const struct facility *facility)
 	const char *ruled_out = available ? NULL : list_profilers(&facility, 1, true, &names);
 	__autofree char *label =
 		xasprintf("%-*s%s", VERDICT_COLUMN, facility->name, available ? "yes" : "no");
+	const struct datum row[] = {
+		datum_text(COLUMN_KEY, "facility", facility->name),
+		datum_unsigned(COLUMN_VALUE, "available", available),
+		datum_text(COLUMN_LABEL, "remedy", available ? NULL : err.text),
+		datum_text(COLUMN_LABEL, "rules_out", ruled_out),
+		datum_text(COLUMN_LABEL, "loses", available ? NULL : facility->affects),
+		{},
+	};
 
 	if (!available)
 		vec_push(&findings->lacking, facility);
-	if (findings->json) {
-		report_text(findings->json, facility->name);
-		report_unsigned(findings->json, available);
-		report_text(findings->json, available ? NULL : err.text);
-		report_text(findings->json, ruled_out);
-		report_text(findings->json, available ? NULL : facility->affects);
-		return;
-	}
+	output_row(output, "doctor", 0, row);
 	usage_write_entry(output->columns, label, DETAIL_COLUMN, available ? "" : err.text,
-			  &output->results);
+			  output_prose(output));
 	write_detail(output, "Rules out:", ruled_out);
 	write_detail(output, "You lose:", available ? NULL : facility->affects);
-}
-
-static struct report *begin_json(struct output *output)
-{
-	struct report *report = report_new(output, "doctor");
-
-	report_begin(report, &(struct report_period){ .last = true });
-	report_column(report, KEY_COLUMN(COLUMN_TEXT, "facility"));
-	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "available"));
-	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "remedy"));
-	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "rules_out"));
-	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "loses"));
-	return report;
 }
 
 static int doctor_run(const struct cmdline *cmdline, struct output *output, struct error *err)
 {
 	__cleanup(writer_free) struct writer names = {};
-	struct findings findings = { output,
-				     output->format == FORMAT_JSON ? begin_json(output) : NULL };
+	struct findings findings = { output };
 
 	for (const struct facility *facility = facilities; facility->name; facility++)
 		examine(&findings, facility);
 	monitor_for_each(monitor)
 		if (monitor->library)
 			examine(&findings, monitor->library);
-	if (findings.json) {
-		report_end(findings.json);
-		report_free(findings.json);
-	} else {
-		writer_char(&output->results, '\n');
-		usage_write_entry(
-			output->columns, "These can run:", VERDICT_COLUMN,
-			list_profilers(findings.lacking.at, findings.lacking.len, false, &names),
-			&output->results);
-	}
+	writer_char(output_prose(output), '\n');
+	usage_write_entry(output->columns, "These can run:", VERDICT_COLUMN,
+			  list_profilers(findings.lacking.at, findings.lacking.len, false, &names),
+			  output_prose(output));
 	vec_free(&findings.lacking);
 	output_summary(output, &(struct summary){ .engine = "none", .stop = "exited" });
 	return 0;

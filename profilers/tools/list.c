@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Which tracepoints exist? */
 #include <fnmatch.h>
-#include <signal.h>
-#include <sys/wait.h>
 
 #include <kscope/tool.h>
 
@@ -15,36 +13,9 @@ static bool matches(const char *event, const char *pattern)
 
 static void write_event(struct output *output, const char *event)
 {
-	struct writer *out = &output->results;
-
-	if (output->format == FORMAT_JSON) {
-		writer_string(out, "{\"type\":\"row\",\"table\":\"list\",\"interval\":0,"
-				   "\"key\":{\"event\":");
-		write_json_string(out, event, strlen(event));
-		writer_string(out, "},\"values\":{}}");
-	} else {
-		writer_string(out, event);
-	}
-	writer_char(out, '\n');
-}
-
-/* Whether a pager has shown @text. */
-static bool page(struct writer *text)
-{
-	const char *command = getenv("PAGER") ?: "less -FX 2>/dev/null";
-	FILE *pager = *command ? popen(command, "we") : NULL;
-	int status;
-
-	if (!pager)
-		return false;
-	/* The pager may quit early, and Ctrl-C is for it alone. */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGINT, SIG_IGN);
-	fputs(writer_text(text), pager);
-	fflush(pager);
-	status = pclose(pager);
-	return !WIFEXITED(status) || WEXITSTATUS(status) < STATUS_NOT_EXECUTABLE ||
-	       WEXITSTATUS(status) > STATUS_NOT_FOUND;
+	output_row(output, "list", 0,
+		   (struct datum[]){ datum_text(COLUMN_KEY, "event", event), {} });
+	writer_printf(output_prose(output), "%s\n", event);
 }
 
 static void warn_of_no_match(struct output *output, const string_vec *events, const char *pattern)
@@ -78,10 +49,7 @@ static int list_run(const struct cmdline *cmdline, struct output *output, struct
 	if (!nr_listed)
 		warn_of_no_match(output, &events, pattern);
 	output_summary(output, &(struct summary){ .engine = "none", .stop = "exited" });
-
-	if (output->format == FORMAT_TEXT && !output->path && isatty(STDOUT_FILENO) &&
-	    nr_listed >= output->rows && page(&output->results))
-		output->results.len = 0;
+	output_page(output, nr_listed);
 	return 0;
 }
 

@@ -161,49 +161,36 @@ static void write_definition(const struct usdt *usdt, const struct spec *spec,
 	}
 }
 
-static void write_detail(struct output *output, const char *name, const char *text)
-{
-	struct writer *out = &output->results;
-
-	if (output->format == FORMAT_JSON) {
-		writer_printf(out, "%s\"%s\":", out->buf[out->len - 1] == '{' ? "" : ",", name);
-		write_json_string(out, text, strlen(text));
-	} else if (output->verbosity > 0) {
-		writer_printf(out, "    %-11s", name);
-		write_escaped(out, text, strlen(text));
-		writer_char(out, '\n');
-	}
-}
-
-static void write_address(struct output *output, const char *name, u64 address)
-{
-	__autofree char *text = xasprintf("0x%" PRIx64, address);
-
-	write_detail(output, name, text);
-}
-
 static void write_probe(struct output *output, const struct spec *spec,
 			const struct usdt_probe *probe, const char *definition)
 {
 	__autofree char *line = xasprintf("%s:%s@%s", probe->provider, probe->name, spec->file);
-	struct writer *out = &output->results;
+	__autofree char *address = xasprintf("0x%" PRIx64, probe->address);
+	__autofree char *base = xasprintf("0x%" PRIx64, probe->base);
+	__autofree char *semaphore = xasprintf("0x%" PRIx64, probe->semaphore);
+	struct writer *out = output_prose(output);
+	const struct datum row[] = {
+		datum_text(COLUMN_KEY, "provider", probe->provider),
+		datum_text(COLUMN_KEY, "name", probe->name),
+		datum_text(COLUMN_KEY, "path", spec->file),
+		datum_text(COLUMN_LABEL, "address", address),
+		datum_text(COLUMN_LABEL, "base", base),
+		datum_text(COLUMN_LABEL, "semaphore", semaphore),
+		datum_text(COLUMN_LABEL, "arguments", probe->argument_text),
+		datum_text(COLUMN_LABEL, "definition", definition),
+		{},
+	};
 
-	if (output->format == FORMAT_JSON) {
-		writer_string(out, "{\"type\":\"row\",\"table\":\"usdt\",\"interval\":0,\"key\":{");
-		write_detail(output, "provider", probe->provider);
-		write_detail(output, "name", probe->name);
-		write_detail(output, "path", spec->file);
-		writer_string(out, "},\"values\":{},\"labels\":{");
-	} else {
-		write_escaped(out, line, strlen(line));
+	output_row(output, "usdt", 0, row);
+	write_escaped(out, line, strlen(line));
+	writer_char(out, '\n');
+	for (const struct datum *datum = row; output->verbosity > 0 && datum->name; datum++) {
+		if (datum->role != COLUMN_LABEL)
+			continue;
+		writer_printf(out, "    %-11s", datum->name);
+		write_escaped(out, datum->bytes, datum->len);
 		writer_char(out, '\n');
 	}
-	write_address(output, "address", probe->address);
-	write_address(output, "base", probe->base);
-	write_address(output, "semaphore", probe->semaphore);
-	write_detail(output, "arguments", probe->argument_text);
-	write_detail(output, "definition", definition);
-	writer_string(out, output->format == FORMAT_JSON ? "}}\n" : "");
 }
 
 static int command(const struct usdt *usdt, const char *prefix, const char *text)

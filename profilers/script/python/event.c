@@ -173,22 +173,6 @@ static PyObject *list_keys(PyObject *self, PyObject *unused)
 	return py.PyList_GetSlice(to_event(self)->layout->keys, 0, PY_SSIZE_T_MAX);
 }
 
-static void print_sample(struct prof_dev *dev, const struct sample *sample, bool timestamp)
-{
-	struct writer *out = &dev->output->results;
-	size_t start, cut = WALL_TIME_LEN + 1;
-
-	/* The line has to be still in the buffer afterwards. */
-	if (out->len > WRITER_BATCH_BYTES / 4)
-		writer_flush(out);
-	start = out->len;
-	prof_dev_print_annotated(dev, sample, &(struct annotation){ .suffix = "" });
-	if (timestamp || dev->output->format == FORMAT_JSON || out->len < start + cut)
-		return;
-	out->len -= cut;
-	memmove(out->buf + start, out->buf + start + cut, out->len - start);
-}
-
 static PyObject *print_event(PyObject *self, PyObject *args, PyObject *keywords)
 {
 	char *names[] = { "timestamp", "callchain", NULL };
@@ -202,7 +186,8 @@ static PyObject *print_event(PyObject *self, PyObject *args, PyObject *keywords)
 		return NULL;
 	if (!callchain)
 		sample.stack = NO_STACK;
-	print_sample(host->dev, &sample, timestamp);
+	prof_dev_print_annotated(host->dev, &sample,
+				 &(struct annotation){ .suffix = "", .no_wall_time = !timestamp });
 	return new_none();
 }
 

@@ -89,8 +89,7 @@ struct result {
 	struct sql *sql;
 	sqlite3_stmt *statement;
 	unsigned int number;
-	struct grid grid;
-	string_vec names;
+	struct row_stream rows;
 };
 
 void result_begin(struct result *result);

@@ -113,13 +113,9 @@ static void report_total(const struct sql *sql)
 {
 	struct output *output = sql->dev->output;
 
-	if (output->format == FORMAT_JSON)
-		writer_printf(&output->results,
-			      "{\"type\":\"row\",\"table\":\"inserts\",\"interval\":%" PRIu64
-			      ",\"key\":{},\"values\":{\"inserts\":%" PRIu64 "}}\n",
-			      sql->interval, sql->saved);
-	else
-		writer_printf(&output->results, "Total Inserts: %" PRIu64 "\n", sql->saved);
+	output_row(output, "inserts", sql->interval,
+		   (struct datum[]){ datum_unsigned(COLUMN_VALUE, "inserts", sql->saved), {} });
+	writer_printf(output_prose(output), "Total Inserts: %" PRIu64 "\n", sql->saved);
 }
 
 static void report_losses(struct sql *sql)

@@ -173,10 +173,8 @@ int query_report(struct sql *sql, struct error *err)
 		r = run_on_copies(sql, &expected, err);
 	if (r < 0)
 		return r;
-	if (output->format == FORMAT_TEXT) {
-		write_wall_now(&output->results);
-		writer_char(&output->results, '\n');
-	}
+	write_wall_now(output_prose(output));
+	writer_char(output_prose(output), '\n');
 	r = run(sql, TO_PRINT, &got, err);
 	for (size_t i = 0; r == 0 && i < MIN(expected.len, got.len); i++)
 		if (memcmp(&expected.at[i], &got.at[i], sizeof(got.at[i])))
