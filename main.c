@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "bpf/bpf_load.h"
 #include "cli/complete.h"
+#include "core/contents.h"
 #include "core/dispatcher.h"
 #include "core/exporting.h"
 #include "cli/usage.h"
@@ -69,7 +70,7 @@ static int close_after(int result, struct output *output, struct error *err)
 }
 
 /* Everything that opens no device. */
-static int run_tool(const struct cmdline *cmdline, struct error *err)
+static int run_tool(struct cmdline *cmdline, struct error *err)
 {
 	struct output *output;
 	int r = output_open(&cmdline->options.output, &output, err);
@@ -81,6 +82,8 @@ static int run_tool(const struct cmdline *cmdline, struct error *err)
 			    &output->results);
 	else if (cmdline->options.version)
 		writer_string(&output->results, "kscope " KSCOPE_VERSION "\n");
+	else if (!cmdline->monitor)
+		r = contents_report(cmdline, output, err);
 	else
 		r = cmdline->monitor->run(cmdline, output, err);
 
@@ -130,7 +133,8 @@ static int run(const word_vec *words, struct error *err)
 	if (r < 0)
 		return r;
 	bpf_show_logs(cmdline->options.output.verbosity >= VERBOSE_NOTICES);
-	if (cmdline->options.help || cmdline->options.version || cmdline->monitor->run)
+	if (cmdline->options.help || cmdline->options.version || !cmdline->monitor ||
+	    cmdline->monitor->run)
 		return run_tool(cmdline, err);
 	return dispatcher_run(cmdline, err);
 }

@@ -18,11 +18,11 @@ char *put_wall_time(char *at, struct wall_cache *cache, u64 ns)
 			  fraction);
 }
 
-void write_wall_now(struct writer *writer)
+void write_wall_time(struct writer *writer, u64 ns)
 {
 	char *at = writer_reserve(writer, WALL_TIME_LEN);
 
-	writer_commit(writer, put_wall_time(at, &(struct wall_cache){}, clock_ns(CLOCK_REALTIME)));
+	writer_commit(writer, put_wall_time(at, &(struct wall_cache){}, ns));
 }
 
 void write_microseconds(struct writer *writer, u64 ns)

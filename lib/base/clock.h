@@ -38,6 +38,6 @@ struct wall_cache {
 
 /* Writes CLOCK_REALTIME @ns as WALL_TIME_LEN bytes of local time, and returns their end. */
 char *put_wall_time(char *at, struct wall_cache *cache, u64 ns);
-void write_wall_now(struct writer *writer);
+void write_wall_time(struct writer *writer, u64 ns);
 /* As "12.345", without the unit. */
 void write_microseconds(struct writer *writer, u64 ns);

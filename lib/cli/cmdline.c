@@ -276,14 +276,56 @@ static int take_tokens(struct cmdline_parser *parser, enum option_use use, struc
 	return 0;
 }
 
+bool cmdline_gave(const struct cmdline *cmdline, const char *name)
+{
+	vec_for_each(token, &cmdline->given)
+		if (token->spec && streq(token->spec->name, name))
+			return true;
+	return false;
+}
+
+static int check_input(const struct cmdline *cmdline, struct error *err)
+{
+	static const char *const for_files[] = { "from", "to", "symfs" };
+	/* They act on a live kernel, or on a run that lasts. */
+	static const char *const for_kernels[] = {
+		"ptrace",	    "pause",	    "markers",	      "listen",
+		"kvmclock",	    "pull-only",    "perfeval-cpus",  "perfeval-pids",
+		"sampling-limit",   "exclude-host", "exclude-guest",  "irqs_disabled",
+		"tif_need_resched", "exclude_pid",  "nr_running_min", "nr_running_max",
+		"sched_policy",
+	};
+	const char *input = cmdline->options.input;
+
+	for (size_t i = 0; !input && i < ARRAY_SIZE(for_files); i++)
+		if (cmdline_gave(cmdline, for_files[i]))
+			return error_usage(err, "--%s is for a file; add --input FILE",
+					   for_files[i]);
+	for (size_t i = 0; input && i < ARRAY_SIZE(for_kernels); i++)
+		if (cmdline_gave(cmdline, for_kernels[i]))
+			return error_usage(err, "--%s is for a live run; leave it out with --input",
+					   for_kernels[i]);
+	if (input && cmdline->options.engine == ENGINE_BPF)
+		return error_usage(err,
+				   "--engine bpf is for a live run; leave it out with --input");
+	if (input && cmdline->command.len)
+		return error_usage(err, "--input launches no command; leave out '%s'",
+				   cmdline->command.at[0]);
+	return 0;
+}
+
 static int check_complete(const struct cmdline *cmdline, struct error *err)
 {
 	const struct monitor *monitor = cmdline->monitor;
+	int r = check_input(cmdline, err);
 
+	if (r < 0 || (!monitor && cmdline->options.input))
+		return r;
 	if (!monitor)
 		return error_usage(err,
 				   "name a profiler first, such as trace; kscope -h lists them");
-	if (monitor->flags & MONITOR_EVENTS && !cmdline->options.events.len)
+	if (monitor->flags & MONITOR_EVENTS && !cmdline->options.events.len &&
+	    !cmdline->options.input)
 		return error_usage(
 			err,
 			"%s needs events; add -e SYS:NAME, such as -e sched:sched_switch "

@@ -24,9 +24,12 @@ static inline bool cmdline_listens(const struct cmdline *cmdline)
 	return cmdline->options.listen.any.sa_family != AF_UNSPEC;
 }
 
+/* Whether the option with this long name was given. */
+bool cmdline_gave(const struct cmdline *cmdline, const char *name);
+
 /* With every option at its default. @monitor may be NULL. */
 struct cmdline *cmdline_new(const struct monitor *monitor);
-/* Parses what follows "kscope". With -h or -V the rest may be incomplete, and `monitor` NULL. */
+/* Parses what follows "kscope". With -h, -V or --input, `monitor` may be NULL. */
 int cmdline_parse(const word_vec *words, struct cmdline **cmdline, struct error *err);
 /* Parses the options of a profiler that is an event source: no targets, output or command. */
 int cmdline_parse_source(const struct monitor *monitor, const word_vec *words,

@@ -7,6 +7,7 @@
 #include "http/agent.h"
 #include "cli/stack_options.h"
 #include "core/stamps.h"
+#include "export/export.h"
 
 /* The kernel keeps a ring's page pointers in one allocation, which cannot hold twice as many. */
 #define MMAP_PAGES_MAX (1 << 18)
@@ -37,6 +38,19 @@ int pids_parse(const char *text, void *member, struct error *err)
 static int append_word(const char *text, void *member, struct error *err)
 {
 	vec_push((word_vec *)member, text);
+	return 0;
+}
+
+static int parse_export(const char *text, void *member, struct error *err)
+{
+	struct common_options *options = container_of(member, struct common_options, exports);
+
+	if (!streq(strrchr(text, '.') ?: "", RECORDING_SUFFIX))
+		return append_word(text, member, err);
+	if (options->recording)
+		return error_usage(err, "a run makes one recording; leave out %s or %s",
+				   options->recording, text);
+	options->recording = text;
 	return 0;
 }
 
@@ -139,6 +153,22 @@ static const struct option_spec run_options[] = {
 	{},
 };
 
+static const struct option_spec input_options[] = {
+	COMMON(STRING, input, "input", "FILE",
+	       "Read a .ks recording or perf.data, not this machine; - is stdin"),
+	COMMON(CUSTOM, from, "from", "TIME", file_time_parse,
+	       "Begin this long after its start, where a bare number is seconds; or at an event's stamp, as in @8123.25; or at 14:03:07"),
+	COMMON(CUSTOM, to, "to", "TIME", file_time_parse, "End there; a bare number is seconds"),
+	COMMON(STRING, symfs, "symfs", "DIR", "Seek the programs of a perf.data under DIR"),
+	{},
+};
+
+static const struct option_spec counter_options[] = {
+	COMMON(STRING, sampling.counter, "counter", "EVENT",
+	       "Take the samples of this event, not of its first clock or counter"),
+	{},
+};
+
 static const char *const formats[] = { [FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", NULL };
 
 static const struct option_spec output_options[] = {
@@ -156,9 +186,9 @@ static const struct option_spec verbosity_options[] = {
 };
 
 static const struct option_spec export_options[] = {
-	COMMON(CUSTOM, exports, "export", "FILE", append_word,
+	COMMON(CUSTOM, exports, "export", "FILE", parse_export,
 	       "Write the stacks to a .svg flame graph, .html page, .folded text, .pb.gz for "
-	       "pprof, .json.gz for the Firefox Profiler, or .pftrace for Perfetto; may be repeated"),
+	       "pprof, .json.gz for the Firefox Profiler, or .pftrace for Perfetto; or the whole run to a .ks recording. May be repeated"),
 	COMMON(STRING, flame_graph, "flame-graph", "NAME",
 	       "Write NAME.folded and NAME.svg instead of printing stacks; \"\" folds to stdout"),
 	COMMON(FLAG, serve, "serve",
@@ -237,6 +267,8 @@ static const struct common_group {
 	{ "Target", attach_options, OPTIONS_FOR_RUN },
 	{ "Time", device_options, OPTIONS_FOR_SOURCE },
 	{ "Time", run_options, OPTIONS_FOR_RUN },
+	{ "Input", input_options, OPTIONS_FOR_RUN },
+	{ "Input", counter_options, OPTIONS_FOR_SOURCE, .needs = MONITOR_TICKS },
 	{ "Stacks", callchain_options, OPTIONS_FOR_SOURCE },
 	{ "Stacks", export_options, OPTIONS_FOR_RUN },
 	{ "Output", output_options, OPTIONS_FOR_RUN, .tools = true },

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "source/live/perfeval.h"
+#include "source/recording/recorder.h"
 #include "stream/push.h"
 #include "event/print/printer.h"
 #include "probe/probe_gate.h"
@@ -14,6 +15,8 @@ int device_open(struct device *device, struct error *err)
 {
 	int r = perfeval_open(device->context, device->dev.options, &device->perfeval, err);
 
+	if (r == 0 && device->context->recorder && !device->parent)
+		r = device_record_events(device, err);
 	for (size_t i = 0; r == 0 && i < device->children.len; i++)
 		r = device_open(device->children.at[i], err);
 	if (r == 0)
@@ -39,20 +42,37 @@ static void enable(struct device *device)
 	if (device->dev.monitor->start)
 		device->dev.monitor->start(&device->dev);
 	device_start_timers(device);
-	if (device->dev.monitor->flags & MONITOR_SCREEN && !device->parent)
+	if (device->dev.monitor->flags & MONITOR_SCREEN && !device->parent &&
+	    !device->context->replay)
 		report_use_screen(device->report);
 	device->state = DEVICE_ACTIVE;
 }
 
 void device_enable(struct device *device)
 {
+	struct context *context = device->context;
+	const thread_vec *known = context->machine->threads;
+	__autovec thread_vec threads = {};
+	u64 start_ns;
+
 	/* Drop what was taken while only some events were open: it would make half-seen pairs. */
-	context_drain(device->context);
-	if (device->context->output->verbosity > 0 && device->capture)
-		output_notice(device->context->output, "all events are enabled from %.6f on",
-			      (double)event_clock_now(&device->context->clock) / NSEC_PER_SEC);
-	exporting_start(device->context->exporting, &device->dev, &device->context->clock);
+	context_drain(context);
+	start_ns = event_clock_hold(&context->clock);
+	if (context->output->verbosity > 0 && device->capture)
+		output_notice(context->output, "all events are enabled from %.6f on",
+			      (double)start_ns / NSEC_PER_SEC);
+	/* So that the profilers see the very threads that a replay will show them. */
+	if (context->recorder) {
+		device_record_threads(device, &threads);
+		context->machine->threads = &threads;
+	}
+	exporting_start(context->exporting, &device->dev, &context->clock);
 	enable(device);
+	context->machine->threads = known;
+	if (context->recorder)
+		recorder_add_tick(context->recorder,
+				  &(struct tick){ TICK_START, .time_ns = start_ns });
+	event_clock_release(&context->clock);
 }
 
 void device_clone(struct device *device, struct thread thread)
@@ -136,7 +156,8 @@ void device_disable(struct device *device)
 		return;
 	vec_for_each(child, &device->children)
 		device_disable(*child);
-	device->stopped_ns = monotonic_ns();
+	device->stopped_ns = prof_dev_now(&device->dev);
+	device->stopped = true;
 	timer_close(&device->interval);
 	timer_close(&device->drain);
 	device_tell_sources(device, stop);
@@ -194,11 +215,11 @@ static void report_blind_spots(const struct device *device, u64 samples)
 	}
 	/* Each task's clock starts anew, and takes half a period on average to its grave. */
 	if (ticks && !switches && exits / 2 > 10 + samples / 20)
-		output_gap(device->dev.output,
-			   "%" PRIu64
-			   " tasks exited, and each one's last fraction of a period is not "
-			   "sampled; raise -F, or watch whole CPUs",
-			   exits);
+		context_gap(device->context,
+			    "%" PRIu64
+			    " tasks exited, and each one's last fraction of a period is not "
+			    "sampled; raise -F, or watch whole CPUs",
+			    exits);
 	if (device->python && !python_probes_saw_call(device->python))
 		output_gap(
 			device->dev.output,
@@ -219,10 +240,10 @@ static void explain_silence(const struct device *device, u64 events)
 static void report_gates(struct prof_dev *dev)
 {
 	vec_for_each(event, &dev->events) {
-		__autofree char *gap = probe_gate_gap(*event);
+		__autofree char *gap = dev->machine->stored ? NULL : probe_gate_gap(*event);
 
 		if (gap)
-			output_gap(dev->output, "%s", gap);
+			context_gap(to_device(dev)->context, "%s", gap);
 	}
 }
 
@@ -264,7 +285,7 @@ void device_free(struct device *device)
 	if (device->engine)
 		device->engine->ops->free(device->engine);
 
-	if (dev->monitor && dev->monitor->close)
+	if (device->opened && dev->monitor->close)
 		dev->monitor->close(dev);
 	vec_for_each(heatmap, &device->heatmaps)
 		heatmap_free(*heatmap);

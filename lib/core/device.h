@@ -7,6 +7,7 @@
 
 #include "core/exporting.h"
 #include "source/context.h"
+#include "source/tick.h"
 #include "core/prof_dev.h"
 
 struct device;
@@ -22,8 +23,11 @@ void device_enable(struct device *device);
 void device_clone(struct device *device, struct thread thread);
 void device_close_clone(struct device *device, pid_t tid);
 
-/* Reports now, and starts a new interval. */
-void device_tick(struct device *device);
+/* Delivers what has come, and then has @device take @tick, whose time and device are filled in. */
+void device_fire(struct device *device, struct tick tick);
+/* For replay_hooks. */
+u64 device_pass_time(struct device *root, u64 now_ns);
+void device_replay_tick(struct device *root, const struct tick *tick);
 void device_redraw(struct device *device);
 /* Closes the sources that have had enough. Returns why @device itself has, or NULL. */
 const char *device_reap(struct device *device);
@@ -42,6 +46,8 @@ void device_disable(struct device *device);
 void device_flush(struct device *device);
 /* After device_flush(): the last report, and all that is known to be missing from it. */
 void device_close(struct device *device, struct summary *summary);
+/* After that, if the run has a recorder. */
+void device_record_stop(struct device *device, const char *reason);
 /* At any stage. */
 void device_free(struct device *device);
 

@@ -77,7 +77,7 @@ int counting_add_led(struct prof_dev *dev, unsigned int nr_columns, const struct
 	anchor.steady = true;
 	anchor.counters = *counters = counters_new(dev->machine, nr_columns);
 	anchor.counters->led = true;
-	to_device(dev)->context->clock.monotonic = true;
+	event_clock_use_monotonic(&to_device(dev)->context->clock);
 	return prof_dev_add_sampled(dev, dev->monitor->name, &anchor, err);
 }
 

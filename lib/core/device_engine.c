@@ -5,8 +5,8 @@
 #include <inttypes.h>
 
 #include "source/live/name_watch.h"
+#include "source/replay/replay.h"
 #include "target/comms.h"
-#include "target/proc.h"
 #include "probe/probe_guard.h"
 
 /* Why each hit has to reach user space, or NULL. */
@@ -18,6 +18,8 @@ static const char *why_samples(const struct device *device)
 		return "this profiler looks at every event";
 	if (dev->plan->needs_samples)
 		return dev->plan->needs_samples;
+	if (device->context->recorder)
+		return "a recording holds every hit";
 	if (device->children.len || device->parent)
 		return "nested profilers are merged in user space";
 	if (dev->options->max_events)
@@ -76,7 +78,8 @@ static int add_capture(struct device *device, const struct capture_request *requ
 static void add_ring_engine(struct device *device)
 {
 	struct prof_dev *dev = &device->dev;
-	bool has_members = prof_dev_by_thread(dev) && proc_in_initial_pid_namespace();
+	bool has_members =
+		prof_dev_by_thread(dev) && machine_in_initial_pid_namespace(dev->machine);
 
 	if (dev->plan)
 		device->engine = engine_on_samples(dev->plan, dev->table,
@@ -147,12 +150,33 @@ const char *device_engine_name(const struct device *device)
 	return device->dev.monitor->needs & NEEDS_BPF ? "bpf" : "ring";
 }
 
+static int open_replay(struct device *device, struct error *err)
+{
+	const struct prof_dev *dev = &device->dev;
+	const struct replay_request request = {
+		.device = device->number,
+		.events = &device->captured,
+		.pairs = dev->plan && dev->plan->pairs,
+		.sink = device_sink(device),
+	};
+	struct source *source;
+	int r = replay_add_source(device->context->replay, &request, &source, err);
+
+	if (r < 0)
+		return r;
+	vec_push(&device->sources, source);
+	add_ring_engine(device);
+	return 0;
+}
+
 static int open_engine(struct device *device, struct error *err)
 {
 	struct prof_dev *dev = &device->dev;
 	enum engine_choice choice = dev->options->engine;
 	int r;
 
+	if (device->context->replay)
+		return open_replay(device, err);
 	/* Its own programs fill the rings. */
 	if (dev->monitor->needs & NEEDS_BPF)
 		return open_capture(device, false, err);
@@ -220,7 +244,7 @@ int device_open_engine(struct device *device, struct error *err)
 static void tell_of_removed_probes(struct device *device)
 {
 	for (char *news; (news = probe_guard_take_news(device->dev.machine->guard)); free(news))
-		output_gap(device->dev.output, "%s", news);
+		context_gap(device->context, "%s", news);
 }
 
 void device_collect(struct device *device)
@@ -288,7 +312,10 @@ static u64 source_losses(struct device *device, bool all)
 
 u64 device_lost_upstream(struct device *device)
 {
-	return source_losses(device, true);
+	u64 lost = source_losses(device, true);
+
+	device_record_loss(device, NULL, lost);
+	return lost;
 }
 
 u64 device_lost(struct device *device)
@@ -306,10 +333,10 @@ void device_warn_of_losses(struct device *device)
 	__cleanup(writer_free) struct writer now = {};
 
 	tell_of_removed_probes(device);
-	device->lost_told_at_ns = monotonic_ns();
+	device->lost_told_at_ns = prof_dev_now(&device->dev);
 	if (lost == device->lost_told)
 		return;
-	write_wall_now(&now);
+	write_wall_time(&now, event_clock_wall(&device->context->clock, device->lost_told_at_ns));
 	output_warn(device->dev.output, "%s %s: lost %" PRIu64 " events%s", writer_text(&now),
 		    device->dev.monitor->name, lost - device->lost_told,
 		    tally.overflowed || tally.unpaired[UNPAIRED_REFUSED] ? "; raise --max-keys" :

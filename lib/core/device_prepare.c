@@ -3,6 +3,7 @@
 #include "core/device_private.h"
 
 #include "event/grammar.h"
+#include "event/stored.h"
 #include "probe/probe.h"
 #include "probe/python_probes.h"
 #include "report/report.h"
@@ -17,6 +18,7 @@ static struct device *device_new(struct context *context, struct device *parent)
 
 	device->context = context;
 	device->parent = parent;
+	device->number = parent ? ++context->nr_children : (context->nr_children = 0);
 	return device;
 }
 
@@ -231,7 +233,7 @@ static void widen_target(struct device *root)
 
 	keep_narrow(root);
 	perf_cpu_map__put(target->cpus);
-	target->cpus = cpus_online();
+	target->cpus = machine_cpus(root->context->machine);
 	perf_cpu_map__put(TAKE(target->chosen));
 }
 
@@ -246,7 +248,8 @@ static void give_hints(const struct prof_dev *dev)
 	if (keyed && dev->plan && dev->monitor->event_template &&
 	    !strstr(dev->monitor->event_template, "key="))
 		output_hint(dev->output, "%s does not group by key=", dev->monitor->name);
-	if (framed && !dev->options->callchain.user.method && dev->target->kind == TARGET_TASKS)
+	if (framed && !dev->machine->stored && !dev->options->callchain.user.method &&
+	    dev->target->kind == TARGET_TASKS)
 		output_hint(dev->output,
 			    "user stacks follow frame pointers; if they come out short, "
 			    "give --user-callchain=dwarf");
@@ -280,7 +283,7 @@ static int add_python_probes(struct device *device, struct error *err)
 	size_t first = device->listed.len;
 	int r;
 
-	if (!dev->options->callchain.python || dev->machine->scripts)
+	if (!dev->options->callchain.python || dev->machine->stored || dev->machine->scripts)
 		return 0;
 	machine_want_stacks(dev->machine, dev->options->callchain.inlines);
 	r = python_probes_open(dev->machine, dev->target, device->context->program, &device->listed,
@@ -288,6 +291,34 @@ static int add_python_probes(struct device *device, struct error *err)
 	while (first < device->listed.len)
 		vec_push(&device->captured, device->listed.at[first++]);
 	return r;
+}
+
+/* Its name is the file's, and must not bring a filter or an exec= with it. */
+static int add_stored_event(struct prof_dev *dev, const struct stored_event *event,
+			    struct error *err)
+{
+	if (event->name[strspn(
+		    event->name,
+		    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:")] ||
+	    !strchr(event->name, ':'))
+		return error_usage(err, "name the events with -e, since '%s' is no plain name",
+				   event->name);
+	return prof_dev_add_events(dev, event->name, 0, err);
+}
+
+/* Without -e, a profiler that needs events takes all of a file's. */
+static int add_stored_events(struct prof_dev *dev, struct error *err)
+{
+	const struct stored *file = dev->machine->stored;
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < file->events.len; i++) {
+		const struct stored_event *event = file->events.at[i];
+
+		if (event->format && stored_find(file, event->name) == event)
+			r = add_stored_event(dev, event, err);
+	}
+	return r == 0 && !dev->events.len ? stored_lacks(file, "events with fields", err) : r;
 }
 
 static int prepare(struct device *device, const struct cmdline *cmdline, struct error *err)
@@ -309,9 +340,18 @@ static int prepare(struct device *device, const struct cmdline *cmdline, struct 
 		.is_source = device->parent,
 		.plan = monitor->flags & MONITOR_PLAN ? plan_new(cmdline->options.max_keys) : NULL,
 	};
+	if (monitor->flags & MONITOR_LIVE_ONLY && (context->replay || context->recorder))
+		return error_usage(
+			err, "%s reads the running kernel's counters, which no recording holds; %s",
+			monitor->name,
+			context->replay ? "to count a file's events, use stat" :
+					  "keep its output with -o");
 	context->order.strict |= dev->options->order || (monitor->flags & MONITOR_ORDERED);
 	for (size_t stage = 0; r == 0 && stage < dev->options->events.len; stage++)
 		r = prof_dev_add_events(dev, dev->options->events.at[stage], stage, err);
+	if (r == 0 && monitor->flags & MONITOR_EVENTS && !dev->options->events.len)
+		r = add_stored_events(dev, err);
+	device->opened = r == 0;
 	if (r == 0 && monitor->open)
 		r = monitor->open(dev, err);
 	if (r == 0 && dev->plan)

@@ -18,10 +18,12 @@ typedef VEC(struct device *) device_vec;
 struct device {
 	struct prof_dev dev;
 	struct context *context;
+	unsigned int number; /* in the order in which they were made */
 	enum device_state state;
 	const char *finished; /* why it wants to close */
-	u64 stopped_ns;	      /* CLOCK_MONOTONIC */
-	bool closed;
+	u64 stopped_ns;
+	bool opened; /* its profiler's `open` was reached, so `close` is due */
+	bool stopped, closed;
 
 	struct device *parent;
 	device_vec children; /* the profilers among its events */
@@ -61,6 +63,8 @@ struct device {
 	VEC(struct heatmap *) heatmaps;
 	struct timer interval, drain;
 	u64 drain_ns, paced_ns; /* its period, and the newest record's time when that was chosen */
+	bool has_recorded_ticks;
+	u64 interval_began_ns, drained_ns; /* in a replay without those */
 	slice_fn *slice;
 	u64 slice_ns;
 	unsigned int slice_index;
@@ -69,7 +73,7 @@ struct device {
 	u64 switches; /* samples of events with sampling.switches_count, which -N does not count */
 	u64 faults;
 	char *first_fault;
-	u64 lost_told, lost_told_at_ns;
+	u64 lost_told, lost_told_at_ns, lost_recorded;
 	u64 children_lost;
 };
 
@@ -114,10 +118,23 @@ void device_warn_of_losses(struct device *device);
 /* Reports each kind of loss as a gap. */
 void device_report_losses(struct device *device);
 
-/* device_report.c */
+/* device_time.c */
 int device_open_timers(struct device *device, struct error *err);
 void device_start_timers(struct device *device);
+void device_start_interval(struct device *device);
+/* Of its TICK_INTERVAL; 0 if it has none. */
+u64 device_period_ns(const struct device *device);
+
+/* device_report.c */
+void device_take_tick(struct device *device, const struct tick *tick);
 void device_last_report(struct device *device);
+
+/* device_record.c, for a run that has a recorder */
+int device_record_events(struct device *device, struct error *err);
+/* Appends the threads that there are at the start, and records them. */
+void device_record_threads(struct device *device, thread_vec *threads);
+/* For any run. @total is all that its sources have lost, and @loss may be NULL. */
+void device_record_loss(struct device *device, const struct loss *loss, u64 total);
 
 /* device_streams.c: push= and pull= */
 int device_open_streams(struct device *device, struct error *err);

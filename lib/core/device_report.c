@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A device's timers: intervals, their slices, and the drain that keeps rare events prompt. */
+/* What a device does at its ticks: intervals, their slices, and markers. */
 #include "core/device_private.h"
 
 #include "report/report.h"
-
-#define DRAIN_NS (100 * NSEC_PER_MSEC)
-/* While there are stacks to name: a program may be deleted moments after it has run. */
-#define BUSY_DRAIN_NS (10 * NSEC_PER_MSEC)
 
 void prof_dev_slice(struct prof_dev *dev, u64 period_ns, slice_fn *slice)
 {
@@ -52,7 +48,9 @@ static void end_slice(struct device *device, unsigned int index)
 
 static void report(struct device *device, bool last)
 {
-	struct report_period period = { device_events(device), last, device_lost(device) };
+	struct report_period period = { device_events(device), last, device_lost(device),
+					event_clock_wall(&device->context->clock,
+							 prof_dev_now(&device->dev)) };
 
 	if (!device->report)
 		return;
@@ -68,13 +66,15 @@ void prof_dev_report_now(struct prof_dev *dev)
 	report(to_device(dev), false);
 }
 
+static void break_interval(struct device *device);
+
 static void end_interval(struct device *device)
 {
 	__autoerror struct error err = {};
 
 	vec_for_each(child, &device->children)
 		if (!(*child)->closed)
-			device_tick(*child);
+			break_interval(*child);
 	report(device, false);
 	if (!device->parent)
 		comms_trim(device->dev.machine->comms);
@@ -83,43 +83,61 @@ static void end_interval(struct device *device)
 	device_warn_of_losses(device);
 }
 
-static void interval_fired(struct timer *timer, u64 periods)
+static void pass_periods(struct device *device, u64 periods)
 {
-	struct device *device = container_of(timer, struct device, interval);
-	u64 interval_ns = device->dev.options->interval_ns;
-	u64 nr_slices = device->slice ? interval_ns / device->slice_ns : 1;
-	u64 passed = device->slice_index + periods, deadline_ns = device->context->deadline_ns;
+	u64 nr_slices = device->slice ? device->dev.options->interval_ns / device->slice_ns : 1;
+	u64 passed = device->slice_index + MIN(MAX(periods, 1), UINT32_MAX);
 
-	/* When the run ends with an interval, the last report takes all of it. */
-	if (deadline_ns && monotonic_ns() >= deadline_ns)
-		return;
-	context_drain(device->context);
 	end_slice(device, MIN(passed, nr_slices) - 1);
 	device->slice_index = passed % nr_slices;
 	if (passed >= nr_slices)
 		end_interval(device);
 }
 
-static void start_interval(struct device *device)
+static void break_interval(struct device *device)
 {
-	u64 interval_ns = device->dev.options->interval_ns;
-
-	device->slice_index = 0;
-	timer_start(&device->interval, device->slice ? device->slice_ns : interval_ns);
-}
-
-void device_tick(struct device *device)
-{
-	context_drain(device->context);
 	end_slice(device, device->slice_index);
 	end_interval(device);
-	start_interval(device);
+	device_start_interval(device);
+}
+
+static void tell_drained(struct device *device, u64 time_ns)
+{
+	struct prof_dev *dev = &device->dev;
+
+	if (dev->monitor->drained && device->state == DEVICE_ACTIVE)
+		dev->monitor->drained(dev, time_ns, false);
+	if (!dev->options->interval_ns && !device->context->replay &&
+	    prof_dev_now(dev) - device->lost_told_at_ns >= NSEC_PER_SEC)
+		device_warn_of_losses(device);
+}
+
+static void add_marker(struct context *context, const struct tick *tick)
+{
+	const struct event_clock *clock = &context->clock;
+
+	output_marker(context->output, event_clock_stamp(clock, tick->time_ns),
+		      event_clock_wall(clock, tick->time_ns), tick->text, tick->text_len);
+	if (context->exporting->trace)
+		perfetto_add_marker(context->exporting->trace, tick->time_ns, tick->text,
+				    tick->text_len);
+}
+
+void device_take_tick(struct device *device, const struct tick *tick)
+{
+	if (tick->kind == TICK_INTERVAL)
+		pass_periods(device, tick->number);
+	else if (tick->kind == TICK_DRAINED)
+		tell_drained(device, tick->number);
+	else if (tick->kind == TICK_BREAK)
+		break_interval(device);
+	else if (tick->kind == TICK_MARKER)
+		add_marker(device->context, tick);
 }
 
 void device_last_report(struct device *device)
 {
-	/* Nothing ran, so a table of zeroes would mislead. */
-	if (context_command_never_ran(device->context))
+	if (context_has_no_result(device->context))
 		return;
 	end_slice(device, device->slice_index);
 	device_end_pairs(device);
@@ -135,53 +153,4 @@ void device_redraw(struct device *device)
 {
 	if (device->report)
 		report_redraw(device->report);
-}
-
-static void pace_drain(struct device *device)
-{
-	u64 newest_ns = device->context->order.newest_ns;
-	bool busy = device->dev.machine->stacks && newest_ns != device->paced_ns;
-	u64 period_ns = busy ? BUSY_DRAIN_NS : DRAIN_NS;
-
-	device->paced_ns = newest_ns;
-	if (period_ns != device->drain_ns)
-		timer_start(&device->drain, device->drain_ns = period_ns);
-}
-
-static void drain_fired(struct timer *timer, u64 periods)
-{
-	struct device *device = container_of(timer, struct device, drain);
-	u64 now_ns = prof_dev_now(&device->dev);
-
-	context_drain(device->context);
-	pace_drain(device);
-	if (device->dev.monitor->drained && device->state == DEVICE_ACTIVE)
-		device->dev.monitor->drained(&device->dev, now_ns, false);
-	if (!device->dev.options->interval_ns &&
-	    monotonic_ns() - device->lost_told_at_ns >= NSEC_PER_SEC)
-		device_warn_of_losses(device);
-}
-
-int device_open_timers(struct device *device, struct error *err)
-{
-	struct loop *loop = &device->context->loop;
-	int r = timer_open(&device->drain, loop, drain_fired, err);
-
-	if (r == 0 && device->dev.options->interval_ns)
-		r = timer_open(&device->interval, loop, interval_fired, err);
-	return r;
-}
-
-void device_start_timers(struct device *device)
-{
-	const struct prof_dev *dev = &device->dev;
-	/* Rows wait for their report anyway, but a mapped file has to be opened soon. */
-	bool prompt = !dev->plan || dev->output->shared || dev->options->max_events ||
-		      dev->machine->stacks;
-
-	start_interval(device);
-	device->lost_told_at_ns = monotonic_ns();
-	device->paced_ns = UINT64_MAX;
-	if (prompt && (device->capture || (device->engine && engine_sends(device->engine))))
-		pace_drain(device);
 }

@@ -5,18 +5,12 @@
 #include "base/spool.h"
 #include "core/device_trace.h"
 #include "source/live/perfeval.h"
+#include "source/recording/recorder.h"
 #include "stream/push.h"
 #include "probe/probe_gate.h"
 #include "probe/python_probes.h"
 #include "event/trace_flags.h"
 #include "runtime/python/script.h"
-
-u64 prof_dev_now(struct prof_dev *dev)
-{
-	struct device *device = to_device(dev);
-
-	return event_clock_at(&device->context->clock, device->stopped_ns ?: monotonic_ns());
-}
 
 void prof_dev_stop(struct prof_dev *dev, const char *reason)
 {
@@ -117,10 +111,16 @@ static void deliver(struct device *device, const struct sample *sample, bool use
 	}
 }
 
-static void resolve_stack(struct context *context, struct sample *sample)
+static void resolve_stack(struct machine *machine, struct sample *sample)
 {
-	sample->stack = callchain_resolve(context->machine, sample);
-	stacks_count(context->machine->stacks, sample->stack, 1);
+	if (!event_has_stack(sample->event)) {
+		sample->stack = NO_STACK;
+		return;
+	}
+	sample->stack = sample->stack_known ? stacks_narrow(machine->stacks, sample->stack,
+							    &sample->event->stack) :
+					      callchain_resolve(machine, sample);
+	stacks_count(machine->stacks, sample->stack, 1);
 }
 
 /* Whether kscope's own writing caused it. Switches stay, or a CPU's history would have holes. */
@@ -128,6 +128,22 @@ static bool is_echo(const struct prof_dev *dev, const struct sample *sample)
 {
 	return sample->tid == spool_tid(dev->output->results.spool) && sample->record &&
 	       !sample_in_interrupt(sample) && !skip_prefix(sample->event->full_name, "sched:");
+}
+
+/* What a recording holds has passed these tests already. */
+static inline bool is_a_hit(struct device *device, struct sample *sample)
+{
+	const struct prof_dev *dev = &device->dev;
+
+	/* Events are disabled one by one, so what came meanwhile would make half-seen pairs. */
+	if (unlikely(device->stopped) && dev->plan && dev->plan->pairs && !sample->pulled &&
+	    sample->time_ns > device->stopped_ns)
+		return false;
+	if (unlikely(device->python) && python_probes_take(device->python, sample))
+		return false;
+	if (unlikely(sample->event->probe) && !probe_gate_take(sample))
+		return false;
+	return !(dev->monitor->flags & MONITOR_ECHOES) || likely(!is_echo(dev, sample));
 }
 
 static void send_sample(struct device *device, const struct sample *sample)
@@ -147,15 +163,7 @@ static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 
 	if (unlikely(device->state != DEVICE_ACTIVE))
 		return;
-	/* Events are disabled one by one, so what came meanwhile would make half-seen pairs. */
-	if (unlikely(device->stopped_ns) && dev->plan && dev->plan->pairs && !sample->pulled &&
-	    sample->time_ns > prof_dev_now(dev))
-		return;
-	if (unlikely(device->python) && python_probes_take(device->python, sample))
-		return;
-	if (unlikely(event->probe) && !probe_gate_take(sample))
-		return;
-	if (dev->monitor->flags & MONITOR_ECHOES && unlikely(is_echo(dev, sample)))
+	if (!sample->replayed && !is_a_hit(device, sample))
 		return;
 	sample->origin = dev;
 	if (unlikely(device->perfeval))
@@ -167,8 +175,8 @@ static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 
 	if (unlikely(event->pushed))
 		send_sample(device, sample);
-	if (unlikely(sample->chain) && event_has_stack(event))
-		resolve_stack(device->context, sample);
+	if (unlikely(sample->chain))
+		resolve_stack(dev->machine, sample);
 	if (device->engine) {
 		used = device->engine->ops->add(device->engine, sample, 1);
 		if (unlikely(dev->output->verbosity >= VERBOSE_EVENTS) && !device->parent)
@@ -179,6 +187,8 @@ static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 		prof_dev_eval(dev, event->exec, sample, &value);
 		writer_flush_if_full(dev->output->text);
 	}
+	if (unlikely(device->context->recorder))
+		recorder_add_sample(device->context->recorder, sample);
 }
 
 static void take_count(void *arg, const struct sample *sample, u64 hits)
@@ -196,6 +206,8 @@ static void take_loss(void *arg, const struct loss *loss)
 		device->engine->ops->lose(device->engine, loss);
 	if (device->state == DEVICE_ACTIVE)
 		prof_dev_trace_loss(&device->dev, loss);
+	if (device->context->recorder)
+		device_record_loss(device, loss, device_lost_upstream(device));
 	if (device->push)
 		push_loss(device->push, loss, device_lost_upstream(device));
 	if (device->python)

@@ -21,8 +21,3 @@ const struct event *prof_dev_listing(struct prof_dev *dev, const struct sample *
 			return *event;
 	return sample->event;
 }
-
-u64 prof_dev_wall_time(struct prof_dev *dev, u64 time_ns)
-{
-	return event_clock_wall(&to_device(dev)->context->clock, time_ns);
-}

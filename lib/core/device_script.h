@@ -8,6 +8,3 @@
 const event_vec *prof_dev_listed(struct prof_dev *dev);
 /* The entry that a sample from one of the device's sources, or from theirs, came through. */
 const struct event *prof_dev_listing(struct prof_dev *dev, const struct sample *sample);
-
-/* A time on the samples' clock as CLOCK_REALTIME. */
-u64 prof_dev_wall_time(struct prof_dev *dev, u64 time_ns);

@@ -8,7 +8,7 @@ void prof_dev_plan_trace(struct prof_dev *dev, struct perfetto_window window)
 	struct context *context = to_device(dev)->context;
 
 	/* The perf clock drifts from BOOTTIME, so it would have to be corrected in steps. */
-	context->clock = (struct event_clock){ .monotonic = true };
+	event_clock_use_monotonic(&context->clock);
 	context->exporting->window = window;
 }
 

@@ -9,6 +9,7 @@
 #include "base/spool.h"
 #include "core/descriptors.h"
 #include "http/agent.h"
+#include "core/files.h"
 #include "core/markers.h"
 #include "core/self_usage.h"
 #include "http/serve.h"
@@ -18,6 +19,7 @@
 #include "core/upkeep.h"
 #include "perf/closer.h"
 #include "report/keyboard.h"
+#include "source/replay/replay.h"
 #include "target/proc.h"
 
 #define READER_POLL_MS 10
@@ -26,7 +28,7 @@
 #define PROGRESS_NS (250 * NSEC_PER_MSEC)
 
 struct dispatcher {
-	const struct cmdline *cmdline;
+	struct cmdline *cmdline;
 	struct context context;
 	struct exporting exporting;
 	struct device *device;
@@ -70,7 +72,7 @@ static void signal_ready(struct watch *watch)
 	if (read(watch->fd, &info, sizeof(info)) != sizeof(info))
 		return;
 	/* The terminal gave the command one too, and how it takes that is part of the recording. */
-	if (info.ssi_signo == SIGINT && is_recorder(dispatcher) &&
+	if (info.ssi_signo == SIGINT && is_recorder(dispatcher) && launch->pid &&
 	    dispatcher->context.target.on_exec && !launch->exited) {
 		dispatcher->interrupts_until_ns =
 			monotonic_ns() + SIGNAL_PATIENCE_MS * NSEC_PER_MSEC;
@@ -152,20 +154,32 @@ static void quit_typed(struct keyboard *keyboard)
 	context_stop(&container_of(keyboard, struct dispatcher, keyboard)->context, "interrupted");
 }
 
+/* What is to be watched: a file, or this machine. */
+static int open_subject(struct dispatcher *dispatcher, struct error *err)
+{
+	struct cmdline *cmdline = dispatcher->cmdline;
+	struct context *context = &dispatcher->context;
+	sigset_t original_mask;
+	int r = descriptors_check_spare(err) ?: loop_open(&context->loop, err);
+
+	r = r ?: open_signals(dispatcher, &original_mask, err);
+	if (cmdline->options.input)
+		return r ?: files_open_input(context, cmdline, err);
+	r = r ?: proc_check_namespaces(err);
+	context->clock.monotonic = cmdline->options.monotonic || perf_clock_is_coarse();
+	return r ?: tasks_resolve(&dispatcher->tasks, cmdline, &original_mask, err);
+}
+
 static int open_all(struct dispatcher *dispatcher, struct error *err)
 {
 	const struct cmdline *cmdline = dispatcher->cmdline;
 	const struct common_options *options = &cmdline->options;
 	struct context *context = &dispatcher->context;
-	sigset_t original_mask;
-	int r = descriptors_check_spare(err)	   ?:
-			proc_check_namespaces(err) ?:
-						     loop_open(&context->loop, err);
+	bool live = !options->input;
+	int r = open_subject(dispatcher, err);
 
-	if (r == 0)
-		r = open_signals(dispatcher, &original_mask, err);
-	if (r == 0)
-		r = tasks_resolve(&dispatcher->tasks, cmdline, &original_mask, err);
+	if (r == 0 && options->recording)
+		r = files_open_recording(context, cmdline, err);
 	if (r < 0)
 		return r;
 
@@ -174,19 +188,20 @@ static int open_all(struct dispatcher *dispatcher, struct error *err)
 	/* Each reading of the kernel's BTF takes twice its size: more than all the rest of kscope. */
 	self_usage_set_frugal(true);
 	r = device_prepare(context, cmdline, &dispatcher->device, err);
-	if (r == 0)
+	if (r == 0 && live)
 		r = stamps_open(context, options, &dispatcher->kvmclock, err);
 	if (r == 0)
-		r = exporting_open(context->exporting, cmdline, context->output, err);
+		r = exporting_open(context->exporting, cmdline, context->machine, context->output, err) ?:
+			    files_check_overlap(context, err);
 	if (r == 0)
 		r = agent_open(context, cmdline, dispatcher->device, &dispatcher->agent, err);
-	if (r == 0 && is_recorder(dispatcher) && context->output->progress_columns)
+	if (r == 0 && live && is_recorder(dispatcher) && context->output->progress_columns)
 		r = timer_open(&dispatcher->progress, &context->loop, progress_due, err);
-	if (r == 0 && options->duration_ns)
+	if (r == 0 && live && options->duration_ns)
 		r = timer_open(&dispatcher->duration, &context->loop, duration_over, err);
 	if (r == 0 && options->usage_self_ns)
 		r = timer_open(&dispatcher->usage_timer, &context->loop, usage_due, err);
-	if (r == 0)
+	if (r == 0 && live)
 		r = tasks_watch(&dispatcher->tasks, dispatcher->device, options->target.pause, err);
 	if (r == 0)
 		r = device_open(dispatcher->device, err);
@@ -196,18 +211,21 @@ static int open_all(struct dispatcher *dispatcher, struct error *err)
 	return r ?: descriptors_check_spare(err);
 }
 
-static void start(struct dispatcher *dispatcher)
+static int start(struct dispatcher *dispatcher, struct error *err)
 {
 	const struct common_options *options = &dispatcher->cmdline->options;
 	struct context *context = &dispatcher->context;
 
+	/* A pipe polls as an error once its reader is gone, so `| head` ends even a quiet run. */
+	watch_add(&dispatcher->reader, &context->loop, context->output->results.fd, 0, reader_gone);
+	timer_start(&dispatcher->usage_timer, options->usage_self_ns);
+	if (context->replay)
+		return files_play(context, dispatcher->device, err);
 	if (options->markers || (!dispatcher->cmdline->command.len && !isatty(STDIN_FILENO)))
 		markers_open(&dispatcher->markers, context, dispatcher->device);
 	else if (dispatcher->cmdline->monitor->flags & MONITOR_SCREEN &&
 		 !dispatcher->cmdline->command.len)
 		keyboard_open(&dispatcher->keyboard, &context->loop, context->output, quit_typed);
-	/* A pipe polls as an error once its reader is gone, so `| head` ends even a quiet run. */
-	watch_add(&dispatcher->reader, &context->loop, context->output->results.fd, 0, reader_gone);
 
 	dispatcher->started_ns = monotonic_ns();
 	if (options->duration_ns)
@@ -215,7 +233,6 @@ static void start(struct dispatcher *dispatcher)
 	device_enable(dispatcher->device);
 	timer_start(&dispatcher->duration, options->duration_ns);
 	timer_start(&dispatcher->progress, PROGRESS_NS);
-	timer_start(&dispatcher->usage_timer, options->usage_self_ns);
 	agent_announce(dispatcher->agent);
 	/* What kscope has to say comes before anything that the command prints. */
 	output_flush(context->output);
@@ -223,6 +240,7 @@ static void start(struct dispatcher *dispatcher)
 	if (!context->target.paused || context->target.on_exec)
 		writer_sync(&context->output->results);
 	tasks_release(&dispatcher->tasks);
+	return 0;
 }
 
 /*
@@ -244,7 +262,8 @@ static void run(struct dispatcher *dispatcher)
 {
 	struct context *context = &dispatcher->context;
 
-	upkeep_set_flowing(context, true);
+	/* A file waits, so nothing is lost by waiting for a slow disk or a download. */
+	upkeep_set_flowing(context, !context->replay);
 	while (!context->stop) {
 		if (spool_congested(context->order.output))
 			wait_for_reader(dispatcher);
@@ -279,6 +298,8 @@ static int finish(struct dispatcher *dispatcher, struct error *err)
 	if (dispatcher->progress.watch.loop)
 		output_progress(context->output, "");
 	output_flush(context->output);
+	if (context->replay)
+		replay_finish(context->replay);
 	device_disable(dispatcher->device);
 	context_drain(context);
 	/* The target goes free before kscope waits for its reader. */
@@ -287,6 +308,7 @@ static int finish(struct dispatcher *dispatcher, struct error *err)
 	/* The last flush may be what reaches -N. */
 	summary.stop = device_reap(dispatcher->device) ?: context->stop;
 	device_close(dispatcher->device, &summary);
+	files_finish_recording(context, dispatcher->device, summary.stop);
 	context_finish_stacks(context, &summary);
 	if (context->machine->shell.abandoned)
 		output_gap(context->output,
@@ -316,6 +338,7 @@ static void close_all(struct dispatcher *dispatcher)
 	kvmclock_free(dispatcher->kvmclock);
 	if (dispatcher->device)
 		device_free(dispatcher->device);
+	files_close(context);
 	timer_close(&dispatcher->duration);
 	timer_close(&dispatcher->usage_timer);
 	timer_close(&dispatcher->progress);
@@ -329,7 +352,7 @@ static void close_all(struct dispatcher *dispatcher)
 	error_clear(&context->failure);
 }
 
-int dispatcher_run(const struct cmdline *cmdline, struct error *err)
+int dispatcher_run(struct cmdline *cmdline, struct error *err)
 {
 	const struct common_options *options = &cmdline->options;
 	struct dispatcher dispatcher = { .cmdline = cmdline, .usage = self_usage_now() };
@@ -342,7 +365,6 @@ int dispatcher_run(const struct cmdline *cmdline, struct error *err)
 	context->output->shared = options->usage_self_ns || options->output.verbosity > 0;
 	context->machine = machine_new(context->output->text);
 	context->order.output = context->output->results.spool;
-	context->clock.monotonic = options->monotonic || perf_clock_is_coarse();
 	context->program = cmdline->command.len ? cmdline->command.at[0] : NULL;
 	context->has_exports = exporting_wanted(cmdline);
 	context->lines_unwanted =
@@ -352,9 +374,8 @@ int dispatcher_run(const struct cmdline *cmdline, struct error *err)
 	context->exporting = &dispatcher.exporting;
 	dispatcher.tasks.context = context;
 
-	r = open_all(&dispatcher, err);
+	r = open_all(&dispatcher, err) ?: start(&dispatcher, err);
 	if (r == 0) {
-		start(&dispatcher);
 		run(&dispatcher);
 		keyboard_close(&dispatcher.keyboard);
 		r = finish(&dispatcher, err);

@@ -5,4 +5,4 @@
 #include "cli/cmdline.h"
 
 /* Runs the profiler to its end. Returns kscope's exit status, or a negative errno and @err. */
-int dispatcher_run(const struct cmdline *cmdline, struct error *err);
+int dispatcher_run(struct cmdline *cmdline, struct error *err);

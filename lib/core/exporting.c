@@ -13,7 +13,7 @@ static bool wants_files(const struct cmdline *cmdline)
 	const struct common_options *options = &cmdline->options;
 
 	return options->exports.len || options->flame_graph || options->serve ||
-	       cmdline->monitor->default_export;
+	       (cmdline->monitor->default_export && !options->recording);
 }
 
 bool exporting_wanted(const struct cmdline *cmdline)
@@ -21,13 +21,16 @@ bool exporting_wanted(const struct cmdline *cmdline)
 	bool has_stacks =
 		cmdline->options.callchain.all_events || cmdline->monitor->flags & MONITOR_TICKS;
 
-	return wants_files(cmdline) || (cmdline_listens(cmdline) && has_stacks);
+	return wants_files(cmdline) || (cmdline_listens(cmdline) && has_stacks) ||
+	       (cmdline->options.recording && cmdline->monitor->flags & MONITOR_TICKS);
 }
 
-static char *make_title(const struct cmdline *cmdline)
+char *exporting_title(const struct cmdline *cmdline, struct machine *machine)
 {
 	struct writer title = {};
 
+	if (machine_about(machine, "title"))
+		return xstrdup(machine_about(machine, "title"));
 	if (!cmdline->command.len)
 		return xasprintf("kscope %s", cmdline->monitor->name);
 	vec_for_each(word, &cmdline->command) {
@@ -69,7 +72,7 @@ int exporting_check_output(const struct cmdline *cmdline, struct error *err)
 }
 
 int exporting_open(struct exporting *exporting, const struct cmdline *cmdline,
-		   struct output *output, struct error *err)
+		   struct machine *machine, struct output *output, struct error *err)
 {
 	const struct common_options *options = &cmdline->options;
 	word_vec *paths = &exporting->paths;
@@ -79,12 +82,13 @@ int exporting_open(struct exporting *exporting, const struct cmdline *cmdline,
 	hint_at_export(output);
 	if (!exporting_wanted(cmdline))
 		return 0;
-	exporting->title = make_title(cmdline);
+	exporting->title = exporting_title(cmdline, machine);
 	if (!wants_files(cmdline))
 		return 0;
 	vec_for_each(path, &options->exports)
 		vec_push(paths, *path);
-	if (!paths->len && !options->flame_graph && cmdline->monitor->default_export)
+	if (!paths->len && !options->flame_graph && !options->recording &&
+	    cmdline->monitor->default_export)
 		vec_push(paths, by_default = cmdline->monitor->default_export);
 	vec_for_each(path, paths)
 		if (options->serve && skip_prefix(export_suffix(*path), ".json"))

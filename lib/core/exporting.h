@@ -28,9 +28,12 @@ bool exporting_wanted(const struct cmdline *cmdline);
 /* Refuses -o for a file of folded stacks, which only its name tells from a log. */
 int exporting_check_output(const struct cmdline *cmdline, struct error *err);
 
+/* What the run was of. The caller frees it. */
+char *exporting_title(const struct cmdline *cmdline, struct machine *machine);
+
 /* Checks that the files can be written. */
 int exporting_open(struct exporting *exporting, const struct cmdline *cmdline,
-		   struct output *output, struct error *err);
+		   struct machine *machine, struct output *output, struct error *err);
 /* The spec comes from @dev; the times and the title are added here. */
 void exporting_start(struct exporting *exporting, struct prof_dev *dev, struct event_clock *clock);
 /* A profile that gets each sample from now on, until exporting_end_excerpt() frees it. */

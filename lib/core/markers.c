@@ -10,16 +10,11 @@
 
 static void emit(struct markers *markers, const char *text, size_t len)
 {
-	struct context *context = markers->context;
-	u64 now_ns = event_clock_now(&context->clock);
-
 	if (markers->skipping)
 		return;
 	if (len && text[len - 1] == '\r')
 		len--;
-	output_marker(context->output, event_clock_stamp(&context->clock, now_ns), text, len);
-	if (context->exporting->trace)
-		perfetto_add_marker(context->exporting->trace, now_ns, text, len);
+	device_fire(markers->device, (struct tick){ TICK_MARKER, .text = text, .text_len = len });
 }
 
 /* Lines that arrive together have no events between them, so one tick serves them all. */
@@ -33,7 +28,7 @@ static void emit_lines(struct markers *markers)
 		return;
 	output->shared = true;
 	if (!markers->skipping || memchr(line, '\n', pending->len))
-		device_tick(markers->device);
+		device_fire(markers->device, (struct tick){ TICK_BREAK });
 	for (; (newline = memchr(line, '\n', end - line)); line = newline + 1) {
 		emit(markers, line, newline - line);
 		markers->skipping = false;

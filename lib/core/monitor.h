@@ -30,6 +30,8 @@ enum monitor_flags {
 	/* Writes something for every hit, so the hits of that writing must not come back to it. */
 	MONITOR_ECHOES = 1 << 11,
 	MONITOR_OUTLASTS = 1 << 12, /* lasts until every task of its command has exited */
+	/* It has no events to record: it reads counters, or the kernel's memory. */
+	MONITOR_LIVE_ONLY = 1 << 13,
 };
 
 /* The heading that `kscope -h` lists a profiler under. */

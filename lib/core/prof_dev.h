@@ -64,6 +64,10 @@ const char *prof_dev_program(struct prof_dev *dev);
 
 /* The time on the samples' clock; once the capture has stopped, the time at which it did. */
 u64 prof_dev_now(struct prof_dev *dev);
+/* A time on the samples' clock as CLOCK_REALTIME. */
+u64 prof_dev_wall_time(struct prof_dev *dev, u64 time_ns);
+/* The samples' clock, at a recent CLOCK_MONOTONIC time. */
+u64 prof_dev_from_monotonic(struct prof_dev *dev, u64 monotonic_time_ns);
 
 /* The time to show for @sample, after --tsc, --kvmclock and --clock-offset. */
 u64 prof_dev_stamp(struct prof_dev *dev, const struct sample *sample);

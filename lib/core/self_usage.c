@@ -28,7 +28,7 @@ void self_usage_write(struct self_usage *last, struct writer *out)
 	struct self_usage now = self_usage_now();
 	double percent = (double)MAX(now.at_ns - last->at_ns, 1) / 100;
 
-	write_wall_now(out);
+	write_wall_time(out, clock_ns(CLOCK_REALTIME));
 	/* ru_maxrss would include whatever process kscope was forked from. */
 	writer_printf(out, " usage: %%usr %.2f %%sys %.2f peak RSS %ld KB\n",
 		      (double)(now.user_ns - last->user_ns) / percent,

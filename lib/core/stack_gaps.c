@@ -63,8 +63,7 @@ static void write_files(struct context *context)
 {
 	__autoerror struct error err = {};
 
-	/* A command that never ran must not cost an earlier profile. */
-	if (!context_command_never_ran(context) &&
+	if (!context_has_no_result(context) &&
 	    exporting_write(context->exporting, context->output, &err) < 0)
 		context_fail(context, &err);
 }

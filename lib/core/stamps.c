@@ -66,6 +66,7 @@ static void take_update(struct kvmclock *guest, const struct sample *update)
 		.divisor = UINT64_C(1) << (32 - shift),
 	};
 	clock->nr_scales = NR_SCALES;
+	clock->version++;
 }
 
 static void updates_ready(struct watch *watch)

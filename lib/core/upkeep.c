@@ -2,6 +2,8 @@
 #include "core/upkeep.h"
 
 #include "base/errand.h"
+#include "source/recording/recorder.h"
+#include "source/replay/replay.h"
 #include "symbol/downloads.h"
 #include "symbol/modules.h"
 #include "runtime/python/script.h"
@@ -11,8 +13,12 @@ static void sweep(struct context *context, struct device *device)
 {
 	struct machine *machine = context->machine;
 
+	if (context->recorder)
+		recorder_forget_stacks(context->recorder);
 	stacks_begin_sweep(machine->stacks);
 	device_hold_stacks(device);
+	if (context->replay)
+		replay_hold_stacks(context->replay);
 	vec_for_each(excerpt, &context->exporting->excerpts)
 		profile_hold_stacks(*excerpt);
 	if (machine->scripts)

@@ -92,13 +92,22 @@ static void measure_perf_clock(u64 *offset_ns)
 
 void event_clock_anchor(struct event_clock *clock)
 {
-	if (clock->anchored_ns && monotonic_ns() - clock->anchored_ns < ANCHOR_AGE_NS)
+	u64 wall_ns, boot_ns;
+
+	if (clock->held ||
+	    (clock->anchored_ns && monotonic_ns() - clock->anchored_ns < ANCHOR_AGE_NS))
 		return;
 	if (!clock->monotonic)
 		measure_perf_clock(&clock->from_monotonic_ns);
-	clock->anchored_ns = monotonic_ns();
-	clock->to_wall_ns =
-		clock_ns(CLOCK_REALTIME) - clock->anchored_ns - clock->from_monotonic_ns;
+	/* Being preempted between the readings would shift every time. */
+	do {
+		clock->anchored_ns = monotonic_ns();
+		wall_ns = clock_ns(CLOCK_REALTIME);
+		boot_ns = clock_ns(CLOCK_BOOTTIME);
+	} while (monotonic_ns() - clock->anchored_ns > 100 * NSEC_PER_USEC);
+	clock->to_wall_ns = wall_ns - clock->anchored_ns - clock->from_monotonic_ns;
+	clock->to_boot_ns = boot_ns - clock->anchored_ns - clock->from_monotonic_ns;
+	clock->version++;
 }
 
 u64 event_clock_at(struct event_clock *clock, u64 monotonic_time_ns)

@@ -22,7 +22,12 @@ enum { SCALE_TSC, SCALE_GUEST_TSC, SCALE_KVMCLOCK, NR_SCALES };
 struct event_clock {
 	bool monotonic;
 	u64 anchored_ns; /* CLOCK_MONOTONIC, when the offsets were measured */
-	u64 from_monotonic_ns, to_wall_ns;
+	u64 from_monotonic_ns, to_wall_ns, to_boot_ns;
+	unsigned int version; /* changes with the offsets and scales */
+
+	/* It stands at `held_ns`: for a tick, or because it is a file's, which a replay moves on. */
+	bool held, recorded;
+	u64 held_ns;
 
 	struct clock_scale scales[NR_SCALES];
 	unsigned int nr_scales;
@@ -45,8 +50,30 @@ u64 event_clock_at(struct event_clock *clock, u64 monotonic_time_ns);
 
 static inline u64 event_clock_now(struct event_clock *clock)
 {
+	if (clock->held)
+		return clock->held_ns;
 	event_clock_anchor(clock);
 	return event_clock_at(clock, monotonic_ns());
+}
+
+/* So that all that is done for one tick has one time, which a replay can give it again. */
+static inline u64 event_clock_hold(struct event_clock *clock)
+{
+	clock->held_ns = event_clock_now(clock);
+	clock->held = true;
+	return clock->held_ns;
+}
+
+static inline void event_clock_release(struct event_clock *clock)
+{
+	clock->held = clock->recorded;
+}
+
+/* Before the first sample, and unless it is a file's: makes it CLOCK_MONOTONIC. */
+static inline void event_clock_use_monotonic(struct event_clock *clock)
+{
+	if (!clock->recorded)
+		*clock = (struct event_clock){ .monotonic = true };
 }
 
 static inline u64 event_clock_wall(const struct event_clock *clock, u64 time_ns)

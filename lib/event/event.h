@@ -62,6 +62,7 @@ struct attribute {
 
 /* For EVENT_SAMPLED. */
 struct sampling {
+	const char *counter; /* in a replay: take the stored events that count this */
 	u32 type;
 	u64 config, config1, config2;
 	u64 frequency_hz, period; /* the first that is not 0 */
@@ -91,11 +92,12 @@ struct sampling {
 };
 
 struct event {
-	char *name;	    /* "sched_switch", or the probed function */
-	char *full_name;    /* "sched:sched_switch", "uprobe:malloc" */
-	char *source;	    /* as it would be typed, without filter and attributes */
-	unsigned int index; /* in its list */
-	unsigned int stage; /* which -e named it */
+	char *name;		  /* "sched_switch", or the probed function */
+	char *full_name;	  /* "sched:sched_switch", "uprobe:malloc" */
+	char *source;		  /* as it would be typed, without filter and attributes */
+	unsigned int index;	  /* in its list */
+	unsigned int stage;	  /* which -e named it */
+	unsigned int recorded_as; /* its number in the recording that is being made */
 
 	struct tep_event *format; /* made up for a probe */
 	struct expr_scope scope;

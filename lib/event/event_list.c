@@ -11,6 +11,7 @@
 #include "probe/probe_frames.h"
 #include "probe/probe_definition.h"
 #include "probe/probe_lasting.h"
+#include "event/stored.h"
 #include "event/tracefs.h"
 
 /* The tracepoints that a thread's own perf events do not simply count. */
@@ -69,7 +70,8 @@ static int add_tracepoint(const struct resolver *resolver, const char *source, s
 	name_event(event, source, name);
 	event->format = format;
 	fields_add_to_scope(format, &event->scope);
-	probe_adopt_tracepoint(event);
+	if (!resolver->parser->machine->stored)
+		probe_adopt_tracepoint(event);
 	for (size_t i = 0; i < ARRAY_SIZE(special_events); i++) {
 		if (!streq(source, special_events[i].name))
 			continue;
@@ -203,13 +205,15 @@ static int add_source(const struct resolver *resolver, const struct grammar_entr
 
 	if (!ret)
 		return 0;
-	if (kind != EVENT_TRACEPOINT)
+	if (kind != EVENT_TRACEPOINT && !resolver->parser->machine->stored)
 		return probe_parse(add_event(resolver, kind), resolver->parser->machine, source,
 				   resolver->err);
 	if (names_profiler(resolver->parser, source)) {
 		name_event(add_event(resolver, EVENT_PROFILER), source, source);
 		return 0;
 	}
+	if (resolver->parser->machine->stored && ret == -ENOENT)
+		return stored_lacks(resolver->parser->machine->stored, source, resolver->err);
 	if (strpbrk(source, "*?["))
 		return add_glob(resolver, source);
 	if (ret == -ENOENT)

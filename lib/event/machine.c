@@ -9,6 +9,7 @@
 #include "symbol/kallsyms.h"
 #include "runtime/python/script.h"
 #include "unwind/unwind.h"
+#include "target/cgroup.h"
 #include "target/comms.h"
 
 static struct tep_handle *new_tep(void)
@@ -30,6 +31,7 @@ struct machine *machine_new(struct writer *out)
 	machine->tep = new_tep();
 	machine->closer = closer_new();
 	machine->comms = comms_new();
+	machine->facts = facts_new();
 	machine->kallsyms = kallsyms_new();
 	machine->env = (struct expr_env){
 		.out = out,
@@ -65,6 +67,9 @@ void machine_free(struct machine *machine)
 	}
 	kallsyms_free(machine->kallsyms);
 	comms_free(machine->comms);
+	facts_free(machine->facts);
+	string_vec_free(&machine->about);
+	cgroup_names_free(machine->cgroups);
 	tep_free(machine->tep);
 	free(machine);
 }

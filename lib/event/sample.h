@@ -35,12 +35,15 @@ struct sample {
 	u64 time_ns;		 /* on the device's clock */
 	u64 period;
 	u64 ip, address;
+	u64 cgroup; /* its id, if a recording is made or read; else 0 */
 	enum sample_kind kind;
 	bool lacks_flags; /* common_flags and common_preempt_count are not known */
 	bool pulled;
-	bool foreign;	/* this kernel's print format would misread it */
-	bool unpinned;	/* `cpu` is only one of those that its vCPU may run on */
-	stack_id stack; /* outlives the sample, unless the device keeps_no_stacks */
+	bool replayed;	  /* it comes from a file */
+	bool stack_known; /* so does `stack`, and `chain` has none to unwind */
+	bool foreign;	  /* this kernel's print format would misread it */
+	bool unpinned;	  /* `cpu` is only one of those that its vCPU may run on */
+	stack_id stack;	  /* outlives the sample, unless the device keeps_no_stacks */
 	const struct sample_chain *chain;
 	u64 sent_stamp, sent_wall_ns; /* if it was pulled: its times, as its sender gave them */
 	union {

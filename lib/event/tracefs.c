@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <tracefs.h>
 
+#include "event/stored.h"
+
 #define STEADY_TRIES 10
 
 DEFINE_CLEANUP(char **, tracefs_list_free)
@@ -82,14 +84,33 @@ int tracefs_read_id(const char *system, const char *name, u64 *id, struct error 
 	return ret;
 }
 
+static int load_stored(struct machine *machine, const char *system, const char *name,
+		       struct tep_event **format, struct error *err)
+{
+	__autofree char *full_name = xasprintf("%s:%s", system, name);
+	const struct stored_event *stored = stored_find(machine->stored, full_name);
+
+	if (!stored || !stored->format)
+		return stored_lacks(machine->stored, full_name, err);
+	*format = tep_find_event_by_name(machine->tep, system, name);
+	if (!*format &&
+	    tep_parse_format(machine->tep, format, stored->format, strlen(stored->format), system))
+		return error_system(err, -EBADMSG, "libtraceevent cannot parse the format of %s",
+				    full_name);
+	return 0;
+}
+
 int tracefs_load_format(struct machine *machine, const char *system, const char *name,
 			struct tep_event **format, struct error *err)
 {
 	__cleanup(writer_free) struct writer text = {};
 	u64 id;
-	/* Most of ftrace's own records have a format but no id, and perf cannot open them. */
-	int ret = tracefs_read_id(system, name, &id, err);
+	int ret;
 
+	if (machine->stored)
+		return load_stored(machine, system, name, format, err);
+	/* Most of ftrace's own records have a format but no id, and perf cannot open them. */
+	ret = tracefs_read_id(system, name, &id, err);
 	if (ret)
 		return ret;
 	*format = tep_find_event(machine->tep, id);

@@ -85,6 +85,7 @@ static int unknown_suffix(const char *path, struct error *err)
 	error_append(err, "\nEnd the name in one of:");
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
 		error_append(err, "\n  %-10s%s", formats[i].suffix, formats[i].description);
+	error_append(err, "\n  %-10s%s", RECORDING_SUFFIX, "a recording, for --input");
 	return -EINVAL;
 }
 

@@ -5,6 +5,9 @@
 #include "base/writer.h"
 #include "export/profile.h"
 
+/* Of an --export that is no profile, and that never comes here. */
+#define RECORDING_SUFFIX ".ks"
+
 struct exports;
 
 struct export_options {

@@ -366,6 +366,30 @@ static int follow_directory(struct outfile *file)
 	return 0;
 }
 
+void outfile_publish(struct outfile *file)
+{
+	__autofree char *temporary = NULL;
+	__autoclose int fd = -1;
+	struct stat status;
+
+	if (file->published || !file->name || file->error)
+		return;
+	file->published = true;
+	temporary = temporary_name();
+	fd = follow_directory(file) ?:
+				      create_at(file->dir_fd, temporary,
+				file->flags & OUTFILE_PRIVATE ? 0600 : 0666);
+	if (fd >= 0 && fstat(file->fd, &status) == 0) {
+		status.st_mode = file->flags & OUTFILE_PRIVATE ? 0600 : status.st_mode;
+		copy_permissions(fd, &status);
+	}
+	file->error = fd < 0 ? fd : take_place(file, temporary);
+	if (file->error)
+		unlinkat(file->dir_fd, temporary, 0);
+	close(file->fd);
+	file->fd = TAKE_FD(fd);
+}
+
 int outfile_commit(struct outfile *file, string_vec *written, struct error *err)
 {
 	__autofree char *temporary = temporary_name();
@@ -373,7 +397,7 @@ int outfile_commit(struct outfile *file, string_vec *written, struct error *err)
 	outfile_flush(file);
 	if (file->gzip)
 		write_gzip(file, Z_FINISH);
-	if (!file->error && file->name) {
+	if (!file->error && file->name && !file->published) {
 		file->error = follow_directory(file) ?: give_name(file, temporary);
 		file->error = file->error ?: take_place(file, temporary);
 		if (file->error)

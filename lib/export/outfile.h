@@ -12,6 +12,7 @@
 enum {
 	OUTFILE_GZIP = 1,
 	OUTFILE_KEEP_OLD = 2, /* an earlier file becomes PATH.old */
+	OUTFILE_PRIVATE = 4,  /* for outfile_publish(), which gives it mode 0600 */
 };
 
 struct outfile {
@@ -28,6 +29,7 @@ struct outfile {
 	char *name;
 	dev_t device; /* of that directory, or of the FIFO or device */
 	ino_t inode;
+	bool published;
 };
 
 /* Fails if @path could not be written later. */
@@ -54,6 +56,9 @@ static inline void outfile_flush_if_full(struct outfile *file)
 	if (unlikely(file->out.len >= WRITER_BATCH_BYTES))
 		outfile_flush(file);
 }
+
+/* Before the first flush: it takes its name now, and then grows in view. Later calls do nothing. */
+void outfile_publish(struct outfile *file);
 
 /* Fails if a write has. */
 int outfile_check(const struct outfile *file, struct error *err);

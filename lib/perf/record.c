@@ -78,7 +78,9 @@ void record_decode_any(const struct sample_record *record, const struct perf_eve
 		sample->registers =
 			take_registers(&at, attr->sample_regs_intr, &abi) ?: no_registers;
 	if (type & PERF_SAMPLE_PHYS_ADDR)
-		chain->physical_address = *at;
+		chain->physical_address = *at++;
+	if (type & PERF_SAMPLE_CGROUP)
+		sample->cgroup = *at;
 
 	if (attr->sample_regs_user == RECORD_ABI_REGISTERS)
 		chain->user_registers = NULL;

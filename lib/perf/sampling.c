@@ -200,7 +200,20 @@ int sampling_init_ticks(struct sampling *sampling, const struct sampling_options
 	return sample_filter_open(&options->filter, &sampling->filter, err);
 }
 
-const char *sampling_tick_name(const struct sampling *sampling)
+const char *sampling_counter_name(const struct sampling *sampling)
 {
-	return sampling->type == PERF_TYPE_HARDWARE ? "cpu-cycles" : "cpu-clock";
+	static const char *const software[] = {
+		[PERF_COUNT_SW_CPU_CLOCK] = "cpu-clock",
+		[PERF_COUNT_SW_TASK_CLOCK] = "task-clock",
+		[PERF_COUNT_SW_PAGE_FAULTS] = "page-faults",
+		[PERF_COUNT_SW_CONTEXT_SWITCHES] = "context-switches",
+	};
+
+	if (sampling->counter)
+		return sampling->counter;
+	if (sampling->type == PERF_TYPE_HARDWARE && sampling->config == PERF_COUNT_HW_CPU_CYCLES)
+		return "cpu-cycles";
+	return sampling->type == PERF_TYPE_SOFTWARE && sampling->config < ARRAY_SIZE(software) ?
+		       software[sampling->config] :
+		       NULL;
 }

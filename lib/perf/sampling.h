@@ -7,6 +7,7 @@
 
 /* Which samples to keep, as the command line gives it. */
 struct sampling_options {
+	const char *counter; /* which of a file's to take */
 	s64 frequency_hz;
 	bool exclude_user, exclude_kernel, exclude_host, exclude_guest;
 	bool cycles;	     /* fail without a cycle counter */
@@ -45,4 +46,4 @@ int sampling_init_ticks(struct sampling *sampling, const struct sampling_options
 			struct error *err);
 
 /* "cpu-cycles" or "cpu-clock" */
-const char *sampling_tick_name(const struct sampling *sampling);
+const char *sampling_counter_name(const struct sampling *sampling);

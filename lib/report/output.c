@@ -226,7 +226,7 @@ void output_progress(struct output *output, const char *text)
 			      PROGRESS_COLUMNS, text);
 }
 
-void output_marker(struct output *output, u64 time_ns, const char *text, size_t len)
+void output_marker(struct output *output, u64 time_ns, u64 wall_ns, const char *text, size_t len)
 {
 	struct writer *out = &output->results;
 
@@ -237,7 +237,7 @@ void output_marker(struct output *output, u64 time_ns, const char *text, size_t 
 		write_json_string(out, text, len);
 		writer_char(out, '}');
 	} else {
-		write_wall_now(out);
+		write_wall_time(out, wall_ns);
 		writer_char(out, ' ');
 		write_escaped(out, text, len);
 	}

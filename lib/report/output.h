@@ -75,7 +75,7 @@ void output_files(struct output *output, const string_vec *paths);
 void output_progress(struct output *output, const char *text);
 
 /* A line of stdin. */
-void output_marker(struct output *output, u64 time_ns, const char *text, size_t len);
+void output_marker(struct output *output, u64 time_ns, u64 wall_ns, const char *text, size_t len);
 
 /* Heads the two events of an outlier. Text has @heading, escaped, or for NULL "delay 1.234 us". */
 void output_pair(struct output *output, u64 delay_ns, const char *heading);

@@ -165,7 +165,7 @@ void report_begin(struct report *report, const struct report_period *period)
 	} else {
 		sheet_free(&report->sheet);
 	}
-	report->sheet = (struct sheet){ clock_ns(CLOCK_REALTIME), *period };
+	report->sheet = (struct sheet){ period->wall_ns, *period };
 }
 
 /* What stays on the screen at exit should not be the scraps of an interval that was cut short. */

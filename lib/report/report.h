@@ -69,6 +69,7 @@ struct report_period {
 	u64 events; /* hits since the start of the run */
 	bool last;
 	u64 lost; /* hits since the start that are in no row */
+	u64 wall_ns;
 };
 
 /* @name is the default name of its table. */

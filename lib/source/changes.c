@@ -6,6 +6,7 @@
 #include "perf/record.h"
 #include "runtime/python/script.h"
 #include "source/context.h"
+#include "source/recording/recorder.h"
 
 static void change_names(struct comms *comms, const struct task_change *change)
 {
@@ -69,6 +70,8 @@ void context_change_task(struct context *context, const struct task_change *chan
 		change_scripts(machine->scripts, change);
 	if (in_spaces)
 		change_spaces(machine->spaces, change);
+	if (context->recorder)
+		recorder_add_change(context->recorder, change);
 }
 
 bool sample_belongs(const struct sample *sample, const struct members *members, bool fields_match)

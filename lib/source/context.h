@@ -21,7 +21,12 @@ struct context {
 	void *hold_arg;
 	struct event_clock clock;
 	struct order order;
-	bool woken_eagerly; /* by a ring that wakes for a record or two */
+	unsigned int nr_children; /* devices, besides the first */
+	bool woken_eagerly;	  /* by a ring that wakes for a record or two */
+
+	struct replay *replay;	   /* with --input */
+	struct recorder *recorder; /* with --export FILE.ks */
+	bool wants_cgroups;	   /* in each sample, for that */
 
 	struct exporting *exporting;
 	bool has_exports;		     /* known before they are open */
@@ -31,6 +36,7 @@ struct context {
 	u64 deadline_ns;  /* CLOCK_MONOTONIC, when --duration is over; 0 without one */
 	const char *stop; /* why the run must end, as the summary puts it; NULL while it goes on */
 	struct error failure; /* with a `stop` of "error" */
+	bool spoiled;	      /* by that failure, so that there is no result */
 };
 
 /* The first reason stands. */
@@ -53,6 +59,15 @@ static inline bool context_command_never_ran(const struct context *context)
 {
 	return context->failure.status >= STATUS_NOT_EXECUTABLE;
 }
+
+/* Then a table of zeroes would mislead, and must not replace an earlier export. */
+static inline bool context_has_no_result(const struct context *context)
+{
+	return context->spoiled || context_command_never_ran(context);
+}
+
+/* Like output_gap(), for a fault of the samples themselves. A recording keeps it. */
+__printf(2, 3) void context_gap(struct context *context, const char *format, ...);
 
 /* As late as possible, and not at all if BPF follows the threads. */
 static inline int context_hold_target(struct context *context, struct error *err)

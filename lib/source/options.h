@@ -6,6 +6,7 @@
 #include "perf/callchain.h"
 #include "perf/sampling.h"
 #include "report/output.h"
+#include "source/file_time.h"
 #include "target/target.h"
 
 enum engine_choice { ENGINE_AUTO, ENGINE_RING, ENGINE_BPF };
@@ -13,6 +14,8 @@ enum engine_choice { ENGINE_AUTO, ENGINE_RING, ENGINE_BPF };
 /* Zero means "not given", unless a comment says otherwise. */
 struct common_options {
 	word_vec events; /* each -e */
+	const char *input, *symfs;
+	struct file_time from, to;
 	struct target_options target;
 	struct output_options output;
 
@@ -35,6 +38,7 @@ struct common_options {
 	struct sampling_options sampling; /* the filter's members are -1 if not given */
 	struct callchain_options callchain;
 	word_vec exports;
+	const char *recording; /* the --export that ends in .ks, which is not among those */
 	const char *flame_graph;
 	bool serve;
 	union http_address listen;

@@ -75,7 +75,8 @@ static inline void tell_loss(struct outbox *outbox)
 {
 	if (likely(!outbox->untold.to_stamp && !outbox->untold.count))
 		return;
-	stream_write(&outbox->queue, STREAM_LOSS, &outbox->untold, sizeof(outbox->untold), NULL, 0);
+	stream_write(&outbox->queue, STREAM_LOSS, &outbox->untold, STREAM_PUSHED_LOSS_BYTES, NULL,
+		     0);
 	outbox->untold = (struct stream_loss){};
 }
 

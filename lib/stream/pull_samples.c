@@ -4,13 +4,12 @@
 
 #include <event-parse.h>
 
-#include "base/file.h"
 #include "event/layout.h"
 #include "target/proc.h"
 
 static void learn_sender(struct sender *sender, const char *text)
 {
-	__autofree char *boot = file_read_line("/proc/sys/kernel/random", "boot_id");
+	const char *boot = machine_about(sender->pull->context->machine, "boot");
 	__autofree char *line = xasprintf("\nboot: %s\n", boot ?: "");
 
 	sender->same_boot = strstr(text, line);
@@ -33,9 +32,10 @@ static int bind_event(struct sender *sender, struct pulled_event *local, const c
 	vec_push(vec_last(&sender->bindings), binding);
 	doubts = translation_doubts(binding.translation);
 	if (doubts)
-		output_gap(sender->pull->context->output,
-			   "%s from %s differs from this kernel's: %s; what is not sent reads as 0",
-			   local->event->full_name, sender->inbox.endpoint.name, doubts);
+		context_gap(
+			sender->pull->context,
+			"%s from %s differs from this kernel's: %s; what is not sent reads as 0",
+			local->event->full_name, sender->inbox.endpoint.name, doubts);
 	return 0;
 }
 
@@ -81,8 +81,8 @@ int sender_check_complete(struct sender *sender, struct error *err)
 				    sender->events.at[0]->event->full_name);
 	vec_for_each(local, &sender->events)
 		if (!is_bound(sender, *local))
-			output_gap(sender->pull->context->output, "%s does not carry %s", name,
-				   (*local)->event->full_name);
+			context_gap(sender->pull->context, "%s does not carry %s", name,
+				    (*local)->event->full_name);
 	return 0;
 }
 

@@ -8,10 +8,9 @@
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
-#include "base/file.h"
 #include "base/trusted_path.h"
+#include "source/recording/frames.h"
 #include "stream/listener.h"
 #include "stream/outbox.h"
 #include "event/endpoint.h"
@@ -52,39 +51,23 @@ struct push {
 	u64 lost_told;
 };
 
-static void write_text(struct writer *out, enum stream_type type, struct writer *text)
-{
-	writer_char(text, '\0');
-	stream_write(out, type, NULL, 0, text->buf, text->len);
-}
-
-static void describe_sender(const struct event_clock *clock, struct writer *out)
-{
-	__autofree char *boot = file_read_line("/proc/sys/kernel/random", "boot_id");
-	__cleanup(writer_free) struct writer text = {};
-	struct utsname system;
-
-	uname(&system);
-	writer_printf(&text, "kernel: %s\nmachine: %s\nboot: %s\nclock: %s\noffset: %" PRIu64 "\n",
-		      system.release, system.machine, boot ?: "unknown", event_clock_name(clock),
-		      clock->stamp_offset);
-	write_text(out, STREAM_SENDER, &text);
-}
-
-static int describe_event(const struct event *event, struct writer *out, struct error *err)
+static void add_sender(struct context *context, struct writer *out)
 {
 	__cleanup(writer_free) struct writer text = {};
-	int r;
 
-	writer_printf(&text, "%s\n", event->full_name);
-	r = event_write_format(event, &text, err);
-	if (r < 0)
-		return r;
-	if (text.len + sizeof(struct stream_frame) >= STREAM_FRAME_MAX_BYTES)
-		return error_system(err, -E2BIG, "the format of %s is too long to push",
-				    event->full_name);
-	write_text(out, STREAM_EVENT, &text);
-	return 0;
+	describe_machine(context->machine, &context->clock, &text);
+	writer_char(&text, '\0');
+	stream_write(out, STREAM_SENDER, NULL, 0, text.buf, text.len);
+}
+
+static int add_format(const struct event *event, struct writer *out, struct error *err)
+{
+	__cleanup(writer_free) struct writer text = {};
+	int r = describe_format(event, &text, err);
+
+	if (r == 0)
+		stream_write(out, STREAM_EVENT, NULL, 0, text.buf, text.len);
+	return r;
 }
 
 static struct outlet *find_outlet(struct push *push, struct endpoint *endpoint)
@@ -97,8 +80,8 @@ static struct outlet *find_outlet(struct push *push, struct endpoint *endpoint)
 	outlet = NEW(struct outlet);
 	*outlet = (struct outlet){ push, *endpoint, .waiting_fd = -1 };
 	endpoint->name = NULL;
-	stream_write_preamble(&outlet->greeting);
-	describe_sender(&push->context->clock, &outlet->greeting);
+	stream_write_preamble(&outlet->greeting, STREAM_PUSHED);
+	add_sender(push->context, &outlet->greeting);
 	vec_push(&push->outlets, outlet);
 	return outlet;
 }
@@ -112,7 +95,7 @@ static int add_routes(struct push *push, const struct event *event, struct error
 	endpoints_of(event, ATTR_PUSH, &endpoints);
 	vec_for_each(endpoint, &endpoints) {
 		struct outlet *outlet = find_outlet(push, endpoint);
-		int r = describe_event(event, &outlet->greeting, err);
+		int r = add_format(event, &outlet->greeting, err);
 
 		if (r < 0)
 			return r;

@@ -7,7 +7,10 @@
 #include <regex.h>
 #include <sys/stat.h>
 
+#include "base/hash.h"
 #include "base/nearest.h"
+
+#define PATTERN_CHARACTERS "{}[]()|*+?^$"
 
 struct hierarchy {
 	char *mount;
@@ -98,27 +101,36 @@ static int choose_path(struct hierarchy *hierarchy, const char *item, struct err
 	return -ENOENT;
 }
 
+static int compile(const char *pattern, regex_t *regex, struct error *err)
+{
+	char reason[128];
+	int r = regcomp(regex, pattern, REG_NOSUB);
+
+	if (!r)
+		return 0;
+	regerror(r, regex, reason, sizeof(reason));
+	return error_usage(err, "'%s' is not a basic regular expression: %s", pattern, reason);
+}
+
+/* With or without the leading slash that /proc/PID/cgroup shows. Unless it is "", @name follows one. */
+static bool name_matches(const regex_t *regex, const char *name)
+{
+	return !regexec(regex, name, 0, NULL, 0) ||
+	       !regexec(regex, *name ? name - 1 : "/", 0, NULL, 0);
+}
+
 static int choose_matches(struct hierarchy *hierarchy, const char *pattern, struct error *err)
 {
 	size_t before = hierarchy->chosen.len;
-	char reason[128];
 	regex_t regex;
-	int r = regcomp(&regex, pattern, REG_NOSUB);
+	int r = compile(pattern, &regex, err);
 
-	if (r) {
-		regerror(r, &regex, reason, sizeof(reason));
-		return error_usage(err, "'%s' is not a basic regular expression: %s", pattern,
-				   reason);
-	}
+	if (r < 0)
+		return r;
 	list_directories(hierarchy);
-	vec_for_each(directory, &hierarchy->all) {
-		const char *name = short_name(hierarchy, *directory);
-
-		/* With or without the leading slash that /proc/PID/cgroup shows. */
-		if (!regexec(&regex, name, 0, NULL, 0) ||
-		    !regexec(&regex, *name ? name - 1 : "/", 0, NULL, 0))
+	vec_for_each(directory, &hierarchy->all)
+		if (name_matches(&regex, short_name(hierarchy, *directory)))
 			vec_push(&hierarchy->chosen, xstrdup(*directory));
-	}
 	regfree(&regex);
 	if (hierarchy->chosen.len == before)
 		return error_usage(err, "no cgroup under %s matches the regular expression '%s'",
@@ -148,8 +160,8 @@ int cgroups_resolve(struct target *target, const char *list, struct error *err)
 	int r = find_mount(&hierarchy, err);
 
 	for (const char *item; r == 0 && (item = strsep(&rest, ","));)
-		r = (strpbrk(item, "{}[]()|*+?^$") ? choose_matches : choose_path)(&hierarchy, item,
-										   err);
+		r = (strpbrk(item, PATTERN_CHARACTERS) ? choose_matches : choose_path)(&hierarchy,
+										       item, err);
 	if (r < 0)
 		return r;
 
@@ -165,4 +177,98 @@ int cgroups_resolve(struct target *target, const char *list, struct error *err)
 		vec_push(&target->cgroups, { TAKE(*path), fd, hierarchy.v2 });
 	}
 	return 0;
+}
+
+static bool path_matches(char *item, const char *name)
+{
+	static const char *const mounts[] = { "/sys/fs/cgroup/perf_event", "/sys/fs/cgroup/unified",
+					      "/sys/fs/cgroup" };
+
+	for (size_t len = strlen(item); len && item[len - 1] == '/';)
+		item[--len] = '\0';
+	for (size_t i = 0; i < ARRAY_SIZE(mounts); i++)
+		item += is_inside(item, mounts[i]) ? strlen(mounts[i]) : 0;
+	item += strspn(item, "/");
+	return !*item || is_inside(name, item);
+}
+
+static int pattern_matches(const char *pattern, const char *name, struct error *err)
+{
+	__autofree char *path = xasprintf("/%s", name);
+	regex_t regex;
+	int r = compile(pattern, &regex, err);
+
+	if (r < 0)
+		return r;
+	for (char *end = path + strlen(path); end && !r; end = strrchr(path, '/')) {
+		*end = '\0';
+		r = name_matches(&regex, end == path ? "" : path + 1);
+	}
+	regfree(&regex);
+	return r;
+}
+
+int cgroups_match(const char *list, const char *path, struct error *err)
+{
+	__autofree char *copy = xstrdup(list);
+	const char *name = path + strspn(path, "/");
+	char *rest = copy;
+	bool any = false;
+
+	for (char *item; (item = strsep(&rest, ","));) {
+		int r = strpbrk(item, PATTERN_CHARACTERS) ? pattern_matches(item, name, err) :
+							    path_matches(item, name);
+
+		if (r < 0)
+			return r;
+		any |= r;
+	}
+	return any;
+}
+
+struct cgroup_names {
+	struct hierarchy hierarchy;
+	struct hash by_id; /* to one of hierarchy.all */
+};
+
+struct cgroup_names *cgroup_names_new(void)
+{
+	struct cgroup_names *names = NEW(struct cgroup_names);
+	__autoerror struct error none = {};
+
+	hash_init(&names->by_id, sizeof(u64), sizeof(const char *));
+	find_mount(&names->hierarchy, &none);
+	return names;
+}
+
+void cgroup_names_free(struct cgroup_names *names)
+{
+	if (!names)
+		return;
+	hierarchy_free(&names->hierarchy);
+	hash_free(&names->by_id);
+	free(names);
+}
+
+/* A cgroup's id is the inode number of its directory. */
+const char *cgroup_names_find(struct cgroup_names *names, u64 id)
+{
+	struct hierarchy *hierarchy = &names->hierarchy;
+	const char **found;
+
+	if (!hash_find(&names->by_id, &id) && hierarchy->mount) {
+		hash_clear(&names->by_id);
+		string_vec_free(&hierarchy->all);
+		list_directories(hierarchy);
+		vec_for_each(directory, &hierarchy->all) {
+			struct stat status;
+
+			if (stat(*directory, &status) == 0)
+				*(const char **)hash_insert(&names->by_id,
+							    &(u64){ status.st_ino }) =
+					*directory + strlen(hierarchy->mount);
+		}
+	}
+	found = hash_find(&names->by_id, &id);
+	return !found ? NULL : **found ? *found : "/";
 }

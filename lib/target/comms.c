@@ -17,6 +17,10 @@ struct comms {
 	u64 deaths, forgotten;
 	char idle[COMM_BYTES + 8];
 	int idle_cpu;
+
+	bool offline;
+	void (*tell)(void *arg, pid_t tid, const char *name);
+	void *arg;
 };
 
 struct comms *comms_new(void)
@@ -101,7 +105,7 @@ static const char *idle_name(struct comms *comms, int cpu)
 static void load(struct comms *comms, pid_t tid)
 {
 	char name[64];
-	ssize_t len = proc_read(tid, "comm", name, sizeof(name));
+	ssize_t len = comms->offline ? 0 : proc_read(tid, "comm", name, sizeof(name));
 
 	if (len <= 0) {
 		if (!hash_find(&comms->by_tid, &tid))
@@ -111,6 +115,27 @@ static void load(struct comms *comms, pid_t tid)
 	}
 	name[len - 1] = '\0';
 	comms_set(comms, tid, name);
+	if (comms->tell)
+		comms->tell(comms->arg, tid, name);
+}
+
+void comms_watch(struct comms *comms, void (*tell)(void *arg, pid_t tid, const char *name),
+		 void *arg)
+{
+	comms->tell = tell;
+	comms->arg = arg;
+}
+
+void comms_go_offline(struct comms *comms)
+{
+	comms->offline = true;
+}
+
+bool comms_has_exited(const struct comms *comms, pid_t tid)
+{
+	const struct comm *comm = hash_find(&comms->by_tid, &tid);
+
+	return !comm || comm->death;
 }
 
 const char *comms_get(struct comms *comms, pid_t tid, int cpu)
@@ -128,7 +153,8 @@ void comms_load_all(struct comms *comms)
 {
 	__autovec thread_vec threads = {};
 
-	proc_list_all_threads(&threads);
+	if (!comms->offline)
+		proc_list_all_threads(&threads);
 	vec_for_each(thread, &threads)
 		comms_get(comms, thread->tid, -1);
 }
@@ -139,7 +165,8 @@ void comms_load_target(struct comms *comms, const struct target *target)
 
 	if (target->kind != TARGET_TASKS)
 		comms_load_all(comms);
-	target_list_threads(target, &threads);
+	else if (!comms->offline)
+		target_list_threads(target, &threads);
 	vec_for_each(thread, &threads)
 		comms_get(comms, thread->tid, -1);
 }

@@ -41,3 +41,10 @@ void comms_fork(struct comms *comms, pid_t parent, pid_t child);
 void comms_exit(struct comms *comms, pid_t tid);
 /* After a report: of the tasks that have exited, only the last COMMS_DEAD_KEPT keep their names. */
 void comms_trim(struct comms *comms);
+/* Also if it was never known. */
+bool comms_has_exited(const struct comms *comms, pid_t tid);
+
+/* For a recording: @tell gets each name that is read from /proc. For a replay: none ever is. */
+void comms_watch(struct comms *comms, void (*tell)(void *arg, pid_t tid, const char *name),
+		 void *arg);
+void comms_go_offline(struct comms *comms);

@@ -27,3 +27,8 @@ void write_ranges(struct writer *out, pid_vec *pids)
 	}
 	writer_char(out, '\n');
 }
+
+int compare_threads(const void *a, const void *b)
+{
+	return COMPARE(((const struct thread *)a)->tid, ((const struct thread *)b)->tid);
+}

@@ -16,6 +16,7 @@ typedef VEC(struct thread) thread_vec;
 bool pid_vec_has(const pid_vec *pids, pid_t wanted);
 /* For vec_sort(). */
 int compare_pids(const void *a, const void *b);
+int compare_threads(const void *a, const void *b);
 
 /* Sorts @pids, and writes them as a line such as "0-3,8". */
 void write_ranges(struct writer *out, pid_vec *pids);

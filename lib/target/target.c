@@ -125,17 +125,12 @@ void target_free(struct target *target)
 	perf_cpu_map__put(TAKE(target->chosen));
 	vec_for_each(cgroup, &target->cgroups) {
 		free(cgroup->path);
-		close(cgroup->fd);
+		close_fd(&cgroup->fd);
 	}
 	vec_free(&target->cgroups);
 	vec_free(&target->pids);
 	vec_free(&target->tids);
 	vec_free(&target->unwatched);
-}
-
-static int compare_threads(const void *a, const void *b)
-{
-	return COMPARE(((const struct thread *)a)->tid, ((const struct thread *)b)->tid);
 }
 
 static void sort_uniquely(thread_vec *threads)

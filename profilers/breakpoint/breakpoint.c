@@ -254,7 +254,7 @@ MONITOR(breakpoint) = {
 		"default), rw or x. On x86-64, a hit of type w shows the instruction and the value "
 		"that it stored. -q leaves out the registers.",
 	.examples = examples,
-	.flags = MONITOR_MODES | MONITOR_ORDERED,
+	.flags = MONITOR_LIVE_ONLY | MONITOR_MODES | MONITOR_ORDERED,
 	.needs = NEEDS_BREAKPOINTS,
 	.options = options,
 	.state_size = sizeof(struct breakpoint),

@@ -105,7 +105,7 @@ MONITOR(calls) = {
 		"Without @FILE, a name is sought in the program, then in its libraries. FILE is a "
 		"path or a library's name, and may be loaded later.",
 	.examples = examples,
-	.flags = MONITOR_PLAN,
+	.flags = MONITOR_LIVE_ONLY | MONITOR_PLAN,
 	.needs = NEEDS_UPROBES | NEEDS_TRACEPOINTS,
 	.options = options,
 	.state_size = sizeof(struct calls),

@@ -145,6 +145,7 @@ MONITOR(percpu_stat) = {
 	.description = "Counts switches, faults, interrupts, timers, packets and memory management "
 		       "on each CPU. It reads counters only, so no event crosses a ring.",
 	.examples = examples,
+	.flags = MONITOR_LIVE_ONLY,
 	.options = options,
 	.state_size = sizeof(struct percpu_stat),
 	.interval_ns = NSEC_PER_SEC,

@@ -85,7 +85,7 @@ MONITOR(cpu_util) = {
 		"Counts the cycles that are spent in the modes that the options leave. BUSY% comes "
 		"from reference cycles, which turbo and power saving do not skew.",
 	.examples = examples,
-	.flags = MONITOR_MODES,
+	.flags = MONITOR_LIVE_ONLY | MONITOR_MODES,
 	.needs = NEEDS_COUNTERS,
 	.options = options,
 	.state_size = sizeof(struct cpu_util),

@@ -50,6 +50,7 @@ MONITOR(hwstat) = {
 		"Shows the instructions per cycle of each CPU. RUN% is the part of the time "
 		"for which the counters had the hardware; counts are scaled up to all of it.",
 	.examples = examples,
+	.flags = MONITOR_LIVE_ONLY,
 	.needs = NEEDS_COUNTERS,
 	.options = options,
 	.state_size = sizeof(struct hardware),

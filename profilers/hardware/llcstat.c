@@ -171,6 +171,7 @@ MONITOR(llcstat) = {
 	.description = "Counts each CPU's references to the last-level cache, and its misses. On "
 		       "AMD a row is a whole L3 cache, and has the time that a miss takes.",
 	.examples = examples,
+	.flags = MONITOR_LIVE_ONLY,
 	.needs = NEEDS_COUNTERS,
 	.options = options,
 	.state_size = sizeof(struct llcstat),

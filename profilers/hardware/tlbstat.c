@@ -143,6 +143,7 @@ MONITOR(tlbstat) = {
 		"Counts loads and stores, and those of them that miss the data TLB. A counter "
 		"that the processor lacks is shown as such.",
 	.examples = examples,
+	.flags = MONITOR_LIVE_ONLY,
 	.needs = NEEDS_COUNTERS,
 	.options = options,
 	.state_size = sizeof(struct tlbstat),

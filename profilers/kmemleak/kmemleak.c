@@ -305,7 +305,7 @@ MONITOR(kmemleak) = {
 		"each object is listed too. Exports weigh the leaks by their bytes.",
 	.examples = examples,
 	.event_template = "/./[ptr=./][size=./][stack/]",
-	.flags = MONITOR_ORDERED,
+	.flags = MONITOR_LIVE_ONLY | MONITOR_ORDERED,
 	.options = options,
 	.state_size = sizeof(struct kmemleak),
 	.defaults = &defaults,

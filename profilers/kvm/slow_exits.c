@@ -256,7 +256,7 @@ static void write_maxima(struct prof_dev *dev, const char *path)
 	hash_init(&maxima, sizeof(u64), sizeof(u64));
 	find_maxima(dev, &maxima);
 	hash_for_each(most_ns, &maxima) {
-		write_wall_now(&text);
+		write_wall_time(&text, prof_dev_wall_time(dev, prof_dev_now(dev)));
 		if (dev->options->per_instance)
 			writer_printf(&text, " %" PRIu64, *(const u64 *)hash_key(&maxima, most_ns));
 		writer_char(&text, ' ');

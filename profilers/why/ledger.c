@@ -56,7 +56,7 @@ void ledger_start(struct ledger *ledger)
 	comms_load_all(ledger->dev->machine->comms);
 	ledger->exports = prof_dev_exporting(ledger->dev);
 	ledger->start_ns = monotonic_ns();
-	ledger->to_sample_clock_ns = prof_dev_now(ledger->dev) - ledger->start_ns;
+	ledger->to_sample_clock_ns = prof_dev_from_monotonic(ledger->dev, 0);
 }
 
 static const char *name_of(const struct ledger *ledger, pid_t tid)

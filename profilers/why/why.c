@@ -187,6 +187,7 @@ MONITOR(why) = {
 		"blocked on a sleep, lock, pipe, the network, the disk, a page fault or a child. "
 		"Under each large cause it shows the code, and who woke the thread or held its CPU.",
 	.examples = examples,
+	.flags = MONITOR_LIVE_ONLY,
 	.needs = NEEDS_SAMPLING | NEEDS_KERNEL_MODE | NEEDS_BPF,
 	.options = options,
 	.refused = refused_options,

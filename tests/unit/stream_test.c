@@ -22,7 +22,7 @@ static void write_stream(struct writer *out)
 {
 	struct stream_sample sample = { .record_size = sizeof(record) };
 
-	stream_write_preamble(out);
+	stream_write_preamble(out, STREAM_PUSHED);
 	stream_write(out, STREAM_EVENT, NULL, 0, theirs, sizeof(theirs));
 	for (int i = 0; i < NR_SAMPLES; i++)
 		stream_write(out, STREAM_SAMPLE, &sample, sizeof(sample), record, sizeof(record));

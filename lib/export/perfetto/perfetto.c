@@ -10,7 +10,6 @@ struct perfetto *perfetto_new(const struct perfetto_spec *spec)
 
 	perfetto->spec = *spec;
 	perfetto->epoch = 1;
-	perfetto->anchored_ns = UINT64_MAX;
 	encoders_init(perfetto);
 	trace_tasks_init(perfetto);
 	hash_init(&perfetto->queue_tracks, sizeof(u64), sizeof(u64));
@@ -38,22 +37,9 @@ void perfetto_free(struct perfetto *perfetto)
 }
 
 /* Kernel events can be on no other clock than BOOTTIME. */
-static u64 to_boot_time(struct perfetto *perfetto, u64 time_ns)
+static u64 to_boot_time(const struct perfetto *perfetto, u64 time_ns)
 {
-	const struct event_clock *clock = perfetto->spec.clock;
-
-	if (unlikely(perfetto->anchored_ns != clock->anchored_ns)) {
-		u64 before_ns, boot_ns;
-
-		/* Being preempted between the readings would shift every time. */
-		do {
-			before_ns = monotonic_ns();
-			boot_ns = clock_ns(CLOCK_BOOTTIME);
-		} while (monotonic_ns() - before_ns > 100 * NSEC_PER_USEC);
-		perfetto->boot_offset_ns = boot_ns - before_ns - clock->from_monotonic_ns;
-		perfetto->anchored_ns = clock->anchored_ns;
-	}
-	return time_ns + perfetto->boot_offset_ns;
+	return time_ns + perfetto->spec.clock->to_boot_ns;
 }
 
 u64 perfetto_advance(struct perfetto *perfetto, u64 time_ns)

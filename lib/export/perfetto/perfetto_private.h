@@ -78,7 +78,6 @@ struct perfetto {
 	struct trace_file *stream; /* either this */
 	struct window *window;	   /* or this */
 	struct writer draft;	   /* the entry that is being made */
-	u64 boot_offset_ns, anchored_ns;
 
 	struct hash encoders; /* by event */
 	struct hash tasks;    /* by tid */

@@ -228,8 +228,8 @@ static void check_awaited(struct capture *capture)
 	hash_for_each(each, &capture->awaited)
 		if (proc_status(*(const pid_t *)hash_key(&capture->awaited, each), "TracerPid") !=
 		    getpid())
-			output_gap(
-				capture->context->output,
+			context_gap(
+				capture->context,
 				"ptrace missed a new task, as it does the threads that the kernel makes for "
 				"io_uring; leave out --ptrace");
 }
@@ -239,13 +239,13 @@ static void check_gate(struct capture *capture)
 	u64 misses = capture->gate ? bpf_gate_misses(capture->gate) : 0;
 
 	if (misses)
-		output_gap(capture->context->output,
-			   "%" PRIu64 " events fired inside a BPF program and were lost, "
-			   "though they may have been other tasks'",
-			   misses);
+		context_gap(capture->context,
+			    "%" PRIu64 " events fired inside a BPF program and were lost, "
+			    "though they may have been other tasks'",
+			    misses);
 	if (capture->gate && bpf_gate_unbooked(capture->gate))
-		output_gap(
-			capture->context->output,
+		context_gap(
+			capture->context,
 			"some threads were not counted, since too many ran in one interval; shorten -i");
 }
 
@@ -254,8 +254,8 @@ static void check_relay(struct capture *capture)
 	u64 missed = capture->relay ? bpf_relay_missed(capture->relay) : 0;
 
 	if (missed)
-		output_gap(capture->context->output,
-			   "%" PRIu64 " hits of uprobes could not be passed on by BPF", missed);
+		context_gap(capture->context,
+			    "%" PRIu64 " hits of uprobes could not be passed on by BPF", missed);
 }
 
 static void stop(struct source *source)
@@ -272,10 +272,10 @@ static void stop(struct source *source)
 	capture->stopped = true;
 	cpu_watch_check(&capture->cpu_watch);
 	if (capture->lost_task_records && harm_of_lost_records(capture))
-		output_gap(capture->context->output,
-			   "%" PRIu64
-			   " records of forks, execs and exits were lost, so %s; raise -m",
-			   capture->lost_task_records, harm_of_lost_records(capture));
+		context_gap(capture->context,
+			    "%" PRIu64
+			    " records of forks, execs and exits were lost, so %s; raise -m",
+			    capture->lost_task_records, harm_of_lost_records(capture));
 }
 
 static void read_counters(struct source *source)
@@ -330,8 +330,7 @@ struct evlist *capture_follow(struct capture *capture, struct thread thread)
 		return *vec_last(&capture->evlists);
 	}
 	if (r != -ESRCH)
-		output_gap(capture->context->output, "a new thread could not be followed: %s",
-			   err.text);
+		context_gap(capture->context, "a new thread could not be followed: %s", err.text);
 	return NULL;
 }
 
@@ -408,7 +407,7 @@ int capture_open(struct context *context, const struct capture_request *request,
 	capture->request = *request;
 	capture->mappings = request->mappings;
 	capture->before_exec = context->target.on_exec && !context->target.loaded;
-	capture->initial_namespace = proc_in_initial_pid_namespace();
+	capture->initial_namespace = machine_in_initial_pid_namespace(context->machine);
 	hash_init(&capture->channel_by_id, sizeof(u64), sizeof(struct channel *));
 	hash_init(&capture->awaited, sizeof(pid_t), 0);
 	members_init(&capture->members, &context->target);
@@ -428,8 +427,8 @@ int capture_open(struct context *context, const struct capture_request *request,
 		capture_free(&capture->source);
 		return r;
 	}
-	capture->audit = probe_audit_new(request->elsewhere ?: request->events, &context->target,
-					 context->output);
+	capture->audit =
+		probe_audit_new(request->elsewhere ?: request->events, &context->target, context);
 	probe_audit_check(capture->audit, false);
 	*result = capture;
 	return 0;

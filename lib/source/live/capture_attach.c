@@ -81,6 +81,7 @@ int capture_prepare_channel(struct capture *capture, struct channel *channel, st
 		attr->sample_type |= event->format ? PERF_SAMPLE_RAW : 0;
 		attr->sample_type |= event->registers ? PERF_SAMPLE_REGS_INTR : 0;
 		attr->sample_regs_intr = event->registers;
+		attr->sample_type |= context->wants_cgroups ? PERF_SAMPLE_CGROUP : 0;
 		callchain_select(event, attr);
 	}
 	if (capture->relay && event_is_uprobe(event)) {
@@ -356,13 +357,14 @@ static int cover_tasks(struct capture *capture, struct error *err)
 	}
 	output_notice(output, "%s, but whole CPUs cannot be watched: %s", reason, err->text);
 	if (would_merge_rows(capture))
-		output_gap(output,
-			   "a thread's row includes the tasks that it creates; use --ptrace");
+		context_gap(capture->context,
+			    "a thread's row includes the tasks that it creates; use --ptrace");
 	start_over(capture);
 	r = cover_threads(capture, err);
 	if (r != -EAGAIN)
 		return r;
-	output_gap(output, "tasks were born during the attach, and may be missed; use --pause");
+	context_gap(capture->context,
+		    "tasks were born during the attach, and may be missed; use --pause");
 	return 0;
 }
 
@@ -398,10 +400,10 @@ int capture_attach(struct capture *capture, struct error *err)
 					    "inside a PID namespace, %s cannot be matched with the "
 					    "target's threads; run kscope outside",
 					    (*event)->full_name);
-		output_gap(capture->context->output,
-			   "inside a PID namespace, %s is seen only when the target's own "
-			   "threads cause it; run kscope outside",
-			   (*event)->full_name);
+		context_gap(capture->context,
+			    "inside a PID namespace, %s is seen only when the target's own "
+			    "threads cause it; run kscope outside",
+			    (*event)->full_name);
 	}
 	r = context_hold_target(capture->context, err) ?: cover_tasks(capture, err);
 	if (r == 0 && capture->nr_by_thread < capture->channels.len)

@@ -99,9 +99,9 @@ void capture_cpu_arrived(struct cpu_watch *watch, const struct hotplug_cpu *cpu)
 	if (!whole_cpus && cpu->was_online)
 		return;
 	covered = can_cover(capture, cpu) && cover(capture, cpu->cpu, &err) == 0;
-	output_gap(capture->context->output, "CPU %d came online during the run, and %s", cpu->cpu,
-		   covered ? "its first moments were missed" :
-		   capture->stopped || !cpu->life ?
-			     "was not watched" :
-			     "is not watched from then on; start kscope again");
+	context_gap(capture->context, "CPU %d came online during the run, and %s", cpu->cpu,
+		    covered ? "its first moments were missed" :
+		    capture->stopped || !cpu->life ?
+			      "was not watched" :
+			      "is not watched from then on; start kscope again");
 }

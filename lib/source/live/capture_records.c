@@ -121,22 +121,22 @@ static void take_mmap(struct capture *capture, const struct mmap_record *record,
 static void check_birth(struct capture *capture, struct thread parent, u64 time_ns)
 {
 	struct member *member = members_find(&capture->members, parent.tid);
-	struct output *output = capture->context->output;
 
 	if (!member)
 		return;
 	if (member->busy && time_ns < capture->doubt_until_ns)
-		output_gap(output,
-			   "thread %d created a task just as kscope attached, which may be missed; "
-			   "use --pause",
-			   parent.tid);
+		context_gap(
+			capture->context,
+			"thread %d created a task just as kscope attached, which may be missed; "
+			"use --pause",
+			parent.tid);
 	member->busy = false;
 	if (capture->uprobes_may_vanish && capture->context->target.follow &&
 	    !pid_vec_has(&capture->context->target.pids, parent.pid))
-		output_gap(output,
-			   "before Linux 6.12, a child process that creates tasks can lose "
-			   "its uprobes; %s",
-			   capture->relay ? "attach to it with -p" : "use --ptrace");
+		context_gap(capture->context,
+			    "before Linux 6.12, a child process that creates tasks can lose "
+			    "its uprobes; %s",
+			    capture->relay ? "attach to it with -p" : "use --ptrace");
 }
 
 /*
@@ -152,8 +152,8 @@ static bool survives_exit(struct capture *capture, pid_t tid)
 	member->loading = false;
 	/* Uprobes go with the task's own events, whatever takes their hits. */
 	if (capture->coverage != COVER_SIFTED || capture->audit)
-		output_gap(
-			capture->context->output,
+		context_gap(
+			capture->context,
 			"%s is set-uid or set-gid, so the kernel hid %s from this run; launch that "
 			"program itself, as root, or attach to it once it runs",
 			comms_get(capture->context->machine->comms, tid, -1),
@@ -239,8 +239,8 @@ static void take_throttle(struct capture_ring *ring, const struct perf_event_hea
 	if (steady && record->type == PERF_RECORD_UNTHROTTLE)
 		capture_announce_loss(ring, time_ns);
 	if (!steady && record->type == PERF_RECORD_THROTTLE)
-		output_gap(
-			ring->capture->context->output,
+		context_gap(
+			ring->capture->context,
 			"the kernel throttled the events on CPU %d, and does not say how many it "
 			"dropped; raise kernel.perf_event_max_sample_rate",
 			ring->input.ring.cpu);

@@ -47,7 +47,7 @@ static void evaluate(struct timer *timer, u64 periods)
 	rate = (double)perfeval->matched / seconds;
 	hit = perfeval->by_instance.len;
 	if (perfeval->cpus || options->perfeval_pids.len) {
-		write_wall_now(output->text);
+		write_wall_time(output->text, clock_ns(CLOCK_REALTIME));
 		writer_printf(
 			output->text, " perfeval: %.0f samples/s in all, %.0f on %zu listed %s%s\n",
 			(double)perfeval->all / seconds, rate, hit, kind, hit == 1 ? "" : "s");

@@ -25,7 +25,7 @@ struct audited_file {
 
 struct probe_audit {
 	const struct target *target;
-	struct output *output;
+	struct context *context;
 	VEC(struct audited_file) files;
 	u64 checked_ns;
 };
@@ -66,12 +66,12 @@ static void add_place(void *arg, int fd, u64 offset)
 }
 
 struct probe_audit *probe_audit_new(const event_vec *events, const struct target *target,
-				    struct output *output)
+				    struct context *context)
 {
 	struct probe_audit *audit = NEW(struct probe_audit);
 
 	audit->target = target;
-	audit->output = output;
+	audit->context = context;
 	vec_for_each(event, events)
 		if (target->kind == TARGET_TASKS)
 			probe_list_places(*event, add_place, audit);
@@ -96,8 +96,8 @@ void probe_audit_free(struct probe_audit *audit)
 static void tell_of_other_file(struct probe_audit *audit, struct audited_file *file, pid_t pid)
 {
 	if (!file->told_other)
-		output_gap(
-			audit->output,
+		context_gap(
+			audit->context,
 			"process %d runs another %s than the one that is probed, so its calls are "
 			"not seen; the file was replaced, or is a container's. Attach to that "
 			"process alone",
@@ -109,8 +109,8 @@ static void tell_of_move(struct probe_audit *audit, struct audited_file *file, p
 			 bool while_probed)
 {
 	if (!file->told_moved)
-		output_gap(
-			audit->output,
+		context_gap(
+			audit->context,
 			"process %d has moved probed code of %s out of the file's mapping, as for "
 			"huge pages, and a uprobe cannot fire there%s; turn that off in the program",
 			pid, file->path,
@@ -217,8 +217,8 @@ static void check_file(struct probe_audit *audit, struct audited_file *file, pid
 		if (!code && split)
 			tell_of_move(audit, file, pid, !first);
 		if (code && first && (code->access[1] == 'w' || code->access[3] == 's'))
-			output_gap(
-				audit->output,
+			context_gap(
+				audit->context,
 				"process %d maps probed code of %s as writable or shared, and the "
 				"kernel puts no uprobe there",
 				pid, file->path);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "event/event.h"
-#include "report/output.h"
+#include "source/context.h"
 #include "stack/spaces.h"
 #include "target/target.h"
 
@@ -14,7 +14,7 @@ struct probe_audit;
 
 /* NULL unless a task target has uprobes among @events. The other functions take that too. */
 struct probe_audit *probe_audit_new(const event_vec *events, const struct target *target,
-				    struct output *output);
+				    struct context *context);
 void probe_audit_free(struct probe_audit *audit);
 
 /* Reads /proc, since mremap() leaves no record. Unless it is the @last time, at most once a second. */

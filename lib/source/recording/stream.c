@@ -13,9 +13,9 @@ struct preamble {
 
 #define refuse(err, ...) error_system(err, -EBADMSG, __VA_ARGS__)
 
-void stream_write_preamble(struct writer *out)
+void stream_write_preamble(struct writer *out, enum stream_version version)
 {
-	struct preamble preamble = { .major = STREAM_MAJOR, .minor = STREAM_MINOR };
+	struct preamble preamble = { .major = version };
 
 	memcpy(preamble.magic, MAGIC, sizeof(preamble.magic));
 	writer_bytes(out, &preamble, sizeof(preamble));
@@ -24,26 +24,35 @@ void stream_write_preamble(struct writer *out)
 static const char *guess_origin(const char *bytes, size_t len)
 {
 	if (len >= 4 && !memcmp(bytes, "PERF", 4))
-		return "; perf wrote it, so read it with perf script";
+		return "; perf wrote it, so read it with --input";
 	if (len >= 4 && !memcmp(bytes, "\x56\0\0", 4))
 		return "; perf-prof seems to have sent it, so run kscope at both ends";
 	return "";
 }
 
-static ssize_t parse_preamble(const char *bytes, size_t len, struct error *err)
+bool stream_recognizes(const char *bytes, size_t len)
+{
+	return !len || !memcmp(bytes, MAGIC, MIN(len, sizeof(MAGIC) - 1));
+}
+
+static ssize_t parse_preamble(struct stream_parser *parser, const char *bytes, size_t len,
+			      struct error *err)
 {
 	struct preamble preamble;
 
-	if (len && memcmp(bytes, MAGIC, MIN(len, sizeof(preamble.magic))) != 0)
+	if (!stream_recognizes(bytes, len))
 		return refuse(err, "it is not a kscope stream%s", guess_origin(bytes, len));
 	if (len < sizeof(preamble))
 		return 0;
 	memcpy(&preamble, bytes, sizeof(preamble));
-	if (preamble.major != STREAM_MAJOR)
-		return refuse(err,
-			      "it has version %u.%u, and this kscope reads %d.x; use the same "
-			      "kscope at both ends",
-			      preamble.major, preamble.minor, STREAM_MAJOR);
+	if (preamble.major == STREAM_RECORDING && !parser->takes_recordings)
+		return refuse(err, "it is a recording, so read it with --input");
+	if (preamble.major != STREAM_PUSHED && preamble.major != STREAM_RECORDING)
+		return refuse(
+			err,
+			"it has version %u.%u, and this kscope reads 1.x and 2.x; use the kscope that wrote it",
+			preamble.major, preamble.minor);
+	parser->version = preamble.major;
 	return sizeof(preamble);
 }
 
@@ -53,7 +62,7 @@ static size_t least_head_size(u16 type)
 	case STREAM_SAMPLE:
 		return sizeof(struct stream_sample);
 	case STREAM_LOSS:
-		return sizeof(struct stream_loss);
+		return STREAM_PUSHED_LOSS_BYTES;
 	case STREAM_PROGRESS:
 	case STREAM_END:
 		return sizeof(u64);
@@ -93,7 +102,7 @@ static int check_sample(struct stream_parser *parser, struct stream_sample *samp
 static int check_description(struct stream_parser *parser, const struct stream_item *item,
 			     size_t data_size, struct error *err)
 {
-	if (parser->introduced)
+	if (parser->introduced && parser->version == STREAM_PUSHED)
 		return refuse(err, "a description comes after the stream has begun");
 	if (!memchr(item->data, '\0', data_size))
 		return refuse(err, "a description has no end");
@@ -107,17 +116,23 @@ static int take_frame(struct stream_parser *parser, const struct stream_frame *f
 {
 	size_t data_size = frame->size - frame->head_size;
 
-	if (!frame->type || frame->type > STREAM_END)
+	if (!frame->type ||
+	    frame->type > (parser->version == STREAM_PUSHED ? STREAM_END : NR_STREAM_TYPES - 1))
 		return 0;
 	item->type = frame->type;
+	item->head = bytes + sizeof(*frame);
+	item->head_size = frame->head_size - sizeof(*frame);
 	item->data = bytes + frame->head_size;
+	item->data_size = data_size;
 	if (item->type == STREAM_SENDER || item->type == STREAM_EVENT)
 		return check_description(parser, item, data_size, err);
 
 	parser->introduced = true;
-	memcpy(&item->sample, bytes + sizeof(*frame), least_head_size(frame->type));
-	if (item->type == STREAM_SAMPLE)
+	if (item->type == STREAM_SAMPLE) {
+		memcpy(&item->sample, item->head, sizeof(item->sample));
 		return check_sample(parser, &item->sample, data_size, err);
+	}
+	stream_head(item, &item->loss, sizeof(item->loss));
 	if (item->type == STREAM_END && item->nr_samples != parser->nr_samples)
 		return refuse(err, "it ends after %" PRIu64 " samples, but %" PRIu64 " were sent",
 			      parser->nr_samples, item->nr_samples);
@@ -149,11 +164,23 @@ ssize_t stream_parse(struct stream_parser *parser, const char *bytes, size_t len
 
 	item->type = 0;
 	taken = parser->offset ? parse_frame(parser, bytes, len, item, err) :
-				 parse_preamble(bytes, len, err);
+				 parse_preamble(parser, bytes, len, err);
 	if (taken >= 0)
 		parser->offset += taken;
 	else if (parser->offset)
 		error_prefix(err, "at byte %" PRIu64, parser->offset);
+	return taken;
+}
+
+ssize_t stream_parse_unpacked(struct stream_parser *parser, const char *bytes, size_t len,
+			      struct stream_item *item, struct error *err)
+{
+	ssize_t taken;
+
+	item->type = 0;
+	taken = parse_frame(parser, bytes, len, item, err);
+	if (taken > 0 && (item->type == STREAM_BLOCK || item->type == STREAM_END))
+		return refuse(err, "a block holds a frame of type %u", item->type);
 	return taken;
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The bytes that push= writes and pull= reads; Documentation/propagation.md defines them. Files
+ * The bytes of push= and of recordings; Documentation/recordings.md defines them. Files
  * in this format are kept, so a frame may grow at its end, and nothing in it may move.
  */
 #pragma once
@@ -11,8 +11,10 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the stream is little-endian");
 
-#define STREAM_MAJOR 1
-#define STREAM_MINOR 0
+/* The major version. */
+enum stream_version { STREAM_PUSHED = 1, STREAM_RECORDING };
+
+#define STREAM_PREAMBLE_BYTES 16
 #define STREAM_FRAME_MAX_BYTES (128 * 1024)
 #define STREAM_EVENTS_MAX 4096
 #define STREAM_CPUS_MAX 8192
@@ -24,6 +26,16 @@ enum stream_type {
 	STREAM_LOSS,
 	STREAM_PROGRESS,
 	STREAM_END,
+	/* In a recording; see frames.h. */
+	STREAM_BLOCK,
+	STREAM_HITS,
+	STREAM_TASK,
+	STREAM_FACT,
+	STREAM_STACKS,
+	STREAM_CLOCK,
+	STREAM_TICK,
+	STREAM_GAP,
+	NR_STREAM_TYPES,
 };
 
 struct stream_frame {
@@ -43,7 +55,13 @@ struct stream_sample {
 
 struct stream_loss {
 	u64 from_stamp, to_stamp, count;
+	/* Only in a recording. */
+	u32 cpu_number; /* counted from 1; 0 for any */
+	u32 device;
+	u64 cpu_total;
 };
+
+#define STREAM_PUSHED_LOSS_BYTES offsetof(struct stream_loss, cpu_number)
 
 /* One frame, checked. `data` points into the bytes that were parsed. */
 struct stream_item {
@@ -55,10 +73,21 @@ struct stream_item {
 		u64 nr_samples; /* STREAM_END */
 	};
 	const char *data; /* a sample's record, or text that ends in a NUL */
+	const char *head;
+	size_t head_size, data_size;
 };
 
-/* Starts as zeroes. */
+/* Copies the item's numbers. Those that its writer did not have yet are 0. */
+static inline void stream_head(const struct stream_item *item, void *head, size_t size)
+{
+	memset(head, 0, size);
+	memcpy(head, item->head, MIN(size, item->head_size));
+}
+
+/* Starts as zeroes, but for the first member. */
 struct stream_parser {
+	bool takes_recordings;
+	enum stream_version version;
 	u64 offset; /* of the next frame */
 	u64 nr_samples;
 	u32 nr_events;
@@ -72,10 +101,15 @@ struct stream_parser {
  */
 ssize_t stream_parse(struct stream_parser *parser, const char *bytes, size_t len,
 		     struct stream_item *item, struct error *err);
+/* Likewise, for what a block held. */
+ssize_t stream_parse_unpacked(struct stream_parser *parser, const char *bytes, size_t len,
+			      struct stream_item *item, struct error *err);
+/* Whether a stream could begin with these. */
+bool stream_recognizes(const char *bytes, size_t len);
 /* Says why a stream cannot end here, with @left bytes unparsed; or returns 0. */
 int stream_check_end(const struct stream_parser *parser, size_t left, struct error *err);
 
-void stream_write_preamble(struct writer *out);
+void stream_write_preamble(struct writer *out, enum stream_version version);
 /* @head_size is a multiple of 8, and the frame has to fit STREAM_FRAME_MAX_BYTES. */
 static inline void stream_write(struct writer *out, enum stream_type type, const void *head,
 				size_t head_size, const void *data, size_t data_size)

@@ -173,7 +173,7 @@ int query_report(struct sql *sql, struct error *err)
 		r = run_on_copies(sql, &expected, err);
 	if (r < 0)
 		return r;
-	write_wall_now(output_prose(output));
+	write_wall_time(output_prose(output), prof_dev_wall_time(sql->dev, prof_dev_now(sql->dev)));
 	writer_char(output_prose(output), '\n');
 	r = run(sql, TO_PRINT, &got, err);
 	for (size_t i = 0; r == 0 && i < MIN(expected.len, got.len); i++)

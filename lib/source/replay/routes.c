@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Finds the stored events that stand for a device's, and says where they fall short. */
+#include "source/replay/replay_private.h"
+
+#include "perf/sampling.h"
+
+static bool same_text(const char *a, const char *b)
+{
+	return streq(a ?: "", b ?: "");
+}
+
+static bool has_stack(const struct stored_event *stored)
+{
+	return stored->stack.kernel || stored->stack.script || stored->stack.user != UNWIND_NONE;
+}
+
+static bool can_stand_for(const struct stored_event *stored, const struct event *event)
+{
+	const struct sampling *ours = &event->sampling, *theirs = &stored->sampling;
+
+	if (event->kind != EVENT_SAMPLED)
+		return stored->format && streq(stored->name, event->full_name);
+	if (ours->counter)
+		return streq(stored->counter ?: stored->name, ours->counter) && !theirs->switches;
+	return stored->kind == EVENT_SAMPLED && theirs->type == ours->type &&
+	       theirs->config == ours->config && theirs->side_band == ours->side_band &&
+	       theirs->switches == ours->switches && theirs->memory >= ours->memory &&
+	       (theirs->frequency_hz || ours->frequency_hz || theirs->period == ours->period) &&
+	       (ours->counters ? streq(stored->name, event->full_name) : true);
+}
+
+/* A run may list an event twice, with two filters, and a hit is then stored once for each. */
+static int fitness(const struct stored_event *stored, const struct event *event,
+		   unsigned int device)
+{
+	return 64 * streq(stored->source, event->source) +
+	       32 * same_text(stored->filter, event->filter_text) + 16 * !stored->filter +
+	       8 * (stored->all_tasks >= event->all_tasks &&
+		    stored->only_about <= event->only_about) +
+	       4 * same_text(stored->cpus, event_attribute(event, ATTR_CPUS)) +
+	       2 * (has_stack(stored) >= event_has_stack(event)) +
+	       (stored->device == device && stored->index == event->index);
+}
+
+static void tell_shortfalls(struct replay *replay, const struct stored_event *stored,
+			    const struct event *event)
+{
+	const char *path = replay->input.stored.path, *name = stored_label(stored);
+	struct context *context = replay->context;
+
+	if (stored->filter && !same_text(stored->filter, event->filter_text))
+		context_gap(context, "%s has only the hits of %s that passed the filter %s", path,
+			    name, stored->filter);
+	if (stored->cpus && !same_text(stored->cpus, event_attribute(event, ATTR_CPUS)))
+		context_gap(context, "%s has %s only from CPUs %s", path, name, stored->cpus);
+	if (replay->input.target.kind == TARGET_TASKS && event->all_tasks && !stored->all_tasks)
+		context_gap(context, "%s has %s only where it fired in the target's own threads",
+			    path, name);
+	if (replay->input.target.kind == TARGET_TASKS && stored->only_about && !event->only_about)
+		context_gap(context, "%s has %s only where it is about the target's threads", path,
+			    name);
+	if (event_has_stack(event) && !has_stack(stored))
+		context_gap(context, "%s has no stacks for %s; record with -g", path, name);
+}
+
+static int check_replayable(const struct replay *replay, const struct event *event,
+			    struct error *err)
+{
+	if (event->pulled || event->pushed)
+		return error_usage(err, "%s cannot be pushed or pulled with --input",
+				   event->full_name);
+	if (event_only_counts(event))
+		return error_usage(err, "%s reads the kernel's counters, which no file holds",
+				   event->name);
+	if (event->filter_text && !event->filter)
+		return error_usage(err, "only a kernel can run the filter of %s", event->full_name);
+	return 0;
+}
+
+/* The CPUs that the samples have to be narrowed to, or NULL. */
+static struct perf_cpu_map *narrow_cpus(const struct replay *replay, const struct event *event,
+					bool narrows)
+{
+	const struct target *target = &replay->context->target;
+	struct perf_cpu_map *run = target->kind == TARGET_TASKS && narrows ?
+					   replay->chosen.cpus ?: target->cpus :
+					   target->cpus;
+	/* No sample has the last CPU that there could be and one more. */
+	struct perf_cpu_map *cpus = cpus_intersect(event->cpus ?: run, run) ?:
+					    cpus_single(cpus_end(replay->input.target.cpus));
+
+	if (perf_cpu_map__nr(cpus) < perf_cpu_map__nr(replay->input.target.cpus) ||
+	    !cpus_have(run, cpus_end(cpus) - 1))
+		return cpus;
+	perf_cpu_map__put(cpus);
+	return NULL;
+}
+
+static int add_route(struct replay_source *source, struct stored_event *stored, struct event *event,
+		     struct error *err)
+{
+	struct replay *replay = source->replay;
+	const struct chosen *chosen = &replay->chosen;
+	bool tasks = replay->context->target.kind == TARGET_TASKS;
+	bool narrows = !tasks || !source->request.pairs;
+	struct route route = {
+		.source = source,
+		.event = event,
+		.by_member = tasks && !event->all_tasks &&
+			     (chosen->narrowed || stored->all_tasks ||
+			      event->only_about > stored->only_about),
+		.by_cgroup = chosen->cgroups && narrows,
+		.by_mode = event->sampling.exclude_user > stored->sampling.exclude_user ||
+			   event->sampling.exclude_kernel > stored->sampling.exclude_kernel,
+		.by_filter = event->filter_text && !same_text(stored->filter, event->filter_text),
+	};
+
+	if (event->registers && event->registers != stored->registers)
+		return error_usage(err, "%s lacks the registers of %s that this run reads",
+				   replay->input.stored.path, event->full_name);
+	if (!narrows && (chosen->cpus || chosen->cgroups))
+		output_warn(replay->context->output,
+			    "%s is ignored: a task's events are paired wherever it runs",
+			    chosen->cpus ? "-C" : "--cgroups");
+	tell_shortfalls(replay, stored, event);
+	route.cpus = narrow_cpus(replay, event, narrows);
+	while (replay->routes.len <= stored->number)
+		vec_push(&replay->routes, {});
+	vec_push(&replay->routes.at[stored->number], route);
+	stored->wanted = true;
+	vec_for_each(device, &source->devices)
+		if (*device == stored->device)
+			return 0;
+	vec_push(&source->devices, stored->device);
+	return 0;
+}
+
+static int add_routes(struct replay_source *source, struct event *event, struct error *err)
+{
+	const struct stored *file = &source->replay->input.stored;
+	unsigned int device = source->request.device;
+	struct stored_event *best = NULL;
+	int r = check_replayable(source->replay, event, err);
+
+	vec_for_each(stored, &file->events)
+		if (can_stand_for(*stored, event) &&
+		    (!best || fitness(*stored, event, device) > fitness(best, event, device)))
+			best = *stored;
+	if (r == 0 && !best)
+		r = stored_lacks(
+			file,
+			(event->kind == EVENT_SAMPLED ? sampling_counter_name(&event->sampling) : NULL) ?:
+				event->full_name,
+			err);
+	r = r ?: add_route(source, best, event, err);
+	/* On a hybrid processor, each kind of core has an event of its own. */
+	vec_for_each(other, &file->events)
+		if (r == 0 && event->sampling.counter && best->counter && (*other)->counter &&
+		    can_stand_for(*other, event) && !streq((*other)->name, best->name) &&
+		    (*other)->device == best->device)
+			r = add_route(source, *other, event, err);
+	return r;
+}
+
+static struct replay_source *outer(struct source *source)
+{
+	return container_of(source, struct replay_source, source);
+}
+
+static u64 count_lost(struct source *source)
+{
+	return outer(source)->lost;
+}
+
+static void release(struct source *source)
+{
+	struct replay *replay = outer(source)->replay;
+
+	vec_for_each(routes, &replay->routes) {
+		size_t kept = 0;
+
+		vec_for_each(route, routes)
+			if (route->source != outer(source))
+				routes->at[kept++] = *route;
+			else
+				perf_cpu_map__put(route->cpus);
+		routes->len = kept;
+	}
+	vec_for_each(each, &replay->sources)
+		if (*each == outer(source))
+			vec_swap_remove(&replay->sources, each);
+	vec_free(&outer(source)->devices);
+	free(outer(source));
+}
+
+static const struct source_ops ops = { .lost = count_lost, .free = release };
+
+int replay_add_source(struct replay *replay, const struct replay_request *request,
+		      struct source **result, struct error *err)
+{
+	struct replay_source *source = NEW(struct replay_source);
+	int r = 0;
+
+	*source = (struct replay_source){ { &ops, &replay->chosen.members }, replay, *request };
+	vec_push(&replay->sources, source);
+	for (size_t i = 0; r == 0 && i < request->events->len; i++)
+		r = add_routes(source, request->events->at[i], err);
+	if (r < 0)
+		release(&source->source);
+	else
+		*result = &source->source;
+	return r;
+}
