@@ -154,21 +154,6 @@ int BPF_PROG(kscope_gate_wakeup_new, struct task_struct *woken)
 	return gate_wakeup(ctx, woken, GATE_WAKEUP_NEW);
 }
 
-/* As __trace_sched_switch_state(): the highest of the bits that are reported. */
-static __always_inline __u32 reported_state(bool preempt, __u32 state, __u32 exit_state)
-{
-	if (preempt)
-		return TASK_REPORT_MAX;
-	if (state & (TASK_RTLOCK_WAIT | TASK_FROZEN))
-		return TASK_UNINTERRUPTIBLE;
-	if ((state & TASK_IDLE) == TASK_IDLE)
-		return TASK_REPORT_IDLE;
-	state = (state | exit_state) & TASK_REPORT;
-	for (int shift = 1; shift <= 4; shift *= 2)
-		state |= state >> shift;
-	return state ^ state >> 1;
-}
-
 /* In the order of perf's own samples and records of a switch. */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(kscope_gate_switch, bool preempt, struct task_struct *prev, struct task_struct *next,

@@ -213,22 +213,25 @@ void emit_copy(struct bpf_code *code, u8 dst, s16 dst_offset, u8 src, s16 src_of
 	}
 }
 
+void emit_branch(struct bpf_code *code, struct bpf_insn jump, bpf_label target)
+{
+	vec_push(&code->insns, jump);
+	vec_push(&code->targets, target);
+}
+
 void emit_goto(struct bpf_code *code, bpf_label target)
 {
-	emit_insn(code, OPCODE_GOTO, 0, 0, 0, 0);
-	*vec_last(&code->targets) = target;
+	emit_branch(code, (struct bpf_insn){ OPCODE_GOTO }, target);
 }
 
 void emit_jump(struct bpf_code *code, u8 op, u8 left, u8 right, bpf_label target)
 {
-	emit_insn(code, BPF_JMP | op | BPF_X, left, right, 0, 0);
-	*vec_last(&code->targets) = target;
+	emit_branch(code, (struct bpf_insn){ BPF_JMP | op | BPF_X, left, right }, target);
 }
 
 void emit_jump_imm(struct bpf_code *code, u8 op, u8 left, s32 imm, bpf_label target)
 {
-	emit_insn(code, BPF_JMP | op | BPF_K, left, 0, 0, imm);
-	*vec_last(&code->targets) = target;
+	emit_branch(code, (struct bpf_insn){ BPF_JMP | op | BPF_K, left, .imm = imm }, target);
 }
 
 void emit_call(struct bpf_code *code, enum bpf_func_id helper)

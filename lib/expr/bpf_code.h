@@ -69,5 +69,7 @@ void emit_copy(struct bpf_code *code, u8 dst, s16 dst_offset, u8 src, s16 src_of
 void emit_goto(struct bpf_code *code, bpf_label target);
 void emit_jump(struct bpf_code *code, u8 op, u8 left, u8 right, bpf_label target);
 void emit_jump_imm(struct bpf_code *code, u8 op, u8 left, s32 imm, bpf_label target);
+/* Any jump; its offset is ignored. */
+void emit_branch(struct bpf_code *code, struct bpf_insn jump, bpf_label target);
 void emit_call(struct bpf_code *code, enum bpf_func_id helper);
 void emit_exit(struct bpf_code *code);

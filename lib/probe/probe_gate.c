@@ -191,7 +191,7 @@ char *probe_gate_gap(const struct event *event)
 		return NULL;
 	return xasprintf(
 		"%" PRIu64 " calls of %s were not seen to return; they may have done so %s",
-		counts.entered - counts.returned, event->name,
+		(u64)(counts.entered - counts.returned), event->name,
 		gate->function.escapes ?:
 			"through another function, whose own calls they could not be told from");
 }

@@ -2,15 +2,12 @@
 /* What the two forms of a gate share. */
 #pragma once
 
+#include "bpf/probe_gate.h"
 #include "probe/open_calls.h"
 #include "probe/probe_gate.h"
 
 /* Calls that have yet to return. */
 #define GATE_MAX_CALLS 65536
-
-struct gate_counts {
-	u64 entered, returned, doubted;
-};
 
 struct probe_gate {
 	const struct probe_sites *sites;

@@ -17,7 +17,7 @@ void bpf_digests_free(struct bpf_digests *digests)
 	hash_free(&digests->old);
 }
 
-static u64 *put_half(u64 *at, u64 marker, const u64 *addresses, size_t count)
+static u64 *put_half(u64 *at, u64 marker, const __u64 *addresses, size_t count)
 {
 	*at++ = marker;
 	return mempcpy(at, addresses, count * sizeof(u64));

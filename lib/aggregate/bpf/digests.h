@@ -2,7 +2,7 @@
 /* The stacks that the programs have sent up, by digest. */
 #pragma once
 
-#include "aggregate/bpf/message.h"
+#include "bpf/plan.h"
 #include "base/hash.h"
 #include "event/sample.h"
 

@@ -11,6 +11,7 @@
 #include "aggregate/bpf/program.h"
 #include "base/clock.h"
 #include "perf/closer.h"
+#include "plan.skel.h"
 #include "target/comms.h"
 #include "target/proc.h"
 
@@ -32,6 +33,7 @@ struct bpf_engine {
 };
 
 DEFINE_CLEANUP(struct bpf_engine *, bpf_engine_free)
+DEFINE_CLEANUP(struct plan_bpf *, plan_bpf__destroy)
 
 static bool pairs_need_pids(const struct plan *plan)
 {
@@ -94,8 +96,12 @@ static size_t count_perf_programs(const struct bpf_engine *engine)
 static int load_programs(struct bpf_engine *engine, struct bpf_setting *setting, struct error *err)
 {
 	__cleanup(bpf_btf_free) struct bpf_btf types = {};
-	int ret;
+	__cleanup(plan_bpf__destroyp) struct plan_bpf *routines = plan_bpf__open();
+	int ret = bpf_check_open(routines, err);
 
+	if (ret)
+		return ret;
+	setting->routines = routines->obj;
 	setting->types = &types;
 	ret = bpf_programs_plan(setting, &engine->programs, err);
 	if (!ret && count_perf_programs(engine) > MAX_PERF_PROGRAMS)
@@ -105,6 +111,7 @@ static int load_programs(struct bpf_engine *engine, struct bpf_setting *setting,
 			count_perf_programs(engine), MAX_PERF_PROGRAMS);
 	vec_for_each(program, &engine->programs)
 		ret = ret ?: bpf_program_load(setting, program, err);
+	setting->routines = NULL;
 	setting->types = NULL;
 	return ret;
 }
@@ -214,7 +221,7 @@ static void receive(void *arg, struct sample *message)
 {
 	struct bpf_engine *engine = arg;
 	struct bpf_outliers outliers;
-	struct draft copy = {};
+	struct scratch copy = {};
 
 	/* In the ring it is only 4-byte aligned. */
 	memcpy(&copy.stack, message->record, MIN(message->record_size, sizeof(copy.stack)));

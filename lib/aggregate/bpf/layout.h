@@ -14,7 +14,7 @@
  */
 #pragma once
 
-#include "aggregate/bpf/message.h"
+#include "bpf/plan.h"
 #include "aggregate/plan.h"
 
 struct cell_id {

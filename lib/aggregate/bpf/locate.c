@@ -2,7 +2,6 @@
 /* Tells the expression compiler where a program finds each variable. */
 #include <traceevent/event-parse.h>
 
-#include "aggregate/bpf/pairing.h"
 #include "aggregate/bpf/raw.h"
 #include "probe/registers.h"
 

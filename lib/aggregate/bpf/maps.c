@@ -73,10 +73,10 @@ static int create_message_maps(struct bpf_maps *maps)
 		if (maps->sent[set] < 0)
 			return maps->sent[set];
 	}
-	maps->drafts = bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, "kscope_drafts", sizeof(u32),
-				      sizeof(struct draft), NR_DRAFTS, NULL);
-	if (maps->drafts < 0)
-		return maps->drafts;
+	maps->scratch = bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, "kscope_scratch", sizeof(u32),
+				       sizeof(struct scratch), NR_SCRATCH, NULL);
+	if (maps->scratch < 0)
+		return maps->scratch;
 	maps->rings = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "kscope_rings", sizeof(u32),
 				     sizeof(u32), maps->nr_cpus, NULL);
 	return MIN(maps->rings, 0);
@@ -92,7 +92,7 @@ int bpf_maps_open(const struct plan *plan, struct bpf_maps **result, struct erro
 		.arena_fd = -1,
 		.barrier = -1,
 		.sent = { -1, -1 },
-		.drafts = -1,
+		.scratch = -1,
 		.rings = -1,
 		.starts = { .hash = -1, .slots = -1 },
 	};
@@ -126,7 +126,7 @@ void bpf_maps_free(struct bpf_maps *maps)
 		close_fd(&maps->sent[set]);
 	}
 	bpf_starts_close(&maps->starts);
-	close_fd(&maps->drafts);
+	close_fd(&maps->scratch);
 	close_fd(&maps->rings);
 	close_fd(&maps->arena_fd);
 	close_fd(&maps->barrier);
@@ -184,11 +184,14 @@ static void drain_cache(const struct bpf_rows *into, const struct bpf_maps *maps
 	into->tally->missed += cache->missed;
 	into->tally->overflowed += cache->overflowed;
 	into->tally->unshown += cache->unshown;
-	for (int why = 0; why < NR_UNPAIRED; why++)
-		into->tally->unpaired[why] += cache->unpaired[why];
+	into->tally->unpaired[UNPAIRED_REPLACED] += cache->replaced;
+	into->tally->unpaired[UNPAIRED_DISCARDED] += cache->discarded;
+	into->tally->unpaired[UNPAIRED_ZERO_LENGTH] += cache->zero_length;
+	into->tally->unpaired[UNPAIRED_THREAD_EXITED] += cache->exited;
+	into->tally->unpaired[UNPAIRED_REFUSED] += cache->refused;
 	into->tally->faulted += cache->faulted;
 	for (size_t i = 0; i < 1U << maps->slot_bits; i++) {
-		const u64 *key = cache->slots + i * maps->slot_size / sizeof(u64);
+		const u64 *key = (const u64 *)cache->slots + i * maps->slot_size / sizeof(u64);
 		const u64 *cell = key + maps->layout.key_size / sizeof(u64);
 
 		if (cell[0])

@@ -13,31 +13,13 @@
 #include "aggregate/bpf/rows.h"
 #include "aggregate/bpf/starts.h"
 
-#define BPF_NR_SETS 2
-#define CACHE_LINE_BYTES 64
-
-struct bpf_cache {
-	u64 missed, overflowed, faulted, unshown;
-	u64 unpaired[NR_UNPAIRED];
-	u64 scratch;
-	u64 slots[];
-};
-
-/* The one value of the array map that user space has mapped. */
-struct bpf_arena {
-	u32 active;   /* the set to fill plus 1, or 0 for none */
-	u8 log2[256]; /* rounded down; BPF has no instruction for it */
-	/* A struct bpf_cache for each set of each CPU, none sharing a line with another. */
-	char caches[] __attribute__((aligned(CACHE_LINE_BYTES)));
-};
-
 struct bpf_maps {
 	struct bpf_layout layout;
 	int cells[BPF_NR_SETS];
 	int arena_fd, barrier;
-	/* For messages: the digests of the stacks that were sent, the drafts, and each CPU's ring. */
+	/* For messages: the digests of the stacks that were sent, scratch buffers, and each CPU's ring. */
 	int sent[BPF_NR_SETS];
-	int drafts, rings;
+	int scratch, rings;
 	struct bpf_starts starts;
 
 	struct bpf_arena *arena;

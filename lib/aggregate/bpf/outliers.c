@@ -66,7 +66,7 @@ static void rebuild_hit(const struct bpf_outliers *outliers, struct rebuilt *reb
 }
 
 /* Fills in the sample's time and stack. */
-static void rebuild(const struct bpf_outliers *outliers, const u64 *kept, size_t size,
+static void rebuild(const struct bpf_outliers *outliers, const void *kept, size_t size,
 		    struct rebuilt *rebuilt)
 {
 	const struct known_stack *stack;

@@ -19,14 +19,14 @@ static int emit_element(struct bpf_builder *builder, const struct expr_var *var,
 	if (ret)
 		return ret;
 	if (place.kind == PLACE_REGISTER) {
-		emit_store(code, size, REG_DRAFT, to, place.reg);
+		emit_store(code, size, REG_SCRATCH, to, place.reg);
 		return 0;
 	}
 	/* The widest that is aligned at both ends. */
 	step = 1U << __builtin_ctz(size | to | place.offset | sizeof(u64));
 	for (u32 done = 0; done < size; done += step) {
 		emit_load(code, step, BPF_REG_1, place.reg, place.offset + done);
-		emit_store(code, step, REG_DRAFT, to + done, BPF_REG_1);
+		emit_store(code, step, REG_SCRATCH, to + done, BPF_REG_1);
 	}
 	return 0;
 }
@@ -55,7 +55,7 @@ static void emit_whole_record(struct bpf_builder *builder, s16 record)
 {
 	struct bpf_code *code = &builder->code;
 
-	emit_address(code, BPF_REG_1, REG_DRAFT, record);
+	emit_address(code, BPF_REG_1, REG_SCRATCH, record);
 	emit_mov_imm(code, BPF_REG_2, bpf_layout_record_size(builder->event));
 	emit_mov(code, BPF_REG_3, REG_CONTEXT);
 	emit_call(code, BPF_FUNC_probe_read_kernel);
@@ -70,11 +70,11 @@ int bpf_emit_keep_hit(struct bpf_builder *builder, unsigned int rule, s16 offset
 			err, -EOPNOTSUPP,
 			"BPF programs cannot read a probe's addresses, to print outliers");
 	bpf_emit_task_ids(builder);
-	emit_store(code, 8, REG_DRAFT, offset + HIT_AT(tid), BPF_REG_0);
+	emit_store(code, 8, REG_SCRATCH, offset + HIT_AT(tid), BPF_REG_0);
 	emit_call(code, BPF_FUNC_get_smp_processor_id);
-	emit_store(code, 4, REG_DRAFT, offset + HIT_AT(cpu), BPF_REG_0);
-	emit_store_imm(code, 4, REG_DRAFT, offset + HIT_AT(rule), rule);
-	emit_address(code, BPF_REG_1, REG_DRAFT, offset + HIT_AT(comm));
+	emit_store(code, 4, REG_SCRATCH, offset + HIT_AT(cpu), BPF_REG_0);
+	emit_store_imm(code, 4, REG_SCRATCH, offset + HIT_AT(rule), rule);
+	emit_address(code, BPF_REG_1, REG_SCRATCH, offset + HIT_AT(comm));
 	emit_mov_imm(code, BPF_REG_2, sizeof(((struct kept_hit *)NULL)->comm));
 	emit_call(code, BPF_FUNC_get_current_comm);
 

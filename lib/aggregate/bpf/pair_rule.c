@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Compiles the steps that pairing.h describes. A plan that keeps hits works in a draft, where the
- * hit stands as the end of a struct pair_message; from there it is sent, or stored as a start.
+ * Compiles the steps that aggregate/pairing.h describes. A plan that keeps hits works in a scratch buffer,
+ * with the hit as the end of a struct pair_message; from there it is sent, or stored as a start.
  */
 #include "aggregate/bpf/pairing.h"
 
@@ -44,9 +44,9 @@ static int emit_condition(const struct step *step, const struct expr *expr, bpf_
 }
 
 /* Other code uses the same register. */
-static void emit_recall_draft(struct bpf_builder *builder)
+static void emit_recall_scratch(struct bpf_builder *builder)
 {
-	emit_load(&builder->code, 8, REG_DRAFT, BPF_REG_10, builder->pair.draft);
+	emit_load(&builder->code, 8, REG_SCRATCH, BPF_REG_10, builder->pair.scratch);
 }
 
 static int emit_key(const struct step *step)
@@ -105,8 +105,9 @@ static void emit_look_up(const struct step *step)
 	emit_set(step, PAIR_DELAY, BPF_REG_1);
 	if (step->steps->pair_if && step->keeps_hits) {
 		emit_outlier_test(step, end);
-		emit_recall_draft(builder);
-		emit_copy(code, REG_DRAFT, PAIR_AT(starts), BPF_REG_0, 0, step->layout->start_size);
+		emit_recall_scratch(builder);
+		emit_copy(code, REG_SCRATCH, PAIR_AT(starts), BPF_REG_0, 0,
+			  step->layout->start_size);
 	}
 	bpf_code_bind(code, end);
 }
@@ -133,22 +134,22 @@ static int emit_own_stack(const struct step *step, bool is_start)
 	return ret;
 }
 
-static s16 own_start_in_draft(const struct step *step)
+static s16 own_start_in_scratch(const struct step *step)
 {
 	return PAIR_AT(starts) + step->layout->start_size;
 }
 
-static void emit_move_to_draft(const struct step *step)
+static void emit_move_to_scratch(const struct step *step)
 {
-	emit_recall_draft(step->builder);
-	emit_copy(step->code, REG_DRAFT, own_start_in_draft(step), BPF_REG_10,
+	emit_recall_scratch(step->builder);
+	emit_copy(step->code, REG_SCRATCH, own_start_in_scratch(step), BPF_REG_10,
 		  step->builder->pair.start, START_AT(hit));
 }
 
 static int emit_keep_hit(const struct step *step)
 {
 	return bpf_emit_keep_hit(step->builder, step->index,
-				 own_start_in_draft(step) + START_AT(hit), step->err);
+				 own_start_in_scratch(step) + START_AT(hit), step->err);
 }
 
 static int emit_send_outlier(const struct step *step, bpf_label end)
@@ -159,18 +160,16 @@ static int emit_send_outlier(const struct step *step, bpf_label end)
 
 	emit_outlier_test(step, end);
 	ret = emit_own_stack(step, false);
-	emit_move_to_draft(step);
+	emit_move_to_scratch(step);
 	ret = ret ?: emit_keep_hit(step);
-	emit_copy(code, REG_DRAFT, PAIR_AT(key), BPF_REG_10, pair_variable_at(builder, PAIR_KEY),
-		  sizeof(u64));
-	emit_call(code, BPF_FUNC_ktime_get_ns);
-	emit_store(code, 8, REG_DRAFT, PAIR_AT(sent_ns), BPF_REG_0);
-	emit_mov_imm(code, BPF_REG_5,
-		     offsetof(struct pair_message, starts) + step->layout->start_size +
-			     bpf_layout_hit_size(step->layout, builder->event));
-	bpf_emit_send(builder, MESSAGE_PAIR, step->index);
-	emit_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, end);
-	bpf_emit_count(builder, offsetof(struct bpf_cache, unshown));
+	emit_mov(code, BPF_REG_1, REG_CONTEXT);
+	emit_mov(code, BPF_REG_2, REG_SCRATCH);
+	emit_get(step, BPF_REG_3, PAIR_KEY);
+	emit_mov_imm(code, BPF_REG_4,
+		     step->layout->start_size + bpf_layout_hit_size(step->layout, builder->event));
+	emit_mov(code, BPF_REG_5, REG_CACHE);
+	builder->constants.rule = step->index;
+	bpf_emit_routine(builder, "send_outlier");
 	return ret;
 }
 
@@ -189,11 +188,10 @@ static int emit_pair(const struct step *step, bpf_label end)
 	return ret;
 }
 
-static void emit_unpaired(const struct step *step, bpf_label label, enum unpaired why,
-			  bpf_label next)
+static void emit_unpaired(const struct step *step, bpf_label label, s16 counter, bpf_label next)
 {
 	bpf_code_bind(step->code, label);
-	bpf_emit_unpaired(step->builder, why, BPF_REG_10,
+	bpf_emit_unpaired(step->builder, counter, BPF_REG_10,
 			  pair_variable_at(step->builder, PAIR_TAG));
 	emit_goto(step->code, next);
 }
@@ -210,7 +208,7 @@ static int emit_end_step(const struct step *step)
 	emit_get(step, BPF_REG_1, PAIR_PENDING);
 	emit_jump_imm(code, BPF_JEQ, BPF_REG_1, 0, end);
 	ret = emit_condition(step, step->steps->end_if, end);
-	bpf_emit_take_start(builder, false, end);
+	bpf_emit_take_start(builder, end);
 
 	builder->faulted = undecided;
 	ret = ret ?: emit_condition(step, step->steps->pair_if, discarded);
@@ -220,9 +218,9 @@ static int emit_end_step(const struct step *step)
 	if (step->steps->pair_if)
 		ret = ret ?: emit_pair(step, end);
 
-	emit_unpaired(step, undecided, UNPAIRED_DISCARDED, faulted);
-	emit_unpaired(step, zero_length, UNPAIRED_ZERO_LENGTH, end);
-	emit_unpaired(step, discarded, UNPAIRED_DISCARDED, end);
+	emit_unpaired(step, undecided, offsetof(struct bpf_cache, discarded), faulted);
+	emit_unpaired(step, zero_length, offsetof(struct bpf_cache, zero_length), end);
+	emit_unpaired(step, discarded, offsetof(struct bpf_cache, discarded), end);
 	bpf_code_bind(code, end);
 	return ret;
 }
@@ -250,12 +248,12 @@ static int emit_start_step(const struct step *step, bpf_label end)
 		bpf_emit_store_start(builder, BPF_REG_10, builder->pair.start);
 		return ret;
 	}
-	emit_move_to_draft(step);
+	emit_move_to_scratch(step);
 	emit_load(code, 8, BPF_REG_1, BPF_REG_10, builder->pair.start + START_AT(tag));
 	emit_jump_imm(code, BPF_JSLT, BPF_REG_1, 0, store);
 	ret = ret ?: emit_keep_hit(step);
 	bpf_code_bind(code, store);
-	bpf_emit_store_start(builder, REG_DRAFT, own_start_in_draft(step));
+	bpf_emit_store_start(builder, REG_SCRATCH, own_start_in_scratch(step));
 	return ret;
 }
 
@@ -287,18 +285,7 @@ static int emit_rule(const struct step *step)
 	return ret;
 }
 
-void bpf_reserve_pair_frame(struct bpf_builder *builder)
-{
-	struct pair_frame *frame = &builder->pair;
-	struct bpf_code *code = &builder->code;
-
-	frame->variables = bpf_code_stack(code, NR_PAIR_VARIABLES * sizeof(u64));
-	frame->start = bpf_code_stack(code, START_AT(hit));
-	frame->now = frame->start + START_AT(time_ns);
-	frame->draft = bpf_code_stack(code, sizeof(u64));
-}
-
-static void emit_begin(struct step *step, bpf_label no_draft)
+static void emit_begin(struct step *step, bpf_label no_scratch)
 {
 	struct bpf_builder *builder = step->builder;
 	struct bpf_code *code = step->code;
@@ -312,8 +299,11 @@ static void emit_begin(struct step *step, bpf_label no_draft)
 		emit_zero(code, BPF_REG_10, builder->key + step->layout->digest_offset,
 			  sizeof(struct stack_digest));
 	if (step->keeps_hits) {
-		bpf_emit_take_draft(builder, no_draft);
-		emit_store(code, 8, BPF_REG_10, builder->pair.draft, REG_DRAFT);
+		bpf_emit_routine(builder, "take_scratch");
+		emit_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, no_scratch);
+		emit_mov(code, REG_SCRATCH, BPF_REG_0);
+		builder->live |= 1U << REG_SCRATCH;
+		emit_store(code, 8, BPF_REG_10, builder->pair.scratch, REG_SCRATCH);
 	}
 }
 
@@ -323,47 +313,28 @@ int bpf_emit_pairing(struct bpf_builder *builder, unsigned int first, struct err
 	const struct plan *plan = layout->plan;
 	struct step step = { builder, &builder->code, layout, &plan->pairing, .err = err };
 	bpf_label done = builder->done, faulted = builder->faulted;
-	bpf_label no_draft = bpf_code_label(step.code);
+	bpf_label no_scratch = bpf_code_label(step.code);
+	unsigned int live = builder->live;
 	int ret;
 
 	builder->event = plan->rules.at[first]->event;
 	step.keeps_hits = pairing_keeps_samples(step.pairing);
 	ret = bpf_emit_filter(builder, err);
-	emit_begin(&step, no_draft);
+	emit_begin(&step, no_scratch);
 	for (step.index = first; !ret && step.index < plan->rules.len; step.index++) {
 		step.steps = plan->rules.at[step.index]->steps;
 		if (plan->rules.at[step.index]->event == builder->event)
 			ret = emit_rule(&step);
 	}
+	builder->live = live;
 	builder->done = done;
 	builder->faulted = faulted;
 	if (step.keeps_hits) {
-		emit_recall_draft(builder);
-		bpf_emit_return_draft(builder);
+		emit_recall_scratch(builder);
+		emit_store_imm(step.code, 8, REG_SCRATCH, offsetof(struct scratch, busy), 0);
 	}
 	emit_goto(step.code, done);
-	bpf_code_bind(step.code, no_draft);
+	bpf_code_bind(step.code, no_scratch);
 	bpf_emit_loss(builder, offsetof(struct bpf_cache, missed));
-	return ret;
-}
-
-int bpf_emit_thread_end(struct bpf_builder *builder, bool spares_marks)
-{
-	struct bpf_code *code = &builder->code;
-	bpf_label none = bpf_code_label(code);
-	int ret;
-
-	emit_load(code, 8, BPF_REG_0, REG_CONTEXT, 0);
-	ret = bpf_emit_member(builder, BPF_REG_0, KERNEL_TASK, "pid");
-	emit_store(code, 8, BPF_REG_10, pair_variable_at(builder, PAIR_KEY), BPF_REG_0);
-	bpf_emit_find_start(builder, none);
-	if (spares_marks) {
-		emit_load(code, 8, BPF_REG_1, BPF_REG_0, START_AT(tag));
-		emit_jump_imm(code, BPF_JSLT, BPF_REG_1, 0, builder->done);
-	}
-	bpf_emit_unpaired(builder, UNPAIRED_THREAD_EXITED, BPF_REG_0, START_AT(tag));
-	bpf_code_bind(code, none);
-	bpf_emit_take_start(builder, true, builder->done);
-	emit_goto(code, builder->done);
 	return ret;
 }

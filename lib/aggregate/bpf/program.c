@@ -4,33 +4,25 @@
 
 #include <bpf/bpf.h>
 
-#include "bpf/bpf_attach.h"
+#include "aggregate/bpf/pairing.h"
+#include "bpf/bpf_load.h"
 
 /* A jump spans 32,767 instructions, and the kernel adds some as it inlines helpers. */
 #define MAX_RULE_INSNS 20000
 
-void bpf_builder_init(struct bpf_builder *builder, const struct bpf_setting *setting,
-		      const struct raw_hook *raw, const struct event *event)
+/* Goes to `update`, or else to `faulted` or `done`. */
+static int emit_rule(struct bpf_builder *builder, unsigned int index, bool with_labels,
+		     struct error *err)
 {
-	struct bpf_code *code = &builder->code;
+	const struct plan *plan = builder->setting->maps->layout.plan;
+	int ret;
 
-	*builder = (struct bpf_builder){ .setting = setting, .raw = raw, .event = event };
-	builder->key = bpf_code_stack(code, setting->maps->layout.key_size);
-	builder->value = bpf_code_stack(code, setting->maps->layout.value_size);
-	if (setting->maps->layout.has_buckets) {
-		builder->number = bpf_code_stack(code, sizeof(u64));
-		builder->sign = bpf_code_stack(code, sizeof(u64));
-	}
-	if (setting->maps->layout.plan->pairs)
-		bpf_reserve_pair_frame(builder);
-	builder->update = bpf_code_label(code);
-	builder->faulted = bpf_code_label(code);
-	builder->done = bpf_code_label(code);
-}
-
-void bpf_builder_free(struct bpf_builder *builder)
-{
-	bpf_code_free(&builder->code);
+	if (plan->pairs)
+		return bpf_emit_pairing(builder, index, err);
+	builder->event = plan->rules.at[index]->event;
+	ret = bpf_emit_filter(builder, err) ?: bpf_emit_cell(builder, index, with_labels, err);
+	emit_goto(&builder->code, builder->update);
+	return ret;
 }
 
 /* Compiles a rule only to see if it can be. Returns its length, or a negative errno. */
@@ -41,7 +33,8 @@ static int try_rule(const struct bpf_setting *setting, const struct raw_hook *ra
 	int ret;
 
 	bpf_builder_init(&builder, setting, raw, NULL);
-	ret = bpf_emit_rule(&builder, index, true, err);
+	builder.live |= 1U << REG_CACHE | 1U << REG_SET;
+	ret = emit_rule(&builder, index, true, err);
 	return ret ?: (int)builder.code.insns.len;
 }
 
@@ -216,6 +209,7 @@ static void emit_choose_set(struct bpf_builder *builder)
 	emit_alu_imm(code, BPF_MUL, BPF_REG_0, maps->cache_size);
 	emit_alu(code, BPF_ADD, REG_CACHE, BPF_REG_0);
 	emit_alu_imm(code, BPF_ADD, REG_CACHE, offsetof(struct bpf_arena, caches));
+	builder->live |= 1U << REG_CACHE | 1U << REG_SET;
 }
 
 /* A binary search for the number in r0. */
@@ -228,7 +222,7 @@ static int emit_dispatch(struct bpf_builder *builder, const struct program_rule 
 
 	if (!half) {
 		emit_jump_imm(&builder->code, BPF_JNE, BPF_REG_0, rules->number, builder->done);
-		return bpf_emit_rule(builder, rules->index, with_labels, err);
+		return emit_rule(builder, rules->index, with_labels, err);
 	}
 	upper = bpf_code_label(&builder->code);
 	emit_jump_imm(&builder->code, BPF_JGE, BPF_REG_0, rules[half].number, upper);
@@ -241,7 +235,7 @@ static int emit_rules(struct bpf_builder *builder, const struct program *program
 		      struct error *err)
 {
 	if (!program->raw || !program->raw->by_number)
-		return bpf_emit_rule(builder, program->rules.at[0].index, with_labels, err);
+		return emit_rule(builder, program->rules.at[0].index, with_labels, err);
 	if (bpf_raw_emit_number(builder))
 		return error_system(err, -EOPNOTSUPP,
 				    "this kernel keeps a system call's number in an unknown place");

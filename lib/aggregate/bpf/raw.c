@@ -5,7 +5,6 @@
 #include <traceevent/event-parse.h>
 
 #include "arch/syscall_abi.h"
-#include "bpf/task_flags.h"
 
 /* In the record of a single system call. */
 #define FIRST_PARAMETER_OFFSET 16
@@ -118,16 +117,6 @@ static void emit_argument(struct bpf_builder *builder, u8 reg, unsigned int argu
 	emit_load(&builder->code, 8, reg, REG_CONTEXT, argument * sizeof(u64));
 }
 
-int bpf_emit_member(struct bpf_builder *builder, u8 reg, enum kernel_struct type, const char *path)
-{
-	struct kernel_member member;
-
-	if (!bpf_btf_member(builder->setting->types, type, path, &member))
-		return -ENOENT;
-	emit_load(&builder->code, member.size, reg, reg, member.offset);
-	return 0;
-}
-
 static int emit_saved_register(struct bpf_builder *builder, const char *name)
 {
 	emit_argument(builder, BPF_REG_0, SYSCALL_REGS);
@@ -173,40 +162,15 @@ static int emit_named_parameter(struct bpf_builder *builder, const struct expr_v
 	return emit_saved_register(builder, arch_syscall_abi.arguments[index]);
 }
 
-/* As __trace_sched_switch_state(): the highest of the bits that are reported. */
 static int emit_switch_state(struct bpf_builder *builder)
 {
-	struct bpf_code *code = &builder->code;
-	bpf_label end = bpf_code_label(code);
 	int ret;
 
-	emit_mov_imm(code, BPF_REG_0, TASK_REPORT_MAX);
 	emit_argument(builder, BPF_REG_1, SWITCH_PREEMPT);
-	emit_jump_imm(code, BPF_JNE, BPF_REG_1, 0, end);
-
-	emit_argument(builder, BPF_REG_1, SWITCH_PREV_STATE);
-	emit_mov_imm(code, BPF_REG_0, TASK_UNINTERRUPTIBLE);
-	emit_jump_imm(code, BPF_JSET, BPF_REG_1, TASK_RTLOCK_WAIT | TASK_FROZEN, end);
-
-	emit_mov_imm(code, BPF_REG_0, TASK_REPORT_IDLE);
-	emit_mov(code, BPF_REG_2, BPF_REG_1);
-	emit_alu_imm(code, BPF_AND, BPF_REG_2, TASK_IDLE);
-	emit_jump_imm(code, BPF_JEQ, BPF_REG_2, TASK_IDLE, end);
-
-	emit_argument(builder, BPF_REG_0, SWITCH_PREV);
-	ret = bpf_emit_member(builder, BPF_REG_0, KERNEL_TASK, "exit_state");
-	emit_alu(code, BPF_OR, BPF_REG_0, BPF_REG_1);
-	emit_alu_imm(code, BPF_AND, BPF_REG_0, TASK_REPORT);
-	/* Set every bit below the highest, then take them all away. */
-	for (int shift = 1; shift <= 4; shift *= 2) {
-		emit_mov(code, BPF_REG_1, BPF_REG_0);
-		emit_alu_imm(code, BPF_RSH, BPF_REG_1, shift);
-		emit_alu(code, BPF_OR, BPF_REG_0, BPF_REG_1);
-	}
-	emit_mov(code, BPF_REG_1, BPF_REG_0);
-	emit_alu_imm(code, BPF_RSH, BPF_REG_1, 1);
-	emit_alu(code, BPF_XOR, BPF_REG_0, BPF_REG_1);
-	bpf_code_bind(code, end);
+	emit_argument(builder, BPF_REG_2, SWITCH_PREV_STATE);
+	emit_argument(builder, BPF_REG_3, SWITCH_PREV);
+	ret = bpf_emit_member(builder, BPF_REG_3, KERNEL_TASK, "exit_state");
+	bpf_emit_routine(builder, "switch_state");
 	return ret;
 }
 

@@ -10,11 +10,6 @@
 
 #include "aggregate/bpf/layout.h"
 
-struct start_slot {
-	u64 owner; /* its key * 2 + 1, or 0 */
-	struct kernel_start start;
-};
-
 struct bpf_starts {
 	int hash, slots;
 	u32 start_size;

@@ -25,14 +25,6 @@ void bpf_emit_cpu_test(struct bpf_builder *builder, const struct perf_cpu_map *c
 	bpf_code_bind(code, inside);
 }
 
-void bpf_emit_task_ids(struct bpf_builder *builder)
-{
-	if (builder->ids)
-		emit_load(&builder->code, 8, BPF_REG_0, BPF_REG_10, builder->ids);
-	else
-		emit_call(&builder->code, BPF_FUNC_get_current_pid_tgid);
-}
-
 void bpf_emit_membership(struct bpf_builder *builder)
 {
 	struct bpf_code *code = &builder->code;

@@ -39,12 +39,15 @@ static void deliver(struct uplink *uplink, size_t index, const struct sample_rec
 		    struct sample *message)
 {
 	const struct bpf_output *output = &uplink->request.outputs[index];
+	struct machine *machine = uplink->context->machine;
 	struct sample_chain chain;
 
 	message->event = output->event;
 	record_decode(record, &uplink->attrs[index], message, &chain);
-	if (output->event && event_has_stack(output->event))
-		message->stack = callchain_resolve(uplink->context->machine, message);
+	if (output->event && event_has_stack(output->event)) {
+		message->stack = callchain_resolve(machine, message);
+		stacks_count(machine->stacks, message->stack, 1);
+	}
 	output->receive(output->arg, message);
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Compiles one rule. It only writes to the stack, so a fault at any point changes nothing. */
+/* Compiles a rule's filter and cell. That only writes to the stack, so a fault at any point changes nothing. */
 #include "aggregate/bpf/builder.h"
 
 static const struct bpf_layout *layout_of(const struct bpf_builder *builder)
@@ -176,18 +176,5 @@ int bpf_emit_cell(struct bpf_builder *builder, unsigned int index, bool with_lab
 		ret = emit_numbers(builder, rule, err);
 	if (!ret && with_labels)
 		ret = bpf_emit_labels(builder, index, err);
-	return ret;
-}
-
-int bpf_emit_rule(struct bpf_builder *builder, unsigned int index, bool with_labels,
-		  struct error *err)
-{
-	int ret;
-
-	if (layout_of(builder)->plan->pairs)
-		return bpf_emit_pairing(builder, index, err);
-	builder->event = layout_of(builder)->plan->rules.at[index]->event;
-	ret = bpf_emit_filter(builder, err) ?: bpf_emit_cell(builder, index, with_labels, err);
-	emit_goto(&builder->code, builder->update);
 	return ret;
 }
