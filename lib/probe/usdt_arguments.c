@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "probe/usdt_arguments.h"
 
-#include <limits.h>
-
 #include "probe/fetch.h"
 #include "symbol/debug_file.h"
 #include "symbol/elf_table.h"
@@ -29,14 +27,13 @@ static bool have_one_address(const elf_match_vec *matches)
 
 static Elf *full_symbols(struct usdt_scope *scope)
 {
-	__autofree char *link = xasprintf("/proc/self/fd/%d", scope->file->fd);
+	__autofree char *path = elf_file_path(scope->file);
 	__cleanup(roots_free) struct roots roots;
-	char path[PATH_MAX + 1] = "";
 
 	roots_init(&roots);
 	if (elf_has_symtab(scope->file->elf))
 		return scope->file->elf;
-	if (!scope->debug_sought && readlink(link, path, PATH_MAX) > 0)
+	if (!scope->debug_sought)
 		scope->debug =
 			debug_file_find(&roots, &scope->file->build_id, scope->file->elf, path);
 	scope->debug_sought = true;

@@ -122,6 +122,10 @@ struct dwarf_bytes dwarf_sections_read(struct dwarf_sections *sections, Elf *elf
 
 	if (!gelf_getehdr(elf, &file) || elf_getshdrstrndx(elf, &strings))
 		return *bytes;
+	if (file.e_ident[EI_DATA] == ELFDATA2MSB) {
+		sections->problem = "no source lines, since kscope does not read big-endian DWARF";
+		return *bytes;
+	}
 	sections->machine = file.e_machine;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		const char *name = NULL, *gnu, *rest;

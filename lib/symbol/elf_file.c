@@ -2,6 +2,7 @@
 #include "symbol/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <limits.h>
 
 DEFINE_CLEANUP(Elf *, elf_end)
 
@@ -80,6 +81,15 @@ void elf_file_free(struct elf_file *file)
 	vec_free(&file->segments);
 	free(file->image);
 	free(file);
+}
+
+char *elf_file_path(const struct elf_file *file)
+{
+	__autofree char *link = xasprintf("/proc/self/fd/%d", file->fd);
+	char path[PATH_MAX];
+	ssize_t len = readlink(link, path, sizeof(path));
+
+	return xstrndup(len > 0 ? path : "", MAX(len, 0));
 }
 
 bool elf_file_changed(struct elf_file *file)

@@ -33,6 +33,9 @@ struct elf_file *elf_file_from_image(void *image, size_t size);
 void elf_file_free(struct elf_file *file);
 DEFINE_CLEANUP(struct elf_file *, elf_file_free)
 
+/* Its present path, or "". The caller frees it. */
+char *elf_file_path(const struct elf_file *file);
+
 /* Whether what is read from it now would belong to something else than what was opened. */
 bool elf_file_changed(struct elf_file *file);
 

@@ -263,7 +263,7 @@ static void take_offline_file(struct module *module, struct offline_file found)
 {
 	module->file = found.file;
 	module->offline_lack = found.file ? NULL : found.lack;
-	module->caveat = found.caveat;
+	module->caveat = found.caveat ?: module->caveat;
 	if (found.file)
 		module->build_id = found.file->build_id;
 }
@@ -271,15 +271,18 @@ static void take_offline_file(struct module *module, struct offline_file found)
 static struct module *get_offline(struct modules *modules, const struct mmap_event *event,
 				  const char *path)
 {
-	const struct offline *offline = modules->roots.offline;
+	struct offline *offline = modules->roots.offline;
 	const u64 inode[] = { event->device, event->inode, event->inode_generation };
 	struct build_id id = offline_build_id(offline, event, path);
 	struct digest key = id.len ? build_id_key(path, &id) : make_key(path, inode, sizeof(inode));
 	struct module *known = find_intact(modules, key);
 	struct module *module = get_or_add(modules, known, path);
 
+	if (!module)
+		return NULL;
+	module->caveat = offline_note_mapping(offline, event, path) ?: module->caveat;
 	/* Without a build id, a later mapping may fit where a part of the code did not. */
-	if (!module || module->file || (known && id.len))
+	if (module->file || (known && id.len))
 		return module;
 	module->build_id = id;
 	set_key(module, KEY_BUILD_ID, key);
@@ -355,10 +358,10 @@ static struct module *get_permanent(struct modules *modules, enum module_kind ki
 
 struct module *modules_get_vdso(struct modules *modules, const struct mmap_event *event)
 {
-	/* A recording may have any number of names that start alike. */
-	bool is_made_up = !streq(event->path, "[vdso]") && modules->roots.offline;
+	/* These are never freed, and a recording may hold any number of names like "[uprobes". */
+	bool is_uprobes = !streq(event->path, "[vdso]") && modules->roots.offline;
 	struct module *module =
-		get_permanent(modules, MODULE_VDSO, is_made_up ? "[uprobes]" : event->path,
+		get_permanent(modules, MODULE_VDSO, is_uprobes ? "[uprobes]" : event->path,
 			      is_compat_vdso(event));
 
 	if (module->file || !streq(event->path, "[vdso]"))

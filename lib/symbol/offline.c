@@ -18,7 +18,8 @@
 
 struct recorded_id {
 	struct build_id id;
-	bool ambiguous; /* the path had several, as it may in two containers */
+	u64 inode, generation; /* of its first mapping */
+	bool ambiguous;	       /* the path had several, as it may in two containers */
 };
 
 static u16 machine_named(const char *arch)
@@ -113,7 +114,7 @@ static struct digest path_key(const char *path)
 	return key;
 }
 
-static const struct recorded_id *recorded_for(const struct offline *offline, const char *path)
+static struct recorded_id *recorded_for(const struct offline *offline, const char *path)
 {
 	struct digest key = path_key(path);
 
@@ -296,6 +297,22 @@ struct offline_file offline_find_file(const struct offline *offline, const struc
 	return found;
 }
 
+/* perf reads these ids as the recording ends, from whichever file has the path by then. */
+const char *offline_note_mapping(struct offline *offline, const struct mmap_event *event,
+				 const char *path)
+{
+	struct recorded_id *recorded = recorded_for(offline, path);
+
+	if (!recorded || recorded->ambiguous || event->build_id_len || !event->inode)
+		return NULL;
+	recorded->inode = recorded->inode ?: event->inode;
+	recorded->generation = recorded->generation ?: event->inode_generation;
+	if (recorded->inode == event->inode &&
+	    (!event->inode_generation || recorded->generation == event->inode_generation))
+		return NULL;
+	return "several files had this path and one build id was recorded, so some names may be of another build; " RECORD_IDS;
+}
+
 struct offline_file offline_find_vdso(const struct offline *offline, const struct mmap_event *event)
 {
 	bool compat = is_compat_vdso(event);
@@ -304,11 +321,14 @@ struct offline_file offline_find_vdso(const struct offline *offline, const struc
 		compat && recorded_for(offline, "[vdso32]") ? "[vdso32]" : "[vdso]");
 	struct offline_file found = {};
 
-	if (!id.len)
+	/* perf record --buildid-mmap gives no id for the vDSO, but that is a part of the kernel. */
+	if (!id.len && !offline_kernel_is_running(offline->kernel))
 		return (struct offline_file){
-			.lack = "no build id was recorded; record to a file, without --no-buildid"
+			.lack = "no build id was recorded; record to a file, with neither --no-buildid nor --buildid-mmap"
 		};
-	if (!try_cache(offline, &id, "vdso", &found))
+	if (!id.len)
+		found.file = own_vdso_open();
+	else if (!try_cache(offline, &id, "vdso", &found))
 		take_if_same_build(&found, own_vdso_open(), &id);
 	if (found.file && compat == (gelf_getclass(found.file->elf) == ELFCLASS32))
 		return found;

@@ -107,20 +107,30 @@ static bool notes_have_id(const char *path, const struct build_id *recorded)
 	return is_recorded_build_id(recorded, &id);
 }
 
-static struct kallsyms *read_running(const struct offline_kernel *kernel)
+static bool has_build_id(struct offline_kernel *kernel)
+{
+	if (!kernel->id.len)
+		kernel->id = offline_build_id(kernel->offline, NULL, KERNEL_NAME);
+	return kernel->id.len;
+}
+
+bool offline_kernel_is_running(struct offline_kernel *kernel)
+{
+	return has_build_id(kernel) && notes_have_id("/sys/kernel/notes", &kernel->id);
+}
+
+static struct kallsyms *read_running(struct offline_kernel *kernel)
 {
 	__cleanup(fclosep) FILE *file = NULL;
 
-	if (notes_have_id("/sys/kernel/notes", &kernel->id))
+	if (offline_kernel_is_running(kernel))
 		file = fopen("/proc/kallsyms", "re");
 	return file ? kallsyms_from_text(file) : NULL;
 }
 
 static struct kallsyms *get_table(struct offline_kernel *kernel, enum table which)
 {
-	if (!kernel->id.len)
-		kernel->id = offline_build_id(kernel->offline, NULL, KERNEL_NAME);
-	if (!kernel->id.len || kernel->tried[which])
+	if (!has_build_id(kernel) || kernel->tried[which])
 		return kernel->tables[which];
 	kernel->tried[which] = true;
 	return kernel->tables[which] = which == TABLE_CACHED  ? read_cached(kernel) :

@@ -45,6 +45,9 @@ char *offline_cache_path(const struct offline *offline, const struct build_id *i
 /* @path is the event's, less " (deleted)". */
 struct offline_file offline_find_file(const struct offline *offline, const struct mmap_event *event,
 				      const char *path);
+/* For every mapping of a file. Returns a caveat if the path's build id may not be this file's. */
+const char *offline_note_mapping(struct offline *offline, const struct mmap_event *event,
+				 const char *path);
 struct offline_file offline_find_vdso(const struct offline *offline,
 				      const struct mmap_event *event);
 /* A descriptor or a negative errno. @refusal says why a map that exists was not opened. */
@@ -52,4 +55,5 @@ int offline_open_jit_map(const struct offline *offline, const char *path, const 
 
 /* It answers for @kallsyms until it is freed. */
 struct offline_kernel *offline_kernel_new(struct offline *offline, struct kallsyms *kallsyms);
+bool offline_kernel_is_running(struct offline_kernel *kernel);
 void offline_kernel_free(struct offline_kernel *kernel);

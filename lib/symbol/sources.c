@@ -110,15 +110,6 @@ static bool attach_shared(struct sources *sources, Elf *elf, const struct roots 
 	return sources->shared_view.dwarf;
 }
 
-static char *path_of(const struct elf_file *file)
-{
-	__autofree char *link = xasprintf("/proc/self/fd/%d", file->fd);
-	char path[PATH_MAX];
-	ssize_t len = readlink(link, path, sizeof(path));
-
-	return xstrndup(len > 0 ? path : "", MAX(len, 0));
-}
-
 struct sources *sources_new(struct elf_file *file, const char *path, const struct roots *roots)
 {
 	__cleanup(sources_freep) struct sources *sources = NEW(struct sources);
@@ -130,7 +121,7 @@ struct sources *sources_new(struct elf_file *file, const char *path, const struc
 		return TAKE(sources);
 	if (!sources->view.dwarf)
 		return NULL;
-	sources->file_path = path_of(file);
+	sources->file_path = elf_file_path(file);
 	sources->program =
 		(struct split_program){ roots, &sources->sections, { path, sources->file_path } };
 	if (!attach_shared(sources, file->elf, roots)) {
@@ -313,7 +304,7 @@ static const char *spelling(struct sources *sources, const Dwarf_Die *die)
 	const char *name = text_attribute(sources, *die, DW_AT_name);
 
 	/* In C a linkage name is an alias, such as glibc's __GI_ ones. */
-	if (linkage && (!name || skip_prefix(linkage, "_Z") || skip_prefix(linkage, "_R")))
+	if (linkage && (!name || symbol_is_mangled(linkage)))
 		return linkage;
 	return name;
 }

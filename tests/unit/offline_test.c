@@ -111,6 +111,22 @@ static void a_path_with_two_recorded_builds_is_not_guessed_at(void **state)
 	assert_contains(shortcomings(w), "several builds");
 }
 
+static void a_file_that_was_replaced_while_recording_gets_a_caveat(void **state)
+{
+	struct workshop *w = *state;
+	struct mmap_event event;
+
+	build_library(w, "a.so", "inner", WITH_ID);
+	event = loading_of(w, PID, "a.so");
+	event.build_id_len = 0;
+	go_offline(w, this_machine());
+	add_id(w, event.path);
+	for (event.inode = 7; event.inode <= 8; event.inode++) {
+		assert_string_equal(name_in(w, event, address_of(w, "a.so", "inner")), "inner");
+		assert_int_equal(!strstr(shortcomings(w), "several files had"), event.inode == 7);
+	}
+}
+
 static void without_a_build_id_the_evidence_decides(void **state)
 {
 	struct offline_options options = this_machine();
@@ -348,6 +364,9 @@ static void the_running_kernel_serves_only_for_its_own_build(void **state)
 	offline_add_build_id(w->spaces, "[kernel.kallsyms]", id, len);
 	map_kernel(w, "[kernel.kallsyms]_stext", TEXT, 1 << 24);
 	assert_string_equal(kernel_name(w, TEXT + offset), "vfs_read");
+	spaces_mmap(w->spaces, &(struct mmap_event){ PID, LOAD_BASE, 8192, 0, "[vdso]" });
+	assert_true(is_emulated() ||
+		    module_elf(space_find(spaces_find(w->spaces, PID), LOAD_BASE)->module));
 
 	go_offline(w, this_machine());
 	add_id(w, "[kernel.kallsyms]");
@@ -362,6 +381,7 @@ int main(void)
 		workshop_test(a_file_is_used_only_with_the_recorded_build_id),
 		workshop_test(ids_that_perf_padded_or_cut_still_match),
 		workshop_test(a_path_with_two_recorded_builds_is_not_guessed_at),
+		workshop_test(a_file_that_was_replaced_while_recording_gets_a_caveat),
 		workshop_test(without_a_build_id_the_evidence_decides),
 		workshop_test(paths_lead_neither_out_of_symfs_nor_to_special_files),
 		workshop_test(a_live_process_with_the_pid_is_not_consulted),
