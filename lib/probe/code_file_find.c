@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Finds the files that a process has mapped, that a command will, and that a person names. */
+/* Finds the files that a process has mapped, that a command will map, and that the user names. */
 #include "base/errand.h"
 #include "base/signals.h"
 #include "probe/code_file.h"
@@ -80,7 +80,7 @@ static pid_t spawn_into(char *const *argv, int fd)
 	return pid;
 }
 
-/* Gives up once it has slept without a break for as long as an errand may. */
+/* Kills it once it has slept for ERRAND_PATIENCE_MS, as it does on a stalled filesystem. */
 static bool await_exit(pid_t pid)
 {
 	__autoclose int fd = pidfd_open(pid, 0);

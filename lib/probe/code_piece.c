@@ -19,7 +19,7 @@ bool code_piece_can_probe(const struct code_piece *piece, u64 address)
 			      piece->range.end - address);
 }
 
-static bool is_pure(struct code_piece *piece)
+static bool is_fully_decoded(struct code_piece *piece)
 {
 	u64 start = piece->range.start;
 	__autovec VEC(u64) targets = {};
@@ -64,7 +64,7 @@ struct code_piece *code_piece_load(struct code_file *file, u64 address)
 		code_piece_free(piece);
 		return NULL;
 	}
-	piece->pure = piece->bounded && is_pure(piece);
+	piece->fully_decoded = piece->bounded && is_fully_decoded(piece);
 	return piece;
 }
 

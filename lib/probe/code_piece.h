@@ -13,7 +13,7 @@ struct code_piece {
 	 * Decoding from its start ends at its end, meets nothing odd, and agrees with all its jumps;
 	 * and it reads none of its own bytes. So it holds no data, and `starts` is complete.
 	 */
-	bool pure;
+	bool fully_decoded;
 	u8 *code;
 	bool *starts; /* by offset */
 };

@@ -34,7 +34,7 @@ struct walk {
 	VEC(struct walked *) pieces; /* the first has the entry */
 	VEC(struct step) steps;	     /* yet to be taken */
 	bool lost_track;	     /* some way out was not followed at all */
-	bool mingled;		     /* its own return instructions serve others too */
+	bool shares_returns;	     /* other functions return through its code too */
 };
 
 static void escape(struct walk *walk, const char *how)
@@ -75,7 +75,7 @@ static struct walked *find_walked(const struct walk *walk, const struct code_fil
 	return NULL;
 }
 
-/* Without its name, a cold part shows by starting inside a frame. */
+/* A cold part without a name is known by its CFI: it starts with a frame already built. */
 static bool is_part(struct code_file *file, u64 address)
 {
 	struct code_range range;
@@ -109,13 +109,14 @@ static void go_to(struct walk *walk, struct code_file *file, u64 address, bool f
 	if (!walked) {
 		bool own = from_own && is_part(file, address);
 
-		if (!own && walk->goal == FLOW_TURNS)
+		if (!own && walk->goal == FLOW_LOOPS)
 			return;
 		walked = add_piece(walk, file, address, own);
 	}
 	if (!walked)
 		return;
-	if (walked->piece->pure && !walked->piece->starts[address - walked->piece->range.start])
+	if (walked->piece->fully_decoded &&
+	    !walked->piece->starts[address - walked->piece->range.start])
 		escape(walk, BY_UNKNOWN_CODE);
 	else
 		vec_push(&walk->steps, { walked, address });
@@ -140,7 +141,7 @@ static void sweep(struct walk *walk, struct walked *walked)
 	__autovec code_range_vec parts = {};
 	struct instruction instruction;
 
-	if (walked->swept || !piece->pure)
+	if (walked->swept || !piece->fully_decoded)
 		return;
 	walked->swept = true;
 	for (u64 at = piece->range.start; code_piece_decode(piece, at, &instruction);
@@ -174,13 +175,13 @@ static void take_indirect_jump(struct walk *walk, struct step step, const struct
 	const struct code_piece *piece = step.walked->piece;
 	struct plt_entry slot;
 
-	if (walk->goal != FLOW_TURNS && jump->data && !jump->indexed &&
+	if (walk->goal != FLOW_LOOPS && jump->data && !jump->indexed &&
 	    plt_find_slot(piece->file->file->elf, jump->data, &slot)) {
 		if (slot.target) {
 			go_to_import(walk, piece->file, &slot);
 			return;
 		}
-		/* What a pointer holds at first is a fair guess. */
+		/* The pointer's initial value is a likely target. */
 		escape(walk, BY_POINTER);
 		go_to(walk, piece->file, slot.resolver, false);
 		return;
@@ -188,7 +189,7 @@ static void take_indirect_jump(struct walk *walk, struct step step, const struct
 	sweep(walk, step.walked);
 	if (!is_switch(walk, piece, step.address, jump, before))
 		escape(walk, BY_POINTER);
-	else if (!piece->pure)
+	else if (!piece->fully_decoded)
 		escape(walk, BY_UNKNOWN_CODE);
 	/* A case may lie in a cold part, which only its name would reveal. */
 	else if (code_file_is_stripped(piece->file))
@@ -204,16 +205,16 @@ static void take_jump(struct walk *walk, struct step step, const struct instruct
 	if (step.walked->own && jump->target >= function->head &&
 	    jump->target <= function->address) {
 		if (jump->condition.truth && code_piece_can_probe(piece, step.address))
-			vec_push(&walk->flow->turns,
+			vec_push(&walk->flow->loop_jumps,
 				 { offset_of(piece->file, step.address), jump->condition });
 		else
-			walk->flow->hidden_turns = true;
+			walk->flow->has_unprobed_loop = true;
 	}
-	/* That is how compilers write what cannot happen. */
+	/* Compilers emit such a jump for __builtin_unreachable(). */
 	if (jump->target == piece->range.end &&
 	    !code_range_find(piece->file, jump->target, &(struct code_range){}))
 		return;
-	if (!code_piece_holds(piece, jump->target) && walk->goal != FLOW_TURNS &&
+	if (!code_piece_holds(piece, jump->target) && walk->goal != FLOW_LOOPS &&
 	    plt_find(piece->file->file->elf, jump->target, &stub))
 		go_to_import(walk, piece->file, &stub);
 	else
@@ -225,16 +226,16 @@ static bool take_call(struct walk *walk, struct step step, const struct instruct
 {
 	const struct code_piece *piece = step.walked->piece;
 
-	/* A retpoline, whose return instruction is a jump in disguise, or a call over data. */
+	/* A retpoline, whose return instruction acts as a jump, or a call over data. */
 	if (piece->bounded && call->target != piece->range.start &&
 	    code_piece_holds(piece, call->target)) {
 		escape(walk, BY_POINTER);
-		walk->mingled |= step.walked->own;
+		walk->shares_returns |= step.walked->own;
 		go_to(walk, piece->file, call->target, step.walked->own);
 		return false;
 	}
 	/* If it never returns, anything may follow. */
-	if (!piece->bounded || !piece->pure) {
+	if (!piece->bounded || !piece->fully_decoded) {
 		if (call->target && code_can_return(piece->file, call->target))
 			return true;
 		escape(walk, piece->bounded ?
@@ -251,7 +252,7 @@ static void take_return(struct walk *walk, struct step step)
 	const struct code_piece *piece = step.walked->piece;
 	bool own = step.walked == walk->pieces.at[0] && piece->bounded;
 
-	if (walk->goal == FLOW_TURNS)
+	if (walk->goal == FLOW_LOOPS)
 		return;
 	/* Either it goes elsewhere, or the unwind table leaves out epilogues and hides tail calls. */
 	if (code_frame_at(piece->file, step.address) == FRAME_BUILT) {
@@ -331,10 +332,10 @@ static void take_inner_jump(void *arg, const struct code_piece *piece, u64 addre
 	struct walk *walk = arg;
 	const struct walked *from = find_walked(walk, piece->file, address);
 
-	walk->mingled |= !from || !from->own;
+	walk->shares_returns |= !from || !from->own;
 }
 
-static void look_from_outside(struct walk *walk)
+static void check_other_code(struct walk *walk)
 {
 	const struct code_piece *first = walk->pieces.at[0]->piece;
 	struct code_range inside = { first->range.start + 1, first->range.end };
@@ -346,13 +347,13 @@ static void look_from_outside(struct walk *walk)
 				      &returns);
 	vec_for_each(place, &returns)
 		add_exit(walk, place->file, place->address, EXIT_RESUMED);
-	if (walk->goal == FLOW_ALONE) {
+	if (walk->goal == FLOW_EXCLUSIVE) {
 		code_piece_find_jumps(first->file, &inside, take_inner_jump, walk);
-		walk->mingled |= !walk->function->is_start ||
-				 code_range_has_inner_entry(first->file, &first->range);
+		walk->shares_returns |= !walk->function->is_start ||
+					code_range_has_inner_entry(first->file, &first->range);
 	}
 	vec_for_each(exit, &walk->flow->exits)
-		if (walk->mingled && exit->kind == EXIT_OWN)
+		if (walk->shares_returns && exit->kind == EXIT_OWN)
 			exit->kind = EXIT_SHARED;
 }
 
@@ -373,22 +374,22 @@ int function_flow_read(struct code_files *files, const struct function *function
 	__cleanup(walk_free) struct walk walk = { files, function, goal, flow };
 
 	*flow = (struct function_flow){};
-	if (goal != FLOW_TURNS && function->untimed)
+	if (goal != FLOW_LOOPS && function->untimed)
 		return error_usage(err, "%s", function->untimed);
-	if ((goal != FLOW_TURNS || function->is_start) &&
+	if ((goal != FLOW_LOOPS || function->is_start) &&
 	    add_piece(&walk, function->file, function->address, true))
 		go_to(&walk, function->file, function->address, true);
 	/* In order, so that a sweep comes to a jump by way of the instruction before it. */
 	for (size_t i = 0; i < walk.steps.len; i++)
 		run(&walk, walk.steps.at[i]);
 	if (!function->is_start) {
-		flow->turns.len = 0;
-		flow->hidden_turns = false;
+		flow->loop_jumps.len = 0;
+		flow->has_unprobed_loop = false;
 	}
-	if (goal == FLOW_TURNS)
+	if (goal == FLOW_LOOPS)
 		return 0;
 	if (walk.pieces.len)
-		look_from_outside(&walk);
+		check_other_code(&walk);
 	if (!flow->exits.len && flow->escapes)
 		return error_usage(err, "it returns only %s", flow->escapes);
 	return 0;
@@ -396,6 +397,6 @@ int function_flow_read(struct code_files *files, const struct function *function
 
 void function_flow_free(struct function_flow *flow)
 {
-	vec_free(&flow->turns);
+	vec_free(&flow->loop_jumps);
 	vec_free(&flow->exits);
 }

@@ -21,24 +21,24 @@ struct flow_exit {
 };
 
 /* A jump of the function to its entry, after which a hit there is no call. */
-struct flow_turn {
+struct loop_jump {
 	u64 file_offset;
 	struct jump_condition condition;
 };
 
 struct function_flow {
-	VEC(struct flow_turn) turns;
-	bool hidden_turns; /* it has some that cannot be probed */
+	VEC(struct loop_jump) loop_jumps;
+	bool has_unprobed_loop; /* one of those cannot be probed */
 	VEC(struct flow_exit) exits;
 	const char *escapes; /* how a call may return unseen, as "through ...", or NULL */
 };
 
 enum flow_goal {
-	FLOW_TURNS,
-	FLOW_EXITS, /* those too, from the function's own code on */
+	FLOW_LOOPS, /* only the jumps back to the entry */
+	FLOW_EXITS, /* also the exits that its code leads to */
 	/* The next two read all of the file's code, if they have to. */
-	FLOW_RESUMES, /* also with EXIT_RESUMED */
-	FLOW_ALONE,   /* and no hit at an EXIT_OWN needs an open call to be believed */
+	FLOW_RESUMES,	/* also with EXIT_RESUMED */
+	FLOW_EXCLUSIVE, /* and an EXIT_OWN is proven to end only calls of this function */
 };
 
 /* May add libraries to @files. Fails, with the reason, if it may return but no exit is found. */

@@ -20,7 +20,8 @@ static void add_chosen(struct code_file *file, u64 resolver, code_place_vec *tar
 		return;
 	}
 	piece = code_piece_load(file, resolver);
-	for (u64 at = resolver; piece && piece->pure && code_piece_decode(piece, at, &instruction);
+	for (u64 at = resolver;
+	     piece && piece->fully_decoded && code_piece_decode(piece, at, &instruction);
 	     at += instruction.len)
 		if (code_range_find(file, instruction.data, &range) &&
 		    range.start == instruction.data)
@@ -64,7 +65,7 @@ static void take_call(void *arg, const struct code_piece *piece, u64 address,
 	code_place_vec *returns = arg;
 	u64 after = address + instruction->len;
 
-	if (instruction->kind == INSTRUCTION_CALL && piece->pure &&
+	if (instruction->kind == INSTRUCTION_CALL && piece->fully_decoded &&
 	    code_piece_can_probe(piece, after))
 		vec_push(returns, { piece->file, after });
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What the dynamic linker joins: where an import may lead, and who calls a function. */
+/* Calls between files: where an import may lead, and who calls a function. */
 #pragma once
 
 #include "probe/function_search.h"

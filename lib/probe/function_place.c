@@ -11,10 +11,10 @@
 
 #define MAX_DECODED_BYTES (16 << 20)
 #define MAX_SKIPPED 4
-#define MAX_HOSTS 4
+#define MAX_CALLERS 4
 #define MAX_DIE_DEPTH 256
 
-/* The kernel would put its breakpoint into the middle of an instruction without a word. */
+/* The kernel would put its breakpoint into the middle of an instruction, and report no error. */
 static int check_boundary(const struct function *function, u64 start, struct error *err)
 {
 	size_t offset = function->address - start, at = 0, len;
@@ -50,7 +50,7 @@ static void move_probe(struct function *function, size_t bytes)
 	function->file_offset += bytes;
 }
 
-/* What comes before its end may run several times in one call. */
+/* Go's stack check runs again after the stack has grown, so a probe in it would count twice. */
 static void pass_go_check(struct function *function)
 {
 	u8 code[ARCH_GO_CHECK_MAX_BYTES] = {};
@@ -187,10 +187,10 @@ u64 function_resolve_indirect(const struct code_file *file, const struct code_sy
 	return (uintptr_t)chosen - map->l_addr;
 }
 
-struct host_search {
+struct inline_search {
 	const char *name;
-	const char *hosts[MAX_HOSTS];
-	size_t nr_hosts;
+	const char *callers[MAX_CALLERS];
+	size_t nr_callers;
 };
 
 static bool is_copy_of(Dwarf_Die *die, const char *name)
@@ -202,15 +202,15 @@ static bool is_copy_of(Dwarf_Die *die, const char *name)
 	return streq(dwarf_diename(die) ?: "", name) || streq(linkage ?: "", name);
 }
 
-static void add_host(struct host_search *search, const char *host)
+static void add_caller(struct inline_search *search, const char *caller)
 {
-	for (size_t i = 0; i < search->nr_hosts; i++)
-		if (streq(search->hosts[i], host))
+	for (size_t i = 0; i < search->nr_callers; i++)
+		if (streq(search->callers[i], caller))
 			return;
-	search->hosts[search->nr_hosts++] = host;
+	search->callers[search->nr_callers++] = caller;
 }
 
-static void search_children(struct host_search *search, Dwarf_Die *parent, const char *host,
+static void search_children(struct inline_search *search, Dwarf_Die *parent, const char *caller,
 			    unsigned int depth)
 {
 	Dwarf_Die die;
@@ -220,31 +220,31 @@ static void search_children(struct host_search *search, Dwarf_Die *parent, const
 	do {
 		int tag = dwarf_tag(&die);
 
-		if (tag == DW_TAG_inlined_subroutine && host && is_copy_of(&die, search->name))
-			add_host(search, host);
+		if (tag == DW_TAG_inlined_subroutine && caller && is_copy_of(&die, search->name))
+			add_caller(search, caller);
 		else
 			search_children(search, &die,
-					tag == DW_TAG_subprogram ? dwarf_diename(&die) : host,
+					tag == DW_TAG_subprogram ? dwarf_diename(&die) : caller,
 					depth + 1);
-	} while (search->nr_hosts < MAX_HOSTS && !dwarf_siblingof(&die, &die));
+	} while (search->nr_callers < MAX_CALLERS && !dwarf_siblingof(&die, &die));
 }
 
-char *function_find_hosts(Dwarf *dwarf, const char *name, u64 address)
+char *function_find_inlining_callers(Dwarf *dwarf, const char *name, u64 address)
 {
-	struct host_search search = { name };
+	struct inline_search search = { name };
 	struct writer text = {};
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
 
-	while (search.nr_hosts < MAX_HOSTS &&
+	while (search.nr_callers < MAX_CALLERS &&
 	       !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL))
 		if (!address || dwarf_haspc(&die, address) > 0)
 			search_children(&search, &die, NULL, 0);
-	if (!search.nr_hosts)
+	if (!search.nr_callers)
 		return NULL;
-	for (size_t i = 0; i < search.nr_hosts; i++)
-		writer_printf(&text, "%s%s", i ? ", " : "", search.hosts[i]);
-	writer_string(&text, search.nr_hosts == MAX_HOSTS ? " and maybe more" : "");
+	for (size_t i = 0; i < search.nr_callers; i++)
+		writer_printf(&text, "%s%s", i ? ", " : "", search.callers[i]);
+	writer_string(&text, search.nr_callers == MAX_CALLERS ? " and maybe more" : "");
 	writer_text(&text);
 	return text.buf;
 }

@@ -24,4 +24,4 @@ u64 function_resolve_indirect(const struct code_file *file, const struct code_sy
  * Some functions that have a copy of @name inlined, as "a, b", or NULL. Unless @address is 0, only
  * the unit with that address is searched. The caller frees it.
  */
-char *function_find_hosts(Dwarf *dwarf, const char *name, u64 address);
+char *function_find_inlining_callers(Dwarf *dwarf, const char *name, u64 address);

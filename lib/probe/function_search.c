@@ -101,14 +101,14 @@ static void check_inlined(struct query *query, const struct function *function, 
 	__autofree char *name = xstrndup(symbol, strcspn(symbol, go ? "" : ".@"));
 	/* Headers and link-time optimisation inline across units, which a C library's exports escape. */
 	bool one_unit = function->file->role == CODE_LIBRARY && !go && !symbol_is_mangled(symbol);
-	__autofree char *hosts =
-		function_find_hosts(code_file_dwarf(function->file, MAX_DWARF_BYTES), name,
-				    one_unit ? function->address : 0);
+	__autofree char *callers =
+		function_find_inlining_callers(code_file_dwarf(function->file, MAX_DWARF_BYTES),
+					       name, one_unit ? function->address : 0);
 
-	if (hosts)
+	if (callers)
 		add_gap(query->search,
 			xasprintf("%s is also inlined into %s, and those calls are not counted",
-				  function->name, hosts));
+				  function->name, callers));
 }
 
 /* Takes function->name. */
@@ -279,16 +279,16 @@ static int explain_absence(const struct query *query)
 {
 	struct code_file *file = query->first;
 	const char *scope = strrchr(query->name, ':');
-	__autofree char *hosts = function_find_hosts(code_file_dwarf(file, MAX_DWARF_BYTES),
-						     scope ? scope + 1 : query->name, 0);
+	__autofree char *callers = function_find_inlining_callers(
+		code_file_dwarf(file, MAX_DWARF_BYTES), scope ? scope + 1 : query->name, 0);
 	const char *parameters = strrchr(query->name, '(');
 	struct error *err = query->err;
 
-	if (hosts)
+	if (callers)
 		return error_usage(
 			err,
 			"%s has no code of its own: it is inlined into %s; count those, or build it with noinline",
-			query->name, hosts);
+			query->name, callers);
 	if (parameters && parameters > query->name && !strstr(query->name, "operator") &&
 	    query->name[strlen(query->name) - 1] == ')')
 		return error_usage(

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* From the functions that a person names to the places to probe, or to why there are none. */
+/* Resolves function names and globs to the places to probe, or explains why there are none. */
 #pragma once
 
 #include "arch/call.h"

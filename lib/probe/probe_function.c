@@ -15,7 +15,7 @@ static void add_entry(struct probe_sites *sites, const struct function *function
 		      const struct function_flow *flow)
 {
 	probe_sites_at(sites, 0, function->file_offset)->enters = true;
-	vec_for_each(turn, &flow->turns)
+	vec_for_each(turn, &flow->loop_jumps)
 		probe_sites_at(sites, 0, turn->file_offset)->turn = turn->condition;
 }
 
@@ -53,12 +53,12 @@ static int read_flow(const struct event *event, const struct machine *machine,
 	__autoerror struct error ignored = {};
 
 	if (!is_return(event))
-		return function_flow_read(files, function, FLOW_TURNS, flow, err);
+		return function_flow_read(files, function, FLOW_LOOPS, flow, err);
 	function_flow_read(files, function, FLOW_EXITS, flow, &ignored);
 	if (flow->escapes && target && target->kind == TARGET_TASKS)
 		code_files_add_target(files, target, machine->program, &ignored);
 	function_flow_free(flow);
-	return function_flow_read(files, function, FLOW_ALONE, flow, err);
+	return function_flow_read(files, function, FLOW_EXCLUSIVE, flow, err);
 }
 
 static int add_sites(struct event *event, const struct machine *machine, struct code_files *files,
@@ -76,13 +76,13 @@ static int add_sites(struct event *event, const struct machine *machine, struct 
 	probe->offset = function->file_offset;
 	probe->located = true;
 	probe->goroutine = function->goroutine;
-	if (flow.hidden_turns && !is_return(event))
+	if (flow.has_unprobed_loop && !is_return(event))
 		probe->gap = xasprintf("%s also counts the turns of a loop that jumps to the "
 				       "function's entry, since that jump cannot be probed",
 				       event->full_name);
 	if (is_return(event))
 		add_exits(&probe->sites, function, &flow);
-	else if (flow.turns.len)
+	else if (flow.loop_jumps.len)
 		add_entry(&probe->sites, function, &flow);
 	if (has_sites(event))
 		probe->gate = probe_gate_new(

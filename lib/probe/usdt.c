@@ -15,7 +15,7 @@ struct note {
 	u64 address, base, semaphore;
 };
 
-/* What a file says must not be able to end one command to tracefs and start another. */
+/* These names go into commands to tracefs, so they must not be able to inject another. */
 static bool is_plain(const char *text)
 {
 	for (const char *at = text; *at; at++)

@@ -109,7 +109,7 @@ static void name(struct frames *frames, struct frame_entry *entry, u64 now)
 	if (!frame->symbol) {
 		group->nr_unnamed++;
 		group->lack =
-			module_lack(frame->mapping.module, frame->module_address) ?: group->lack;
+			module_problem(frame->mapping.module, frame->module_address) ?: group->lack;
 	}
 }
 
@@ -162,7 +162,7 @@ static const char *lack_of(const struct frame_group *group)
 		if (entry->named_at && !entry->frame.symbol &&
 		    module_find_symbol(module, entry->frame.module_address, &symbol))
 			return "written after some frames had been printed; a report or an export at the end has their names";
-	return module_lack(module, 0);
+	return module_problem(module, 0);
 }
 
 void frames_shortcomings(const struct frames *frames, bool sources, string_vec *lines)
@@ -192,9 +192,9 @@ void frames_shortcomings(const struct frames *frames, bool sources, string_vec *
 		else if (sources && group->sources_lack)
 			vec_push(&found, xasprintf("%s: %s", path, group->sources_lack));
 	}
-	if (frames->kernel_unnamed && kallsyms_lack(frames->modules->kallsyms))
+	if (frames->kernel_unnamed && kallsyms_problem(frames->modules->kallsyms))
 		vec_push(&found, xasprintf("[kernel.kallsyms]: %s",
-					   kallsyms_lack(frames->modules->kallsyms)));
+					   kallsyms_problem(frames->modules->kallsyms)));
 
 	/* Several files may have had one path. */
 	vec_sort(&found, compare_lines);

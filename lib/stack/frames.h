@@ -28,7 +28,7 @@ struct frame_entry {
 struct frame_group {
 	struct frame_entry *first;
 	size_t nr_unnamed;
-	const char *lack;	  /* module_lack() */
+	const char *lack;	  /* module_problem() */
 	const char *sources_lack; /* module_find_sources() */
 	bool has_doubts;
 };

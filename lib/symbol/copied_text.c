@@ -48,7 +48,7 @@ int copied_text_check(pid_t pid, struct mapping *mapping, u64 address)
 	len = proc_read_memory(pid, address, found, MIN(sizeof(found), mapping->end - address));
 	if (len <= 0)
 		return len ?: -ESRCH;
-	/* For what else it notes of the module. */
+	/* This also sets the module's link base. */
 	module_bias(mapping->module, mapping, &ignored);
 	vec_for_each(segment, &mapping->module->file->segments)
 		if (matches_at(mapping,

@@ -59,7 +59,7 @@ static struct elf_file *open_if(int fd, debug_file_test *test, void *arg)
 struct elf_file *debug_file_search(const struct roots *roots, const string_vec *paths,
 				   debug_file_test *test, void *arg)
 {
-	typeof(open_regular) *open_file = roots->offline ? open_stored : open_regular;
+	typeof(open_regular) *open_file = roots->offline ? open_recorded_path : open_regular;
 	struct elf_file *file;
 
 	/* kscope's own root, and then the newest first. */

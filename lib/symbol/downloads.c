@@ -15,17 +15,17 @@
 #include "base/signals.h"
 
 #define MAX_OUTCOMES 4096
-/* After a server's silence, or each further file would cost the same wait. */
-#define REST_NS (600 * NSEC_PER_SEC)
-/* In a whole run. The rings hold as much, and a near server needs no more. */
+/* After a server has timed out, since each further file would cost the same wait. */
+#define BACKOFF_NS (600 * NSEC_PER_SEC)
+/* The total wait while events flow. The rings buffer that long, and a near server needs no more. */
 #define GRACE_NS (200 * NSEC_PER_MSEC)
-#define GLANCE_MS 5
+#define POLL_MS 5
 #define SOCKET_FD 3
 #define NO_LIBRARY \
 	"stripped, and DEBUGINFOD_URLS has no effect without its library; install libdebuginfod1"
 
 struct reply {
-	int error; /* -EINPROGRESS for a sign of life */
+	int error; /* -EINPROGRESS for a report of progress */
 	long bytes;
 	char path[PATH_MAX];
 };
@@ -38,7 +38,7 @@ struct outcome {
 struct downloads {
 	pid_t pid; /* 0 while there is no helper */
 	int socket;
-	VEC(struct build_id) queue; /* the helper is at the first */
+	VEC(struct build_id) queue; /* the helper is fetching the first */
 	struct hash outcomes;	    /* by build id */
 	bool transferring;
 	long bytes;
@@ -128,7 +128,8 @@ static void ask_for_first(struct downloads *downloads)
 	downloads->bytes = 0;
 	if (!downloads->pid ||
 	    send(downloads->socket, downloads->queue.at, sizeof(struct build_id), MSG_NOSIGNAL) < 0)
-		turn_off(downloads, monotonic_ns() + REST_NS, downloads->pid ? NO_LIBRARY : NULL);
+		turn_off(downloads, monotonic_ns() + BACKOFF_NS,
+			 downloads->pid ? NO_LIBRARY : NULL);
 }
 
 static void forget_outcomes(struct downloads *downloads)
@@ -163,10 +164,10 @@ static bool listen_for(struct downloads *downloads, int timeout_ms)
 	    poll(&(struct pollfd){ downloads->socket, POLLIN }, 1, timeout_ms) <= 0)
 		return false;
 	if (recv(downloads->socket, &reply, sizeof(reply), 0) <= 0) {
-		turn_off(downloads, monotonic_ns() + REST_NS, NO_LIBRARY);
+		turn_off(downloads, monotonic_ns() + BACKOFF_NS, NO_LIBRARY);
 	} else if (reply.error == -ETIME) {
 		turn_off(
-			downloads, monotonic_ns() + REST_NS,
+			downloads, monotonic_ns() + BACKOFF_NS,
 			"stripped, and the debuginfod server does not answer; check DEBUGINFOD_URLS, or install its debug package");
 	} else if (reply.error != -EINPROGRESS) {
 		finish_first(downloads, &reply);
@@ -203,7 +204,7 @@ static void wait_briefly(struct downloads *downloads)
 {
 	while (downloads->queue.len) {
 		u64 start_ns = monotonic_ns();
-		bool heard = listen_for(downloads, GLANCE_MS);
+		bool heard = listen_for(downloads, POLL_MS);
 
 		if (!downloads->transferring && (heard || !helper_is_asleep(downloads->pid)))
 			continue;

@@ -247,10 +247,10 @@ bool kallsyms_find_code(struct kallsyms *kallsyms, u64 address, struct kernel_sy
 
 #define HIDDEN "/proc/kallsyms hides its addresses; "
 
-const char *kallsyms_lack(const struct kallsyms *kallsyms)
+const char *kallsyms_problem(const struct kallsyms *kallsyms)
 {
 	if (kallsyms->source)
-		return kallsyms->source->lack(kallsyms->source);
+		return kallsyms->source->problem(kallsyms->source);
 	if (!kallsyms->read_ns || kallsyms->core.len)
 		return NULL;
 	if (file_read_number("/proc/sys/kernel", "kptr_restrict") >= 2)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The kernel's memory, through /proc/kcore, and the addresses in it as people write them. */
+/* The kernel's memory, through /proc/kcore, and the parsing of its addresses and symbols. */
 #pragma once
 
 #include "base/error.h"

@@ -18,7 +18,7 @@
 struct search {
 	const struct mmap_event *event;
 	struct elf_file *found;
-	int error; /* the most telling so far */
+	int error; /* the most informative so far */
 };
 
 /* On these, stat() gives the device of a layer or subvolume, and a mapping that of the whole. */
@@ -55,7 +55,7 @@ static bool is_mapped_file(const struct elf_file *file, const struct mmap_event 
 
 /*
  * Without a build id, only its times show that a file was overwritten in place before kscope got to
- * it; and cp -p sets mtime back. What a process still maps is its code, however that came there.
+ * it; and cp -p sets mtime back. A link in /proc leads to what is mapped now, whatever its times.
  */
 static bool changed_since_mapped(const struct elf_file *file, const struct mmap_event *event,
 				 const char *path)

@@ -27,7 +27,7 @@ static struct elf_symbols *own_symbols(struct module *module)
 	return module->symbols;
 }
 
-/* These may have to be decompressed or downloaded, so they wait until the file's own fall short. */
+/* These may have to be decompressed or downloaded, so they wait until the file's own lack an address. */
 static struct elf_symbols *all_symbols(struct module *module)
 {
 	struct elf_symbols *symbols = own_symbols(module);
@@ -76,16 +76,16 @@ static bool plt_holds(Elf *elf, u64 address)
 	return elf_section_named(elf, ".plt", &header) && address - header.sh_addr < header.sh_size;
 }
 
-/* Where the file's own symbols with a size do not reach. DWARF costs the most to read. */
+/* For an address that no sized symbol of the file covers. DWARF costs the most to read. */
 static bool find_elsewhere(struct module *module, u64 address, struct symbol *symbol)
 {
 	struct elf_symbols *symbols = all_symbols(module);
-	bool found, is_last_word = elf_symbols_have_locals(symbols);
+	bool found, has_locals = elf_symbols_have_locals(symbols);
 
 	if (elf_symbols_find(symbols, address, symbol))
 		return true;
 	found = elf_symbols_find_unsized(symbols, module_elf(module), address, symbol);
-	if ((found && is_last_word) || plt_holds(module_elf(module), address))
+	if ((found && has_locals) || plt_holds(module_elf(module), address))
 		return found;
 	return (sources_of(module) && sources_find_symbol(module->sources, address, symbol)) ||
 	       found;
@@ -166,10 +166,10 @@ static bool descriptors_are_the_limit(void)
 }
 
 /* Why the file cannot be read, or NULL. */
-static const char *file_lack(struct module *module)
+static const char *file_problem(struct module *module)
 {
-	if (module->offline_lack)
-		return module->offline_lack;
+	if (module->offline_problem)
+		return module->offline_problem;
 	if (module->open_error == -EMFILE)
 		return descriptors_are_the_limit() ?
 			       "more files were mapped than kscope may hold open; raise ulimit -n, or narrow the target" :
@@ -185,7 +185,7 @@ static const char *file_lack(struct module *module)
 	return NULL;
 }
 
-static const char *stripped_lack(const struct module *module)
+static const char *stripped_problem(const struct module *module)
 {
 	const char *urls = getenv("DEBUGINFOD_URLS");
 
@@ -199,33 +199,33 @@ static const char *stripped_lack(const struct module *module)
 	return "stripped; install its debug package, or set DEBUGINFOD_URLS to a server that has it";
 }
 
-const char *module_lack(struct module *module, u64 address)
+const char *module_problem(struct module *module, u64 address)
 {
-	const char *lack;
+	const char *problem;
 
 	if (module->kind == MODULE_JIT)
 		return module->forked_from && !jit_map_bytes(module->jit_map) ?
-			       module_lack(module->forked_from, address) :
+			       module_problem(module->forked_from, address) :
 			       jit_map_lack(module->jit_map);
 	if (module_stall(module))
 		return module_stall(module);
 	if (module->awaits_download)
 		return "frames were printed while debuginfod was being asked for its debug file; a later run, a report or an export has what that names";
 	if (module->kind == MODULE_VDSO)
-		return module->offline_lack;
+		return module->offline_problem;
 	if (plt_holds(module_elf(module), address))
 		return NULL;
 	if (module->has_all_symbols)
 		return !module->symbols || elf_symbols_have_locals(module->symbols) ?
 			       NULL :
 			       "its local symbols were discarded; link and strip it without -x";
-	lack = file_lack(module);
-	if (lack)
-		return lack;
+	problem = file_problem(module);
+	if (problem)
+		return problem;
 	if (!elf_section_of_type(module->file->elf, SHT_STRTAB, NULL) ||
 	    elf_has_symtab(module->file->elf))
 		return "no usable symbol table; the file is damaged, packed or not ELF";
-	return stripped_lack(module);
+	return stripped_problem(module);
 }
 
 const char *module_find_sources(struct module *module, u64 address, source_vec *chain)
@@ -234,8 +234,8 @@ const char *module_find_sources(struct module *module, u64 address, source_vec *
 		return sources_find(module->sources, address, chain);
 	if (module->kind != MODULE_FILE)
 		return NULL;
-	return file_lack(module) ?:
-				   "no source lines; build it with -g, or install its debug package";
+	return file_problem(module) ?:
+		       "no source lines; build it with -g, or install its debug package";
 }
 
 size_t module_symbol_bytes(const struct module *module)

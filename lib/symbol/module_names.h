@@ -19,5 +19,5 @@ const char *module_find_sources(struct module *module, u64 address, source_vec *
 u64 module_refresh(struct module *module);
 
 /* Why @address has no name, and the remedy; NULL if nothing would help. */
-const char *module_lack(struct module *module, u64 address);
+const char *module_problem(struct module *module, u64 address);
 size_t module_symbol_bytes(const struct module *module);

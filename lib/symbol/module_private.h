@@ -31,9 +31,9 @@ struct module {
 	struct elf_file *embedded; /* MiniDebugInfo */
 	struct elf_symbols *symbols;
 	struct sources *sources;
-	int open_error;			   /* why there is no `file` */
-	const char *offline_lack, *caveat; /* see struct offline_file */
-	bool stalled;			   /* see module_stall() */
+	int open_error;			      /* why there is no `file` */
+	const char *offline_problem, *caveat; /* see struct offline_file */
+	bool stalled;			      /* see module_stall() */
 	bool debug_sought, stripped_symbols_sought, sources_sought;
 	bool has_all_symbols; /* not only those that it exports */
 	bool awaits_download;
@@ -43,10 +43,10 @@ struct module {
 	struct module *forked_from; /* whose generated code this process started with */
 };
 
-/* Gives back descriptors and tables; the path and build id stay. */
+/* Frees descriptors and tables; the path and build id stay. */
 void module_close(struct module *module);
 
-/* Around a search for debug files: notes whether it put off a download. */
+/* Around a search for debug files: notes whether it deferred a download. */
 u64 module_deferrals(const struct module *module);
 void module_note_deferrals(struct module *module, u64 before);
 /* Lets those searches run again once they may succeed. Returns how often it has. */

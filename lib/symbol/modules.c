@@ -262,7 +262,7 @@ static struct module *get_by_inode(struct modules *modules, const struct mmap_ev
 static void take_offline_file(struct module *module, struct offline_file found)
 {
 	module->file = found.file;
-	module->offline_lack = found.file ? NULL : found.lack;
+	module->offline_problem = found.file ? NULL : found.problem;
 	module->caveat = found.caveat ?: module->caveat;
 	if (found.file)
 		module->build_id = found.file->build_id;

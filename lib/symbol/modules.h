@@ -34,7 +34,7 @@ void modules_init(struct modules *modules, struct kallsyms *kallsyms);
 void modules_free(struct modules *modules);
 struct modules *spaces_modules(struct spaces *spaces);
 
-/* Whether a new file would be turned away, unless some module loses its last user first. */
+/* Whether a new file would be refused, unless some module loses its last user first. */
 bool modules_full(const struct modules *modules);
 
 /* Closes the files that nothing maps any more, unless they are on the root filesystem. */

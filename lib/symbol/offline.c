@@ -168,12 +168,12 @@ char *offline_cache_path(const struct offline *offline, const struct build_id *i
 /* Says why in @found, if the file is there and cannot be read. */
 static struct elf_file *open_candidate(int root, const char *path, struct offline_file *found)
 {
-	int fd = path ? open_stored(root, path) : -ENOENT;
+	int fd = path ? open_recorded_path(root, path) : -ENOENT;
 
 	if (fd == -EACCES)
-		found->lack = "permission denied; run as root, or give a copy with --symfs";
+		found->problem = "permission denied; run as root, or give a copy with --symfs";
 	else if (fd == -ETIMEDOUT)
-		found->lack = STALLED_FILESYSTEM "; check its server or device";
+		found->problem = STALLED_FILESYSTEM "; check its server or device";
 	return elf_file_open(fd);
 }
 
@@ -185,7 +185,8 @@ static bool take_if_same_build(struct offline_file *found, struct elf_file *file
 		return true;
 	}
 	if (file)
-		found->lack = "the file here is of another build than the recorded one; " FETCH_IT;
+		found->problem =
+			"the file here is of another build than the recorded one; " FETCH_IT;
 	elf_file_free(file);
 	return false;
 }
@@ -247,7 +248,7 @@ static struct offline_file find_without_id(const struct offline *offline,
 					   const struct mmap_event *event, const char *path)
 {
 	struct offline_file found = {
-		.lack = "not found; give a copy of its machine's files with --symfs"
+		.problem = "not found; give a copy of its machine's files with --symfs"
 	};
 	__cleanup(elf_file_freep) struct elf_file *here = open_candidate(AT_FDCWD, path, &found);
 	__cleanup(elf_file_freep) struct elf_file *copy = NULL;
@@ -263,7 +264,7 @@ static struct offline_file find_without_id(const struct offline *offline,
 	}
 	if (recorded_for(offline, path))
 		return (struct offline_file){
-			.lack = "several builds were recorded under this path; " RECORD_IDS
+			.problem = "several builds were recorded under this path; " RECORD_IDS
 		};
 	if (offline->symfs >= 0)
 		copy = open_candidate(offline->symfs, path, &found);
@@ -273,10 +274,10 @@ static struct offline_file find_without_id(const struct offline *offline,
 	if (copy && fits_mapping(offline, copy, event))
 		return (struct offline_file){ TAKE(copy), .caveat = UNPROVEN };
 	if (copy || (here && !fits_mapping(offline, here, event)))
-		found.lack = NO_ID
+		found.problem = NO_ID
 			"the file here does not fit the mapping; give the right one with --symfs";
 	else if (here)
-		found.lack = NO_ID
+		found.problem = NO_ID
 			"the file here is not the one that was mapped; if it is a true copy, give --symfs /";
 	return found;
 }
@@ -285,7 +286,7 @@ struct offline_file offline_find_file(const struct offline *offline, const struc
 				      const char *path)
 {
 	struct build_id id = offline_build_id(offline, event, path);
-	struct offline_file found = { .lack = "not found; " FETCH_IT };
+	struct offline_file found = { .problem = "not found; " FETCH_IT };
 
 	if (!id.len)
 		return find_without_id(offline, event, path);
@@ -324,7 +325,8 @@ struct offline_file offline_find_vdso(const struct offline *offline, const struc
 	/* perf record --buildid-mmap gives no id for the vDSO, but that is a part of the kernel. */
 	if (!id.len && !offline_kernel_is_running(offline->kernel))
 		return (struct offline_file){
-			.lack = "no build id was recorded; record to a file, with neither --no-buildid nor --buildid-mmap"
+			.problem =
+				"no build id was recorded; record to a file, with neither --no-buildid nor --buildid-mmap"
 		};
 	if (!id.len)
 		found.file = own_vdso_open();
@@ -334,7 +336,8 @@ struct offline_file offline_find_vdso(const struct offline *offline, const struc
 		return found;
 	elf_file_free(found.file);
 	return (struct offline_file){
-		.lack = "not the vDSO of this kernel; unpack the output of perf archive in ~/.debug"
+		.problem =
+			"not the vDSO of this kernel; unpack the output of perf archive in ~/.debug"
 	};
 }
 
@@ -362,7 +365,8 @@ static const char *jit_map_refusal(const struct offline *offline, int fd, const 
 
 int offline_open_jit_map(const struct offline *offline, const char *path, const char **refusal)
 {
-	__autoclose int fd = offline->symfs_is_root ? -ENOENT : open_stored(offline->symfs, path);
+	__autoclose int fd =
+		offline->symfs_is_root ? -ENOENT : open_recorded_path(offline->symfs, path);
 	struct stat entry;
 
 	*refusal = NULL;
@@ -370,7 +374,7 @@ int offline_open_jit_map(const struct offline *offline, const char *path, const 
 		return TAKE_FD(fd);
 	if (guarded_lstat(AT_FDCWD, path, &entry) < 0)
 		return -ENOENT;
-	fd = open_stored(AT_FDCWD, path);
+	fd = open_recorded_path(AT_FDCWD, path);
 	if (fd < 0) {
 		*refusal = "not a file that can be read" COPY_JIT_MAP;
 		return fd;

@@ -33,7 +33,7 @@ int spaces_go_offline(struct spaces *spaces, const struct offline_options *optio
  * For later mappings of @path that carry no build id of their own. @path may be "[vdso]",
  * "[kernel.kallsyms]" or that of a kernel module. Leave out the entries of guests.
  */
-void offline_add_build_id(struct spaces *spaces, const char *path, const u8 *id, size_t len);
+void offline_add_build_id(struct spaces *spaces, const char *path, const u8 *bytes, size_t len);
 
 /*
  * A mapping of the kernel, as perf writes it. For the kernel itself the path is "[kernel.kallsyms]"

@@ -50,7 +50,7 @@ struct offline_kernel {
 static struct kallsyms *read_cached(const struct offline_kernel *kernel)
 {
 	__autofree char *path = offline_cache_path(kernel->offline, &kernel->id, "kallsyms");
-	__autoclose int fd = path ? open_stored(AT_FDCWD, path) : -ENOENT;
+	__autoclose int fd = path ? open_recorded_path(AT_FDCWD, path) : -ENOENT;
 	__autofree char *text = NULL;
 	__cleanup(fclosep) FILE *file = NULL;
 	struct stat status;
@@ -233,7 +233,7 @@ static u64 address_of(struct kallsyms_source *source, const char *name)
 	return address ? address - kernel->shift : 0;
 }
 
-static const char *lack(const struct kallsyms_source *source)
+static const char *problem(const struct kallsyms_source *source)
 {
 	const struct offline_kernel *kernel = container_of(source, struct offline_kernel, source);
 
@@ -254,7 +254,7 @@ struct offline_kernel *offline_kernel_new(struct offline *offline, struct kallsy
 {
 	struct offline_kernel *kernel = NEW(struct offline_kernel);
 
-	kernel->source = (struct kallsyms_source){ find, address_of, lack };
+	kernel->source = (struct kallsyms_source){ find, address_of, problem };
 	kernel->offline = offline;
 	kernel->user = kallsyms;
 	string_pool_init(&kernel->names);

@@ -27,8 +27,8 @@ struct offline {
 /* The outcome of a search. Each text gives a cause and a remedy, and is a literal. */
 struct offline_file {
 	struct elf_file *file;
-	const char *lack;   /* why there is no file */
-	const char *caveat; /* why the file may be of another build */
+	const char *problem; /* why there is no file */
+	const char *caveat;  /* why the file may be of another build */
 };
 
 void offline_free(struct offline *offline);

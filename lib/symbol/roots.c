@@ -69,7 +69,7 @@ int roots_remember(struct roots *roots, pid_t pid)
 	return root.fd;
 }
 
-int open_stored(int root, const char *path)
+int open_recorded_path(int root, const char *path)
 {
 	__autoclose int handle = skip_prefix(path, "/proc/") ? -ENOENT : open_in_root(root, path);
 	char link[32];

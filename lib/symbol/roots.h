@@ -27,4 +27,4 @@ void roots_free(struct roots *roots);
 int roots_remember(struct roots *roots, pid_t pid);
 
 /* As open_regular(), for a path from a recording: a file of /proc or /sys can block or act when read. */
-int open_stored(int root, const char *path);
+int open_recorded_path(int root, const char *path);

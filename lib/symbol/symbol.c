@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Spells names for people. */
+/* Demangles symbols, and tells what their suffixes mean. */
 #include "symbol/symbol.h"
 
 #include <libiberty/demangle.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What every source of names answers with. */
+/* The result of a look-up by address, and the conventions of symbol names. */
 #pragma once
 
 #include "base/util.h"

@@ -39,9 +39,9 @@ static void add_function(struct prof_dev *dev, const struct function *function)
 		plan_timing(dev, &probed);
 	if (!probed.durations) {
 		function_flow_free(&probed.flow);
-		function_flow_read(&calls->search.files, function, FLOW_TURNS, &probed.flow, NULL);
+		function_flow_read(&calls->search.files, function, FLOW_LOOPS, &probed.flow, NULL);
 	}
-	if (probed.flow.hidden_turns)
+	if (probed.flow.has_unprobed_loop)
 		output_gap(dev->output,
 			   "the hits of %s include the turns of a loop that jumps to its entry, "
 			   "since that jump cannot be probed",
@@ -76,10 +76,10 @@ static void add_entries(const struct calls *calls, const struct group *group,
 		size_t first = sites->sites.len;
 
 		if (function->file != group->file || function->frame != group->frame ||
-		    !!probed->flow.turns.len != (group->kind == GROUP_LOOPING_CALLS))
+		    !!probed->flow.loop_jumps.len != (group->kind == GROUP_LOOPING_CALLS))
 			continue;
 		probe_sites_at(sites, 0, function->file_offset)->enters = true;
-		vec_for_each(turn, &probed->flow.turns)
+		vec_for_each(turn, &probed->flow.loop_jumps)
 			probe_sites_at(sites, 0, turn->file_offset)->turn = turn->condition;
 		for (size_t i = first; i < sites->sites.len; i++)
 			fetch(calls, &sites->sites.at[i], probed - calls->probed.at,

@@ -88,7 +88,7 @@ void calls_report_arguments(const struct calls *calls, struct report *report)
 static bool may_count_too_many(const struct calls *calls)
 {
 	vec_for_each(probed, &calls->probed)
-		if (probed->flow.hidden_turns || probed->function->shared)
+		if (probed->flow.has_unprobed_loop || probed->function->shared)
 			return true;
 	return false;
 }

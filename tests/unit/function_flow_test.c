@@ -26,7 +26,7 @@ static size_t walk_all(int fd)
 		__autoerror struct error err = {};
 
 		if (function_locate(&function, &file->symbols.at[i], &err) ||
-		    function_flow_read(&files, &function, FLOW_ALONE, &flow, &err))
+		    function_flow_read(&files, &function, FLOW_EXCLUSIVE, &flow, &err))
 			continue;
 		vec_for_each(exit, &flow.exits) {
 			u8 code[ARCH_INSTRUCTION_MAX_BYTES] = {};

@@ -177,7 +177,7 @@ static void paths_lead_neither_out_of_symfs_nor_to_special_files(void **state)
 		assert_string_equal(name_in(w, event, address_of(w, "a.so", "inner")), "?");
 	}
 	assert_null(strstr(shortcomings(w), "another build"));
-	assert_int_equal(open_stored(AT_FDCWD, "proc/self/status"), -ENOENT);
+	assert_int_equal(open_recorded_path(AT_FDCWD, "proc/self/status"), -ENOENT);
 	workshop_reset(w, false);
 	assert_int_equal(spaces_go_offline(w->spaces, &(struct offline_options){ "a.so" }),
 			 -ENOTDIR);
@@ -318,9 +318,9 @@ static void a_cached_kallsyms_is_relocated_but_its_modules_are_not(void **state)
 	assert_string_equal(kernel_name(w, 0xffffffff81000100), "?");
 	assert_string_equal(kernel_name(w, MODULES + 0x1fff), "stayed");
 	assert_string_equal(kernel_name(w, MODULES + 0x2000), "?");
-	assert_null(kallsyms_lack(w->kallsyms));
+	assert_null(kallsyms_problem(w->kallsyms));
 	assert_string_equal(kernel_name(w, MODULES + 0x11000), "?");
-	assert_contains(kallsyms_lack(w->kallsyms), "modules");
+	assert_contains(kallsyms_problem(w->kallsyms), "modules");
 
 	assert_string_equal(kernel_name(w, MODULES + 0x20000), "?");
 	offline_set_kernel_symbol(w->spaces, MODULES + 0x20000, 16, "bpf_prog_of_now", true);
@@ -372,7 +372,7 @@ static void the_running_kernel_serves_only_for_its_own_build(void **state)
 	add_id(w, "[kernel.kallsyms]");
 	map_kernel(w, "[kernel.kallsyms]_stext", text, 1 << 24);
 	assert_string_equal(kernel_name(w, text + offset), "?");
-	assert_contains(kallsyms_lack(w->kallsyms), "not the running one");
+	assert_contains(kallsyms_problem(w->kallsyms), "not the running one");
 }
 
 int main(void)
