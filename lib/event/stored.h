@@ -17,7 +17,7 @@ struct stored_event {
 	struct sampling sampling;
 	struct stack_request stack;
 	u64 registers;
-	bool all_tasks, only_about;
+	bool all_tasks, only_about, reads_count;
 
 	unsigned int number;	    /* its place in stored.events */
 	unsigned int device, index; /* in the run that took it */

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Writes and reads streams as Documentation/propagation.md defines them; stands in for virsh."""
+"""Writes and reads streams as Documentation/recording-format.md defines them; mocks virsh."""
 
 import os
 import struct
