@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Times each task from its insertion into a sched_ext dispatch queue until it runs. */
 #include <linux/bpf.h>
+#include <linux/errno.h>
 #include <stdbool.h>
 
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
 #include "dsq.h"
+#include "uplink.h"
 
 struct task_struct {
 	int pid;
@@ -28,10 +30,7 @@ struct {
 	__type(value, struct insertion);
 } waiting SEC(".maps");
 
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 8 << 20);
-} records SEC(".maps");
+UPLINK_MAP(records);
 
 static int note(struct task_struct *task, __u64 queue)
 {
@@ -74,8 +73,7 @@ int BPF_PROG(kscope_run, bool preempt, struct task_struct *prev, struct task_str
 	if (nr_queued < 0)
 		return 0;
 	record.nr_queued = nr_queued;
-	/* The run queue is locked, so nothing may be woken; the reader polls. */
-	if (bpf_ringbuf_output(&records, &record, sizeof(record), BPF_RB_NO_WAKEUP))
+	if (uplink_send(ctx, &records, &record, sizeof(record)) == -ENOSPC)
 		__sync_fetch_and_add(&dropped, 1);
 	return 0;
 }

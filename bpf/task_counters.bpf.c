@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Reads a CPU's counters as a target's thread enters and leaves it, and books the difference. */
+/* Reads a CPU's counters as a target's thread enters and leaves it, and adds up the difference. */
 #include <linux/bpf.h>
 #include <stdbool.h>
 
@@ -25,7 +25,7 @@ struct run {
 
 const volatile struct task_counters_setting setting;
 static const struct row empty_row;
-__u64 nr_unbooked;
+__u64 nr_dropped;
 
 /* By CPU, and then by column. */
 struct {
@@ -55,7 +55,7 @@ static __always_inline struct row *find_row(__u32 key)
 	if (row)
 		return row;
 	if (bpf_map_update_elem(&rows, &key, &empty_row, BPF_NOEXIST))
-		__sync_fetch_and_add(&nr_unbooked, 1);
+		__sync_fetch_and_add(&nr_dropped, 1);
 	return bpf_map_lookup_elem(&rows, &key);
 }
 
@@ -112,7 +112,7 @@ int BPF_PROG(kscope_count_switch, bool preempt, struct task_struct *prev, struct
 	return begin_run(next->pid, true);
 }
 
-/* User space runs this on each CPU, so that a run under way is booked up to now. */
+/* User space runs this on each CPU, so that a run under way is counted up to now. */
 SEC("raw_tp")
 int kscope_count_now(void *context)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What the programs that book counters to a target and user space agree on. */
+/* What the programs that read counters for a target and user space agree on. */
 #pragma once
 
 #include <linux/types.h>

@@ -2,5 +2,6 @@
 /* For a profiler that writes a Perfetto trace itself. */
 #pragma once
 
+#include "profiler/receive.h"
 #include "sched/bpf_dsq.h"
 #include "core/device_trace.h"

@@ -22,18 +22,18 @@ struct bpf_counters {
 
 DEFINE_CLEANUP(struct bpf_counters *, bpf_counters_free)
 
-static void book(struct bpf_counters *booker, int key, u32 supported)
+static void add_row(struct bpf_counters *reader, int key, u32 supported)
 {
 	struct bpf_perf_event_value now[TASK_COUNTERS_MAX] = {};
-	struct bpf_perf_event_value *last = hash_insert(&booker->totals, &key);
-	struct count *counts = hash_insert(&booker->counters->rows, &key);
+	struct bpf_perf_event_value *last = hash_insert(&reader->totals, &key);
+	struct count *counts = hash_insert(&reader->counters->rows, &key);
 
-	bpf_map_lookup_elem(bpf_map__fd(booker->skeleton->maps.rows), &key, now);
-	for (unsigned int i = 0; i < booker->counters->nr_columns; i++) {
+	bpf_map_lookup_elem(bpf_map__fd(reader->skeleton->maps.rows), &key, now);
+	for (unsigned int i = 0; i < reader->counters->nr_columns; i++) {
 		u64 running_ns = now[i].running - last[i].running;
 
-		if (booker->skeleton->rodata->setting.values_only)
-			running_ns *= count_coverage(&booker->counters->on_cpus[i]);
+		if (reader->skeleton->rodata->setting.values_only)
+			running_ns *= count_coverage(&reader->counters->on_cpus[i]);
 		counts[i].supported = supported >> i & 1;
 		counts[i].value += now[i].counter - last[i].counter;
 		counts[i].enabled_ns += now[i].enabled - last[i].enabled;
@@ -42,9 +42,9 @@ static void book(struct bpf_counters *booker, int key, u32 supported)
 	}
 }
 
-static void book_threads(struct bpf_counters *booker, u32 supported)
+static void add_threads(struct bpf_counters *reader, u32 supported)
 {
-	int rows = bpf_map__fd(booker->skeleton->maps.rows);
+	int rows = bpf_map__fd(reader->skeleton->maps.rows);
 	__autovec pid_vec tids = {};
 	pid_t next;
 
@@ -53,20 +53,20 @@ static void book_threads(struct bpf_counters *booker, u32 supported)
 	vec_for_each(tid, &tids) {
 		bool alive = proc_alive(*tid);
 
-		book(booker, *tid, supported);
+		add_row(reader, *tid, supported);
 		if (alive)
 			continue;
 		bpf_map_delete_elem(rows, tid);
-		hash_remove(&booker->totals, tid);
+		hash_remove(&reader->totals, tid);
 	}
 }
 
-static void book_runs_under_way(struct bpf_counters *booker)
+static void flush_runs(struct bpf_counters *reader)
 {
-	int program = bpf_program__fd(booker->skeleton->progs.kscope_count_now), i;
+	int program = bpf_program__fd(reader->skeleton->progs.kscope_count_now), i;
 	struct perf_cpu cpu;
 
-	perf_cpu_map__for_each_cpu(cpu, i, booker->target->cpus) {
+	perf_cpu_map__for_each_cpu(cpu, i, reader->target->cpus) {
 		LIBBPF_OPTS(bpf_test_run_opts, options, .flags = BPF_F_TEST_RUN_ON_CPU,
 			    .cpu = cpu.cpu);
 
@@ -76,17 +76,17 @@ static void book_runs_under_way(struct bpf_counters *booker)
 
 static void read_rows(void *arg)
 {
-	struct bpf_counters *booker = arg;
+	struct bpf_counters *reader = arg;
 	u32 anywhere = 0;
 
-	book_runs_under_way(booker);
-	for (int cpu = 0; cpu < cpus_end(booker->target->cpus); cpu++) {
-		anywhere |= booker->supported[cpu];
-		if (!booker->counters->by_thread && booker->supported[cpu])
-			book(booker, cpu, booker->supported[cpu]);
+	flush_runs(reader);
+	for (int cpu = 0; cpu < cpus_end(reader->target->cpus); cpu++) {
+		anywhere |= reader->supported[cpu];
+		if (!reader->counters->by_thread && reader->supported[cpu])
+			add_row(reader, cpu, reader->supported[cpu]);
 	}
-	if (booker->counters->by_thread)
-		book_threads(booker, anywhere);
+	if (reader->counters->by_thread)
+		add_threads(reader, anywhere);
 }
 
 static int switch_column(const struct counters *counters)
@@ -103,15 +103,15 @@ static size_t row_bytes(const struct counters *counters)
 	return counters->nr_columns * sizeof(struct bpf_perf_event_value);
 }
 
-static int load(struct bpf_counters *booker, const struct bpf_members *members, bool values_only,
+static int load(struct bpf_counters *reader, const struct bpf_members *members, bool values_only,
 		struct error *err)
 {
-	const struct counters *counters = booker->counters;
+	const struct counters *counters = reader->counters;
 	struct task_counters_bpf *skeleton;
 	int ret;
 
-	task_counters_bpf__destroy(booker->skeleton);
-	booker->skeleton = skeleton = task_counters_bpf__open();
+	task_counters_bpf__destroy(reader->skeleton);
+	reader->skeleton = skeleton = task_counters_bpf__open();
 	ret = bpf_check_open(skeleton, err);
 	if (ret)
 		return ret;
@@ -122,7 +122,7 @@ static int load(struct bpf_counters *booker, const struct bpf_members *members, 
 		.values_only = values_only,
 	};
 	bpf_map__set_max_entries(skeleton->maps.counters,
-				 cpus_end(booker->target->cpus) * counters->nr_columns);
+				 cpus_end(reader->target->cpus) * counters->nr_columns);
 	bpf_map__set_max_entries(skeleton->maps.rows,
 				 counters->by_thread ? MAX_THREADS : libbpf_num_possible_cpus());
 	bpf_map__set_value_size(skeleton->maps.rows, row_bytes(counters));
@@ -135,42 +135,42 @@ int bpf_counters_open(struct counters *counters, const struct target *target,
 		      const struct bpf_members *members, struct bpf_counters **result,
 		      struct error *err)
 {
-	__cleanup(bpf_counters_freep) struct bpf_counters *booker = NEW(struct bpf_counters);
+	__cleanup(bpf_counters_freep) struct bpf_counters *reader = NEW(struct bpf_counters);
 	int ret;
 
-	booker->counters = counters;
-	booker->target = target;
-	booker->supported = xcalloc(cpus_end(target->cpus), sizeof(u32));
-	hash_init(&booker->totals, sizeof(int), row_bytes(counters));
+	reader->counters = counters;
+	reader->target = target;
+	reader->supported = xcalloc(cpus_end(target->cpus), sizeof(u32));
+	hash_init(&reader->totals, sizeof(int), row_bytes(counters));
 	if (counters->nr_columns > TASK_COUNTERS_MAX)
 		return error_system(err, -E2BIG, "BPF reads at most %d counters",
 				    TASK_COUNTERS_MAX);
 	/* Debian's 6.12 offers bpf_perf_event_read_value() to no program. */
-	ret = load(booker, members, false, err);
+	ret = load(reader, members, false, err);
 	if (ret)
-		ret = load(booker, members, true, err);
+		ret = load(reader, members, true, err);
 	if (ret)
 		return ret;
 	counters->fill_rows = read_rows;
-	counters->filler = booker;
-	*result = TAKE(booker);
+	counters->filler = reader;
+	*result = TAKE(reader);
 	return 0;
 }
 
-void bpf_counters_free(struct bpf_counters *booker)
+void bpf_counters_free(struct bpf_counters *reader)
 {
-	if (!booker)
+	if (!reader)
 		return;
-	booker->counters->fill_rows = NULL;
-	task_counters_bpf__destroy(booker->skeleton);
-	hash_free(&booker->totals);
-	free(booker->supported);
-	free(booker);
+	reader->counters->fill_rows = NULL;
+	task_counters_bpf__destroy(reader->skeleton);
+	hash_free(&reader->totals);
+	free(reader->supported);
+	free(reader);
 }
 
-int bpf_counters_connect(struct bpf_counters *booker, const struct counter_set *set, int cpu)
+int bpf_counters_connect(struct bpf_counters *reader, const struct counter_set *set, int cpu)
 {
-	unsigned int nr_columns = booker->counters->nr_columns;
+	unsigned int nr_columns = reader->counters->nr_columns;
 	int ret = 0;
 
 	for (unsigned int column = 0; !ret && column < nr_columns; column++) {
@@ -178,19 +178,19 @@ int bpf_counters_connect(struct bpf_counters *booker, const struct counter_set *
 
 		if (fd < 0)
 			continue;
-		booker->supported[cpu] |= 1U << column;
-		ret = bpf_map_update_elem(bpf_map__fd(booker->skeleton->maps.counters),
+		reader->supported[cpu] |= 1U << column;
+		ret = bpf_map_update_elem(bpf_map__fd(reader->skeleton->maps.counters),
 					  &(u32){ cpu * nr_columns + column }, &fd, BPF_ANY);
 	}
 	return ret;
 }
 
-int bpf_counters_start(struct bpf_counters *booker)
+int bpf_counters_start(struct bpf_counters *reader)
 {
-	return task_counters_bpf__attach(booker->skeleton);
+	return task_counters_bpf__attach(reader->skeleton);
 }
 
-u64 bpf_counters_unbooked(const struct bpf_counters *booker)
+u64 bpf_counters_dropped(const struct bpf_counters *reader)
 {
-	return booker->skeleton->bss->nr_unbooked;
+	return reader->skeleton->bss->nr_dropped;
 }

@@ -377,7 +377,7 @@ void bpf_gate_unwrap(struct bpf_gate *gate, const struct channel *channel, struc
 
 u64 bpf_gate_unbooked(const struct bpf_gate *gate)
 {
-	return gate->counters ? bpf_counters_unbooked(gate->counters) : 0;
+	return gate->counters ? bpf_counters_dropped(gate->counters) : 0;
 }
 
 u64 bpf_gate_misses(const struct bpf_gate *gate)

@@ -31,7 +31,7 @@ int bpf_gate_start(struct bpf_gate *gate, struct error *err);
 /* Makes a relayed hit look like the event's own. @chain is the sample's, if it has one. */
 void bpf_gate_unwrap(struct bpf_gate *gate, const struct channel *channel, struct sample *sample,
 		     struct sample_chain *chain);
-/* As bpf_counters_unbooked(). */
+/* As bpf_counters_dropped(). */
 u64 bpf_gate_unbooked(const struct bpf_gate *gate);
 /* The hits, of any task, that the kernel kept from the programs. */
 u64 bpf_gate_misses(const struct bpf_gate *gate);

@@ -8,19 +8,6 @@ static struct gen gen_start(const struct expr_bpf *engine, struct error *err)
 	return (struct gen){ engine, engine->code, engine->fault, err };
 }
 
-void gen_refuse(struct gen *g, const char *format, ...)
-{
-	__cleanup(writer_free) struct writer reason = {};
-	va_list args;
-
-	if (g->failure)
-		return;
-	va_start(args, format);
-	writer_vprintf(&reason, format, args);
-	va_end(args);
-	g->failure = error_system(g->err, -EOPNOTSUPP, "%s", writer_text(&reason));
-}
-
 int expr_bpf_number(const struct expr_bpf *gen, const struct expr *expr, struct error *err)
 {
 	struct gen g = gen_start(gen, err);

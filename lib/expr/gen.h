@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * The parts of the BPF generator. A value is in r0, and whatever must survive the code of another
- * node is on the stack. After a refusal they go on, and make code that is thrown away.
+ * node is on the stack. After a refusal they go on, and make code that is thrown away. They call each
+ * other as the tree nests: a number can hold a text, and a text a number.
  */
 #pragma once
 
@@ -23,7 +24,8 @@ struct window {
 	s16 address, size;
 };
 
-__printf(2, 3) void gen_refuse(struct gen *g, const char *format, ...);
+#define gen_refuse(g, ...) \
+	((g)->failure = (g)->failure ?: error_system((g)->err, -EOPNOTSUPP, __VA_ARGS__))
 
 /* gen_number.c */
 void gen_number(struct gen *g, const struct node *node);

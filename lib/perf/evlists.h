@@ -8,7 +8,7 @@
 struct counter_set;
 struct perf_evlist;
 
-/* How the kernel keeps other tasks' hits from a channel on whole CPUs. See aggregate/bpf_gate.h. */
+/* How the kernel keeps other tasks' hits from a channel on whole CPUs. See bpf/bpf_gate.h. */
 enum gate_way {
 	GATE_NONE,
 	GATE_COUNTERS, /* it only anchors them */

@@ -1,16 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Loads bpf/dsq.bpf.c, and reads its ring. */
+/* Loads bpf/dsq.bpf.c, and puts its records into a trace. */
 #include "sched/bpf_dsq.h"
 
-#include "bpf/bpf_attach.h"
+#include "bpf/bpf_load.h"
 #include "bpf/dsq.h"
 #include "dsq.skel.h"
 
 struct bpf_dsq {
-	struct perfetto *perfetto;
 	struct dsq_bpf *skeleton;
-	struct ring_buffer *ring;
-	u64 until_ns;
 };
 
 DEFINE_CLEANUP(struct bpf_dsq *, bpf_dsq_free)
@@ -19,7 +16,6 @@ void bpf_dsq_free(struct bpf_dsq *dsq)
 {
 	if (!dsq)
 		return;
-	ring_buffer__free(dsq->ring);
 	dsq_bpf__destroy(dsq->skeleton);
 	free(dsq);
 }
@@ -32,14 +28,12 @@ void bpf_dsq_export(struct perfetto *perfetto, const void *bytes)
 			      record->nr_queued);
 }
 
-/* libbpf reads until the ring is empty or this fails, and a busy ring is never empty. */
-static int take_record(void *arg, void *bytes, size_t size)
+static void receive(void *perfetto, struct sample *message)
 {
-	const struct dsq_record *record = bytes;
-	struct bpf_dsq *dsq = arg;
+	struct dsq_record record;
 
-	bpf_dsq_export(dsq->perfetto, record);
-	return record->time_ns > dsq->until_ns ? -EAGAIN : 0;
+	memcpy(&record, message->record, sizeof(record));
+	bpf_dsq_export(perfetto, &record);
 }
 
 /* Linux 6.13 renamed them. */
@@ -50,7 +44,7 @@ static int aim(struct bpf_program *program, const char *name, const char *former
 	return bpf_program__set_attach_target(program, 0, former_name);
 }
 
-int bpf_dsq_open(struct perfetto *perfetto, struct bpf_dsq **result, struct error *err)
+int bpf_dsq_open(struct bpf_dsq **result, struct error *err)
 {
 	__cleanup(bpf_dsq_freep) struct bpf_dsq *dsq = NEW(struct bpf_dsq);
 	struct dsq_bpf *skeleton;
@@ -58,7 +52,6 @@ int bpf_dsq_open(struct perfetto *perfetto, struct bpf_dsq **result, struct erro
 
 	if (!is_directory("/sys/kernel/sched_ext"))
 		return error_system(err, -ENOENT, "this kernel has no sched_ext");
-	dsq->perfetto = perfetto;
 	dsq->skeleton = skeleton = dsq_bpf__open();
 	ret = bpf_check_open(skeleton, err);
 	if (ret)
@@ -75,17 +68,15 @@ int bpf_dsq_open(struct perfetto *perfetto, struct bpf_dsq **result, struct erro
 	ret = dsq_bpf__attach(skeleton);
 	if (ret)
 		return bpf_refused(err, ret, "attach the programs that watch sched_ext");
-	dsq->ring = ring_buffer__new(bpf_map__fd(skeleton->maps.records), take_record, dsq, NULL);
-	if (!dsq->ring)
-		return bpf_refused(err, -errno, "map the ring of sched_ext's records");
 	*result = TAKE(dsq);
 	return 0;
 }
 
-void bpf_dsq_drain(struct bpf_dsq *dsq)
+struct bpf_output bpf_dsq_output(const struct bpf_dsq *dsq, struct perfetto *perfetto)
 {
-	dsq->until_ns = monotonic_ns();
-	ring_buffer__consume(dsq->ring);
+	return (struct bpf_output){ .map = bpf_map__fd(dsq->skeleton->maps.records),
+				    .receive = receive,
+				    .arg = perfetto };
 }
 
 u64 bpf_dsq_dropped(const struct bpf_dsq *dsq)

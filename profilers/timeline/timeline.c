@@ -23,6 +23,7 @@ struct timeline {
 	struct load load;
 	u64 load_read_ns;
 	struct bpf_dsq *queues;
+	struct uplink *dispatches;
 };
 
 static const struct timeline defaults = { .flight = { .memory_mb = 128, .max_files = 100 } };
@@ -127,7 +128,9 @@ static void timeline_start(struct prof_dev *dev)
 	if (!timeline->load.khz.len)
 		output_notice(dev->output,
 			      "leaving out CPU frequencies: there is no cpufreq driver");
-	if (bpf_dsq_open(prof_dev_trace(dev), &timeline->queues, &err) < 0)
+	if (bpf_dsq_open(&timeline->queues, &err) < 0 ||
+	    prof_dev_receive(dev, bpf_dsq_output(timeline->queues, prof_dev_trace(dev)),
+			     &timeline->dispatches, &err) < 0)
 		output_notice(dev->output, "leaving out dispatch queues: %s", err.text);
 }
 
@@ -169,13 +172,13 @@ static void timeline_drained(struct prof_dev *dev, u64 time_ns, bool last)
 {
 	struct timeline *timeline = dev->state;
 
-	if (timeline->queues)
-		bpf_dsq_drain(timeline->queues);
 	flight_advance(&timeline->flight, dev, time_ns);
 	if (time_ns && (last || time_ns >= timeline->load_read_ns + LOAD_PERIOD_NS))
 		add_load(dev, prof_dev_now(dev));
-	if (last)
-		report_gaps(dev);
+	if (!last)
+		return;
+	uplink_free(TAKE(timeline->dispatches));
+	report_gaps(dev);
 }
 
 static void timeline_report(struct prof_dev *dev, struct report *report)
@@ -213,6 +216,7 @@ static void timeline_close(struct prof_dev *dev)
 {
 	struct timeline *timeline = dev->state;
 
+	uplink_free(timeline->dispatches);
 	bpf_dsq_free(timeline->queues);
 	load_free(&timeline->load);
 	free(timeline->uses);

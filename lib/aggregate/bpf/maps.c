@@ -6,13 +6,13 @@
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
 
-#include "bpf/bpf_attach.h"
+#include "bpf/bpf_load.h"
+#include "bpf/bpf_walk.h"
 
 /* The caches shrink from the first size towards the second as CPUs multiply, to fit the third. */
 #define CACHE_MAX_BYTES (32 * 1024)
 #define CACHE_MIN_BYTES (4 * 1024)
 #define ALL_CACHES_BYTES (4 * 1024 * 1024)
-#define BATCH_ENTRIES 256
 
 DEFINE_CLEANUP(struct bpf_maps *, bpf_maps_free)
 
@@ -150,27 +150,6 @@ void bpf_maps_enable(struct bpf_maps *maps, bool enable)
 {
 	__atomic_store_n(&maps->arena->active, enable ? maps->set + 1 : 0, __ATOMIC_RELEASE);
 	maps->dirty |= enable;
-}
-
-int bpf_map_walk(const struct bpf_walk *walk)
-{
-	__autofree u64 *keys = xcalloc(BATCH_ENTRIES, walk->key_size);
-	__autofree u64 *values = xcalloc(BATCH_ENTRIES, walk->value_size);
-	u32 position = 0;
-	int ret;
-
-	do {
-		u32 count = BATCH_ENTRIES;
-
-		ret = (walk->empties ? bpf_map_lookup_and_delete_batch : bpf_map_lookup_batch)(
-			walk->map, &position, &position, keys, values, &count, NULL);
-		if (ret && ret != -ENOENT)
-			return ret;
-		for (size_t i = 0; walk->visit && i < count; i++)
-			walk->visit(walk->arg, keys + i * walk->key_size / sizeof(u64),
-				    values + i * walk->value_size / sizeof(u64));
-	} while (!ret);
-	return 0;
 }
 
 static void add_cell(void *rows, const u64 *key, const u64 *cell)

@@ -43,14 +43,3 @@ void bpf_maps_enable(struct bpf_maps *maps, bool enable);
 int bpf_maps_swap(struct bpf_maps *maps, struct error *err);
 /* Empties that set into rows. */
 int bpf_maps_collect(struct bpf_maps *maps, const struct bpf_rows *into, struct error *err);
-
-/* A visit to every entry of a hash map. The sizes are multiples of 8. */
-struct bpf_walk {
-	int map;
-	u32 key_size, value_size;
-	bool empties;
-	void (*visit)(void *arg, const u64 *key, const u64 *value); /* may be NULL */
-	void *arg;
-};
-
-int bpf_map_walk(const struct bpf_walk *walk);

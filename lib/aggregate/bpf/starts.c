@@ -4,7 +4,7 @@
 
 #include <bpf/bpf.h>
 
-#include "aggregate/bpf/maps.h"
+#include "bpf/bpf_walk.h"
 
 #define THREAD_SLOTS_BYTES (1024 * 1024)
 

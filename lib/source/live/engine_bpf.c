@@ -85,9 +85,13 @@ int engine_in_kernel(struct context *context, const struct kernel_request *reque
 
 	self->context = context;
 	self->request = *request;
-	if (r == 0 && bpf_engine_sends(self->bpf))
-		r = uplink_open(context, self->bpf, request->origin, request->ring_bytes,
-				&self->uplink, err);
+	if (r == 0 && bpf_engine_sends(self->bpf)) {
+		const struct uplink_request uplink = { .outputs = { bpf_engine_output(self->bpf) },
+						       .origin = request->origin,
+						       .ring_bytes = request->ring_bytes };
+
+		r = uplink_new(context, &uplink, &self->uplink, err);
+	}
 	if (r < 0) {
 		release(&self->engine);
 		return r;

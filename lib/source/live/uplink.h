@@ -7,7 +7,6 @@
  */
 #pragma once
 
-#include "aggregate/bpf/engine.h"
 #include "bpf/bpf_output.h"
 #include "source/context.h"
 
@@ -27,12 +26,3 @@ int uplink_new(struct context *context, const struct uplink_request *request,
 	       struct uplink **result, struct error *err);
 /* Takes NULL. */
 void uplink_free(struct uplink *uplink);
-
-static inline int uplink_open(struct context *context, struct bpf_engine *engine,
-			      struct prof_dev *dev, size_t asked_bytes, struct uplink **result,
-			      struct error *err)
-{
-	const struct uplink_request request = { { bpf_engine_output(engine) }, dev, asked_bytes };
-
-	return uplink_new(context, &request, result, err);
-}
