@@ -5,6 +5,7 @@
 #include "arch/arch.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "event/formats.h"
 #include "event/tracefs.h"
 #include "symbol/kallsyms.h"
 #include "target/caches.h"

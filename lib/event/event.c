@@ -51,6 +51,57 @@ const char *event_label(const struct event *event)
 	return event_attribute(event, ATTR_ALIAS) ?: event->name;
 }
 
+void event_drop_stack(struct event *event)
+{
+	event->stack = (struct stack_request){};
+}
+
+void event_set_stack(struct event *event, const struct stack_request *stack)
+{
+	event->stack = *stack;
+}
+
+void event_set_user_stack(struct event *event, enum user_unwind method)
+{
+	event->stack.user = method;
+}
+
+void event_watch_all_tasks(struct event *event)
+{
+	event->all_tasks = true;
+}
+
+void event_watch_subject(struct event *event)
+{
+	event->about = tep_find_field(event->format, "pid");
+	event->only_about = event->about;
+}
+
+void event_set_cpus(struct event *event, struct perf_cpu_map *cpus)
+{
+	perf_cpu_map__get(cpus);
+	perf_cpu_map__put(event->cpus);
+	event->cpus = cpus;
+}
+
+void event_want_flags(struct event *event)
+{
+	event->reads_flags = true;
+}
+
+void event_sample_registers(struct event *event, u64 mask)
+{
+	event->registers = mask;
+}
+
+void event_want_count(struct event *event)
+{
+	event->reads_count = true;
+	/* Either would have it taken on whole CPUs, and count the hits of other tasks. */
+	event->about = NULL;
+	event->at_exit = false;
+}
+
 int event_compile(struct event *event, const char *text, struct expr **expr, struct error *err)
 {
 	int ret = expr_compile(&event->scope, text, expr, err);

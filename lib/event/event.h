@@ -153,6 +153,29 @@ const char *event_attribute(const struct event *event, enum attribute_id id);
 /* alias=, or else the name. */
 const char *event_label(const struct event *event);
 
+/*
+ * What a profiler may change about an event, from its `open` hook.
+ */
+
+/* Takes no stack, even with -g. */
+void event_drop_stack(struct event *event);
+/* Takes this stack, instead of the one that the options ask for. */
+void event_set_stack(struct event *event, const struct stack_request *stack);
+/* Changes only how the user half is found; UNWIND_NONE leaves it out. */
+void event_set_user_stack(struct event *event, enum user_unwind method);
+/* Even with a task target, takes every hit on the target's CPUs. */
+void event_watch_all_tasks(struct event *event);
+/* For a wake-up or the like: takes only the hits whose field `pid` names one of the target's threads. */
+void event_watch_subject(struct event *event);
+/* Takes only the hits on @cpus, instead of those on the CPUs of its cpus=. */
+void event_set_cpus(struct event *event, struct perf_cpu_map *cpus);
+/* Makes sure that records have common_flags and common_preempt_count. */
+void event_want_flags(struct event *event);
+/* Each sample gets the registers in @mask, which is perf's sample_regs_intr. */
+void event_sample_registers(struct event *event, u64 mask);
+/* Each sample gets the value of its own counter, so it is taken only in the target's threads. */
+void event_want_count(struct event *event);
+
 /* Compiles @text over the event's fields, and notes the registers that it needs. */
 int event_compile(struct event *event, const char *text, struct expr **expr, struct error *err);
 

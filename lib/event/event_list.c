@@ -12,7 +12,7 @@
 #include "probe/probe_definition.h"
 #include "probe/probe_lasting.h"
 #include "event/stored.h"
-#include "event/tracefs.h"
+#include "event/formats.h"
 
 /* The tracepoints that a thread's own perf events do not simply count. */
 static const struct {
@@ -62,7 +62,7 @@ static int add_tracepoint(const struct resolver *resolver, const char *source, s
 	__autofree char *system = xstrndup(source, colon - source);
 	struct tep_event *format;
 	struct event *event;
-	int ret = tracefs_load_format(resolver->parser->machine, system, name, &format, err);
+	int ret = machine_load_format(resolver->parser->machine, system, name, &format, err);
 
 	if (ret)
 		return ret;
@@ -110,7 +110,7 @@ static int add_glob(const struct resolver *resolver, const char *pattern)
 	__cleanup(string_vec_free) string_vec names = {};
 	const char *colon = strrchr(pattern, ':');
 	size_t before = resolver->events->len;
-	int ret = tracefs_list_events(&names, resolver->err);
+	int ret = machine_list_events(resolver->parser->machine, &names, resolver->err);
 
 	for (size_t i = 0; !ret && i < names.len; i++)
 		if (glob_matches(pattern, names.at[i]))
@@ -179,7 +179,7 @@ static void suggest_event(const struct resolver *resolver, const string_vec *nam
 static int unknown_event(const struct resolver *resolver, const struct grammar_entry *entry)
 {
 	__cleanup(string_vec_free) string_vec names = {};
-	int ret = tracefs_list_events(&names, resolver->err);
+	int ret = machine_list_events(resolver->parser->machine, &names, resolver->err);
 
 	if (ret)
 		return ret;

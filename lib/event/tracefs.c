@@ -4,8 +4,6 @@
 #include <fcntl.h>
 #include <tracefs.h>
 
-#include "event/stored.h"
-
 #define STEADY_TRIES 10
 
 DEFINE_CLEANUP(char **, tracefs_list_free)
@@ -84,47 +82,6 @@ int tracefs_read_id(const char *system, const char *name, u64 *id, struct error 
 	return ret;
 }
 
-static int load_stored(struct machine *machine, const char *system, const char *name,
-		       struct tep_event **format, struct error *err)
-{
-	__autofree char *full_name = xasprintf("%s:%s", system, name);
-	const struct stored_event *stored = stored_find(machine->stored, full_name);
-
-	if (!stored || !stored->format)
-		return stored_lacks(machine->stored, full_name, err);
-	*format = tep_find_event_by_name(machine->tep, system, name);
-	if (!*format &&
-	    tep_parse_format(machine->tep, format, stored->format, strlen(stored->format), system))
-		return error_system(err, -EBADMSG, "libtraceevent cannot parse the format of %s",
-				    full_name);
-	return 0;
-}
-
-int tracefs_load_format(struct machine *machine, const char *system, const char *name,
-			struct tep_event **format, struct error *err)
-{
-	__cleanup(writer_free) struct writer text = {};
-	u64 id;
-	int ret;
-
-	if (machine->stored)
-		return load_stored(machine, system, name, format, err);
-	/* Most of ftrace's own records have a format but no id, and perf cannot open them. */
-	ret = tracefs_read_id(system, name, &id, err);
-	if (ret)
-		return ret;
-	*format = tep_find_event(machine->tep, id);
-	if (*format)
-		return 0;
-	ret = tracefs_write_format(system, name, &text, err);
-	if (ret)
-		return ret;
-	if (tep_parse_format(machine->tep, format, text.buf, text.len, system))
-		return error_system(err, -EBADMSG, "libtraceevent cannot parse the format of %s:%s",
-				    system, name);
-	return 0;
-}
-
 /* available_events leaves these out. */
 static void list_ftrace_events(string_vec *names)
 {
@@ -170,23 +127,4 @@ int tracefs_list_events(string_vec *names, struct error *err)
 	list_ftrace_events(names);
 	vec_sort(names, compare_names);
 	return 0;
-}
-
-int tracefs_find_flags(const char *system, const char *name, const char *const *labels,
-		       size_t count, u64 *values, struct error *err)
-{
-	__cleanup(writer_free) struct writer format = {};
-	int ret = tracefs_write_format(system, name, &format, err);
-
-	for (size_t i = 0; !ret && i < count; i++) {
-		__autofree char *tail = xasprintf(", \"%s\" }", labels[i]);
-		const char *text = writer_text(&format), *end = strstr(text, tail);
-		const char *brace = end ? memrchr(text, '{', end - text) : NULL;
-
-		values[i] = brace ? strtoull(brace + 1, NULL, 0) : 0;
-		if (!values[i])
-			ret = error_system(err, -ENOENT, "on this kernel, %s:%s has no flag %s",
-					   system, name, labels[i]);
-	}
-	return ret;
 }

@@ -80,7 +80,7 @@ static int add_event(struct prof_dev *dev, struct watched *watched, struct error
 	watched->sees_all_writes = sees_all_writes(dev, watched, &sampling);
 	r = prof_dev_add_sampled(dev, "breakpoint", &sampling, err);
 	if (r == 0)
-		(*vec_last(&dev->events))->registers = store_register_mask;
+		event_sample_registers(*vec_last(&dev->events), store_register_mask);
 	return r;
 }
 

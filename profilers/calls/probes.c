@@ -143,9 +143,9 @@ static int choose_stack(struct prof_dev *dev, const struct group *group, struct 
 		return error_usage(err, "at a function's entry, only DWARF stacks have its caller; "
 					"give -g or --user-callchain=dwarf,BYTES");
 	if (group->kind == GROUP_EXITS)
-		event->stack = (struct stack_request){};
+		event_drop_stack(event);
 	else if (!calls->whole_stacks || group->frame == FRAME_UNDESCRIBED)
-		event->stack = just_the_caller[group->frame];
+		event_set_stack(event, &just_the_caller[group->frame]);
 	return 0;
 }
 

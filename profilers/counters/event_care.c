@@ -65,10 +65,7 @@ static int event_care_open(struct prof_dev *dev, struct error *err)
 					   "the counter of %s adds up nanoseconds, so it cannot "
 					   "tell how many hits were lost; leave it out",
 					   event->full_name);
-		event->reads_count = true;
-		/* Either would have it taken on whole CPUs, and count the hits of other tasks. */
-		event->about = NULL;
-		event->at_exit = false;
+		event_want_count(event);
 	}
 	state->findings = xcalloc(dev->events.len, sizeof(*state->findings));
 	event_names_init(&state->names, &dev->events);

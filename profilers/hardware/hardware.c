@@ -86,7 +86,7 @@ int hardware_sample(struct prof_dev *dev, const struct pmu *pmu, const struct sa
 	int r = prof_dev_add_sampled(dev, dev->monitor->name, sampling, err);
 
 	if (r == 0)
-		(*vec_last(&dev->events))->cpus = perf_cpu_map__get(pmu->cpus);
+		event_set_cpus(*vec_last(&dev->events), pmu->cpus);
 	dev->profile.event = dev->monitor->name;
 	return r;
 }

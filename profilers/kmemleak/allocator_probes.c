@@ -207,11 +207,11 @@ static int add_event(struct probing *probing, enum site_kind kind, event_vec *ev
 		    event_find_fields(event, err, "site", &probing->allocators->site_field, NULL);
 	if (r < 0)
 		return r;
-	event->registers = registers_of(kind);
+	event_sample_registers(event, registers_of(kind));
 	if (kind == SITE_ALLOC)
 		kmemleak_tune_stack(probing->dev, event);
 	else
-		event->stack = (struct stack_request){};
+		event_drop_stack(event);
 	vec_push(events, event);
 	return 0;
 }

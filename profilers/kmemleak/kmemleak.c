@@ -76,11 +76,12 @@ static int add_events(struct prof_dev *dev, const struct option_list *lists, boo
 		vec_push(&state->roles, role);
 		state->sized &= frees || role.size;
 		if (frees)
-			event->stack = (struct stack_request){};
+			event_drop_stack(event);
 		else
 			kmemleak_tune_stack(dev, event);
 		/* The kernel frees much of what a task has allocated in other tasks, or from RCU. */
-		event->all_tasks = frees && !role.by_process;
+		if (frees && !role.by_process)
+			event_watch_all_tasks(event);
 	}
 	if (r < 0)
 		error_prefix(err, frees ? "--free" : "--alloc");
@@ -96,7 +97,7 @@ static void free_on_all_cpus(struct prof_dev *dev)
 		return;
 	vec_for_each(event, &dev->events)
 		if (!state->roles.at[(*event)->index].frees && !(*event)->cpus)
-			(*event)->cpus = perf_cpu_map__get(dev->target->cpus);
+			event_set_cpus(*event, dev->target->cpus);
 	prof_dev_watch_all_cpus(dev);
 }
 
@@ -122,12 +123,13 @@ static int open_given(struct prof_dev *dev, struct error *err)
 void kmemleak_tune_stack(struct prof_dev *dev, struct event *event)
 {
 	const struct user_callchain *asked = &dev->options->callchain.user;
-	struct stack_request *stack = &event->stack;
+	struct stack_request stack = event->stack;
 
 	if (!prof_dev_by_thread(dev) && !asked->on && !event_fires_in_user_mode(event))
-		stack->user = UNWIND_NONE;
-	stack->copy_bytes = asked->bytes ?: STACK_COPY_BYTES;
-	stack->bursts = stack->user == UNWIND_DWARF;
+		stack.user = UNWIND_NONE;
+	stack.copy_bytes = asked->bytes ?: STACK_COPY_BYTES;
+	stack.bursts = stack.user == UNWIND_DWARF;
+	event_set_stack(event, &stack);
 }
 
 /* -t and --no-inherit choose among the allocations. Any thread of the process may free an object. */

@@ -57,7 +57,7 @@ int malloc_family_open(struct prof_dev *dev, struct error *err)
 		    prof_dev_add_tracepoint(dev, "sched:sched_process_exec", NULL, &family->exec,
 					    err);
 	if (r == 0)
-		family->exec->stack = (struct stack_request){};
+		event_drop_stack(family->exec);
 	return r;
 }
 

@@ -65,7 +65,7 @@ static int kvmmmu_open(struct prof_dev *dev, struct error *err)
 	if (r)
 		return r;
 	/* Kernel threads zap a machine's pages too, and so does its process as it exits. */
-	mmu->zap.event->all_tasks = true;
+	event_watch_all_tasks(mmu->zap.event);
 	shadow_init(&mmu->shadow, mmu->max_pages);
 	if (!mmu->shadow.roles.len)
 		output_gap(dev->output,

@@ -321,8 +321,8 @@ static int task_state_open(struct prof_dev *dev, struct error *err)
 	int r = check_options(dev, err) ?: latency_open(dev, &class, err);
 
 	r = r	  ?:
-		    tracefs_find_flags("sched", "sched_switch", letters, ARRAY_SIZE(letters),
-				       state->bits, err);
+		    machine_find_flags(dev->machine, "sched", "sched_switch", letters,
+				       ARRAY_SIZE(letters), state->bits, err);
 	if (r < 0)
 		return r;
 	latency_watch_blocked(dev, blocked_in, state->comms);

@@ -14,7 +14,7 @@ struct sched_migrate {
 	const char *filter;
 	bool detail;
 
-	event_field_ref from, to;
+	event_field_ref pid, from, to;
 	caches_vec caches;
 };
 
@@ -55,12 +55,12 @@ static int migrate_open(struct prof_dev *dev, struct error *err)
 	dev->keeps_no_stacks = true;
 	if (r < 0)
 		return r;
-	r = event_find_fields(event, err, "pid", &event->about, "orig_cpu", &migrate->from,
+	r = event_find_fields(event, err, "pid", &migrate->pid, "orig_cpu", &migrate->from,
 			      "dest_cpu", &migrate->to, NULL);
 	if (r < 0)
 		return r;
 	/* Whoever wakes or balances a task is the one that runs when it is moved. */
-	event->only_about = true;
+	event_watch_subject(event);
 	migrate->detail |= event_has_stack(event);
 	dev->picks_events = migrate->detail;
 	if (migrate->detail)

@@ -122,8 +122,8 @@ static int watchdog_open(struct prof_dev *dev, struct error *err)
 	if (r < 0)
 		return r;
 	vec_for_each(event, &dev->events)
-		(*event)->cpus = perf_cpu_map__get(cpus);
-	watchdog->thread->stack = (struct stack_request){};
+		event_set_cpus(*event, cpus);
+	event_drop_stack(watchdog->thread);
 	watchdog->nr_cpus = cpus_end(dev->target->cpus);
 	watchdog->cpus = xcalloc(watchdog->nr_cpus, sizeof(*watchdog->cpus));
 	return 0;

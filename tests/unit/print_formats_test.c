@@ -9,6 +9,7 @@
 #include "event/print/fallback.h"
 #include "event/print/steps.h"
 #include "event/print/printer.h"
+#include "event/formats.h"
 #include "event/tracefs.h"
 #include "symbol/kallsyms.h"
 
@@ -69,7 +70,7 @@ static void load_format(struct fixture *f, const char *full_name)
 	struct tep_event *format;
 
 	/* Somebody else's probe may have gone since the events were listed. */
-	if (!text || tracefs_load_format(f->machine, system, name, &format, &err) < 0) {
+	if (!text || machine_load_format(f->machine, system, name, &format, &err) < 0) {
 		assert_false(tracefs_event_file_exists(NULL, system, name, "format"));
 		return;
 	}

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "event/print/steps.h"
 #include "event/print/printer.h"
+#include "event/formats.h"
 #include "event/tracefs.h"
 #include "target/comms.h"
 
@@ -282,7 +283,7 @@ static void libtraceevent_prints_what_steps_cannot(void **state)
 	__autoerror struct error err = {};
 	char record[256] = {};
 
-	assert_int_equal(tracefs_load_format(f->machine, "sock", "inet_sock_set_state",
+	assert_int_equal(machine_load_format(f->machine, "sock", "inet_sock_set_state",
 					     &f->event.format, &err),
 			 0);
 	memcpy(record + tep_find_field(f->event.format, "saddr")->offset, (u8[]){ 10, 0, 0, 1 }, 4);

@@ -115,7 +115,7 @@ int python_open(struct prof_dev *dev, struct error *err)
 	dev->hold_stacks = hold_stacks;
 	host->exporting = prof_dev_exporting(dev);
 	vec_for_each(event, &dev->events)
-		(*event)->reads_flags = true;
+		event_want_flags(*event);
 	for (size_t i = 0; r == 0 && i < dev->events.len; i++)
 		r = event_want_registers(dev->events.at[i], err);
 	if (r == 0)

@@ -63,7 +63,7 @@ int sql_table_add(struct sql *sql, struct event *event, struct error *err)
 	int r;
 
 	*table = (struct sql_table){ sql, event, event_label(event) };
-	event->reads_flags = true;
+	event_want_flags(event);
 	taken = !strcasecmp(table->name, "event_metadata") ||
 		!strncasecmp(table->name, "sqlite_", strlen("sqlite_"));
 	vec_for_each(other, &sql->tables)

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The tracepoints of a machine: those in tracefs, or with --input those in the file. */
+#pragma once
+
+#include "event/machine.h"
+
+struct tep_event;
+
+/* Appends every "sys:name", in byte order. */
+int machine_list_events(const struct machine *machine, string_vec *names, struct error *err);
+bool machine_has_event(const struct machine *machine, const char *system, const char *name);
+
+/* The parsed format, which @machine owns. -ENOENT if there is no such event. */
+int machine_load_format(struct machine *machine, const char *system, const char *name,
+			struct tep_event **format, struct error *err);
+
+/* The values that a tracepoint's print format shows, with __print_flags(), as each of @labels. */
+int machine_find_flags(const struct machine *machine, const char *system, const char *name,
+		       const char *const *labels, size_t count, u64 *values, struct error *err);
