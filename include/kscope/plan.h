@@ -7,6 +7,6 @@
 #include "base/hash.h"
 #include "base/parse.h"
 #include "profiler/breakdown.h"
+#include "profiler/detail_print.h"
 #include "profiler/key_printer.h"
-#include "profiler/story_print.h"
 #include "report/report.h"

@@ -1,10 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Shared by ring_engine.c and ring_pairs.c only. */
+/* Shared by the ring_*.c files only. */
 #pragma once
 
 #include "aggregate/ring_engine.h"
 
 typedef VEC(const struct plan_rule *) rule_vec;
+
+/* What one update will add. */
+struct operand {
+	u64 number;
+	size_t text_len;
+	char text[PLAN_MAX_TEXT];
+};
 
 struct ring_engine {
 	const struct plan *plan;

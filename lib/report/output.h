@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/time_text.h"
 #include "base/vec.h"
-#include "base/writer.h"
 
 enum output_format { FORMAT_TEXT, FORMAT_JSON };
 

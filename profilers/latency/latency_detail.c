@@ -12,7 +12,7 @@
 struct latency_detail {
 	struct detail *detail;
 	struct detail_config config;
-	struct story_printer printer;
+	struct detail_printer printer;
 	VEC(struct expr *) own_keys;
 	u64 last_cut, nr_cut; /* outliers of which the history had dropped a part */
 };
@@ -24,15 +24,15 @@ static u64 oldest_start_ns(void *arg)
 	return starts_count(starts) > SCANNED_STARTS_MAX ? 0 : starts_oldest_ns(starts);
 }
 
-static void tell(void *arg, const struct outlier *outlier, const struct story_line *line)
+static void emit(void *arg, const struct outlier *outlier, const struct detail_line *line)
 {
 	struct latency_detail *state = latency_of(arg)->detail;
 
-	if (line->kind == STORY_DROPPED && state->last_cut != outlier->number) {
+	if (line->kind == LINE_DROPPED && state->last_cut != outlier->number) {
 		state->last_cut = outlier->number;
 		state->nr_cut++;
 	}
-	story_print(&state->printer, outlier, line);
+	detail_print(&state->printer, outlier, line);
 }
 
 /* -k is meant for the traced events, so another one that cannot give it just has no key. */
@@ -110,7 +110,7 @@ int latency_open_detail(struct prof_dev *dev, const char *key, struct error *err
 				"--detail can match pulled %s with this machine's tasks only through vm=",
 				(*event)->full_name);
 	state = latency->detail = NEW(struct latency_detail);
-	state->printer = (struct story_printer){ dev, spec->before_ns };
+	state->printer = (struct detail_printer){ dev, spec->before_ns };
 	state->config = (struct detail_config){
 		.spec = *spec,
 		.history_bytes = (size_t)(latency->history_mb ?: DEFAULT_HISTORY_MB) << 20,
@@ -118,7 +118,7 @@ int latency_open_detail(struct prof_dev *dev, const char *key, struct error *err
 		.comms = dev->machine->comms,
 		.all_tasks = dev->target->kind == TARGET_CPUS,
 		.oldest_start_ns = oldest_start_ns,
-		.tell = tell,
+		.emit = emit,
 		.arg = dev,
 	};
 	r = spec->same & SAME_KEY ? find_keys(dev, key, err) : 0;
@@ -185,7 +185,7 @@ void latency_detail_free(struct latency_detail *state)
 		expr_free(*key);
 	vec_free(&state->own_keys);
 	vec_free(&state->config.keys);
-	story_printer_free(&state->printer);
+	detail_printer_free(&state->printer);
 	free(state);
 }
 

@@ -45,20 +45,20 @@ static u64 oldest_start_ns(void *arg)
 	return f->pending ? f->start.time_ns : UINT64_MAX;
 }
 
-static void tell(void *arg, const struct outlier *outlier, const struct story_line *line)
+static void emit(void *arg, const struct outlier *outlier, const struct detail_line *line)
 {
 	static const char *const changes[] = { "",	   ":wakeup",	":migrate", ":running",
 					       ":preempt", ":sleeping", ":waiting", ":exit" };
 	static const char *const forms[] = {
-		[STORY_START] = "[", [STORY_END] = "]",	     [STORY_EVENT] = "",
-		[STORY_HIDDEN] = "", [STORY_LOSS] = "lost ", [STORY_DROPPED] = "dropped ",
+		[LINE_START] = "[", [LINE_END] = "]",	   [LINE_EVENT] = "",
+		[LINE_HIDDEN] = "", [LINE_LOSS] = "lost ", [LINE_DROPPED] = "dropped ",
 	};
 	struct fixture *f = arg;
 	struct writer *out = &f->told;
 
-	if (line->kind == STORY_OPENING)
+	if (line->kind == LINE_OPENING)
 		return;
-	if (line->kind == STORY_CLOSING) {
+	if (line->kind == LINE_CLOSING) {
 		writer_printf(out, "+%" PRIu64 ";", outlier->after_ns);
 		return;
 	}
@@ -72,7 +72,7 @@ static void tell(void *arg, const struct outlier *outlier, const struct story_li
 		writer_printf(out, ":ran=%" PRIu64, line->ran_ns);
 	if (line->sample && f->with_names)
 		writer_printf(out, ":%s", line->sample->comm);
-	writer_string(out, line->kind == STORY_END && !line->sample ? "? " : " ");
+	writer_string(out, line->kind == LINE_END && !line->sample ? "? " : " ");
 }
 
 static int set_up(void **state)
@@ -106,7 +106,7 @@ static int set_up(void **state)
 					    .pair_keys = PAIR_BY_VALUE,
 					    .comms = comms_new(),
 					    .oldest_start_ns = oldest_start_ns,
-					    .tell = tell,
+					    .emit = emit,
 					    .arg = f };
 	assert_int_equal(expr_compile(&f->events[PLAIN].scope, "id", &f->key, &f->err), 0);
 	vec_push(&f->config.keys, (struct event_key){ &f->events[PLAIN], f->key });
@@ -232,7 +232,7 @@ static void only_the_events_in_between_are_told(void **state)
 	assert_told(f, "[100 100 150 200 ]200 +0;");
 }
 
-static void spans_include_their_bounds_and_the_story_waits_for_them(void **state)
+static void spans_include_their_bounds_and_the_outlier_waits_for_them(void **state)
 {
 	struct fixture *f = begin(state, "-10,+20");
 
@@ -247,7 +247,7 @@ static void spans_include_their_bounds_and_the_story_waits_for_them(void **state
 	assert_told(f, "90 [100 ]200 220 +20;");
 }
 
-static void a_quiet_stream_and_the_end_of_the_run_release_a_story(void **state)
+static void a_quiet_stream_and_the_end_of_the_run_release_an_outlier(void **state)
 {
 	struct fixture *f = begin(state, "20");
 
@@ -275,7 +275,7 @@ static void too_many_waiting_outliers_cut_the_first_short(void **state)
 	assert_contains(writer_text(&f->told), " 8292 +8191;");
 }
 
-static void an_event_that_is_listed_twice_is_told_once(void **state)
+static void an_event_that_is_listed_twice_is_shown_once(void **state)
 {
 	struct fixture *f = begin(state, "-50");
 	const u64 times[] = { 100, 120, 130, 200 };
@@ -441,7 +441,7 @@ static void hide_keeps_the_last_of_each_run_and_every_change(void **state)
 	assert_told(f, "[100 101*2 114 124 140*2 142:sleeping 143 ]144 +0;");
 }
 
-static void a_loss_ends_a_story_without_an_end(void **state)
+static void a_loss_ends_an_outlier_without_an_end(void **state)
 {
 	struct fixture *f = begin(state, "+50");
 
@@ -452,7 +452,7 @@ static void a_loss_ends_a_story_without_an_end(void **state)
 	assert_told(f, "[100 150 ]150? +0;");
 }
 
-static void a_loss_that_reaches_into_a_story_is_told(void **state)
+static void a_loss_that_reaches_into_an_outlier_is_shown(void **state)
 {
 	struct fixture *f = begin(state, "");
 
@@ -534,7 +534,7 @@ static bool model_selects(const struct detail_spec *spec, const struct hit *hit,
 	return takes;
 }
 
-static void model_tell(const struct detail_spec *spec, const struct hit *hits,
+static void model_emit(const struct detail_spec *spec, const struct hit *hits,
 		       const struct hit *first, const struct hit *last, struct writer *out)
 {
 	for (const struct hit *hit = hits; hit < hits + MODEL_HITS; hit++) {
@@ -604,7 +604,7 @@ static void stories_agree_with_a_model_that_forgets_nothing(void **state)
 				start(f, *(first = hit));
 			} else {
 				end(f, first->record.id, *hit);
-				model_tell(&f->config.spec, hits, first, hit, &expected);
+				model_emit(&f->config.spec, hits, first, hit, &expected);
 			}
 		}
 		detail_finish(f->detail, UINT32_MAX);
@@ -618,10 +618,10 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(only_the_events_in_between_are_told),
-		TEST(spans_include_their_bounds_and_the_story_waits_for_them),
-		TEST(a_quiet_stream_and_the_end_of_the_run_release_a_story),
+		TEST(spans_include_their_bounds_and_the_outlier_waits_for_them),
+		TEST(a_quiet_stream_and_the_end_of_the_run_release_an_outlier),
 		TEST(too_many_waiting_outliers_cut_the_first_short),
-		TEST(an_event_that_is_listed_twice_is_told_once),
+		TEST(an_event_that_is_listed_twice_is_shown_once),
 		TEST(threads_have_the_names_that_they_had_then),
 		TEST(each_selector_picks_its_own_events),
 		TEST(the_idle_task_is_nobodys_thread),
@@ -629,8 +629,8 @@ int main(void)
 		TEST(by_thread_only_that_thread_is_compared),
 		TEST(a_run_is_timed_only_if_no_switch_can_be_missing),
 		TEST(hide_keeps_the_last_of_each_run_and_every_change),
-		TEST(a_loss_ends_a_story_without_an_end),
-		TEST(a_loss_that_reaches_into_a_story_is_told),
+		TEST(a_loss_ends_an_outlier_without_an_end),
+		TEST(a_loss_that_reaches_into_an_outlier_is_shown),
 		TEST(the_history_stays_small_while_nothing_is_pending),
 		TEST(a_full_history_says_what_it_has_dropped),
 		TEST(bad_items_are_refused_with_the_remedy),

@@ -1,36 +1,61 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Feeds the history, and holds each outlier back until all of its story has happened. */
-#include "aggregate/detail/detail_private.h"
+/* Feeds the history, and holds each outlier back until the span after it has passed. */
+#include "aggregate/detail/detail.h"
 
+#include "aggregate/detail/lines.h"
 #include "event/sample_copy.h"
 #include "target/comms.h"
 
+/* An outlier, and the room for the copies of its samples. */
+struct waiting {
+	struct outlier outlier;
+	char *room;
+	size_t room_bytes;
+};
+
+/* Who came onto a CPU at its last switch. */
+struct occupant {
+	pid_t tid;
+	u64 since_ns; /* 0 if that is not known */
+};
+
+struct detail {
+	struct selector selector;
+	u64 newest_ns;
+	VEC(struct occupant) occupants; /* by CPU */
+
+	/* Outlier N is in waiting[(N - 1) % DETAIL_MAX_WAITING]. */
+	struct waiting *waiting;
+	u64 nr_outliers, nr_emitted;
+};
+
 static struct waiting *first_waiting(const struct detail *detail)
 {
-	return detail_waiting(detail) ? &detail->waiting[detail->nr_told % DETAIL_MAX_WAITING] :
+	return detail_waiting(detail) ? &detail->waiting[detail->nr_emitted % DETAIL_MAX_WAITING] :
 					NULL;
 }
 
 static u64 needed_ns(void *arg)
 {
 	const struct detail *detail = arg;
-	u64 time_ns = MIN(detail->config.oldest_start_ns(detail->config.arg), detail->newest_ns);
+	u64 time_ns = MIN(detail->selector.config.oldest_start_ns(detail->selector.config.arg),
+			  detail->newest_ns);
 
-	for (u64 i = detail->nr_told; i < detail->nr_outliers; i++)
+	for (u64 i = detail->nr_emitted; i < detail->nr_outliers; i++)
 		time_ns = MIN(time_ns,
 			      detail->waiting[i % DETAIL_MAX_WAITING].outlier.start->time_ns);
-	return earlier_by(time_ns, detail->config.spec.before_ns);
+	return earlier_by(time_ns, detail->selector.config.spec.before_ns);
 }
 
 struct detail *detail_new(const struct detail_config *config)
 {
 	struct detail *detail = NEW(struct detail);
 
-	detail->config = *config;
-	detail->history = history_new(config->history_bytes, needed_ns, detail);
+	detail->selector.config = *config;
+	detail->selector.history = history_new(config->history_bytes, needed_ns, detail);
 	detail->waiting = xcalloc(DETAIL_MAX_WAITING, sizeof(*detail->waiting));
-	sched_layouts_init(&detail->layouts);
-	hash_init(&detail->threads, sizeof(pid_t), 0);
+	sched_layouts_init(&detail->selector.layouts);
+	hash_init(&detail->selector.threads, sizeof(pid_t), 0);
 	return detail;
 }
 
@@ -41,20 +66,20 @@ void detail_free(struct detail *detail)
 	for (size_t i = 0; i < DETAIL_MAX_WAITING; i++)
 		free(detail->waiting[i].room);
 	free(detail->waiting);
-	history_free(detail->history);
-	sched_layouts_free(&detail->layouts);
-	hash_free(&detail->threads);
+	history_free(detail->selector.history);
+	sched_layouts_free(&detail->selector.layouts);
+	hash_free(&detail->selector.threads);
 	vec_free(&detail->occupants);
 	free(detail);
 }
 
-static void tell_first(struct detail *detail, u64 time_ns)
+static void emit_first(struct detail *detail, u64 time_ns)
 {
 	struct outlier *outlier = &first_waiting(detail)->outlier;
 
 	outlier->after_ns = MIN(outlier->after_ns, earlier_by(time_ns, outlier->end_ns));
-	detail_tell(detail, outlier);
-	detail->nr_told++;
+	outlier_emit_lines(&detail->selector, outlier);
+	detail->nr_emitted++;
 }
 
 void detail_advance(struct detail *detail, u64 time_ns)
@@ -63,13 +88,13 @@ void detail_advance(struct detail *detail, u64 time_ns)
 
 	while (unlikely(first = first_waiting(detail)) &&
 	       earlier_by(time_ns, first->outlier.end_ns) >= first->outlier.after_ns)
-		tell_first(detail, time_ns);
+		emit_first(detail, time_ns);
 }
 
 void detail_finish(struct detail *detail, u64 time_ns)
 {
 	while (detail_waiting(detail))
-		tell_first(detail, MAX(time_ns, detail->newest_ns));
+		emit_first(detail, MAX(time_ns, detail->newest_ns));
 }
 
 static struct occupant *occupant_of(struct detail *detail, int cpu)
@@ -87,9 +112,9 @@ static void time_switch(struct detail *detail, const struct sample *sample,
 	struct occupant *occupant;
 	struct sched_hit hit;
 
-	if (event->filter_text || !(detail->config.all_tasks || event->all_tasks))
+	if (event->filter_text || !(detail->selector.config.all_tasks || event->all_tasks))
 		return;
-	hit = sched_hit_read(&detail->layouts, sample);
+	hit = sched_hit_read(&detail->selector.layouts, sample);
 	if (hit.action != SCHED_HIT_SWITCH)
 		return;
 	occupant = occupant_of(detail, sample->cpu);
@@ -103,8 +128,9 @@ void detail_add(struct detail *detail, const struct sample *sample)
 	struct history_entry *entry;
 
 	detail->newest_ns = sample->time_ns;
-	entry = history_add(detail->history, sample, sample_comm(sample, detail->config.comms));
-	if (detail->config.spec.same & SAME_CPU)
+	entry = history_add(detail->selector.history, sample,
+			    sample_comm(sample, detail->selector.config.comms));
+	if (detail->selector.config.spec.same & SAME_CPU)
 		time_switch(detail, sample, entry);
 	/* More samples may come with this very time. */
 	detail_advance(detail, earlier_by(sample->time_ns, 1));
@@ -113,7 +139,7 @@ void detail_add(struct detail *detail, const struct sample *sample)
 void detail_add_loss(struct detail *detail, const struct loss *loss)
 {
 	detail_advance(detail, detail->newest_ns);
-	history_add_loss(detail->history, loss);
+	history_add_loss(detail->selector.history, loss);
 	occupant_of(detail, loss->cpu)->since_ns = 0;
 }
 
@@ -125,7 +151,7 @@ void detail_add_outlier(struct detail *detail, const struct pair_start *start,
 	struct waiting *slot = &detail->waiting[detail->nr_outliers % DETAIL_MAX_WAITING];
 
 	if (detail_waiting(detail) == DETAIL_MAX_WAITING)
-		tell_first(detail, detail->newest_ns);
+		emit_first(detail, detail->newest_ns);
 	if (bytes > slot->room_bytes) {
 		slot->room = xreallocarray(slot->room, bytes, 1);
 		slot->room_bytes = bytes;
@@ -134,22 +160,22 @@ void detail_add_outlier(struct detail *detail, const struct pair_start *start,
 		.number = ++detail->nr_outliers,
 		.key = start->key,
 		.start = sample_copy(slot->room, start->sample,
-				     sample_comm(start->sample, detail->config.comms)),
+				     sample_comm(start->sample, detail->selector.config.comms)),
 		.end_ns = start->time_ns + delay_ns,
-		.after_ns = end ? detail->config.spec.after_ns : 0,
+		.after_ns = end ? detail->selector.config.spec.after_ns : 0,
 	};
 	if (end)
 		slot->outlier.end = sample_copy(slot->room + start_bytes, end,
-						sample_comm(end, detail->config.comms));
+						sample_comm(end, detail->selector.config.comms));
 }
 
 void detail_hold_stacks(const struct detail *detail, struct stacks *stacks)
 {
-	struct history_cursor cursor = { detail->history };
+	struct history_cursor cursor = { detail->selector.history };
 
 	for (const struct history_entry *entry; (entry = history_next(&cursor));)
 		stacks_hold(stacks, entry->is_loss ? NO_STACK : entry->sample->stack);
-	for (u64 n = detail->nr_told; n < detail->nr_outliers; n++) {
+	for (u64 n = detail->nr_emitted; n < detail->nr_outliers; n++) {
 		const struct outlier *outlier = &detail->waiting[n % DETAIL_MAX_WAITING].outlier;
 
 		stacks_hold(stacks, outlier->start->stack);
@@ -159,10 +185,10 @@ void detail_hold_stacks(const struct detail *detail, struct stacks *stacks)
 
 struct history_size detail_history_size(const struct detail *detail)
 {
-	return history_size(detail->history);
+	return history_size(detail->selector.history);
 }
 
 size_t detail_waiting(const struct detail *detail)
 {
-	return detail->nr_outliers - detail->nr_told;
+	return detail->nr_outliers - detail->nr_emitted;
 }

@@ -2,7 +2,7 @@
 /* Writes the time, task, CPU and name of an event. */
 #include "event/print/head.h"
 
-#include "base/clock.h"
+#include "base/time_text.h"
 #include "base/text.h"
 #include "event/print/digits.h"
 #include "event/print/literal.h"

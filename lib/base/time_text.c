@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "base/clock.h"
+#include "base/time_text.h"
 
 #include "base/digits.h"
 

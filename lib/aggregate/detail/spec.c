@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Parses the LIST of --detail. */
-#include "aggregate/detail/detail.h"
+#include "aggregate/detail/spec.h"
 
 #include <ctype.h>
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The same* selectors, and the task that they follow from CPU to CPU. */
-#include "aggregate/detail/detail_private.h"
+#include "aggregate/detail/selection.h"
 
 #include "target/proc.h"
 
@@ -14,7 +14,7 @@ static bool among(const int pair[2], int value)
 	return value >= 0 && (value == pair[0] || value == pair[1]);
 }
 
-/* The next sample of the outlier's story, whether or not it is selected. */
+/* The next sample in the outlier's span, whether or not it is selected. */
 static const struct sample *next_sample(struct history_cursor *cursor,
 					const struct outlier *outlier)
 {
@@ -42,41 +42,41 @@ static pid_t process_of(struct history_cursor cursor, const struct outlier *outl
 
 static void find_threads(struct selection *selection, const struct outlier *outlier)
 {
-	struct detail *detail = selection->detail;
-	struct history_cursor cursor = {
-		detail->history, earlier_by(outlier->start->time_ns, detail->config.spec.before_ns)
-	};
+	struct selector *selector = selection->selector;
+	struct history_cursor cursor = { selector->history,
+					 earlier_by(outlier->start->time_ns,
+						    selector->config.spec.before_ns) };
 	const struct sample *sample;
 
-	if (detail->config.pair_keys == PAIR_BY_THREAD && selection->task > 0)
+	if (selector->config.pair_keys == PAIR_BY_THREAD && selection->task > 0)
 		selection->pids[0] = process_of(cursor, outlier, selection->task);
-	hash_clear(&detail->threads);
+	hash_clear(&selector->threads);
 	for (int side = 0; side < 2; side++) {
-		hash_insert(&detail->threads, &selection->pids[side]);
-		hash_insert(&detail->threads, &selection->tids[side]);
+		hash_insert(&selector->threads, &selection->pids[side]);
+		hash_insert(&selector->threads, &selection->tids[side]);
 	}
 	while ((sample = next_sample(&cursor, outlier)))
 		if (among(selection->pids, sample->pid))
-			hash_insert(&detail->threads, &sample->tid);
+			hash_insert(&selector->threads, &sample->tid);
 }
 
 static void compare_with(struct selection *selection, int side, const struct sample *sample)
 {
 	selection->cpus[side] = sample->cpu;
-	if (selection->detail->config.pair_keys == PAIR_BY_THREAD || sample->tid <= 0)
+	if (selection->selector->config.pair_keys == PAIR_BY_THREAD || sample->tid <= 0)
 		return;
 	selection->pids[side] = sample->pid;
 	selection->tids[side] = sample->tid;
 }
 
-void selection_init(struct selection *selection, struct detail *detail,
+void selection_init(struct selection *selection, struct selector *selector,
 		    const struct outlier *outlier)
 {
-	unsigned int sides = detail->config.spec.sides ?: SIDE_START | SIDE_END;
-	bool by_thread = detail->config.pair_keys == PAIR_BY_THREAD;
+	unsigned int sides = selector->config.spec.sides ?: SIDE_START | SIDE_END;
+	bool by_thread = selector->config.pair_keys == PAIR_BY_THREAD;
 	pid_t task = by_thread ? (pid_t)outlier->key : outlier->start->tid;
 
-	*selection = (struct selection){ detail,     outlier->key, { -1, -1 }, { -1, -1 },
+	*selection = (struct selection){ selector,   outlier->key, { -1, -1 }, { -1, -1 },
 					 { -1, -1 }, task ?: -1,   -1 };
 	if (sides & SIDE_START)
 		compare_with(selection, 0, outlier->start);
@@ -86,11 +86,11 @@ void selection_init(struct selection *selection, struct detail *detail,
 		selection->tids[0] = selection->task;
 	/* Where the task was woken from says nothing about its wait. */
 	if (sides & SIDE_START && task != outlier->start->tid) {
-		int cpu = sched_hit_read(&detail->layouts, outlier->start).to_cpu;
+		int cpu = sched_hit_read(&selector->layouts, outlier->start).to_cpu;
 
 		selection->cpus[0] = cpu < 0 ? outlier->start->cpu : cpu;
 	}
-	if (detail->config.spec.same & SAME_PID)
+	if (selector->config.spec.same & SAME_PID)
 		find_threads(selection, outlier);
 }
 
@@ -108,7 +108,7 @@ static enum task_change follow(struct selection *selection, const struct sample 
 {
 	enum task_change change;
 
-	if (selection->task < 0 || !(selection->detail->config.spec.same & SAME_CPU))
+	if (selection->task < 0 || !(selection->selector->config.spec.same & SAME_CPU))
 		return TASK_UNCHANGED;
 	if (hit->action == SCHED_HIT_OTHER || !among(hit->tids, selection->task)) {
 		if (sample->tid == selection->task)
@@ -127,7 +127,7 @@ static enum task_change follow(struct selection *selection, const struct sample 
 void selection_pass_start(struct selection *selection, const struct sample *start,
 			  enum task_change *change)
 {
-	struct sched_hit hit = sched_hit_read(&selection->detail->layouts, start);
+	struct sched_hit hit = sched_hit_read(&selection->selector->layouts, start);
 
 	*change = follow(selection, start, &hit);
 }
@@ -142,7 +142,7 @@ static bool same_cpu(const struct selection *selection, const struct sample *sam
 {
 	if (touches(sample, hit, selection->cpus[0]) || touches(sample, hit, selection->cpus[1]))
 		return true;
-	return selection->detail->config.spec.sides != SIDE_END &&
+	return selection->selector->config.spec.sides != SIDE_END &&
 	       (change || touches(sample, hit, selection->task_cpu));
 }
 
@@ -150,7 +150,7 @@ static bool same_pid(const struct selection *selection, const struct sample *sam
 		     const struct sched_hit *hit)
 {
 	for (int i = 0; i < 2; i++)
-		if (hit->tids[i] > 0 && hash_find(&selection->detail->threads, &hit->tids[i]))
+		if (hit->tids[i] > 0 && hash_find(&selection->selector->threads, &hit->tids[i]))
 			return true;
 	return among(selection->pids, sample->pid);
 }
@@ -164,7 +164,7 @@ static bool same_tid(const struct selection *selection, const struct sample *sam
 
 static bool same_key(const struct selection *selection, const struct sample *sample)
 {
-	const struct detail_config *config = &selection->detail->config;
+	const struct detail_config *config = &selection->selector->config;
 	enum pair_keys keys = config->pair_keys;
 	bool keyed = false;
 
@@ -187,12 +187,12 @@ static bool same_key(const struct selection *selection, const struct sample *sam
 bool selection_takes(struct selection *selection, const struct sample *sample,
 		     enum task_change *change)
 {
-	unsigned int same = selection->detail->config.spec.same;
+	unsigned int same = selection->selector->config.spec.same;
 	struct sched_hit hit;
 
 	if (!same)
 		return true;
-	hit = sched_hit_read(&selection->detail->layouts, sample);
+	hit = sched_hit_read(&selection->selector->layouts, sample);
 	*change = follow(selection, sample, &hit);
 	return (same & SAME_CPU && same_cpu(selection, sample, &hit, *change)) ||
 	       (same & SAME_TID && same_tid(selection, sample, &hit)) ||

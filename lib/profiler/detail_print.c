@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "profiler/story_print.h"
+#include "profiler/detail_print.h"
 
 #include "base/clock.h"
 
@@ -11,7 +11,7 @@ static const char *const change_names[] = {
 	[TASK_EXITED] = "exit",
 };
 
-void story_printer_free(struct story_printer *printer)
+void detail_printer_free(struct detail_printer *printer)
 {
 	writer_free(&printer->margin);
 	writer_free(&printer->suffix);
@@ -54,10 +54,10 @@ static s64 offset_of(const struct outlier *outlier, u64 time_ns)
 	return time_ns - outlier->start->time_ns;
 }
 
-static void print_sample_text(struct story_printer *printer, const struct outlier *outlier,
-			      const struct story_line *line)
+static void print_sample_text(struct detail_printer *printer, const struct outlier *outlier,
+			      const struct detail_line *line)
 {
-	bool inner = line->kind == STORY_EVENT;
+	bool inner = line->kind == LINE_EVENT;
 
 	if (inner)
 		write_margin(&printer->margin, offset_of(outlier, line->time_ns), line->change);
@@ -70,19 +70,19 @@ static void print_sample_text(struct story_printer *printer, const struct outlie
 						       writer_text(&printer->suffix) });
 }
 
-static void write_note_text(const struct outlier *outlier, const struct story_line *line,
+static void write_note_text(const struct outlier *outlier, const struct detail_line *line,
 			    struct writer *out)
 {
 	write_margin(out, offset_of(outlier, line->time_ns), TASK_UNCHANGED);
 	writer_string(out, " ... ");
-	if (line->kind == STORY_HIDDEN) {
+	if (line->kind == LINE_HIDDEN) {
 		writer_u64(out, line->count);
 		writer_string(out, " hidden");
-	} else if (line->kind == STORY_LOSS) {
+	} else if (line->kind == LINE_LOSS) {
 		writer_string(out, "events were lost on CPU ");
 		writer_s64(out, line->cpu);
 		write_time(out, " for ", line->to_ns - line->time_ns);
-	} else if (line->kind == STORY_DROPPED) {
+	} else if (line->kind == LINE_DROPPED) {
 		write_time(out, "the full history has dropped the next ",
 			   line->to_ns - line->time_ns);
 	} else {
@@ -91,20 +91,20 @@ static void write_note_text(const struct outlier *outlier, const struct story_li
 	writer_char(out, '\n');
 }
 
-static void print_text(struct story_printer *printer, const struct outlier *outlier,
-		       const struct story_line *line)
+static void print_text(struct detail_printer *printer, const struct outlier *outlier,
+		       const struct detail_line *line)
 {
 	struct writer *out = &printer->dev->output->results;
 
 	if (line->sample) {
 		print_sample_text(printer, outlier, line);
-	} else if (line->kind == STORY_OPENING) {
+	} else if (line->kind == LINE_OPENING) {
 		write_time(out, outlier->end ? "delay " : "delay >= ",
 			   offset_of(outlier, outlier->end_ns));
 		if (printer->before_ns)
 			write_time(out, "\n-Previous ", printer->before_ns);
 		writer_char(out, '\n');
-	} else if (line->kind == STORY_CLOSING) {
+	} else if (line->kind == LINE_CLOSING) {
 		if (outlier->after_ns) {
 			write_time(out, "+After ", outlier->after_ns);
 			writer_char(out, '\n');
@@ -129,16 +129,16 @@ static void write_word(struct writer *out, const char *opening, const char *word
 	writer_char(out, '"');
 }
 
-static void write_place_json(const struct outlier *outlier, const struct story_line *line,
+static void write_place_json(const struct outlier *outlier, const struct detail_line *line,
 			     struct writer *out)
 {
 	static const char *const parts[] = { "before", "between", "after" };
 
 	write_number(out, ",\"outlier\":", outlier->number);
 	write_word(out, ",\"part\":",
-		   line->kind == STORY_START ? "start" :
-		   line->kind == STORY_END   ? "end" :
-					       parts[line->part]);
+		   line->kind == LINE_START ? "start" :
+		   line->kind == LINE_END   ? "end" :
+					      parts[line->part]);
 	write_number(out, ",\"offset_ns\":", offset_of(outlier, line->time_ns));
 	if (line->change)
 		write_word(out, ",\"task\":", change_names[line->change]);
@@ -158,23 +158,23 @@ static void write_opening_json(const struct outlier *outlier, struct writer *out
 	writer_string(out, "}\n");
 }
 
-static void write_note_json(const struct outlier *outlier, const struct story_line *line,
+static void write_note_json(const struct outlier *outlier, const struct detail_line *line,
 			    struct writer *out)
 {
-	if (line->kind == STORY_HIDDEN)
+	if (line->kind == LINE_HIDDEN)
 		write_number(out, "{\"type\":\"hidden\",\"count\":", line->count);
-	else if (line->kind == STORY_LOSS)
+	else if (line->kind == LINE_LOSS)
 		write_number(out, "{\"type\":\"loss\",\"cpu\":", line->cpu);
 	else
 		writer_string(out, "{\"type\":\"dropped\"");
-	if (line->kind != STORY_HIDDEN)
+	if (line->kind != LINE_HIDDEN)
 		write_number(out, ",\"duration_ns\":", line->to_ns - line->time_ns);
 	write_place_json(outlier, line, out);
 	writer_string(out, "}\n");
 }
 
-static void print_json(struct story_printer *printer, const struct outlier *outlier,
-		       const struct story_line *line)
+static void print_json(struct detail_printer *printer, const struct outlier *outlier,
+		       const struct detail_line *line)
 {
 	struct writer *out = &printer->dev->output->results;
 
@@ -183,15 +183,15 @@ static void print_json(struct story_printer *printer, const struct outlier *outl
 		prof_dev_print_annotated(
 			printer->dev, line->sample,
 			&(struct annotation){ .suffix = writer_text(&printer->suffix) });
-	} else if (line->kind == STORY_OPENING) {
+	} else if (line->kind == LINE_OPENING) {
 		write_opening_json(outlier, out);
-	} else if (line->kind != STORY_CLOSING && line->kind != STORY_END) {
+	} else if (line->kind != LINE_CLOSING && line->kind != LINE_END) {
 		write_note_json(outlier, line, out);
 	}
 }
 
-void story_print(struct story_printer *printer, const struct outlier *outlier,
-		 const struct story_line *line)
+void detail_print(struct detail_printer *printer, const struct outlier *outlier,
+		  const struct detail_line *line)
 {
 	printer->margin.len = printer->suffix.len = 0;
 	if (printer->dev->output->format == FORMAT_JSON)
