@@ -25,7 +25,7 @@ int pair_compile(struct event *event, const char *text, struct expr **expr, stru
 	size_t nr_own = scope->vars.len;
 	int r;
 
-	/* Only for now: what the user writes elsewhere must not see them. */
+	/* They are removed again, since the user's other expressions must not see them. */
 	for (size_t i = 0; i < NR_PAIR_VARIABLES; i++)
 		vec_push(&scope->vars, variables[i]);
 	r = event_compile(event, text, expr, err);

@@ -22,7 +22,7 @@
  *	_delay_ns	that start's age, unsigned; 0 without one, or if time has not advanced
  *
  * A start with a negative tag is a *mark*. It notes a state that is no wait, such as "running". It
- * can form a pair, but is never an outlier, and nobody is told if it goes unpaired.
+ * can form a pair, but is never an outlier, and is not reported if it goes unpaired.
  *
  * If one tracepoint is listed as several events, a hit runs them from the last to the first, which
  * is the order of perf's samples. So in a chain it ends a pair before it starts one.
@@ -101,7 +101,7 @@ enum unpaired {
 /* Such as "zero_length". */
 extern const char *const unpaired_names[NR_UNPAIRED];
 
-/* What a hook is given dies when it returns. Each may be NULL. */
+/* A hook's arguments are valid only until it returns. Each may be NULL. */
 struct pair_hooks {
 	/* For each outlier. The BPF engine sends these up alone, within about 100 ms. */
 	void (*paired)(void *arg, const struct pair *pair);

@@ -109,6 +109,6 @@ struct tally {
 	const char *fault; /* one such fault, in words, if the engine knows */
 	/* With pairs, `events` counts those, and this the starts that formed none. */
 	u64 unpaired[NR_UNPAIRED];
-	/* Outliers that found the ring full, and those that were told with a part missing. */
+	/* Outliers that found the ring full, and those that were reported with a part missing. */
 	u64 unshown, incomplete;
 };

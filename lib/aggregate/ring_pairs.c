@@ -170,7 +170,7 @@ static void end_nested(struct step *step)
 	starts_remove(step->engine->starts, step->start);
 }
 
-/* The return of a start that was left out would end one around it, so the outermost gives way. */
+/* The return of a start that was left out would end one around it, so drop the outermost instead. */
 static void limit_depth(struct step *step, struct pair_start *start)
 {
 	size_t depth = 1;

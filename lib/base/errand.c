@@ -16,7 +16,7 @@
 /* How often a waiting caller looks at the helper, and how long an idle helper keeps a file open. */
 #define TICK_MS 50
 #define MAX_STUCK 64
-/* Processes tend to be stuck by the dozen, so only the first gets the whole patience. */
+/* Many processes tend to be stuck at once, so only the first is waited for in full. */
 #define FURTHER_PROCESS_PATIENCE_MS 100
 
 struct shared {
@@ -292,7 +292,7 @@ static s64 deliver(const struct errand *errand, s64 result, const char *buffer, 
 	return result;
 }
 
-/* Short of processes or descriptors, names still matter more than a stall that may never come. */
+/* If no helper can be started, risk the stall rather than lose the names. */
 static s64 run_here(const struct errand *errand, const char *text, void *answer)
 {
 	__autofree char *buffer = xreallocarray(NULL, ERRAND_BYTES, 1);
@@ -307,7 +307,7 @@ s64 errand_run(const struct errand *errand, const char *text, void *answer)
 	struct helper *helper = &errands.ready;
 
 	text = text ?: "";
-	/* A helper can also be killed, or stall at the place before as it closes a file. */
+	/* A helper can also be killed, or stall while it closes the file of an earlier call. */
 	for (int tries = 0; tries < 2 && !is_stalled(errand->place); tries++) {
 		s64 result = 0;
 		int fd = -1, r = -EPIPE;

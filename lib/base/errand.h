@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Runs, in a helper process, a system call that may never return: on a stalled mount, or behind a
- * lock that a stuck process holds. A thread would not do, since one that waits for a FUSE server
- * cannot be killed, and keeps its whole process from exiting.
+ * An errand is a system call that runs in a helper process, because it may never return: on a stalled
+ * mount, or behind a lock that a stuck process holds. A thread would not do, since one that waits for
+ * a FUSE server cannot be killed, and keeps its whole process from exiting.
  *
  * The caller waits for the answer. If the helper sleeps for ERRAND_PATIENCE_MS instead, it is left
  * behind, and all errands to that place fail at once until it wakes.
@@ -15,7 +15,7 @@
 #define ERRAND_PATIENCE_MS 1000
 #define ERRAND_DISK_PATIENCE_MS 4000
 
-/* What stalls as one. */
+/* The scope of a stall: when one call to it hangs, the others would too. */
 enum errand_place_kind { ERRAND_NONE, ERRAND_FILESYSTEM, ERRAND_PATH, ERRAND_PROCESS };
 
 struct errand_place {

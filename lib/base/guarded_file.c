@@ -117,7 +117,7 @@ static int resolve_away(int root, const char *path, int flags, struct errand_pla
 	return errand_run(&errand, path, NULL);
 }
 
-/* tmpfs caches no missing name, but has nobody to wait for. */
+/* tmpfs caches no missing name, but cannot block. */
 static bool is_missing_from_tmpfs(int directory, const char *name)
 {
 	__autoclose int fd = -1;
@@ -155,7 +155,7 @@ static bool is_link(int fd)
 	return cached_status(fd, &status) == 0 && S_ISLNK(status.stx_mode);
 }
 
-/* Name by name, so that a stall is laid to the filesystem that has it, and not to one on the way. */
+/* Name by name, so that a stall is blamed on the right filesystem, and not on one before it. */
 static int walk(int root, const char *path, int flags)
 {
 	__autoclose int fd = resolve(root, path[0] == '/' ? "/" : ".", 0, 0);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Files that belong to a target, and so may lie on a filesystem that has stopped answering. What the
- * kernel has cached is done on the spot, and all else is an errand, which can fail with -ETIMEDOUT.
+ * kernel has cached is done directly, and all else is an errand, which can fail with -ETIMEDOUT.
  *
  * Even close() waits for a FUSE server, so only a file on a local disk is really opened here. For
  * any other the descriptor is O_PATH. kscope defines pread() and fstat() itself, for libelf's sake

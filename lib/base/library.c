@@ -6,7 +6,7 @@
 int library_load(const char *file, const char *package, const char *const *symbols, void *pointers,
 		 struct error *err)
 {
-	/* Global, for the modules that a library loads in its turn. */
+	/* RTLD_GLOBAL, so that the modules which the library loads can see its symbols. */
 	void *library = dlopen(file, RTLD_NOW | RTLD_GLOBAL);
 	void *found = library;
 

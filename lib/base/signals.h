@@ -3,9 +3,9 @@
  * The signals that end a run, and the one rule for them. They are blocked, so whatever keeps the loop
  * from reading them asks here, at least every SIGNAL_CHECK_MS.
  *
- * The first ends the run, which still reports. From then on, kscope gives up on anyone else who makes
- * no progress for SIGNAL_PATIENCE_MS. Work of its own is what the user ended the run for, so only a
- * signal that comes during it cuts it short, after as long.
+ * The first ends the run, which still reports. From then on, kscope abandons any wait on a reader,
+ * command or server that makes no progress for SIGNAL_PATIENCE_MS. Its own work, such as the last
+ * query, goes on; only a further signal ends that, after the same time.
  */
 #pragma once
 

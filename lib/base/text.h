@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Text from traced programs is data. These keep it so. */
+/* Escapes untrusted text, such as the names that traced programs choose. */
 #pragma once
 
 #include "base/writer.h"

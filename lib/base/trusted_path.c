@@ -32,7 +32,7 @@ static bool is_shared(const struct stat *directory)
 {
 	if (directory->st_mode & S_IWOTH)
 		return true;
-	/* A user's private group, which a umask of 002 lets write. */
+	/* With a umask of 002, a user's directories are writable by that user's private group. */
 	if (directory->st_uid && directory->st_uid == sudo_user() &&
 	    directory->st_gid == directory->st_uid)
 		return false;

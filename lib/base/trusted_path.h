@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Every path that the user names for kscope to write or replay is resolved here, a part at a time,
- * so that no other user can steer it. The fs.protected_* sysctls may be off, and cover less.
+ * so that no other user can redirect it. The fs.protected_* sysctls may be off, and cover less.
  *
  * - In a directory that others may write, another user's link or file is refused, and so is a file
  *   with a second name, which may be a hard link to anything.

@@ -56,7 +56,7 @@ bool is_directory(const char *path)
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
 
-/* libtraceevent 1.7 loses a token of some print formats, and CPython leaves much on purpose. */
+/* libtraceevent 1.7 leaks a token of some print formats, and CPython leaks on purpose. */
 __attribute__((weak)) const char *__lsan_default_suppressions(void)
 {
 	return "leak:tep_parse_format\nleak:_PyObject_Malloc\nleak:libpython\n";

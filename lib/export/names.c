@@ -15,7 +15,7 @@ void names_free(struct names *names)
 {
 	string_vec_free(&names->strings);
 	hash_free(&names->index);
-	writer_free(&names->draft);
+	writer_free(&names->scratch);
 	writer_free(&names->escaped);
 }
 
@@ -36,17 +36,17 @@ u32 names_add(struct names *names, const char *text)
 
 u32 names_take_raw(struct names *names)
 {
-	const char *text = writer_text(&names->draft);
+	const char *text = writer_text(&names->scratch);
 
-	names->draft.len = 0;
+	names->scratch.len = 0;
 	return names_add(names, text);
 }
 
 u32 names_take_escaped(struct names *names)
 {
 	names->escaped.len = 0;
-	write_escaped(&names->escaped, names->draft.buf, names->draft.len);
-	names->draft.len = 0;
+	write_escaped(&names->escaped, names->scratch.buf, names->scratch.len);
+	names->scratch.len = 0;
 	return names_add(names, writer_text(&names->escaped));
 }
 

@@ -9,7 +9,7 @@
 struct names {
 	string_vec strings;
 	struct hash index;
-	struct writer draft; /* the caller spells a name here for names_take_*() */
+	struct writer scratch; /* the caller spells a name here for names_take_*() */
 	struct writer escaped;
 };
 
@@ -17,7 +17,7 @@ void names_init(struct names *names);
 void names_free(struct names *names);
 
 u32 names_add(struct names *names, const char *text);
-/* Both add the draft and empty it; the second as write_escaped() shows it. */
+/* Both add what `scratch` holds and empty it; the second as write_escaped() shows it. */
 u32 names_take_raw(struct names *names);
 u32 names_take_escaped(struct names *names);
 

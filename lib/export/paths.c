@@ -20,11 +20,11 @@ void paths_free(struct paths *paths)
 
 static struct label take_label(struct paths *paths, enum label_kind kind)
 {
-	struct writer *draft = &paths->names.draft;
+	struct writer *scratch = &paths->names.scratch;
 
-	for (size_t i = 0; paths->style == PATHS_FOLDED && i < draft->len; i++)
-		if (draft->buf[i] == ';')
-			draft->buf[i] = ':';
+	for (size_t i = 0; paths->style == PATHS_FOLDED && i < scratch->len; i++)
+		if (scratch->buf[i] == ';')
+			scratch->buf[i] = ':';
 	return (struct label){ names_take_escaped(&paths->names),
 			       paths->style == PATHS_PICTURE ? kind : LABEL_OTHER };
 }
@@ -50,9 +50,9 @@ static struct label frame_label(struct paths *paths, const struct frame *frame)
 
 	if (label)
 		return *label;
-	write_frame_name(&paths->names.draft, frame);
+	write_frame_name(&paths->names.scratch, frame);
 	if (paths->style == PATHS_OFFSETS && is_code)
-		writer_printf(&paths->names.draft, "+0x%" PRIx64,
+		writer_printf(&paths->names.scratch, "+0x%" PRIx64,
 			      frame->symbol ? frame->symbol_offset :
 					      frame_place(frame).module_address);
 	label = hash_insert(&paths->frame_labels, &frame->id);
@@ -85,7 +85,7 @@ void paths_add(struct paths *paths, const struct profile *profile, const struct 
 			push_time(paths, "%F", ended);
 			push_time(paths, "%T", ended);
 		}
-		write_thread_name(&paths->names.draft, &profile->threads.at[key->thread].key);
+		write_thread_name(&paths->names.scratch, &profile->threads.at[key->thread].key);
 		vec_push(&paths->labels, take_label(paths, LABEL_OTHER));
 		profile_frames(profile, key->stack, &frames);
 		for (size_t i = frames.len; i--;)

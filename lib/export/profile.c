@@ -7,8 +7,8 @@
 #include "base/kernel_address.h"
 
 /*
- * A packed moment is a run of varints: the stack above these flags, the time since the previous
- * moment, and then only the fields that differ from that moment's.
+ * A packed sample is a run of varints: the stack above these flags, the time since the previous
+ * sample, and then only the fields that differ from that sample's.
  */
 enum {
 	PACKED_OFF_CPU = 1,
@@ -108,57 +108,58 @@ static u64 take_varint(const char **at)
 }
 
 /* Merged threads go back in time. Their difference then wraps, which costs only bytes. */
-static void pack_moment(struct profile_thread *thread, const struct moment *moment)
+static void pack_sample(struct profile_thread *thread, const struct timeline_sample *point)
 {
 	char *at = writer_reserve(&thread->timeline, 4 * VARINT_MAX_BYTES);
-	u64 flags = (moment->off_cpu ? PACKED_OFF_CPU : 0) |
-		    (moment->weight != thread->last.weight ? PACKED_WEIGHT : 0) |
-		    (moment->cpu_ns != thread->last.cpu_ns ? PACKED_CPU : 0);
+	u64 flags = (point->off_cpu ? PACKED_OFF_CPU : 0) |
+		    (point->weight != thread->last.weight ? PACKED_WEIGHT : 0) |
+		    (point->cpu_ns != thread->last.cpu_ns ? PACKED_CPU : 0);
 
-	at = put_varint(at, (u64)moment->stack << PACKED_FLAG_BITS | flags);
-	at = put_varint(at, moment->time_ns - thread->last.time_ns);
+	at = put_varint(at, (u64)point->stack << PACKED_FLAG_BITS | flags);
+	at = put_varint(at, point->time_ns - thread->last.time_ns);
 	if (flags & PACKED_WEIGHT)
-		at = put_varint(at, moment->weight);
+		at = put_varint(at, point->weight);
 	if (flags & PACKED_CPU)
-		at = put_varint(at, moment->cpu_ns);
+		at = put_varint(at, point->cpu_ns);
 	writer_commit(&thread->timeline, at);
-	thread->last = *moment;
+	thread->last = *point;
 }
 
-static int compare_moments(const void *a, const void *b)
+static int compare_times(const void *a, const void *b)
 {
-	return COMPARE(((const struct moment *)a)->time_ns, ((const struct moment *)b)->time_ns);
+	return COMPARE(((const struct timeline_sample *)a)->time_ns,
+		       ((const struct timeline_sample *)b)->time_ns);
 }
 
-void thread_timeline(const struct profile_thread *thread, moment_vec *moments)
+void thread_timeline(const struct profile_thread *thread, timeline_vec *samples)
 {
 	const char *at = thread->timeline.buf;
-	struct moment moment = {};
+	struct timeline_sample point = {};
 	bool ordered = true;
 
-	moments->len = 0;
+	samples->len = 0;
 	while ((size_t)(at - thread->timeline.buf) < thread->timeline.len) {
 		u64 head = take_varint(&at), elapsed_ns = take_varint(&at);
 
-		moment.stack = head >> PACKED_FLAG_BITS;
-		moment.off_cpu = head & PACKED_OFF_CPU;
-		moment.time_ns += elapsed_ns;
+		point.stack = head >> PACKED_FLAG_BITS;
+		point.off_cpu = head & PACKED_OFF_CPU;
+		point.time_ns += elapsed_ns;
 		if (head & PACKED_WEIGHT)
-			moment.weight = take_varint(&at);
+			point.weight = take_varint(&at);
 		if (head & PACKED_CPU)
-			moment.cpu_ns = take_varint(&at);
+			point.cpu_ns = take_varint(&at);
 		ordered &= (s64)elapsed_ns >= 0;
-		vec_push(moments, moment);
+		vec_push(samples, point);
 	}
 	if (!ordered)
-		vec_sort(moments, compare_moments);
+		vec_sort(samples, compare_times);
 }
 
 void profile_add(struct profile *profile, const struct profile_sample *sample)
 {
 	struct tally_key key = { thread_of(profile, sample), sample->stack, sample->off_cpu };
 	struct tally *tally = tally_of(profile, &key, sample->count);
-	struct moment moment = {
+	struct timeline_sample point = {
 		.time_ns = sample->time_ns,
 		.weight = profile_weight(profile, (struct amount){ sample->count, sample->value }),
 		.cpu_ns = sample->cpu_ns,
@@ -172,7 +173,7 @@ void profile_add(struct profile *profile, const struct profile_sample *sample)
 	profile->has_off_cpu |= sample->off_cpu;
 	profile->has_cpu_time |= sample->cpu_ns > 0;
 	if (profile->spec.timeline)
-		pack_moment(&profile->threads.at[key.thread], &moment);
+		pack_sample(&profile->threads.at[key.thread], &point);
 }
 
 void profile_hold_stacks(const struct profile *profile)

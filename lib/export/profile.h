@@ -17,8 +17,8 @@ struct profile;
 /* What a sample's `value` measures. */
 enum profile_unit {
 	PROFILE_EVENTS,	    /* nothing: there is only the count */
-	PROFILE_SAMPLED_NS, /* count times the sampling period; pictures go by the count */
-	PROFILE_NS,	    /* measured time; pictures go by it */
+	PROFILE_SAMPLED_NS, /* count times the sampling period; flame graphs use the count */
+	PROFILE_NS,	    /* measured time; flame graphs use it */
 	PROFILE_BYTES,
 };
 
@@ -58,5 +58,5 @@ void profile_write_pprof(struct profile *profile, u64 end_ns, struct writer *out
 /* Its function, or for code without a name "[MODULE]"; as raw text, for the caller to escape. */
 void write_frame_name(struct writer *out, const struct frame *frame);
 
-/* Appends, in words, the detail that the limits above have cost. Totals are always whole. */
+/* Appends a message for each of the limits above that was reached. Totals stay exact. */
 void profile_shortcomings(const struct profile *profile, string_vec *gaps);

@@ -15,7 +15,7 @@ struct thread_key {
 };
 
 /* One sample of a timeline. */
-struct moment {
+struct timeline_sample {
 	u64 time_ns;
 	u64 weight;
 	u64 cpu_ns;
@@ -25,7 +25,7 @@ struct moment {
 
 struct profile_thread {
 	struct thread_key key;
-	struct moment last;
+	struct timeline_sample last;
 	struct writer timeline;
 };
 
@@ -55,9 +55,9 @@ struct profile {
 	u64 merged_samples, stackless_samples;
 };
 
-typedef VEC(struct moment) moment_vec;
+typedef VEC(struct timeline_sample) timeline_vec;
 
-/* What pictures and folded stacks go by. */
+/* The weight in flame graphs and folded stacks. */
 static inline u64 profile_weight(const struct profile *profile, struct amount amount)
 {
 	enum profile_unit unit = profile->spec.unit;
@@ -65,13 +65,13 @@ static inline u64 profile_weight(const struct profile *profile, struct amount am
 	return unit == PROFILE_NS || unit == PROFILE_BYTES ? amount.value : amount.count;
 }
 
-/* Replaces the contents of @moments, in time order. */
-void thread_timeline(const struct profile_thread *thread, moment_vec *moments);
+/* Replaces the contents of @samples, in time order. */
+void thread_timeline(const struct profile_thread *thread, timeline_vec *samples);
 
 /* As stacks_frames(), but never none: viewers leave a sample without frames out of their totals. */
 void profile_frames(const struct profile *profile, stack_id stack, frame_vec *frames);
 
-/* Where a frame is, as an export may tell it. */
+/* Where a frame is, as far as an export may reveal it. */
 struct frame_place {
 	u64 address, module_address;
 	struct mapping mapping;

@@ -33,7 +33,7 @@ static const char *kind_of(const char *head, size_t len)
 	return NULL;
 }
 
-/* A file that may be written but not read passes for a log. */
+/* A file that may be written but not read is taken to be a log. */
 static const char *kind_of_file(int fd)
 {
 	char head[HEAD_BYTES + 1] = {};

@@ -110,7 +110,7 @@ static enum column_measure measure_of_word(const char *word)
 	return COLUMN_SUM;
 }
 
-/* How many of a cell's steps make 1. */
+/* What to divide a cell by, for the metric's base unit. */
 static u64 scale_of(enum column_type type)
 {
 	return type == COLUMN_SHARE ? 1000000000 : type == COLUMN_HUNDREDTHS ? 100 : 1;

@@ -168,7 +168,7 @@ void report_begin(struct report *report, const struct report_period *period)
 	report->sheet = (struct sheet){ period->wall_ns, *period };
 }
 
-/* What stays on the screen at exit should not be the scraps of an interval that was cut short. */
+/* What stays on the screen at exit should not be the few rows of a partial interval. */
 static const struct sheet *sheet_to_show(struct report *report)
 {
 	if (!report->sheet.period.last || !report->kept.rows.len ||

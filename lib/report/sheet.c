@@ -47,7 +47,7 @@ void sheet_add_column(struct sheet *sheet, struct column column)
 
 struct ordering {
 	const struct sheet *sheet;
-	VEC(size_t) columns; /* the weightiest first */
+	VEC(size_t) columns; /* in order of precedence */
 };
 
 int sheet_compare_cells(const struct sheet *sheet, enum column_type type, struct cell a,

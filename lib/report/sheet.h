@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* One report's rows, as the profiler gave them, and the forms that they are written in. */
+/* A sheet is one table of a report: its rows, as the profiler gave them, and the forms that they are written in. */
 #pragma once
 
 #include "report/report.h"

@@ -69,7 +69,7 @@ static void put_bound(struct grid *grid, enum column_type type, struct cell boun
 
 static void put_bar(struct grid *grid, u64 count, u64 most)
 {
-	/* Rounded up, since the rare slow bucket is the one that is looked for. */
+	/* Rounded up, so that a rare slow bucket still has a bar. */
 	size_t len = ((__uint128_t)count * BAR_WIDTH + most - 1) / most;
 
 	writer_repeat(&grid->text, '#', len);

@@ -14,7 +14,7 @@ struct history;
 struct history_entry {
 	u32 bytes;
 	int cpu;
-	/* A loss lasts. So does a hit of an event that is listed twice: it is kept only once. */
+	/* A loss spans time. So does a hit of an event that is listed twice, which is kept once. */
 	u64 from_ns, to_ns;
 	u64 ran_ns; /* the caller's, for a switch */
 	bool is_loss;

@@ -15,7 +15,7 @@ struct firefox {
 	struct rows libs;
 	struct hash latest; /* a tid to the struct profile_thread * that had it last */
 	struct utsname system;
-	moment_vec moments;
+	timeline_vec samples;
 };
 
 static void write_member(struct writer *out, const char *name, const char *text)
@@ -111,21 +111,21 @@ static void write_sample_column(struct firefox *f, struct firefox_tables *tables
 	u64 cpu_ns = 0;
 
 	writer_printf(f->out, ",\"%s\":[", names[column]);
-	vec_for_each(moment, &f->moments) {
-		if (moment > f->moments.at)
+	vec_for_each(point, &f->samples) {
+		if (point > f->samples.at)
 			writer_char(f->out, ',');
 		if (column == SAMPLE_STACK) {
-			writer_u64(f->out, firefox_tables_stack(tables, moment));
+			writer_u64(f->out, firefox_tables_stack(tables, point));
 		} else if (column == SAMPLE_TIME) {
-			write_time(f, moment->time_ns);
+			write_time(f, point->time_ns);
 		} else if (column == SAMPLE_CPU) {
 			/* What is less than a microsecond carries over. */
-			cpu_ns = cpu_ns % NSEC_PER_USEC + moment->cpu_ns;
+			cpu_ns = cpu_ns % NSEC_PER_USEC + point->cpu_ns;
 			writer_u64(f->out, cpu_ns / NSEC_PER_USEC);
 		} else if (f->profile->spec.unit == PROFILE_NS) {
-			write_ms(f->out, moment->weight);
+			write_ms(f->out, point->weight);
 		} else {
-			writer_u64(f->out, moment->weight);
+			writer_u64(f->out, point->weight);
 		}
 		outfile_flush_if_full(f->file);
 	}
@@ -142,7 +142,7 @@ static void write_samples(struct firefox *f, struct firefox_tables *tables)
 	};
 
 	writer_printf(f->out, ",\n\"samples\":{\"length\":%zu,\"weightType\":\"%s\"",
-		      f->moments.len, weight_types[f->profile->spec.unit]);
+		      f->samples.len, weight_types[f->profile->spec.unit]);
 	write_sample_column(f, tables, SAMPLE_STACK);
 	write_sample_column(f, tables, SAMPLE_TIME);
 	write_sample_column(f, tables, SAMPLE_WEIGHT);
@@ -189,7 +189,7 @@ static void write_thread(struct firefox *f, const struct profile_thread *thread)
 {
 	struct firefox_tables *tables = firefox_tables_new(f->profile, &f->libs);
 
-	thread_timeline(thread, &f->moments);
+	thread_timeline(thread, &f->samples);
 	writer_string(f->out, "\n{");
 	write_identity(f, thread);
 	writer_string(f->out,
@@ -199,7 +199,7 @@ static void write_thread(struct firefox *f, const struct profile_thread *thread)
 		      "\"phase\":[],\"category\":[],\"data\":[]},"
 		      "\"nativeSymbols\":{\"length\":0,\"libIndex\":[],\"address\":[],\"name\":[],"
 		      "\"functionSize\":[]},\"registerTime\":");
-	write_time(f, f->moments.len ? f->moments.at[0].time_ns : 0);
+	write_time(f, f->samples.len ? f->samples.at[0].time_ns : 0);
 	write_samples(f, tables);
 	firefox_tables_write(tables, f->file);
 	writer_char(f->out, '}');
@@ -249,5 +249,5 @@ void firefox_write(const struct profile *profile, struct outfile *file)
 
 	rows_free(&f.libs);
 	hash_free(&f.latest);
-	vec_free(&f.moments);
+	vec_free(&f.samples);
 }

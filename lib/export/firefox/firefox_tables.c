@@ -80,7 +80,7 @@ static s64 func_of(struct firefox_tables *t, const struct frame *frame)
 {
 	struct func_row func = { .resource = FIREFOX_NONE, .file = FIREFOX_NONE };
 
-	write_frame_name(&t->strings.draft, frame);
+	write_frame_name(&t->strings.scratch, frame);
 	func.name = names_take_raw(&t->strings);
 	if (frame->file)
 		func.file = names_add(&t->strings, frame->file);
@@ -132,22 +132,22 @@ static enum firefox_category category_of(const struct frame *frame)
 	return categories[frame->kind];
 }
 
-s64 firefox_tables_stack(struct firefox_tables *t, const struct moment *moment)
+s64 firefox_tables_stack(struct firefox_tables *t, const struct timeline_sample *point)
 {
-	struct stack_key stack = { moment->stack, moment->off_cpu };
+	struct stack_key stack = { point->stack, point->off_cpu };
 	s64 *known = hash_find(&t->stack_rows, &stack), prefix = FIREFOX_NONE;
 	struct frame_key key = {};
 
 	if (known)
 		return *known;
-	profile_frames(t->profile, moment->stack, &t->scratch);
+	profile_frames(t->profile, point->stack, &t->scratch);
 	for (size_t i = t->scratch.len; i--;) {
 		const struct frame *frame = t->scratch.at[i];
 
 		key.id = frame->id;
 		key.inline_depth = frame->inlined ? key.inline_depth + 1 : 0;
 		/* A sample takes the category of its innermost frame. */
-		key.category = moment->off_cpu && !i ? FIREFOX_OFF_CPU : category_of(frame);
+		key.category = point->off_cpu && !i ? FIREFOX_OFF_CPU : category_of(frame);
 		prefix = rows_add(&t->stacks, &(struct stack_row){ frame_of(t, frame, key), prefix,
 								   key.category });
 	}

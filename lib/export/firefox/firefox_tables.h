@@ -22,7 +22,7 @@ struct firefox_tables;
 struct firefox_tables *firefox_tables_new(const struct profile *profile, struct rows *libs);
 void firefox_tables_free(struct firefox_tables *tables);
 
-/* The row of the stack table for @moment, added if it is new. */
-s64 firefox_tables_stack(struct firefox_tables *tables, const struct moment *moment);
+/* The row of the stack table for @point, added if it is new. */
+s64 firefox_tables_stack(struct firefox_tables *tables, const struct timeline_sample *point);
 /* As members of the thread's object, each after a comma. */
 void firefox_tables_write(const struct firefox_tables *tables, struct outfile *file);

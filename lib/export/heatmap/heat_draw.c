@@ -124,7 +124,7 @@ static void gather_row(struct drawing *d, const struct band *band, unsigned int 
 	}
 }
 
-/* Shades are spaced by a constant factor, so that a lone outlier shows beside the crowd. */
+/* Shades are spaced by a constant factor, so that a lone outlier shows beside the dense cells. */
 static void choose_shades(struct drawing *d)
 {
 	u64 most = 1;

@@ -25,7 +25,7 @@ struct perfetto_window {
 };
 
 struct perfetto_spec {
-	struct outfile *file; /* with a window, it only lends its path */
+	struct outfile *file; /* with a window, only its path is used */
 	struct perfetto_window window;
 	struct profile_spec profile;
 	struct machine *machine;
@@ -65,5 +65,5 @@ int perfetto_snapshot(struct perfetto *perfetto, u64 end_ns, string_vec *written
 		      struct error *err);
 /* Puts the stream's file in place, or takes a last snapshot. */
 int perfetto_finish(struct perfetto *perfetto, u64 end_ns, string_vec *written, struct error *err);
-/* Appends, in words, what the limits have cost. */
+/* Appends a message for each limit that was reached. */
 void perfetto_shortcomings(const struct perfetto *perfetto, string_vec *gaps);

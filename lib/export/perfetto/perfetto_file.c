@@ -33,8 +33,8 @@ struct bundle {
 };
 
 struct described {
-	struct entry *news; /* not yet written, or NULL */
-	pid_t track_of;	    /* the process that it has a track in, or 0 */
+	struct entry *pending; /* not yet written, or NULL */
+	pid_t track_of;	       /* the process that it has a track in, or 0 */
 };
 
 struct trace_file {
@@ -46,7 +46,7 @@ struct trace_file {
 	pid_vec changed;
 	size_t nr_tracks; /* described so far */
 
-	/* Packets wait here, so that a new task is described once, under the name that it settles on. */
+	/* Packets wait here, so that a new task is described once, under its final name. */
 	struct writer data;
 	struct samples *ticks, *hits;
 	struct sleep_names sleep_names;
@@ -115,7 +115,7 @@ void trace_file_free(struct trace_file *trace)
 	struct described *task;
 
 	hash_for_each(task, &trace->tasks)
-		free(task->news);
+		free(task->pending);
 	hash_free(&trace->tasks);
 	vec_free(&trace->changed);
 	writer_free(&trace->data);
@@ -211,13 +211,13 @@ static void describe_tasks(struct trace_file *trace, bool processes)
 	vec_for_each(tid, &trace->changed) {
 		struct described *task = hash_find(&trace->tasks, tid);
 
-		if (!task->news || (task->news->pid == *tid) != processes)
+		if (!task->pending || (task->pending->pid == *tid) != processes)
 			continue;
-		write_tree_entry(&trace->file->out, task->news);
-		if (task->track_of != task->news->pid)
-			write_task_track(&trace->file->out, task->news);
-		task->track_of = task->news->pid;
-		free(TAKE(task->news));
+		write_tree_entry(&trace->file->out, task->pending);
+		if (task->track_of != task->pending->pid)
+			write_task_track(&trace->file->out, task->pending);
+		task->track_of = task->pending->pid;
+		free(TAKE(task->pending));
 	}
 }
 
@@ -242,16 +242,16 @@ static void add_task(struct trace_file *trace, const struct entry *entry)
 	size_t size = sizeof(*entry) + entry->size;
 
 	/* The id has been reused, and packets that wait may be on its former track. */
-	if (task && task->news && task->news->pid != entry->pid)
+	if (task && task->pending && task->pending->pid != entry->pid)
 		flush_data(trace);
 	if (!task && trace->tasks.len >= MAX_TASKS) {
 		flush_data(trace);
 		hash_clear(&trace->tasks);
 	}
 	task = hash_insert(&trace->tasks, &entry->tid);
-	if (!task->news)
+	if (!task->pending)
 		vec_push(&trace->changed, entry->tid);
-	task->news = memcpy(xreallocarray(task->news, size, 1), entry, size);
+	task->pending = memcpy(xreallocarray(task->pending, size, 1), entry, size);
 }
 
 /* Takes back an entry whose exit will not come: it would be drawn to the end of the trace. */
@@ -399,7 +399,7 @@ static void write_entry(void *arg, const struct entry *entry)
 
 void trace_file_add(struct trace_file *trace, const struct entry *entry)
 {
-	/* A window is written all at once, and so is as late as it can be. */
+	/* A window is written all at once, so holding entries back would gain nothing. */
 	if (trace->perfetto->window ||
 	    !held_take(&trace->held, trace->file, trace->perfetto->spec.machine->stacks, entry))
 		write_entry(trace, entry);

@@ -124,7 +124,7 @@ static void write_interned(struct writer *out, u32 table, u32 iid, const void *b
 	wire_end(out, start);
 }
 
-/* Interns the draft of @names. */
+/* Interns the name in @names->scratch. */
 static u32 intern_string(struct samples *samples, struct names *names, u32 table)
 {
 	size_t nr_known = names->strings.len;
@@ -152,12 +152,12 @@ static void intern_path(struct samples *samples, const char *path, iid_vec *part
 {
 	for (size_t len; *(path += strspn(path, "/")); path += len) {
 		len = strcspn(path, "/");
-		writer_bytes(&samples->paths.draft, path, len);
+		writer_bytes(&samples->paths.scratch, path, len);
 		vec_push(parts, intern_string(samples, &samples->paths, INTERNED_PATH));
 	}
 }
 
-/* Every frame needs one, so those that lie in no module share a mapping of nothing. */
+/* Every frame needs one, so those that lie in no module share an empty mapping. */
 static u32 intern_mapping(struct samples *samples, const struct frame *frame)
 {
 	struct mapping mapping = frame->module ? frame_place(frame).mapping : (struct mapping){};
@@ -194,7 +194,7 @@ static u32 intern_frame(struct samples *samples, const struct frame *frame)
 
 	if (!number_key(&samples->frames, &frame->id, &iid))
 		return iid;
-	write_frame_name(&samples->functions.draft, frame);
+	write_frame_name(&samples->functions.scratch, frame);
 	function = intern_string(samples, &samples->functions, INTERNED_FUNCTION);
 	mapping = intern_mapping(samples, frame);
 

@@ -20,7 +20,7 @@ static u64 add_track(struct perfetto *perfetto, char *name, enum track_unit unit
 	return perfetto->tracks.len;
 }
 
-/* The caller adds further members to the draft. */
+/* The caller adds further members to the entry. */
 static size_t event_begin(struct perfetto *perfetto, u64 time_ns, u64 uuid, enum event_type type)
 {
 	struct writer *out =
@@ -74,13 +74,13 @@ static const char *sleep_name(struct sleep_names *known, struct stacks *stacks, 
 		return *name;
 	if (stack)
 		stacks_frames(stacks, stack, &frames);
-	writer_string(&names->draft, "[off-cpu]");
+	writer_string(&names->scratch, "[off-cpu]");
 	vec_for_each(frame, &frames) {
 		if ((*frame)->kind == FRAME_KERNEL || (*frame)->kind == FRAME_NOTE ||
 		    shown == SLEEP_NAME_FRAMES)
 			continue;
-		writer_string(&names->draft, shown++ ? " < " : " ");
-		write_frame_name(&names->draft, *frame);
+		writer_string(&names->scratch, shown++ ? " < " : " ");
+		write_frame_name(&names->scratch, *frame);
 	}
 	index = names_take_raw(names);
 	return *name = names->strings.at[index];

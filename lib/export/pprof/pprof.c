@@ -41,7 +41,7 @@ static void emit(struct pprof *p, const Pprof__Profile *part)
 /* pprof prints strings as they are, so they are escaped here. */
 static u32 string_of(struct pprof *p, const char *text)
 {
-	writer_string(&p->strings.draft, text ?: "");
+	writer_string(&p->strings.scratch, text ?: "");
 	return names_take_escaped(&p->strings);
 }
 
@@ -65,7 +65,7 @@ static u64 function_of(struct pprof *p, const struct frame *frame)
 	Pprof__Function function = PPROF__FUNCTION__INIT;
 	u64 *id;
 
-	write_frame_name(&p->strings.draft, frame);
+	write_frame_name(&p->strings.scratch, frame);
 	function.name = names_take_escaped(&p->strings);
 	function.filename = string_of(p, frame->file);
 	id = hash_insert(&p->function_ids, (u32[]){ function.name, function.filename });
@@ -145,7 +145,7 @@ static void emit_sample(struct pprof *p, const struct tally_key *key, struct amo
 	sample.location_id = p->locations.at;
 
 	sample.label = (Pprof__Label *[]){ &labels[0], &labels[1], &labels[2], &labels[3] };
-	write_thread_name(&p->strings.draft, thread);
+	write_thread_name(&p->strings.scratch, thread);
 	add_label(p, &sample, "comm", names_take_escaped(&p->strings), 0);
 	if (thread->pid != MERGED_PID) {
 		add_label(p, &sample, "pid", 0, thread->pid);
@@ -167,7 +167,7 @@ static void emit_mapping(struct pprof *p, size_t index)
 	mapping.memory_limit = range.end;
 	mapping.file_offset = range.file_offset;
 	mapping.filename = string_of(p, module_path(frame->module));
-	write_build_id(&p->strings.draft, frame->module);
+	write_build_id(&p->strings.scratch, frame->module);
 	mapping.build_id = names_take_raw(&p->strings);
 	/* Tells pprof not to look for the file. */
 	mapping.has_functions = true;
