@@ -9,7 +9,8 @@ from collections import Counter
 import pexpect
 import pytest
 
-from harness import KNOWN, KSCOPE, TIMEOUT, kscope, kscope_json
+from harness import KNOWN, KSCOPE, TIMEOUT, kscope, kscope_json, started
+from listening import listening
 
 # Three quarters of leaf()'s time is for often(), and all of it is on the line that loops.
 PROGRAM = r"""#include <time.h>
@@ -161,6 +162,15 @@ def test_intervals_add_up_and_a_limit_keeps_the_top():
     limited = Counter(row["interval"] for row in
                       kscope_json("profile", "--functions", 2, *words).objects("row"))
     assert len(limited) > 1 and set(limited.values()) == {2}
+
+
+def test_metrics_cover_every_function_and_hold_no_source_text():
+    with started(KNOWN, "burn", 100_000, 3) as target, \
+            listening("profile", "-p", target.pid, "-i", 50, "--functions", 1, "--lines",
+                      "descend") as agent:
+        agent.wait_for(f'kscope_profile_functions_total{{function="main",module="{KNOWN}"}}', 20)
+        text = agent.text()
+    assert 'function="descend"' in text and "line=" in text and "depth" not in text
 
 
 def test_code_without_names_is_one_row_for_its_module(tmp_path):
