@@ -17,6 +17,9 @@ lint-scripts:
 lint-layers:
 	scripts/check-layers
 
+lint-calls: $(call objects,$(LIB_SOURCES) $(APP_SOURCES))
+	@scripts/check-calls $(O) $^
+
 tidy/lib/perf/libperf.c: INCLUDES += $(LIBPERF_INTERNAL)
 tidy/%.bpf.c:
 	@clang-tidy --quiet $*.bpf.c -- $(BPF_FLAGS) -fno-caret-diagnostics
@@ -27,4 +30,4 @@ tidy/%.c: | $(GENERATED)
 format:
 	clang-format -i $(C_FILES)
 
-.PHONY: format lint-format lint-scripts lint-layers
+.PHONY: format lint-format lint-scripts lint-layers lint-calls

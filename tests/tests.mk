@@ -46,7 +46,7 @@ bench:
 
 lint:
 	@scripts/setup build lint
-	@$(MAKE) $(JOBS) lint-format lint-scripts lint-layers $(TIDY)
+	@$(MAKE) $(JOBS) lint-format lint-scripts lint-layers lint-calls $(TIDY)
 
 soak:
 	@scripts/setup build test

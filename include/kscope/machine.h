@@ -4,6 +4,7 @@
 
 #include "arch/arch.h"
 #include "base/file.h"
+#include "base/guarded_file.h"
 #include "base/text.h"
 #include "event/formats.h"
 #include "event/tracefs.h"

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/digits.h"
+#include "base/guarded_file.h"
 #include "base/nearest.h"
 #include "base/text.h"
 #include "cli/cmdline_options.h"

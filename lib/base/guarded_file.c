@@ -251,6 +251,13 @@ int guarded_lstat(int root, const char *path, struct stat *status)
 	return fd < 0 ? fd : or_errno(fstat(fd, status));
 }
 
+bool is_directory(const char *path)
+{
+	struct stat status;
+
+	return guarded_stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 char *guarded_realpath(const char *path)
 {
 	__autoclose int fd = to_errno(open_in_root(AT_FDCWD, path));

@@ -24,6 +24,7 @@ int open_regular(int root, const char *path);
 /* As stat() and lstat(), but they fail with a negative errno. */
 int guarded_stat(const char *path, struct stat *status);
 int guarded_lstat(int root, const char *path, struct stat *status);
+bool is_directory(const char *path);
 /* As realpath(@path, NULL). */
 char *guarded_realpath(const char *path);
 

@@ -3,8 +3,6 @@
 
 #include <stdarg.h>
 
-#include "base/guarded_file.h"
-
 static void *must(void *memory)
 {
 	if (!memory) {
@@ -44,13 +42,6 @@ char *xasprintf(const char *format, ...)
 		text = NULL;
 	va_end(args);
 	return must(text);
-}
-
-bool is_directory(const char *path)
-{
-	struct stat status;
-
-	return guarded_stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 #ifdef __SANITIZE_ADDRESS__

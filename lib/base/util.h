@@ -84,8 +84,6 @@ static inline const char *skip_prefix(const char *text, const char *prefix)
 	return strncmp(text, prefix, len) == 0 ? text + len : NULL;
 }
 
-bool is_directory(const char *path);
-
 /* Every table is bounded, so memory runs out only with the machine. These then end kscope. */
 #define __allocator __attribute__((returns_nonnull, warn_unused_result))
 __allocator void *xcalloc(size_t count, size_t size);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "cli/complete_private.h"
+#include "base/guarded_file.h"
 #include "event/attribute.h"
 #include "event/tracefs.h"
 

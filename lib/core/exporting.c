@@ -180,11 +180,11 @@ int exporting_write(struct exporting *exporting, struct output *output, struct e
 
 	if (exporting->trace) {
 		r = perfetto_finish(exporting->trace, prof_dev_now(exporting->dev), &written, err);
-		perfetto_shortcomings(exporting->trace, &gaps);
+		perfetto_gaps(exporting->trace, &gaps);
 	}
 	if (exporting->profile) {
 		r = exports_write(exporting->exports, exporting->profile, &written, err) ?: r;
-		profile_shortcomings(exporting->profile, &gaps);
+		profile_gaps(exporting->profile, &gaps);
 	}
 	output_files(output, &written);
 	vec_for_each(gap, &gaps)

@@ -6,7 +6,7 @@
 #include <gperftools/malloc_extension_c.h>
 #endif
 
-#include "base/clock.h"
+#include "base/time_text.h"
 #include "target/proc.h"
 
 static u64 timeval_ns(struct timeval time)

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "base/guarded_file.h"
 #include "event/fields.h"
 #include "stream/guest.h"
 #include "perf/libperf.h"

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "base/nearest.h"
+#include "base/guarded_file.h"
 #include "event/attribute.h"
 #include "event/fields.h"
 #include "event/filter.h"

@@ -11,6 +11,7 @@
 #include <zlib.h>
 
 #include "base/clock.h"
+#include "base/guarded_file.h"
 #include "base/signals.h"
 #include "base/trusted_path.h"
 

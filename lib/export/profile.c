@@ -185,7 +185,7 @@ void profile_hold_stacks(const struct profile *profile)
 			    ((const struct tally_key *)hash_key(&profile->tallies, tally))->stack);
 }
 
-void profile_shortcomings(const struct profile *profile, string_vec *gaps)
+void profile_gaps(const struct profile *profile, string_vec *gaps)
 {
 	if (profile->merged_samples)
 		vec_push(gaps, xasprintf("exports keep %d threads apart; %" PRIu64

@@ -59,4 +59,4 @@ void profile_write_pprof(struct profile *profile, u64 end_ns, struct writer *out
 void write_frame_name(struct writer *out, const struct frame *frame);
 
 /* Appends a message for each of the limits above that was reached. Totals stay exact. */
-void profile_shortcomings(const struct profile *profile, string_vec *gaps);
+void profile_gaps(const struct profile *profile, string_vec *gaps);

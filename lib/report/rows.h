@@ -49,7 +49,7 @@ struct row_stream {
 };
 
 /* Set the first four members, and add every column before the first cell. A second "a" is "a_2". */
-void row_stream_column(struct row_stream *stream, const char *name);
+void row_stream_column(struct row_stream *stream, const char *wanted);
 /* The cells go from left to right, and need no role or name. Bytes must last until the row is whole. */
 void row_stream_cell(struct row_stream *stream, struct datum datum);
 /* Writes what is left, and frees it. */

@@ -2,6 +2,7 @@
 /* Loads bpf/dsq.bpf.c, and puts its records into a trace. */
 #include "sched/bpf_dsq.h"
 
+#include "base/guarded_file.h"
 #include "bpf/bpf_load.h"
 #include "bpf/dsq.h"
 #include "dsq.skel.h"

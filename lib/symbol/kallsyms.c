@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/string_pool.h"
+#include "base/writer.h"
 #include "symbol/elf_table.h"
 #include "symbol/kernel_query.h"
 #include "symbol/symbol.h"

@@ -2,6 +2,7 @@
 #include "target/caches.h"
 
 #include "base/file.h"
+#include "base/guarded_file.h"
 
 #define UNKNOWN_CACHES ((struct cpu_caches){ -ENOENT, -ENOENT })
 

@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
+#include "base/guarded_file.h"
 
 #define KERNEL_MINOR_BITS 20
 

@@ -266,7 +266,7 @@ static void a_timeline_is_exact_and_takes_a_few_bytes_a_sample(void **state)
 {
 	FIXTURE(f, PROFILE_SAMPLED_NS, NULL);
 	__autovec VEC(struct profile_sample) samples = {};
-	__autovec moment_vec moments = {};
+	__autovec timeline_vec timeline = {};
 	u64 random = 1;
 
 	for (int i = 0; i < 10000; i++) {
@@ -280,14 +280,14 @@ static void a_timeline_is_exact_and_takes_a_few_bytes_a_sample(void **state)
 		vec_push(&samples, sample);
 	}
 	assert_in_range(f.profile->threads.at[0].timeline.len, 1, 9 * samples.len);
-	thread_timeline(&f.profile->threads.at[0], &moments);
-	assert_int_equal(moments.len, samples.len);
+	thread_timeline(&f.profile->threads.at[0], &timeline);
+	assert_int_equal(timeline.len, samples.len);
 	for (size_t i = 0; i < samples.len; i++) {
-		assert_int_equal(moments.at[i].time_ns, samples.at[i].time_ns);
-		assert_int_equal(moments.at[i].cpu_ns, samples.at[i].cpu_ns);
-		assert_int_equal(moments.at[i].weight, samples.at[i].count);
-		assert_int_equal(moments.at[i].stack, samples.at[i].stack);
-		assert_int_equal(moments.at[i].off_cpu, samples.at[i].off_cpu);
+		assert_int_equal(timeline.at[i].time_ns, samples.at[i].time_ns);
+		assert_int_equal(timeline.at[i].cpu_ns, samples.at[i].cpu_ns);
+		assert_int_equal(timeline.at[i].weight, samples.at[i].count);
+		assert_int_equal(timeline.at[i].stack, samples.at[i].stack);
+		assert_int_equal(timeline.at[i].off_cpu, samples.at[i].off_cpu);
 	}
 }
 
@@ -308,7 +308,7 @@ static void a_fork_storm_is_merged_by_name(void **state)
 	assert_int_equal(f.profile->threads.len,
 			 PROFILE_MAX_THREADS + PROFILE_MAX_MERGED_NAMES + 1);
 	assert_contains(writer_text(&f.text), "[other threads];main 7\ncc;main 16484\n");
-	profile_shortcomings(f.profile, &gaps);
+	profile_gaps(f.profile, &gaps);
 	assert_int_equal(gaps.len, 1);
 	assert_contains(gaps.at[0], " 1130 samples ");
 }
@@ -323,7 +323,7 @@ static void stacks_past_the_limit_are_still_counted(void **state)
 		add_stack(&f, 1, "app", 100 + i, 1, false);
 	add_stack(&f, 1, "app", 100, 1, false);
 	assert_int_equal(f.profile->tallies.len, PROFILE_MAX_TALLIES + 1);
-	profile_shortcomings(f.profile, &gaps);
+	profile_gaps(f.profile, &gaps);
 	assert_int_equal(gaps.len, 1);
 	assert_contains(gaps.at[0], " 9 samples ");
 }

@@ -192,7 +192,7 @@ static void what_does_not_fit_is_counted(void **state)
 		perfetto_add_loss(f->trace, &(struct loss){ .cpu = cpus[i] }, 1);
 	}
 	HIT(f, event, PERFETTO_MAX_CPUS - 1, 1);
-	perfetto_shortcomings(f->trace, &gaps);
+	perfetto_gaps(f->trace, &gaps);
 	assert_int_equal(gaps.len, 2);
 	assert_contains(gaps.at[0], "8 events were left out");
 	assert_contains(gaps.at[1], "5 dispatches were left out");

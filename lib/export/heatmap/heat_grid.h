@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/writer.h"
 
 #define HEAT_COLUMNS 160
 #define HEAT_FIRST_COLUMN_NS NSEC_PER_MSEC

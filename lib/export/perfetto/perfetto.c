@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Makes entries, and sends them to the stream or the window. */
+/* A trace from start to finish: its stacks, losses and snapshots. */
 #include "export/perfetto/perfetto_private.h"
 
 #include <inttypes.h>
@@ -32,42 +32,8 @@ void perfetto_free(struct perfetto *perfetto)
 		free(track->name);
 	vec_free(&perfetto->tracks);
 	hash_free(&perfetto->queue_tracks);
-	writer_free(&perfetto->draft);
+	writer_free(&perfetto->scratch);
 	free(perfetto);
-}
-
-/* Kernel events can be on no other clock than BOOTTIME. */
-static u64 to_boot_time(const struct perfetto *perfetto, u64 time_ns)
-{
-	return time_ns + perfetto->spec.clock->to_boot_ns;
-}
-
-u64 perfetto_advance(struct perfetto *perfetto, u64 time_ns)
-{
-	time_ns = to_boot_time(perfetto, time_ns);
-	if (perfetto->window)
-		perfetto->epoch += window_make_room(perfetto->window, time_ns);
-	return time_ns;
-}
-
-struct writer *entry_begin(struct perfetto *perfetto, const struct entry *head)
-{
-	perfetto->draft.len = 0;
-	writer_bytes(&perfetto->draft, head, sizeof(*head));
-	return &perfetto->draft;
-}
-
-void entry_submit(struct perfetto *perfetto)
-{
-	struct entry *entry = (struct entry *)perfetto->draft.buf;
-
-	entry->size = perfetto->draft.len - sizeof(*entry);
-	if (unlikely(entry->cpu >= PERFETTO_MAX_CPUS))
-		perfetto->beyond_cpus++;
-	else if (perfetto->window)
-		window_add(perfetto->window, entry);
-	else
-		trace_file_add(perfetto->stream, entry);
 }
 
 void perfetto_add_stack(struct perfetto *perfetto, const struct profile_sample *sample)
@@ -148,7 +114,7 @@ int perfetto_finish(struct perfetto *perfetto, u64 end_ns, string_vec *written, 
 				  trace_file_commit(perfetto->stream, written, err);
 }
 
-void perfetto_shortcomings(const struct perfetto *perfetto, string_vec *gaps)
+void perfetto_gaps(const struct perfetto *perfetto, string_vec *gaps)
 {
 	if (perfetto->nr_short_files)
 		vec_push(gaps,

@@ -66,4 +66,4 @@ int perfetto_snapshot(struct perfetto *perfetto, u64 end_ns, string_vec *written
 /* Puts the stream's file in place, or takes a last snapshot. */
 int perfetto_finish(struct perfetto *perfetto, u64 end_ns, string_vec *written, struct error *err);
 /* Appends a message for each limit that was reached. */
-void perfetto_shortcomings(const struct perfetto *perfetto, string_vec *gaps);
+void perfetto_gaps(const struct perfetto *perfetto, string_vec *gaps);

@@ -343,8 +343,8 @@ static void add_packet(struct trace_file *trace, const struct entry *entry)
 
 	wire_number(out, PACKET_TIMESTAMP, entry->time_ns);
 	if (entry->kind == ENTRY_SLEEP)
-		tracks_write_sleep(&trace->sleep_names, trace->perfetto->spec.machine->stacks,
-				   entry, out);
+		sleep_write_begin(&trace->sleep_names, trace->perfetto->spec.machine->stacks, entry,
+				  out);
 	else
 		writer_bytes(out, entry->payload, entry->size);
 	wire_end(out, packet);

@@ -77,7 +77,7 @@ struct perfetto {
 	struct perfetto_spec spec;
 	struct trace_file *stream; /* either this */
 	struct window *window;	   /* or this */
-	struct writer draft;	   /* the entry that is being made */
+	struct writer scratch;	   /* the entry that is being made */
 
 	struct hash encoders; /* by event */
 	struct hash tasks;    /* by tid */
@@ -92,7 +92,13 @@ struct perfetto {
 	unsigned int file_number, nr_short_files;
 };
 
-/* perfetto.c. Write the payload to the writer that the first returns, then call the second. */
+/* Kernel events can be on no other clock than BOOTTIME. */
+static inline u64 to_boot_time(const struct perfetto *perfetto, u64 time_ns)
+{
+	return time_ns + perfetto->spec.clock->to_boot_ns;
+}
+
+/* perfetto_entry.c. Write the payload to the writer that the first returns, then call the second. */
 struct writer *entry_begin(struct perfetto *perfetto, const struct entry *head);
 void entry_submit(struct perfetto *perfetto);
 /* Call it first for anything that is added: it returns the time for the entries. */
@@ -112,14 +118,15 @@ void tracks_add_instant(struct perfetto *perfetto, u64 time_ns, u64 uuid, const 
 void tracks_add_sleep(struct perfetto *perfetto, u64 end_ns, u64 uuid,
 		      const struct profile_sample *sample);
 
+/* perfetto_sleeps.c */
 struct sleep_names {
 	struct hash by_stack; /* into `names` */
 	struct names names;
 };
 
 /* The member of TracePacket for an ENTRY_SLEEP. */
-void tracks_write_sleep(struct sleep_names *names, struct stacks *stacks, const struct entry *entry,
-			struct writer *out);
+void sleep_write_begin(struct sleep_names *names, struct stacks *stacks, const struct entry *entry,
+		       struct writer *out);
 
 /* perfetto_held.c: the entries that wait for the names of generated code. */
 struct held {

@@ -4,12 +4,6 @@
 
 #include <inttypes.h>
 
-#include "export/profile_private.h"
-
-#define SLEEP_NAME_FRAMES 6
-
-enum { EVENT_TYPE = 9, EVENT_TRACK = 11, EVENT_NAME = 23, EVENT_INTEGER = 30, EVENT_DOUBLE = 44 };
-enum event_type { SLICE_BEGIN = 1, SLICE_END, INSTANT, COUNTER };
 enum { STATS_MEMINFO = 1, STATS_CPU = 3, STATS_KHZ = 11 };
 enum { MEMINFO_MEM_FREE = 2, MEMINFO_SWAP_FREE = 16 };
 
@@ -21,7 +15,8 @@ static u64 add_track(struct perfetto *perfetto, char *name, enum track_unit unit
 }
 
 /* The caller adds further members to the entry. */
-static size_t event_begin(struct perfetto *perfetto, u64 time_ns, u64 uuid, enum event_type type)
+static size_t event_begin(struct perfetto *perfetto, u64 time_ns, u64 uuid,
+			  enum track_event_type type)
 {
 	struct writer *out =
 		entry_begin(perfetto, &(struct entry){ time_ns, .kind = ENTRY_PACKET });
@@ -34,7 +29,7 @@ static size_t event_begin(struct perfetto *perfetto, u64 time_ns, u64 uuid, enum
 
 static void event_end(struct perfetto *perfetto, size_t start)
 {
-	wire_end(&perfetto->draft, start);
+	wire_end(&perfetto->scratch, start);
 	entry_submit(perfetto);
 }
 
@@ -43,7 +38,7 @@ void tracks_add_instant(struct perfetto *perfetto, u64 time_ns, u64 uuid, const 
 {
 	size_t start = event_begin(perfetto, time_ns, uuid, INSTANT);
 
-	wire_text(&perfetto->draft, EVENT_NAME, name, len);
+	wire_text(&perfetto->scratch, EVENT_NAME, name, len);
 	event_end(perfetto, start);
 }
 
@@ -55,35 +50,10 @@ void perfetto_add_marker(struct perfetto *perfetto, u64 time_ns, const char *tex
 		perfetto->marker_track = add_track(perfetto, xstrdup("markers"), UNIT_NONE);
 	start = event_begin(perfetto, perfetto_advance(perfetto, time_ns), perfetto->marker_track,
 			    INSTANT);
-	name = wire_begin(&perfetto->draft, EVENT_NAME);
-	write_escaped(&perfetto->draft, text, len);
-	wire_end(&perfetto->draft, name);
+	name = wire_begin(&perfetto->scratch, EVENT_NAME);
+	write_escaped(&perfetto->scratch, text, len);
+	wire_end(&perfetto->scratch, name);
 	event_end(perfetto, start);
-}
-
-/* "[off-cpu] read < fill < main". Every sleep has much the same kernel frames. */
-static const char *sleep_name(struct sleep_names *known, struct stacks *stacks, stack_id stack)
-{
-	const char **name = hash_insert(&known->by_stack, &stack);
-	struct names *names = &known->names;
-	__autovec frame_vec frames = {};
-	unsigned int shown = 0;
-	u32 index;
-
-	if (*name)
-		return *name;
-	if (stack)
-		stacks_frames(stacks, stack, &frames);
-	writer_string(&names->scratch, "[off-cpu]");
-	vec_for_each(frame, &frames) {
-		if ((*frame)->kind == FRAME_KERNEL || (*frame)->kind == FRAME_NOTE ||
-		    shown == SLEEP_NAME_FRAMES)
-			continue;
-		writer_string(&names->scratch, shown++ ? " < " : " ");
-		write_frame_name(&names->scratch, *frame);
-	}
-	index = names_take_raw(names);
-	return *name = names->strings.at[index];
 }
 
 /* Perfetto weighs all samples alike, so one that stands for a long sleep becomes a slice. */
@@ -99,23 +69,11 @@ void tracks_add_sleep(struct perfetto *perfetto, u64 end_ns, u64 uuid,
 	event_end(perfetto, event_begin(perfetto, end_ns, uuid, SLICE_END));
 }
 
-void tracks_write_sleep(struct sleep_names *names, struct stacks *stacks, const struct entry *entry,
-			struct writer *out)
-{
-	const struct stack_entry *sleep = (const void *)entry->payload;
-	size_t start = wire_begin(out, PACKET_TRACK_EVENT);
-
-	wire_number(out, EVENT_TYPE, SLICE_BEGIN);
-	wire_number(out, EVENT_TRACK, task_uuid(entry->pid, entry->tid));
-	wire_string(out, EVENT_NAME, sleep_name(names, stacks, sleep->stack));
-	wire_end(out, start);
-}
-
 static void add_count(struct perfetto *perfetto, u64 time_ns, u64 uuid, u64 value)
 {
 	size_t start = event_begin(perfetto, time_ns, uuid, COUNTER);
 
-	wire_number(&perfetto->draft, EVENT_INTEGER, value);
+	wire_number(&perfetto->scratch, EVENT_INTEGER, value);
 	event_end(perfetto, start);
 }
 
@@ -143,7 +101,7 @@ static void add_ratio(struct perfetto *perfetto, u64 time_ns, u64 uuid, u64 part
 {
 	size_t start = event_begin(perfetto, time_ns, uuid, COUNTER);
 
-	wire_double(&perfetto->draft, EVENT_DOUBLE, whole ? 100.0 * part / whole : 0);
+	wire_double(&perfetto->scratch, EVENT_DOUBLE, whole ? 100.0 * part / whole : 0);
 	event_end(perfetto, start);
 }
 

@@ -7,6 +7,10 @@
 
 enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2 };
 
+/* The members of TrackEvent, and its types. */
+enum { EVENT_TYPE = 9, EVENT_TRACK = 11, EVENT_NAME = 23, EVENT_INTEGER = 30, EVENT_DOUBLE = 44 };
+enum track_event_type { SLICE_BEGIN = 1, SLICE_END, INSTANT, COUNTER };
+
 /* The members of TracePacket. */
 enum {
 	PACKET_FTRACE_EVENTS = 1,

@@ -19,7 +19,7 @@ struct functions {
 	struct functions_state *state; /* NULL if there are to be no tables */
 };
 
-int functions_parse_limit(const char *text, void *functions, struct error *err);
+int functions_parse_limit(const char *text, void *member, struct error *err);
 
 /* Entries for the options of a profiler whose @state has a struct functions called `functions`. */
 #define FUNCTIONS_OPTIONS(state)                                                                   \

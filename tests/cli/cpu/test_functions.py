@@ -99,7 +99,7 @@ def test_functions_equal_pprofs_top(run):
     top = {name: (int(flat), int(cum)) for flat, cum, name in re.findall(
         r"^ *(\d+) +\S+% +\S+% +(\d+) +\S+% +(\S+)", pprof("-top"), re.M)}
     ours = by_function(result)
-    for name in "leaf", "often", "seldom", "main", "_start":
+    for name in "leaf", "often", "seldom", "main", "__libc_start_main":
         assert (ours[name]["self"], ours[name]["total"]) == top[name]
 
 
