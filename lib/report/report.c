@@ -12,6 +12,7 @@ struct report {
 	u64 interval;
 	struct sheet sheet;
 
+	bool hides_tables;
 	bool wants_screen, has_screen;
 	u64 earlier_events; /* before the current sheet */
 	/* The latest earlier sheet that had rows, and how many hits they hold. */
@@ -56,6 +57,11 @@ void report_mark_verbose(struct report *report)
 {
 	report->sheet.hidden |=
 		report->output->format == FORMAT_TEXT && report->output->verbosity <= 0;
+}
+
+void report_hide_tables(struct report *report)
+{
+	report->sheet.hidden = report->hides_tables = report->output->format == FORMAT_TEXT;
 }
 
 void report_footnote(struct report *report, const char *format, ...)
@@ -223,7 +229,7 @@ void report_table(struct report *report, const char *name, const char *caption)
 	next.continues = sheet->continues || sheet->rows.len;
 	next.name = name ? xstrdup(name) : NULL;
 	next.text_only = !name;
-	next.hidden = !name && report->output->format == FORMAT_JSON;
+	next.hidden = report->hides_tables || (!name && report->output->format == FORMAT_JSON);
 	next.caption = caption ? xstrdup(caption) : NULL;
 	sheet_free(sheet);
 	*sheet = next;
@@ -232,6 +238,7 @@ void report_table(struct report *report, const char *name, const char *caption)
 void report_end(struct report *report)
 {
 	write_table(report);
+	report->hides_tables = false;
 	report->interval++;
 }
 

@@ -21,6 +21,8 @@ void report_show_events(struct report *report);
 void report_limit(struct report *report, size_t rows);
 /* The table is detail, which text shows only with -v. */
 void report_mark_verbose(struct report *report);
+/* This table and the report's later ones are for JSON only, since text has output_prose(). */
+void report_hide_tables(struct report *report);
 /* A line of kscope's own words below the table, in text only. */
 __printf(2, 3) void report_footnote(struct report *report, const char *format, ...);
 /* Whether the run ends with this report. */

@@ -154,10 +154,9 @@ static void why_report(struct prof_dev *dev, struct report *report)
 		output_gap(dev->output, "the target was gone before any of its time was seen");
 		return;
 	}
-	if (dev->output->format == FORMAT_JSON)
-		findings_report(&findings, report);
-	else
-		findings_write_text(&findings, dev->output->columns, &dev->output->results);
+	report_hide_tables(report);
+	findings_report(&findings, report);
+	findings_write_text(&findings, dev->output->columns, output_prose(dev->output));
 	if (prof_dev_exporting(dev))
 		findings_fill_page(&findings, &why->page);
 }
@@ -181,6 +180,7 @@ static const char *const examples[] = {
 
 MONITOR(why) = {
 	.name = "why",
+	.subject = SUBJECT_CPU,
 	.summary = "Say where a program's time went, and what to run next",
 	.description =
 		"Accounts for all the time of each thread: running, waiting for a CPU, throttled, or "

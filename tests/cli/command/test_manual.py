@@ -72,7 +72,7 @@ GUIDE = ROOT / "build" / ("sanitize" if SANITIZED else "release") / "guide"
 
 def test_help_groups_profilers_by_subject_and_keeps_one_that_names_none():
     own = kscope("-h").stdout
-    assert re.search(r"^Memory:\n(  .*\n)*  kmemleak ", own, re.M)
+    assert re.search(r"^Memory:\n(  .*\n)*  kmemleak ", own, re.M) and "Other profilers" not in own
     with started(GUIDE, "-h") as tool:
         assert re.search(r"^Other profilers:\n(  .*\n)*  signals ", finish(tool).stdout, re.M)
 
