@@ -375,7 +375,7 @@ void bpf_gate_unwrap(struct bpf_gate *gate, const struct channel *channel, struc
 	}
 }
 
-u64 bpf_gate_unbooked(const struct bpf_gate *gate)
+u64 bpf_gate_dropped_runs(const struct bpf_gate *gate)
 {
 	return gate->counters ? bpf_counters_dropped(gate->counters) : 0;
 }

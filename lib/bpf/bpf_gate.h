@@ -32,6 +32,6 @@ int bpf_gate_start(struct bpf_gate *gate, struct error *err);
 void bpf_gate_unwrap(struct bpf_gate *gate, const struct channel *channel, struct sample *sample,
 		     struct sample_chain *chain);
 /* As bpf_counters_dropped(). */
-u64 bpf_gate_unbooked(const struct bpf_gate *gate);
+u64 bpf_gate_dropped_runs(const struct bpf_gate *gate);
 /* The hits, of any task, that the kernel kept from the programs. */
 u64 bpf_gate_misses(const struct bpf_gate *gate);

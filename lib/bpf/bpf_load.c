@@ -140,7 +140,7 @@ int bpf_load_generated(const struct bpf_generated *program, const char *what, st
 	char stats[STATS_BYTES] = "";
 	int fd = load_with_log(program, LOG_LEVEL_STATS, stats, sizeof(stats));
 	__autofree char *trace = NULL;
-	__autoclose int again = -1;
+	int again;
 
 	if (fd >= 0 || !err)
 		return fd;
@@ -148,6 +148,7 @@ int bpf_load_generated(const struct bpf_generated *program, const char *what, st
 		return explain(fd, what, stats, stats, err);
 	trace = xcalloc(1, TRACE_BYTES);
 	again = load_with_log(program, LOG_LEVEL_TRACE, trace, TRACE_BYTES);
+	close_fd(&again);
 	/* Before Linux 6.4, a trace that is too long loses its end. */
 	return explain(fd, what, find_objection(trace) ? trace : stats, stats, err);
 }

@@ -88,14 +88,14 @@ void bpf_routine_emit(struct bpf_code *code, const struct bpf_object *object, co
 
 	for (size_t at = 0; at < len; at++)
 		used |= 1U << insns[at].dst_reg;
-	for (u8 reg = BPF_REG_6; reg <= BPF_REG_9; reg++) {
+	for (int reg = BPF_REG_6; reg <= BPF_REG_9; reg++) {
 		if (!(used & live & 1U << reg))
 			continue;
 		saved[reg] = bpf_code_stack(code, sizeof(u64));
 		emit_store(code, 8, BPF_REG_10, saved[reg], reg);
 	}
 	emit_body(code, insns, len, constants);
-	for (u8 reg = BPF_REG_6; reg <= BPF_REG_9; reg++)
+	for (int reg = BPF_REG_6; reg <= BPF_REG_9; reg++)
 		if (saved[reg])
 			emit_load(code, 8, reg, BPF_REG_10, saved[reg]);
 	code->stack_bytes = stack_bytes;

@@ -25,8 +25,8 @@ struct channel {
 	struct perf_event_attr attr;
 	struct perf_cpu_map *cpus;
 	enum gate_way gate;
-	bool sifted;	  /* it takes the hits of other tasks too, which have to be dropped */
-	bool user_filter; /* event->filter has to run on each sample */
+	bool filters_tasks; /* it takes the hits of other tasks too, which have to be dropped */
+	bool user_filter;   /* event->filter has to run on each sample */
 };
 
 struct descriptor {

@@ -91,7 +91,7 @@ static void emit_taker(struct bpf_code *code, const struct bpf_object *routines,
 	bpf_label none = bpf_code_label(code);
 
 	emit_store_imm(code, 8, BPF_REG_10, slot, 0x20);
-	for (u8 reg = BPF_REG_6; reg <= BPF_REG_9; reg++)
+	for (int reg = BPF_REG_6; reg <= BPF_REG_9; reg++)
 		emit_mov_imm(code, reg, 1 << reg);
 	bpf_routine_emit(code, routines, "take_scratch", &(struct plan_constants){ .scratch = map },
 			 ALL_LIVE);
@@ -100,7 +100,7 @@ static void emit_taker(struct bpf_code *code, const struct bpf_object *routines,
 	emit_alu_imm(code, BPF_ADD, BPF_REG_1, 1);
 	bpf_code_bind(code, none);
 	emit_mov(code, BPF_REG_0, BPF_REG_1);
-	for (u8 reg = BPF_REG_6; reg <= BPF_REG_9; reg++)
+	for (int reg = BPF_REG_6; reg <= BPF_REG_9; reg++)
 		emit_alu(code, BPF_ADD, BPF_REG_0, reg);
 }
 

@@ -8,16 +8,16 @@ static bool find_task_fields(struct bpf_builder *builder)
 	struct plan_constants *constants = &builder->constants;
 	const struct {
 		enum kernel_struct type;
-		const char *name;
 		u32 size;
+		const char *name;
 		__u64 *offset;
 	} fields[] = {
-		{ KERNEL_TASK, "tgid", 4, &constants->task_tgid },
-		{ KERNEL_TASK, "group_leader", 8, &constants->task_group_leader },
-		{ KERNEL_TASK, "start_time", 8, &constants->task_start_time },
-		{ KERNEL_TASK, "self_exec_id", 8, &constants->task_self_exec_id },
-		{ KERNEL_TASK, "mm", 8, &constants->task_mm },
-		{ KERNEL_MM, "exec_vm", 8, &constants->mm_exec_vm },
+		{ KERNEL_TASK, 4, "tgid", &constants->task_tgid },
+		{ KERNEL_TASK, 8, "group_leader", &constants->task_group_leader },
+		{ KERNEL_TASK, 8, "start_time", &constants->task_start_time },
+		{ KERNEL_TASK, 8, "self_exec_id", &constants->task_self_exec_id },
+		{ KERNEL_TASK, 8, "mm", &constants->task_mm },
+		{ KERNEL_MM, 8, "exec_vm", &constants->mm_exec_vm },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {

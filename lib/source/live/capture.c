@@ -208,7 +208,7 @@ static void start(struct source *source)
 /* What may be wrong for want of task records, or NULL. */
 static const char *harm_of_lost_records(const struct capture *capture)
 {
-	if (capture->coverage == COVER_SIFTED)
+	if (capture->coverage == COVER_FILTERED)
 		return "new threads may have been missed";
 	if (capture->coverage == COVER_INHERITED && !capture->context->target.on_exec)
 		return "task names may be wrong, and a child may have outlived the run";
@@ -243,7 +243,7 @@ static void check_gate(struct capture *capture)
 			    "%" PRIu64 " events fired inside a BPF program and were lost, "
 			    "though they may have been other tasks'",
 			    misses);
-	if (capture->gate && bpf_gate_unbooked(capture->gate))
+	if (capture->gate && bpf_gate_dropped_runs(capture->gate))
 		context_gap(
 			capture->context,
 			"some threads were not counted, since too many ran in one interval; shorten -i");
@@ -348,7 +348,7 @@ void capture_unfollow(struct capture *capture, struct evlist *evlist)
 
 u64 capture_exits(const struct capture *capture)
 {
-	return capture->coverage == COVER_SIFTED ? 0 : capture->members.nr_left;
+	return capture->coverage == COVER_FILTERED ? 0 : capture->members.nr_left;
 }
 
 bool capture_only_counts(const struct capture *capture)
@@ -363,7 +363,7 @@ static void describe(const struct source *source, int indent, struct writer *out
 		[COVER_CPUS] = "whole CPUs",
 		[COVER_THREADS] = "thread by thread",
 		[COVER_INHERITED] = "inherited by new tasks",
-		[COVER_SIFTED] = "whole CPUs",
+		[COVER_FILTERED] = "whole CPUs",
 	};
 
 	vec_for_each(channel, &capture->channels) {
@@ -375,9 +375,9 @@ static void describe(const struct source *source, int indent, struct writer *out
 			      channel->attr.sample_type & PERF_SAMPLE_RAW ? " raw" : "",
 			      event_has_stack(channel->event) ? " stack" : "",
 			      channel->event->registers ? " registers" : "",
-			      channel->gate   ? ", sifted in the kernel" :
-			      channel->sifted ? ", sifted by thread" :
-						"",
+			      channel->gate	     ? ", filtered by task in the kernel" :
+			      channel->filters_tasks ? ", filtered by task" :
+						       "",
 			      channel->user_filter ? ", filtered in user space" : "");
 	}
 	writer_printf(out, "%*sdescriptors: %zu, %s\n", indent, "", capture->channel_by_id.len,

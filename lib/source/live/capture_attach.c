@@ -62,14 +62,14 @@ int capture_prepare_channel(struct capture *capture, struct channel *channel, st
 	struct event *event = channel->event;
 	int r;
 
-	channel->sifted =
-		capture->coverage == COVER_SIFTED ||
+	channel->filters_tasks =
+		capture->coverage == COVER_FILTERED ||
 		(!capture->started && channel >= capture->channels.at + capture->nr_by_thread);
 	ring_init_attr(attr, context->clock.monotonic);
 	attr->read_format = PERF_FORMAT_LOST;
-	attr->inherit = capture->coverage == COVER_INHERITED && !channel->sifted;
+	attr->inherit = capture->coverage == COVER_INHERITED && !channel->filters_tasks;
 	attr->enable_on_exec =
-		capture->before_exec && !channel->sifted && !(event && event->pulled);
+		capture->before_exec && !channel->filters_tasks && !(event && event->pulled);
 	if (!event) {
 		attr->task = attr->comm = attr->comm_exec = attr->exclude_kernel = true;
 		attr->mmap = attr->mmap2 = capture->mappings || capture->coverage != COVER_CPUS;
@@ -123,7 +123,7 @@ static int cover_cpus(struct capture *capture, enum coverage coverage, struct er
 	size_t nr_channels = capture->nr_by_thread;
 	int r = prepare_channels(capture, coverage, err);
 
-	if (r == 0 && (!capture->request.counting || coverage == COVER_SIFTED)) {
+	if (r == 0 && (!capture->request.counting || coverage == COVER_FILTERED)) {
 		r = capture_add_subject(capture, &everything, 0, 1, err);
 		if (r == 0 && coverage == COVER_CPUS)
 			comms_load_all(capture->context->machine->comms);
@@ -148,7 +148,7 @@ static void add_member(struct capture *capture, struct thread thread)
 static int cover_by_sifting(struct capture *capture, struct error *err)
 {
 	__autovec thread_vec threads = {};
-	int r = cover_cpus(capture, COVER_SIFTED, err);
+	int r = cover_cpus(capture, COVER_FILTERED, err);
 
 	if (r < 0)
 		return r;
@@ -373,7 +373,7 @@ static int cover_the_rest(struct capture *capture, struct error *err)
 {
 	int r = 0;
 
-	if (capture->coverage != COVER_SIFTED && capture_open_gate(capture, false, err) < 0)
+	if (capture->coverage != COVER_FILTERED && capture_open_gate(capture, false, err) < 0)
 		output_notice(capture->context->output,
 			      "other tasks' wake-ups are dropped in user space: %s", err->text);
 	for (size_t i = capture->nr_by_thread; r == 0 && i < capture->channels.len; i++)

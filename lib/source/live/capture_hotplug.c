@@ -91,7 +91,7 @@ static int cover(struct capture *capture, int cpu, struct error *err)
 void capture_cpu_arrived(struct cpu_watch *watch, const struct hotplug_cpu *cpu)
 {
 	struct capture *capture = container_of(watch, struct capture, cpu_watch);
-	bool whole_cpus = capture->coverage == COVER_CPUS || capture->coverage == COVER_SIFTED ||
+	bool whole_cpus = capture->coverage == COVER_CPUS || capture->coverage == COVER_FILTERED ||
 			  capture->channels.len > capture->nr_by_thread;
 	__autoerror struct error err = {};
 	bool covered;

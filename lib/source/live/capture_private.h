@@ -11,7 +11,7 @@ enum coverage {
 	COVER_CPUS,	 /* everything on the CPUs, or in the cgroups */
 	COVER_THREADS,	 /* descriptors for each thread, and nothing is inherited */
 	COVER_INHERITED, /* likewise, and the kernel copies them to new tasks */
-	COVER_SIFTED,	 /* everything on the CPUs, of which only the members' samples are kept */
+	COVER_FILTERED,	 /* everything on the CPUs, of which only the members' samples are kept */
 };
 
 struct capture_ring {

@@ -29,7 +29,8 @@ static bool belongs_to_target(const struct capture *capture, const struct sample
 static inline void deliver(struct capture *capture, const struct channel *channel,
 			   struct sample *sample)
 {
-	if (likely(capture->started) && (!channel->sifted || belongs_to_target(capture, sample)))
+	if (likely(capture->started) &&
+	    (!channel->filters_tasks || belongs_to_target(capture, sample)))
 		capture->request.sink.sample(capture->request.sink.arg, sample,
 					     channel->user_filter);
 }
@@ -101,7 +102,7 @@ static void take_side_band(struct capture_ring *ring, const struct perf_event_he
 static bool tracks_mappings(const struct capture *capture, pid_t tid)
 {
 	return capture->mappings &&
-	       (capture->coverage != COVER_SIFTED || members_find(&capture->members, tid));
+	       (capture->coverage != COVER_FILTERED || members_find(&capture->members, tid));
 }
 
 static void take_mmap(struct capture *capture, const struct mmap_record *record, u64 time_ns)
@@ -151,16 +152,16 @@ static bool survives_exit(struct capture *capture, pid_t tid)
 		return false;
 	member->loading = false;
 	/* Uprobes go with the task's own events, whatever takes their hits. */
-	if (capture->coverage != COVER_SIFTED || capture->audit)
+	if (capture->coverage != COVER_FILTERED || capture->audit)
 		context_gap(
 			capture->context,
 			"%s is set-uid or set-gid, so the kernel hid %s from this run; launch that "
 			"program itself, as root, or attach to it once it runs",
 			comms_get(capture->context->machine->comms, tid, -1),
 			capture->request.elsewhere && !capture->audit ? "its mappings" :
-			capture->coverage == COVER_SIFTED	      ? "its calls" :
+			capture->coverage == COVER_FILTERED	      ? "its calls" :
 									"it and its children");
-	return capture->coverage == COVER_SIFTED;
+	return capture->coverage == COVER_FILTERED;
 }
 
 static void change_task(struct capture *capture, const struct task_change *change)
@@ -186,7 +187,7 @@ static void take_task(struct capture *capture, const struct task_record *record,
 		hash_insert(&capture->awaited, &task.tid);
 	if (capture->coverage == COVER_INHERITED || capture->relay)
 		check_birth(capture, parent, time_ns);
-	if (capture->coverage == COVER_INHERITED || capture->coverage == COVER_SIFTED)
+	if (capture->coverage == COVER_INHERITED || capture->coverage == COVER_FILTERED)
 		members_fork(&capture->members, parent, task);
 	change_task(capture, &(struct task_change){ CHANGE_FORK, time_ns, task, parent });
 }
