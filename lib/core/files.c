@@ -29,6 +29,7 @@ int files_open_input(struct context *context, struct cmdline *cmdline, struct er
 	if (r < 0)
 		return r;
 	apply_clock_options(context, &cmdline->options);
+	cmdline->options.sampling.frequency_given = cmdline_gave(cmdline, "freq");
 	interval_ns = strtoull(machine_about(context->machine, "interval") ?: "0", NULL, 10);
 	if (cmdline->monitor && !cmdline_gave(cmdline, "interval") &&
 	    replay_had_device(context->replay, 0, cmdline->monitor->name, &period_ns) &&

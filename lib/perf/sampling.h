@@ -9,6 +9,7 @@
 struct sampling_options {
 	const char *counter; /* which of a file's to take */
 	s64 frequency_hz;
+	bool frequency_given; /* with --input */
 	bool exclude_user, exclude_kernel, exclude_host, exclude_guest;
 	bool cycles;	     /* fail without a cycle counter */
 	bool prefers_cycles; /* use it if there is one */

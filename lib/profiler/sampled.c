@@ -7,36 +7,77 @@
 #include "event/stored.h"
 #include "stack/print.h"
 
-static const struct stored_event *find_counter(const struct stored *file, const char *name)
+/* Higher is better, and 0 is no match. Without a @name, a tracepoint is the last resort. */
+static int match(const struct stored_event *event, const char *name)
 {
-	vec_for_each(each, &file->events) {
-		const struct stored_event *event = *each;
+	size_t len = name ? strlen(name) : 0;
 
-		if (event->sampling.switches)
+	if (event->sampling.switches)
+		return 0;
+	if (!name)
+		return event->counter ? 2 : event->format && event->stack.kernel;
+	if (streq(event->counter ?: "", name) || streq(event->name, name))
+		return 2;
+	/* perf appends modifiers, as in cycles:ppp. */
+	return event->counter && !strncmp(event->name, name, len) && event->name[len] == ':';
+}
+
+static const char *counter_of(const struct stored_event *event)
+{
+	return event->counter ?: event->name;
+}
+
+static void tell_of_choice(struct prof_dev *dev, const struct stored_event *taken)
+{
+	const struct stored *file = dev->machine->stored;
+
+	vec_for_each(other, &file->events) {
+		if (match(*other, dev->options->sampling.counter) !=
+			    match(taken, dev->options->sampling.counter) ||
+		    streq(counter_of(*other), counter_of(taken)))
 			continue;
-		if (name ? streq(event->counter ?: "", name) || streq(event->name, name) :
-			   event->counter != NULL)
-			return event;
+		output_warn(dev->output,
+			    "taking the samples of %s; %s also has others, such as --counter '%s'",
+			    counter_of(taken), file->path, counter_of(*other));
+		return;
 	}
-	return NULL;
 }
 
 static int take_stored_ticks(struct prof_dev *dev, struct sampling *sampling, struct error *err)
 {
 	const struct sampling_options *options = &dev->options->sampling;
-	const struct stored_event *stored = find_counter(dev->machine->stored, options->counter);
+	const struct stored *file = dev->machine->stored;
+	const struct stored_event *stored = NULL;
 	struct sampling modes = {};
 
+	vec_for_each(event, &file->events)
+		if (match(*event, options->counter) >
+		    (stored ? match(stored, options->counter) : 0))
+			stored = *event;
 	if (!stored)
-		return stored_lacks(dev->machine->stored,
-				    options->counter ?: "the samples of a clock or counter", err);
+		return stored_lacks(file, options->counter ?: "the samples of a clock or counter",
+				    err);
 	*sampling = stored->sampling;
-	sampling->counter = stored->counter ?: stored->name;
+	/* That may be one kind of core. */
+	sampling->counter = options->counter && streq(options->counter, stored->name) ?
+				    stored->name :
+				    counter_of(stored);
 	if (sampling_set_modes(&modes, options, err) < 0)
 		return -EINVAL;
 	sampling->exclude_user |= modes.exclude_user;
 	sampling->exclude_kernel |= modes.exclude_kernel;
+	tell_of_choice(dev, stored);
+	if (options->frequency_given && (u64)options->frequency_hz != sampling->frequency_hz)
+		output_warn(dev->output, "-F is ignored: %s has its own rate", file->path);
 	return 0;
+}
+
+/* The time that each tick stands for, or 0. A counter's rate is only an aim, and its period varies. */
+static u64 tick_ns(const struct sampling *sampling)
+{
+	if (sampling->type != PERF_TYPE_SOFTWARE || sampling->config > PERF_COUNT_SW_TASK_CLOCK)
+		return 0;
+	return sampling->frequency_hz ? NSEC_PER_SEC / sampling->frequency_hz : sampling->period;
 }
 
 int sampled_add_ticks(struct prof_dev *dev, struct error *err)
@@ -51,10 +92,29 @@ int sampled_add_ticks(struct prof_dev *dev, struct error *err)
 		      sampling.exclude_kernel ? ", in user mode only" : "");
 	dev->profile = (struct profile_spec){
 		.event = sampling_counter_name(&sampling),
-		.unit = sampling.frequency_hz ? PROFILE_SAMPLED_NS : PROFILE_EVENTS,
-		.period_ns = sampling.frequency_hz ? NSEC_PER_SEC / sampling.frequency_hz : 0,
+		.unit = tick_ns(&sampling) ? PROFILE_SAMPLED_NS : PROFILE_EVENTS,
+		.period_ns = tick_ns(&sampling),
 	};
 	return prof_dev_add_sampled(dev, "profile", &sampling, err);
+}
+
+u64 sampled_hz(const struct prof_dev *dev)
+{
+	if (!dev->machine->stored)
+		return dev->options->sampling.frequency_hz;
+	return dev->events.at[0]->sampling.frequency_hz ?:
+		       dev->profile.period_ns		? NSEC_PER_SEC / dev->profile.period_ns :
+							  0;
+}
+
+bool sampled_has_switches(const struct prof_dev *dev)
+{
+	if (!dev->machine->stored)
+		return true;
+	vec_for_each(event, &dev->machine->stored->events)
+		if ((*event)->sampling.switches)
+			return true;
+	return false;
 }
 
 void sampled_write_ip(struct prof_dev *dev, const struct sample *sample, struct writer *out)

@@ -6,6 +6,10 @@
 
 /* From `open`: adds an event that ticks as -F and the sample filters say, and describes the exports. */
 int sampled_add_ticks(struct prof_dev *dev, struct error *err);
+/* After that: their rate, which is a file's own; 0 if it sampled a counter at a fixed period. */
+u64 sampled_hz(const struct prof_dev *dev);
+/* False for a file that lacks the context switches. */
+bool sampled_has_switches(const struct prof_dev *dev);
 
 /* "symbol+0xOFFSET" of where the sample hit, or else its address. Its event has sampling.address or a user stack. */
 void sampled_write_ip(struct prof_dev *dev, const struct sample *sample, struct writer *out);

@@ -8,8 +8,10 @@
 #include "base/signals.h"
 
 #define READ_BYTES (256 * 1024)
+/* Opening a FIFO would wait for its writer, with the signals blocked. */
+#define OPEN_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
-static const struct input_ops *const readers[] = { &recording_reader };
+static const struct input_ops *const readers[] = { &recording_reader, &perf_data_reader };
 
 static void start_buffer(struct input *input, const char *bytes, size_t len)
 {
@@ -111,6 +113,16 @@ int input_open_fd(struct input *input, int fd, const char *name, struct error *e
 	machine_go_offline(input->machine);
 	input->clock->held = input->clock->recorded = true;
 	fstat(fd, &status);
+	input->directory = S_ISDIR(status.st_mode) ? fd : -1;
+	if (input->directory >= 0) {
+		/* As perf record --threads and --kcore make it. */
+		fd = input->fd = openat(fd, "data", OPEN_FLAGS);
+		if (fd < 0 || fstat(fd, &status) < 0)
+			return error_system(err, -errno,
+					    "cannot read %s: it is a directory, and perf's file "
+					    "'data' in it cannot be opened: %m",
+					    name);
+	}
 	input->seekable = S_ISREG(status.st_mode) && lseek(fd, 0, SEEK_CUR) == 0;
 	input->size = status.st_size;
 	if (isatty(fd))
@@ -120,11 +132,10 @@ int input_open_fd(struct input *input, int fd, const char *name, struct error *e
 
 int input_open(struct input *input, const char *path, struct error *err)
 {
-	/* Opening a FIFO would wait for its writer, with the signals blocked. */
-	int fd = streq(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
-				    open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	int fd =
+		streq(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, OPEN_FLAGS);
 
-	input->fd = -1;
+	input->fd = input->directory = -1;
 	if (fd < 0 && errno == EACCES)
 		return error_system(err, -EACCES,
 				    "cannot read %s: %m; recordings are private to whoever made "
@@ -145,6 +156,7 @@ void input_close(struct input *input)
 	if (input->ops)
 		input->ops->close(input);
 	close_fd(&input->fd);
+	close_fd(&input->directory);
 	writer_free(&input->buffer);
 	stored_free(&input->stored);
 	target_free(&input->target);

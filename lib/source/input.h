@@ -41,6 +41,7 @@ struct input {
 	const char *symfs; /* or NULL */
 
 	int fd;
+	int directory; /* if that was named, `fd` is the file "data" in it; else -1 */
 	bool seekable; /* a regular file, of `size` bytes */
 	u64 size;
 	u64 offset; /* of input_peek() */
@@ -89,7 +90,7 @@ void input_close(struct input *input);
 
 /* The rest is for readers. */
 
-extern const struct input_ops recording_reader;
+extern const struct input_ops recording_reader, perf_data_reader;
 
 #define input_damaged(err, ...) error_system(err, -EBADMSG, __VA_ARGS__)
 

@@ -47,12 +47,16 @@ static int profile_open(struct prof_dev *dev, struct error *err)
 	struct profile_state *state = dev->state;
 	int r;
 
-	state->hidden = howmany(dev->options->sampling.frequency_hz * state->than_percent, 100);
 	dev->hold_stacks = hold_stacks;
-	dev->picks_events = state->hidden;
 	hash_init(&state->windows, sizeof(int), sizeof(struct window));
 	r = functions_open(&state->functions, dev, false, err) ?: sampled_add_ticks(dev, err);
-	return r == 0 && functions_asked(&state->functions) ? take_stacks(dev, err) : r;
+	if (r < 0)
+		return r;
+	if (state->than_percent && !sampled_hz(dev))
+		return error_usage(err, "--than needs samples that were taken at a rate, with -F");
+	state->hidden = howmany(sampled_hz(dev) * state->than_percent, 100);
+	dev->picks_events = state->hidden;
+	return functions_asked(&state->functions) ? take_stacks(dev, err) : 0;
 }
 
 static bool is_busy(struct prof_dev *dev, const struct sample *sample)

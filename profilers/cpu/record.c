@@ -59,7 +59,7 @@ static int add_switches(struct prof_dev *dev, struct error *err)
 static int record_open(struct prof_dev *dev, struct error *err)
 {
 	struct record *record = dev->state;
-	bool off_cpu = prof_dev_by_thread(dev) && !record->no_off_cpu;
+	bool off_cpu = prof_dev_by_thread(dev) && !record->no_off_cpu && sampled_has_switches(dev);
 	int r = functions_open(&record->functions, dev, true, err) ?: sampled_add_ticks(dev, err);
 
 	if (r < 0)
@@ -123,7 +123,10 @@ static void record_report(struct prof_dev *dev, struct report *report)
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "off_cpu", "OFF-CPU"));
 
 	report_text(report, dev->profile.event);
-	report_unsigned(report, dev->options->sampling.frequency_hz);
+	if (sampled_hz(dev))
+		report_unsigned(report, sampled_hz(dev));
+	else
+		report_missing(report, "-");
 	report_text(report, sampling->exclude_kernel ? "user" :
 			    sampling->exclude_user   ? "kernel" :
 						       "user+kernel");

@@ -21,7 +21,8 @@ static bool can_stand_for(const struct stored_event *stored, const struct event 
 	if (event->kind != EVENT_SAMPLED)
 		return stored->format && streq(stored->name, event->full_name);
 	if (ours->counter)
-		return streq(stored->counter ?: stored->name, ours->counter) && !theirs->switches;
+		return !theirs->switches && (streq(stored->counter ?: "", ours->counter) ||
+					     streq(stored->name, ours->counter));
 	return stored->kind == EVENT_SAMPLED && theirs->type == ours->type &&
 	       theirs->config == ours->config && theirs->side_band == ours->side_band &&
 	       theirs->switches == ours->switches && theirs->memory >= ours->memory &&
@@ -126,6 +127,11 @@ static int add_route(struct replay_source *source, struct stored_event *stored, 
 			    "%s is ignored: a task's events are paired wherever it runs",
 			    chosen->cpus ? "-C" : "--cgroups");
 	tell_shortfalls(replay, stored, event);
+	/* Its user stacks are yet to be unwound, and only one method can do that. */
+	if (replay->input.has_mappings && event->stack.user != UNWIND_NONE) {
+		event->stack.user = stored->stack.user ?: UNWIND_FP;
+		event->stack.copy_bytes = stored->stack.copy_bytes;
+	}
 	route.cpus = narrow_cpus(replay, event, narrows);
 	while (replay->routes.len <= stored->number)
 		vec_push(&replay->routes, {});
