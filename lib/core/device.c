@@ -150,13 +150,13 @@ bool device_has_tasks(struct device *device)
 	return false;
 }
 
-void device_disable(struct device *device)
+static void disable(struct device *device, u64 now_ns)
 {
 	if (device->closed)
 		return;
 	vec_for_each(child, &device->children)
-		device_disable(*child);
-	device->stopped_ns = prof_dev_now(&device->dev);
+		disable(*child, now_ns);
+	device->stopped_ns = now_ns;
 	device->stopped = true;
 	timer_close(&device->interval);
 	timer_close(&device->drain);
@@ -165,6 +165,11 @@ void device_disable(struct device *device)
 		device->engine->ops->stop(device->engine);
 	if (device->dev.monitor->stop)
 		device->dev.monitor->stop(&device->dev);
+}
+
+void device_disable(struct device *device)
+{
+	disable(device, prof_dev_now(&device->dev));
 }
 
 void device_flush(struct device *device)

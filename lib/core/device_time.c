@@ -5,6 +5,7 @@
  */
 #include "core/device_private.h"
 
+#include "base/signals.h"
 #include "source/recording/recorder.h"
 #include "source/replay/replay.h"
 
@@ -13,6 +14,7 @@
 #define BUSY_DRAIN_NS (10 * NSEC_PER_MSEC)
 /* After a longer silence in a file, the intervals in between are one. */
 #define IDLE_PERIODS_MAX 100000
+#define TICKS_PER_CHECK 1024
 
 u64 device_period_ns(const struct device *device)
 {
@@ -153,10 +155,12 @@ u64 device_pass_time(struct device *root, u64 now_ns)
 {
 	struct event_clock *clock = &root->context->clock;
 
-	for (;;) {
+	for (unsigned int fired = 1;; fired++) {
 		struct due due = { .time_ns = UINT64_MAX };
 		u64 period_ns, late;
 
+		if (fired % TICKS_PER_CHECK == 0 && ending_signal_came())
+			return UINT64_MAX;
 		find_first_due(root, &due);
 		if (!due.device || due.time_ns > now_ns || root->state != DEVICE_ACTIVE)
 			return due.time_ns > now_ns ? due.time_ns : UINT64_MAX;

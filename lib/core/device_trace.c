@@ -2,6 +2,7 @@
 #include "core/device_trace.h"
 
 #include "core/device_private.h"
+#include "source/recording/recorder.h"
 
 void prof_dev_plan_trace(struct prof_dev *dev, struct perfetto_window window)
 {
@@ -10,6 +11,8 @@ void prof_dev_plan_trace(struct prof_dev *dev, struct perfetto_window window)
 	/* The perf clock drifts from BOOTTIME, so it would have to be corrected in steps. */
 	event_clock_use_monotonic(&context->clock);
 	context->exporting->window = window;
+	if (context->recorder && window.span_ns)
+		recorder_keep_last(context->recorder, window.span_ns, window.max_bytes);
 }
 
 struct perfetto *prof_dev_trace(struct prof_dev *dev)
@@ -48,7 +51,10 @@ void prof_dev_snapshot(struct prof_dev *dev, u64 end_ns)
 	__cleanup(string_vec_free) string_vec written = {};
 	__autoerror struct error err = {};
 
-	if (perfetto_snapshot(prof_dev_trace(dev), end_ns, &written, &err) < 0)
+	if (to_device(dev)->context->recorder)
+		recorder_save_last(to_device(dev)->context->recorder, end_ns);
+	if (prof_dev_trace(dev) &&
+	    perfetto_snapshot(prof_dev_trace(dev), end_ns, &written, &err) < 0)
 		prof_dev_fail(dev, &err);
 	output_files(dev->output, &written);
 }

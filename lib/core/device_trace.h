@@ -17,5 +17,5 @@ void prof_dev_trace_loss(struct prof_dev *dev, const struct loss *loss);
 
 /* Delivers what the rings hold. Not from a hook that they call. */
 void prof_dev_drain(struct prof_dev *dev);
-/* Writes the window that ends with @end_ns, and says so. A failure ends the run. */
+/* Writes the window that ends with @end_ns, as a trace and as a recording. A failure ends the run. */
 void prof_dev_snapshot(struct prof_dev *dev, u64 end_ns);

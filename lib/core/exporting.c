@@ -48,7 +48,7 @@ static void hint_at_export(struct output *output)
 
 	if (!path || output->format != FORMAT_TEXT)
 		return;
-	if (*export_suffix(path))
+	if (*export_suffix(path) || streq(strrchr(path, '.') ?: "", RECORDING_SUFFIX))
 		output_hint(output, "-o writes plain text; did you mean %s--export %s?",
 			    streq(export_suffix(path), ".json") ? "--format json, or " : "", path);
 	else if (streq(basename(path), "perf.data"))
@@ -62,8 +62,14 @@ int exporting_check_output(const struct cmdline *cmdline, struct error *err)
 	const char *path = cmdline->options.output.path, *flame = cmdline->options.flame_graph;
 	struct stat status;
 
-	if (!path || !streq(export_suffix(path), ".folded") || (flame && !*flame) ||
-	    stat(path, &status) || !status.st_size)
+	if (!path || stat(path, &status) || !status.st_size)
+		return 0;
+	if (streq(strrchr(path, '.') ?: "", RECORDING_SUFFIX))
+		return error_usage(
+			err,
+			"%s is a recording, which -o would spoil by appending text; to replace it, write --export %s",
+			path, path);
+	if (!streq(export_suffix(path), ".folded") || (flame && !*flame))
 		return 0;
 	return error_usage(err,
 			   "%s is a profile, which -o would spoil by appending text; to "
@@ -123,6 +129,7 @@ static struct profile_spec spec_from_now(const struct exporting *exporting,
 	struct profile_spec spec = exporting->dev->profile;
 
 	spec.title = exporting->title;
+	spec.arch = machine_about(exporting->dev->machine, "machine");
 	spec.start_ns = event_clock_now(clock);
 	spec.start_wall_ns = event_clock_wall(clock, spec.start_ns);
 	return spec;
@@ -165,11 +172,18 @@ void exporting_end_excerpt(struct exporting *exporting, struct profile *excerpt)
 	profile_free(excerpt);
 }
 
+static void set_time(struct exporting *exporting)
+{
+	exports_set_time(exporting->exports,
+			 prof_dev_wall_time(exporting->dev, prof_dev_now(exporting->dev)));
+}
+
 int exporting_end_interval(struct exporting *exporting, struct error *err)
 {
-	return exporting->profile ?
-		       exports_end_interval(exporting->exports, exporting->profile, err) :
-		       0;
+	if (!exporting->profile)
+		return 0;
+	set_time(exporting);
+	return exports_end_interval(exporting->exports, exporting->profile, err);
 }
 
 int exporting_write(struct exporting *exporting, struct output *output, struct error *err)
@@ -183,6 +197,7 @@ int exporting_write(struct exporting *exporting, struct output *output, struct e
 		perfetto_gaps(exporting->trace, &gaps);
 	}
 	if (exporting->profile) {
+		set_time(exporting);
 		r = exports_write(exporting->exports, exporting->profile, &written, err) ?: r;
 		profile_gaps(exporting->profile, &gaps);
 	}

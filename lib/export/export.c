@@ -43,6 +43,7 @@ struct exports {
 	bool by_interval;
 	const char *by_default;
 	u64 nr_intervals;
+	u64 wall_ns;		/* at which the interval ends */
 	struct paths intervals; /* for the picture */
 };
 
@@ -233,7 +234,7 @@ static bool picture_has_intervals(const struct exports *exports)
 
 static void end_interval(struct exports *exports, struct profile *profile)
 {
-	time_t now = clock_ns(CLOCK_REALTIME) / NSEC_PER_SEC;
+	time_t now = exports->wall_ns / NSEC_PER_SEC;
 	struct tally *tally;
 	struct tm ended;
 
@@ -244,6 +245,11 @@ static void end_interval(struct exports *exports, struct profile *profile)
 		paths_add(&exports->intervals, profile, &ended);
 	hash_for_each(tally, &profile->tallies)
 		tally->reported = tally->total;
+}
+
+void exports_set_time(struct exports *exports, u64 wall_ns)
+{
+	exports->wall_ns = wall_ns;
 }
 
 int exports_end_interval(struct exports *exports, struct profile *profile, struct error *err)

@@ -65,6 +65,21 @@ static int create_nameless(int dir_fd)
 	return fd;
 }
 
+/* It passes over the files of earlier runs, which may hold the only record of a rare fault. */
+char *outfile_next_path(const struct outfile *file, unsigned int *number)
+{
+	const char *suffix = strrchr(file->path, '.');
+
+	for (;;) {
+		char *path = xasprintf("%.*s.%u%s", (int)(suffix - file->path), file->path,
+				       ++*number, suffix);
+
+		if (access(path, F_OK))
+			return path;
+		free(path);
+	}
+}
+
 FILE *outfile_scratch(const struct outfile *file)
 {
 	return file->name ? fdopen(create_nameless(file->dir_fd), "w+") : tmpfile();

@@ -45,6 +45,9 @@ bool outfile_same(const struct outfile *a, const struct outfile *b);
 /* Whether it would take the place of the file that @fd is open on. */
 bool outfile_replaces(const struct outfile *file, int fd);
 
+/* The first NAME.N.SUFFIX after *@number that does not exist, for the caller to free. */
+char *outfile_next_path(const struct outfile *file, unsigned int *number);
+
 /* A nameless file on the same disk, or in /tmp if @file is a stream. NULL if none can be made. */
 FILE *outfile_scratch(const struct outfile *file);
 

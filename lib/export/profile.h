@@ -28,6 +28,7 @@ struct profile_spec {
 	enum profile_unit unit;
 	u64 period_ns;		     /* for PROFILE_SAMPLED_NS */
 	u64 start_ns, start_wall_ns; /* one moment, on the samples' clock and CLOCK_REALTIME */
+	const char *arch;	     /* of the machine, as uname has it */
 	bool timeline;		     /* also keep each sample, in a few bytes */
 	const struct page *page; /* more for .html to show, complete by the last report; or NULL */
 };

@@ -77,6 +77,57 @@ void load_read(struct load *load, const char *root)
 	read_memory(load, root);
 }
 
+/* The answer is four u64 of memory, and then these. */
+struct cpu_answer {
+	u32 cpu, khz;
+	u64 spent_ns[NR_CPU_STATES];
+};
+
+static bool write_load(void *arg, u64 id, struct writer *answer)
+{
+	struct load *load = arg;
+
+	load_read(load, "");
+	writer_bytes(
+		answer,
+		(u64[]){ load->memory_kb, load->memory_free_kb, load->swap_kb, load->swap_free_kb },
+		4 * sizeof(u64));
+	vec_for_each(times, &load->cpus) {
+		struct cpu_answer cpu = { times->cpu, times->cpu < load->khz.len ?
+							      load->khz.at[times->cpu] :
+							      0 };
+
+		memcpy(cpu.spent_ns, times->spent_ns, sizeof(cpu.spent_ns));
+		writer_bytes(answer, &cpu, sizeof(cpu));
+	}
+	return true;
+}
+
+bool load_ask(struct load *load, struct facts *facts)
+{
+	static const struct fact fact = { "load", .bytes = write_load };
+	size_t len;
+	const u64 *words = (const u64 *)facts_bytes(facts, &fact, load, 0, &len);
+	const struct cpu_answer *cpus;
+
+	if (!words || len < 4 * sizeof(u64))
+		return false;
+	load->memory_kb = words[0];
+	load->memory_free_kb = words[1];
+	load->swap_kb = words[2];
+	load->swap_free_kb = words[3];
+	load->cpus.len = load->khz.len = 0;
+	cpus = (const struct cpu_answer *)(words + 4);
+	for (size_t i = 0; i < (len - 4 * sizeof(u64)) / sizeof(*cpus) && cpus[i].cpu <= UINT16_MAX;
+	     i++) {
+		vec_push(&load->cpus, { cpus[i].cpu });
+		memcpy(vec_last(&load->cpus)->spent_ns, cpus[i].spent_ns, sizeof(cpus[i].spent_ns));
+		while (cpus[i].khz && load->khz.len <= cpus[i].cpu)
+			vec_push(&load->khz, load->khz.len == cpus[i].cpu ? cpus[i].khz : 0);
+	}
+	return true;
+}
+
 void load_free(struct load *load)
 {
 	vec_free(&load->cpus);

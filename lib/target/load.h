@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "target/facts.h"
 
 /* User, nice, system, idle, I/O wait, hard and soft interrupts: the columns of /proc/stat. */
 #define NR_CPU_STATES 7
@@ -21,4 +22,6 @@ struct load {
 
 /* Replaces the contents of @load. @root, which is "" but in tests, precedes each path. */
 void load_read(struct load *load, const char *root);
+/* Likewise, as a fact. False if a file does not say. */
+bool load_ask(struct load *load, struct facts *facts);
 void load_free(struct load *load);

@@ -33,14 +33,6 @@ static const struct source sources[] = {
 	{ "gpu_mem", "gpu_mem_total" },
 };
 
-static bool kernel_has(const char *system, const char *name)
-{
-	__autoerror struct error ignored = {};
-	u64 id;
-
-	return tracefs_read_id(system, name, &id, &ignored) == 0;
-}
-
 static bool was_given(const struct prof_dev *dev, const char *full_name)
 {
 	vec_for_each(event, &dev->events)
@@ -56,9 +48,10 @@ static int add_source(struct prof_dev *dev, const struct source *source, struct 
 	int r;
 
 	if (was_given(dev, name) ||
-	    (source->successor && kernel_has(source->system, source->successor)))
+	    (source->successor &&
+	     machine_has_event(dev->machine, source->system, source->successor)))
 		return 0;
-	if (!source->required && !kernel_has(source->system, source->name)) {
+	if (!source->required && !machine_has_event(dev->machine, source->system, source->name)) {
 		output_notice(dev->output, "leaving out %s, which this kernel lacks", name);
 		return 0;
 	}

@@ -67,17 +67,19 @@ static int check_flight(const struct prof_dev *dev, struct error *err)
 static int check_options(const struct prof_dev *dev, struct error *err)
 {
 	const struct common_options *common = dev->options;
-	bool traces = !common->exports.len && !common->flame_graph;
+	bool traces = common->recording || (!common->exports.len && !common->flame_graph);
+	size_t nr_traces = 0;
 
 	if (names_trace(common->output.path))
 		return error_usage(err, "-o is for the table of counts; write --export %s",
 				   common->output.path);
 	vec_for_each(path, &common->exports)
-		traces |= names_trace(*path);
-	if (!traces)
+		nr_traces += names_trace(*path);
+	if (!traces && !nr_traces)
 		return error_usage(err, "timeline writes a Perfetto trace; "
-					"give --export a name that ends in " PERFETTO_SUFFIX);
-	if ((common->exports.len > 1 || common->flame_graph || common->serve) &&
+					"give --export a name that ends in " PERFETTO_SUFFIX
+					", or in .ks for a recording");
+	if ((common->exports.len > nr_traces || common->flame_graph || common->serve) &&
 	    !dev->machine->stacks)
 		return error_usage(err,
 				   "timeline writes one trace, and its other exports hold only "
@@ -109,9 +111,9 @@ static void add_load(struct prof_dev *dev, u64 now_ns)
 {
 	struct timeline *timeline = dev->state;
 
-	load_read(&timeline->load, "");
 	timeline->load_read_ns = now_ns;
-	perfetto_add_load(prof_dev_trace(dev), now_ns, &timeline->load);
+	if (load_ask(&timeline->load, dev->machine->facts) && prof_dev_trace(dev))
+		perfetto_add_load(prof_dev_trace(dev), now_ns, &timeline->load);
 }
 
 static void timeline_start(struct prof_dev *dev)
@@ -119,15 +121,20 @@ static void timeline_start(struct prof_dev *dev)
 	struct timeline *timeline = dev->state;
 	__autoerror struct error err = {};
 
-	if (!proc_in_initial_pid_namespace())
+	if (!machine_in_initial_pid_namespace(dev->machine))
 		output_gap(dev->output,
 			   "inside a PID namespace, the kernel's events name threads by other ids "
 			   "than the process tree and the samples; run kscope outside");
-	perfetto_add_all_tasks(prof_dev_trace(dev));
+	if (prof_dev_trace(dev))
+		perfetto_add_all_tasks(prof_dev_trace(dev));
+	else
+		perfetto_ask_about_tasks(dev->machine);
 	add_load(dev, prof_dev_now(dev));
 	if (!timeline->load.khz.len)
 		output_notice(dev->output,
 			      "leaving out CPU frequencies: there is no cpufreq driver");
+	if (dev->machine->stored || !prof_dev_trace(dev))
+		return;
 	if (bpf_dsq_open(&timeline->queues, &err) < 0 ||
 	    prof_dev_receive(dev, bpf_dsq_output(timeline->queues, prof_dev_trace(dev)),
 			     &timeline->dispatches, &err) < 0)

@@ -16,6 +16,7 @@ import pairing
 import printing
 import propagation
 import recording
+import replaying
 import scripting
 import slices
 import timeline
@@ -39,6 +40,8 @@ BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
     "record": recording.own_cost,
     "slowdown": recording.slowdown,
     "clang": recording.large_program,
+    "sizes": replaying.sizes,
+    "replay": replaying.replay,
     "slices": slices.own_cost,
     "timeline": timeline.beside_perf,
     "sql": scripting.sql,

@@ -37,9 +37,9 @@ def stream(*frames):
     return PREAMBLE + b"".join(frames) + numbers(END, samples)
 
 
-def frames_of(data):
+def frames_of(data, version=1):
     """Each whole frame's type, head and data."""
-    assert data.startswith(PREAMBLE)
+    assert data.startswith(PREAMBLE[:8] + struct.pack("<II", version, 0))
     at = len(PREAMBLE)
     while at + 8 <= len(data):
         size, kind, head = struct.unpack_from("<IHH", data, at)

@@ -20,7 +20,7 @@ build/fuzz/tracefs/available_events:
 	done >$@
 
 $(O)/fuzz-events: build/fuzz/tracefs/available_events
-$(O)/fuzz-options: $(call objects,$(filter-out main.c,$(APP_SOURCES)))
+$(O)/fuzz-options $(O)/fuzz-recording: $(call objects,$(filter-out main.c,$(APP_SOURCES)))
 $(O)/fuzz-expression: $(O)/tests/unit/expr_fixture.o
 $(O)/fuzz-%: $(O)/tests/fuzz/%.o $(O)/libkscope.a
 	$(call say,LINK) $(COMPILER) $(SANITIZERS) -fsanitize=fuzzer $(filter %.o,$^) \

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Constructed profiles, in every format. */
+#include "base/clock.h"
 #include "export/export.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "export/profile_private.h"
@@ -351,16 +351,17 @@ static void intervals_go_under_their_date_and_time(void **state)
 	FIXTURE(f, PROFILE_EVENTS, "p");
 	__autofree char *text = NULL;
 
+	setenv("TZ", "UTC", 1);
+	tzset();
 	add(&f, 1, "app", "a", 1);
+	exports_set_time(f.exports, 61 * NSEC_PER_SEC);
 	end_interval(&f);
 	end_interval(&f);
 	add(&f, 1, "app", "a", 2);
+	exports_set_time(f.exports, 86403 * NSEC_PER_SEC);
 	write_files(&f);
 	text = scratch_read("p.folded", NULL);
-	assert_int_equal(
-		fnmatch("2\?\?\?-\?\?-\?\?;??:??:??;app;a 1\n2\?\?\?-\?\?-\?\?;??:??:??;app;a 2\n",
-			text, 0),
-		0);
+	assert_string_equal(text, "1970-01-01;00:01:01;app;a 1\n1970-01-02;00:00:03;app;a 2\n");
 	text[strlen("YYYY-MM-DD")] = '\0';
 	assert_file_contains("p.svg", text);
 	assert_int_equal(picture_total(), 3);

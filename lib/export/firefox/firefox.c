@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The Firefox Profiler's processed format, version 49. Its viewer upgrades that as it loads. */
-#include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/digits.h"
@@ -14,7 +13,6 @@ struct firefox {
 	struct writer *out;
 	struct rows libs;
 	struct hash latest; /* a tid to the struct profile_thread * that had it last */
-	struct utsname system;
 	timeline_vec samples;
 };
 
@@ -64,7 +62,7 @@ static void write_meta(const struct firefox *f)
 	writer_string(f->out, ",\"startTime\":");
 	write_ms(f->out, spec->start_wall_ns);
 	write_member(f->out, "product", spec->title);
-	write_member(f->out, "oscpu", f->system.sysname);
+	write_member(f->out, "oscpu", "Linux");
 	writer_string(f->out, ",\"categories\":[");
 	for (size_t i = 0; i < ARRAY_SIZE(categories); i++)
 		writer_printf(f->out,
@@ -98,7 +96,7 @@ static void write_lib(const struct firefox *f, const struct module *module)
 	write_member(f->out, "debugName", basename(path));
 	write_member(f->out, "path", path);
 	write_member(f->out, "debugPath", path);
-	write_member(f->out, "arch", f->system.machine);
+	write_member(f->out, "arch", f->profile->spec.arch ?: "");
 	writer_char(f->out, '}');
 }
 
@@ -232,7 +230,6 @@ void firefox_write(const struct profile *profile, struct outfile *file)
 {
 	struct firefox f = { profile, file, &file->out };
 
-	uname(&f.system);
 	rows_init(&f.libs, sizeof(struct module *));
 	hash_init(&f.latest, sizeof(pid_t), sizeof(struct profile_thread *));
 

@@ -75,27 +75,11 @@ bool perfetto_failed(const struct perfetto *perfetto)
 	return perfetto->spec.file->error;
 }
 
-/* Passes over the files of earlier runs, which may hold the only record of a rare fault. */
-static char *next_path(struct perfetto *perfetto)
-{
-	const char *base = perfetto->spec.file->path;
-	int stem_len = strlen(base) - strlen(PERFETTO_SUFFIX);
-
-	for (;;) {
-		char *path = xasprintf("%.*s.%u" PERFETTO_SUFFIX, stem_len, base,
-				       ++perfetto->file_number);
-
-		if (access(path, F_OK))
-			return path;
-		free(path);
-	}
-}
-
 DEFINE_CLEANUP(struct trace_file *, trace_file_free)
 
 int perfetto_snapshot(struct perfetto *perfetto, u64 end_ns, string_vec *written, struct error *err)
 {
-	__autofree char *path = next_path(perfetto);
+	__autofree char *path = outfile_next_path(perfetto->spec.file, &perfetto->file_number);
 	__cleanup(outfile_freep) struct outfile *file = NULL;
 	__cleanup(trace_file_freep) struct trace_file *trace = NULL;
 	int ret = outfile_open(path, 0, &file, err);

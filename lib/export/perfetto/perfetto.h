@@ -44,6 +44,8 @@ void perfetto_declare(struct perfetto *perfetto, const event_vec *events, bool w
 bool perfetto_sees_all(const struct event *event, bool whole_cpus);
 /* Describes the tasks that exist now. Any other is described when it is first seen. */
 void perfetto_add_all_tasks(struct perfetto *perfetto);
+/* In its place, for a run that has no trace, but a recording that one may be made from. */
+void perfetto_ask_about_tasks(struct machine *machine);
 
 /* Hot paths: a hit of an event that has a format, and a stack. */
 void perfetto_add_event(struct perfetto *perfetto, const struct sample *sample);

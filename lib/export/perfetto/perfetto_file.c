@@ -2,8 +2,6 @@
 /* One file: its header, each descriptor ahead of its use, and the bundles of kernel events. */
 #include "export/perfetto/perfetto_private.h"
 
-#include <sys/utsname.h>
-
 #include "target/pids.h"
 
 #define BUNDLE_BYTES (64UL * 1024)
@@ -54,21 +52,36 @@ struct trace_file {
 	struct bundle bundles[PERFETTO_MAX_CPUS];
 };
 
-static void write_clocks(struct writer *out)
+static s64 read_raw_offset(u64 id)
 {
-	/* In the order of Perfetto's ids, from 1. */
-	static const clockid_t clocks[] = {
-		CLOCK_REALTIME,		CLOCK_REALTIME_COARSE, CLOCK_MONOTONIC,
-		CLOCK_MONOTONIC_COARSE, CLOCK_MONOTONIC_RAW,   CLOCK_BOOTTIME,
+	return (s64)(clock_ns(CLOCK_MONOTONIC_RAW) - monotonic_ns());
+}
+
+static s64 read_own_pid(u64 id)
+{
+	return getpid();
+}
+
+/* As they were at the start. */
+static void write_clocks(const struct perfetto_spec *spec, struct writer *out)
+{
+	static const struct fact raw_offset = { "raw-clock-offset", true, read_raw_offset };
+	u64 start_ns = spec->profile.start_ns, wall_ns = event_clock_wall(spec->clock, start_ns);
+	u64 steady_ns = start_ns - spec->clock->from_monotonic_ns;
+	/* In the order of Perfetto's ids, from 1. The first two each have a coarse twin. */
+	const u64 times_ns[] = {
+		wall_ns,
+		wall_ns,
+		steady_ns,
+		steady_ns,
+		steady_ns + facts_number(spec->machine->facts, &raw_offset, 0),
+		start_ns + spec->clock->to_boot_ns,
 	};
 	size_t packet = packet_begin(out, SEQUENCE_MAIN), snapshot;
-	u64 times_ns[ARRAY_SIZE(clocks)];
 
-	for (size_t i = 0; i < ARRAY_SIZE(clocks); i++)
-		times_ns[i] = clock_ns(clocks[i]);
 	wire_number(out, PACKET_SEQUENCE_FLAGS, STATE_CLEARED);
 	snapshot = wire_begin(out, PACKET_CLOCK_SNAPSHOT);
-	for (size_t i = 0; i < ARRAY_SIZE(clocks); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(times_ns); i++) {
 		size_t clock = wire_begin(out, 1);
 
 		wire_number(out, 1, i + 1);
@@ -80,15 +93,13 @@ static void write_clocks(struct writer *out)
 }
 
 /* Readers decode prev_state by the kernel's release. */
-static void write_system_info(struct writer *out)
+static void write_system_info(struct machine *machine, struct writer *out)
 {
 	size_t packet = packet_begin(out, SEQUENCE_MAIN);
 	size_t info = wire_begin(out, PACKET_SYSTEM_INFO), names = wire_begin(out, 1);
-	struct utsname system = {};
 
-	uname(&system);
-	wire_string(out, 1, system.sysname);
-	wire_string(out, 3, system.release);
+	wire_string(out, 1, "Linux");
+	wire_string(out, 3, machine_about(machine, "kernel") ?: "");
 	wire_end(out, names);
 	wire_end(out, info);
 	wire_end(out, packet);
@@ -96,17 +107,18 @@ static void write_system_info(struct writer *out)
 
 struct trace_file *trace_file_new(const struct perfetto *perfetto, struct outfile *file)
 {
+	static const struct fact own_pid = { "own-pid", true, read_own_pid, 1 };
 	struct trace_file *trace = NEW(struct trace_file);
 
 	trace->perfetto = perfetto;
 	trace->file = file;
-	trace->own_pid = getpid();
+	trace->own_pid = (pid_t)facts_number(perfetto->spec.machine->facts, &own_pid, 0);
 	hash_init(&trace->tasks, sizeof(pid_t), sizeof(struct described));
 	hash_init(&trace->sleep_names.by_stack, sizeof(stack_id), sizeof(const char *));
 	names_init(&trace->sleep_names.names);
 	held_init(&trace->held);
-	write_clocks(&file->out);
-	write_system_info(&file->out);
+	write_clocks(&perfetto->spec, &file->out);
+	write_system_info(perfetto->spec.machine, &file->out);
 	return trace;
 }
 

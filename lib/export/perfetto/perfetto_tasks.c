@@ -49,15 +49,33 @@ static void set_cmdline(struct task *task, const char *words, size_t len)
 	task->cmdline = memcpy(xcalloc(task->cmdline_bytes, 1), words, len);
 }
 
-/* A kernel thread has none, nor has a process that is gone by now. */
-static bool read_cmdline(struct task *task)
+static bool read_words(void *arg, u64 pid, struct writer *answer)
 {
-	char words[CMDLINE_MAX_BYTES];
-	ssize_t len = proc_read(task->pid, "cmdline", words, sizeof(words));
+	ssize_t len = proc_read((pid_t)pid, "cmdline", writer_reserve(answer, CMDLINE_MAX_BYTES),
+				CMDLINE_MAX_BYTES);
 
-	if (len > 0)
-		set_cmdline(task, words, len);
+	answer->len += MAX(len, 0);
 	return len > 0;
+}
+
+static s64 read_parent(u64 pid)
+{
+	return proc_status((pid_t)pid, "PPid");
+}
+
+static const struct fact cmdline_fact = { "command-line", .bytes = read_words };
+static const struct fact parent_fact = { "task-parent", .number = read_parent };
+
+/* A kernel thread has none, nor has a process that is gone by now. */
+static bool read_cmdline(struct perfetto *perfetto, struct task *task)
+{
+	size_t len;
+	const char *words =
+		facts_bytes(perfetto->spec.machine->facts, &cmdline_fact, NULL, task->pid, &len);
+
+	if (words && len)
+		set_cmdline(task, words, MIN(len, CMDLINE_MAX_BYTES));
+	return words && len;
 }
 
 static void describe(struct perfetto *perfetto, pid_t pid, pid_t tid, const char *name)
@@ -70,10 +88,12 @@ static void describe(struct perfetto *perfetto, pid_t pid, pid_t tid, const char
 	if (task->pid != pid) {
 		task->pid = pid;
 		if (pid == tid) {
-			long parent = task->parent ?: proc_status(pid, "PPid");
+			s64 parent = task->parent ?:
+						    facts_number(perfetto->spec.machine->facts,
+								 &parent_fact, pid);
 
 			task->parent = MAX(parent, 0);
-			read_cmdline(task);
+			read_cmdline(perfetto, task);
 		}
 	}
 	task->epoch = perfetto->epoch;
@@ -123,16 +143,60 @@ void trace_tasks_exec(struct perfetto *perfetto, pid_t pid, const char *path, si
 
 	if (!task)
 		return;
-	if (!read_cmdline(task) && len)
+	if (!read_cmdline(perfetto, task) && len)
 		set_cmdline(task, path, MIN(len, CMDLINE_MAX_BYTES));
 	describe(perfetto, pid, pid, comms_get(perfetto->spec.machine->comms, pid, -1));
+}
+
+#define THREADS_IN_PART (FACT_MAX_BYTES / sizeof(struct thread))
+
+static bool read_threads(void *arg, u64 part, struct writer *answer)
+{
+	thread_vec *threads = arg;
+	size_t first = part * THREADS_IN_PART;
+
+	if (!part)
+		proc_list_all_threads(threads);
+	if (first < threads->len)
+		writer_bytes(answer, threads->at + first,
+			     MIN(threads->len - first, THREADS_IN_PART) * sizeof(*threads->at));
+	return answer->len;
+}
+
+/* Whatever the target. A file that does not list them all has at least the target's. */
+static void list_all_threads(struct machine *machine, thread_vec *threads)
+{
+	static const struct fact fact = { "all-threads", .bytes = read_threads };
+	__autovec thread_vec live = {};
+	const char *bytes;
+	size_t len;
+
+	for (u64 part = 0; (bytes = facts_bytes(machine->facts, &fact, &live, part, &len)); part++)
+		for (size_t i = 0; i < len / sizeof(*threads->at); i++)
+			vec_push(threads, ((const struct thread *)bytes)[i]);
+	if (!threads->len)
+		machine_list_threads(machine, threads);
 }
 
 void perfetto_add_all_tasks(struct perfetto *perfetto)
 {
 	__autovec thread_vec threads = {};
 
-	proc_list_all_threads(&threads);
+	list_all_threads(perfetto->spec.machine, &threads);
 	vec_for_each(thread, &threads)
 		trace_tasks_see(perfetto, thread->pid, thread->tid);
+}
+
+void perfetto_ask_about_tasks(struct machine *machine)
+{
+	__autovec thread_vec threads = {};
+
+	list_all_threads(machine, &threads);
+	vec_for_each(thread, &threads) {
+		comms_get(machine->comms, thread->tid, -1);
+		if (thread->pid != thread->tid)
+			continue;
+		facts_number(machine->facts, &parent_fact, thread->pid);
+		facts_bytes(machine->facts, &cmdline_fact, NULL, thread->pid, NULL);
+	}
 }

@@ -10,21 +10,17 @@
 #define LEVEL 1
 
 struct packer {
-	struct outfile *file;
 	ZSTD_CCtx *zstd;
 	char block[64 * 1024];
 };
 
-struct packer *packer_new(struct outfile *file, const char *about)
+struct packer *packer_new(void)
 {
 	struct packer *packer = NEW(struct packer);
 
-	packer->file = file;
 	packer->zstd = ZSTD_createCCtx();
 	ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_compressionLevel, LEVEL);
 	ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_windowLog, BLOCK_WINDOW_BITS);
-	stream_write_preamble(&file->out, STREAM_RECORDING);
-	stream_write(&file->out, STREAM_SENDER, NULL, 0, about, strlen(about) + 1);
 	return packer;
 }
 
@@ -34,33 +30,25 @@ void packer_free(struct packer *packer)
 	free(packer);
 }
 
-static void pack(struct packer *packer, ZSTD_inBuffer *in, ZSTD_EndDirective directive)
+void packer_add(struct packer *packer, const struct writer *frames, enum packing packing,
+		struct writer *blocks)
 {
+	static const ZSTD_EndDirective directives[] = {
+		[PACK_HOLD] = ZSTD_e_continue, [PACK_FLUSH] = ZSTD_e_flush, [PACK_END] = ZSTD_e_end
+	};
+	ZSTD_inBuffer in = { frames->buf, frames->len };
 	size_t left;
 
 	do {
 		ZSTD_outBuffer out = { packer->block, sizeof(packer->block) };
 		struct stream_block head;
 
-		left = ZSTD_compressStream2(packer->zstd, &out, in, directive);
-		if (ZSTD_isError(left)) {
-			packer->file->error = -ENOMEM;
-			return;
-		}
+		left = ZSTD_compressStream2(packer->zstd, &out, &in, directives[packing]);
+		/* With these parameters, only its memory can fail it. */
+		if (ZSTD_isError(left))
+			abort();
 		head = (struct stream_block){ out.pos, crc32(0, out.dst, out.pos) };
 		if (out.pos)
-			stream_write(&packer->file->out, STREAM_BLOCK, &head, sizeof(head), out.dst,
-				     out.pos);
-	} while (in->pos < in->size || (left && directive != ZSTD_e_continue));
-}
-
-void packer_add(struct packer *packer, const char *frames, size_t len, bool flush)
-{
-	pack(packer, &(ZSTD_inBuffer){ frames, len }, flush ? ZSTD_e_flush : ZSTD_e_continue);
-}
-
-void packer_end(struct packer *packer, u64 nr_samples)
-{
-	pack(packer, &(ZSTD_inBuffer){}, ZSTD_e_end);
-	stream_write(&packer->file->out, STREAM_END, &nr_samples, sizeof(nr_samples), NULL, 0);
+			stream_write(blocks, STREAM_BLOCK, &head, sizeof(head), out.dst, out.pos);
+	} while (in.pos < in.size || (left && packing != PACK_HOLD));
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "source/context.h"
+#include "source/recording/backlog.h"
 #include "source/recording/frames.h"
 #include "source/recording/packer.h"
 #include "stack/stack_codec.h"
@@ -15,7 +16,8 @@
 struct recorder {
 	struct context *context;
 	struct outfile *file;
-	struct packer *packer; /* from the start on */
+	bool started;
+	struct packer *packer;
 	struct timer flush;
 	struct writer about, devices;
 
@@ -23,19 +25,40 @@ struct recorder {
 	struct hit_batch hits;
 	struct stack_encoder *stacks;
 	unsigned int nr_events, clock_version;
-	u64 nr_samples;
+	u64 nr_samples, nr_written;
 	bool unflushed;
+
+	/* For the flight recorder, which has this in place of the packer. */
+	struct backlog *backlog;
+	VEC(u64) due; /* the ends of the files that it has been asked for */
+	unsigned int file_number;
 
 	/* The machine was last asked about these. */
 	pid_t tid;
 	u64 cgroup;
 };
 
+static void add_to_backlog(struct recorder *recorder)
+{
+	u64 now_ns = event_clock_now(&recorder->context->clock);
+
+	backlog_add(recorder->backlog, &recorder->frames,
+		    recorder->nr_samples - recorder->nr_written, now_ns);
+	backlog_trim(recorder->backlog, recorder->due.len ? recorder->due.at[0] : now_ns);
+	recorder->frames.len = 0;
+	recorder->nr_written = recorder->nr_samples;
+}
+
 static void write_out(struct recorder *recorder, bool flush)
 {
 	__autoerror struct error err = {};
 
-	packer_add(recorder->packer, recorder->frames.buf, recorder->frames.len, flush);
+	if (recorder->backlog) {
+		add_to_backlog(recorder);
+		return;
+	}
+	packer_add(recorder->packer, &recorder->frames, flush ? PACK_FLUSH : PACK_HOLD,
+		   &recorder->file->out);
 	recorder->frames.len = 0;
 	recorder->unflushed = !flush;
 	if (!flush && recorder->file->out.len < WRITER_BATCH_BYTES)
@@ -48,7 +71,7 @@ static void write_out(struct recorder *recorder, bool flush)
 
 static void frame_added(struct recorder *recorder)
 {
-	if (recorder->packer && recorder->frames.len >= PACK_BYTES)
+	if (recorder->started && recorder->frames.len >= PACK_BYTES)
 		write_out(recorder, false);
 }
 
@@ -60,14 +83,68 @@ void recorder_add_frame(struct recorder *recorder, enum stream_type type, const 
 	frame_added(recorder);
 }
 
+static void write_sender(struct recorder *recorder, struct outfile *file)
+{
+	stream_write_preamble(&file->out, STREAM_RECORDING);
+	stream_write(&file->out, STREAM_SENDER, NULL, 0, writer_text(&recorder->about),
+		     recorder->about.len + 1);
+}
+
+static void flush_file(void *file)
+{
+	outfile_flush_if_full(file);
+}
+
+static int save_backlog(struct recorder *recorder, u64 end_ns, string_vec *written,
+			struct error *err)
+{
+	__autofree char *path = outfile_next_path(recorder->file, &recorder->file_number);
+	__cleanup(outfile_freep) struct outfile *file = NULL;
+	int r = outfile_open(path, OUTFILE_PRIVATE, &file, err);
+
+	if (r < 0)
+		return r;
+	write_sender(recorder, file);
+	outfile_publish(file);
+	if (!backlog_write(recorder->backlog, end_ns, &file->out, flush_file, file))
+		output_gap(recorder->context->output,
+			   "some recordings are shorter than --last asks for; raise --memory");
+	return outfile_commit(file, written, err);
+}
+
+static int save_due(struct recorder *recorder, string_vec *written, struct error *err)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < recorder->due.len; i++)
+		r = save_backlog(recorder, recorder->due.at[i], written, err);
+	recorder->due.len = 0;
+	return r;
+}
+
+void recorder_keep_last(struct recorder *recorder, u64 span_ns, size_t max_bytes)
+{
+	recorder->backlog = backlog_new(span_ns, max_bytes);
+}
+
+void recorder_save_last(struct recorder *recorder, u64 end_ns)
+{
+	vec_push(&recorder->due, end_ns);
+}
+
 static void flush_due(struct timer *timer, u64 periods)
 {
 	struct recorder *recorder = container_of(timer, struct recorder, flush);
+	__cleanup(string_vec_free) string_vec written = {};
+	__autoerror struct error err = {};
 
 	context_drain(recorder->context);
 	hits_end(&recorder->hits, &recorder->frames);
-	if ((recorder->frames.len || recorder->unflushed) && !recorder->context->stop)
+	if ((recorder->frames.len || recorder->unflushed))
 		write_out(recorder, true);
+	if (save_due(recorder, &written, &err) < 0)
+		context_fail(recorder->context, &err);
+	output_files(recorder->context->output, &written);
 }
 
 static void add_answer(void *arg, const struct answer *answer)
@@ -120,6 +197,9 @@ void recorder_free(struct recorder *recorder)
 		stack_encoder_free(recorder->stacks);
 	if (recorder->packer)
 		packer_free(recorder->packer);
+	if (recorder->backlog)
+		backlog_free(recorder->backlog);
+	vec_free(&recorder->due);
 	outfile_free(recorder->file);
 	hits_free(&recorder->hits);
 	writer_free(&recorder->about);
@@ -225,20 +305,25 @@ void recorder_add_change(struct recorder *recorder, const struct task_change *ch
 	recorder_add_frame(recorder, STREAM_TASK, &head, sizeof(head), name, sizeof(name));
 }
 
-static void begin_file(struct recorder *recorder)
+static void begin(struct recorder *recorder)
 {
 	const struct context *context = recorder->context;
-	__cleanup(writer_free) struct writer about = {};
+	struct writer *about = &recorder->about;
 
-	describe_machine(context->machine, &context->clock, &about);
-	describe(&about, "host", machine_about(context->machine, "host"));
-	describe(&about, "kscope", KSCOPE_VERSION);
-	writer_string(&about, writer_text(&recorder->about));
-	writer_string(&about, writer_text(&recorder->devices));
-	describe_target(&context->target, &about);
-	about.len = MIN(about.len, STREAM_FRAME_MAX_BYTES - 2 * sizeof(struct stream_frame));
-	recorder->packer = packer_new(recorder->file, writer_text(&about));
+	describe_machine(context->machine, &context->clock, about);
+	describe(about, "host", machine_about(context->machine, "host"));
+	describe(about, "kscope", KSCOPE_VERSION);
+	writer_string(about, writer_text(&recorder->devices));
+	describe_target(&context->target, about);
+	about->len = MIN(about->len, STREAM_FRAME_MAX_BYTES - 2 * sizeof(struct stream_frame));
+	recorder->started = true;
 	timer_start(&recorder->flush, FLUSH_NS);
+	if (recorder->backlog) {
+		write_out(recorder, true);
+		return;
+	}
+	recorder->packer = packer_new();
+	write_sender(recorder, recorder->file);
 }
 
 void recorder_add_tick(struct recorder *recorder, const struct tick *tick)
@@ -249,7 +334,9 @@ void recorder_add_tick(struct recorder *recorder, const struct tick *tick)
 	add_clock(recorder);
 	recorder_add_frame(recorder, STREAM_TICK, &head, sizeof(head), tick->text, tick->text_len);
 	if (tick->kind == TICK_START)
-		begin_file(recorder);
+		begin(recorder);
+	if (tick->kind == TICK_STOP && recorder->backlog)
+		recorder_save_last(recorder, tick->time_ns);
 }
 
 void recorder_add_loss(struct recorder *recorder, unsigned int device, const struct loss *loss,
@@ -275,8 +362,12 @@ int recorder_finish(struct recorder *recorder, string_vec *written, struct error
 	if (recorder->stacks)
 		stack_encoder_finish(recorder->stacks);
 	hits_end(&recorder->hits, &recorder->frames);
-	write_out(recorder, false);
-	packer_end(recorder->packer, recorder->nr_samples);
+	if (recorder->backlog) {
+		write_out(recorder, true);
+		return save_due(recorder, written, err);
+	}
+	packer_add(recorder->packer, &recorder->frames, PACK_END, &recorder->file->out);
+	stream_write(&recorder->file->out, STREAM_END, &recorder->nr_samples, sizeof(u64), NULL, 0);
 	outfile_publish(recorder->file);
 	return outfile_commit(recorder->file, written, err);
 }

@@ -25,6 +25,13 @@ void recorder_add_device(struct recorder *recorder, const char *profiler, u64 pe
 int recorder_add_event(struct recorder *recorder, unsigned int device, struct event *event,
 		       struct error *err);
 
+/*
+ * Before the start, for the flight recorder: keeps the last @span_ns in memory, and writes nothing to
+ * its path. Each span that is asked for, and the last, soon goes to the first free NAME.N.ks.
+ */
+void recorder_keep_last(struct recorder *recorder, u64 span_ns, size_t max_bytes);
+void recorder_save_last(struct recorder *recorder, u64 end_ns);
+
 /* Each is called once the run has dealt with the thing, and so has asked all that it will. */
 void recorder_add_sample(struct recorder *recorder, const struct sample *sample);
 void recorder_add_change(struct recorder *recorder, const struct task_change *change);
@@ -41,5 +48,5 @@ void recorder_add_frame(struct recorder *recorder, enum stream_type type, const 
 
 /* Just before a sweep. */
 void recorder_forget_stacks(struct recorder *recorder);
-/* After TICK_STOP. Appends the file's path to @written. */
+/* After TICK_STOP. Appends the paths of its files to @written. */
 int recorder_finish(struct recorder *recorder, string_vec *written, struct error *err);

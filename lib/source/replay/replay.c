@@ -344,7 +344,9 @@ int replay_start(struct replay *replay, const struct replay_hooks *hooks, struct
 	if (r < 0)
 		return r;
 	replay->hooks = *hooks;
-	advance(replay, input->start_ns);
+	/* A flight recorder's file begins with what came a little too early. */
+	if (!input->end_ns)
+		advance(replay, input->start_ns);
 	return 0;
 }
 
@@ -356,6 +358,9 @@ static void refuse_from(struct replay *replay)
 
 	if (!replay->ended || ending_signal_came())
 		error_set(&err, STATUS_FAILED, "the run was interrupted before --from");
+	else if (!from->kind)
+		error_set(&err, STATUS_FAILED, "%s is cut short before its first sample",
+			  input->stored.path);
 	else
 		error_set(&err, STATUS_USAGE, "--from %s is after the end of %s, which has %.3f s",
 			  from->text, input->stored.path,
