@@ -117,9 +117,12 @@ static void resolve_stack(struct machine *machine, struct sample *sample)
 		sample->stack = NO_STACK;
 		return;
 	}
-	sample->stack = sample->stack_known ? stacks_narrow(machine->stacks, sample->stack,
-							    &sample->event->stack) :
-					      callchain_resolve(machine, sample);
+	if (!sample->stack_known)
+		sample->stack = callchain_resolve(machine, sample);
+	/* A file may have more than this run asks for. */
+	if (sample->stack_known || sample->replayed)
+		sample->stack =
+			stacks_narrow(machine->stacks, sample->stack, &sample->event->stack);
 	stacks_count(machine->stacks, sample->stack, 1);
 }
 

@@ -57,6 +57,7 @@ struct input {
 	u64 end_ns;	   /* if the samples run on beyond what is wanted; else 0 */
 	bool has_cgroups;  /* sample.cgroup is set, and machine_cgroup_path() knows it */
 	bool has_mappings; /* it gives those, so the address spaces are kept up with its tasks */
+	bool lacks_cpus;   /* some samples do not say where they were taken, and are `unpinned` */
 	bool has_trailer;  /* names and gaps may come last, so it is worth reading to the end */
 };
 

@@ -22,7 +22,8 @@ static int page_faults_open(struct prof_dev *dev, struct error *err)
 	};
 	int r = sampling_set_modes(&sampling, &dev->options->sampling, err);
 
-	if (r == 0 && !sampling.exclude_user && sampling_try(&sampling) == -EACCES) {
+	if (r == 0 && !sampling.exclude_user && !dev->machine->stored &&
+	    sampling_try(&sampling) == -EACCES) {
 		sampling.exclude_kernel = true;
 		output_hint(dev->output, "only root sees the faults in kernel mode");
 	}

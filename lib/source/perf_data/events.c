@@ -244,6 +244,12 @@ static void store_tracepoint(struct perf_data *file, struct file_event *event)
 			      stored->name);
 }
 
+static bool ids_tell_cpus(const struct perf_data *file)
+{
+	return file->events.at[0].attr.sample_type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID) &&
+	       vec_last(&file->descriptors)->cpu >= 0;
+}
+
 static void store(struct perf_data *file, struct file_event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
@@ -265,6 +271,7 @@ static void store(struct perf_data *file, struct file_event *event)
 	event->period = stored->sampling.period ?: 1;
 	if (is_clock(attr) && stored->sampling.frequency_hz)
 		event->period = NSEC_PER_SEC / stored->sampling.frequency_hz;
+	file->input->lacks_cpus |= !(attr->sample_type & PERF_SAMPLE_CPU) && !ids_tell_cpus(file);
 	file->input->has_cgroups |= !!(attr->sample_type & PERF_SAMPLE_CGROUP);
 }
 
@@ -280,6 +287,15 @@ static void store_switches(struct perf_data *file)
 					      .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
 					      .period = 1,
 					      .switches = true };
+	vec_for_each(event, &file->events) {
+		if (event->attr.type != PERF_TYPE_SOFTWARE ||
+		    event->attr.config != PERF_COUNT_SW_CONTEXT_SWITCHES || !event->stored ||
+		    event->stored->sampling.period != 1)
+			continue;
+		stored->stack = event->stored->stack;
+		event->has_sleep_stacks = true;
+		break;
+	}
 }
 
 static void name_events(struct perf_data *file)

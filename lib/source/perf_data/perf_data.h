@@ -32,8 +32,9 @@ struct file_event {
 	char *tracepoint, *format;   /* "sched:sched_switch", and the text of its format */
 	struct stored_event *stored; /* NULL if it is there only for other records than samples */
 	VEC(struct number_field) swapped_fields;
-	u64 period;   /* of a sample that does not say */
-	bool unwinds; /* its copies of the stack can be unwound here */
+	u64 period;	       /* of a sample that does not say */
+	bool has_sleep_stacks; /* so its samples go with the switches too */
+	bool unwinds;	       /* its copies of the stack can be unwound here */
 };
 
 /* One of perf's descriptors. The first stands for any that a record does not name. */

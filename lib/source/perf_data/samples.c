@@ -279,6 +279,8 @@ int perf_sample_deliver(struct perf_data *file, struct record *record, u32 descr
 		give_lone_frame(&decoded);
 	else if (!decoded.chain.nr_addresses && !decoded.chain.user_registers)
 		sample->chain = NULL;
+	if (unlikely(event->has_sleep_stacks) && file->switches->wanted)
+		sink->sample(sink->arg, file->switches, &(struct sample[]){ *sample }[0]);
 	if (unlikely(decoded.nr_counts))
 		deliver_counts(file, event, &decoded);
 	else

@@ -164,6 +164,11 @@ static int narrow_to_cpus(struct replay *replay, const char *list, struct error 
 
 	if (r < 0)
 		return r;
+	if (replay->input.lacks_cpus)
+		return error_usage(err,
+				   "%s does not say which CPU each sample is of; make it with perf "
+				   "record --sample-cpu",
+				   replay->input.stored.path);
 	cpus = replay->chosen.cpus = cpus_intersect(wanted, target->cpus);
 	if (!cpus)
 		return error_usage(err, "-C %s: %s has none of these CPUs; its highest is %d", list,

@@ -26,7 +26,8 @@ static bool can_stand_for(const struct stored_event *stored, const struct event 
 	return stored->kind == EVENT_SAMPLED && theirs->type == ours->type &&
 	       theirs->config == ours->config && theirs->side_band == ours->side_band &&
 	       theirs->switches == ours->switches && theirs->memory >= ours->memory &&
-	       (theirs->frequency_hz || ours->frequency_hz || theirs->period == ours->period) &&
+	       (theirs->frequency_hz || ours->frequency_hz || ours->period == 1 ||
+		theirs->period == ours->period) &&
 	       (ours->counters ? streq(stored->name, event->full_name) : true);
 }
 
@@ -61,7 +62,19 @@ static void tell_shortfalls(struct replay *replay, const struct stored_event *st
 		context_gap(context, "%s has %s only where it is about the target's threads", path,
 			    name);
 	if (event_has_stack(event) && !has_stack(stored))
-		context_gap(context, "%s has no stacks for %s; record with -g", path, name);
+		context_gap(context, "%s has no stacks for %s; record with %s", path, name,
+			    stored->sampling.switches && replay->input.has_mappings ?
+				    "-g -e context-switches/period=1/ as well" :
+				    "-g");
+	if (event->sampling.period == 1 && stored->sampling.period != 1)
+		context_gap(context, "%s has only a sample of %s; record with -c 1", path, name);
+	if (event->sampling.address && !stored->sampling.address)
+		context_gap(context,
+			    "%s lacks the addresses of %s, which show as 0; record with -d", path,
+			    name);
+	if (replay->input.has_mappings &&
+	    stored->sampling.exclude_kernel > event->sampling.exclude_kernel)
+		context_gap(context, "%s has %s only in user mode", path, name);
 }
 
 static int check_replayable(const struct replay *replay, const struct event *event,
