@@ -111,6 +111,11 @@ static void deliver(struct device *device, const struct sample *sample, bool use
 	}
 }
 
+static bool is_partial(const struct stack_request *request)
+{
+	return !request->kernel || request->user == UNWIND_NONE || request->max_frames;
+}
+
 static void resolve_stack(struct machine *machine, struct sample *sample)
 {
 	if (!event_has_stack(sample->event)) {
@@ -120,7 +125,7 @@ static void resolve_stack(struct machine *machine, struct sample *sample)
 	if (!sample->stack_known)
 		sample->stack = callchain_resolve(machine, sample);
 	/* A file may have more than this run asks for. */
-	if (sample->stack_known || sample->replayed)
+	if (sample->stack_known || (sample->replayed && is_partial(&sample->event->stack)))
 		sample->stack =
 			stacks_narrow(machine->stacks, sample->stack, &sample->event->stack);
 	stacks_count(machine->stacks, sample->stack, 1);

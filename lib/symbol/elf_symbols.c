@@ -110,9 +110,30 @@ bool elf_symbols_find(struct elf_symbols *symbols, u64 address, struct symbol *s
 	return find_in(&symbols->ranges, address, symbol);
 }
 
-typedef VEC(u64) address_vec;
+/* From the start of a symbol without a size, to the first thing that is known to follow it. */
+struct stretch {
+	u64 start, end;
+};
 
-static void add_cfi_starts(Elf *elf, address_vec *starts)
+typedef VEC(struct stretch) stretch_vec;
+
+/* Of the sorted @stretches, the last that starts below @address; or NULL. */
+static struct stretch *last_below(const stretch_vec *stretches, u64 address)
+{
+	size_t count = vec_count_while(stretch, stretches, stretch->start < address);
+
+	return count ? &stretches->at[count - 1] : NULL;
+}
+
+static void add_bound(stretch_vec *stretches, u64 address)
+{
+	struct stretch *stretch = last_below(stretches, address);
+
+	if (stretch)
+		stretch->end = MIN(stretch->end, address);
+}
+
+static void add_cfi_starts(Elf *elf, stretch_vec *stretches)
 {
 	GElf_Shdr header;
 	const Elf_Data *data = elf_rawdata(elf_section_named(elf, ".eh_frame_hdr", &header), NULL);
@@ -124,38 +145,36 @@ static void add_cfi_starts(Elf *elf, address_vec *starts)
 		return;
 	/* Each entry has the offsets of a function and of its CFI. */
 	for (table = bytes_from(table, 8); table.len;)
-		vec_push(starts, header.sh_addr + (s32)bytes_take(&table, 8));
+		add_bound(stretches, header.sh_addr + (s32)bytes_take(&table, 8));
 }
 
-static int compare_addresses(const void *left, const void *right)
+static int compare_stretches(const void *left, const void *right)
 {
-	return COMPARE(*(const u64 *)left, *(const u64 *)right);
+	return COMPARE(((const struct stretch *)left)->start,
+		       ((const struct stretch *)right)->start);
 }
 
-static u64 first_above(const address_vec *sorted, u64 address)
-{
-	size_t index = vec_count_while(bound, sorted, *bound <= address);
-
-	return index < sorted->len ? sorted->at[index] : UINT64_MAX;
-}
-
+/* They are few and the bounds are many, so those are not sorted. */
 static void clip_unsized(struct elf_symbols *symbols, Elf *elf)
 {
-	__autovec address_vec bounds = {};
+	__autovec stretch_vec stretches = {};
 	struct ranges clipped = {};
 
+	vec_for_each(range, &symbols->unsized.all)
+		vec_push(&stretches, { range->start, UINT64_MAX });
+	vec_sort(&stretches, compare_stretches);
 	vec_for_each(range, &symbols->ranges.all) {
-		vec_push(&bounds, range->start);
-		vec_push(&bounds, range->end);
+		add_bound(&stretches, range->start);
+		add_bound(&stretches, range->end);
 	}
 	vec_for_each(range, &symbols->unsized.all)
-		vec_push(&bounds, range->start);
+		add_bound(&stretches, range->start);
 	if (!symbols->has_locals)
-		add_cfi_starts(elf, &bounds);
-	vec_sort(&bounds, compare_addresses);
+		add_cfi_starts(elf, &stretches);
 	vec_for_each(range, &symbols->unsized.all)
 		ranges_add(&clipped, range->start,
-			   MIN(range->end, first_above(&bounds, range->start)) - range->start,
+			   MIN(range->end, last_below(&stretches, range->start + 1)->end) -
+				   range->start,
 			   range->value);
 	ranges_free(&symbols->unsized);
 	symbols->unsized = clipped;
