@@ -36,6 +36,8 @@ bool prof_dev_exporting(struct prof_dev *dev)
 void prof_dev_export_hit(struct prof_dev *dev, const struct sample *sample)
 {
 	u64 period_ns = dev->profile.period_ns;
+	/* The periods of a file's counter may vary. */
+	u64 counted = sample->event->sampling.counter ? sample->period : 0;
 
 	prof_dev_export(dev, &(struct profile_sample){
 				     .time_ns = sample->time_ns,
@@ -43,7 +45,7 @@ void prof_dev_export_hit(struct prof_dev *dev, const struct sample *sample)
 				     .tid = sample->tid,
 				     .stack = sample->stack,
 				     .count = 1,
-				     .value = period_ns,
+				     .value = period_ns ?: counted,
 				     .cpu_ns = period_ns,
 				     .cpu = sample->cpu,
 			     });

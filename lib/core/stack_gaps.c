@@ -45,6 +45,9 @@ static void report_stack_gaps(struct context *context, struct summary *summary)
 	summary->stacks = cuts->nr_stacks;
 	summary->cut_stacks = cuts->nr_cut;
 	cuts_explain(cuts, &causes);
+	if (many && context->replay && cuts->counts[CUT_COPY])
+		writer_string(&causes, "; that takes a new run, as with perf record --call-graph "
+				       "dwarf,65528");
 	if (summary->cut_stacks)
 		(many ? output_gap : output_notice)(
 			context->output, "%" PRIu64 " of %" PRIu64 " stacks end in [truncated]%s",

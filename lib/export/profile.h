@@ -20,6 +20,7 @@ enum profile_unit {
 	PROFILE_SAMPLED_NS, /* count times the sampling period; flame graphs use the count */
 	PROFILE_NS,	    /* measured time; flame graphs use it */
 	PROFILE_BYTES,
+	PROFILE_COUNTED, /* how far a counter moved; flame graphs use it */
 };
 
 struct profile_spec {

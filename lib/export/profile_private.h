@@ -62,7 +62,7 @@ static inline u64 profile_weight(const struct profile *profile, struct amount am
 {
 	enum profile_unit unit = profile->spec.unit;
 
-	return unit == PROFILE_NS || unit == PROFILE_BYTES ? amount.value : amount.count;
+	return unit == PROFILE_EVENTS || unit == PROFILE_SAMPLED_NS ? amount.count : amount.value;
 }
 
 /* Replaces the contents of @samples, in time order. */

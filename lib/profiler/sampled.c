@@ -7,6 +7,8 @@
 #include "event/stored.h"
 #include "stack/print.h"
 
+#define EVENT_NAME "profile"
+
 /* Higher is better, and 0 is no match. Without a @name, a tracepoint is the last resort. */
 static int match(const struct stored_event *event, const char *name)
 {
@@ -72,12 +74,29 @@ static int take_stored_ticks(struct prof_dev *dev, struct sampling *sampling, st
 	return 0;
 }
 
+static bool is_clock(const struct sampling *sampling)
+{
+	return sampling->type == PERF_TYPE_SOFTWARE && sampling->config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
 /* The time that each tick stands for, or 0. A counter's rate is only an aim, and its period varies. */
 static u64 tick_ns(const struct sampling *sampling)
 {
-	if (sampling->type != PERF_TYPE_SOFTWARE || sampling->config > PERF_COUNT_SW_TASK_CLOCK)
+	if (!is_clock(sampling))
 		return 0;
 	return sampling->frequency_hz ? NSEC_PER_SEC / sampling->frequency_hz : sampling->period;
+}
+
+static enum profile_unit unit_of(const struct prof_dev *dev, const struct sampling *sampling)
+{
+	/* A clock that is read with another event's samples has no period. */
+	if (is_clock(sampling))
+		return tick_ns(sampling) ? PROFILE_SAMPLED_NS : PROFILE_NS;
+	/* What --cycles took, live or for a recording, has one period throughout. */
+	if (!dev->machine->stored || (stored_find(dev->machine->stored, EVENT_NAME) &&
+				      streq(sampling->counter, "cpu-cycles") && sampling->period))
+		return PROFILE_EVENTS;
+	return PROFILE_COUNTED;
 }
 
 int sampled_add_ticks(struct prof_dev *dev, struct error *err)
@@ -92,10 +111,10 @@ int sampled_add_ticks(struct prof_dev *dev, struct error *err)
 		      sampling.exclude_kernel ? ", in user mode only" : "");
 	dev->profile = (struct profile_spec){
 		.event = sampling_counter_name(&sampling),
-		.unit = tick_ns(&sampling) ? PROFILE_SAMPLED_NS : PROFILE_EVENTS,
+		.unit = unit_of(dev, &sampling),
 		.period_ns = tick_ns(&sampling),
 	};
-	return prof_dev_add_sampled(dev, "profile", &sampling, err);
+	return prof_dev_add_sampled(dev, EVENT_NAME, &sampling, err);
 }
 
 u64 sampled_hz(const struct prof_dev *dev)

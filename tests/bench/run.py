@@ -13,6 +13,7 @@ import calling
 import footprint
 import leaks
 import pairing
+import perf_data
 import printing
 import propagation
 import recording
@@ -42,6 +43,8 @@ BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
     "clang": recording.large_program,
     "sizes": replaying.sizes,
     "replay": replaying.replay,
+    "perf-data": perf_data.conversion,
+    "perf-data-clang": perf_data.large_program,
     "slices": slices.own_cost,
     "timeline": timeline.beside_perf,
     "sql": scripting.sql,

@@ -133,10 +133,9 @@ static void write_sample_column(struct firefox *f, struct firefox_tables *tables
 static void write_samples(struct firefox *f, struct firefox_tables *tables)
 {
 	static const char *const weight_types[] = {
-		[PROFILE_EVENTS] = "samples",
-		[PROFILE_SAMPLED_NS] = "samples",
-		[PROFILE_NS] = "tracing-ms",
-		[PROFILE_BYTES] = "bytes",
+		[PROFILE_EVENTS] = "samples",  [PROFILE_SAMPLED_NS] = "samples",
+		[PROFILE_NS] = "tracing-ms",   [PROFILE_BYTES] = "bytes",
+		[PROFILE_COUNTED] = "samples",
 	};
 
 	writer_printf(f->out, ",\n\"samples\":{\"length\":%zu,\"weightType\":\"%s\"",

@@ -122,10 +122,8 @@ static unsigned int shade_of(const struct flame *f, const struct box *box)
 static const char *unit_name(const struct flame *f)
 {
 	static const char *const names[] = {
-		[PROFILE_EVENTS] = "events",
-		[PROFILE_SAMPLED_NS] = "samples",
-		[PROFILE_NS] = "ns",
-		[PROFILE_BYTES] = "bytes",
+		[PROFILE_EVENTS] = "events", [PROFILE_SAMPLED_NS] = "samples", [PROFILE_NS] = "ns",
+		[PROFILE_BYTES] = "bytes",   [PROFILE_COUNTED] = "events",
 	};
 
 	return names[f->profile->spec.unit];

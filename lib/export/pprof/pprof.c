@@ -204,13 +204,14 @@ static void emit_header(struct pprof *p)
 		[PROFILE_SAMPLED_NS] = { "cpu", "nanoseconds" },
 		[PROFILE_NS] = { "time", "nanoseconds" },
 		[PROFILE_BYTES] = { "space", "bytes" },
+		[PROFILE_COUNTED] = { NULL, "count" },
 	};
 	const struct profile_spec *spec = &p->profile->spec;
 	Pprof__Profile header = PPROF__PROFILE__INIT;
 	s64 comments[] = { string_of(p, spec->title), string_of(p, spec->event) };
 	Pprof__ValueType types[] = {
 		value_type(p, "samples", "count"),
-		value_type(p, measures[spec->unit][0], measures[spec->unit][1]),
+		value_type(p, measures[spec->unit][0] ?: spec->event, measures[spec->unit][1]),
 		value_type(p, "off-cpu", "nanoseconds"),
 	};
 

@@ -14,7 +14,7 @@
 #define PARTS_MAX 1024
 #define STEP_RECORDS 4096
 /* Ctrl-C also reaches the perf that writes the pipe, which only then empties its rings. */
-#define LAST_WORDS_NS (3 * NSEC_PER_SEC)
+#define LAST_WORDS_NS (SIGNAL_PATIENCE_MS * NSEC_PER_MSEC)
 
 #define UPDATE_NAME 2
 

@@ -347,6 +347,9 @@ int replay_start(struct replay *replay, const struct replay_hooks *hooks, struct
 	/* A flight recorder's file begins with what came a little too early. */
 	if (!input->end_ns)
 		advance(replay, input->start_ns);
+	/* The loop would stop first, though the pipe's writer has only just sent its samples. */
+	if (!input->seekable && ending_signal_came())
+		read_more(replay);
 	return 0;
 }
 
