@@ -54,7 +54,8 @@ APP_SOURCES := $(wildcard main.c profilers/*.c profilers/*/*.c profilers/*/*/*.c
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(GEN)/%.skel.h,$(wildcard bpf/*.bpf.c))
-SYSCALL_NAMES := $(GEN)/syscall_names.h $(if $(filter x86_64,$(ARCH)),$(GEN)/compat_syscall_names.h)
+SYSCALL_NAMES := $(GEN)/syscall_names.h $(GEN)/generic_syscall_names.h \
+	$(if $(filter x86_64,$(ARCH)),$(GEN)/compat_syscall_names.h)
 GENERATED := $(SKELETONS) $(SYSCALL_NAMES) $(GEN)/pprof.pb-c.c $(LIBPERF)/libperf.a
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(O)/%)
 WORKLOADS := $(patsubst tests/%.c,build/%,$(wildcard tests/workloads/*.c))
@@ -102,8 +103,12 @@ $(O)/lib/export/pprof/pprof.o: $(GEN)/pprof.pb-c.c
 $(O)/lib/export/flame/flame.o: lib/export/flame/flame.css lib/export/flame/flame.js
 $(O)/lib/export/flame/html.o: lib/export/flame/html.css lib/export/flame/html.js
 
+UNISTD := asm/unistd.h
+$(GEN)/compat_syscall_names.h: UNISTD := asm/unistd_32.h
+$(GEN)/generic_syscall_names.h: UNISTD := asm-generic/unistd.h \
+	$(addprefix -D__ARCH_WANT_,RENAMEAT NEW_STAT SET_GET_RLIMIT SYS_CLONE3 MEMFD_SECRET)
 $(SYSCALL_NAMES):
-	$(call say,GEN) $(CC) -E -dM -include asm/unistd$(if $(findstring compat,$(@F)),_32).h - </dev/null | \
+	$(call say,GEN) $(CC) -E -dM -include $(UNISTD) - </dev/null | \
 		sed -n '/__NR_syscalls\|__NR_arch_specific/d; s/^#define __NR_\([a-z0-9_]*\) .*/[__NR_\1] = "\1",/p' | \
 		sort >$@
 

@@ -7,6 +7,8 @@
 #include "base/guarded_file.h"
 #include "base/text.h"
 #include "event/formats.h"
+#include "event/kernel_names.h"
+#include "event/stored.h"
 #include "event/tracefs.h"
 #include "symbol/kallsyms.h"
 #include "target/caches.h"

@@ -40,7 +40,8 @@ int counting_leave_unsampled(struct prof_dev *dev, struct error *err)
 
 		if (r < 0)
 			return r;
-		if ((*event)->kind == EVENT_SAMPLED)
+		(*event)->counted = (*event)->kind != EVENT_SAMPLED;
+		if (!(*event)->counted)
 			device->captured.at[nr_kept++] = *event;
 		else
 			nr_counted++;

@@ -186,6 +186,22 @@ int prof_dev_add_probe(struct prof_dev *dev, struct probe_request *request, stru
 	return r ?: adopt_events(device, (*event)->index, err);
 }
 
+int prof_dev_add_tagged(struct prof_dev *dev, u64 tag, struct event **event, struct error *err)
+{
+	struct stored_event *stored = stored_find_tagged(dev->machine->stored, tag);
+	struct device *device = to_device(dev);
+	int r;
+
+	*event = NULL;
+	if (!stored)
+		return 0;
+	r = events_add_stored(dev->machine, stored, &device->listed, err);
+	if (r < 0)
+		return r;
+	*event = *vec_last(&device->listed);
+	return adopt_events(device, (*event)->index, err);
+}
+
 const char *prof_dev_program(struct prof_dev *dev)
 {
 	return to_device(dev)->context->program;
@@ -293,32 +309,13 @@ static int add_python_probes(struct device *device, struct error *err)
 	return r;
 }
 
-/* Its name is the file's, and must not bring a filter or an exec= with it. */
-static int add_stored_event(struct prof_dev *dev, const struct stored_event *event,
-			    struct error *err)
-{
-	if (event->name[strspn(
-		    event->name,
-		    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:")] ||
-	    !strchr(event->name, ':'))
-		return error_usage(err, "name the events with -e, since '%s' is no plain name",
-				   event->name);
-	return prof_dev_add_events(dev, event->name, 0, err);
-}
-
 /* Without -e, a profiler that needs events takes all of a file's. */
 static int add_stored_events(struct prof_dev *dev, struct error *err)
 {
-	const struct stored *file = dev->machine->stored;
-	int r = 0;
+	struct device *device = to_device(dev);
 
-	for (size_t i = 0; r == 0 && i < file->events.len; i++) {
-		const struct stored_event *event = file->events.at[i];
-
-		if (event->format && stored_find(file, event->name) == event)
-			r = add_stored_event(dev, event, err);
-	}
-	return r == 0 && !dev->events.len ? stored_lacks(file, "events with fields", err) : r;
+	return events_add_all_stored(dev->machine, &device->listed, err) ?:
+		       adopt_events(device, 0, err);
 }
 
 static int prepare(struct device *device, const struct cmdline *cmdline, struct error *err)

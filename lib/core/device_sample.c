@@ -17,6 +17,17 @@ void prof_dev_stop(struct prof_dev *dev, const char *reason)
 	context_stop(to_device(dev)->context, reason);
 }
 
+void prof_dev_live_gap(struct prof_dev *dev, const char *format, ...)
+{
+	__cleanup(writer_free) struct writer text = {};
+	va_list args;
+
+	va_start(args, format);
+	writer_vprintf(&text, format, args);
+	va_end(args);
+	context_gap(to_device(dev)->context, "%s", writer_text(&text));
+}
+
 u64 prof_dev_stamp(struct prof_dev *dev, const struct sample *sample)
 {
 	return sample->pulled ? sample->sent_stamp :
@@ -161,6 +172,18 @@ static void send_sample(struct device *device, const struct sample *sample)
 				     event_clock_wall(&device->context->clock, sample->time_ns));
 }
 
+/* The `keep` hook has to see it again in a replay, where other options may keep it. */
+static void record_dropped(struct device *device, struct sample *sample)
+{
+	if (!device->context->recorder)
+		return;
+	if (!event_has_stack(sample->event))
+		sample->stack = NO_STACK;
+	else if (sample->chain && !sample->stack_known)
+		sample->stack = callchain_resolve(device->dev.machine, sample);
+	recorder_add_sample(device->context->recorder, sample);
+}
+
 static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 {
 	struct device *device = arg;
@@ -178,8 +201,10 @@ static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 		perfeval_count(device->perfeval, sample);
 	if (unfiltered && (!prof_dev_eval(dev, event->filter, sample, &value) || !value.number))
 		return;
-	if (unlikely(dev->monitor->keep) && !dev->monitor->keep(dev, sample))
+	if (unlikely(dev->monitor->keep) && !dev->monitor->keep(dev, sample)) {
+		record_dropped(device, sample);
 		return;
+	}
 
 	if (unlikely(event->pushed))
 		send_sample(device, sample);

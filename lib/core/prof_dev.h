@@ -59,6 +59,8 @@ int prof_dev_add_sampled(struct prof_dev *dev, const char *name, const struct sa
 /* From `open`: adds a uprobe at places that the profiler has found, and takes those over. */
 int prof_dev_add_probe(struct prof_dev *dev, struct probe_request *request, struct event **event,
 		       struct error *err);
+/* With --input, in place of that: adds the file's probe that had @tag. NULL if there is none. */
+int prof_dev_add_tagged(struct prof_dev *dev, u64 tag, struct event **event, struct error *err);
 /* The launched command's first word, or NULL. */
 const char *prof_dev_program(struct prof_dev *dev);
 
@@ -122,6 +124,8 @@ void prof_dev_slice(struct prof_dev *dev, u64 period_ns, slice_fn *slice);
 
 /* From `sample`: reports the rows so far at once, as an interval of their own. */
 void prof_dev_report_now(struct prof_dev *dev);
+/* Like output_gap(), for one that only a live run can find: a recording keeps it. */
+__printf(2, 3) void prof_dev_live_gap(struct prof_dev *dev, const char *format, ...);
 /* Ends the run. @reason is the summary's `stop`. */
 void prof_dev_stop(struct prof_dev *dev, const char *reason);
 /* Ends the run with @err, and takes it over. */

@@ -8,6 +8,7 @@
 #include "probe/probe_lasting.h"
 #include "probe/registers.h"
 #include "perf/sampling.h"
+#include "event/stored.h"
 #include "event/tracefs.h"
 
 static void event_free(struct event *event)
@@ -15,6 +16,7 @@ static void event_free(struct event *event)
 	vec_for_each(attribute, &event->attributes)
 		free(attribute->value);
 	vec_free(&event->attributes);
+	vec_free(&event->code_fields);
 	perf_cpu_map__put(event->cpus);
 	expr_freep(&event->exec);
 	expr_freep(&event->filter);
@@ -107,7 +109,7 @@ int event_compile(struct event *event, const char *text, struct expr **expr, str
 	int ret = expr_compile(&event->scope, text, expr, err);
 
 	if (!ret && expr_reads(*expr, EXPR_REGISTER))
-		event->registers = registers_mask();
+		event->registers = event->registers ?: registers_mask();
 	if (!ret && expr_reads(*expr, EXPR_COMPAT))
 		event->wants_abi = true;
 	if (!ret && event_text_reads_flags(text))
@@ -134,9 +136,11 @@ int event_select(struct event *event, struct machine *machine, struct perf_event
 
 int event_write_format(const struct event *event, struct writer *out, struct error *err)
 {
-	if (event->kind == EVENT_TRACEPOINT || probe_is_lasting(event))
-		return tracefs_write_format(event->format->system, event->name, out, err);
-	if (event->probe)
+	if (event->stored)
+		writer_string(out, event->stored->format ?: "");
+	else if (event->kind == EVENT_TRACEPOINT || probe_is_lasting(event))
+		return tracefs_write_format(event->format->system, event->format->name, out, err);
+	else if (event->probe)
 		probe_write_format(event, event->name, out);
 	return 0;
 }

@@ -11,6 +11,7 @@
 struct counters;
 struct probe;
 struct sample_filter;
+struct stored_event;
 struct tep_event;
 
 enum event_kind {
@@ -91,6 +92,12 @@ struct sampling {
 	u32 side_band;		 /* a PERF_RECORD_* of side_band.h: such records are its samples */
 };
 
+/* What pairs a function's uprobe with its uretprobe. See probe_frames.h. */
+struct framing {
+	u64 function; /* the same for both; 0 unless its records tell their frames */
+	bool goroutine;
+};
+
 struct event {
 	char *name;		  /* "sched_switch", or the probed function */
 	char *full_name;	  /* "sched:sched_switch", "uprobe:malloc" */
@@ -98,6 +105,13 @@ struct event {
 	unsigned int index;	  /* in its list */
 	unsigned int stage;	  /* which -e named it */
 	unsigned int recorded_as; /* its number in the recording that is being made */
+
+	/* With --input, the file's event that it was made of, if any. Then it has no `probe`. */
+	const struct stored_event *stored;
+	/* If not 0, a profiler placed the probe, and finds it in a recording by this. */
+	u64 tag;
+	/* While it is recorded: the offsets of the addresses in the kernel's code. */
+	VEC(u32) code_fields;
 
 	struct tep_event *format; /* made up for a probe */
 	struct expr_scope scope;
@@ -114,6 +128,7 @@ struct event {
 	bool wants_abi;	  /* its expressions read EXPR_COMPAT */
 	bool reads_flags; /* common_flags or common_preempt_count is read, or stored */
 	bool reads_count; /* each sample has the value of its own counter */
+	bool counted;	  /* it is only a counter, which another event reads */
 	bool weighted;	  /* a perf counter adds up a delay instead of the hits */
 	bool pushed;	  /* its hits are sent to another kscope */
 	bool pulled;	  /* they come from one, and its own descriptors are disabled meanwhile */
@@ -145,6 +160,11 @@ struct event_parser {
 /* Appends the events of one -e, globs expanded, with their filters and exec= compiled. */
 int events_parse(const struct event_parser *parser, const char *text, unsigned int stage,
 		 event_vec *events, struct error *err);
+/* With --input: appends one event for @stored, which has a format. */
+int events_add_stored(struct machine *machine, struct stored_event *stored, event_vec *events,
+		      struct error *err);
+/* Likewise, for each distinct event of the file that has a format. */
+int events_add_all_stored(struct machine *machine, event_vec *events, struct error *err);
 /* Also after events_parse() failed. */
 void events_free(event_vec *events);
 

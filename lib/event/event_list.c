@@ -57,6 +57,19 @@ static void name_event(struct event *event, const char *full_name, const char *n
 	event->source = xstrdup(full_name);
 }
 
+static void set_format(struct event *event, struct tep_event *format)
+{
+	event->format = format;
+	fields_add_to_scope(format, &event->scope);
+	for (size_t i = 0; i < ARRAY_SIZE(special_events); i++) {
+		if (!streq(event->full_name, special_events[i].name))
+			continue;
+		event->about = special_events[i].about ? tep_find_field(format, "pid") : NULL;
+		event->at_exit = special_events[i].at_exit;
+		event->weighted = special_events[i].weighted;
+	}
+}
+
 static int add_tracepoint(const struct resolver *resolver, const char *source, struct error *err)
 {
 	const char *colon = strchrnul(source, ':'), *name = colon + (*colon == ':');
@@ -69,18 +82,102 @@ static int add_tracepoint(const struct resolver *resolver, const char *source, s
 		return ret;
 	event = add_event(resolver, EVENT_TRACEPOINT);
 	name_event(event, source, name);
-	event->format = format;
-	fields_add_to_scope(format, &event->scope);
-	if (!resolver->parser->machine->stored)
-		probe_adopt_tracepoint(event);
-	for (size_t i = 0; i < ARRAY_SIZE(special_events); i++) {
-		if (!streq(source, special_events[i].name))
-			continue;
-		event->about = special_events[i].about ? tep_find_field(format, "pid") : NULL;
-		event->at_exit = special_events[i].at_exit;
-		event->weighted = special_events[i].weighted;
-	}
+	set_format(event, format);
+	probe_adopt_tracepoint(event);
 	return 0;
+}
+
+static int add_stored(const struct resolver *resolver, struct stored_event *stored)
+{
+	const char *name = skip_prefix(stored->name, USDT_PREFIX) ?: stored->name;
+	struct machine *machine = resolver->parser->machine;
+	struct tep_event *format;
+	struct event *event;
+	int ret = machine_load_stored_format(machine, stored, &format, resolver->err);
+
+	if (ret)
+		return ret;
+	event = add_event(resolver, stored->kind < EVENT_SAMPLED ? stored->kind : EVENT_TRACEPOINT);
+	event->name = xstrdup(strchr(name, ':') ? strchr(name, ':') + 1 : name);
+	event->full_name = xstrdup(stored->name);
+	event->source = xstrdup(stored->source);
+	event->stored = stored;
+	event->tag = stored->tag;
+	set_format(event, format);
+	if (event->kind != EVENT_TRACEPOINT)
+		probe_adopt_stored(event, machine);
+	return 0;
+}
+
+static bool has_hits(const struct stored *file, const struct stored_event *event)
+{
+	vec_for_each(other, &file->events)
+		if (!(*other)->counted && streq((*other)->source, event->source))
+			return true;
+	return false;
+}
+
+/* A run may list one event twice, and two probes of one name may be in different files. */
+static bool is_first_of_its_kind(const struct stored *file, const struct stored_event *event)
+{
+	for (size_t i = 0; i < event->number; i++)
+		if (file->events.at[i]->format && file->events.at[i]->tag == event->tag &&
+		    streq(file->events.at[i]->source, event->source))
+			return false;
+	return event->format;
+}
+
+/* What was typed has lost its quotes. */
+static bool is_source_of(const char *typed, const struct stored_event *event)
+{
+	for (const char *at = event->source; *at; at++)
+		if (*at == *typed)
+			typed++;
+		else if (*at != '"')
+			return false;
+	return !*typed;
+}
+
+/* Adds those that @typed names or is the source of. -ENOENT, without a message, for none. */
+static int add_stored_named(const struct resolver *resolver, const char *typed)
+{
+	const struct stored *file = resolver->parser->machine->stored;
+	size_t before = resolver->events->len;
+	int ret = 0;
+
+	vec_for_each(event, &file->events)
+		if (!ret && (streq(typed, (*event)->name) || is_source_of(typed, *event)) &&
+		    is_first_of_its_kind(file, *event))
+			ret = add_stored(resolver, *event);
+	return ret || resolver->events->len > before ? ret : -ENOENT;
+}
+
+int events_add_stored(struct machine *machine, struct stored_event *stored, event_vec *events,
+		      struct error *err)
+{
+	int ret = add_stored(
+		&(struct resolver){ &(struct event_parser){ machine }, 0, events, err }, stored);
+
+	if (!ret)
+		expr_scope_add_task(&(*vec_last(events))->scope);
+	return ret;
+}
+
+int events_add_all_stored(struct machine *machine, event_vec *events, struct error *err)
+{
+	const struct stored *file = machine->stored;
+	size_t before = events->len;
+	int ret = 0;
+
+	/* What was only counted is of use only to a profiler that counts, so it comes second. */
+	for (int counted = 0; counted <= 1 && events->len == before; counted++)
+		vec_for_each(event, &file->events)
+			if (!ret && is_first_of_its_kind(file, *event) &&
+			    (counted || has_hits(file, *event)))
+				ret = events_add_stored(machine, *event, events, err);
+	if (!ret && events->len == before)
+		return stored_lacks(file, "events with fields", err);
+	return ret;
 }
 
 static bool glob_matches(const char *pattern, const char *name)
@@ -109,15 +206,19 @@ static bool suggest_glob(const string_vec *names, const char *before, const char
 static int add_glob(const struct resolver *resolver, const char *pattern)
 {
 	__cleanup(string_vec_free) string_vec names = {};
+	const struct stored *file = resolver->parser->machine->stored;
 	const char *colon = strrchr(pattern, ':');
 	size_t before = resolver->events->len;
 	int ret = machine_list_events(resolver->parser->machine, &names, resolver->err);
 
 	for (size_t i = 0; !ret && i < names.len; i++)
 		if (glob_matches(pattern, names.at[i]))
-			ret = add_tracepoint(resolver, names.at[i], resolver->err);
+			ret = file ? add_stored_named(resolver, names.at[i]) :
+				     add_tracepoint(resolver, names.at[i], resolver->err);
 	if (ret || resolver->events->len > before)
 		return ret;
+	if (file)
+		return stored_lacks(file, pattern, resolver->err);
 	error_set(resolver->err, STATUS_USAGE, "no event matches %s", pattern);
 	if (!suggest_glob(&names, "*:", colon ? colon + 1 : pattern, "", resolver->err))
 		error_append(resolver->err, "; see kscope list");
@@ -197,24 +298,42 @@ static bool names_profiler(const struct event_parser *parser, const char *source
 	return false;
 }
 
+static int add_profiler(const struct resolver *resolver, const char *name)
+{
+	name_event(add_event(resolver, EVENT_PROFILER), name, name);
+	return 0;
+}
+
+static int add_stored_source(const struct resolver *resolver, const char *source)
+{
+	int ret = add_stored_named(resolver, source);
+
+	if (ret != -ENOENT)
+		return ret;
+	if (names_profiler(resolver->parser, source))
+		return add_profiler(resolver, source);
+	if (strpbrk(source, "*?["))
+		return add_glob(resolver, source);
+	return stored_lacks(resolver->parser->machine->stored, source, resolver->err);
+}
+
 static int add_source(const struct resolver *resolver, const struct grammar_entry *entry)
 {
 	__autoerror struct error not_tracepoint = {};
 	const char *source = entry->source.text;
 	enum event_kind kind = probe_kind(source);
-	int ret = add_tracepoint(resolver, source, &not_tracepoint);
+	int ret;
 
+	if (resolver->parser->machine->stored)
+		return add_stored_source(resolver, source);
+	ret = add_tracepoint(resolver, source, &not_tracepoint);
 	if (!ret)
 		return 0;
-	if (kind != EVENT_TRACEPOINT && !resolver->parser->machine->stored)
+	if (kind != EVENT_TRACEPOINT)
 		return probe_parse(add_event(resolver, kind), resolver->parser->machine, source,
 				   resolver->err);
-	if (names_profiler(resolver->parser, source)) {
-		name_event(add_event(resolver, EVENT_PROFILER), source, source);
-		return 0;
-	}
-	if (resolver->parser->machine->stored && ret == -ENOENT)
-		return stored_lacks(resolver->parser->machine->stored, source, resolver->err);
+	if (names_profiler(resolver->parser, source))
+		return add_profiler(resolver, source);
 	if (strpbrk(source, "*?["))
 		return add_glob(resolver, source);
 	if (ret == -ENOENT)
@@ -259,9 +378,16 @@ int events_parse(const struct event_parser *parser, const char *text, unsigned i
 {
 	struct resolver resolver = { parser, stage, events, err };
 	struct grammar grammar = { .text = text, .is_directory = is_directory };
+	__autovec string_vec paths = {};
 	size_t before = events->len;
 	int ret;
 
+	if (parser->machine->stored) {
+		vec_for_each(event, &parser->machine->stored->events)
+			if (strstr((*event)->source, "@\""))
+				vec_push(&paths, strstr((*event)->source, "@\"") + 2);
+		grammar.paths = &paths;
+	}
 	do
 		ret = add_entry(&resolver, &grammar);
 	while (ret > 0);

@@ -9,26 +9,25 @@ static bool is_integer_size(size_t size)
 }
 
 /* The size of an element that @type, such as "__data_loc unsigned int[]", names; 0 if unknown. */
-static u32 named_size(const char *type)
+static u32 named_size(const char *type, u32 long_bytes)
 {
 	static const struct {
 		const char *name;
 		u32 size;
 	} types[] = {
-		{ "char", 1 },	   { "bool", 1 },     { "u8", 1 },
-		{ "s8", 1 },	   { "short", 2 },    { "u16", 2 },
-		{ "s16", 2 },	   { "be16", 2 },     { "int", 4 },
-		{ "unsigned", 4 }, { "u32", 4 },      { "s32", 4 },
-		{ "be32", 4 },	   { "u64", 8 },      { "s64", 8 },
-		{ "be64", 8 },	   { "uint8_t", 1 },  { "uint16_t", 2 },
-		{ "uint32_t", 4 }, { "uint64_t", 8 }, { "long", sizeof(long) },
+		{ "char", 1 },	  { "bool", 1 },     { "u8", 1 },	{ "s8", 1 },
+		{ "short", 2 },	  { "u16", 2 },	     { "s16", 2 },	{ "be16", 2 },
+		{ "int", 4 },	  { "unsigned", 4 }, { "u32", 4 },	{ "s32", 4 },
+		{ "be32", 4 },	  { "u64", 8 },	     { "s64", 8 },	{ "be64", 8 },
+		{ "uint8_t", 1 }, { "uint16_t", 2 }, { "uint32_t", 4 }, { "uint64_t", 8 },
 	};
 	__autofree char *element = xstrndup(type, strcspn(type, "["));
 	const char *word = strrchr(element, ' ');
 
-	if (strchr(element, '*'))
-		return sizeof(void *);
 	word = word ? word + 1 : element;
+	if (strchr(element, '*') || streq(word, "long"))
+		return strstr(element, "long long") && !strchr(element, '*') ? sizeof(u64) :
+									       long_bytes;
 	word += strspn(word, "_");
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
 		if (streq(word, types[i].name))
@@ -42,7 +41,7 @@ static u32 named_size(const char *type)
  */
 static u32 element_size(const struct tep_format_field *field)
 {
-	u32 size = named_size(field->type);
+	u32 size = named_size(field->type, tep_get_long_size(field->event->tep));
 
 	if (!size && field->arraylen && field->size % field->arraylen == 0)
 		size = field->size / field->arraylen;
@@ -55,7 +54,7 @@ bool field_is_floating(const struct tep_format_field *field)
 	       (field->size == sizeof(float) && streq(field->type, "float"));
 }
 
-static struct expr_var field_var(const struct tep_format_field *field)
+struct expr_var field_variable(const struct tep_format_field *field)
 {
 	struct expr_var var = {
 		.name = field->name,
@@ -84,7 +83,7 @@ static void add_fields(const struct tep_format_field *field, struct expr_scope *
 	for (; field; field = field->next) {
 		__autofree char *bits =
 			field_is_floating(field) ? xasprintf("%s_bits", field->name) : NULL;
-		struct expr_var var = field_var(field);
+		struct expr_var var = field_variable(field);
 
 		var.name = bits ?: var.name;
 		expr_scope_add(scope, &var);
@@ -112,8 +111,9 @@ int event_find_fields(const struct event *event, struct error *err, ...)
 	}
 	va_end(args);
 	if (name)
-		return error_system(err, -ENOENT, "on this kernel, %s has no field %s",
-				    event->full_name, name);
+		return error_system(err, -ENOENT, "on %s kernel, %s has no field %s",
+				    event->stored ? "the recorded" : "this", event->full_name,
+				    name);
 	return 0;
 }
 

@@ -6,6 +6,9 @@
 
 void fields_add_to_scope(const struct tep_event *format, struct expr_scope *scope);
 
+/* What an expression sees of @field. */
+struct expr_var field_variable(const struct tep_format_field *field);
+
 typedef const struct tep_format_field *event_field_ref;
 
 /* Takes pairs of a name and an event_field_ref * to fill in, then NULL. */

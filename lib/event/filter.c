@@ -2,6 +2,7 @@
 #include "event/filter.h"
 
 #include "event/attribute.h"
+#include "probe/probe.h"
 #include "probe/probe_lasting.h"
 #include "probe/registers.h"
 
@@ -45,6 +46,14 @@ static int compile_as_c(struct event *event, struct expr **expr, struct error *e
 	return ret;
 }
 
+static bool is_in_tracefs(const struct event *event)
+{
+	if (event->stored)
+		return event->kind == EVENT_TRACEPOINT ||
+		       probe_kind(event->full_name) == EVENT_TRACEPOINT;
+	return !event->probe || probe_is_lasting(event);
+}
+
 int filter_apply(struct event *event, const struct grammar *grammar, const struct token *filter,
 		 struct error *err)
 {
@@ -62,10 +71,9 @@ int filter_apply(struct event *event, const struct grammar *grammar, const struc
 
 	ret = expr_compile_ftrace(&event->scope, filter->text, &event->filter, &not_ftrace);
 	/* The kernel knows nothing of a probe's variables. */
-	event->kernel_filter =
-		(!event->probe || probe_is_lasting(event)) && (!ret || ret == -EOPNOTSUPP);
+	event->kernel_filter = is_in_tracefs(event) && (!ret || ret == -EOPNOTSUPP);
 	if (!ret && expr_reads(event->filter, EXPR_REGISTER))
-		event->registers = registers_mask();
+		event->registers = event->registers ?: registers_mask();
 	return !ret || event->kernel_filter ? 0 : compile_as_c(event, &event->filter, err);
 }
 

@@ -24,7 +24,7 @@ int machine_list_events(const struct machine *machine, string_vec *names, struct
 }
 
 static int find_stored(const struct machine *machine, const char *system, const char *name,
-		       const struct stored_event **event, struct error *err)
+		       struct stored_event **event, struct error *err)
 {
 	__autofree char *full_name = xasprintf("%s:%s", system, name);
 
@@ -35,7 +35,7 @@ static int find_stored(const struct machine *machine, const char *system, const 
 bool machine_has_event(const struct machine *machine, const char *system, const char *name)
 {
 	__autoerror struct error ignored = {};
-	const struct stored_event *stored;
+	struct stored_event *stored;
 	u64 id;
 
 	return machine->stored ? find_stored(machine, system, name, &stored, &ignored) == 0 :
@@ -45,7 +45,7 @@ bool machine_has_event(const struct machine *machine, const char *system, const 
 static int write_format(const struct machine *machine, const char *system, const char *name,
 			struct writer *out, struct error *err)
 {
-	const struct stored_event *stored;
+	struct stored_event *stored;
 	int ret;
 
 	if (!machine->stored)
@@ -60,22 +60,53 @@ int machine_load_format(struct machine *machine, const char *system, const char 
 			struct tep_event **format, struct error *err)
 {
 	__cleanup(writer_free) struct writer text = {};
-	u64 id = 0;
-	/* Most of ftrace's own records have a format but no id, and perf cannot open them. */
-	int ret = machine->stored ? 0 : tracefs_read_id(system, name, &id, err);
+	struct stored_event *stored;
+	u64 id;
+	int ret;
 
+	if (machine->stored)
+		return find_stored(machine, system, name, &stored, err) ?:
+			       machine_load_stored_format(machine, stored, format, err);
+	/* Most of ftrace's own records have a format but no id, and perf cannot open them. */
+	ret = tracefs_read_id(system, name, &id, err);
 	if (ret)
 		return ret;
-	*format = machine->stored ? tep_find_event_by_name(machine->tep, system, name) :
-				    tep_find_event(machine->tep, id);
+	*format = tep_find_event(machine->tep, id);
 	if (*format)
 		return 0;
-	ret = write_format(machine, system, name, &text, err);
+	ret = tracefs_write_format(system, name, &text, err);
 	if (ret)
 		return ret;
 	if (tep_parse_format(machine->tep, format, text.buf, text.len, system))
 		return error_system(err, -EBADMSG, "libtraceevent cannot parse the format of %s:%s",
 				    system, name);
+	return 0;
+}
+
+static int long_bytes(struct machine *machine)
+{
+	const char *name = machine_about(machine, "machine");
+
+	return !name || strstr(name, "64") || streq(name, "s390x") ? 8 : 4;
+}
+
+int machine_load_stored_format(struct machine *machine, struct stored_event *stored,
+			       struct tep_event **format, struct error *err)
+{
+	__autofree char *system = xstrndup(stored->name, strcspn(stored->name, ":"));
+	int ret;
+
+	*format = stored->parsed;
+	if (*format)
+		return 0;
+	tep_set_long_size(machine->tep, long_bytes(machine));
+	ret = untrusted_format_parse(machine->tep, system, stored->format, format, err);
+	if (ret) {
+		error_prefix(err, "cannot read %s: %s", machine->stored->path, stored->name);
+		return ret;
+	}
+	stored->parsed = *format;
+	record_bounds_init(&stored->bounds, *format);
 	return 0;
 }
 
@@ -92,8 +123,9 @@ int machine_find_flags(const struct machine *machine, const char *system, const 
 
 		values[i] = brace ? strtoull(brace + 1, NULL, 0) : 0;
 		if (!values[i])
-			ret = error_system(err, -ENOENT, "on this kernel, %s:%s has no flag %s",
-					   system, name, labels[i]);
+			ret = error_system(err, -ENOENT, "on %s kernel, %s:%s has no flag %s",
+					   machine->stored ? "the recorded" : "this", system, name,
+					   labels[i]);
 	}
 	return ret;
 }

@@ -4,6 +4,7 @@
 
 #include "event/machine.h"
 
+struct stored_event;
 struct tep_event;
 
 /* Appends every "sys:name", in byte order. */
@@ -13,6 +14,10 @@ bool machine_has_event(const struct machine *machine, const char *system, const 
 /* The parsed format, which @machine owns. -ENOENT if there is no such event. */
 int machine_load_format(struct machine *machine, const char *system, const char *name,
 			struct tep_event **format, struct error *err);
+
+/* Likewise, for one of the file's events that has a format. */
+int machine_load_stored_format(struct machine *machine, struct stored_event *stored,
+			       struct tep_event **format, struct error *err);
 
 /* The values that a tracepoint's print format shows, with __print_flags(), as each of @labels. */
 int machine_find_flags(const struct machine *machine, const char *system, const char *name,

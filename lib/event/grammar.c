@@ -139,6 +139,16 @@ static const char *bare_path(const char *source)
 	return sign && !is_quote(source[len]) ? sign + 1 : NULL;
 }
 
+static bool names_directory(const struct grammar *grammar, const char *path)
+{
+	if (!grammar->paths)
+		return grammar->is_directory(path);
+	vec_for_each(known, grammar->paths)
+		if (skip_prefix(skip_prefix(*known, path) ?: "", "/"))
+			return true;
+	return false;
+}
+
 /* Nothing lies below a file, so the first slash after one has to open the filter. */
 static void scan_bare_path(struct grammar *grammar, const char *path)
 {
@@ -147,7 +157,7 @@ static void scan_bare_path(struct grammar *grammar, const char *path)
 	while (*end == '/') {
 		__autofree char *so_far = xstrndup(path, end - path);
 
-		if (end > path && !grammar->is_directory(so_far))
+		if (end > path && !names_directory(grammar, so_far))
 			break;
 		end += 1 + strcspn(end + 1, ",/");
 	}

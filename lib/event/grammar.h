@@ -33,6 +33,7 @@ struct grammar {
 	const char *text;
 	/* A uprobe's unquoted path goes on past a slash while it names a directory. */
 	bool (*is_directory)(const char *path);
+	const string_vec *paths; /* if set, the only directories are the ones that lead to these */
 	size_t at;
 };
 

@@ -2,31 +2,10 @@
 /* Reads the fields of two format files, and copies records from one to the other. */
 #include "event/layout.h"
 
-#include <ctype.h>
-
-#include "event/print/record.h"
-
-#define RECORD_MAX_BYTES UINT16_MAX
-
-enum shape {
-	SHAPE_INTEGER,
-	SHAPE_ARRAY,
-	SHAPE_TAIL, /* an array that lasts to the end of the record */
-	SHAPE_DATA_LOC,
-	SHAPE_REL_LOC,
-};
-
-struct field {
-	char name[64], element[64]; /* the type, without __data_loc and brackets */
-	enum shape shape;
-	u32 offset, size;
-	bool is_signed;
-};
-
-typedef VEC(struct field) field_vec;
+#include "event/declared.h"
 
 struct move {
-	struct field from, to; /* `from` is an empty array if the sender lacks it */
+	struct declared_field from, to; /* `from` is an empty array if the sender lacks it */
 	bool is_text;
 };
 
@@ -39,98 +18,21 @@ struct translation {
 
 #define refuse(err, ...) error_system(err, -EBADMSG, __VA_ARGS__)
 
-static bool take_number(const char *line, const char *key, u32 *value)
-{
-	const char *at = strstr(line, key);
-	unsigned long number;
-	char *end;
-
-	if (!at || !isdigit((u8)at[strlen(key)]))
-		return false;
-	number = strtoul(at + strlen(key), &end, 10);
-	*value = number;
-	return number <= RECORD_MAX_BYTES && *end == ';';
-}
-
-/* "char comm[16]", "__data_loc char[] name". The length may be any expression. */
-static bool take_declaration(const char *text, struct field *field)
-{
-	const char *type = skip_prefix(text, "__data_loc ") ?: skip_prefix(text, "__rel_loc ");
-	const char *end = type ? text + strlen(text) : strchrnul(text, '['), *name = end;
-
-	while (name > text && (isalnum((u8)name[-1]) || name[-1] == '_'))
-		name--;
-	if (type)
-		field->shape = skip_prefix(text, "__rel") ? SHAPE_REL_LOC : SHAPE_DATA_LOC;
-	else if (*end || !is_integer_size(field->size))
-		field->shape = field->size ? SHAPE_ARRAY : SHAPE_TAIL;
-	if (name == end || name == text || (type && field->size != sizeof(u32)))
-		return false;
-	type = type ?: text;
-	snprintf(field->name, sizeof(field->name), "%.*s", (int)(end - name), name);
-	snprintf(field->element, sizeof(field->element), "%.*s",
-		 (int)MIN(strcspn(type, "["), (size_t)MAX(name - type - 1, 0)), type);
-	return true;
-}
-
-static bool take_field(const char *line, struct field *field)
-{
-	const char *numbers = strchrnul(line, ';');
-	__autofree char *declaration = xstrndup(line, numbers - line);
-
-	field->is_signed = strstr(numbers, "signed:1;");
-	return take_number(numbers, "offset:", &field->offset) &&
-	       take_number(numbers, "size:", &field->size) &&
-	       field->offset + field->size <= RECORD_MAX_BYTES &&
-	       take_declaration(declaration, field);
-}
-
-static int parse_fields(const char *text, field_vec *fields, size_t *fixed_bytes, struct error *err)
-{
-	__autofree char *copy = xstrdup(text);
-	unsigned int number = 1;
-
-	for (char *rest = copy, *line; (line = strsep(&rest, "\n")); number++) {
-		const char *after = skip_prefix(line, "\tfield:");
-		struct field field = {};
-
-		if (skip_prefix(line, "print fmt:"))
-			break;
-		if (!after)
-			continue;
-		if (!take_field(after, &field))
-			return refuse(err, "line %u of its format is not a valid field", number);
-		if (fields->len == LAYOUT_FIELDS_MAX)
-			return refuse(err, "its format has more than %d fields", LAYOUT_FIELDS_MAX);
-		*fixed_bytes = MAX(*fixed_bytes, field.offset + field.size);
-		vec_push(fields, field);
-	}
-	return fields->len ? 0 : refuse(err, "its format has no fields");
-}
-
-static bool holds_text(const struct field *field)
+static bool holds_text(const struct declared_field *field)
 {
 	return field->shape != SHAPE_INTEGER &&
 	       (streq(field->element, "char") || streq(field->element, "const char"));
 }
 
-static bool converts(const struct field *from, const struct field *to)
+static bool converts(const struct declared_field *from, const struct declared_field *to)
 {
 	if (from->shape == SHAPE_INTEGER || to->shape == SHAPE_INTEGER)
 		return from->shape == to->shape;
 	return streq(from->element, to->element) || (holds_text(from) && holds_text(to));
 }
 
-static const struct field *find_field(const field_vec *fields, const char *name)
-{
-	vec_for_each(field, fields)
-		if (streq(field->name, name))
-			return field;
-	return NULL;
-}
-
-static void add_move(struct translation *translation, const struct field *from,
-		     const struct field *to)
+static void add_move(struct translation *translation, const struct declared_field *from,
+		     const struct declared_field *to)
 {
 	struct move move = { { .shape = SHAPE_ARRAY }, *to, holds_text(to) };
 	struct writer *doubts = &translation->doubts;
@@ -159,15 +61,15 @@ int translation_new(const char *from, const char *to, struct translation **resul
 		    struct error *err)
 {
 	__cleanup(translation_freep) struct translation *translation = NEW(struct translation);
-	__autovec field_vec theirs = {};
-	__autovec field_vec ours = {};
-	int r = parse_fields(from, &theirs, &translation->from_bytes, err) ?:
-			parse_fields(to, &ours, &translation->to_bytes, err);
+	__autovec declared_fields theirs = {};
+	__autovec declared_fields ours = {};
+	int r = declared_fields_parse(from, &theirs, &translation->from_bytes, err) ?:
+			declared_fields_parse(to, &ours, &translation->to_bytes, err);
 
 	if (r < 0)
 		return r;
 	vec_for_each(field, &ours)
-		add_move(translation, find_field(&theirs, field->name), field);
+		add_move(translation, declared_fields_find(&theirs, field->name), field);
 	writer_text(&translation->doubts);
 	compare_print_formats(translation, from, to);
 	*result = TAKE(translation);
@@ -193,7 +95,8 @@ bool translation_prints_alike(const struct translation *translation, bool same_b
 }
 
 /* The fixed part of @record is known to be whole. */
-static bool locate(const struct field *field, struct print_bytes record, struct print_bytes *bytes)
+static bool locate(const struct declared_field *field, struct print_bytes record,
+		   struct print_bytes *bytes)
 {
 	size_t offset = field->offset, len = field->size;
 
@@ -223,7 +126,7 @@ static void move_integer(const struct move *move, const char *record, char *out)
 
 static bool move_bytes(const struct move *move, struct print_bytes bytes, struct writer *out)
 {
-	const struct field *to = &move->to;
+	const struct declared_field *to = &move->to;
 	size_t start = out->len;
 	u32 location;
 

@@ -10,8 +10,6 @@
 #include "base/vec.h"
 #include "base/writer.h"
 
-#define LAYOUT_FIELDS_MAX 512
-
 struct translation;
 
 /* @from and @to are the texts of format files. */

@@ -3,6 +3,7 @@
 
 #include <event-parse.h>
 
+#include "event/kernel_names.h"
 #include "perf/closer.h"
 #include "probe/probe_definition.h"
 #include "probe/probe_guard.h"
@@ -24,6 +25,12 @@ static struct tep_handle *new_tep(void)
 	return tep;
 }
 
+static const char *name_syscall(const struct expr_env *env, s64 number)
+{
+	return machine_syscall_name(container_of((struct expr_env *)env, struct machine, env),
+				    number, false);
+}
+
 struct machine *machine_new(struct writer *out)
 {
 	struct machine *machine = NEW(struct machine);
@@ -32,12 +39,13 @@ struct machine *machine_new(struct writer *out)
 	machine->closer = closer_new();
 	machine->comms = comms_new();
 	machine->facts = facts_new();
-	machine->kallsyms = kallsyms_new();
+	machine->kallsyms = machine->code_symbols = kallsyms_new();
 	machine->env = (struct expr_env){
 		.out = out,
 		.shell = &machine->shell,
 		.comms = machine->comms,
 		.kallsyms = machine->kallsyms,
+		.syscall_name = name_syscall,
 	};
 	return machine;
 }
@@ -46,7 +54,7 @@ void machine_want_stacks(struct machine *machine, bool inlines)
 {
 	if (machine->stacks)
 		return;
-	machine->spaces = spaces_new(machine->kallsyms);
+	machine->spaces = spaces_new(machine->code_symbols);
 	machine->stacks = stacks_new(machine->spaces, inlines);
 	machine->unwinder = unwinder_new();
 }
@@ -65,7 +73,10 @@ void machine_free(struct machine *machine)
 		stacks_free(machine->stacks);
 		spaces_free(machine->spaces);
 	}
-	kallsyms_free(machine->kallsyms);
+	if (machine->kallsyms != machine->code_symbols)
+		kallsyms_free(machine->kallsyms);
+	kallsyms_free(machine->code_symbols);
+	kernel_names_free(machine->names);
 	comms_free(machine->comms);
 	facts_free(machine->facts);
 	string_vec_free(&machine->about);

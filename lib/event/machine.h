@@ -21,6 +21,7 @@ struct tep_handle;
 
 struct machine {
 	const struct stored *stored; /* with --input; else NULL */
+	bool is_recorded;	     /* by --export FILE.ks */
 	struct facts *facts;
 	const thread_vec *threads; /* if set, the answer of machine_list_threads() */
 	string_vec about;
@@ -29,6 +30,9 @@ struct machine {
 	struct tep_handle *tep;
 	struct comms *comms;
 	struct kallsyms *kallsyms;
+	/* For frames, whose names a recording holds with its stacks. Else it is `kallsyms`. */
+	struct kallsyms *code_symbols;
+	struct kernel_names *names;
 	struct shell shell;
 	struct expr_env env;
 	const struct target *target; /* whose files a probe's path means; may be NULL */
@@ -54,7 +58,8 @@ DEFINE_CLEANUP(struct machine *, machine_free)
 /* With @inlines, frames get source lines. Only the first call counts. */
 void machine_want_stacks(struct machine *machine, bool inlines);
 
-/* For a replay, before anything is asked. */
+/* For a recording, or a replay, before anything is asked. */
+void machine_record(struct machine *machine);
 void machine_go_offline(struct machine *machine);
 
 /* "kernel", "machine" and "host" as uname has them, or "boot", its boot id. NULL if unknown. */

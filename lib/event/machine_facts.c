@@ -5,14 +5,22 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "event/kernel_names.h"
 #include "event/stored.h"
 #include "target/cgroup.h"
 #include "target/proc.h"
+
+void machine_record(struct machine *machine)
+{
+	machine->is_recorded = true;
+	kernel_names_use_facts(machine);
+}
 
 void machine_go_offline(struct machine *machine)
 {
 	facts_go_offline(machine->facts);
 	comms_go_offline(machine->comms);
+	kernel_names_use_facts(machine);
 }
 
 const char *machine_about(struct machine *machine, const char *key)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "event/stored.h"
 
-#include <event-parse.h>
+#include "perf/counters.h"
+#include "perf/side_band.h"
 
 #define MAX_LISTED 12
 
@@ -16,10 +17,12 @@ void stored_free(struct stored *stored)
 		free(event->format);
 		free(event->filter);
 		free(event->cpus);
+		vec_free(&event->bounds.dynamic);
 		free(event);
 	}
 	vec_free(&stored->events);
 	string_vec_free(&stored->about);
+	free(TAKE(stored->strings));
 	free(TAKE(stored->path));
 }
 
@@ -35,10 +38,18 @@ struct stored_event *stored_add_event(struct stored *stored)
 	return event;
 }
 
-const struct stored_event *stored_find(const struct stored *stored, const char *name)
+struct stored_event *stored_find(const struct stored *stored, const char *name)
 {
 	vec_for_each(event, &stored->events)
 		if (streq((*event)->name, name))
+			return *event;
+	return NULL;
+}
+
+struct stored_event *stored_find_tagged(const struct stored *stored, u64 tag)
+{
+	vec_for_each(event, &stored->events)
+		if ((*event)->tag == tag && (*event)->format)
 			return *event;
 	return NULL;
 }
@@ -70,29 +81,43 @@ int stored_lacks(const struct stored *stored, const char *name, struct error *er
 	return -ENOENT;
 }
 
-static bool field_is_whole(const struct tep_format_field *field, const struct sample *sample)
+static bool has_string_at(const struct sample *sample, size_t offset)
 {
-	u32 place;
-
-	if ((u64)(u32)field->offset + (u32)field->size > sample->record_size)
-		return false;
-	if (!(field->flags & TEP_FIELD_IS_DYNAMIC) || field->size != sizeof(place))
-		return true;
-	memcpy(&place, (const char *)sample->record + field->offset, sizeof(place));
-	return (field->flags & TEP_FIELD_IS_RELATIVE ? field->offset + sizeof(place) : 0) +
-		       (place & 0xffff) + (place >> 16) <=
-	       sample->record_size;
+	return sample->record_size > offset &&
+	       memchr((const char *)sample->record + offset, '\0', sample->record_size - offset);
 }
 
-bool stored_record_is_whole(const struct sample *sample)
+static bool side_band_is_whole(const struct sample *sample)
 {
-	const struct tep_event *format = sample->event->format;
+	const struct text_poke_record *poke = sample->record;
+	size_t poke_bytes = offsetof(struct text_poke_record, bytes);
 
-	if (!format)
+	switch (sample->event->sampling.side_band) {
+	case PERF_RECORD_KSYMBOL:
+		return has_string_at(sample, offsetof(struct ksymbol_record, name));
+	case PERF_RECORD_CGROUP:
+		return has_string_at(sample, offsetof(struct cgroup_record, path));
+	case PERF_RECORD_BPF_EVENT:
+		return sample->record_size >= sizeof(struct bpf_event_record);
+	case PERF_RECORD_TEXT_POKE:
+		return sample->record_size >= poke_bytes &&
+		       sample->record_size >= poke_bytes + poke->old_len + poke->new_len;
+	default:
 		return true;
-	for (const struct tep_format_field *field = format->format.fields; field;
-	     field = field->next)
-		if (!field_is_whole(field, sample))
-			return false;
-	return sample->record_size >= 8;
+	}
+}
+
+bool stored_hit_is_whole(struct sample *sample)
+{
+	static const struct sample_chain empty;
+	const struct event *event = sample->event;
+	const struct sampling *sampling = &event->sampling;
+	const struct sample_chain *chain = sample->chain ?: &empty;
+
+	if (sampling->address || sampling->memory)
+		sample->chain = chain;
+	if (sampling->counters && !(chain->reading && chain->reading->nr_members))
+		return false;
+	return chain->cpu_mode <= PERF_RECORD_MISC_CPUMODE_MASK &&
+	       (sample->registers || !event->registers) && side_band_is_whole(sample);
 }

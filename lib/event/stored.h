@@ -3,6 +3,7 @@
 #pragma once
 
 #include "event/sample.h"
+#include "event/untrusted.h"
 
 struct stored_event {
 	char *name;   /* event.full_name */
@@ -16,8 +17,14 @@ struct stored_event {
 	enum event_kind kind;
 	struct sampling sampling;
 	struct stack_request stack;
-	u64 registers;
+	u64 registers, tag;
+	bool counted;
+	struct framing framing;
 	bool all_tasks, only_about, reads_count;
+
+	/* Once an event has been made of it. */
+	struct tep_event *parsed;
+	struct record_bounds bounds;
 
 	unsigned int number;	    /* its place in stored.events */
 	unsigned int device, index; /* in the run that took it */
@@ -34,13 +41,16 @@ struct stored {
 	string_vec about;
 	VEC(struct stored_event *) events;
 	struct perf_cpu_map *cpus; /* not its own */
+	char *strings; /* the text of tracefs's printk_formats, if the file has it so; else NULL */
 };
 
 void stored_free(struct stored *stored);
 /* A new one, of zeroes, that @stored owns; or NULL after EVENTS_MAX. */
 struct stored_event *stored_add_event(struct stored *stored);
 /* The first of that name, or NULL. */
-const struct stored_event *stored_find(const struct stored *stored, const char *name);
+struct stored_event *stored_find(const struct stored *stored, const char *name);
+/* The first that has this event.tag, or NULL. */
+struct stored_event *stored_find_tagged(const struct stored *stored, u64 tag);
 
 /* As a person would name it. */
 static inline const char *stored_label(const struct stored_event *event)
@@ -57,5 +67,16 @@ const char *about_find(const string_vec *lines, const char *key);
 /* A usage error: @stored lacks @name, and has these instead. Returns -ENOENT. */
 int stored_lacks(const struct stored *stored, const char *name, struct error *err);
 
-/* Whether each field of @sample's event lies inside its record. */
-bool stored_record_is_whole(const struct sample *sample);
+/* For an event without a format. May give @sample an empty chain. */
+bool stored_hit_is_whole(struct sample *sample);
+
+/* Whether @sample has all that the hits of its event are sure to have in a live run. */
+static inline bool stored_record_is_whole(struct sample *sample)
+{
+	const struct event *event = sample->event;
+
+	if (unlikely(!event->format))
+		return stored_hit_is_whole(sample);
+	return record_is_within(&event->stored->bounds, sample->record, sample->record_size) &&
+	       (likely(!event->reads_count) || sample->chain);
+}

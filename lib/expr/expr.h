@@ -46,6 +46,8 @@ struct expr_env {
 	struct shell *shell;
 	struct comms *comms;
 	struct kallsyms *kallsyms;
+	/* If set, in place of the names of this architecture. */
+	const char *(*syscall_name)(const struct expr_env *env, s64 number);
 };
 
 /* The variables that an expression may name. Expressions keep no reference to it. */

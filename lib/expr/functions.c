@@ -16,7 +16,8 @@ static const char *lookup_symbol(const struct expr_env *env, const u64 *numbers)
 
 static const char *lookup_syscall(const struct expr_env *env, const u64 *numbers)
 {
-	return arch_syscall_name(numbers[0]);
+	return env->syscall_name ? env->syscall_name(env, numbers[0]) :
+				   arch_syscall_name(numbers[0]);
 }
 
 static const char *lookup_exit_reason(const struct expr_env *env, const u64 *numbers)

@@ -11,6 +11,7 @@
 #include "base/nearest.h"
 #include "base/parse.h"
 #include "event/fields.h"
+#include "event/stored.h"
 #include "probe/probe_gate.h"
 #include "probe/probe_file.h"
 #include "probe/registers.h"
@@ -78,15 +79,37 @@ void probe_write_format(const struct event *event, const char *name, struct writ
 				 "REC->__probe_ret_ip, REC->__probe_func", out);
 }
 
-static void add_register(struct event *event, const char *name, const struct arch_register *reg)
+static void add_register(struct event *event, const char *name, u64 mask, unsigned int perf_index)
 {
 	expr_scope_add(&event->scope, &(struct expr_var){
 					      .name = name,
 					      .source = EXPR_REGISTER,
-					      .offset = registers_position(reg),
+					      .offset = registers_place(mask, perf_index),
 					      .size = sizeof(u64),
 					      .is_signed = true,
 				      });
+}
+
+/* For samples that have the registers of @mask. */
+static void add_registers(struct event *event, const struct call_registers *call, u64 mask)
+{
+	if (is_return(event)) {
+		add_register(event, "retval", mask, call->result);
+		return;
+	}
+	for (int i = 0; i < ARCH_NR_ARGUMENTS; i++)
+		add_register(event, (char[]){ 'a', 'r', 'g', '1' + i, '\0' }, mask,
+			     call->arguments[i]);
+}
+
+void probe_adopt_stored(struct event *event, struct machine *machine)
+{
+	const struct call_registers *call = call_registers_of(machine_about(machine, "machine"));
+	u64 mask = event->stored->registers;
+
+	event->registers = mask;
+	if (call && !event->tag && (mask & call_registers_mask(call)) == call_registers_mask(call))
+		add_registers(event, call, mask);
 }
 
 static int describe(struct event *event, struct machine *machine, struct error *err)
@@ -102,12 +125,10 @@ static int describe(struct event *event, struct machine *machine, struct error *
 	if (event->probe->sites.fields.len > event->probe->sites.nr_hidden ||
 	    skip_prefix(event->full_name, USDT_PREFIX))
 		return 0;
-	if (is_return(event)) {
-		add_register(event, "retval", &arch_return_value);
-		return 0;
-	}
-	for (int i = 0; i < ARCH_NR_ARGUMENTS; i++)
-		add_register(event, (char[]){ 'a', 'r', 'g', '1' + i, '\0' }, &arch_arguments[i]);
+	add_registers(event, call_registers_of(NULL), registers_mask());
+	/* A replay may ask for any of them. */
+	if (machine->is_recorded)
+		event->registers = registers_mask();
 	return 0;
 }
 
@@ -286,6 +307,7 @@ int probe_event_new(struct probe_request *request, struct machine *machine, even
 		.full_name = xasprintf("%s%s", prefixes[EVENT_UPROBE], request->name),
 		.source = xasprintf("%s%s", prefixes[EVENT_UPROBE], request->name),
 		.index = events->len,
+		.tag = request->tag,
 		.scope.env = &machine->env,
 		.probe = probe_new(),
 	};

@@ -15,12 +15,15 @@ const char *probe_nearest_prefix(const char *source);
 /* Fills in the names, format, variables and `probe` of an event whose kind is set. */
 int probe_parse(struct event *event, struct machine *machine, const char *source,
 		struct error *err);
+/* For a probe that was made of a file's event: gives it the registers that the file has. */
+void probe_adopt_stored(struct event *event, struct machine *machine);
 void probe_free(struct probe *probe);
 
 struct probe_request {
 	const char *name;
 	int fd; /* of the file; borrowed */
 	struct probe_sites sites;
+	u64 tag; /* event.tag. Probes that share one are a single event in a replay */
 };
 
 /* Appends a uprobe at places that are known already, and takes over request->sites. */

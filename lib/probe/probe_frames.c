@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "probe/probe_frames.h"
 
+#include "event/stored.h"
 #include "probe/probe_gate_private.h"
 #include "probe/probe_private.h"
 #include "symbol/elf_file.h"
@@ -12,11 +13,33 @@ static bool has_function(const struct event *event)
 	       !event_attribute(event, ATTR_PUSH) && !event_attribute(event, ATTR_PULL);
 }
 
+static u64 identify_function(const struct probe *probe)
+{
+	struct stat status = {};
+
+	fstat(probe->fd, &status);
+	return fact_id_of(&(u64[]){ status.st_dev, status.st_ino, probe->offset }, 3 * sizeof(u64));
+}
+
+struct framing probe_framing(const struct event *event)
+{
+	if (event->stored)
+		return event->stored->framing;
+	if (!has_function(event) || !event->probe->gate || !event->probe->gate->tells_frames)
+		return (struct framing){};
+	return (struct framing){ identify_function(event->probe), event->probe->goroutine };
+}
+
 bool probes_frame_a_call(const struct event *entry, const struct event *exit)
 {
 	struct stat a, b;
 
-	return has_function(entry) && has_function(exit) && !is_return(entry) && is_return(exit) &&
+	if (entry->kind != EVENT_UPROBE || exit->kind != EVENT_URETPROBE)
+		return false;
+	if (entry->stored)
+		return probe_framing(entry).function &&
+		       probe_framing(entry).function == probe_framing(exit).function;
+	return has_function(entry) && has_function(exit) &&
 	       entry->probe->offset == exit->probe->offset && !fstat(entry->probe->fd, &a) &&
 	       !fstat(exit->probe->fd, &b) && same_inode(&a, &b);
 }
@@ -38,6 +61,8 @@ void probes_order(const event_vec *events)
 
 bool probe_is_in_go(const struct event *event)
 {
+	if (event->stored)
+		return event->stored->framing.goroutine;
 	return has_function(event) && event->probe->goroutine;
 }
 
@@ -53,14 +78,15 @@ void probe_add_frames(struct event *event)
 {
 	struct probe *probe = event->probe;
 
-	if (!probe->gate) {
+	if (expr_scope_has(&event->scope, "_frame"))
+		return;
+	if (probe && !probe->gate) {
 		probe_sites_at(&probe->sites, 0, probe->offset)->enters = true;
 		probe->gate = probe_gate_new(
 			&probe->sites, &(struct gate_function){ .goroutine = probe->goroutine });
 	}
-	if (probe->gate->tells_frames)
-		return;
-	probe->gate->tells_frames = true;
+	if (probe)
+		probe->gate->tells_frames = true;
 	add_variable(event, "_caller", PROBE_CALLER_OFFSET);
 	add_variable(event, "_frame", PROBE_FRAME_OFFSET);
 	add_variable(event, "_goroutine", PROBE_GOROUTINE_OFFSET);

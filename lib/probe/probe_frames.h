@@ -13,6 +13,8 @@
 bool probes_frame_a_call(const struct event *entry, const struct event *exit);
 /* Sees to it that the uprobe of a function that is just a return instruction fires before its uretprobe. */
 void probes_order(const event_vec *events);
+/* What a recording keeps, so that the functions here give the same answers in a replay. */
+struct framing probe_framing(const struct event *event);
 bool probe_is_in_go(const struct event *event);
 
 /*

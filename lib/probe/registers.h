@@ -7,6 +7,21 @@
 
 #include "arch/arch.h"
 
+/* Their bits in perf's masks. */
+struct call_registers {
+	u8 arguments[ARCH_NR_ARGUMENTS], result;
+};
+
+/* Those of @machine, as uname has it, or of this one for NULL. NULL if they are unknown. */
+const struct call_registers *call_registers_of(const char *machine);
+u64 call_registers_mask(const struct call_registers *call);
+
+/* The kernel dumps the registers of a mask from its lowest bit up. */
+static inline unsigned int registers_place(u64 mask, unsigned int perf_index)
+{
+	return __builtin_popcountll(mask & ((UINT64_C(1) << perf_index) - 1));
+}
+
 /* For perf_event_attr.sample_regs_intr. */
 u64 registers_mask(void);
 

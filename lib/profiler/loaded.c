@@ -2,6 +2,7 @@
 #include "profiler/loaded.h"
 
 #include "core/device_private.h"
+#include "source/recording/recorder.h"
 #include "target/launch.h"
 
 int prof_dev_load_command(struct prof_dev *dev, struct error *err)
@@ -50,7 +51,14 @@ bool device_program_loaded(struct device *device, pid_t pid)
 
 int prof_dev_open_late(struct prof_dev *dev, struct event *event, pid_t pid, struct error *err)
 {
-	return capture_add_late(to_device(dev)->capture, event, pid, err);
+	struct device *device = to_device(dev);
+	struct recorder *recorder = device->context->recorder;
+	/* Number 0 went to an event that was there at the start. */
+	int r = recorder && !event->recorded_as ?
+			recorder_add_event(recorder, device->number, event, err) :
+			0;
+
+	return r ?: capture_add_late(device->capture, event, pid, err);
 }
 
 void prof_dev_watch_all_threads(struct prof_dev *dev)

@@ -136,15 +136,75 @@ bool sampled_has_switches(const struct prof_dev *dev)
 	return false;
 }
 
-void sampled_write_ip(struct prof_dev *dev, const struct sample *sample, struct writer *out)
+static bool was_recorded_as(const struct stored_event *event, const char *name,
+			    const char *perf_name)
 {
-	struct machine *machine = dev->machine;
-	struct space *space = spaces_find(machine->spaces, sample->pid);
+	return event->kind == EVENT_SAMPLED &&
+	       (streq(event->name, name) ||
+		(perf_name && event->sampling.memory && strstr(event->name, perf_name) &&
+		 !strstr(event->name, "-aux")));
+}
+
+int sampled_add_stored(struct prof_dev *dev, const char *name, const char *perf_name,
+		       struct error *err)
+{
+	const struct stored *file = dev->machine->stored;
+	size_t before = dev->events.len;
+
+	vec_for_each(each, &file->events) {
+		struct sampling sampling = (*each)->sampling;
+		int r;
+
+		if (!was_recorded_as(*each, name, perf_name))
+			continue;
+		/* Its samples then have a chain, whatever the file says. */
+		sampling.address |= perf_name != NULL;
+		r = prof_dev_add_sampled(dev, name, &sampling, err);
+		if (r < 0)
+			return r;
+		(*vec_last(&dev->events))->stored = *each;
+	}
+	return dev->events.len > before ? 0 : stored_lacks(file, perf_name ?: name, err);
+}
+
+bool sampled_leave_out_kernel(struct prof_dev *dev, struct sampling *sampling)
+{
+	if (dev->machine->stored || sampling->exclude_user || sampling_try(sampling) != -EACCES)
+		return false;
+	return sampling->exclude_kernel = true;
+}
+
+struct place {
+	struct machine *machine;
+	pid_t pid;
+};
+
+static bool read_symbol(void *arg, u64 ip, struct writer *out)
+{
+	const struct place *place = arg;
+	struct machine *machine = place->machine;
+	struct space *space = spaces_find(machine->spaces, place->pid);
 	__autovec frame_vec frames = {};
 
-	stacks_frames(machine->stacks, stacks_at(machine->stacks, space, sample->ip), &frames);
+	stacks_frames(machine->stacks, stacks_at(machine->stacks, space, ip), &frames);
 	if ((*vec_last(&frames))->symbol)
 		frame_write_symbol(*vec_last(&frames), out);
+	else
+		writer_printf(out, "0x%" PRIx64, ip);
+	return true;
+}
+
+void sampled_write_ip(struct prof_dev *dev, const struct sample *sample, struct writer *out)
+{
+	static const struct fact fact = { "code-symbol", .bytes = read_symbol };
+	struct place place = { dev->machine, sample->pid };
+	const char *name = facts_bytes(dev->machine->facts, &fact, &place, sample->ip, NULL);
+
+	/* perf.data has mappings instead. */
+	if (name)
+		writer_string(out, name);
+	else if (!sample->stack_known)
+		read_symbol(&place, sample->ip, out);
 	else
 		writer_printf(out, "0x%" PRIx64, sample->ip);
 }

@@ -11,5 +11,14 @@ u64 sampled_hz(const struct prof_dev *dev);
 /* False for a file that lacks the context switches. */
 bool sampled_has_switches(const struct prof_dev *dev);
 
+/*
+ * With --input: adds each of the file's clocks and counters that was recorded as @name, or whose
+ * name in perf has @perf_name in it. That may be NULL.
+ */
+int sampled_add_stored(struct prof_dev *dev, const char *name, const char *perf_name,
+		       struct error *err);
+/* Sets sampling->exclude_kernel, and returns true, if only root could have those samples. */
+bool sampled_leave_out_kernel(struct prof_dev *dev, struct sampling *sampling);
+
 /* "symbol+0xOFFSET" of where the sample hit, or else its address. Its event has sampling.address or a user stack. */
 void sampled_write_ip(struct prof_dev *dev, const struct sample *sample, struct writer *out);

@@ -153,6 +153,38 @@ const char *facts_bytes(struct facts *facts, const struct fact *fact, void *arg,
 	return answer.bytes;
 }
 
+/* FNV-1a. Recordings hold the results, so it never changes. */
+u64 fact_id_of(const void *bytes, size_t len)
+{
+	u64 id = UINT64_C(0xcbf29ce484222325);
+
+	for (size_t i = 0; i < len; i++)
+		id = (id ^ ((const u8 *)bytes)[i]) * UINT64_C(0x100000001b3);
+	return id ?: 1;
+}
+
+bool facts_struct(struct facts *facts, const struct fact *fact, void *arg, u64 id, void *answer,
+		  size_t size)
+{
+	struct answer given = ask(facts, fact, arg, id);
+
+	if (given.bytes && given.len == size)
+		memcpy(answer, given.bytes, size);
+	return given.bytes && given.len == size;
+}
+
+void facts_save(struct facts *facts, const char *name, u64 id, const void *bytes, size_t len)
+{
+	if (facts->tell && len <= FACT_MAX_BYTES)
+		facts->tell(facts->arg, &(struct answer){ name, id, true, bytes ?: "", len });
+}
+
+const char *facts_saved(struct facts *facts, const char *name, u64 id, size_t *len)
+{
+	return facts->offline ? facts_bytes(facts, &(struct fact){ name, true }, NULL, id, len) :
+				NULL;
+}
+
 void facts_watch(struct facts *facts, void (*tell)(void *arg, const struct answer *answer),
 		 void *arg)
 {

@@ -45,6 +45,23 @@ s64 facts_number(struct facts *facts, const struct fact *fact, u64 id);
 const char *facts_bytes(struct facts *facts, const struct fact *fact, void *arg, u64 id,
 			size_t *len);
 
+/* An id for a question that a text or a few numbers make up. It is never 0. */
+u64 fact_id_of(const void *bytes, size_t len);
+
+static inline u64 fact_id(const char *text)
+{
+	return fact_id_of(text, strlen(text));
+}
+
+/* Like facts_bytes(), for an answer of @size bytes. Without one, @answer stays as it is. */
+bool facts_struct(struct facts *facts, const struct fact *fact, void *arg, u64 id, void *answer,
+		  size_t size);
+
+/* Live: puts what a profiler has found out into the recording, if one is being made. */
+void facts_save(struct facts *facts, const char *name, u64 id, const void *bytes, size_t len);
+/* In a replay: what was saved so far under that name and id, or NULL. As for facts_bytes(). */
+const char *facts_saved(struct facts *facts, const char *name, u64 id, size_t *len);
+
 /* For a recording: @tell gets each answer that is given, a lasting one only once. */
 void facts_watch(struct facts *facts, void (*tell)(void *arg, const struct answer *answer),
 		 void *arg);

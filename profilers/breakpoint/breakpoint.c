@@ -72,11 +72,8 @@ static int add_event(struct prof_dev *dev, struct watched *watched, struct error
 		return r;
 	if (in_kernel(watched->address) && sampling.exclude_kernel)
 		return error_usage(err, "only the kernel touches it; drop --exclude-kernel");
-	if (!in_kernel(watched->address) && !sampling.exclude_user &&
-	    sampling_try(&sampling) == -EACCES) {
-		sampling.exclude_kernel = true;
+	if (!in_kernel(watched->address) && sampled_leave_out_kernel(dev, &sampling))
 		output_hint(dev->output, "only root sees the hits in kernel mode");
-	}
 	watched->sees_all_writes = sees_all_writes(dev, watched, &sampling);
 	r = prof_dev_add_sampled(dev, "breakpoint", &sampling, err);
 	if (r == 0)
@@ -92,7 +89,7 @@ static int prepare_decoding(struct prof_dev *dev, const struct watched *watched,
 
 	if (watched->type != HW_BREAKPOINT_W && state->filter)
 		return error_usage(err, "--filter tests what was written, so the type must be w");
-	if (watched->type != HW_BREAKPOINT_W)
+	if (watched->type != HW_BREAKPOINT_W || dev->machine->stored)
 		return 0;
 	r = writes->decoder ? 0 : store_decoder_open(&writes->decoder, err);
 	if (r < 0 && !state->filter) {
@@ -139,6 +136,15 @@ static int breakpoint_open(struct prof_dev *dev, struct error *err)
 	return r;
 }
 
+static void take_recorded(const struct sample *sample, struct written *written)
+{
+	if (sample->record_size < sizeof(*written))
+		return;
+	memcpy(written, sample->record, sizeof(*written));
+	written->bytes[sizeof(written->bytes) - 1] = written->text[sizeof(written->text) - 1] =
+		'\0';
+}
+
 static bool breakpoint_keep(struct prof_dev *dev, struct sample *sample)
 {
 	struct breakpoint *state = dev->state;
@@ -148,7 +154,9 @@ static bool breakpoint_keep(struct prof_dev *dev, struct sample *sample)
 	/* While a virtual CPU runs, the sample's own may be the guest's. */
 	sample->ip = store_register(sample->registers, store_ip_index);
 	state->written = (struct written){};
-	if (watched->type == HW_BREAKPOINT_W && state->writes.decoder)
+	if (sample->replayed)
+		take_recorded(sample, &state->written);
+	else if (watched->type == HW_BREAKPOINT_W && state->writes.decoder)
 		writes_follow(dev, &state->writes, watched, sample, &state->written);
 	sample->record = &state->written;
 	sample->record_size = sizeof(state->written);
@@ -160,15 +168,12 @@ static bool breakpoint_keep(struct prof_dev *dev, struct sample *sample)
 	       passes.number;
 }
 
-static struct event_field *add_write(const struct breakpoint *state, const struct written *written,
-				     struct event_field *field)
+static struct event_field *add_write(const struct written *written, struct event_field *field)
 {
-	const struct site *site = hash_find(&state->writes.sites, &written->site);
-
-	if (!site)
+	if (!written->text[0])
 		return field;
-	*field++ = (struct event_field){ "bytes", " INSN: ", .text = site->store.bytes };
-	*field++ = (struct event_field){ "insn", "  ", .text = site->store.text };
+	*field++ = (struct event_field){ "bytes", " INSN: ", .text = written->bytes };
+	*field++ = (struct event_field){ "insn", "  ", .text = written->text };
 	*field++ = (struct event_field){ "addr", " ADDR: ", written->address, .hex = true };
 	if (written->has_old)
 		*field++ = (struct event_field){ "old", " OLD: ", written->old, .hex = true };
@@ -190,7 +195,7 @@ static void breakpoint_print(struct prof_dev *dev, const struct sample *sample)
 	*field++ = (struct event_field){ "breakpoint", "",
 					 .text = state->watches[sample->event->index].label };
 	*field++ = (struct event_field){ "symbol", " ip ", .text = writer_text(&state->symbol) };
-	field = add_write(state, sample->record, field);
+	field = add_write(sample->record, field);
 	for (u64 left = shown; left; left &= left - 1) {
 		unsigned int i = __builtin_ctzll(left);
 
@@ -254,7 +259,7 @@ MONITOR(breakpoint) = {
 		"default), rw or x. On x86-64, a hit of type w shows the instruction and the value "
 		"that it stored. -q leaves out the registers.",
 	.examples = examples,
-	.flags = MONITOR_LIVE_ONLY | MONITOR_MODES | MONITOR_ORDERED,
+	.flags = MONITOR_MODES | MONITOR_ORDERED,
 	.needs = NEEDS_BREAKPOINTS,
 	.options = options,
 	.state_size = sizeof(struct breakpoint),

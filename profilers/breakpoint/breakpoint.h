@@ -30,11 +30,11 @@ struct site {
 	struct store store; /* the instruction before */
 };
 
-/* What is known of one write. It is the sample's record. */
+/* What is known of one write. It is the sample's record, so recordings hold it. */
 struct written {
 	u64 data, old, address;
-	bool has_data, has_old;
-	stack_id site; /* NO_STACK if it was not decoded */
+	u8 has_data, has_old;
+	char bytes[48], text[102]; /* of the instruction; empty if it was not decoded */
 };
 
 struct writes {

@@ -2,7 +2,12 @@
 /* From ADDR|SYMBOL[+OFFSET][/LEN][:TYPE] to what the processor is to watch. */
 #include <inttypes.h>
 
+#include <kscope/machine.h>
+
 #include "breakpoint.h"
+
+/* Its address and its size. */
+#define SYMBOL_FACT "watched-symbol"
 
 static int take_type(char *text, struct watched *watched, struct error *err)
 {
@@ -87,6 +92,32 @@ static int find_symbol(struct prof_dev *dev, const char *name, struct watched *w
 	return r;
 }
 
+static int find_and_save_symbol(struct prof_dev *dev, const char *name, struct watched *watched,
+				u64 *size, struct error *err)
+{
+	int r = find_symbol(dev, name, watched, size, err);
+
+	if (r == 0)
+		facts_save(dev->machine->facts, SYMBOL_FACT, fact_id(name),
+			   (u64[]){ watched->address, *size }, 2 * sizeof(u64));
+	return r;
+}
+
+static int recall_symbol(struct prof_dev *dev, const char *name, struct watched *watched, u64 *size,
+			 struct error *err)
+{
+	size_t len;
+	const char *saved = facts_saved(dev->machine->facts, SYMBOL_FACT, fact_id(name), &len);
+
+	if (!saved || len != 2 * sizeof(u64))
+		return error_usage(err,
+				   "%s has no breakpoint on %s; name it as the recorded run did",
+				   dev->machine->stored->path, name);
+	memcpy(&watched->address, saved, sizeof(u64));
+	memcpy(size, saved + sizeof(u64), sizeof(u64));
+	return 0;
+}
+
 /* As much of an object of @size bytes as one debug register covers. */
 static u64 default_length(u64 address, u64 size)
 {
@@ -103,7 +134,8 @@ static int locate(struct prof_dev *dev, char *text, struct watched *watched, str
 	int r = address_take_offset(text, &offset, err);
 
 	if (r == 0 && !address_parse(text, &watched->address))
-		r = find_symbol(dev, text, watched, &size, err);
+		r = (dev->machine->stored ? recall_symbol :
+					    find_and_save_symbol)(dev, text, watched, &size, err);
 	if (r < 0)
 		return r;
 	watched->address += offset;

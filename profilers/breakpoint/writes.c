@@ -56,16 +56,15 @@ static void decode_site(struct prof_dev *dev, struct writes *writes, stack_id st
 }
 
 static const struct site *find_site(struct prof_dev *dev, struct writes *writes,
-				    const struct sample *sample, stack_id *stack)
+				    const struct sample *sample)
 {
 	struct space *space = spaces_find(dev->machine->spaces, sample->pid);
-	struct site *site;
+	stack_id stack = stacks_at(dev->machine->stacks, space, sample->ip);
+	struct site *site = hash_find(&writes->sites, &stack);
 
-	*stack = stacks_at(dev->machine->stacks, space, sample->ip);
-	site = hash_find(&writes->sites, stack);
 	if (!site) {
-		site = hash_insert(&writes->sites, stack);
-		decode_site(dev, writes, *stack, site);
+		site = hash_insert(&writes->sites, &stack);
+		decode_site(dev, writes, stack, site);
 	}
 	return site;
 }
@@ -115,8 +114,7 @@ void writes_follow(struct prof_dev *dev, struct writes *writes, struct watched *
 {
 	pid_t owner = in_kernel(watched->address) ? 0 : sample->pid;
 	struct store_effect effect = {};
-	stack_id stack;
-	const struct site *site = find_site(dev, writes, sample, &stack);
+	const struct site *site = find_site(dev, writes, sample);
 	const struct store *store = &site->store;
 	u64 address;
 
@@ -130,6 +128,8 @@ void writes_follow(struct prof_dev *dev, struct writes *writes, struct watched *
 	recall(watched, address, store->size_bytes, &effect);
 	store_evaluate(store, sample->registers, &effect);
 	remember(watched, address, store->size_bytes, &effect);
-	*written = (struct written){ effect.data,     effect.old,     address,
-				     effect.has_data, effect.has_old, stack };
+	*written = (struct written){ effect.data, effect.old, address, effect.has_data,
+				     effect.has_old };
+	snprintf(written->bytes, sizeof(written->bytes), "%s", store->bytes);
+	snprintf(written->text, sizeof(written->text), "%s", store->text);
 }

@@ -20,7 +20,7 @@ static int calls_open(struct prof_dev *dev, struct error *err)
 
 	code_files_init(&calls->search.files);
 	open_calls_init(&calls->open, dev->plan->max_rows);
-	if (!calls->lists.len)
+	if (!calls->lists.len && !dev->machine->stored)
 		return error_usage(err, "calls needs a function; write --func NAME");
 	if (dev->target->kind != TARGET_TASKS)
 		return error_usage(err, "calls needs a process; give -p PID, or -- COMMAND");
@@ -31,7 +31,12 @@ static int calls_open(struct prof_dev *dev, struct error *err)
 		dev->plan->needs_samples = "--args, --latency and --each look at every call";
 	dev->exports_itself = true;
 	dev->profile.event = "calls";
-	return calls_add_probes(dev, err);
+	machine_want_stacks(dev->machine, dev->options->callchain.inlines);
+	dev->plan->by_stack = true;
+	calls->hits = plan_add_value(dev->plan, PLAN_COUNT);
+	while (calls->args && arch_dumped_registers[calls->nr_registers].name)
+		calls->nr_registers++;
+	return dev->machine->stored ? calls_load(dev, err) : calls_add_probes(dev, err);
 }
 
 static void calls_start(struct prof_dev *dev)
@@ -39,7 +44,7 @@ static void calls_start(struct prof_dev *dev)
 	struct calls *calls = dev->state;
 	__autovec thread_vec threads = {};
 
-	target_list_threads(dev->target, &threads);
+	machine_list_threads(dev->machine, &threads);
 	calls->nr_threads = threads.len;
 	calls->started_ns = prof_dev_now(dev);
 	output_hint(dev->output, "ready: process %d, %zu threads, %zu functions",
@@ -85,6 +90,7 @@ static void calls_close(struct prof_dev *dev)
 	vec_free(&calls->ways_out);
 	open_calls_free(&calls->open);
 	function_search_free(&calls->search);
+	calls_free_loaded(calls);
 }
 
 static const char *const examples[] = {
@@ -105,7 +111,7 @@ MONITOR(calls) = {
 		"Without @FILE, a name is sought in the program, then in its libraries. FILE is a "
 		"path or a library's name, and may be loaded later.",
 	.examples = examples,
-	.flags = MONITOR_LIVE_ONLY | MONITOR_PLAN,
+	.flags = MONITOR_PLAN,
 	.needs = NEEDS_UPROBES | NEEDS_TRACEPOINTS,
 	.options = options,
 	.state_size = sizeof(struct calls),

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <kscope/machine.h>
 #include <kscope/monitor.h>
 #include <kscope/plan.h>
 #include <kscope/probes.h>
@@ -22,6 +23,7 @@ struct probed {
 	struct function_flow flow;
 	u64 runtime_address; /* in the first process that called it */
 	u64 hits, total_hits;
+	bool has_dwarf; /* its file has */
 
 	/* These need the ring engine. */
 	u64 first_ns, last_ns;
@@ -75,6 +77,11 @@ struct calls {
 
 	const struct code_file
 		*program; /* of the first process, if it runs already and is probed */
+	u64 tag;	  /* of the first event */
+	/* In a replay, these have only a path and a role. */
+	VEC(struct code_file *) loaded_files;
+	string_vec loaded_texts;
+
 	u64 started_ns;
 	size_t nr_threads;
 	u64 unattributed;
@@ -83,6 +90,16 @@ struct calls {
 
 /* probes.c: finds the functions, adds their events and declares the plan. */
 int calls_add_probes(struct prof_dev *dev, struct error *err);
+
+/* Takes in the next group, whose event has just been added. */
+int calls_plan_group(struct prof_dev *dev, struct group group, struct event *event,
+		     struct error *err);
+
+/* saved.c: what calls_add_probes() has found, into a recording and out of it. */
+u64 calls_tag(const struct calls *calls);
+void calls_save(struct prof_dev *dev);
+int calls_load(struct prof_dev *dev, struct error *err);
+void calls_free_loaded(struct calls *calls);
 
 /* samples.c */
 /* Takes the hits at exits, which are no calls. */

@@ -17,7 +17,7 @@ static void plan_timing(struct prof_dev *dev, struct probed *probed)
 	const struct flow_exit *first = probed->flow.exits.at;
 
 	if (r < 0) {
-		output_gap(dev->output, "%s is not timed: %s", name, err.text);
+		prof_dev_live_gap(dev, "%s is not timed: %s", name, err.text);
 		return;
 	}
 	probed->instant = first && first->file == function->file &&
@@ -31,7 +31,7 @@ static void plan_timing(struct prof_dev *dev, struct probed *probed)
 static void add_function(struct prof_dev *dev, const struct function *function)
 {
 	struct calls *calls = dev->state;
-	struct probed probed = { function };
+	struct probed probed = { function, .has_dwarf = function->file->dwarf };
 
 	if (calls->args)
 		probed.kept = xcalloc(KEPT_HITS, sizeof(*probed.kept));
@@ -42,16 +42,17 @@ static void add_function(struct prof_dev *dev, const struct function *function)
 		function_flow_read(&calls->search.files, function, FLOW_LOOPS, &probed.flow, NULL);
 	}
 	if (probed.flow.has_unprobed_loop)
-		output_gap(dev->output,
-			   "the hits of %s include the turns of a loop that jumps to its entry, "
-			   "since that jump cannot be probed",
-			   function->name);
+		prof_dev_live_gap(
+			dev,
+			"the hits of %s include the turns of a loop that jumps to its entry, "
+			"since that jump cannot be probed",
+			function->name);
 	if (function->indirect)
 		output_notice(dev->output, "%s is an IFUNC, which chooses the code at %#zx",
 			      function->name, (size_t)function->address);
 	if (function->frame == FRAME_UNDESCRIBED)
-		output_gap(dev->output, "%s has no call frame information, so no callers",
-			   function->name);
+		prof_dev_live_gap(dev, "%s has no call frame information, so no callers",
+				  function->name);
 	if (function->file->role == CODE_PROGRAM && dev->target->pids.len == 1 &&
 	    !dev->target->on_exec)
 		calls->program = function->file;
@@ -149,22 +150,14 @@ static int choose_stack(struct prof_dev *dev, const struct group *group, struct 
 	return 0;
 }
 
-static int add_group(struct prof_dev *dev, struct group group, struct error *err)
+int calls_plan_group(struct prof_dev *dev, struct group group, struct event *event,
+		     struct error *err)
 {
-	struct probe_request request = { basename(group.file->path), group.file->file->fd };
 	struct calls *calls = dev->state;
 	struct plan_rule *rule;
-	struct event *event;
-	int r;
+	int r = choose_stack(dev, &group, event, err) ?:
+			event_find_fields(event, err, "function", &group.index, NULL);
 
-	describe_sites(calls, &group, &request.sites);
-	if (!request.sites.sites.len) {
-		probe_sites_free(&request.sites);
-		return 0;
-	}
-	r = prof_dev_add_probe(dev, &request, &event, err);
-	r = r ?: choose_stack(dev, &group, event, err);
-	r = r ?: event_find_fields(event, err, "function", &group.index, NULL);
 	if (r == 0 && calls->latency)
 		r = event_find_fields(event, err, "call0", &group.call, NULL);
 	for (size_t i = 0; r == 0 && group.kind != GROUP_EXITS && i < calls->nr_registers; i++)
@@ -180,6 +173,22 @@ static int add_group(struct prof_dev *dev, struct group group, struct error *err
 	return 0;
 }
 
+static int add_group(struct prof_dev *dev, struct group group, struct error *err)
+{
+	struct calls *calls = dev->state;
+	struct probe_request request = { basename(group.file->path), group.file->file->fd,
+					 .tag = calls->tag + calls->groups.len };
+	struct event *event;
+
+	describe_sites(calls, &group, &request.sites);
+	if (!request.sites.sites.len) {
+		probe_sites_free(&request.sites);
+		return 0;
+	}
+	return prof_dev_add_probe(dev, &request, &event, err) ?:
+		       calls_plan_group(dev, group, event, err);
+}
+
 int calls_add_probes(struct prof_dev *dev, struct error *err)
 {
 	struct calls *calls = dev->state;
@@ -191,16 +200,11 @@ int calls_add_probes(struct prof_dev *dev, struct error *err)
 	if (r < 0)
 		return r;
 	vec_for_each(gap, &search->gaps)
-		output_gap(dev->output, "%s", *gap);
+		prof_dev_live_gap(dev, "%s", *gap);
 	vec_for_each(function, &search->found)
 		add_function(dev, function);
 	vec_sort(&calls->ways_out, compare_ways_out);
-	while (calls->args && arch_dumped_registers[calls->nr_registers].name)
-		calls->nr_registers++;
-
-	machine_want_stacks(dev->machine, dev->options->callchain.inlines);
-	dev->plan->by_stack = true;
-	calls->hits = plan_add_value(dev->plan, PLAN_COUNT);
+	calls->tag = calls_tag(calls);
 	vec_for_each(file, &search->files.all) {
 		for (enum code_frame frame = 0; frame <= FRAME_UNDESCRIBED; frame++)
 			r = r ?: add_group(dev, (struct group){ *file, frame }, err);
@@ -209,5 +213,7 @@ int calls_add_probes(struct prof_dev *dev, struct error *err)
 				    add_group(dev, (struct group){ *file, FRAME_AS_CALLED, kind },
 					      err);
 	}
+	if (r == 0 && dev->machine->is_recorded)
+		calls_save(dev);
 	return r;
 }

@@ -177,18 +177,33 @@ static void report_callers(const call_vec *all, struct report *report)
 	}
 }
 
-/* NULL if the code can no longer be read. */
-static const char *follows_call(const struct frame *site)
+static u64 offset_in_file(const struct frame *site)
 {
-	u64 offset = site->address - site->mapping.start + site->mapping.file_offset;
-	u8 code[ARCH_CALL_MAX_BYTES];
-
-	if (!module_read((struct module *)site->module, offset - sizeof(code), code, sizeof(code)))
-		return NULL;
-	return arch_ends_in_call(code) ? "yes" : "no";
+	return site->address - site->mapping.start + site->mapping.file_offset;
 }
 
-static void report_sites(const call_vec *all, struct report *report)
+static bool read_follows_call(void *arg, u64 id, struct writer *answer)
+{
+	const struct frame *site = arg;
+	u8 code[ARCH_CALL_MAX_BYTES];
+
+	if (!module_read((struct module *)site->module, offset_in_file(site) - sizeof(code), code,
+			 sizeof(code)))
+		return false;
+	writer_string(answer, arch_ends_in_call(code) ? "yes" : "no");
+	return true;
+}
+
+/* NULL if the code can no longer be read. */
+static const char *follows_call(struct prof_dev *dev, const struct frame *site)
+{
+	static const struct fact fact = { "follows-call", true, .bytes = read_follows_call };
+
+	return facts_bytes(dev->machine->facts, &fact, (void *)site,
+			   fact_id(module_path(site->module)) + offset_in_file(site), NULL);
+}
+
+static void report_sites(struct prof_dev *dev, const call_vec *all, struct report *report)
 {
 	begin_callers(report, "call-sites", "Call sites");
 	report_mark_verbose(report);
@@ -207,7 +222,7 @@ static void report_sites(const call_vec *all, struct report *report)
 		report_caller(report, &all->at[at], hits);
 		report_address(report, link_address(site));
 		report_address(report, site->address);
-		report_text(report, follows_call(site));
+		report_text(report, follows_call(dev, site));
 		report_text(report, module_path(site->module));
 	}
 }
@@ -255,7 +270,7 @@ static void explain_zeroes(struct prof_dev *dev)
 				"%s was not called; %s was not loaded at the start, and may never "
 				"have been",
 				function->name, function->file->path);
-		else if (!function->file->dwarf)
+		else if (!probed->has_dwarf)
 			output_warn(
 				dev->output,
 				"%s was not called; without debug information, there is no telling "
@@ -292,7 +307,7 @@ void calls_report(struct prof_dev *dev, struct report *report)
 	vec_sort(&all, compare_sites);
 	report_functions(dev, report);
 	report_callers(&all, report);
-	report_sites(&all, report);
+	report_sites(dev, &all, report);
 	if (calls->latency)
 		calls_report_latency(calls, report);
 	if (calls->whole_stacks && !prof_dev_exporting(dev))

@@ -73,10 +73,14 @@ bool calls_keep(struct prof_dev *dev, struct sample *sample)
 {
 	struct calls *calls = dev->state;
 	const struct group *group = &calls->groups.at[sample->event->index];
+	u64 index = sample_number(sample, group->index);
 
-	if (group->kind == GROUP_EXITS)
-		end_calls(calls, &calls->ways_out.at[sample_number(sample, group->index)], sample);
-	return group->kind != GROUP_EXITS;
+	/* Only a damaged file fails these tests. */
+	if (group->call && group->call->offset + sizeof(struct call_fields) > sample->record_size)
+		return false;
+	if (group->kind == GROUP_EXITS && index < calls->ways_out.len)
+		end_calls(calls, &calls->ways_out.at[index], sample);
+	return group->kind != GROUP_EXITS && index < calls->probed.len;
 }
 
 void calls_sample(struct prof_dev *dev, const struct sample *sample)

@@ -52,7 +52,7 @@ static int event_care_open(struct prof_dev *dev, struct error *err)
 	dev->hold_stacks = hold_stacks;
 	hash_init(&state->counters, sizeof(struct counter_key), sizeof(struct progress));
 	hash_init(&state->instances, sizeof(int), sizeof(struct instance));
-	if (prof_dev_by_thread(dev) && target->follow && !target->ptrace &&
+	if (prof_dev_by_thread(dev) && target->follow && !target->ptrace && !dev->machine->stored &&
 	    !sampling_can_inherit_counts())
 		return error_system(err, -EOPNOTSUPP,
 				    "before Linux 6.12, a new task cannot inherit an event that "

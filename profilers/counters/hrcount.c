@@ -9,6 +9,7 @@
 #include "ticks.h"
 
 #define MAX_SLICES 100000
+#define MAX_IDLE_INTERVALS 100000
 #define LATE_TICK_NS (20 * NSEC_PER_MSEC)
 
 struct hrcount {
@@ -79,6 +80,9 @@ static void move_on(struct prof_dev *dev, u64 slice)
 {
 	struct hrcount *state = dev->state;
 
+	/* Only a damaged file has such a silence. */
+	if ((slice - MIN(slice, state->first_slice)) / state->nr_slices > MAX_IDLE_INTERVALS)
+		state->first_slice = slice - slice % state->nr_slices - state->nr_slices;
 	while (slice >= state->first_slice + state->nr_slices) {
 		state->nr_ended = state->nr_slices;
 		prof_dev_report_now(dev);

@@ -99,6 +99,44 @@ static int stat_open(struct prof_dev *dev, struct error *err)
 	return 0;
 }
 
+static bool read_threads(void *machine, u64 id, struct writer *answer)
+{
+	__autovec thread_vec threads = {};
+
+	machine_list_threads(machine, &threads);
+	vec_for_each(thread, &threads)
+		writer_bytes(answer, thread, sizeof(*thread));
+	return true;
+}
+
+static bool is_selected(const struct prof_dev *dev, const thread_vec *known, struct thread thread)
+{
+	vec_for_each(each, known)
+		if (each->tid == thread.tid)
+			return true;
+	return pid_vec_has(&dev->target->pids, thread.pid);
+}
+
+/* Threads come and go, so a recording keeps the list that each report had. */
+static void list_threads(struct prof_dev *dev, thread_vec *threads)
+{
+	static const struct fact fact = { "stat-threads", .bytes = read_threads };
+	size_t len;
+	const char *listed = facts_bytes(dev->machine->facts, &fact, dev->machine, 0, &len);
+	bool narrowed = dev->machine->stored &&
+			(dev->options->target.pids.len || dev->options->target.tids.len);
+	__autovec thread_vec known = {};
+	struct thread thread;
+
+	if (!listed || narrowed)
+		machine_list_threads(dev->machine, listed ? &known : threads);
+	for (size_t at = 0; listed && at + sizeof(thread) <= len; at += sizeof(thread)) {
+		memcpy(&thread, listed + at, sizeof(thread));
+		if (!narrowed || is_selected(dev, &known, thread))
+			vec_push(threads, thread);
+	}
+}
+
 /* No hits is an answer too, so everything that is being watched gets its rows. */
 static void add_idle_instances(struct prof_dev *dev)
 {
@@ -109,7 +147,7 @@ static void add_idle_instances(struct prof_dev *dev)
 	if (!dev->options->per_instance) {
 		instance_counts(dev->state, 0);
 	} else if (prof_dev_by_thread(dev)) {
-		target_list_threads(dev->target, &threads);
+		list_threads(dev, &threads);
 		vec_for_each(thread, &threads)
 			instance_counts(dev->state, thread->tid);
 	} else {

@@ -1,6 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "ticks.h"
 
+#include <kscope/machine.h>
+
+/* A tick has the values of the counters in order, so they have to be the recorded ones. */
+static int check_stored(struct prof_dev *dev, const struct ticks *ticks, struct error *err)
+{
+	const struct stored *file = dev->machine->stored;
+	__cleanup(writer_free) struct writer recorded = {};
+	size_t nr_matched = 0;
+
+	vec_for_each(each, &file->events) {
+		const struct stored_event *stored = *each;
+		const struct event *event =
+			stored->index < ticks->nr_events ? dev->events.at[stored->index] : NULL;
+
+		if (stored->index == 0)
+			nr_matched = recorded.len = 0;
+		if (!stored->counted && streq(stored->name, dev->monitor->name) &&
+		    nr_matched == ticks->nr_events && stored->index == nr_matched)
+			return 0;
+		if (!stored->counted)
+			continue;
+		writer_printf(&recorded, "%s%s/%s/", recorded.len ? "," : "", stored->source,
+			      stored->filter ?: "");
+		if (stored->cpus)
+			writer_printf(&recorded, "cpus=%s/", stored->cpus);
+		nr_matched += event && streq(event->source, stored->source) &&
+			      streq(event->filter_text ?: "", stored->filter ?: "") &&
+			      streq(event_attribute(event, ATTR_CPUS) ?: "", stored->cpus ?: "");
+	}
+	if (!recorded.len || !stored_find(file, dev->monitor->name))
+		return stored_lacks(file, dev->monitor->name, err);
+	return error_usage(err, "%s has the counts of other events; give -e '%s'", file->path,
+			   writer_text(&recorded));
+}
+
 int ticks_open(struct prof_dev *dev, struct ticks *ticks, const struct sampling *timer,
 	       struct error *err)
 {
@@ -9,8 +44,10 @@ int ticks_open(struct prof_dev *dev, struct ticks *ticks, const struct sampling 
 	event_names_init(&ticks->names, &dev->events);
 	ticks->nr_events = dev->events.len;
 	r = counting_add_led(dev, ticks->nr_events, timer, &ticks->counters, err) ?:
-		    counting_leave_unsampled(dev, err)				  ?:
-		    sampling_check_period(timer->period, err);
+		    counting_leave_unsampled(dev, err);
+	if (r == 0)
+		r = dev->machine->stored ? check_stored(dev, ticks, err) :
+					   sampling_check_period(timer->period, err);
 	if (r < 0)
 		return r;
 	if (dev->target->kind != TARGET_CPUS)
@@ -22,6 +59,7 @@ int ticks_open(struct prof_dev *dev, struct ticks *ticks, const struct sampling 
 	for (size_t i = 0; i < ticks->nr_events; i++)
 		counters_add(ticks->counters, (struct counter){ i, dev->events.at[i] });
 	ticks->nr_cpus = cpus_end(dev->target->cpus);
+	ticks->lacks_base = xcalloc(ticks->nr_cpus, sizeof(bool));
 	ticks->gains = xcalloc(ticks->nr_events + 1, sizeof(u64));
 	ticks->taken = xcalloc(ticks->nr_cpus * ticks->nr_events + 1, sizeof(u64));
 	return 0;
@@ -32,6 +70,7 @@ void ticks_close(struct ticks *ticks)
 	event_names_free(&ticks->names);
 	free(ticks->gains);
 	free(ticks->taken);
+	free(ticks->lacks_base);
 }
 
 /* Turns the totals in `gains` into gains. A tick may be older than the reading at the start. */
@@ -49,23 +88,40 @@ void ticks_take(struct ticks *ticks, const struct sample *tick)
 {
 	counters_decode(ticks->counters, tick->cpu, tick->chain->reading, ticks->gains);
 	subtract_taken(ticks, tick->cpu);
+	if (unlikely(ticks->lacks_base[tick->cpu]))
+		memset(ticks->gains, 0, ticks->nr_events * sizeof(u64));
+	ticks->lacks_base[tick->cpu] = false;
 }
 
 /* Nothing clears the rows, so they hold the totals as of the last reading. */
-void ticks_take_rest(struct ticks *ticks, int cpu)
+static bool read_totals(void *arg, u64 cpu, struct writer *answer)
 {
-	const struct count *totals = hash_find(&ticks->counters->rows, &cpu);
+	const struct ticks *ticks = arg;
+	const struct count *totals = hash_find(&ticks->counters->rows, &(int){ (int)cpu });
 
 	for (size_t i = 0; i < ticks->nr_events; i++)
-		ticks->gains[i] = totals ? totals[i].value : 0;
+		writer_bytes(answer, &(u64){ totals ? totals[i].value : 0 }, sizeof(u64));
+	return true;
+}
+
+bool ticks_take_rest(struct ticks *ticks, int cpu)
+{
+	static const struct fact fact = { "counter-totals", .bytes = read_totals };
+	size_t size = ticks->nr_events * sizeof(u64);
+	bool known;
+
+	memset(ticks->gains, 0, size);
+	known = facts_struct(ticks->counters->machine->facts, &fact, ticks, cpu, ticks->gains,
+			     size);
 	subtract_taken(ticks, cpu);
+	return known;
 }
 
 void ticks_start(struct ticks *ticks)
 {
 	counters_read(ticks->counters);
 	for (int cpu = 0; cpu < ticks->nr_cpus; cpu++)
-		ticks_take_rest(ticks, cpu);
+		ticks->lacks_base[cpu] = !ticks_take_rest(ticks, cpu);
 }
 
 void ticks_lost(struct prof_dev *dev, const struct loss *loss)

@@ -14,7 +14,8 @@ struct ticks {
 	u64 *gains;
 
 	struct counters *counters;
-	u64 *taken; /* for each CPU, each event's total so far */
+	u64 *taken;	  /* for each CPU, each event's total so far */
+	bool *lacks_base; /* by CPU: with --from, what was counted before its first tick is unknown */
 };
 
 /* @timer has the period, and which ticks to keep. The device takes over its filter. */
@@ -26,5 +27,6 @@ void ticks_close(struct ticks *ticks);
 void ticks_start(struct ticks *ticks);
 void ticks_take(struct ticks *ticks, const struct sample *tick);
 /* Once the capture has stopped: what @cpu gained after its last tick. */
-void ticks_take_rest(struct ticks *ticks, int cpu);
+/* False in a replay, at any time but the recorded start and end. */
+bool ticks_take_rest(struct ticks *ticks, int cpu);
 void ticks_lost(struct prof_dev *dev, const struct loss *loss);

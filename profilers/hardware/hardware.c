@@ -87,7 +87,6 @@ int hardware_sample(struct prof_dev *dev, const struct pmu *pmu, const struct sa
 
 	if (r == 0)
 		event_set_cpus(*vec_last(&dev->events), pmu->cpus);
-	dev->profile.event = dev->monitor->name;
 	return r;
 }
 

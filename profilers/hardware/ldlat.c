@@ -2,6 +2,8 @@
 /* How slow are loads or stores, and what serves them? */
 #include <inttypes.h>
 
+#include <kscope/sampling.h>
+
 #include "hardware.h"
 
 #define MAX_ROWS 65536
@@ -90,11 +92,16 @@ static int ldlat_open(struct prof_dev *dev, bool loads, struct error *err)
 {
 	__cleanup(pmus_free) pmu_vec cores = {};
 	struct ldlat *state = dev->state;
-	int r = hardware_find_cores(dev, &cores, err);
+	int r;
 
 	dev->keeps_no_stacks = true;
 	dev->picks_events = state->than_cycles;
 	hash_init(&state->rows, sizeof(struct row_key), sizeof(struct row));
+	dev->profile.event = dev->monitor->name;
+	if (dev->machine->stored)
+		return sampled_add_stored(dev, dev->monitor->name,
+					  loads ? "mem-loads" : "mem-stores", err);
+	r = hardware_find_cores(dev, &cores, err);
 	vec_for_each(pmu, &cores)
 		r = r ?: open_core(dev, pmu, loads, err);
 	return r;

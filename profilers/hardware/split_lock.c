@@ -6,6 +6,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <kscope/sampling.h>
+
 #include "hardware.h"
 
 #define MAX_PLACES 65536
@@ -31,6 +33,11 @@ struct place {
 	u64 ip, mode;
 };
 
+struct cpu_count {
+	s64 cpu;
+	u64 value, enabled_ns, running_ns, supported;
+};
+
 struct split_lock {
 	struct hardware hardware;
 	s64 period;
@@ -40,6 +47,7 @@ struct split_lock {
 	u64 turned_away;
 	struct writer symbol;
 	pid_t tester;
+	struct writer *counts; /* while they are read */
 };
 
 static const struct option_spec options[] = {
@@ -80,6 +88,11 @@ static int split_lock_open(struct prof_dev *dev, struct error *err)
 
 	dev->keeps_no_stacks = true;
 	hash_init(&state->places, sizeof(struct place), sizeof(u64));
+	dev->profile.event = dev->monitor->name;
+	if (state->test && dev->machine->stored)
+		return error_usage(err, "--test needs a live run; leave it out with --input");
+	if (dev->machine->stored)
+		return sampled_add_stored(dev, dev->monitor->name, "split-lock", err);
 	if (state->test && dev->target->kind != TARGET_CPUS)
 		return error_usage(err,
 				   "the process of --test is not in the target; watch whole CPUs");
@@ -120,7 +133,8 @@ static void split_lock_start(struct prof_dev *dev)
 	struct split_lock *state = dev->state;
 	pid_t self = getpid();
 
-	hardware_start(dev);
+	if (state->hardware.counters)
+		hardware_start(dev);
 	if (!state->test)
 		return;
 	state->tester = fork();
@@ -182,14 +196,43 @@ static void report_places(struct prof_dev *dev, struct report *report)
 	state->turned_away = 0;
 }
 
-static void report_cpu(struct prof_dev *dev, struct report *report, int cpu,
-		       const struct count *count)
+static void add_count(struct prof_dev *dev, struct report *report, int cpu,
+		      const struct count *count)
 {
-	if (count_is_known(count) && !count->value)
-		return;
-	report_signed(report, cpu);
-	counting_cell(report, count);
-	counting_coverage_cell(report, count, 1);
+	struct cpu_count row = { cpu, count->value, count->enabled_ns, count->running_ns,
+				 count->supported };
+
+	if (!count_is_known(count) || count->value)
+		writer_bytes(((struct split_lock *)dev->state)->counts, &row, sizeof(row));
+}
+
+static bool read_counts(void *dev, u64 id, struct writer *answer)
+{
+	((struct split_lock *)((struct prof_dev *)dev)->state)->counts = answer;
+	hardware_report(dev, NULL, add_count);
+	return true;
+}
+
+static void report_counts(struct prof_dev *dev, struct report *report)
+{
+	static const struct fact fact = { "split-locks", .bytes = read_counts };
+	size_t len;
+	const char *rows = facts_bytes(dev->machine->facts, &fact, dev, 0, &len);
+	struct cpu_count row;
+
+	if (!rows)
+		output_gap(dev->output,
+			   "the counter was read only at the recorded intervals; leave "
+			   "out -i, --from and --to to see its counts");
+	for (size_t at = 0; rows && at + sizeof(row) <= len; at += sizeof(row)) {
+		struct count count;
+
+		memcpy(&row, rows + at, sizeof(row));
+		count = (struct count){ row.value, row.enabled_ns, row.running_ns, row.supported };
+		report_signed(report, row.cpu);
+		counting_cell(report, &count);
+		counting_coverage_cell(report, &count, 1);
+	}
 }
 
 static void split_lock_report(struct prof_dev *dev, struct report *report)
@@ -201,7 +244,7 @@ static void split_lock_report(struct prof_dev *dev, struct report *report)
 	report_column(report, CPU_COLUMN);
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "split_locks", "SPLIT_LOCKS"));
 	report_column(report, RUN_COLUMN);
-	hardware_report(dev, report, report_cpu);
+	report_counts(dev, report);
 
 	if (state->tester > 0 && waitpid(state->tester, NULL, WNOHANG)) {
 		state->tester = 0;

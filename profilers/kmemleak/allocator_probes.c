@@ -2,7 +2,11 @@
 /* From the symbols of an allocator to its probes. */
 #include "allocators.h"
 
+#include <event-parse.h>
+
 #define MAX_FUNCTION_BYTES 8192
+/* A digit for its kind, and the name of its function if it has one. */
+#define SITE_FACT "heap-site"
 
 static const struct heap_function functions[] = {
 	{ "malloc", .size = 1 },
@@ -106,10 +110,14 @@ struct probing {
 static bool add_site(struct probing *probing, u64 file_offset, struct site site)
 {
 	struct probe_site *place = probe_sites_at(&probing->sites[site.kind], 0, file_offset);
+	char saved[32];
 
 	if (place->operands.len)
 		return false;
 	vec_push(&place->operands, xasprintf("\\%zu", probing->allocators->sites.len));
+	snprintf(saved, sizeof(saved), "%d%s", site.kind, site.function ? site.function->name : "");
+	facts_save(probing->dev->machine->facts, SITE_FACT, probing->allocators->sites.len, saved,
+		   strlen(saved));
 	vec_push(&probing->allocators->sites, site);
 	return true;
 }
@@ -192,28 +200,38 @@ static u64 registers_of(enum site_kind kind)
 	return mask;
 }
 
+static u64 tag_of(enum site_kind kind)
+{
+	return fact_id("kmemleak") + kind;
+}
+
+static int set_up_event(struct prof_dev *dev, struct allocators *allocators, enum site_kind kind,
+			struct event *event, struct error *err)
+{
+	event_sample_registers(event, registers_of(kind));
+	if (kind == SITE_ALLOC)
+		kmemleak_tune_stack(dev, event);
+	else
+		event_drop_stack(event);
+	return event_find_fields(event, err, "site", &allocators->site_field, NULL);
+}
+
 static int add_event(struct probing *probing, enum site_kind kind, event_vec *events,
 		     struct error *err)
 {
 	static const char *const names[] = { "malloc", "free", "return", "result" };
-	struct probe_request request = { .name = names[kind], .fd = probing->file->file->fd };
+	struct probe_request request = { names[kind], probing->file->file->fd, probing->sites[kind],
+					 tag_of(kind) };
 	struct event *event;
 	int r;
 
-	request.sites = probing->sites[kind];
 	probing->sites[kind] = (struct probe_sites){};
 	vec_push(&request.sites.fields, { xstrdup("site"), sizeof(u32) });
 	r = prof_dev_add_probe(probing->dev, &request, &event, err) ?:
-		    event_find_fields(event, err, "site", &probing->allocators->site_field, NULL);
-	if (r < 0)
-		return r;
-	event_sample_registers(event, registers_of(kind));
-	if (kind == SITE_ALLOC)
-		kmemleak_tune_stack(probing->dev, event);
-	else
-		event_drop_stack(event);
-	vec_push(events, event);
-	return 0;
+		    set_up_event(probing->dev, probing->allocators, kind, event, err);
+	if (r == 0)
+		vec_push(events, event);
+	return r;
 }
 
 int allocator_add_probes(struct prof_dev *dev, struct allocators *allocators,
@@ -245,4 +263,50 @@ int allocator_add_probes(struct prof_dev *dev, struct allocators *allocators,
 	if (r < 0)
 		error_prefix(err, "cannot trace the allocator in %s", file->path);
 	return r;
+}
+
+int allocators_load(struct prof_dev *dev, struct allocators *allocators, struct error *err)
+{
+	int r = 0;
+
+	for (enum site_kind kind = 0; r == 0 && kind < NR_SITE_KINDS; kind++) {
+		struct event *event;
+
+		r = prof_dev_add_tagged(dev, tag_of(kind), &event, err);
+		if (r == 0 && event)
+			r = set_up_event(dev, allocators, kind, event, err);
+	}
+	if (r == 0 && !dev->events.len)
+		return stored_lacks(dev->machine->stored, "the probes of malloc", err);
+	return r;
+}
+
+static const struct heap_function *saved_function(const char *name)
+{
+	return streq(name, operator_new.name)	 ? &operator_new :
+	       streq(name, operator_delete.name) ? &operator_delete :
+						   function_named(name);
+}
+
+bool allocators_load_site(struct prof_dev *dev, struct allocators *allocators,
+			  const struct sample *sample)
+{
+	const struct tep_format_field *field = allocators->site_field;
+	const struct site *site;
+	u64 index;
+
+	if (!sample->registers || (u32)(field->offset + field->size) > sample->record_size)
+		return false;
+	index = sample_number(sample, field);
+	while (allocators->sites.len <= index) {
+		const char *saved =
+			facts_saved(dev->machine->facts, SITE_FACT, allocators->sites.len, NULL);
+
+		if (!saved || *saved < '0' || *saved >= '0' + NR_SITE_KINDS)
+			return false;
+		vec_push(&allocators->sites, { *saved - '0', saved_function(saved + 1) });
+	}
+	site = &allocators->sites.at[index];
+	return sample->event->tag == tag_of(site->kind) &&
+	       (site->kind > SITE_FREE || site->function);
 }

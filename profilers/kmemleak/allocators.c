@@ -7,6 +7,9 @@
 
 #include "allocators.h"
 
+/* A process, and the time at which its program reached its entry point. */
+#define PROGRAM_FACT "heap-program"
+
 /* One process's. */
 struct loaded {
 	struct code_files files;
@@ -95,9 +98,12 @@ static bool program_loaded(struct prof_dev *dev, pid_t pid)
 	__autoerror struct error err = {};
 	int r = find_loaded(allocators, pid, &loaded, &err);
 	bool follow = r == 0 && may_be_wrapper(&loaded);
+	const u64 loading[2] = { pid, prof_dev_now(dev) };
 
 	/* As for the command itself, the libraries' constructors do not count. */
-	objects_forget_process(dev->state, pid, prof_dev_now(dev));
+	objects_forget_process(dev->state, pid, loading[1]);
+	facts_save(dev->machine->facts, PROGRAM_FACT, allocators->nr_programs++, loading,
+		   sizeof(loading));
 	vec_for_each(index, &loaded.allocators) {
 		struct allocator *allocator = &allocators->known.at[*index];
 
@@ -107,8 +113,19 @@ static bool program_loaded(struct prof_dev *dev, pid_t pid)
 		follow = false;
 	}
 	if (r < 0 && proc_alive(pid))
-		output_gap(dev->output, "a program's allocations are missed: %s", err.text);
+		prof_dev_live_gap(dev, "a program's allocations are missed: %s", err.text);
 	return follow;
+}
+
+void allocators_replay_programs(struct prof_dev *dev, struct allocators *allocators)
+{
+	static const struct fact fact = { PROGRAM_FACT, true };
+	u64 loading[2];
+
+	for (; facts_struct(dev->machine->facts, &fact, NULL, allocators->nr_programs, loading,
+			    sizeof(loading));
+	     allocators->nr_programs++)
+		objects_forget_process(dev->state, (pid_t)loading[0], loading[1]);
 }
 
 static bool is_traced_in(const struct allocator *allocator, pid_t pid)
@@ -131,8 +148,8 @@ void allocators_check(struct prof_dev *dev, struct allocators *allocators, pid_t
 	find_loaded(allocators, pid, &loaded, &gone);
 	vec_for_each(index, &loaded.allocators)
 		if (!is_traced_in(&allocators->known.at[*index], pid))
-			output_gap(
-				dev->output,
+			prof_dev_live_gap(
+				dev,
 				"%s was started with the allocator in %s, which may not be traced; "
 				"launch that program, or give its pid to -p",
 				loaded.files.all.at[0]->path,
@@ -160,6 +177,8 @@ int allocators_open(struct prof_dev *dev, struct allocators *allocators, struct 
 	int r;
 
 	code_files_init(&allocators->files);
+	if (dev->machine->stored)
+		return allocators_load(dev, allocators, err);
 	if (store_decoder_open(&allocators->decoder, &missing) < 0)
 		output_notice(dev->output, "posix_memalign cannot be followed: %s", missing.text);
 	r = prof_dev_load_command(dev, err);

@@ -38,6 +38,7 @@ struct allocators {
 	VEC(struct site) sites;
 	event_field_ref site_field;    /* lies in the same place in every event */
 	struct store_decoder *decoder; /* NULL if there is none */
+	u64 nr_programs;	       /* that have waited at their entry points */
 };
 
 /* Probes those of the target's processes, and arranges for those of what a command starts. */
@@ -46,7 +47,15 @@ void allocators_free(struct allocators *allocators);
 /* Reports a gap if @pid has one without probes. */
 void allocators_check(struct prof_dev *dev, struct allocators *allocators, pid_t pid);
 
+/* In a replay: takes in the programs that had reached their entry points by now. */
+void allocators_replay_programs(struct prof_dev *dev, struct allocators *allocators);
+
 /* allocator_probes.c */
+/* In a replay: adds the recorded events. */
+int allocators_load(struct prof_dev *dev, struct allocators *allocators, struct error *err);
+/* Then, for each hit: makes sure that `sites` has its site. False if the file is damaged. */
+bool allocators_load_site(struct prof_dev *dev, struct allocators *allocators,
+			  const struct sample *sample);
 bool file_is_allocator(const struct code_file *file);
 int allocator_add_probes(struct prof_dev *dev, struct allocators *allocators,
 			 struct allocator *allocator, struct error *err);

@@ -9,6 +9,7 @@
 /* What kmalloc() gives for no bytes at all. */
 #define ZERO_SIZE_PTR 16
 #define MAX_ERRNO 4095
+#define THREADS_FACT "kmemleak-threads"
 
 static const struct option_spec options[] = {
 	OPTION_CUSTOM(struct kmemleak, alloc_lists, "alloc", "EVENTS", option_list_add,
@@ -132,17 +133,42 @@ void kmemleak_tune_stack(struct prof_dev *dev, struct event *event)
 	event_set_stack(event, &stack);
 }
 
+/* The recorded run may have chosen threads, and -t may choose among those of the file. */
+static void recall_chosen_threads(struct prof_dev *dev)
+{
+	struct kmemleak *state = dev->state;
+	size_t len;
+	const char *saved = facts_saved(dev->machine->facts, THREADS_FACT, 0, &len);
+
+	vec_for_each(tid, &dev->target->tids)
+		hash_insert(&state->chosen, tid);
+	if (state->chosen.len)
+		vec_for_each(event, &dev->events)
+			event_watch_all_tasks(*event);
+	else
+		for (size_t at = 0; saved && at + sizeof(pid_t) <= len; at += sizeof(pid_t))
+			hash_insert(&state->chosen, saved + at);
+}
+
 /* -t and --no-inherit choose among the allocations. Any thread of the process may free an object. */
 static void free_in_all_threads(struct prof_dev *dev)
 {
 	struct kmemleak *state = dev->state;
 	__autovec thread_vec threads = {};
+	__autovec pid_vec tids = {};
 
+	if (dev->machine->stored) {
+		recall_chosen_threads(dev);
+		return;
+	}
 	if (!prof_dev_by_thread(dev) || dev->target->follow)
 		return;
 	target_list_threads(dev->target, &threads);
-	vec_for_each(thread, &threads)
+	vec_for_each(thread, &threads) {
 		hash_insert(&state->chosen, &thread->tid);
+		vec_push(&tids, thread->tid);
+	}
+	facts_save(dev->machine->facts, THREADS_FACT, 0, tids.at, tids.len * sizeof(pid_t));
 	prof_dev_watch_all_threads(dev);
 }
 
@@ -185,7 +211,7 @@ static bool kmemleak_keep(struct prof_dev *dev, struct sample *sample)
 	struct kmemleak *state = dev->state;
 
 	if (state->family)
-		return malloc_family_keeps(state, sample);
+		return malloc_family_keeps(dev, sample);
 	return state->roles.at[sample->event->index].frees || objects_wants(state, sample->tid);
 }
 
@@ -307,7 +333,7 @@ MONITOR(kmemleak) = {
 		"each object is listed too. Exports weigh the leaks by their bytes.",
 	.examples = examples,
 	.event_template = "/./[ptr=./][size=./][stack/]",
-	.flags = MONITOR_LIVE_ONLY | MONITOR_ORDERED,
+	.flags = MONITOR_ORDERED,
 	.options = options,
 	.state_size = sizeof(struct kmemleak),
 	.defaults = &defaults,

@@ -87,7 +87,7 @@ static inline bool objects_wants(const struct kmemleak *state, pid_t tid)
 int malloc_family_open(struct prof_dev *dev, struct error *err);
 void malloc_family_free(struct malloc_family *family);
 /* False for what happens inside another call of the family. */
-bool malloc_family_keeps(struct kmemleak *state, const struct sample *sample);
+bool malloc_family_keeps(struct prof_dev *dev, const struct sample *sample);
 void malloc_family_sample(struct prof_dev *dev, const struct sample *sample);
 void malloc_family_hold_stacks(const struct malloc_family *family, struct stacks *stacks);
 void malloc_family_forget(struct malloc_family *family);

@@ -119,17 +119,55 @@ static void take_exec(struct kmemleak *state, const struct sample *sample)
 	vec_push(&state->family->unchecked, { sample->pid, sample->time_ns });
 }
 
-bool malloc_family_keeps(struct kmemleak *state, const struct sample *sample)
+struct result_store {
+	const struct store *store;
+	const u64 *registers;
+};
+
+static bool read_store(void *arg, u64 id, struct writer *answer)
 {
-	const struct malloc_family *family = state->family;
-	const struct thread_calls *calls = calls_of(family, sample);
+	const struct result_store *hit = arg;
+	struct store_effect effect = {};
+
+	store_evaluate(hit->store, hit->registers, &effect);
+	writer_bytes(answer, (u64[]){ store_address(hit->store, hit->registers), effect.data },
+		     2 * sizeof(u64));
+	return true;
+}
+
+/* At SITE_RESULT: whether the instruction stores the pending call's result, which it then takes. */
+static bool take_result(struct prof_dev *dev, const struct site *site, const struct sample *sample,
+			struct call *call)
+{
+	static const struct fact fact = { "heap-store", .bytes = read_store };
+	struct result_store hit = { &site->store, sample->registers };
+	u64 address_and_data[2];
+
+	if (!call->function || !call->result_address ||
+	    !facts_struct(dev->machine->facts, &fact, &hit, 0, address_and_data,
+			  sizeof(address_and_data)) ||
+	    address_and_data[0] != call->result_address)
+		return false;
+	call->result = address_and_data[1];
+	return true;
+}
+
+bool malloc_family_keeps(struct prof_dev *dev, const struct sample *sample)
+{
+	struct kmemleak *state = dev->state;
+	struct malloc_family *family = state->family;
+	struct thread_calls *calls = calls_of(family, sample);
 	const struct site *site;
 	u64 sp;
 
+	if (sample->replayed)
+		allocators_replay_programs(dev, &family->allocators);
 	if (unlikely(sample->event == family->exec)) {
 		take_exec(state, sample);
 		return false;
 	}
+	if (sample->replayed && !allocators_load_site(dev, &family->allocators, sample))
+		return false;
 	site = site_of(family, sample);
 	sp = register_at(sample, store_sp_index);
 	switch (site->kind) {
@@ -142,9 +180,7 @@ bool malloc_family_keeps(struct kmemleak *state, const struct sample *sample)
 		/* After a tail call both return at once, with one result. */
 		return calls && (ends(&calls->plain, sp) || ends(&calls->throwing, sp));
 	default:
-		return calls && calls->plain.function && calls->plain.result_address &&
-		       store_address(&site->store, sample->registers) ==
-			       calls->plain.result_address;
+		return calls && take_result(dev, site, sample, &calls->plain);
 	}
 }
 
@@ -250,18 +286,13 @@ void malloc_family_sample(struct prof_dev *dev, const struct sample *sample)
 {
 	struct kmemleak *state = dev->state;
 	const struct site *site = site_of(state->family, sample);
-	struct store_effect effect = {};
 
-	if (site->kind == SITE_RETURN) {
+	if (site->kind == SITE_RETURN)
 		take_return(state, sample);
-	} else if (site->kind == SITE_RESULT) {
-		store_evaluate(&site->store, sample->registers, &effect);
-		calls_of(state->family, sample)->plain.result = effect.data;
-	} else if (site->kind == SITE_FREE) {
+	else if (site->kind == SITE_FREE)
 		take_free(state, site, sample);
-	} else if (sample->time_ns > state->blind_until_ns) {
+	else if (site->kind == SITE_ALLOC && sample->time_ns > state->blind_until_ns)
 		take_entry(dev, site->function, sample);
-	}
 }
 
 void malloc_family_hold_stacks(const struct malloc_family *family, struct stacks *stacks)
@@ -284,6 +315,10 @@ void malloc_family_check_programs(struct prof_dev *dev, u64 now_ns)
 {
 	struct malloc_family *family = ((struct kmemleak *)dev->state)->family;
 
+	if (dev->machine->stored) {
+		family->unchecked.len = 0;
+		allocators_replay_programs(dev, &family->allocators);
+	}
 	for (size_t i = family->unchecked.len; i-- > 0;) {
 		struct exec *exec = &family->unchecked.at[i];
 

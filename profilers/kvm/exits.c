@@ -9,7 +9,7 @@ int kvm_add_event(struct prof_dev *dev, const char *name, const char *filter, st
 {
 	int r = prof_dev_add_tracepoint(dev, name, filter, event, err);
 
-	if (r < 0 && !is_directory("/sys/module/kvm"))
+	if (r < 0 && !dev->machine->stored && !is_directory("/sys/module/kvm"))
 		return error_system(err, r,
 				    "%s needs %s, and KVM is not loaded; run it on the host of "
 				    "the virtual machines, after modprobe kvm_intel or kvm_amd",

@@ -66,11 +66,12 @@ static int kvmmmu_open(struct prof_dev *dev, struct error *err)
 		return r;
 	/* Kernel threads zap a machine's pages too, and so does its process as it exits. */
 	event_watch_all_tasks(mmu->zap.event);
-	shadow_init(&mmu->shadow, mmu->max_pages);
+	shadow_init(&mmu->shadow, dev->machine, mmu->max_pages);
 	if (!mmu->shadow.roles.len)
 		output_gap(dev->output,
-			   "KVM has no BTF here, so roles are not decoded, entries are "
-			   "only counted, and roots that were zapped in use stay");
+			   "KVM has no BTF %s, so roles are not decoded, entries are "
+			   "only counted, and roots that were zapped in use stay",
+			   dev->machine->stored ? "in the file" : "here");
 	return 0;
 }
 
@@ -125,7 +126,7 @@ static void kvmmmu_report(struct prof_dev *dev, struct report *report)
 	shadow_report_generations(&mmu->shadow, report);
 	if (mmu->detail)
 		shadow_report_pages(&mmu->shadow, report);
-	shadow_end_interval(&mmu->shadow);
+	shadow_end_interval(&mmu->shadow, dev->machine);
 	if (mmu->shadow.turned_away)
 		output_gap(dev->output,
 			   "kvmmmu left out %" PRIu64 " events beyond %zu pages or %d generations; "

@@ -5,18 +5,20 @@
 
 DEFINE_CLEANUP(struct btf *, btf__free)
 
-static void add_fields(const struct btf *btf, const struct btf_type *type, role_layout *layout)
+static void write_fields(const struct btf *btf, const struct btf_type *type, struct writer *out)
 {
 	for (u32 i = 0; i < btf_vlen(type); i++) {
 		const char *name = btf__name_by_offset(btf, btf_members(type)[i].name_off);
 		u32 bits = btf_member_bitfield_size(type, i), at = btf_member_bit_offset(type, i);
 
 		if (*name && bits && at + bits <= 32)
-			vec_push(layout, { xstrdup(name), ((UINT64_C(1) << bits) - 1) << at });
+			writer_printf(out, "%u %s\n", (u32)(((UINT64_C(1) << bits) - 1) << at),
+				      name);
 	}
 }
 
-void role_layout_load(role_layout *layout)
+/* A line for each field: its mask and its name. */
+static bool read_layout(void *arg, u64 unused, struct writer *answer)
 {
 	__cleanup(btf__freep) struct btf *kernel = btf__parse_raw("/sys/kernel/btf/vmlinux");
 	__cleanup(btf__freep) struct btf *module =
@@ -29,7 +31,22 @@ void role_layout_load(role_layout *layout)
 		const struct btf_type *member = btf__type_by_id(btf, btf_members(role)[i].type);
 
 		if (btf_is_struct(member))
-			add_fields(btf, member, layout);
+			write_fields(btf, member, answer);
+	}
+	return true;
+}
+
+void role_layout_load(struct machine *machine, role_layout *layout)
+{
+	static const struct fact fact = { "kvm-page-role", true, .bytes = read_layout };
+	const char *line = facts_bytes(machine->facts, &fact, NULL, 0, NULL) ?: "";
+
+	for (const char *end; (end = strchr(line, '\n')); line = end + 1) {
+		const char *space = memchr(line, ' ', end - line);
+
+		if (space)
+			vec_push(layout,
+				 { xstrndup(space + 1, end - space - 1), strtoul(line, NULL, 10) });
 	}
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The bits of union kvm_mmu_page_role, which move between kernels, as this one's BTF has them. */
+/* The bits of union kvm_mmu_page_role, which move between kernels, as KVM's BTF has them. */
 #pragma once
 
 #include <kscope/monitor.h>
@@ -12,7 +12,7 @@ struct role_field {
 /* Empty if there is no BTF for KVM. */
 typedef VEC(struct role_field) role_layout;
 
-void role_layout_load(role_layout *layout);
+void role_layout_load(struct machine *machine, role_layout *layout);
 void role_layout_free(role_layout *layout);
 /* 0 if there is no such field. */
 u32 role_mask(const role_layout *layout, const char *name);

@@ -9,10 +9,10 @@ struct range {
 	u64 first_gfn;
 };
 
-void shadow_init(struct shadow *shadow, size_t max_pages)
+void shadow_init(struct shadow *shadow, struct machine *machine, size_t max_pages)
 {
 	shadow->max_pages = max_pages;
-	role_layout_load(&shadow->roles);
+	role_layout_load(machine, &shadow->roles);
 	shadow->invalid_mask = role_mask(&shadow->roles, "invalid");
 	shadow->direct_mask = role_mask(&shadow->roles, "direct");
 	hash_init(&shadow->generations, sizeof(struct generation_key), sizeof(struct generation));
@@ -187,7 +187,7 @@ static void forget_orphans(struct shadow *shadow)
 		remove_page(shadow, key);
 }
 
-void shadow_end_interval(struct shadow *shadow)
+void shadow_end_interval(struct shadow *shadow, struct machine *machine)
 {
 	__autovec VEC(struct generation_key) over = {};
 	struct generation *generation;
@@ -196,7 +196,7 @@ void shadow_end_interval(struct shadow *shadow)
 		const struct generation_key *key = hash_key(&shadow->generations, generation);
 
 		generation->counts = (struct generation_counts){};
-		if (generation_is_empty(generation) || !proc_alive(key->pid))
+		if (generation_is_empty(generation) || !machine_task_alive(machine, key->pid))
 			vec_push(&over, *key);
 	}
 	vec_for_each(key, &over) {

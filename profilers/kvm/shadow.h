@@ -50,7 +50,7 @@ struct shadow {
 	u64 turned_away;
 };
 
-void shadow_init(struct shadow *shadow, size_t max_pages);
+void shadow_init(struct shadow *shadow, struct machine *machine, size_t max_pages);
 void shadow_free(struct shadow *shadow);
 
 void shadow_get_page(struct shadow *shadow, struct page_key key, u32 root_count, bool created);
@@ -60,7 +60,7 @@ void shadow_zap_page(struct shadow *shadow, struct page_key key, u32 root_count,
 void shadow_mark(struct shadow *shadow, pid_t pid, u64 gfn, unsigned int level,
 		 enum entry_kind kind);
 /* Zeroes the counts, and forgets the empty generations and the processes that have exited. */
-void shadow_end_interval(struct shadow *shadow);
+void shadow_end_interval(struct shadow *shadow, struct machine *machine);
 
 bool generation_is_empty(const struct generation *generation);
 /* Whether it maps a range of gfns. Otherwise it mirrors the guest's own table at its gfn. */

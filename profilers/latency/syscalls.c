@@ -34,8 +34,7 @@ static const struct option_spec options[] = {
 
 static void write_name(struct prof_dev *dev, s64 tag, struct writer *out)
 {
-	const char *name =
-		(tag & COMPAT_BIT ? arch_compat_syscall_name : arch_syscall_name)((s32)tag);
+	const char *name = machine_syscall_name(dev->machine, (s32)tag, tag & COMPAT_BIT);
 
 	writer_string(out, tag & COMPAT_BIT ? "compat_" : "");
 	if (name)

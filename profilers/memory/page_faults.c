@@ -22,11 +22,8 @@ static int page_faults_open(struct prof_dev *dev, struct error *err)
 	};
 	int r = sampling_set_modes(&sampling, &dev->options->sampling, err);
 
-	if (r == 0 && !sampling.exclude_user && !dev->machine->stored &&
-	    sampling_try(&sampling) == -EACCES) {
-		sampling.exclude_kernel = true;
+	if (r == 0 && sampled_leave_out_kernel(dev, &sampling))
 		output_hint(dev->output, "only root sees the faults in kernel mode");
-	}
 	dev->keeps_no_stacks = true;
 	for (unsigned int i = 0; i < MAX_REGISTERS && arch_register_name(i); i++)
 		snprintf(state->labels[i], sizeof(state->labels[i]), " %s=", arch_register_name(i));

@@ -28,9 +28,9 @@ static const struct option_spec options[] = {
 	{},
 };
 
-static int check_times(struct irq_off *state, struct error *err)
+static int check_times(struct irq_off *state, bool live, struct error *err)
 {
-	int r = sampling_check_period(state->period_ns, err);
+	int r = live ? sampling_check_period(state->period_ns, err) : 0;
 
 	if (r < 0)
 		return r;
@@ -52,7 +52,7 @@ static int irq_off_open(struct prof_dev *dev, struct error *err)
 		.period = state->period_ns,
 		.steady = true,
 	};
-	int r = check_times(state, err);
+	int r = check_times(state, !dev->machine->stored, err);
 
 	dev->keeps_no_stacks = true;
 	if (r < 0)

@@ -68,14 +68,32 @@ static int migrate_open(struct prof_dev *dev, struct error *err)
 	return add_rule(dev, event, err);
 }
 
+static bool read_caches(void *known, u64 cpu, struct writer *answer)
+{
+	struct cpu_caches caches = caches_of(known, CACHES_SYSFS, cpu);
+
+	writer_bytes(answer, (s64[]){ caches.l2, caches.last_level }, 2 * sizeof(s64));
+	return true;
+}
+
+static struct cpu_caches ask_caches(struct prof_dev *dev, unsigned int cpu)
+{
+	static const struct fact fact = { "cpu-caches", true, .bytes = read_caches };
+	struct sched_migrate *migrate = dev->state;
+	s64 ids[2] = { -1, -1 };
+
+	facts_struct(dev->machine->facts, &fact, &migrate->caches, cpu, ids, sizeof(ids));
+	return (struct cpu_caches){ ids[0], ids[1] };
+}
+
 static struct cpu_caches caches_at(struct prof_dev *dev, unsigned int cpu)
 {
-	struct sched_migrate *migrate = dev->state;
-	struct cpu_caches caches = caches_of(&migrate->caches, CACHES_SYSFS, cpu);
+	struct cpu_caches caches = ask_caches(dev, cpu);
 
 	if (caches.last_level < 0)
 		output_gap(dev->output,
-			   "sysfs describes no cache of CPU %u, so it is taken to share none", cpu);
+			   "%s describes no cache of CPU %u, so it is taken to share none",
+			   dev->machine->stored ? dev->machine->stored->path : "sysfs", cpu);
 	return caches;
 }
 

@@ -36,18 +36,43 @@ static const struct option_spec options[] = {
 	{},
 };
 
+/* Three lines: kernel.watchdog, watchdog_thresh and watchdog_cpumask. */
+static bool read_sysctls(void *arg, u64 id, struct writer *answer)
+{
+	__autofree char *mask = file_read_line(SYSCTL, "watchdog_cpumask");
+
+	writer_printf(answer, "%" PRId64 "\n%" PRId64 "\n%s", file_read_number(SYSCTL, "watchdog"),
+		      file_read_number(SYSCTL, "watchdog_thresh"), mask ?: "");
+	return mask;
+}
+
+static const char *ask_sysctls(struct prof_dev *dev, bool at_start)
+{
+	static const struct fact first = { "watchdog-at-start", true, .bytes = read_sysctls };
+	static const struct fact now = { "watchdog", .bytes = read_sysctls };
+	struct facts *facts = dev->machine->facts;
+	const char *answer = at_start ? NULL : facts_bytes(facts, &now, NULL, 0, NULL);
+
+	return answer ?: facts_bytes(facts, &first, NULL, 0, NULL);
+}
+
 /* The period of the timer, and which of the target's CPUs have one. */
 static int read_settings(struct prof_dev *dev, u64 *period_ns, struct perf_cpu_map **cpus,
 			 struct error *err)
 {
-	__autofree char *mask = file_read_line(SYSCTL, "watchdog_cpumask");
-	s64 threshold_s = file_read_number(SYSCTL, "watchdog_thresh");
+	const char *sysctls = ask_sysctls(dev, !*period_ns);
 	__cleanup(perf_cpu_map__putp) struct perf_cpu_map *guarded = NULL;
+	char *mask;
+	s64 enabled = strtoll(sysctls ?: "", &mask, 10);
+	s64 threshold_s = strtoll(mask, &mask, 10);
 
-	if (!mask || threshold_s < 0)
+	mask += *mask == '\n';
+	if (!sysctls && dev->machine->stored)
+		return stored_lacks(dev->machine->stored, "the settings of the watchdog", err);
+	if (!sysctls || threshold_s < 0)
 		return error_system(err, -ENOENT,
 				    "this kernel has no watchdog; it needs CONFIG_LOCKUP_DETECTOR");
-	if (!threshold_s || file_read_number(SYSCTL, "watchdog") <= 0)
+	if (!threshold_s || enabled <= 0)
 		return error_system(
 			err, -ENODEV,
 			"the kernel's watchdog is off; turn it on with: sysctl kernel.%s",
@@ -58,7 +83,7 @@ static int read_settings(struct prof_dev *dev, u64 *period_ns, struct perf_cpu_m
 				    "the kernel's watchdog guards none of the CPUs to watch; "
 				    "kernel.watchdog_cpumask is '%s'",
 				    mask);
-	*period_ns = threshold_s * 2 * NSEC_PER_SEC / 5;
+	*period_ns = (u64)threshold_s * 2 * NSEC_PER_SEC / 5;
 	return 0;
 }
 
@@ -91,6 +116,8 @@ static int add_ticks(struct prof_dev *dev, struct error *err)
 	struct sampling ticks;
 	int r;
 
+	if (dev->machine->stored)
+		return sampled_add_stored(dev, "watchdog", NULL, err);
 	asked.frequency_hz = watchdog->frequency_hz;
 	asked.prefers_cycles = true;
 	r = sampling_init_ticks(&ticks, &asked, err);
@@ -164,6 +191,8 @@ static void warn(struct prof_dev *dev, const struct sample *sample, const char *
 	};
 
 	prof_dev_print_fields(dev, sample, fields);
+	if (dev->machine->stored)
+		return;
 	writer_sync(&dev->output->results);
 	fdatasync(dev->output->results.fd);
 }

@@ -10,6 +10,7 @@
 #include "event/print/steps.h"
 #include "event/print/printer.h"
 #include "event/formats.h"
+#include "event/stored.h"
 #include "event/tracefs.h"
 #include "symbol/kallsyms.h"
 
@@ -203,7 +204,7 @@ static unsigned int compare_event(const struct fixture *f, struct tep_event *for
 {
 	struct event event = { .full_name = name, .format = format };
 	struct printer *printer = printer_new(&event, f->machine);
-	struct print_fallback *guard = print_fallback_new(format, f->machine->kallsyms);
+	struct print_fallback *guard = print_fallback_new(&event, f->machine);
 	__cleanup(writer_free) struct writer record = {}, line = {}, expected = {};
 	unsigned int compared = 0;
 	u64 seed = strlen(name);
@@ -311,6 +312,57 @@ static bool is_hot(const char *name)
 	return false;
 }
 
+static void compare_with_stored(const struct fixture *f, size_t i, struct machine *replay,
+				struct stored_event *stored)
+{
+	struct event live = { .full_name = stored->name, .format = f->formats.at[i] };
+	__cleanup(writer_free) struct writer record = {}, ours = {}, theirs = {};
+	__cleanup(events_free) event_vec events = {};
+	__autoerror struct error err = {};
+	struct printer *printers[2];
+	u64 seed = i + 1;
+
+	if (events_add_stored(replay, stored, &events, &err) < 0)
+		fail_msg("%s", err.text);
+	printers[0] = printer_new(&live, f->machine);
+	printers[1] = printer_new(events.at[0], replay);
+	for (int fill = 0; fill < NR_FILLS; fill++) {
+		struct sample sample = { &live, .comm = (char[COMM_BYTES]){} };
+
+		make_record(f, live.format, fill, &seed, &record);
+		sample.record = record.buf;
+		sample.record_size = record.len;
+		ours.len = theirs.len = 0;
+		printer_text(printers[0], &sample, 0, &ours);
+		printer_text(printers[1], &sample, 0, &theirs);
+		if (!streq(writer_text(&ours), writer_text(&theirs)))
+			fail_msg("live: %s\nstored: %s", ours.buf, theirs.buf);
+	}
+	printer_free(printers[0]);
+	printer_free(printers[1]);
+}
+
+static void a_format_from_a_file_prints_as_it_does_live(void **state)
+{
+	const struct fixture *f = *state;
+	__cleanup(stored_free) struct stored file = { xstrdup("file") };
+	__cleanup(machine_freep) struct machine *replay = machine_new(NULL);
+
+	/* It is not taken offline, so both have this kernel's names. */
+	replay->stored = &file;
+	for (size_t i = 0; i < f->formats.len && i < EVENTS_MAX; i++) {
+		const struct tep_event *format = f->formats.at[i];
+		struct stored_event *stored = stored_add_event(&file);
+
+		stored->name = xstrdup(f->names.at[i]);
+		stored->source = xstrdup(stored->name);
+		stored->format =
+			tracefs_event_file_read(NULL, format->system, format->name, "format", NULL);
+		if (stored->format)
+			compare_with_stored(f, i, replay, stored);
+	}
+}
+
 static void hot_events_are_never_left_to_libtraceevent(void **state)
 {
 	const struct fixture *f = *state;
@@ -321,7 +373,7 @@ static void hot_events_are_never_left_to_libtraceevent(void **state)
 
 		if (!has_usable_format(f->formats.at[i])) {
 			unparsed++;
-		} else if ((steps = print_steps_new(f->formats.at[i], f->machine->kallsyms))) {
+		} else if ((steps = print_steps_new(f->formats.at[i], f->machine))) {
 			print_steps_free(steps);
 			compiled++;
 		} else {
@@ -381,6 +433,7 @@ int main(void)
 		cmocka_unit_test(what_libtraceevent_misprints_is_shown_by_field),
 		cmocka_unit_test(every_tracepoint_prints_as_libtraceevent_does),
 		cmocka_unit_test(hot_events_are_never_left_to_libtraceevent),
+		cmocka_unit_test(a_format_from_a_file_prints_as_it_does_live),
 		cmocka_unit_test(a_damaged_record_of_any_tracepoint_is_one_line),
 	};
 

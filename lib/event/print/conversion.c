@@ -43,6 +43,7 @@ const char *print_conversion_parse(const char *text, struct print_conversion *co
 		text = parse_amount(text + 1, &precision, &c.star_precision);
 		c.precision = precision;
 	}
+	c.is_long = *text && strchr("lzZ", *text) && text[1] != 'l';
 	text = parse_length(text, &c.unused_bits);
 	c.letter = *text;
 	c.extension = c.letter == 'p' ? text[1] : '\0';

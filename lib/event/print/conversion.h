@@ -8,6 +8,7 @@ struct print_conversion {
 	char letter;	/* '\0' if the format ended first */
 	char extension; /* what follows a 'p' */
 	u8 unused_bits; /* of the argument's 64 */
+	bool is_long;	/* it is as wide as its kernel's long, and `unused_bits` is for 64 */
 	bool left, zeroes, alternate;
 	bool star_width, star_precision; /* taken from an argument */
 	u32 width;

@@ -2,11 +2,12 @@
 /* Works out what makes a record safe for libtraceevent, and has it print those that are. */
 #include "event/print/fallback.h"
 
-#include <tracefs.h>
-
+#include "base/hash.h"
 #include "base/text.h"
+#include "event/kernel_names.h"
 #include "event/print/conversion.h"
 #include "event/print/value.h"
+#include "event/untrusted.h"
 #include "symbol/kallsyms.h"
 
 /* An array may start at a record's end, and have an element of 8 bytes for each of its bytes. */
@@ -65,6 +66,7 @@ static const struct print_value *is_safe_operation(struct print_fallback *f,
 
 	if (streq(op->op, "?") && op->right->type == TEP_PRINT_OP)
 		return both(f, safe, is_safe_choice(f, op));
+	f->pool.failed |= streq(op->op, "?");
 	safe = both(f, safe, is_safe(f, op->right));
 	if (streq(op->op, "/") || streq(op->op, "%"))
 		return both(f, safe, print_value_compile(&f->pool, op->right));
@@ -159,30 +161,38 @@ static char *resolve_function(void *kallsyms, unsigned long long *address, char 
 	return (char *)name;
 }
 
-static void register_strings(struct tep_handle *tep)
+static void register_strings(struct print_fallback *f)
 {
-	__autofree char *file = tracefs_instance_file_read(NULL, "printk_formats", NULL);
+	const struct hash *strings = machine_kernel_strings(f->pool.machine);
+	const char *const *text;
 
-	if (file)
-		tep_parse_printk_formats(tep, file);
+	hash_for_each(text, strings) {
+		/* libtraceevent cuts this ending off, and looks for it even before a shorter string. */
+		__autofree char *quoted = xasprintf("\"%s\\n\"", *text);
+
+		tep_register_print_string(f->tep, quoted, *(const u64 *)hash_key(strings, text));
+	}
 }
 
-static bool open_handle(struct print_fallback *f, struct kallsyms *kallsyms)
+static bool open_handle(struct print_fallback *f, const struct event *event)
 {
-	const struct tep_event *format = f->pool.format;
-	int size;
-	__autofree char *file =
-		tracefs_event_file_read(NULL, format->system, format->name, "format", &size);
+	__cleanup(writer_free) struct writer text = {};
+	const char *system = event->format->system;
+	__autoerror struct error ignored = {};
+	struct tep_event *format;
 
 	f->tep = tep_alloc();
-	if (!file || !f->tep)
+	if (!f->tep || event_write_format(event, &text, &ignored) < 0)
 		return false;
-	tep_set_long_size(f->tep, sizeof(long));
+	tep_set_long_size(f->tep, tep_get_long_size(event->format->tep));
 	tep_set_file_bigendian(f->tep, tep_is_bigendian());
-	tep_set_function_resolver(f->tep, resolve_function, kallsyms);
+	tep_set_function_resolver(f->tep, resolve_function, f->pool.machine->kallsyms);
 	if (f->has_pointer_text)
-		register_strings(f->tep);
-	return tep_parse_event(f->tep, file, size, format->system) == 0;
+		register_strings(f);
+	if (event->stored)
+		return !untrusted_format_parse(f->tep, system, writer_text(&text), &format,
+					       &ignored);
+	return !tep_parse_event(f->tep, text.buf, text.len, system);
 }
 
 /* Formats hold newlines both as they are and escaped. */
@@ -192,15 +202,17 @@ static bool ends_in_newline(const char *format)
 	       streq(strrchr(format, '\\') ?: "", "\\n");
 }
 
-struct print_fallback *print_fallback_new(struct tep_event *format, struct kallsyms *kallsyms)
+struct print_fallback *print_fallback_new(const struct event *event, struct machine *machine)
 {
 	struct print_fallback *fallback = NEW(struct print_fallback);
+	struct tep_event *format = event->format;
 
 	trace_seq_init(&fallback->text);
+	fallback->pool.machine = machine;
 	fallback->pool.format = format;
 	fallback->ends_in_newline = ends_in_newline(format->print_fmt.format);
 	fallback->safe = is_safe_format(fallback, &format->print_fmt);
-	if (fallback->pool.failed || !open_handle(fallback, kallsyms)) {
+	if (fallback->pool.failed || !open_handle(fallback, event)) {
 		print_fallback_free(fallback);
 		return NULL;
 	}

@@ -5,11 +5,12 @@
 #include "base/writer.h"
 #include "event/print/record.h"
 
-struct kallsyms;
+struct event;
+struct machine;
 struct print_fallback;
 
-/* NULL if there is no telling which records are safe, or if the event is not one of tracefs's. */
-struct print_fallback *print_fallback_new(struct tep_event *format, struct kallsyms *kallsyms);
+/* NULL if there is no telling which records are safe, or if the text of its format is gone. */
+struct print_fallback *print_fallback_new(const struct event *event, struct machine *machine);
 void print_fallback_free(struct print_fallback *fallback);
 
 /*

@@ -35,29 +35,17 @@ static bool holds_text(const struct tep_format_field *format)
 }
 
 /* A field has the type that expressions give it. */
-static const struct expr_var *find_variable(const struct expr_scope *scope,
-					    const struct tep_format_field *field)
+static struct field describe(const struct tep_format_field *format, bool first)
 {
-	__autofree char *name =
-		xasprintf("%s%s", field->name, field_is_floating(field) ? "_bits" : "");
-	const struct expr_var *var = scope->vars.at;
-
-	while (!streq(var->name, name))
-		var++;
-	return var;
-}
-
-static struct field describe(const struct tep_format_field *format, const struct expr_var *var,
-			     bool first)
-{
-	struct field field = { .format = format, .kind = FIELD_INTEGER, .size = var->size };
+	const struct expr_var var = field_variable(format);
+	struct field field = { .format = format, .kind = FIELD_INTEGER, .size = var.size };
 
 	if (field_is_floating(format))
 		field.kind = FIELD_FLOATING;
-	else if (var->source != EXPR_FIELD)
+	else if (var.source != EXPR_FIELD)
 		field.kind = holds_text(format) ? FIELD_STRING : FIELD_ARRAY;
 	field.is_pointer = format->flags & TEP_FIELD_IS_POINTER;
-	field.is_signed = var->is_signed && !field.is_pointer;
+	field.is_signed = var.is_signed && !field.is_pointer;
 	writer_printf(&field.text_key, "%s%s=", first ? "" : " ", format->name);
 	writer_printf(&field.json_key, "%s\"%s\":", first ? "" : ",", format->name);
 	print_literal_seal(&field.text_key);
@@ -78,15 +66,12 @@ static void measure(struct print_fields *fields, const struct tep_format_field *
 struct print_fields *print_fields_new(const struct tep_event *format)
 {
 	struct print_fields *fields = NEW(struct print_fields);
-	__cleanup(expr_scope_free) struct expr_scope scope = {};
 
-	fields_add_to_scope(format, &scope);
 	measure(fields, format->format.common_fields);
 	measure(fields, format->format.fields);
 	for (const struct tep_format_field *field = format->format.fields; field;
 	     field = field->next)
-		vec_push(&fields->list,
-			 describe(field, find_variable(&scope, field), !fields->list.len));
+		vec_push(&fields->list, describe(field, !fields->list.len));
 	return fields;
 }
 

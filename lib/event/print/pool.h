@@ -6,6 +6,7 @@
 #include "event/print/record.h"
 
 struct print_pool {
+	struct machine *machine; /* for the kernel's symbols and strings */
 	struct tep_event *format;
 	VEC(void *) blocks;
 	/* Something could not be expressed. Compiling goes on, but its result must not be run. */

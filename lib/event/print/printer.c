@@ -71,7 +71,6 @@ static bool would_mislead(const char *format)
 static void compile(struct printer *printer)
 {
 	struct tep_event *format = printer->event->format;
-	struct kallsyms *kallsyms = printer->machine->kallsyms;
 
 	/* A record of ftrace:bprint names a format of its own, which nothing has checked. */
 	if (format->flags & (TEP_EVENT_FL_FAILED | TEP_EVENT_FL_ISBPRINT) ||
@@ -82,9 +81,9 @@ static void compile(struct printer *printer)
 	     field = field->next)
 		if (field_is_floating(field))
 			return;
-	printer->steps = print_steps_new(format, kallsyms);
+	printer->steps = print_steps_new(format, printer->machine);
 	if (!printer->steps)
-		printer->fallback = print_fallback_new(format, kallsyms);
+		printer->fallback = print_fallback_new(printer->event, printer->machine);
 }
 
 static bool write_formatted(struct printer *printer, struct print_bytes record, struct writer *out)

@@ -3,6 +3,7 @@
 #include "event/print/steps.h"
 
 #include "base/text.h"
+#include "event/machine.h"
 #include "event/print/digits.h"
 #include "event/print/literal.h"
 #include "event/print/text.h"
@@ -32,8 +33,6 @@ struct print_steps {
 	VEC(struct step) list;
 	size_t room_bytes; /* for all the literals, and a number after each */
 	struct print_pool pool;
-	struct print_strings strings;
-	struct kallsyms *kallsyms;
 };
 
 static char unescape(char c)
@@ -100,6 +99,8 @@ static const char *compile_conversion(struct print_steps *steps, struct step *st
 	struct print_pool *pool = &steps->pool;
 
 	at = print_conversion_parse(at + 1, &step->conversion);
+	if (step->conversion.is_long)
+		step->conversion.unused_bits = 64 - 8 * tep_get_long_size(pool->format->tep);
 	step->kind = kind_of(&step->conversion);
 	pool->failed |= step->kind == STEP_END;
 	/* libtraceevent ignores a pointer's width. */
@@ -108,17 +109,17 @@ static const char *compile_conversion(struct print_steps *steps, struct step *st
 	if (step->kind != STEP_TEXT || step->conversion.star_precision)
 		step->value = print_value_compile(pool, take_argument(pool, next));
 	if (step->kind == STEP_TEXT)
-		step->text = print_text_compile(pool, &steps->strings, take_argument(pool, next));
+		step->text = print_text_compile(pool, take_argument(pool, next));
 	return at + (step->kind == STEP_FUNCTION);
 }
 
-struct print_steps *print_steps_new(struct tep_event *format, struct kallsyms *kallsyms)
+struct print_steps *print_steps_new(struct tep_event *format, struct machine *machine)
 {
 	struct print_steps *steps = NEW(struct print_steps);
 	const struct tep_print_arg *next = format->print_fmt.args;
 	const char *at = format->print_fmt.format;
 
-	steps->kallsyms = kallsyms;
+	steps->pool.machine = machine;
 	steps->pool.format = format;
 	do {
 		struct step step = {};
@@ -142,7 +143,6 @@ void print_steps_free(struct print_steps *steps)
 		writer_free(&step->literal);
 	vec_free(&steps->list);
 	print_pool_free(&steps->pool);
-	print_strings_free(&steps->strings);
 	free(steps);
 }
 
@@ -200,7 +200,7 @@ static void write_argument(const struct print_steps *steps, const struct step *s
 	else if (step->kind == STEP_POINTER)
 		write_pointer(out, print_value(step->value, record));
 	else
-		write_function(out, steps->kallsyms, step->conversion.extension,
+		write_function(out, steps->pool.machine->kallsyms, step->conversion.extension,
 			       print_value(step->value, record));
 }
 

@@ -5,11 +5,11 @@
 #include "base/writer.h"
 #include "event/print/record.h"
 
-struct kallsyms;
+struct machine;
 struct print_steps;
 
 /* NULL if steps cannot express the format. */
-struct print_steps *print_steps_new(struct tep_event *format, struct kallsyms *kallsyms);
+struct print_steps *print_steps_new(struct tep_event *format, struct machine *machine);
 void print_steps_free(struct print_steps *steps);
 
 /* @record must hold every field of the format. */

@@ -5,6 +5,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "event/kernel_names.h"
 #include "event/print/digits.h"
 #include "event/print/value.h"
 
@@ -21,7 +22,7 @@ struct print_text {
 	union {
 		struct print_bytes literal;
 		const struct tep_format_field *field;
-		const struct print_strings *strings;
+		struct machine *machine;
 		struct {
 			const struct name *names, *names_end;
 			struct print_bytes separator;
@@ -54,23 +55,23 @@ static void compile_names(struct print_pool *pool, struct print_text *text,
 	text->names_end = name;
 }
 
-static void compile_field(struct print_pool *pool, struct print_strings *strings,
-			  struct print_text *text, const struct tep_print_arg *arg)
+static void compile_field(struct print_pool *pool, struct print_text *text,
+			  const struct tep_print_arg *arg)
 {
 	const struct tep_format_field *field = print_pool_field(pool, arg->field.name);
 
-	if (field && !(field->flags & TEP_FIELD_IS_ARRAY) && field->size == sizeof(long)) {
-		print_strings_load(strings);
+	if (field && !(field->flags & TEP_FIELD_IS_ARRAY) &&
+	    field->size == tep_get_long_size(pool->format->tep)) {
 		text->kind = TEXT_POINTER;
 		text->value = print_value_compile(pool, arg);
-		text->strings = strings;
+		text->machine = pool->machine;
 	} else {
 		text->kind = TEXT_FIELD;
 		text->field = field;
 	}
 }
 
-const struct print_text *print_text_compile(struct print_pool *pool, struct print_strings *strings,
+const struct print_text *print_text_compile(struct print_pool *pool,
 					    const struct tep_print_arg *arg)
 {
 	struct print_text *text = POOL_NEW(pool, struct print_text, 1);
@@ -79,7 +80,7 @@ const struct print_text *print_text_compile(struct print_pool *pool, struct prin
 		text->kind = TEXT_LITERAL;
 		text->literal = bytes_of(arg->atom.atom);
 	} else if (arg->type == TEP_PRINT_FIELD) {
-		compile_field(pool, strings, text, arg);
+		compile_field(pool, text, arg);
 	} else if (arg->type == TEP_PRINT_STRING) {
 		text->kind = TEXT_FIELD;
 		text->field = print_pool_field(pool, arg->string.string);
@@ -96,8 +97,8 @@ const struct print_text *print_text_compile(struct print_pool *pool, struct prin
 		   arg->op.right->type == TEP_PRINT_OP) {
 		text->kind = TEXT_CHOICE;
 		text->value = print_value_compile(pool, arg->op.left);
-		text->then = print_text_compile(pool, strings, arg->op.right->op.left);
-		text->otherwise = print_text_compile(pool, strings, arg->op.right->op.right);
+		text->then = print_text_compile(pool, arg->op.right->op.left);
+		text->otherwise = print_text_compile(pool, arg->op.right->op.right);
 	} else {
 		pool->failed = true;
 	}
@@ -153,9 +154,9 @@ static void write_field(struct writer *out, const struct print_conversion *c,
 	write_string(out, c, (struct print_bytes){ bytes.at, strnlen(bytes.at, bytes.len) });
 }
 
-static void write_pointer(struct writer *out, const struct print_strings *strings, u64 address)
+static void write_pointer(struct writer *out, struct machine *machine, u64 address)
 {
-	const char *string = print_strings_find(strings, address);
+	const char *string = machine_kernel_string(machine, address);
 
 	if (string)
 		write_escaped(out, string, strlen(string));
@@ -211,7 +212,7 @@ void print_text(struct writer *out, const struct print_conversion *conversion,
 	else if (text->kind == TEXT_LITERAL)
 		write_string(out, conversion, text->literal);
 	else if (text->kind == TEXT_POINTER)
-		write_pointer(out, text->strings, print_value(text->value, record));
+		write_pointer(out, text->machine, print_value(text->value, record));
 	else if (text->kind == TEXT_FLAGS)
 		write_flags(out, conversion, text, print_value(text->value, record));
 	else

@@ -4,12 +4,10 @@
 
 #include "event/print/conversion.h"
 #include "event/print/pool.h"
-#include "event/print/strings.h"
 
 struct print_text;
 
-/* Loads @strings if the argument is a pointer, and refers to them from then on. */
-const struct print_text *print_text_compile(struct print_pool *pool, struct print_strings *strings,
+const struct print_text *print_text_compile(struct print_pool *pool,
 					    const struct tep_print_arg *arg);
 
 /* Writes it escaped. @record must hold every field of the format. */

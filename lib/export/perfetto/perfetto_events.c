@@ -120,8 +120,9 @@ static struct encoder *add_encoder(struct perfetto *perfetto, const struct event
 	bool returns = event->kind == EVENT_KRETPROBE;
 
 	encoder->label = event_attribute(event, ATTR_ALIAS) ?:
-				 event->probe		    ? event->full_name :
-							      event->name;
+				 event->kind != EVENT_TRACEPOINT && event->format ?
+				 event->full_name :
+				 event->name;
 	hash_init(&encoder->callbacks, sizeof(u64), sizeof(const char *));
 	vec_for_each(var, &event->scope.vars)
 		if (is_own_field(var))

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "perf/sampling.h"
+#include "probe/probe_frames.h"
 #include "source/input.h"
 
 void describe(struct writer *out, const char *key, const char *value)
@@ -119,6 +120,13 @@ static const struct attribute_key {
 	MEMBER("only-about", only_about, 1),
 	MEMBER("counts", reads_count, 1),
 	MEMBER("registers", registers, UINT64_MAX),
+	MEMBER("tag", tag, UINT64_MAX),
+	MEMBER("counted", counted, 1),
+	MEMBER("function", framing.function, UINT64_MAX),
+	MEMBER("goroutine", framing.goroutine, 1),
+	MEMBER("watched-address", sampling.breakpoint.address, UINT64_MAX),
+	MEMBER("watched-length", sampling.breakpoint.len, 8),
+	MEMBER("watched-type", sampling.breakpoint.type, UINT32_MAX),
 	MEMBER("type", sampling.type, UINT32_MAX),
 	MEMBER("config", sampling.config, UINT64_MAX),
 	MEMBER("config1", sampling.config1, UINT64_MAX),
@@ -186,6 +194,9 @@ int describe_event(const struct event *event, unsigned int device, struct writer
 			.sampling = event->sampling,
 			.stack = event->stack,
 			.registers = event->registers,
+			.tag = event->tag,
+			.counted = event->counted,
+			.framing = probe_framing(event),
 			.all_tasks = event->all_tasks,
 			.only_about = event->only_about,
 			.reads_count = event->reads_count,

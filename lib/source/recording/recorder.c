@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "event/kernel_names.h"
 #include "source/context.h"
 #include "source/recording/backlog.h"
 #include "source/recording/frames.h"
@@ -180,6 +181,7 @@ int recorder_open(struct context *context, const char *path, struct recorder **r
 
 	recorder->context = context;
 	recorder->clock_version = UINT_MAX;
+	machine_record(context->machine);
 	facts_watch(context->machine->facts, add_answer, recorder);
 	comms_watch(context->machine->comms, add_name, recorder);
 	return outfile_open(path, OUTFILE_PRIVATE, &recorder->file, err) ?:
@@ -236,6 +238,7 @@ int recorder_add_event(struct recorder *recorder, unsigned int device, struct ev
 	if (r < 0)
 		return r;
 	event->recorded_as = recorder->nr_events++;
+	kernel_names_record_event(recorder->context->machine, event);
 	recorder_add_frame(recorder, STREAM_EVENT, NULL, 0, text.buf, text.len);
 	return 0;
 }
@@ -277,6 +280,8 @@ static void ask_for_later(struct recorder *recorder, const struct sample *sample
 
 	if (sample->tid != recorder->tid && !sample->comm)
 		comms_get(machine->comms, recorder->tid = sample->tid, -1);
+	if (unlikely(sample->event->code_fields.len))
+		kernel_names_record_hit(machine, sample);
 	if (sample->cgroup && sample->cgroup != recorder->cgroup)
 		machine_cgroup_path(machine, recorder->cgroup = sample->cgroup);
 }

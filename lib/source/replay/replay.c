@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 
 #include "base/signals.h"
+#include "event/kernel_names.h"
 
 static void give_up(struct replay *replay, struct error *err)
 {
@@ -114,9 +115,11 @@ static inline void deliver(struct replay *replay, const struct route *route, str
 static void take_sample(void *arg, struct stored_event *stored, struct sample *sample)
 {
 	struct replay *replay = arg;
-	const route_vec *routes =
-		stored->number < replay->routes.len ? &replay->routes.at[stored->number] : NULL;
+	const route_vec *routes;
 
+	if (unlikely(stored->number >= replay->nr_routed))
+		replay_route_late(replay);
+	routes = stored->number < replay->routes.len ? &replay->routes.at[stored->number] : NULL;
 	if (advance(replay, sample->time_ns)) {
 		stored->nr_samples += sample->kind == SAMPLE_HIT;
 		if (unlikely(replay->hooks.sample))
@@ -188,7 +191,8 @@ static void take_loss(void *arg, unsigned int device, const struct loss *loss, u
 
 static void take_stop(struct replay *replay, const struct tick *tick)
 {
-	static const char *const reasons[] = { "duration", "interrupted", "max-events" };
+	static const char *const reasons[] = { "duration", "interrupted", "max-events",
+					       "process-changed" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(reasons); i++)
 		if (tick->text_len == strlen(reasons[i]) &&
@@ -344,6 +348,7 @@ int replay_start(struct replay *replay, const struct replay_hooks *hooks, struct
 	if (r < 0)
 		return r;
 	replay->hooks = *hooks;
+	replay->nr_routed = input->stored.events.len;
 	/* A flight recorder's file begins with what came a little too early. */
 	if (!input->end_ns)
 		advance(replay, input->start_ns);
@@ -387,6 +392,11 @@ void replay_finish(struct replay *replay)
 		return;
 	chosen_list_threads(replay);
 	chosen_report_gaps(replay);
+	if (kernel_names_were_missing(replay->context->machine))
+		context_gap(replay->context,
+			    "%s has no names for some kernel addresses; it has those that its run "
+			    "asked for, and those that its events print",
+			    input->stored.path);
 	if (replay->strays)
 		context_gap(replay->context,
 			    "%" PRIu64 " samples are left out, since %s does not list their CPUs",

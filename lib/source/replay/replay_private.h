@@ -46,6 +46,7 @@ struct replay {
 
 	VEC(struct replay_source *) sources;
 	VEC(route_vec) routes; /* by stored_event.number */
+	size_t nr_routed;      /* of the stored events */
 	u32 nr_cpus;
 	u64 strays, lost;
 
@@ -57,6 +58,9 @@ struct replay {
 	bool ended; /* there is no more to read */
 	const char *recorded_stop;
 };
+
+/* routes.c: for the probes that a profiler added during the run. */
+void replay_route_late(struct replay *replay);
 
 /* chosen.c */
 /* Before the file is opened, and after. The second sets the context's target. */

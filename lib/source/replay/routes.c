@@ -2,6 +2,8 @@
 /* Finds the stored events that stand for a device's, and says where they fall short. */
 #include "source/replay/replay_private.h"
 
+#include <inttypes.h>
+
 #include "perf/sampling.h"
 
 static bool same_text(const char *a, const char *b)
@@ -14,12 +16,33 @@ static bool has_stack(const struct stored_event *stored)
 	return stored->stack.kernel || stored->stack.script || stored->stack.user != UNWIND_NONE;
 }
 
+/* Its records are read by the format of the stored event that it was made of. */
+static bool has_same_records(const struct stored_event *stored, const struct event *event)
+{
+	const struct stored_event *model = event->stored;
+
+	return stored->format && streq(stored->source, model->source) &&
+	       stored->tag == model->tag && streq(stored->format, model->format) &&
+	       (event->kind == EVENT_TRACEPOINT || stored->registers == model->registers) &&
+	       stored->framing.function >= !!expr_scope_has(&event->scope, "_frame");
+}
+
 static bool can_stand_for(const struct stored_event *stored, const struct event *event)
 {
 	const struct sampling *ours = &event->sampling, *theirs = &stored->sampling;
 
 	if (event->kind != EVENT_SAMPLED)
-		return stored->format && streq(stored->name, event->full_name);
+		return !stored->counted && has_same_records(stored, event);
+	if (event->stored)
+		return stored == event->stored;
+	/* Ticks that were left out would pass for stalls. */
+	if (ours->steady &&
+	    !(streq(stored->name, event->full_name) && theirs->period == ours->period))
+		return false;
+	if (theirs->breakpoint.address != ours->breakpoint.address ||
+	    theirs->breakpoint.len != ours->breakpoint.len ||
+	    theirs->breakpoint.type != ours->breakpoint.type)
+		return false;
 	if (ours->counter)
 		return !theirs->switches && (streq(stored->counter ?: "", ours->counter) ||
 					     streq(stored->name, ours->counter));
@@ -86,8 +109,6 @@ static int check_replayable(const struct replay *replay, const struct event *eve
 	if (event_only_counts(event))
 		return error_usage(err, "%s reads the kernel's counters, which no file holds",
 				   event->name);
-	if (event->filter_text && !event->filter)
-		return error_usage(err, "only a kernel can run the filter of %s", event->full_name);
 	return 0;
 }
 
@@ -129,6 +150,10 @@ static int add_route(struct replay_source *source, struct stored_event *stored, 
 		.by_filter = event->filter_text && !same_text(stored->filter, event->filter_text),
 	};
 
+	if (route.by_filter && !event->filter)
+		return error_usage(
+			err, "only a kernel can run the filter of %s; %s was recorded with %s",
+			event->full_name, replay->input.stored.path, stored->filter ?: "none");
 	if (event->registers && event->registers != stored->registers)
 		return error_usage(err, "%s lacks the registers of %s that this run reads",
 				   replay->input.stored.path, event->full_name);
@@ -168,6 +193,16 @@ static int add_routes(struct replay_source *source, struct event *event, struct 
 		if (can_stand_for(*stored, event) &&
 		    (!best || fitness(*stored, event, device) > fitness(best, event, device)))
 			best = *stored;
+	if (r == 0 && !best && event->stored && event->stored->counted)
+		r = error_usage(
+			err,
+			"%s has only counts of %s, and no hits; kscope --input %s says which profilers it can feed",
+			file->path, event->full_name, file->path);
+	if (r == 0 && !best && event->sampling.steady)
+		r = error_usage(err,
+				"%s lacks the timer of %s, with a period of %" PRIu64
+				" ns; give the options that it was recorded with",
+				file->path, event->name, event->sampling.period);
 	if (r == 0 && !best)
 		r = stored_lacks(
 			file,
@@ -175,6 +210,9 @@ static int add_routes(struct replay_source *source, struct event *event, struct 
 				event->full_name,
 			err);
 	r = r ?: add_route(source, best, event, err);
+	vec_for_each(other, &file->events)
+		if (r == 0 && event->tag && *other != best && can_stand_for(*other, event))
+			r = add_route(source, *other, event, err);
 	/* On a hybrid processor, each kind of core has an event of its own. */
 	vec_for_each(other, &file->events)
 		if (r == 0 && event->sampling.counter && best->counter && (*other)->counter &&
@@ -182,6 +220,22 @@ static int add_routes(struct replay_source *source, struct event *event, struct 
 		    (*other)->device == best->device)
 			r = add_route(source, *other, event, err);
 	return r;
+}
+
+void replay_route_late(struct replay *replay)
+{
+	const struct stored *file = &replay->input.stored;
+	__autoerror struct error err = {};
+
+	for (; replay->nr_routed < file->events.len; replay->nr_routed++) {
+		struct stored_event *stored = file->events.at[replay->nr_routed];
+
+		vec_for_each(source, &replay->sources)
+			vec_for_each(event, (*source)->request.events)
+				if ((*event)->tag && can_stand_for(stored, *event) &&
+				    add_route(*source, stored, *event, &err) < 0)
+					context_gap(replay->context, "%s", err.text);
+	}
 }
 
 static struct replay_source *outer(struct source *source)

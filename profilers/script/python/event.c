@@ -81,9 +81,9 @@ static PyObject *new_registers(const u64 *registers, u64 mask)
 
 	for (u64 left = dict && registers ? mask : 0; left; left &= left - 1) {
 		__autorelease PyObject *value = py.PyLong_FromUnsignedLongLong(*registers++);
+		const char *name = arch_register_name(__builtin_ctzll(left));
 
-		if (!value || py.PyDict_SetItemString(
-				      dict, arch_register_name(__builtin_ctzll(left)), value) < 0)
+		if (!value || (name && py.PyDict_SetItemString(dict, name, value) < 0))
 			return NULL;
 	}
 	return TAKE(dict);

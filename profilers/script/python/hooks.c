@@ -142,7 +142,7 @@ static struct layout *forwarded_layout(struct host *host, const struct sample *s
 	return *vec_last(&host->forwarded);
 }
 
-static void forget_dead_threads(struct layout *layout)
+static void forget_dead_threads(struct machine *machine, struct layout *layout)
 {
 	__autovec pid_vec dead = {};
 	const u64 *sum;
@@ -150,7 +150,7 @@ static void forget_dead_threads(struct layout *layout)
 	hash_for_each(sum, &layout->periods) {
 		pid_t tid = *(const pid_t *)hash_key(&layout->periods, sum);
 
-		if (!proc_alive(tid))
+		if (!machine_task_alive(machine, tid))
 			vec_push(&dead, tid);
 	}
 	vec_for_each(tid, &dead)
@@ -164,7 +164,7 @@ static u64 add_period(struct host *host, struct layout *layout, const struct sam
 	int instance = prof_dev_by_thread(host->dev) ? sample->tid : sample->cpu;
 
 	if (layout->periods.len > 2 * layout->nr_survivors + SWEEP_AFTER_THREADS)
-		forget_dead_threads(layout);
+		forget_dead_threads(host->dev->machine, layout);
 	return *(u64 *)hash_insert(&layout->periods, &instance) += sample->period;
 }
 

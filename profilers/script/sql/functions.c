@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The functions that kscope adds to SQL. */
 #include <arpa/inet.h>
+#include <kscope/machine.h>
 
 #include "database.h"
 
@@ -46,8 +47,11 @@ static void ksymbol(sqlite3_context *context, int argc, sqlite3_value **argv)
 
 static void syscall_name(sqlite3_context *context, int argc, sqlite3_value **argv)
 {
+	const struct sql *sql = lite.sqlite3_user_data(context);
+	s64 number = lite.sqlite3_value_int64(argv[0]);
+
 	give(context,
-	     is_integer(argv[0]) ? arch_syscall_name(lite.sqlite3_value_int64(argv[0])) : NULL);
+	     is_integer(argv[0]) ? machine_syscall_name(sql->dev->machine, number, false) : NULL);
 }
 
 /* Some events keep an address in an integer. */
