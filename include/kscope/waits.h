@@ -4,6 +4,6 @@
 
 #include "sched/bpf_waits.h"
 #include "profiler/loaded.h"
-#include "cli/usage.h"
+#include "base/text.h"
 #include "export/flame/html.h"
 #include "export/flame/svg.h"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/loop.h"
 
+#include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
@@ -41,6 +42,21 @@ int watch_add(struct watch *watch, struct loop *loop, int fd, u32 events,
 	return 0;
 }
 
+int watch_adopt(struct watch *watch, struct loop *loop, int fd, void (*ready)(struct watch *watch))
+{
+	int r = fd < 0 ? -errno : watch_add(watch, loop, fd, EPOLLIN, ready);
+
+	if (r < 0)
+		close_fd(&fd);
+	watch->owns_fd = r == 0;
+	return r;
+}
+
+int watch_always(struct watch *watch, struct loop *loop, void (*ready)(struct watch *watch))
+{
+	return watch_adopt(watch, loop, eventfd(1, EFD_CLOEXEC), ready);
+}
+
 void watch_change(struct watch *watch, u32 events)
 {
 	epoll_ctl(watch->loop->fd, EPOLL_CTL_MOD, watch->fd,
@@ -49,8 +65,11 @@ void watch_change(struct watch *watch, u32 events)
 
 void watch_remove(struct watch *watch)
 {
-	if (watch->loop)
-		epoll_ctl(watch->loop->fd, EPOLL_CTL_DEL, watch->fd, NULL);
+	if (!watch->loop)
+		return;
+	epoll_ctl(watch->loop->fd, EPOLL_CTL_DEL, watch->fd, NULL);
+	if (watch->owns_fd)
+		close(watch->fd);
 	watch->loop = NULL;
 }
 
@@ -66,12 +85,11 @@ static void timer_ready(struct watch *watch)
 int timer_open(struct timer *timer, struct loop *loop, void (*fire)(struct timer *, u64 periods),
 	       struct error *err)
 {
-	__autoclose int fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-	int r = fd < 0 ? -errno : watch_add(&timer->watch, loop, fd, EPOLLIN, timer_ready);
+	int fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	int r = watch_adopt(&timer->watch, loop, fd, timer_ready);
 
 	if (r < 0)
 		return error_system(err, r, "cannot create a timer: %s", strerror(-r));
-	TAKE_FD(fd);
 	timer->fire = fire;
 	return 0;
 }
@@ -86,8 +104,5 @@ void timer_start(struct timer *timer, u64 period_ns)
 
 void timer_close(struct timer *timer)
 {
-	if (!timer->watch.loop)
-		return;
 	watch_remove(&timer->watch);
-	close(timer->watch.fd);
 }

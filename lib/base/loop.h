@@ -15,6 +15,7 @@ struct watch {
 	struct loop *loop; /* NULL while it is not watched */
 	int fd;
 	void (*ready)(struct watch *watch);
+	bool owns_fd;
 };
 
 int loop_open(struct loop *loop, struct error *err);
@@ -25,9 +26,13 @@ void loop_step(struct loop *loop);
 /* Hang-ups and errors count as ready whatever the @events. -EPERM for a plain file. */
 int watch_add(struct watch *watch, struct loop *loop, int fd, u32 events,
 	      void (*ready)(struct watch *watch));
+/* Watches for input, and takes @fd over, even on failure. If @fd is -1, it returns -errno. */
+int watch_adopt(struct watch *watch, struct loop *loop, int fd, void (*ready)(struct watch *watch));
+/* Is ready at every step. This stands in for a plain file. */
+int watch_always(struct watch *watch, struct loop *loop, void (*ready)(struct watch *watch));
 /* With no @events it rests, but for hang-ups and errors. */
 void watch_change(struct watch *watch, u32 events);
-/* Does not close the descriptor. */
+/* Closes the descriptor only if it was adopted. */
 void watch_remove(struct watch *watch);
 
 struct timer {

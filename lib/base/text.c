@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/text.h"
 
+#include <ctype.h>
 #include <wchar.h>
 
 /* The length of the well-formed multi-byte sequence at @text, or 0. */
@@ -108,4 +109,43 @@ size_t text_columns(const char *text, size_t len)
 		i += size ?: 1;
 	}
 	return columns;
+}
+
+/* Between plain quotes, the escape that shows a control character would be taken literally. */
+static void write_dollar_quoted(struct writer *out, const char *word)
+{
+	writer_string(out, "$'");
+	for (; *word; word++) {
+		if (iscntrl((u8)*word) || *word == '\'' || *word == '\\')
+			writer_printf(out, "\\x%02x", (u8)*word);
+		else
+			writer_char(out, *word);
+	}
+	writer_char(out, '\'');
+}
+
+void write_shell_word(struct writer *out, const char *word)
+{
+	bool plain = *word, control = false;
+
+	for (const char *at = word; *at; at++) {
+		plain &= isalnum((u8)*at) || strchr("_-+=:,./@%", *at);
+		control |= iscntrl((u8)*at);
+	}
+	if (control) {
+		write_dollar_quoted(out, word);
+		return;
+	}
+	if (plain) {
+		writer_string(out, word);
+		return;
+	}
+	writer_char(out, '\'');
+	for (; *word; word++) {
+		if (*word == '\'')
+			writer_string(out, "'\\''");
+		else
+			writer_char(out, *word);
+	}
+	writer_char(out, '\'');
 }

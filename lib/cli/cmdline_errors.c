@@ -4,7 +4,7 @@
 
 #include "base/nearest.h"
 #include "cli/cmdline_parser.h"
-#include "cli/usage.h"
+#include "base/text.h"
 
 int cmdline_point_at(const struct cmdline_parser *parser, size_t index, struct error *err)
 {

@@ -2,11 +2,11 @@
 /* The tables of common options. */
 #include "cli/cmdline_options.h"
 
+#include <ctype.h>
+
 #include "base/clock.h"
 #include "base/parse.h"
-#include "http/agent.h"
 #include "cli/stack_options.h"
-#include "core/stamps.h"
 #include "export/export.h"
 
 /* The kernel keeps a ring's page pointers in one allocation, which cannot hold twice as many. */
@@ -92,6 +92,19 @@ static int parse_pages(const char *text, void *member, struct error *err)
 	return 0;
 }
 
+/* Any 64 bits, with or without a sign. */
+static int parse_offset(const char *text, void *member, struct error *err)
+{
+	const char *digits = text + (*text == '-' || *text == '+');
+	char *end;
+
+	errno = 0;
+	*(u64 *)member = strtoull(text, &end, 0);
+	if (!isdigit((u8)*digits) || *end || errno)
+		return error_usage(err, "'%s' is not a whole number of at most 64 bits", text);
+	return 0;
+}
+
 #define COMMON(type, ...) OPTION_##type(struct common_options, __VA_ARGS__)
 
 static const struct option_spec event_options[] = {
@@ -148,7 +161,7 @@ static const struct option_spec run_options[] = {
 	COMMON(FLAG, monotonic, "monotonic", "Stamp events with CLOCK_MONOTONIC"),
 	COMMON(FLAG, tsc, "tsc", "Stamp events with TSC cycles"),
 	COMMON(STRING, kvmclock, "kvmclock", "UUID", "Stamp events with a libvirt guest's clock"),
-	COMMON(CUSTOM, clock_offset, "clock-offset", "N", stamps_parse_offset,
+	COMMON(CUSTOM, clock_offset, "clock-offset", "N", parse_offset,
 	       "Add this to each stamp, in the clock's own unit"),
 	{},
 };
@@ -193,6 +206,15 @@ static const struct option_spec export_options[] = {
 	       "Write NAME.folded and NAME.svg instead of printing stacks; \"\" folds to stdout"),
 	COMMON(FLAG, serve, "serve",
 	       "Then serve the profile to the Firefox Profiler, until Ctrl-C"),
+	{},
+};
+
+static const struct option_spec agent_options[] = {
+	COMMON(CUSTOM, listen, "listen", "[IP:]PORT", http_address_parse,
+	       "Serve /metrics and /debug/pprof/profile, on loopback unless an IP is given; port 0 takes a free one"),
+	COMMON(INTEGER, max_series, "max-series", "N",
+	       "Serve at most this many series (default 10000), and sum the rest as overflow",
+	       .min = 1, .max = 1000000),
 	{},
 };
 

@@ -8,7 +8,7 @@
 
 #include "cli/cmdline_parser.h"
 #include "cli/complete_private.h"
-#include "cli/usage.h"
+#include "base/text.h"
 
 static unsigned long number_from_environment(const char *name)
 {
@@ -27,12 +27,6 @@ static enum completion_use requested_use(void)
 	if (type == '?')
 		return COMPLETE_LIST;
 	return type == '%' || type == '*' ? COMPLETE_WHOLE : COMPLETE_PREFIX;
-}
-
-void completion_offer(struct completion *completion, const char *name, const char *suffix)
-{
-	if (skip_prefix(name, completion->stem))
-		vec_push(&completion->candidates, xasprintf("%s%s", name, suffix));
 }
 
 static void complete_value(struct completion *completion, const struct cmdline_parser *parser,

@@ -21,7 +21,12 @@ struct completion {
 };
 
 /* Adds @name, and @suffix after it, if it starts with the stem. */
-void completion_offer(struct completion *completion, const char *name, const char *suffix);
+static inline void completion_offer(struct completion *completion, const char *name,
+				    const char *suffix)
+{
+	if (skip_prefix(name, completion->stem))
+		vec_push(&completion->candidates, xasprintf("%s%s", name, suffix));
+}
 
 /* Here the stem starts as the whole value, and is narrowed to the part that the cursor is in. */
 void complete_event_list(struct completion *completion, const struct monitor *monitor);

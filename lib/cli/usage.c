@@ -2,8 +2,6 @@
 /* Lays out -h. */
 #include "cli/usage.h"
 
-#include <ctype.h>
-
 #include "base/clock.h"
 #include "cli/cmdline_options.h"
 
@@ -16,45 +14,6 @@ struct page {
 	struct writer *out;
 	size_t width;
 };
-
-/* Between plain quotes, the escape that shows a control character would be taken literally. */
-static void write_dollar_quoted(struct writer *out, const char *word)
-{
-	writer_string(out, "$'");
-	for (; *word; word++) {
-		if (iscntrl((u8)*word) || *word == '\'' || *word == '\\')
-			writer_printf(out, "\\x%02x", (u8)*word);
-		else
-			writer_char(out, *word);
-	}
-	writer_char(out, '\'');
-}
-
-void write_shell_word(struct writer *out, const char *word)
-{
-	bool plain = *word, control = false;
-
-	for (const char *at = word; *at; at++) {
-		plain &= isalnum((u8)*at) || strchr("_-+=:,./@%", *at);
-		control |= iscntrl((u8)*at);
-	}
-	if (control) {
-		write_dollar_quoted(out, word);
-		return;
-	}
-	if (plain) {
-		writer_string(out, word);
-		return;
-	}
-	writer_char(out, '\'');
-	for (; *word; word++) {
-		if (*word == '\'')
-			writer_string(out, "'\\''");
-		else
-			writer_char(out, *word);
-	}
-	writer_char(out, '\'');
-}
 
 /* Wraps @text between @indent and the margin; @label hangs to its left, or above if it is long. */
 static void write_entry(const struct page *page, const char *label, size_t indent, const char *text)

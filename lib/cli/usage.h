@@ -10,6 +10,3 @@ void usage_write(const struct monitor *monitor, unsigned int columns, struct wri
 /* @label, and beside it @text, wrapped from column @indent on. */
 void usage_write_entry(unsigned int columns, const char *label, size_t indent, const char *text,
 		       struct writer *out);
-
-/* In quotes, if a shell would not otherwise read it back as one word. */
-void write_shell_word(struct writer *out, const char *word);

@@ -76,10 +76,7 @@ static void add_line(struct report *report, const char *key, const char *value)
 static char *describe_target(const struct target *target)
 {
 	const pid_vec *ids = target->pids.len ? &target->pids : &target->tids;
-	__autovec pid_vec cpus = {};
 	struct writer text = {};
-	struct perf_cpu cpu;
-	int i;
 
 	vec_for_each(id, ids)
 		writer_printf(&text, "%s%d",
@@ -90,10 +87,8 @@ static char *describe_target(const struct target *target)
 	vec_for_each(cgroup, &target->cgroups)
 		writer_printf(&text, "%s%s", text.len ? "," : "cgroup ", cgroup->path);
 	writer_string(&text, target->follow ? " and new tasks" : text.len ? "" : "all tasks");
-	perf_cpu_map__for_each_cpu(cpu, i, target->cpus)
-		vec_push(&cpus, cpu.cpu);
 	writer_string(&text, ", on CPUs ");
-	write_ranges(&text, &cpus);
+	write_cpus(&text, target->cpus);
 	text.len--;
 	writer_text(&text);
 	return text.buf;

@@ -27,15 +27,11 @@ static size_t count_active(const struct device *device)
 static void dump_target(const struct device *device, int indent, struct writer *out)
 {
 	const struct target *target = device->dev.target;
-	__autovec pid_vec cpus = {}, tids = {};
+	__autovec pid_vec tids = {};
 	__autovec thread_vec threads = {};
-	struct perf_cpu cpu;
-	int i;
 
-	perf_cpu_map__for_each_cpu(cpu, i, target->cpus)
-		vec_push(&cpus, cpu.cpu);
 	writer_printf(out, "%*scpus: ", indent, "");
-	write_ranges(out, &cpus);
+	write_cpus(out, target->cpus);
 	vec_for_each(cgroup, &target->cgroups) {
 		writer_printf(out, "%*scgroup: ", indent, "");
 		write_escaped(out, cgroup->path, strlen(cgroup->path));

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#include "source/live/name_watch.h"
+#include "source/live/uplink.h"
 #include "source/replay/replay.h"
 #include "target/comms.h"
 #include "probe/probe_guard.h"
@@ -231,7 +231,7 @@ int device_open_engine(struct device *device, struct error *err)
 
 	if (r < 0 || !lacks_names(device))
 		return r;
-	r = name_watch_open(device->context, &names, err);
+	r = uplink_watch_names(device->context, &names, err);
 	if (r < 0)
 		return r;
 	vec_push(&device->sources, names);

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "core/prof_dev.h"
-#include "cli/usage.h"
+#include "base/text.h"
 
 #define SERVED_BY_DEFAULT "profile.json.gz"
 

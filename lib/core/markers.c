@@ -2,7 +2,6 @@
 #include "core/markers.h"
 
 #include <fcntl.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -77,24 +76,20 @@ static void stdin_ready(struct watch *watch)
 void markers_open(struct markers *markers, struct context *context, struct device *device)
 {
 	struct stat status = {};
-	int fd = STDIN_FILENO;
 
 	markers->context = context;
 	markers->device = device;
-	fstat(fd, &status);
+	fstat(STDIN_FILENO, &status);
 	markers->mode = status.st_mode;
-	/* epoll refuses a plain file, which is always ready; so is this. /dev/null stays refused. */
+	/* epoll refuses /dev/null too, which then stays unwatched. */
 	if (S_ISREG(status.st_mode))
-		fd = eventfd(1, EFD_CLOEXEC);
-	watch_add(&markers->watch, &context->loop, fd, EPOLLIN, stdin_ready);
+		watch_always(&markers->watch, &context->loop, stdin_ready);
+	else
+		watch_add(&markers->watch, &context->loop, STDIN_FILENO, EPOLLIN, stdin_ready);
 }
 
 void markers_close(struct markers *markers)
 {
-	bool stand_in = markers->watch.loop && markers->watch.fd != STDIN_FILENO;
-
 	watch_remove(&markers->watch);
-	if (stand_in)
-		close(markers->watch.fd);
 	writer_free(&markers->pending);
 }

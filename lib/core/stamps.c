@@ -28,18 +28,6 @@ struct kvmclock {
 	struct timer deadline;
 };
 
-int stamps_parse_offset(const char *text, void *member, struct error *err)
-{
-	const char *digits = text + (*text == '-' || *text == '+');
-	char *end;
-
-	errno = 0;
-	*(u64 *)member = strtoull(text, &end, 0);
-	if (!isdigit((u8)*digits) || *end || errno)
-		return error_usage(err, "'%s' is not a whole number of at most 64 bits", text);
-	return 0;
-}
-
 /* @missing stands in for a file that is not there. The offset is printed with a sign. */
 static u64 read_setting(const struct kvmclock *guest, const char *name, u64 missing)
 {

@@ -11,6 +11,3 @@ struct kvmclock;
 int stamps_open(struct context *context, const struct common_options *options,
 		struct kvmclock **guest, struct error *err);
 void kvmclock_free(struct kvmclock *guest);
-
-/* For --clock-offset: any 64 bits, with or without a sign. */
-int stamps_parse_offset(const char *text, void *member, struct error *err);

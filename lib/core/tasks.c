@@ -130,6 +130,8 @@ static void mention_daemon(struct tasks *tasks)
 {
 	struct context *context = tasks->context;
 
+	if (!context->deadline_ns && !output_shows_hints(context->output))
+		return;
 	if (context->target.on_exec && context->target.follow && device_has_tasks(tasks->device))
 		(context->deadline_ns ? output_warn : output_hint)(
 			context->output,
@@ -187,20 +189,11 @@ void tasks_reap(struct tasks *tasks)
 		context_stop(tasks->context, "exited");
 }
 
-static void exit_watch_close(struct exit_watch *exit)
-{
-	if (!exit->watch.loop)
-		return;
-	watch_remove(&exit->watch);
-	close(exit->watch.fd);
-}
-
 static void process_exited(struct watch *watch)
 {
-	struct exit_watch *exit = container_of(watch, struct exit_watch, watch);
-	struct tasks *tasks = exit->tasks;
+	struct tasks *tasks = container_of(watch, struct exit_watch, watch)->tasks;
 
-	exit_watch_close(exit);
+	watch_remove(watch);
 	if (!--tasks->running)
 		wait_for_the_rest(tasks);
 }
@@ -217,15 +210,12 @@ static int watch_exits(struct tasks *tasks, struct error *err)
 	tasks->exits = xcalloc(pids->len, sizeof(*tasks->exits));
 	vec_for_each(pid, pids) {
 		struct exit_watch *exit = &tasks->exits[tasks->nr_exits++];
-		__autoclose int fd = pidfd_open(*pid, 0);
 
 		exit->tasks = tasks;
-		r = fd < 0 ? -errno :
-			     watch_add(&exit->watch, &context->loop, fd, EPOLLIN, process_exited);
+		r = watch_adopt(&exit->watch, &context->loop, pidfd_open(*pid, 0), process_exited);
 		if (r < 0)
 			return error_system(err, r, "cannot watch process %d: %s", *pid,
 					    strerror(-r));
-		TAKE_FD(fd);
 		tasks->running++;
 	}
 	return 0;
@@ -334,7 +324,7 @@ void tasks_close(struct tasks *tasks)
 	if (!all_detached)
 		tracer_detach_later();
 	for (size_t i = 0; i < tasks->nr_exits; i++)
-		exit_watch_close(&tasks->exits[i]);
+		watch_remove(&tasks->exits[i].watch);
 	free(TAKE(tasks->exits));
 	tasks->nr_exits = 0;
 	timer_close(&tasks->poll);

@@ -94,19 +94,6 @@ static struct tally *tally_of(struct profile *profile, struct tally_key *key, u6
 	return hash_insert(&profile->tallies, key);
 }
 
-static u64 take_varint(const char **at)
-{
-	u64 value = 0;
-
-	for (unsigned int shift = 0;; shift += 7) {
-		u8 byte = *(*at)++;
-
-		value |= (u64)(byte & 0x7f) << shift;
-		if (byte < 0x80)
-			return value;
-	}
-}
-
 /* Merged threads go back in time. Their difference then wraps, which costs only bytes. */
 static void pack_sample(struct profile_thread *thread, const struct timeline_sample *point)
 {
@@ -133,21 +120,20 @@ static int compare_times(const void *a, const void *b)
 
 void thread_timeline(const struct profile_thread *thread, timeline_vec *samples)
 {
-	const char *at = thread->timeline.buf;
+	const u8 *at = (const u8 *)thread->timeline.buf, *end = at + thread->timeline.len;
+	u64 head, elapsed_ns;
 	struct timeline_sample point = {};
 	bool ordered = true;
 
 	samples->len = 0;
-	while ((size_t)(at - thread->timeline.buf) < thread->timeline.len) {
-		u64 head = take_varint(&at), elapsed_ns = take_varint(&at);
-
+	while (take_varint(&at, end, &head) && take_varint(&at, end, &elapsed_ns)) {
 		point.stack = head >> PACKED_FLAG_BITS;
 		point.off_cpu = head & PACKED_OFF_CPU;
 		point.time_ns += elapsed_ns;
 		if (head & PACKED_WEIGHT)
-			point.weight = take_varint(&at);
+			take_varint(&at, end, &point.weight);
 		if (head & PACKED_CPU)
-			point.cpu_ns = take_varint(&at);
+			take_varint(&at, end, &point.cpu_ns);
 		ordered &= (s64)elapsed_ns >= 0;
 		vec_push(samples, point);
 	}

@@ -42,6 +42,8 @@ struct node *node_add(struct node *node, struct node *arg);
 
 struct node *build_number(struct builder *b, u64 value, struct type type, struct span at);
 struct node *build_string(struct builder *b, const char *text, size_t len, struct span at);
+/* Without the variable's bias, which build_variable() adds. */
+struct node *build_unbiased(struct builder *b, const struct expr_var *var, struct span at);
 struct node *build_variable(struct builder *b, const struct expr_var *var, struct span at);
 /* @node if it is text, 'c' as "c", and otherwise an error that names @user. */
 struct node *build_text(struct builder *b, struct node *node, const char *user);

@@ -15,6 +15,21 @@ int builder_start(struct builder *b, const struct expr_scope *scope, const char 
 	return 0;
 }
 
+void expr_free(struct expr *expr)
+{
+	if (!expr)
+		return;
+	vec_for_each(node, &expr->nodes) {
+		free((*node)->text);
+		free(*node);
+	}
+	vec_free(&expr->nodes);
+	writer_free(&expr->copy);
+	writer_free(&expr->kernel_text);
+	free(expr->text);
+	free(expr);
+}
+
 int builder_finish(struct builder *b, struct node *root, struct expr **expr)
 {
 	if (b->failure) {
@@ -88,6 +103,16 @@ struct node *build_number(struct builder *b, u64 value, struct type type, struct
 	return node;
 }
 
+struct expr *expr_constant(u64 value)
+{
+	struct builder b = { NEW(struct expr) };
+
+	b.expr->text = xasprintf("%lu", value);
+	b.expr->root =
+		build_number(&b, value, TYPE_ULONG, (struct span){ 0, strlen(b.expr->text) });
+	return b.expr;
+}
+
 struct node *build_string(struct builder *b, const char *text, size_t len, struct span at)
 {
 	struct node *node = build_node(b, NODE_STRING, TYPE_TEXT, at);
@@ -97,14 +122,22 @@ struct node *build_string(struct builder *b, const char *text, size_t len, struc
 	return node;
 }
 
-struct node *build_variable(struct builder *b, const struct expr_var *var, struct span at)
+struct node *build_unbiased(struct builder *b, const struct expr_var *var, struct span at)
 {
 	enum node_kind kind = var_is_array(var) ? NODE_ARRAY : NODE_VARIABLE;
 	struct node *node = build_node(b, kind, var_type(var), at);
 
 	node->var = *var;
 	node->var.name = node->text = xstrdup(var->name);
-	if (!var->bias)
+	return node;
+}
+
+struct node *build_text(struct builder *b, struct node *node, const char *user)
+{
+	if (!node || type_is_text(node->type))
 		return node;
-	return build_binary(b, OP_ADD, node, build_number(b, var->bias, TYPE_LONG, at));
+	if (node->kind == NODE_NUMBER && node->text)
+		return build_string(b, node->text, 1, node->span);
+	return build_error(b, node->span, "%s needs text, and this is %s", user,
+			   node->type.depth ? "not an array of char" : "a number");
 }

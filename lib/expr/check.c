@@ -24,16 +24,6 @@ static bool same_pointers(struct type a, struct type b)
 	       (a.is_char || a.is_signed == b.is_signed);
 }
 
-struct node *build_text(struct builder *b, struct node *node, const char *user)
-{
-	if (!node || type_is_text(node->type))
-		return node;
-	if (is_constant(node) && node->text)
-		return build_string(b, node->text, 1, node->span);
-	return build_error(b, node->span, "%s needs text, and this is %s", user,
-			   node->type.depth ? "not an array of char" : "a number");
-}
-
 struct node *build_cast(struct builder *b, struct type type, struct node *operand)
 {
 	if (!operand)
@@ -256,4 +246,13 @@ struct node *build_match(struct builder *b, struct node *text, struct node *patt
 	node = node_add(unary(b, NODE_MATCH, TYPE_INT, text), pattern);
 	node->caret_negates = caret_negates;
 	return node;
+}
+
+struct node *build_variable(struct builder *b, const struct expr_var *var, struct span at)
+{
+	struct node *node = build_unbiased(b, var, at);
+
+	if (!var->bias)
+		return node;
+	return build_binary(b, OP_ADD, node, build_number(b, var->bias, TYPE_LONG, at));
 }

@@ -4,31 +4,6 @@
 #include "expr/build.h"
 #include "expr/functions.h"
 
-struct expr *expr_constant(u64 value)
-{
-	struct builder b = { NEW(struct expr) };
-
-	b.expr->text = xasprintf("%lu", value);
-	b.expr->root =
-		build_number(&b, value, TYPE_ULONG, (struct span){ 0, strlen(b.expr->text) });
-	return b.expr;
-}
-
-void expr_free(struct expr *expr)
-{
-	if (!expr)
-		return;
-	vec_for_each(node, &expr->nodes) {
-		free((*node)->text);
-		free(*node);
-	}
-	vec_free(&expr->nodes);
-	writer_free(&expr->copy);
-	writer_free(&expr->kernel_text);
-	free(expr->text);
-	free(expr);
-}
-
 const char *expr_text(const struct expr *expr)
 {
 	return expr->text;

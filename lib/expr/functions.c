@@ -112,7 +112,7 @@ struct node *build_call(struct builder *b, enum function function, struct node *
 	if (nr_args < nr_fixed || nr_args > (has_format ? CALL_MAX_ARGS : nr_fixed))
 		return build_error(b, at, "expected %s(%s)", spec->name, spec->parameters);
 	if (function == FN_COMM_GET && is_own_tid(b, args[0]))
-		return build_variable(b, &comm_var, at);
+		return build_unbiased(b, &comm_var, at);
 
 	call = build_node(b, NODE_CALL, spec->result, at);
 	call->function = function;

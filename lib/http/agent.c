@@ -35,17 +35,6 @@ struct agent {
 	struct pull pulls[MAX_PULLS];
 };
 
-const struct option_spec agent_options[] = {
-	OPTION_CUSTOM(struct common_options, listen, "listen", "[IP:]PORT", http_address_parse,
-		      "Serve " METRICS_PATH " and " PROFILE_PATH ", on loopback unless an IP is "
-		      "given; port 0 takes a free one"),
-	OPTION_INTEGER(
-		struct common_options, max_series, "max-series", "N",
-		"Serve at most this many series (default 10000), and sum the rest as overflow",
-		.min = 1, .max = 1000000),
-	{},
-};
-
 static void write_process_metrics(const struct agent *agent, struct writer *out)
 {
 	struct self_usage usage = self_usage_now();

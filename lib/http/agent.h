@@ -6,8 +6,6 @@
 
 struct agent;
 
-extern const struct option_spec agent_options[];
-
 /* Binds the port. Leaves *@opened NULL without --listen; the other two then do nothing. */
 int agent_open(struct context *context, const struct cmdline *cmdline, struct device *device,
 	       struct agent **opened, struct error *err);

@@ -41,6 +41,8 @@ int ring_open(struct ring *ring, int cpu, const struct ring_options *options, st
 	 */
 	ring_init_attr(&attr, options->monotonic);
 	attr.exclude_kernel = true;
+	attr.task = attr.comm = options->task_records;
+	attr.disabled &= !options->task_records;
 	attr.watermark = true;
 	attr.wakeup_watermark = options->watermark_bytes;
 	*ring = (struct ring){ .cpu = cpu, .owner = perf_evsel__new(&attr) };

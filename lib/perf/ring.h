@@ -14,7 +14,8 @@ struct ring_options {
 	size_t size_bytes;
 	size_t watermark_bytes;
 	bool monotonic;
-	bool whole_cpu; /* the caller has the privilege to watch a CPU, and needs it anyway */
+	bool whole_cpu;	   /* the caller has the privilege to watch a CPU, and needs it anyway */
+	bool task_records; /* the ring itself reports forks, exits and changes of name */
 };
 
 struct ring {

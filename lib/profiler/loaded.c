@@ -34,7 +34,7 @@ void prof_dev_follow_programs(struct prof_dev *dev, program_loaded_fn *loaded)
 	struct device *device = to_device(dev);
 	const struct target *target = &device->context->target;
 
-	if (target->on_exec && target->follow && !target->ptrace && !device->parent)
+	if (target->on_exec && target_inherits(target) && !device->parent)
 		device->program_loaded = loaded;
 }
 

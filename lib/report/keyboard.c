@@ -172,9 +172,8 @@ void keyboard_open(struct keyboard *keyboard, struct loop *loop, struct output *
 	*keyboard = (struct keyboard){ .quit = quit, .loop = loop };
 	/* Stdin is shared with the shell, which must not find it made non-blocking. */
 	keyboard->keys.fd = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	keyboard->signals.fd = block_signals(keyboard);
-	if (keyboard->keys.fd < 0 ||
-	    watch_add(&keyboard->signals, loop, keyboard->signals.fd, EPOLLIN, signal_ready) < 0 ||
+	if (watch_adopt(&keyboard->signals, loop, block_signals(keyboard), signal_ready) < 0 ||
+	    keyboard->keys.fd < 0 ||
 	    timer_open(&keyboard->background, loop, background_due, &ignored) < 0) {
 		keyboard_close(keyboard);
 		return;
@@ -190,7 +189,6 @@ void keyboard_close(struct keyboard *keyboard)
 	release(keyboard);
 	close_fd(&keyboard->keys.fd);
 	watch_remove(&keyboard->signals);
-	close_fd(&keyboard->signals.fd);
 	timer_close(&keyboard->background);
 	sigprocmask(SIG_UNBLOCK, &keyboard->blocked, NULL);
 }

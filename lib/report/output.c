@@ -180,6 +180,12 @@ void output_say(struct output *output, const char *format, ...)
 	say(output, writer_text(&message));
 }
 
+bool output_shows_hints(const struct output *output)
+{
+	return output->verbosity >= VERBOSE_NOTICES ||
+	       (output->verbosity >= 0 && isatty(STDERR_FILENO));
+}
+
 void output_hint(struct output *output, const char *format, ...)
 {
 	__cleanup(writer_free) struct writer terminal = { .spool = output->results.spool,

@@ -66,6 +66,8 @@ __printf(2, 3) void output_warn(struct output *output, const char *format, ...);
 __printf(2, 3) void output_say(struct output *output, const char *format, ...);
 /* Advice when nothing is wrong: for a person at a terminal, even with -o; or with -v. */
 __printf(2, 3) void output_hint(struct output *output, const char *format, ...);
+/* For a hint that takes work to find. */
+bool output_shows_hints(const struct output *output);
 /* A reason that the result may be incomplete: said once, even with -q, and kept for the summary. */
 __printf(2, 3) void output_gap(struct output *output, const char *format, ...);
 

@@ -8,6 +8,32 @@
 #include "source/context.h"
 #include "source/recording/recorder.h"
 
+bool task_change_decode(const struct perf_event_header *record, u64 time_ns,
+			struct task_change *change)
+{
+	const struct comm_record *comm = (const void *)record;
+	const struct task_record *task = (const void *)record;
+
+	if (record->type == PERF_RECORD_COMM)
+		*change = (struct task_change){
+			.kind = record->misc & PERF_RECORD_MISC_COMM_EXEC ? CHANGE_EXEC :
+									    CHANGE_RENAME,
+			.time_ns = time_ns,
+			.task = { comm->pid, comm->tid },
+			.name = comm->name,
+		};
+	else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT)
+		*change = (struct task_change){
+			.kind = record->type == PERF_RECORD_FORK ? CHANGE_FORK : CHANGE_EXIT,
+			.time_ns = time_ns,
+			.task = { task->pid, task->tid },
+			.parent = { task->parent_pid, task->parent_tid },
+		};
+	else
+		return false;
+	return true;
+}
+
 static void change_names(struct comms *comms, const struct task_change *change)
 {
 	switch (change->kind) {

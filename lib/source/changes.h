@@ -6,6 +6,7 @@
 #include "target/members.h"
 
 struct context;
+struct perf_event_header;
 
 /* Recordings hold these numbers. */
 enum change_kind {
@@ -24,6 +25,10 @@ struct task_change {
 	struct thread parent; /* with CHANGE_FORK */
 	const char *name;     /* NULL with CHANGE_FORK and CHANGE_EXIT */
 };
+
+/* False if @record, from a live ring, is no fork, exit or change of name. */
+bool task_change_decode(const struct perf_event_header *record, u64 time_ns,
+			struct task_change *change);
 
 /*
  * Keeps the machine's names up, and with @in_spaces its address spaces. It is harmless if repeated,

@@ -5,6 +5,8 @@
  */
 #include "stack/stack_format.h"
 
+#include "base/varint.h"
+
 /* Of the names that frames have, which outlast a reset. */
 #define MAX_NAME_BYTES (2 * MAX_TOTAL_STRING_BYTES)
 
@@ -37,13 +39,10 @@ static u64 reject(struct fields *fields, const char *problem)
 
 static u64 take_number(struct fields *fields)
 {
-	u64 value = 0;
+	u64 value;
 
-	for (int shift = 0; shift < 64 && fields->at < fields->end; shift += 7) {
-		value |= (u64)(*fields->at & 0x7f) << shift;
-		if (*fields->at++ < 0x80)
-			return value;
-	}
+	if (take_varint(&fields->at, fields->end, &value))
+		return value;
 	return reject(fields, "a number is cut short or too long");
 }
 

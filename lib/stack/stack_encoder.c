@@ -74,11 +74,6 @@ static void flush(struct stack_encoder *encoder)
 	encoder->piece.len = 0;
 }
 
-static void write_varint(struct writer *out, u64 value)
-{
-	writer_commit(out, put_varint(writer_reserve(out, VARINT_MAX_BYTES), value));
-}
-
 /* An entry of @nr_fields numbers, and then @len bytes. */
 static void put_entry(struct stack_encoder *encoder, enum entry_kind kind, const u64 *fields,
 		      size_t nr_fields, const void *bytes, size_t len)

@@ -2,7 +2,6 @@
 #include "stream/inbox.h"
 
 #include <fcntl.h>
-#include <sys/eventfd.h>
 #include <sys/file.h>
 
 #include "base/clock.h"
@@ -30,9 +29,9 @@ static void readable(struct watch *watch)
 
 static int watch_input(struct inbox *inbox)
 {
-	return watch_add(&inbox->watch, inbox->loop,
-			 inbox_is_file(inbox) ? inbox->always_ready_fd : inbox->fd, EPOLLIN,
-			 readable);
+	if (inbox->is_file)
+		return watch_always(&inbox->watch, inbox->loop, readable);
+	return watch_add(&inbox->watch, inbox->loop, inbox->fd, EPOLLIN, readable);
 }
 
 int inbox_open(struct inbox *inbox, struct error *err)
@@ -50,7 +49,7 @@ int inbox_open(struct inbox *inbox, struct error *err)
 	if (r == -EPERM) {
 		/* No push= will empty it now. */
 		flock(inbox->fd, LOCK_SH | LOCK_NB);
-		inbox->always_ready_fd = eventfd(1, EFD_CLOEXEC);
+		inbox->is_file = true;
 		r = watch_input(inbox);
 	}
 	if (r < 0)
@@ -62,9 +61,8 @@ void inbox_close(struct inbox *inbox)
 {
 	watch_remove(&inbox->watch);
 	close_fd(&inbox->fd);
-	close_fd(&inbox->always_ready_fd);
 	writer_free(&inbox->bytes);
-	*inbox = (struct inbox){ inbox->endpoint, inbox->loop, inbox->arrived, -1, -1 };
+	*inbox = (struct inbox){ inbox->endpoint, inbox->loop, inbox->arrived, .fd = -1 };
 }
 
 static int wait_for_more(struct inbox *inbox, struct error *err)
@@ -96,7 +94,7 @@ int inbox_next(struct inbox *inbox, struct stream_item *item, struct error *err)
 	inbox->parsed += taken;
 	if (taken)
 		return INBOX_ITEM;
-	if (inbox->at_end && inbox->error && inbox_is_file(inbox))
+	if (inbox->at_end && inbox->error && inbox->is_file)
 		return error_system(err, inbox->error, "%s", strerror(-inbox->error));
 	if (inbox->at_end)
 		return stream_check_end(&inbox->parser, left, err) ?: INBOX_ENDED;

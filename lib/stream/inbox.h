@@ -15,7 +15,7 @@ struct inbox {
 	void (*arrived)(struct inbox *inbox); /* bytes have, or their end */
 
 	int fd;
-	int always_ready_fd; /* stands in for a file, which epoll refuses; else -1 */
+	bool is_file;
 	struct watch watch;
 	bool at_end;
 	int error; /* a negative errno, if that is what ended it */
@@ -28,15 +28,10 @@ struct inbox {
 
 enum { INBOX_WAIT, INBOX_ITEM, INBOX_ENDED };
 
-/* Set the first three members, and both descriptors to -1. Close it even if this fails. */
+/* Set the first three members, and the descriptor to -1. Close it even if this fails. */
 int inbox_open(struct inbox *inbox, struct error *err);
 /* Leaves it ready to be opened again. */
 void inbox_close(struct inbox *inbox);
 
 /* One of the above, or a negative errno. An item lasts until the next call. */
 int inbox_next(struct inbox *inbox, struct stream_item *item, struct error *err);
-
-static inline bool inbox_is_file(const struct inbox *inbox)
-{
-	return inbox->always_ready_fd >= 0;
-}

@@ -35,14 +35,12 @@ int listener_open(struct listener *listener, struct loop *loop, int fd,
 		  listener_accept_fn *accepted, struct error *err)
 {
 	union socket_address own = {};
-	int r = getsockname(fd, &own.any, &(socklen_t){ sizeof(own) }) ?
-			-errno :
-			watch_add(&listener->socket, loop, fd, EPOLLIN, client_waits);
+	int r = watch_adopt(&listener->socket, loop, fd, client_waits);
 
-	if (r < 0) {
-		close(fd);
+	if (r == 0 && getsockname(fd, &own.any, &(socklen_t){ sizeof(own) }) < 0)
+		r = -errno;
+	if (r < 0)
 		return error_system(err, r, "cannot wait for clients: %s", strerror(-r));
-	}
 	listener->accepted = accepted;
 	listener->on_loopback = socket_address_is_loopback(&own);
 	return timer_open(&listener->rest, loop, rest_over, err);
@@ -50,11 +48,8 @@ int listener_open(struct listener *listener, struct loop *loop, int fd,
 
 void listener_close(struct listener *listener)
 {
-	if (!listener->socket.loop)
-		return;
 	timer_close(&listener->rest);
 	watch_remove(&listener->socket);
-	close(listener->socket.fd);
 }
 
 static void copy_ip(const union socket_address *address, __be32 *ip)

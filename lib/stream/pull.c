@@ -46,7 +46,7 @@ static void end_sender(struct sender *sender, struct error *refusal)
 	struct output *output = pull->context->output;
 	bool began = inbox->parser.offset || inbox->bytes.len;
 	bool reopens = inbox->endpoint.kind == ENDPOINT_DEVICE && inbox->at_end &&
-		       !inbox_is_file(inbox) && !(began && pull->request.options->pull_only);
+		       !inbox->is_file && !(began && pull->request.options->pull_only);
 	bool fails = !reopens && !pull->stopped;
 
 	inbox_close(inbox);
@@ -75,8 +75,8 @@ static void set_horizon(struct sender *sender)
 {
 	const struct inbox *inbox = &sender->inbox;
 	const struct pull *pull = sender->pull;
-	bool waited_for = inbox_is_file(inbox) || (pull->request.ordered && inbox->fd >= 0 &&
-						   monotonic_ns() - inbox->heard_ns < PATIENCE_NS);
+	bool waited_for = inbox->is_file || (pull->request.ordered && inbox->fd >= 0 &&
+					     monotonic_ns() - inbox->heard_ns < PATIENCE_NS);
 
 	sender->feed.time_ns = waited_for && !pull->stopped && !inbox->parser.ended ?
 				       sender->progress_ns :
@@ -96,7 +96,7 @@ static int look_at_item(struct sender *sender, struct error *err)
 		r = sender_check_complete(sender, err);
 	if (item->type == STREAM_END) {
 		sender_forget(sender);
-		if (sender->pull->request.options->pull_only && !inbox_is_file(&sender->inbox))
+		if (sender->pull->request.options->pull_only && !sender->inbox.is_file)
 			sender->inbox.at_end = true;
 	}
 	if (item->type == STREAM_SAMPLE)
@@ -175,7 +175,7 @@ static struct sender *find_sender(struct pull *pull, struct endpoint *endpoint)
 			return *each;
 	sender = NEW(struct sender);
 	sender->pull = pull;
-	sender->inbox = (struct inbox){ *endpoint, &context->loop, arrived, -1, -1 };
+	sender->inbox = (struct inbox){ *endpoint, &context->loop, arrived, .fd = -1 };
 	sender->feed = (struct order_feed){ .time_ns = UINT64_MAX, .take = take };
 	endpoint->name = NULL;
 	vec_push(&pull->senders, sender);
@@ -286,7 +286,7 @@ static void report_gaps(struct source *source)
 				    "%" PRIu64 " events from %s came unordered; if there are many, "
 				    "give both ends one clock",
 				    sender->late, name);
-		if (inbox_is_file(&sender->inbox) && !sender->inbox.parser.ended &&
+		if (sender->inbox.is_file && !sender->inbox.parser.ended &&
 		    !pull->request.options->max_events)
 			output_gap(output, "the run ended before %s did", name);
 	}

@@ -81,11 +81,6 @@ Elf *module_debug_elf(struct module *module)
 	return unchanged_elf(module->debug);
 }
 
-int module_fd(const struct module *module)
-{
-	return module->file->fd;
-}
-
 bool module_read(struct module *module, u64 offset, void *bytes, size_t len)
 {
 	return module_elf(module) && elf_read_offset(module->file, offset, bytes, len) == len;

@@ -31,7 +31,5 @@ u64 module_link_base(const struct module *module);
  */
 Elf *module_elf(struct module *module);
 Elf *module_debug_elf(struct module *module);
-/* The descriptor of the file that module_elf() has just given. */
-int module_fd(const struct module *module);
 /* Whether the mapped file has @len bytes at @offset. Unlike libelf, this keeps no copy of them. */
 bool module_read(struct module *module, u64 offset, void *bytes, size_t len);

@@ -4,7 +4,7 @@
 #include <ctype.h>
 
 #include "base/file.h"
-#include "base/writer.h"
+#include "target/pids.h"
 
 /* The largest NR_CPUS that any kernel is built with. */
 #define CPUS_MAX 8192
@@ -89,4 +89,15 @@ struct perf_cpu_map *cpus_intersect(const struct perf_cpu_map *a, const struct p
 		if (cpu.cpu >= 0 && cpu.cpu < CPUS_MAX)
 			set[cpu.cpu] = perf_cpu_map__has(b, cpu);
 	return cpus_from_set(set);
+}
+
+void write_cpus(struct writer *out, const struct perf_cpu_map *cpus)
+{
+	__autovec pid_vec numbers = {};
+	struct perf_cpu cpu;
+	int i;
+
+	perf_cpu_map__for_each_cpu(cpu, i, cpus)
+		vec_push(&numbers, cpu.cpu);
+	write_ranges(out, &numbers);
 }

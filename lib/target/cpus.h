@@ -5,6 +5,7 @@
 #include <perf/cpumap.h>
 
 #include "base/error.h"
+#include "base/writer.h"
 
 DEFINE_CLEANUP(struct perf_cpu_map *, perf_cpu_map__put)
 
@@ -15,6 +16,9 @@ struct perf_cpu_map *cpus_single(int cpu);
 
 /* "0-3,8". The CPUs need not exist. */
 int cpus_parse(const char *text, struct perf_cpu_map **cpus, struct error *err);
+
+/* A line such as "0-3,8". */
+void write_cpus(struct writer *out, const struct perf_cpu_map *cpus);
 
 /* A new map, or NULL if they share no CPU. */
 struct perf_cpu_map *cpus_intersect(const struct perf_cpu_map *a, const struct perf_cpu_map *b);

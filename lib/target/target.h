@@ -54,3 +54,9 @@ void target_find_unwatched(struct target *target);
 
 /* Appends the target's threads that are alive now, by ascending tid. */
 void target_list_threads(const struct target *target, thread_vec *threads);
+
+/* Whether a thread's events are to be copied by the kernel to the tasks that it creates. */
+static inline bool target_inherits(const struct target *target)
+{
+	return target->follow && !target->ptrace;
+}

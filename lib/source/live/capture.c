@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Keeps a capture's descriptors, and reads their counts. */
+/* Opens, starts and stops a capture, and reports what it may have missed. */
 #include "source/live/capture_private.h"
 
 #include <inttypes.h>
@@ -9,45 +9,6 @@
 #include "source/live/probe_audit.h"
 #include "target/comms.h"
 #include "target/proc.h"
-
-static void remove_evlist(struct capture *capture, struct evlist **slot)
-{
-	vec_for_each(descriptor, &(*slot)->descriptors)
-		hash_remove(&capture->channel_by_id, &descriptor->id);
-	evlist_free(*slot);
-	vec_swap_remove(&capture->evlists, slot);
-}
-
-void capture_keep_evlist(struct capture *capture, struct evlist *evlist)
-{
-	vec_for_each(descriptor, &evlist->descriptors)
-		*(struct channel **)hash_insert(&capture->channel_by_id, &descriptor->id) =
-			descriptor->channel;
-	vec_push(&capture->evlists, evlist);
-}
-
-int capture_add_subject(struct capture *capture, const struct subject *subject,
-			size_t first_channel, size_t end_channel, struct error *err)
-{
-	__cleanup(evlist_freep) struct evlist *evlist =
-		evlist_new(subject, capture->context->machine->closer);
-
-	for (size_t i = first_channel; i < end_channel; i++) {
-		int r = evlist_add(evlist, subject, &capture->channels.at[i], capture->ring_fds,
-				   err);
-
-		if (r < 0)
-			return r;
-	}
-	capture_keep_evlist(capture, TAKE(evlist));
-	return 0;
-}
-
-void capture_drop_subjects(struct capture *capture)
-{
-	while (capture->evlists.len)
-		remove_evlist(capture, vec_last(&capture->evlists));
-}
 
 static void add_channel(struct capture *capture, struct event *event)
 {
@@ -146,62 +107,11 @@ static void capture_free(struct source *source)
 	free(capture);
 }
 
-static struct capture_ring *ring_of(struct capture *capture, int cpu)
-{
-	struct capture_ring *ring = capture->rings;
-
-	while (ring->input.ring.cpu != cpu)
-		ring++;
-	return ring;
-}
-
-/* Reads one descriptor, and books what it has gained. */
-static void account(struct capture *capture, const struct evlist *evlist,
-		    struct descriptor *descriptor)
-{
-	struct descriptor before = *descriptor;
-	struct sample sample = {
-		.event = descriptor->channel->event,
-		.cpu = descriptor->cpu,
-		.pid = evlist->thread.pid,
-		.tid = evlist->thread.tid,
-	};
-
-	descriptor_read(descriptor);
-	if (descriptor->lost != before.lost)
-		ring_of(capture, descriptor->cpu)->lost_counted += descriptor->lost - before.lost;
-	if (!sample.event)
-		capture->lost_task_records += descriptor->lost - before.lost;
-	else if (!capture->started)
-		return;
-	else if (!capture->request.counting)
-		capture->lost += descriptor->lost - before.lost;
-	else if (descriptor->count != before.count)
-		capture->request.sink.count(capture->request.sink.arg, &sample,
-					    descriptor->count - before.count);
-}
-
-static void account_all(struct capture *capture)
-{
-	vec_for_each(evlist, &capture->evlists)
-		vec_for_each(descriptor, &(*evlist)->descriptors)
-			account(capture, *evlist, descriptor);
-}
-
-u64 capture_count_losses(struct capture *capture, int cpu)
-{
-	vec_for_each(evlist, &capture->evlists)
-		vec_for_each(descriptor, &(*evlist)->descriptors)
-			if (descriptor->cpu == cpu)
-				account(capture, *evlist, descriptor);
-	return ring_of(capture, cpu)->lost_counted;
-}
-
 static void start(struct source *source)
 {
 	struct capture *capture = outer(source);
 
-	account_all(capture);
+	capture_read_all(capture);
 	capture->started = true;
 }
 
@@ -264,7 +174,7 @@ static void stop(struct source *source)
 
 	vec_for_each(evlist, &capture->evlists)
 		evlist_disable(*evlist);
-	account_all(capture);
+	capture_read_all(capture);
 	check_awaited(capture);
 	check_gate(capture);
 	check_relay(capture);
@@ -284,7 +194,7 @@ static void read_counters(struct source *source)
 
 	probe_audit_check(capture->audit, false);
 	if (capture->request.counting)
-		account_all(capture);
+		capture_read_all(capture);
 }
 
 static u64 count_lost(struct source *source)
@@ -292,7 +202,7 @@ static u64 count_lost(struct source *source)
 	struct capture *capture = outer(source);
 
 	if (capture->overflowed && !capture->request.counting)
-		account_all(capture);
+		capture_read_all(capture);
 	capture->overflowed = false;
 	if (monotonic_ns() - capture->hotplug_checked_ns >= NSEC_PER_SEC / 2) {
 		capture->hotplug_checked_ns = monotonic_ns();
@@ -332,18 +242,6 @@ struct evlist *capture_follow(struct capture *capture, struct thread thread)
 	if (r != -ESRCH)
 		context_gap(capture->context, "a new thread could not be followed: %s", err.text);
 	return NULL;
-}
-
-void capture_unfollow(struct capture *capture, struct evlist *evlist)
-{
-	vec_for_each(descriptor, &evlist->descriptors)
-		account(capture, evlist, descriptor);
-	vec_for_each(slot, &capture->evlists) {
-		if (*slot == evlist) {
-			remove_evlist(capture, slot);
-			return;
-		}
-	}
 }
 
 u64 capture_exits(const struct capture *capture)

@@ -221,7 +221,7 @@ static void start_over(struct capture *capture)
 static int cover_threads(struct capture *capture, struct error *err)
 {
 	const struct target *target = &capture->context->target;
-	bool inherit = target->follow && !target->ptrace;
+	bool inherit = target_inherits(target);
 	__autovec thread_vec threads = {};
 	int r = prepare_channels(capture, inherit ? COVER_INHERITED : COVER_THREADS, err);
 
@@ -268,11 +268,9 @@ static bool fans_out_too_far(const struct capture *capture)
 /* The kernel adds an inherited counter to the one that it came from. */
 static bool would_merge_rows(const struct capture *capture)
 {
-	const struct target *target = &capture->context->target;
-
 	vec_for_each(event, capture->request.events)
 		if ((*event)->sampling.counters && (*event)->sampling.counters->by_thread)
-			return target->follow && !target->ptrace;
+			return target_inherits(&capture->context->target);
 	return false;
 }
 

@@ -63,11 +63,13 @@ struct capture {
 	u64 lost, lost_task_records, repaired_records;
 };
 
-/* capture.c */
+/* capture_descriptors.c */
 int capture_add_subject(struct capture *capture, const struct subject *subject,
 			size_t first_channel, size_t end_channel, struct error *err);
 void capture_keep_evlist(struct capture *capture, struct evlist *evlist);
 void capture_drop_subjects(struct capture *capture);
+/* Passes on what every descriptor has counted or lost since it was last read. */
+void capture_read_all(struct capture *capture);
 /* Updates the loss counts. Returns all that @cpu's ring has dropped. */
 u64 capture_count_losses(struct capture *capture, int cpu);
 

@@ -164,50 +164,48 @@ static bool survives_exit(struct capture *capture, pid_t tid)
 	return capture->coverage == COVER_FILTERED;
 }
 
-static void change_task(struct capture *capture, const struct task_change *change)
+static void take_fork(struct capture *capture, const struct task_change *fork)
 {
-	context_change_task(capture->context, change, tracks_mappings(capture, change->task.tid));
-}
-
-static void take_task(struct capture *capture, const struct task_record *record, u64 time_ns)
-{
-	struct thread parent = { record->parent_pid, record->parent_tid };
-	struct thread task = { record->pid, record->tid };
-
-	if (record->header.type == PERF_RECORD_EXIT) {
-		capture->request.sink.exit(capture->request.sink.arg, task.tid, time_ns);
-		probe_audit_exit(capture->audit, task.tid);
-		change_task(capture, &(struct task_change){ CHANGE_EXIT, time_ns, task, parent });
-		members_exit(&capture->members, task.tid, time_ns);
-		return;
-	}
 	if (capture->coverage == COVER_THREADS && capture->context->target.ptrace &&
-	    members_find(&capture->members, parent.tid) &&
-	    !members_find(&capture->members, task.tid))
-		hash_insert(&capture->awaited, &task.tid);
+	    members_find(&capture->members, fork->parent.tid) &&
+	    !members_find(&capture->members, fork->task.tid))
+		hash_insert(&capture->awaited, &fork->task.tid);
 	if (capture->coverage == COVER_INHERITED || capture->relay)
-		check_birth(capture, parent, time_ns);
+		check_birth(capture, fork->parent, fork->time_ns);
 	if (capture->coverage == COVER_INHERITED || capture->coverage == COVER_FILTERED)
-		members_fork(&capture->members, parent, task);
-	change_task(capture, &(struct task_change){ CHANGE_FORK, time_ns, task, parent });
+		members_fork(&capture->members, fork->parent, fork->task);
 }
 
-static void take_comm(struct capture *capture, const struct comm_record *record, u64 time_ns)
+static void take_exec(struct capture *capture, struct thread task)
 {
-	bool exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
-	struct thread task = { record->pid, record->tid };
 	struct member *member;
 
-	if (exec)
-		members_exec(&capture->members, task.pid);
-	member = exec ? members_find(&capture->members, task.tid) : NULL;
-	if (member) {
-		probe_audit_exit(capture->audit, task.pid);
-		member->loading = true;
-		capture->before_exec = false;
+	members_exec(&capture->members, task.pid);
+	member = members_find(&capture->members, task.tid);
+	if (!member)
+		return;
+	probe_audit_exit(capture->audit, task.pid);
+	member->loading = true;
+	capture->before_exec = false;
+}
+
+static void take_task(struct capture *capture, const struct perf_event_header *record, u64 time_ns)
+{
+	struct task_change change;
+
+	if (!task_change_decode(record, time_ns, &change))
+		return;
+	if (change.kind == CHANGE_FORK) {
+		take_fork(capture, &change);
+	} else if (change.kind == CHANGE_EXEC) {
+		take_exec(capture, change.task);
+	} else if (change.kind == CHANGE_EXIT) {
+		capture->request.sink.exit(capture->request.sink.arg, change.task.tid, time_ns);
+		probe_audit_exit(capture->audit, change.task.tid);
 	}
-	change_task(capture, &(struct task_change){ exec ? CHANGE_EXEC : CHANGE_RENAME, time_ns,
-						    task, .name = record->name });
+	context_change_task(capture->context, &change, tracks_mappings(capture, change.task.tid));
+	if (change.kind == CHANGE_EXIT)
+		members_exit(&capture->members, change.task.tid, time_ns);
 }
 
 void capture_announce_loss(struct capture_ring *ring, u64 to_ns)
@@ -263,16 +261,14 @@ void capture_consume(struct order_input *input, const struct perf_event_header *
 		if (survives_exit(ring->capture, ((const struct task_record *)record)->tid))
 			break;
 		take_switch(ring, record, time_ns);
-		take_task(ring->capture, (const void *)record, time_ns);
+		take_task(ring->capture, record, time_ns);
 		break;
 	case PERF_RECORD_FORK:
-		take_task(ring->capture, (const void *)record, time_ns);
+	case PERF_RECORD_COMM:
+		take_task(ring->capture, record, time_ns);
 		break;
 	case PERF_RECORD_MMAP2:
 		take_mmap(ring->capture, (const void *)record, time_ns);
-		break;
-	case PERF_RECORD_COMM:
-		take_comm(ring->capture, (const void *)record, time_ns);
 		break;
 	case PERF_RECORD_KSYMBOL:
 	case PERF_RECORD_BPF_EVENT:

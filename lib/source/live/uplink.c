@@ -6,12 +6,16 @@
 
 #include "perf/callchain.h"
 #include "perf/libperf.h"
+#include "source/changes.h"
 #include "source/live/cpu_watch.h"
+#include "source/source.h"
 
 /* The rings shrink from the first size towards the second as CPUs multiply, to fit the third. */
 #define RING_MAX_BYTES (2 << 20)
 #define RING_MIN_BYTES (256 << 10)
 #define ALL_RINGS_BYTES (32 << 20)
+/* Some 4,000 records. */
+#define NAMES_RING_BYTES (256 << 10)
 
 struct uplink_ring {
 	struct order_input input;
@@ -24,6 +28,7 @@ struct uplink_ring {
 };
 
 struct uplink {
+	struct source source;
 	struct context *context;
 	struct uplink_request request;
 	struct perf_event_attr attrs[UPLINK_MAX_OUTPUTS];
@@ -51,6 +56,17 @@ static void deliver(struct uplink *uplink, size_t index, const struct sample_rec
 	output->receive(output->arg, message);
 }
 
+static void keep_names(struct context *context, const struct perf_event_header *record, u64 time_ns)
+{
+	struct task_change change;
+
+	if (task_change_decode(record, time_ns, &change))
+		context_change_task(context, &change, false);
+	else if (record->type == PERF_RECORD_LOST)
+		output_gap(context->output,
+			   "records of forks and execs were lost, so task names may be wrong");
+}
+
 static void consume(struct order_input *input, const struct perf_event_header *header, u64 time_ns)
 {
 	struct uplink_ring *ring = container_of(input, struct uplink_ring, input);
@@ -59,6 +75,8 @@ static void consume(struct order_input *input, const struct perf_event_header *h
 				  .time_ns = time_ns,
 				  .cpu = input->ring.cpu };
 
+	if (ring->uplink->request.task_names)
+		keep_names(ring->uplink->context, header, time_ns);
 	for (size_t i = 0; header->type == PERF_RECORD_SAMPLE && i < ring->nr_open; i++)
 		if (record->id == ring->ids[i])
 			deliver(ring->uplink, i, record, &message);
@@ -89,7 +107,8 @@ static int open_ring(struct uplink *uplink, int cpu, struct error *err)
 	const struct ring_options options = { .size_bytes = uplink->request.ring_bytes,
 					      .watermark_bytes = uplink->request.watermark_bytes,
 					      .monotonic = uplink->context->clock.monotonic,
-					      .whole_cpu = true };
+					      .whole_cpu = true,
+					      .task_records = uplink->request.task_names };
 	struct uplink_ring *ring = &uplink->rings[cpu];
 	int r = ring_open(&ring->input.ring, cpu, &options, err);
 
@@ -102,8 +121,7 @@ static int open_ring(struct uplink *uplink, int cpu, struct error *err)
 		      ring_ready);
 	for (size_t i = 0; r == 0 && i < uplink->nr_outputs; i++)
 		r = open_output(ring, i);
-	return r < 0 ? error_system(err, r, "cannot open a ring for BPF on CPU %d: %s", cpu,
-				    strerror(-r)) :
+	return r < 0 ? error_system(err, r, "cannot open a ring on CPU %d: %s", cpu, strerror(-r)) :
 		       0;
 }
 
@@ -153,9 +171,10 @@ static void describe_output(const struct bpf_output *output, bool monotonic,
 int uplink_new(struct context *context, const struct uplink_request *request,
 	       struct uplink **result, struct error *err)
 {
+	__cleanup(perf_cpu_map__putp) struct perf_cpu_map *cpus =
+		request->task_names ? cpus_online() : perf_cpu_map__get(context->target.cpus);
 	int nr_rings = cpus_possible_end(), i, r;
-	size_t size_bytes =
-		request->ring_bytes ?: default_size(perf_cpu_map__nr(context->target.cpus));
+	size_t size_bytes = request->ring_bytes ?: default_size(perf_cpu_map__nr(cpus));
 	__cleanup(uplink_freep) struct uplink *uplink =
 		xcalloc(1, sizeof(*uplink) + nr_rings * sizeof(*uplink->rings));
 	struct perf_cpu cpu;
@@ -166,13 +185,13 @@ int uplink_new(struct context *context, const struct uplink_request *request,
 	for (i = 0; i < UPLINK_MAX_OUTPUTS && request->outputs[i].receive; i++)
 		describe_output(&request->outputs[i], context->clock.monotonic, &uplink->attrs[i]);
 	uplink->nr_outputs = i;
-	perf_cpu_map__for_each_cpu(cpu, i, context->target.cpus) {
+	perf_cpu_map__for_each_cpu(cpu, i, cpus) {
 		r = open_ring(uplink, cpu.cpu, err);
 		if (r < 0)
 			return r;
 	}
-	r = cpu_watch_open(&uplink->cpu_watch, &context->loop, context->target.chosen, cpu_arrived,
-			   err);
+	r = cpu_watch_open(&uplink->cpu_watch, &context->loop,
+			   request->task_names ? NULL : context->target.chosen, cpu_arrived, err);
 	if (r == 0)
 		*result = TAKE(uplink);
 	return r;
@@ -186,4 +205,24 @@ void uplink_free(struct uplink *uplink)
 	for (int cpu = 0; cpu < uplink->nr_rings; cpu++)
 		close_ring(uplink, cpu);
 	free(uplink);
+}
+
+static void release(struct source *source)
+{
+	uplink_free(container_of(source, struct uplink, source));
+}
+
+int uplink_watch_names(struct context *context, struct source **result, struct error *err)
+{
+	static const struct source_ops ops = { .free = release };
+	const struct uplink_request request = { .ring_bytes = NAMES_RING_BYTES,
+						.task_names = true };
+	struct uplink *uplink;
+	int r = uplink_new(context, &request, &uplink, err);
+
+	if (r < 0)
+		return r;
+	uplink->source.ops = &ops;
+	*result = &uplink->source;
+	return 0;
 }

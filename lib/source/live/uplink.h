@@ -12,6 +12,7 @@
 
 #define UPLINK_MAX_OUTPUTS 4
 
+struct source;
 struct uplink;
 
 struct uplink_request {
@@ -19,6 +20,8 @@ struct uplink_request {
 	struct prof_dev *origin;		       /* of every message */
 	size_t ring_bytes;			       /* 0 for the default */
 	size_t watermark_bytes; /* at which a ring wakes the loop; 0 for an eighth of it */
+	/* Also keep the names of tasks, on every CPU: one may fork or exec where -C does not look. */
+	bool task_names;
 };
 
 /* The maps must exist, so load the programs first. They can send as soon as this returns. */
@@ -26,3 +29,6 @@ int uplink_new(struct context *context, const struct uplink_request *request,
 	       struct uplink **result, struct error *err);
 /* Takes NULL. */
 void uplink_free(struct uplink *uplink);
+
+/* One with only `task_names`, for a device whose capture does not keep them all, or that has none. */
+int uplink_watch_names(struct context *context, struct source **result, struct error *err);

@@ -43,14 +43,8 @@ static void describe_ids(struct writer *out, const char *key, const pid_vec *ids
 
 void describe_target(const struct target *target, struct writer *out)
 {
-	__autovec pid_vec cpus = {};
-	struct perf_cpu cpu;
-	int i;
-
-	perf_cpu_map__for_each_cpu(cpu, i, target->cpus)
-		vec_push(&cpus, cpu.cpu);
 	writer_printf(out, "target: %s\ncpus: ", target_kinds[target->kind]);
-	write_ranges(out, &cpus);
+	write_cpus(out, target->cpus);
 	describe_ids(out, "pids", &target->pids);
 	describe_ids(out, "tids", &target->tids);
 	describe_ids(out, "unwatched", &target->unwatched);

@@ -96,8 +96,7 @@ bool hits_add(struct hit_batch *batch, const struct sample *sample, u16 event, u
 		batch->head.base_ns = batch->last_ns = sample->time_ns;
 	step = sample->time_ns - batch->last_ns;
 	batch->last_ns = sample->time_ns;
-	writer_commit(&batch->times, put_varint(writer_reserve(&batch->times, VARINT_MAX_BYTES),
-						step << 1 ^ -(step >> 63)));
+	write_varint(&batch->times, step << 1 ^ -(step >> 63));
 
 	writer_commit(rows, writer_reserve(rows, sizeof(row)) + sizeof(row));
 	add_parts(rows, sample);
@@ -197,18 +196,12 @@ static bool take_rare(const struct hit_row *row, const struct stored_event *stor
 
 static inline bool take_step(const u8 **at, const u8 *end, u64 *time_ns)
 {
-	u64 step = 0;
+	u64 step;
 
-	for (unsigned int shift = 0; *at < end && shift < 64; shift += 7) {
-		u8 byte = *(*at)++;
-
-		step |= (u64)(byte & 0x7f) << shift;
-		if (byte < 0x80) {
-			*time_ns += step >> 1 ^ -(step & 1);
-			return true;
-		}
-	}
-	return false;
+	if (!take_varint(at, end, &step))
+		return false;
+	*time_ns += step >> 1 ^ -(step & 1);
+	return true;
 }
 
 static inline size_t row_size(const struct hit_row *row)

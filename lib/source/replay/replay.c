@@ -3,7 +3,6 @@
 #include "source/replay/replay_private.h"
 
 #include <inttypes.h>
-#include <sys/eventfd.h>
 
 #include "base/signals.h"
 #include "event/kernel_names.h"
@@ -254,7 +253,6 @@ int replay_open(struct context *context, const struct common_options *options,
 
 	replay->context = context;
 	replay->options = options;
-	replay->always_ready.fd = -1;
 	replay->recorded_stop = "exited";
 	chosen_init(&replay->chosen);
 	*input = (struct input){
@@ -281,7 +279,6 @@ void replay_free(struct replay *replay)
 	if (!replay)
 		return;
 	watch_remove(&replay->always_ready);
-	close_fd(&replay->always_ready.fd);
 	input_close(&replay->input);
 	chosen_free(&replay->chosen);
 	vec_for_each(routes, &replay->routes)
@@ -338,12 +335,10 @@ static void step(struct watch *watch)
 int replay_start(struct replay *replay, const struct replay_hooks *hooks, struct error *err)
 {
 	struct input *input = &replay->input;
-	__autoclose int fd = eventfd(1, EFD_CLOEXEC);
-	int r = watch_add(&replay->always_ready, &replay->context->loop, fd, EPOLLIN, step);
+	int r = watch_always(&replay->always_ready, &replay->context->loop, step);
 
 	if (r < 0)
 		return error_system(err, r, "cannot create an eventfd: %s", strerror(-r));
-	TAKE_FD(fd);
 	r = input->ops->start ? input->ops->start(input, err) : 0;
 	if (r < 0)
 		return r;

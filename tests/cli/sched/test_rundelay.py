@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ENGINES, KNOWN, finish, kscope, kscope_json, running, started, wait_until
+from harness import ENGINES, KNOWN, finish, kscope, kscope_json, running, started, stop
 
 SWITCH = "sched:sched_switch"
 CPU = max(os.sched_getaffinity(0))
@@ -25,11 +25,6 @@ def by_thread(result, value):
     for row in waits(result):
         totals[row["key"]["tid"]] += row["values"][value]
     return totals
-
-
-def stop(process):
-    process.send_signal(signal.SIGSTOP)
-    wait_until(lambda: "stop" in Path(f"/proc/{process.pid}/wchan").read_text())
 
 
 def schedstat(process):
