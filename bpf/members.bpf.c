@@ -8,11 +8,9 @@
 
 #include "members.h"
 
-struct task_struct {
-	int pid;
-} __attribute__((preserve_access_index));
-
 const volatile bool follow;
+/* In task_struct. For CO-RE or tp_btf, libbpf would parse the kernel's BTF, which takes 15 ms. */
+const volatile __u32 pid_offset;
 
 struct member_set set;
 
@@ -23,6 +21,14 @@ struct {
 	__type(value, __u8);
 } roots SEC(".maps");
 
+static __u32 tid_of(const void *task)
+{
+	__u32 tid;
+
+	bpf_probe_read_kernel(&tid, sizeof(tid), task + pid_offset);
+	return tid;
+}
+
 static bool is_member(__u32 tid)
 {
 	return members_test(set.joined, tid);
@@ -32,11 +38,11 @@ static bool is_member(__u32 tid)
  * This runs before the child does. It also wipes what an earlier holder of the id left.
  * sched_process_fork would miss the threads that the kernel makes for io_uring and vhost.
  */
-SEC("tp_btf/task_newtask")
-int BPF_PROG(kscope_fork, struct task_struct *child)
+SEC("raw_tp/task_newtask")
+int BPF_PROG(kscope_fork, const void *child)
 {
 	__u64 parent = bpf_get_current_pid_tgid();
-	__u32 process = parent >> 32, tid = child->pid;
+	__u32 process = parent >> 32, tid = tid_of(child);
 
 	if (bpf_map_lookup_elem(&roots, &tid))
 		bpf_map_delete_elem(&roots, &tid);
@@ -49,10 +55,10 @@ int BPF_PROG(kscope_fork, struct task_struct *child)
  * begin_new_exec() renames the task right after it has switched on the perf events that have
  * enable_on_exec. sched_process_exec comes only after the program has been mapped.
  */
-SEC("tp_btf/task_rename")
-int BPF_PROG(kscope_launch, struct task_struct *task)
+SEC("raw_tp/task_rename")
+int BPF_PROG(kscope_launch, const void *task)
 {
-	__u32 tid = task->pid;
+	__u32 tid = tid_of(task);
 
 	if (tid && tid == set.launched) {
 		members_set(&set, tid, true);
@@ -62,20 +68,22 @@ int BPF_PROG(kscope_launch, struct task_struct *task)
 }
 
 /* A thread other than the leader takes over the leader's id when it execs. */
-SEC("tp_btf/sched_process_exec")
-int BPF_PROG(kscope_exec, struct task_struct *task, int old_tid)
+SEC("raw_tp/sched_process_exec")
+int BPF_PROG(kscope_exec, const void *task, __u32 old_tid)
 {
-	if (task->pid != old_tid) {
-		members_set(&set, task->pid, is_member(old_tid));
+	__u32 tid = tid_of(task);
+
+	if (tid != old_tid) {
+		members_set(&set, tid, is_member(old_tid));
 		members_set(&set, old_tid, false);
 	}
 	return 0;
 }
 
-SEC("tp_btf/sched_process_exit")
-int BPF_PROG(kscope_exit, struct task_struct *task)
+SEC("raw_tp/sched_process_exit")
+int BPF_PROG(kscope_exit, const void *task)
 {
-	__u32 tid = task->pid;
+	__u32 tid = tid_of(task);
 
 	if (tid == set.launched)
 		set.launched = 0;

@@ -25,3 +25,6 @@ bool bpf_btf_member(struct bpf_btf *types, enum kernel_struct type, const char *
 		    struct kernel_member *member);
 /* The id that attaches a program to the raw tracepoint @name, or a negative errno. */
 int bpf_btf_tracepoint(struct bpf_btf *types, const char *name);
+
+/* Of task_struct's pid, or a negative errno. The kernel looks it up, so no BTF is read here. */
+int bpf_btf_pid_offset(void);

@@ -5,6 +5,7 @@
 #include <bpf/bpf.h>
 
 #include "bpf/bpf_attach.h"
+#include "bpf/bpf_btf.h"
 #include "bpf/members.h"
 #include "bpf/task_flags.h"
 #include "members.skel.h"
@@ -33,11 +34,15 @@ void bpf_members_put(struct bpf_members *members)
 static int load(struct bpf_members *members, const struct target *target, struct error *err)
 {
 	struct members_bpf *skeleton = members_bpf__open();
-	int ret = bpf_check_open(skeleton, err);
+	int ret = bpf_check_open(skeleton, err), pid_offset;
 
 	if (ret)
 		return ret;
 	members->skeleton = skeleton;
+	pid_offset = bpf_btf_pid_offset();
+	if (pid_offset < 0)
+		return bpf_refused(err, pid_offset, "find task_struct in the kernel's BTF");
+	skeleton->rodata->pid_offset = pid_offset;
 	skeleton->rodata->follow = target->follow;
 	bpf_map__set_max_entries(skeleton->maps.roots, MAX(target->pids.len, 1));
 	bpf_program__set_autoload(skeleton->progs.kscope_launch, target->on_exec);
