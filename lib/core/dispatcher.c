@@ -104,7 +104,7 @@ static int open_signals(struct dispatcher *dispatcher, sigset_t *original, struc
 {
 	static const int others[] = { SIGUSR1, SIGUSR2, SIGWINCH, SIGCHLD };
 	sigset_t set = ending_signals();
-	int fd, r;
+	int r;
 
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
 		sigaddset(&set, others[i]);
@@ -112,10 +112,8 @@ static int open_signals(struct dispatcher *dispatcher, sigset_t *original, struc
 	signal(SIGCHLD, SIG_DFL);
 	sigprocmask(SIG_BLOCK, &set, original);
 
-	fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-	r = fd < 0 ? -errno :
-		     watch_add(&dispatcher->signals, &dispatcher->context.loop, fd, EPOLLIN,
-			       signal_ready);
+	r = watch_adopt(&dispatcher->signals, &dispatcher->context.loop,
+			signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC), signal_ready);
 	if (r < 0)
 		return error_system(err, r, "cannot watch for signals: %s", strerror(-r));
 	return 0;
@@ -343,8 +341,7 @@ static void close_all(struct dispatcher *dispatcher)
 	timer_close(&dispatcher->usage_timer);
 	timer_close(&dispatcher->progress);
 	exporting_free(context->exporting);
-	if (dispatcher->signals.loop)
-		close(dispatcher->signals.fd);
+	watch_remove(&dispatcher->signals);
 	loop_close(&context->loop);
 	order_free(&context->order);
 	target_free(&context->target);

@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <event-parse.h>
 #include <glob.h>
-#include <sys/syscall.h>
+#include <sys/pidfd.h>
 
 #include "base/file.h"
 #include "base/guarded_file.h"
@@ -117,8 +117,7 @@ static int watch_guest(struct kvmclock *guest, struct thread vcpu, struct error 
 	struct context *context = guest->context;
 	struct perf_event_attr *attr = &guest->attr;
 	struct ring *ring = &guest->ring;
-	__autoclose int pidfd = (int)syscall(SYS_pidfd_open, vcpu.pid, 0);
-	int r = pidfd < 0 ? -errno : 0;
+	int r = watch_adopt(&guest->exit, &context->loop, pidfd_open(vcpu.pid, 0), guest_exited);
 
 	ring_init_attr(attr, false);
 	attr->type = PERF_TYPE_TRACEPOINT;
@@ -130,10 +129,8 @@ static int watch_guest(struct kvmclock *guest, struct thread vcpu, struct error 
 	r = r ?: libperf_open(ring->owner, NULL, vcpu.tid, 0);
 	r = r ?: ring_map(ring, libperf_fd(ring->owner, 0), (size_t)RING_PAGES * getpagesize());
 	r = r ?: watch_add(&guest->updates, &context->loop, ring->fd, EPOLLIN, updates_ready);
-	r = r ?: watch_add(&guest->exit, &context->loop, pidfd, EPOLLIN, guest_exited);
 	if (r < 0)
 		return event_open_error(guest->events.at[0], r, err);
-	TAKE_FD(pidfd);
 	return 0;
 }
 
@@ -219,10 +216,7 @@ void kvmclock_free(struct kvmclock *guest)
 {
 	if (!guest)
 		return;
-	if (guest->exit.loop) {
-		watch_remove(&guest->exit);
-		close(guest->exit.fd);
-	}
+	watch_remove(&guest->exit);
 	watch_remove(&guest->updates);
 	ring_close(&guest->ring);
 	events_free(&guest->events);
