@@ -61,7 +61,8 @@ static inline void begin_event(struct device *device, const struct sample *sampl
 	bool json = output->format == FORMAT_JSON;
 	struct sample shown;
 
-	if (unlikely(sample->pulled || event_clock_converts(&device->context->clock))) {
+	if (unlikely(sample->pulled || sample->unpinned ||
+		     event_clock_converts(&device->context->clock))) {
 		shown = *sample;
 		shown.time_ns = prof_dev_stamp(&device->dev, sample);
 		shown.cpu = sample->unpinned ? -1 : sample->cpu;

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <sys/utsname.h>
 
-#include "perf/record.h"
 #include "unwind/unwind.h"
 
 #define DESCRIPTORS_MAX (1 << 22)
@@ -191,7 +190,8 @@ static struct sampling describe_sampling(const struct perf_event_attr *attr)
 		.exclude_user = attr->exclude_user,
 		.exclude_kernel = attr->exclude_kernel,
 		.address = attr->sample_type & PERF_SAMPLE_ADDR,
-		.memory = (attr->sample_type & RECORD_MEMORY) == RECORD_MEMORY,
+		.memory = attr->sample_type & PERF_SAMPLE_DATA_SRC &&
+			  attr->sample_type & (PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT),
 	};
 }
 

@@ -17,6 +17,8 @@
 #include "base/hash.h"
 #include "source/perf_data/part.h"
 
+#define SAMPLE_WEIGHT_STRUCT (1U << 24) /* newer than some headers */
+
 #define PERF_DATA_CPUS_MAX 8192
 /* Of one feature, and of all the build ids. */
 #define FEATURE_MAX_BYTES (64 << 20)
@@ -57,6 +59,7 @@ struct perf_data {
 	bool opened;	      /* so events can no longer be described */
 	bool unfinished;      /* perf did not get to write the features, or they were cut off */
 	bool is_directory;
+	bool wants_mappings; /* those of user space */
 
 	VEC(struct file_event) events;
 	VEC(struct descriptor) descriptors;
@@ -88,7 +91,6 @@ struct perf_data {
 
 	u64 nr_samples, nr_late, nr_guests, nr_orphans;
 	u64 lost, lost_in_all;
-	u64 told; /* a bit for each type of record that a gap has named */
 };
 
 static inline struct file_event *event_of(const struct perf_data *file, u32 descriptor)
@@ -102,7 +104,7 @@ static inline bool is_guest(u16 misc)
 	return misc == PERF_RECORD_MISC_GUEST_KERNEL || misc == PERF_RECORD_MISC_GUEST_USER;
 }
 
-/* The text follows the file's name. */
+/* The text follows the file's name. A repeated one is told once. */
 __printf(2, 3) void perf_data_gap(struct perf_data *file, const char *format, ...);
 
 /* header.c */

@@ -104,13 +104,6 @@ static int take_description(struct perf_data *file, struct record *record, struc
 	}
 }
 
-static void tell_skipped(struct perf_data *file, u32 type, const char *what)
-{
-	if (!(file->told >> (type - 32) & 1))
-		perf_data_gap(file, "has %s, which are skipped", what);
-	file->told |= 1ULL << (type - 32);
-}
-
 static int take_own(struct perf_data *file, struct part *part, struct record *record,
 		    struct error *err)
 {
@@ -136,10 +129,12 @@ static int take_own(struct perf_data *file, struct part *part, struct record *re
 			perf_tasks_pass_build_ids(file);
 		return 0;
 	case RECORD_AUXTRACE:
-		tell_skipped(file, record->type, "hardware traces (Intel PT or other AUX data)");
+		perf_data_gap(
+			file,
+			"has hardware traces (Intel PT or other AUX data), which are skipped");
 		return part_take_payload(part, bytes_u64(&record->body), NULL, err);
 	case RECORD_STAT:
-		tell_skipped(file, record->type, "the counts of perf stat record");
+		perf_data_gap(file, "has the counts of perf stat record, which are skipped");
 		return 0;
 	default:
 		return file->opened ? 0 : take_description(file, record, err);
@@ -405,7 +400,14 @@ static int perf_data_open(struct input *input, struct error *err)
 
 static int perf_data_start(struct input *input, struct error *err)
 {
-	return input->machine->spaces ? perf_tasks_go_offline(input->reader, err) : 0;
+	struct perf_data *file = input->reader;
+
+	file->wants_mappings = input->machine->spaces;
+	/* The fields of tracepoints may be addresses in the kernel. */
+	vec_for_each(event, &input->stored.events)
+		if ((*event)->wanted && (*event)->format)
+			machine_want_stacks(input->machine, false);
+	return input->machine->spaces ? perf_tasks_go_offline(file, err) : 0;
 }
 
 static void perf_data_close(struct input *input)

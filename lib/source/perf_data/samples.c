@@ -9,7 +9,6 @@
 #define FORMAT_LOST (1U << 4)
 #define BRANCH_HW_INDEX (1U << 17)
 #define BRANCH_COUNTERS (1U << 19)
-#define SAMPLE_WEIGHT_STRUCT (1U << 24)
 
 #define THREAD_COUNTS_MAX (1 << 20)
 
@@ -261,6 +260,7 @@ int perf_sample_deliver(struct perf_data *file, struct record *record, u32 descr
 	*sample = (struct sample){ .time_ns = file->now_ns, .chain = &decoded.chain };
 	sample->cpu = file->descriptors.at[descriptor].cpu;
 	decoded.chain = (struct sample_chain){
+		.addresses = decoded.lone_frame,
 		.cpu_mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK,
 		.max_frames = event->attr.sample_max_stack,
 	};

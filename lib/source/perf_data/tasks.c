@@ -11,7 +11,7 @@
 #define MISC_BUILD_ID_SIZE (1 << 15)
 #define MISC_DROPPED_BY_FILTER (1 << 15)
 #define RECORD_CALLCHAIN_DEFERRED 22
-#define PRESENT_MAX (1 << 22)
+#define TID_MAX (1 << 22) /* the kernel's limit */
 
 #define TRAILER_AFTER_ID (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)
 #define TRAILER                                                                   \
@@ -74,7 +74,7 @@ static int check(const struct record *record, struct error *err)
 
 static void change(struct perf_data *file, const struct task_change *change)
 {
-	if (change->task.tid > 0)
+	if (change->task.tid > 0 && change->task.tid <= TID_MAX)
 		file->input->sink.change(file->input->sink.arg, change);
 }
 
@@ -84,7 +84,7 @@ static void take_present(struct perf_data *file, struct bytes *body)
 
 	change(file,
 	       &(struct task_change){ CHANGE_PRESENT, .task = task, .name = bytes_text(body) });
-	if (file->present.len < PRESENT_MAX)
+	if (file->present.len < TID_MAX)
 		vec_push(&file->present, task);
 }
 
@@ -95,13 +95,6 @@ static void take_cgroup(struct perf_data *file, struct bytes *body)
 
 	facts_put(file->input->machine->facts,
 		  &(struct answer){ "cgroup", id, true, path, strlen(path) });
-}
-
-static void tell_once(struct perf_data *file, u32 type, const char *text)
-{
-	if (!(file->told >> type & 1))
-		perf_data_gap(file, "%s", text);
-	file->told |= 1ULL << type;
 }
 
 /* Before sample_id_all, only some records had a time. */
@@ -146,8 +139,8 @@ int perf_tasks_peek(struct perf_data *file, struct record *record, struct queued
 	case PERF_RECORD_THROTTLE:
 		return 1;
 	case RECORD_CALLCHAIN_DEFERRED:
-		tell_once(
-			file, record->type,
+		perf_data_gap(
+			file,
 			"has deferred user stacks, which are skipped; record with --call-graph fp");
 		return 0;
 	default:
@@ -191,7 +184,7 @@ static void take_mmap(struct perf_data *file, struct record *record)
 		return;
 	if (mode == PERF_RECORD_MISC_KERNEL || event.pid == -1)
 		offline_map_kernel(spaces, &event);
-	else if (event.start + event.size > event.start)
+	else if (file->wants_mappings && event.start + event.size > event.start)
 		file->input->sink.mmap(file->input->sink.arg, &event);
 }
 
@@ -311,9 +304,10 @@ int perf_tasks_deliver(struct perf_data *file, struct record *record, const stru
 		take_lost_samples(file, record, queued->time_ns);
 		break;
 	case PERF_RECORD_THROTTLE:
-		tell_once(file, record->type,
-			  "lacks the samples of the times when the kernel throttled its events; "
-			  "record at a lower rate, or raise kernel.perf_event_max_sample_rate");
+		perf_data_gap(
+			file,
+			"lacks the samples of the times when the kernel throttled its events; "
+			"record at a lower rate, or raise kernel.perf_event_max_sample_rate");
 		break;
 	}
 	return check(record, err);

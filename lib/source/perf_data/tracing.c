@@ -83,6 +83,7 @@ static void take_system(struct perf_data *file, const char *system, struct bytes
 int perf_tracing_read(struct perf_data *file, struct bytes bytes, struct error *err)
 {
 	const char *magic = bytes_take(&bytes, strlen(MAGIC));
+	struct bytes strings;
 
 	if (!magic || memcmp(magic, MAGIC, strlen(MAGIC)) != 0)
 		return input_damaged(err, "its tracing data does not begin as that should");
@@ -97,5 +98,12 @@ int perf_tracing_read(struct perf_data *file, struct bytes bytes, struct error *
 	take_system(file, "ftrace", &bytes);
 	for (u32 count = bytes_u32(&bytes); count && !bytes.overran; count--)
 		take_system(file, bytes_text(&bytes), &bytes);
-	return bytes.overran ? input_damaged(err, "a format overruns its tracing data") : 0;
+	if (bytes.overran)
+		return input_damaged(err, "a format overruns its tracing data");
+	/* kallsyms, which perf now leaves empty; then printk_formats. */
+	bytes_take(&bytes, bytes_u32(&bytes));
+	strings = bytes_part(&bytes, bytes_u32(&bytes));
+	if (!file->input->stored.strings)
+		file->input->stored.strings = xstrndup(strings.at, bytes_left(&strings));
+	return 0;
 }

@@ -106,18 +106,22 @@ static int compare_ids(const void *a, const void *b)
 	return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
 }
 
-/* perf names the tasks that it watches, before their samples. */
-static void find_processes(const struct perf_data *file, pid_vec *pids)
+/* perf names the tasks that it watches, before their samples; and with -p, its own command too. */
+static void find_processes(struct perf_data *file, pid_vec *pids)
 {
+	pid_vec *tids = &file->listed_tids;
 	pid_t previous = 0;
 
+	vec_sort(tids, compare_ids);
 	vec_for_each(thread, &file->present)
-		vec_push(pids, thread->pid);
+		if (!tids->len ||
+		    bsearch(&thread->tid, tids->at, tids->len, sizeof(pid_t), compare_ids))
+			vec_push(pids, thread->pid);
 	vec_sort(pids, compare_ids);
 	vec_keep_if(pid, pids, *pid > previous && (previous = *pid));
 }
 
-static void find_tasks(const struct perf_data *file, struct target *target)
+static void find_tasks(struct perf_data *file, struct target *target)
 {
 	bool listed = file->listed_tids.len, launched = false, inherits = false;
 
@@ -125,12 +129,12 @@ static void find_tasks(const struct perf_data *file, struct target *target)
 		launched |= event->attr.enable_on_exec;
 		inherits |= event->stored && event->attr.inherit;
 	}
-	if (listed && file->listed_tids.at[0] <= 0)
-		return;
+	vec_for_each(tid, &file->listed_tids)
+		if (*tid <= 0)
+			return;
 	if (listed && !inherits && !launched) {
 		vec_for_each(tid, &file->listed_tids)
-			if (*tid > 0)
-				vec_push(&target->tids, *tid);
+			vec_push(&target->tids, *tid);
 	} else if (listed && launched) {
 		vec_push(&target->pids, file->listed_tids.at[0]);
 	} else {

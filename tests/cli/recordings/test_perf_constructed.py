@@ -184,6 +184,7 @@ def test_samples_without_times_or_cpus_count_and_cannot_be_selected_by_cpu():
     file = PerfData(Event("cycles", sample_type=perf.IP | perf.TID)).sample(0).sample(0)
     assert counts(run(file)) == {"cycles": 2}
     assert "without a time" in run(file).stderr
+    assert hits(run(file, "profile"), "cpu") == [(-1,), (-1,)]
     assert "--sample-cpu" in run(file, "profile", "-C", 0).stderr
 
 

@@ -140,6 +140,21 @@ def test_tracepoints_feed_the_profilers_of_events():
     assert [row["values"]["n"] for row in rows] == [sum(expected.values())]
 
 
+def test_fields_get_the_names_that_perf_gives_them():
+    record("-e", "kmem:kmalloc,rcu:rcu_utilization", workload=SLEEPS)
+    lines = kscope("trace", "--input", "perf.data", "--export", "run.ks").stdout
+    for pattern in (r"call_site=\(?([a-z_]\w*)", r"rcu_utilization: +(\w.*)"):
+        expected = re.findall(pattern, perf("script", "-i", "perf.data").decode())
+        assert expected and re.findall(pattern, lines) == expected
+    assert kscope("trace", "--input", "run.ks").stdout + "wrote run.ks\n" == lines
+
+
+def test_the_target_is_the_process_that_perf_attached_to():
+    with started("cat", stdin=subprocess.PIPE) as target:
+        record("-e", "cpu-clock", "-p", str(target.pid), workload=["true"])
+    assert f"process {target.pid} and new tasks" in replayed().stdout
+
+
 def test_page_faults_have_perfs_addresses():
     record("-e", "page-faults", "-c", "1", "-d")
     assert [hit["fields"]["addr"] for hit in replayed("page-faults").clean().objects("event")] == [
