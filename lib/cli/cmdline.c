@@ -14,7 +14,14 @@ struct cmdline *cmdline_new(const struct monitor *monitor)
 	cmdline->options.max_keys = DEFAULT_MAX_KEYS;
 	cmdline->options.watermark = -1;
 	cmdline->options.sampling.frequency_hz = DEFAULT_FREQUENCY_HZ;
-	cmdline->options.sampling.filter = (struct sample_filter_options){ -1, -1, -1, -1, -1, -1 };
+	cmdline->options.sampling.filter = (struct sample_filter_options){
+		.irqs_disabled = -1,
+		.need_resched = -1,
+		.exclude_pid = -1,
+		.nr_running_min = -1,
+		.nr_running_max = -1,
+		.sched_policy = -1,
+	};
 	if (!monitor)
 		return cmdline;
 
@@ -92,7 +99,7 @@ static int find_profiler(struct cmdline_parser *parser, struct error *err)
 		parser->profiler_index = token.index;
 		break;
 	}
-	/* A bad option is met again, and reported, when the words are parsed. */
+	/* A bad option is reported later, when the words are parsed. */
 	error_clear(err);
 	return 0;
 }
@@ -287,7 +294,7 @@ bool cmdline_gave(const struct cmdline *cmdline, const char *name)
 static int check_input(const struct cmdline *cmdline, struct error *err)
 {
 	static const char *const for_files[] = { "from", "to", "symfs" };
-	/* They act on a live kernel, or on a run that lasts. */
+	/* These make no sense with --input. */
 	static const char *const for_kernels[] = {
 		"ptrace",	    "pause",	    "markers",	      "listen",
 		"kvmclock",	    "pull-only",    "perfeval-cpus",  "perfeval-pids",

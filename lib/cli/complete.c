@@ -115,7 +115,7 @@ static void complete_verb(struct completion *completion, const char *hint)
 			completion_offer(completion, verb, "");
 }
 
-/* No candidate leaves the word to bash, which tries file names. */
+/* If there is no candidate, bash tries file names. */
 static void complete_word(struct completion *completion, const struct cmdline_parser *parser)
 {
 	const struct cmdline *cmdline = parser->cmdline;

@@ -240,7 +240,13 @@ static void report_profilers(struct contents *contents)
 
 static int read_all(struct contents *contents, struct cmdline *cmdline, struct error *err)
 {
-	const struct replay_hooks hooks = { begin, pass_time, ignore_tick, take_sample, contents };
+	const struct replay_hooks hooks = {
+		.begin = begin,
+		.pass_time = pass_time,
+		.tick = ignore_tick,
+		.sample = take_sample,
+		.arg = contents,
+	};
 	struct context *context = &contents->context;
 	int r = loop_open(&context->loop, err) ?: files_open_input(context, cmdline, err);
 

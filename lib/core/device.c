@@ -55,7 +55,10 @@ void device_enable(struct device *device)
 	__autovec thread_vec threads = {};
 	u64 start_ns;
 
-	/* Drop what was taken while only some events were open: it would make half-seen pairs. */
+	/*
+	 * Drop the samples from when only some events were open: pairs would lack a start or an
+	 * end.
+	 */
 	context_drain(context);
 	start_ns = event_clock_hold(&context->clock);
 	if (context->output->verbosity > 0 && device->capture)
@@ -82,10 +85,10 @@ void device_clone(struct device *device, struct thread thread)
 
 	vec_for_each(child, &device->children)
 		device_clone(*child, thread);
-	/* One that has had enough must still hear of the birth, or it would count as missed. */
+	/* A device that has reached -N still follows the thread, or it would count as missed. */
 	if (!device->capture || device->state < DEVICE_ACTIVE)
 		return;
-	/* The set of threads is kept in time order, so what came before this birth goes first. */
+	/* The set of threads is kept in time order, so deliver the earlier records first. */
 	context_drain(device->context);
 	evlist = capture_follow(device->capture, thread);
 	if (!evlist)

@@ -29,7 +29,7 @@ void device_fire(struct device *device, struct tick tick);
 u64 device_pass_time(struct device *root, u64 now_ns);
 void device_replay_tick(struct device *root, const struct tick *tick);
 void device_redraw(struct device *device);
-/* Closes the sources that have had enough. Returns why @device itself has, or NULL. */
+/* Closes the sources that have reached a limit, such as -N. Returns why @device must end, or NULL. */
 const char *device_reap(struct device *device);
 /* Hits that were delivered or are in some row. */
 u64 device_events(const struct device *device);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Chooses a device's engine, and accounts for what that could not take. */
+/* Chooses a device's engine, and reports the hits that it lost. */
 #include "core/device_private.h"
 
 #include <inttypes.h>
@@ -128,8 +128,13 @@ static int open_bpf(struct device *device, struct error *err)
 {
 	const char *why_not = why_samples(device);
 	struct prof_dev *dev = &device->dev;
-	const struct kernel_request request = { dev->plan, dev->table, dev->target, dev,
-						dev->options->mmap_pages * getpagesize() };
+	const struct kernel_request request = {
+		.plan = dev->plan,
+		.table = dev->table,
+		.target = dev->target,
+		.origin = dev,
+		.ring_bytes = dev->options->mmap_pages * getpagesize(),
+	};
 	int r;
 
 	if (why_not)

@@ -44,7 +44,7 @@ static void split_words(char *text, word_vec *words)
 	}
 }
 
-/* The target is the whole run's, so one source's --ptrace is everyone's. */
+/* All devices share the target, so --ptrace on one source applies to the whole run. */
 static int share_options(const struct device *parent, struct common_options *options,
 			 struct error *err)
 {
@@ -103,7 +103,7 @@ static int configure_stack(struct device *device, struct event *event, struct er
 	};
 	int r = callchain_configure(event, &dev->options->callchain, &defaults, err);
 
-	/* With both halves off, an export still has a frame for each task. */
+	/* Without kernel or user frames, an export still has a frame for each task. */
 	if (event_has_stack(event) || event->sampling.address || defaults.all_events ||
 	    dev->options->callchain.all_events)
 		machine_want_stacks(dev->machine, dev->options->callchain.inlines);

@@ -48,9 +48,12 @@ static void end_slice(struct device *device, unsigned int index)
 
 static void report(struct device *device, bool last)
 {
-	struct report_period period = { device_events(device), last, device_lost(device),
-					event_clock_wall(&device->context->clock,
-							 prof_dev_now(&device->dev)) };
+	struct report_period period = {
+		.events = device_events(device),
+		.last = last,
+		.lost = device_lost(device),
+		.wall_ns = event_clock_wall(&device->context->clock, prof_dev_now(&device->dev)),
+	};
 
 	if (!device->report)
 		return;

@@ -57,7 +57,7 @@ void device_hand_over(struct device *source, struct handed handed)
 {
 	const struct context *context = source->context;
 
-	/* The start of a slow pair is picked long after its time, too late for one that needs order. */
+	/* A slow pair's start is handed over when it ends: too late for a parent that needs order. */
 	if (source->parent->dev.monitor->flags & MONITOR_ORDERED && source->dev.picks_events &&
 	    handed.sample->time_ns < context->order.newest_ns)
 		return;
@@ -66,7 +66,7 @@ void device_hand_over(struct device *source, struct handed handed)
 	source->handed = (struct handed){};
 }
 
-/* Ticks and records that only serve a profiler's own bookkeeping are nothing to its parent. */
+/* Ticks and records that only serve a profiler's own bookkeeping do not go to its parent. */
 static bool is_for_parent(const struct device *source, const struct sample *sample)
 {
 	const struct prof_dev *origin = sample->origin;
@@ -89,7 +89,7 @@ static bool deliver_to_source(struct device *source, const struct sample *sample
 	used = used && is_for_parent(source, sample);
 	if (used)
 		device_hand_over(source, (struct handed){ sample });
-	/* Without a table to fill, printing is all that it would do. */
+	/* A profiler with no `report` hook would only print the sample, so it is not called. */
 	if (dev->monitor->sample && dev->monitor->report) {
 		source->muted = true;
 		dev->monitor->sample(dev, sample);
@@ -154,7 +154,7 @@ static inline bool is_a_hit(struct device *device, struct sample *sample)
 {
 	const struct prof_dev *dev = &device->dev;
 
-	/* Events are disabled one by one, so what came meanwhile would make half-seen pairs. */
+	/* Events are disabled one by one, so pairs from that time would lack a start or an end. */
 	if (unlikely(device->stopped) && dev->plan && dev->plan->pairs && !sample->pulled &&
 	    sample->time_ns > device->stopped_ns)
 		return false;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * When a device's ticks come: from timers, or in a replay from the file. One that was recorded with
- * the same profiler and period gets the very ticks that it had. Another gets them on the dot.
+ * the same profiler and period gets the very ticks that it had. Any other gets them at exact multiples of its period.
  */
 #include "core/device_private.h"
 
@@ -12,7 +12,7 @@
 #define DRAIN_NS (100 * NSEC_PER_MSEC)
 /* While there are stacks to name: a program may be deleted moments after it has run. */
 #define BUSY_DRAIN_NS (10 * NSEC_PER_MSEC)
-/* After a longer silence in a file, the intervals in between are one. */
+/* If a file has no samples for more periods than this, they become one interval. */
 #define IDLE_PERIODS_MAX 100000
 #define TICKS_PER_CHECK 1024
 
@@ -51,7 +51,7 @@ void device_fire(struct device *device, struct tick tick)
 {
 	struct context *context = device->context;
 
-	/* It comes right after the break that was made for it. */
+	/* A marker follows its TICK_BREAK at once, with no samples in between. */
 	if (tick.kind != TICK_MARKER)
 		context_drain(context);
 	tick.device = device->number;

@@ -15,7 +15,7 @@ void prof_dev_trace_event(struct prof_dev *dev, const struct sample *sample);
 /* Likewise, for what the device's own ring dropped. */
 void prof_dev_trace_loss(struct prof_dev *dev, const struct loss *loss);
 
-/* Delivers what the rings hold. Not from a hook that they call. */
+/* Delivers what the rings hold. Do not call it while a sample is being delivered. */
 void prof_dev_drain(struct prof_dev *dev);
 /* Writes the window that ends with @end_ns, as a trace and as a recording. A failure ends the run. */
 void prof_dev_snapshot(struct prof_dev *dev, u64 end_ns);

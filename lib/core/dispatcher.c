@@ -260,7 +260,7 @@ static void run(struct dispatcher *dispatcher)
 {
 	struct context *context = &dispatcher->context;
 
-	/* A file waits, so nothing is lost by waiting for a slow disk or a download. */
+	/* A replay loses no samples by waiting for a slow disk or a download. */
 	upkeep_set_flowing(context, !context->replay);
 	while (!context->stop) {
 		if (spool_congested(context->order.output))
@@ -300,7 +300,7 @@ static int finish(struct dispatcher *dispatcher, struct error *err)
 		replay_finish(context->replay);
 	device_disable(dispatcher->device);
 	context_drain(context);
-	/* The target goes free before kscope waits for its reader. */
+	/* Release the target before waiting for the reader of the output. */
 	tasks_close(&dispatcher->tasks);
 	device_flush(dispatcher->device);
 	/* The last flush may be what reaches -N. */

@@ -111,9 +111,14 @@ int exporting_open(struct exporting *exporting, const struct cmdline *cmdline,
 					   cmdline->monitor->name, *path);
 
 	r = exports_open(
-		&(struct export_options){ paths->at, paths->len, options->flame_graph,
-					  output->format == FORMAT_JSON ? NULL : output->text,
-					  options->interval_ns > 0, by_default },
+		&(struct export_options){
+			.paths = paths->at,
+			.nr_paths = paths->len,
+			.flame_graph = options->flame_graph,
+			.text = output->format == FORMAT_JSON ? NULL : output->text,
+			.intervals = options->interval_ns > 0,
+			.by_default = by_default,
+		},
 		&exporting->exports, err);
 	if (r == 0 && output->path && exports_replace(exporting->exports, output->results.fd))
 		return error_usage(err,
@@ -151,8 +156,13 @@ void exporting_start(struct exporting *exporting, struct prof_dev *dev, struct e
 	file = exports_trace(exporting->exports);
 	if (!file)
 		return;
-	exporting->trace = perfetto_new(
-		&(struct perfetto_spec){ file, exporting->window, spec, dev->machine, clock });
+	exporting->trace = perfetto_new(&(struct perfetto_spec){
+		.file = file,
+		.window = exporting->window,
+		.profile = spec,
+		.machine = dev->machine,
+		.clock = clock,
+	});
 	perfetto_declare(exporting->trace, &dev->events, dev->target->kind == TARGET_CPUS);
 }
 

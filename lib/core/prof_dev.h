@@ -39,7 +39,7 @@ struct prof_dev {
 	void (*hold_stacks)(struct prof_dev *dev);
 
 	/*
-	 * It stands in another profiler's -e. It runs as it would alone, but that one gets its events:
+	 * It is named in another profiler's -e. It runs as it would alone, but that one gets its events:
 	 * each hit that it counts or, if `open` sets `picks_events`, just those that it prints.
 	 */
 	bool is_source, picks_events;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What becomes of the stacks that all devices gathered. */
+/* Exports the stacks that all devices gathered, and reports what they lack. */
 #pragma once
 
 #include "source/context.h"

@@ -75,7 +75,7 @@ static void updates_ready(struct watch *watch)
 		take_update(guest, &update);
 	}
 	ring_release(ring);
-	/* The ring of a thread that has exited is ready for good. */
+	/* The ring of a thread that has exited always polls as ready. */
 	if (!is_directory(guest->directory))
 		context_stop(guest->context, "exited");
 }

@@ -276,8 +276,13 @@ static bool program_loaded(void *arg, pid_t pid)
 
 void tasks_release(struct tasks *tasks)
 {
-	const struct tracer_hooks hooks = { task_born, task_gone, task_reaped, program_loaded,
-					    tasks };
+	const struct tracer_hooks hooks = {
+		.born = task_born,
+		.gone = task_gone,
+		.reaped = task_reaped,
+		.loaded = program_loaded,
+		.arg = tasks,
+	};
 
 	if (!tasks->tracer && device_follows_programs(tasks->device))
 		tasks->tracer =

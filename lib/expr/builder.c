@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The life of a tree under construction: its leaves, its limits and its errors. */
+/* Makes and frees the nodes of a tree, and keeps its limits and its first error. */
 #include "base/nearest.h"
 #include "expr/build.h"
 

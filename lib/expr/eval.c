@@ -96,16 +96,26 @@ static struct pointer record_part(struct expr *expr, u64 offset, u64 size)
 	return (struct pointer){ expr->record + offset, size, RECORD_ADDRESS + offset };
 }
 
-/* Only an address in the record leads anywhere. */
+/* Only an address in the record can be dereferenced. */
 static struct pointer pointer_at(struct expr *expr, u64 address)
 {
-	return (struct pointer){ expr->record, expr->input->record_size, RECORD_ADDRESS,
-				 address - RECORD_ADDRESS };
+	return (struct pointer){
+		.object = expr->record,
+		.size = expr->input->record_size,
+		.address = RECORD_ADDRESS,
+		.offset = address - RECORD_ADDRESS,
+	};
 }
 
 static struct pointer name_pointer(const struct node *node, const char *name, size_t size)
 {
-	return (struct pointer){ name, size, TEXT_ADDRESS(node), 0, STORAGE_NAME };
+	return (struct pointer){
+		.object = name,
+		.size = size,
+		.address = TEXT_ADDRESS(node),
+		.offset = 0,
+		.storage = STORAGE_NAME,
+	};
 }
 
 /* The table's own copy lasts only until the next look-up. */
@@ -148,9 +158,12 @@ static struct format_arg eval_text(struct expr *expr, struct node *node)
 	struct pointer pointer = eval_pointer(expr, node);
 	const char *text = reach(expr, &pointer, 0);
 
-	return (struct format_arg){ pointer.address + pointer.offset, text ?: "",
-				    text ? strnlen(text, pointer.size - pointer.offset) : 0,
-				    pointer.storage == STORAGE_LITERAL };
+	return (struct format_arg){
+		.number = pointer.address + pointer.offset,
+		.text = text ?: "",
+		.len = text ? strnlen(text, pointer.size - pointer.offset) : 0,
+		.is_literal = pointer.storage == STORAGE_LITERAL,
+	};
 }
 
 static struct pointer eval_text_call(struct expr *expr, struct node *node)
@@ -183,8 +196,13 @@ static struct pointer compute_pointer(struct expr *expr, struct node *node)
 
 	switch (node->kind) {
 	case NODE_STRING:
-		return (struct pointer){ node->text, node->value + 1, TEXT_ADDRESS(node), 0,
-					 STORAGE_LITERAL };
+		return (struct pointer){
+			.object = node->text,
+			.size = node->value + 1,
+			.address = TEXT_ADDRESS(node),
+			.offset = 0,
+			.storage = STORAGE_LITERAL,
+		};
 	case NODE_ARRAY:
 		return eval_array(expr, node);
 	case NODE_ADDRESS:
@@ -309,8 +327,12 @@ static s64 print(struct writer *out, struct format *format, bool is_literal)
 static __attribute__((noinline)) u64 eval_formatted(struct expr *expr, struct node *node)
 {
 	struct format_arg args[CALL_MAX_ARGS] = { eval_text(expr, node->args[0]) };
-	struct format format = { args[0].text, args[0].text + args[0].len, args + 1,
-				 args + node->nr_args };
+	struct format format = {
+		.at = args[0].text,
+		.end = args[0].text + args[0].len,
+		.arg = args + 1,
+		.args_end = args + node->nr_args,
+	};
 	s64 result;
 
 	for (unsigned int i = 1; i < node->nr_args; i++) {

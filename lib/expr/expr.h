@@ -95,7 +95,7 @@ int expr_compile(const struct expr_scope *scope, const char *text, struct expr *
  */
 int expr_compile_ftrace(const struct expr_scope *scope, const char *text, struct expr **expr,
 			struct error *err);
-/* What to give the kernel for such a filter: its text, steered around a fault of some kernels. */
+/* What to give the kernel for such a filter: its text, rewritten to avoid a bug of some kernels. */
 const char *expr_kernel_text(const struct expr *expr);
 struct expr *expr_constant(u64 value);
 void expr_free(struct expr *expr);

@@ -5,7 +5,12 @@
 
 static struct gen gen_start(const struct expr_bpf *engine, struct error *err)
 {
-	return (struct gen){ engine, engine->code, engine->fault, err };
+	return (struct gen){
+		.engine = engine,
+		.code = engine->code,
+		.fault = engine->fault,
+		.err = err,
+	};
 }
 
 int expr_bpf_number(const struct expr_bpf *gen, const struct expr *expr, struct error *err)

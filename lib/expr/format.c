@@ -76,7 +76,7 @@ static void take_conversion(struct format *format, struct format_piece *piece)
 		fail(format, "the format has a number's conversion for text; use %s");
 }
 
-/* As in "100%" or "5% busy". Straight before a letter, it is more likely a slip. */
+/* As in "100%" or "5% busy". Directly before a letter, it is more likely a typo. */
 static bool is_lone_percent(const struct format *format)
 {
 	struct format trial = *format;

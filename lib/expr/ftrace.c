@@ -98,7 +98,13 @@ static struct node *starts_with(const struct predicate *pred, struct node *text,
 static struct node *data_ends_with(const struct predicate *pred, const char *suffix)
 {
 	__autofree char *name = xasprintf("%s_len", pred->field->name);
-	struct expr_var size = { name, EXPR_FIELD, pred->field->offset + 2, 2, .is_derived = true };
+	struct expr_var size = {
+		.name = name,
+		.source = EXPR_FIELD,
+		.offset = pred->field->offset + 2,
+		.size = 2,
+		.is_derived = true,
+	};
 	struct builder *b = pred->b;
 	size_t len = strlen(suffix);
 	struct node *has_room, *offset;

@@ -83,8 +83,12 @@ static struct node *check_format(struct builder *b, struct node *call)
 		return call;
 	for (unsigned int i = 1; i < call->nr_args; i++)
 		args[i].text = type_is_text(call->args[i]->type) ? "" : NULL;
-	format = (struct format){ text->text, strchr(text->text, 0), args + 1,
-				  args + call->nr_args };
+	format = (struct format){
+		.at = text->text,
+		.end = strchr(text->text, 0),
+		.arg = args + 1,
+		.args_end = args + call->nr_args,
+	};
 	if (call->function == FN_SYSTEM)
 		shell_check(&format);
 	while (!format.problem && format_next(&format, &piece))

@@ -121,7 +121,7 @@ static void run_automaton(struct gen *g, const struct node *text, const struct a
 	emit_load(code, 8, R0, FP, chunks_left);
 	emit_alu_imm(code, BPF_SUB, R0, 1);
 	emit_jump_imm(code, BPF_JNE, R0, 0, next_chunk);
-	/* The text is longer than the verifier lets a loop be. Its start may settle the matter. */
+	/* The text is longer than the verifier lets a loop be. Its start may decide the match. */
 	emit_jump_imm(code, BPF_JEQ, R4, 0, decided);
 	emit_alu_imm(code, BPF_AND, R4, accepted & automaton->stars);
 	emit_jump_imm(code, BPF_JEQ, R4, 0, g->fault);

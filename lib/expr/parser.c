@@ -142,8 +142,12 @@ static bool take_type(struct parser *p, struct type *type)
 		all.size = word->size ?: all.size;
 		all.sign = word->sign ?: all.sign;
 	}
-	*type = (struct type){ all.size ?: 4, 0, all.sign != SIGN_UNSIGNED,
-			       all.size == 1 && !all.sign };
+	*type = (struct type){
+		.size = all.size ?: 4,
+		.depth = 0,
+		.is_signed = all.sign != SIGN_UNSIGNED,
+		.is_char = all.size == 1 && !all.sign,
+	};
 	while (type->depth < EXPR_MAX_NESTING && take_if(p, "*"))
 		type->depth++;
 	expect(p, ")");

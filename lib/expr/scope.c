@@ -17,7 +17,13 @@ static void add_named(struct expr_scope *scope, struct expr_var var, const char 
 
 void expr_scope_add(struct expr_scope *scope, const struct expr_var *var)
 {
-	struct expr_var half = { var->name, EXPR_FIELD, var->offset, 2, .is_derived = true };
+	struct expr_var half = {
+		.name = var->name,
+		.source = EXPR_FIELD,
+		.offset = var->offset,
+		.size = 2,
+		.is_derived = true,
+	};
 	enum expr_source source = var->source;
 	bool is_dynamic = var_is_dynamic(var);
 
@@ -70,7 +76,12 @@ const struct expr_var *scope_find(const struct expr_scope *scope, const char *na
 
 struct type var_type(const struct expr_var *var)
 {
-	return (struct type){ var->size, var_is_array(var), var->is_signed, var->is_text };
+	return (struct type){
+		.size = var->size,
+		.depth = var_is_array(var),
+		.is_signed = var->is_signed,
+		.is_char = var->is_text,
+	};
 }
 
 static const char *integer_name(struct type type)

@@ -189,8 +189,13 @@ int agent_open(struct context *context, const struct cmdline *cmdline, struct de
 			       0;
 	*opened = agent = NEW(struct agent);
 	/* Both families keep the port in the same place. */
-	*agent = (struct agent){ context, device, options->listen, !options->listen.v4.sin_port,
-				 clock_ns(CLOCK_REALTIME) };
+	*agent = (struct agent){
+		.context = context,
+		.device = device,
+		.address = options->listen,
+		.port_was_chosen = !options->listen.v4.sin_port,
+		.started_wall_ns = clock_ns(CLOCK_REALTIME),
+	};
 	context->output->metrics = metrics_new(options->max_series ?: DEFAULT_MAX_SERIES);
 	for (size_t i = 0; r == 0 && i < MAX_PULLS; i++) {
 		agent->pulls[i].agent = agent;

@@ -55,7 +55,7 @@ static int open_profile(struct server *server, const char *path, struct error *e
 	return 0;
 }
 
-/* Takes as long however much of a guess is right. */
+/* Compares in constant time. */
 static bool is_secret_url(const struct server *server, const char *url)
 {
 	size_t len = strlen(server->url);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "stream/outbox.h"
 
-/* Leaves room for the frames that are never turned away, before the queue would double. */
+/* Leaves room for the frames that are never dropped, before the queue would double. */
 #define FULL_BYTES (OUTBOX_MAX_BYTES - 2 * STREAM_FRAME_MAX_BYTES)
 
 struct outbox *outbox_new(const char *name, int fd, const struct writer *greeting)

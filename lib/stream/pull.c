@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Opens the senders of pulled events, keeps each one's place in the merge, and sees to its end. */
+/* Opens the senders of pulled events, merges their streams by time, and handles their end. */
 #include "stream/pull_private.h"
 
 #include <inttypes.h>

@@ -176,7 +176,13 @@ bool facts_struct(struct facts *facts, const struct fact *fact, void *arg, u64 i
 void facts_save(struct facts *facts, const char *name, u64 id, const void *bytes, size_t len)
 {
 	if (facts->tell && len <= FACT_MAX_BYTES)
-		facts->tell(facts->arg, &(struct answer){ name, id, true, bytes ?: "", len });
+		facts->tell(facts->arg, &(struct answer){
+						.name = name,
+						.id = id,
+						.lasting = true,
+						.bytes = bytes ?: "",
+						.len = len,
+					});
 }
 
 const char *facts_saved(struct facts *facts, const char *name, u64 id, size_t *len)

@@ -37,7 +37,7 @@ struct target {
 	pid_vec unwatched; /* the descendants that `pids` had already, which `follow` misses */
 	bool follow;
 	bool on_exec; /* pids[0] is a launched command, to be watched from its exec on */
-	bool loaded;  /* but for this: it waits at its entry point, and is watched from there on */
+	bool loaded;  /* that command waits at its entry point, and is watched from there instead */
 	bool ptrace;  /* each new task is held at birth, so nothing needs to be inherited */
 	bool paused;  /* no thread can run, or be born, while its perf events are opened */
 };

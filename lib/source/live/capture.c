@@ -29,7 +29,7 @@ static void add_channel(struct capture *capture, struct event *event)
  * A thread's own events cannot be trusted with the hits that are about it: Linux 6.12 delivers
  * twice what one watched thread does to another, and 7.3 leaves out what other tasks do to it.
  */
-static bool leaves_threads(const struct capture *capture, const struct event *event)
+static bool needs_whole_cpus(const struct capture *capture, const struct event *event)
 {
 	return capture->context->target.kind == TARGET_TASKS &&
 	       (event->about || event->all_tasks || event->at_exit);
@@ -39,11 +39,11 @@ static void add_channels(struct capture *capture)
 {
 	add_channel(capture, NULL);
 	vec_for_each(event, capture->request.events)
-		if (!leaves_threads(capture, *event))
+		if (!needs_whole_cpus(capture, *event))
 			add_channel(capture, *event);
 	capture->nr_by_thread = capture->channels.len;
 	vec_for_each(event, capture->request.events)
-		if (leaves_threads(capture, *event))
+		if (needs_whole_cpus(capture, *event))
 			add_channel(capture, *event);
 	/* For the names of those other tasks. */
 	if (capture->channels.len > capture->nr_by_thread)
@@ -66,7 +66,7 @@ static int check_filters(struct capture *capture, struct error *err)
 	return 0;
 }
 
-/* Records say only what changes: this is for the start, and for after some were lost. */
+/* Reads /proc at the start and after a loss, since mmap records report only changes. */
 static void load_mappings(struct capture *capture)
 {
 	__autovec pid_vec pids = {};
@@ -115,7 +115,7 @@ static void start(struct source *source)
 	capture->started = true;
 }
 
-/* What may be wrong for want of task records, or NULL. */
+/* What may be wrong because task records were lost, or NULL. */
 static const char *harm_of_lost_records(const struct capture *capture)
 {
 	if (capture->coverage == COVER_FILTERED)

@@ -14,16 +14,16 @@ struct evlist;
 
 struct capture_request {
 	const event_vec *events;
-	const event_vec *elsewhere; /* those that BPF counts in its place; or NULL */
+	const event_vec *elsewhere; /* the events that the BPF engine counts instead; or NULL */
 	const struct common_options *options;
 	struct sink sink;
 	/* Use counters, and no samples. Opening then fails with -EAGAIN where they would be inexact. */
 	bool counting;
-	bool shows_hits; /* it may print single hits, flags and all */
+	bool shows_hits; /* single hits may be printed, with their flags column */
 	bool mappings;	 /* track them, though no event here needs it */
 };
 
-/* Events run from the open on. Drain the rings before the source is started. */
+/* The events are enabled at once. Drain the rings before the source is started. */
 int capture_open(struct context *context, const struct capture_request *request,
 		 struct capture **result, struct error *err);
 /* It is freed as that. */

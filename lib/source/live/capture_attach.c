@@ -274,7 +274,7 @@ static bool would_merge_rows(const struct capture *capture)
 	return false;
 }
 
-/* Then the device has the BPF engine to turn to. */
+/* If so, the device can fall back on the BPF engine. */
 static bool counts_for_a_plan(const struct capture *capture)
 {
 	return capture->request.counting && !capture->request.events->at[0]->sampling.counters;
@@ -366,7 +366,7 @@ static int cover_tasks(struct capture *capture, struct error *err)
 	return 0;
 }
 
-/* The events that leave the threads have no other way, so they do without a gate if they must. */
+/* These events need whole CPUs, so without a gate they are filtered in user space. */
 static int cover_the_rest(struct capture *capture, struct error *err)
 {
 	int r = 0;

@@ -50,7 +50,7 @@ static struct capture_ring *ring_of(struct capture *capture, int cpu)
 	return ring;
 }
 
-/* Reads one descriptor, and books what it has gained. */
+/* Reads one descriptor, and adds up what it has counted or lost since the last read. */
 static void account(struct capture *capture, const struct evlist *evlist,
 		    struct descriptor *descriptor)
 {

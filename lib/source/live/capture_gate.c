@@ -11,8 +11,8 @@ static bool costs_others(const struct event *event)
 }
 
 /*
- * For an event that is on whole CPUs in any case. Without a stack, a hit costs others little more
- * than the test would, which is not worth the flags of a line, or a hit that BPF would skip.
+ * For an event that is on whole CPUs in any case. Without a stack, a gate saves other tasks little.
+ * So it is not used if it would lose the flags column, or the hits that fire inside BPF programs.
  */
 static enum gate_way way_if_worthwhile(const struct capture *capture, const struct event *event)
 {

@@ -51,7 +51,7 @@ static int add_channels(struct capture *capture, struct subject subject, size_t 
 	return r;
 }
 
-/* Those of the CPU's last life. The ones from the start share their evlists with other CPUs. */
+/* Those opened when the CPU last came online. The initial ones share evlists with other CPUs. */
 static void drop_late_descriptors(struct capture *capture, int cpu)
 {
 	for (size_t i = capture->evlists.len; i--;) {

@@ -71,7 +71,7 @@ int capture_add_late(struct capture *capture, struct event *event, pid_t pid, st
 	r = r ?: evlist_add(evlist, &subject, channel, capture->ring_fds, err);
 	if (r < 0)
 		return r;
-	/* Only now, so that the probes stay registered with the kernel. */
+	/* After the new event is open, so that the probes stay registered with the kernel. */
 	close_ended(capture);
 	capture_keep_evlist(capture, TAKE(evlist));
 	return 0;

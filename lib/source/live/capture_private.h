@@ -38,7 +38,7 @@ struct capture {
 	VEC(struct evlist *) evlists;
 	struct hash channel_by_id;
 	struct bpf_gate *gate;
-	struct bpf_relay *relay; /* then the channels of uprobes take what it writes */
+	struct bpf_relay *relay; /* if set, uprobe hits come through it */
 	struct probe_audit *audit;
 	u64 cached_id;
 	struct channel *cached_channel;
@@ -79,7 +79,7 @@ int capture_attach(struct capture *capture, struct error *err);
 int capture_prepare_channel(struct capture *capture, struct channel *channel, struct error *err);
 
 /* capture_gate.c */
-/* For @all channels, or for those that leave the threads. No descriptor of theirs may be open. */
+/* For @all channels, or those from `nr_by_thread` on. None of their descriptors may be open. */
 int capture_open_gate(struct capture *capture, bool all, struct error *err);
 /* Once they are open. */
 int capture_start_gate(struct capture *capture, struct error *err);

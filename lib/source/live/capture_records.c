@@ -93,8 +93,13 @@ static void take_side_band(struct capture_ring *ring, const struct perf_event_he
 	if (!channel || !channel->event)
 		return;
 	sample.event = channel->event;
-	sample.input = (struct expr_input){ record, record->size, ring->input.ring.cpu,
-					    trailer->pid, trailer->tid };
+	sample.input = (struct expr_input){
+		.record = record,
+		.record_size = record->size,
+		.cpu = ring->input.ring.cpu,
+		.pid = trailer->pid,
+		.tid = trailer->tid,
+	};
 	deliver(ring->capture, channel, &sample);
 }
 
@@ -211,8 +216,12 @@ static void take_task(struct capture *capture, const struct perf_event_header *r
 void capture_announce_loss(struct capture_ring *ring, u64 to_ns)
 {
 	struct capture *capture = ring->capture;
-	struct loss loss = { ring->input.ring.cpu, ring->input.ring.previous_ns, to_ns,
-			     MAX(ring->lost_announced, ring->lost_counted) };
+	struct loss loss = {
+		.cpu = ring->input.ring.cpu,
+		.from_ns = ring->input.ring.previous_ns,
+		.to_ns = to_ns,
+		.cpu_total = MAX(ring->lost_announced, ring->lost_counted),
+	};
 
 	capture->overflowed = true;
 	capture->before_exec = false;
@@ -228,7 +237,7 @@ static void take_lost(struct capture_ring *ring, const struct lost_record *recor
 	capture_announce_loss(ring, record_time_ns(&record->header));
 }
 
-/* Besides a fast event, this befalls any timer on an idle CPU whose tick has stopped. */
+/* The kernel throttles fast events, and also any timer on an idle CPU whose tick has stopped. */
 static void take_throttle(struct capture_ring *ring, const struct perf_event_header *record,
 			  u64 time_ns)
 {

@@ -10,14 +10,14 @@
 /* A ring of 16 MB lasts some 40 ms at the rate of back-to-back system calls. */
 #define DEFAULT_RING_BYTES (16 * MB)
 #define DEFAULT_TOTAL_BYTES (256 * MB)
-/* A copy takes its full size in the ring, however little of the stack is in use. */
+/* A stack copy takes its full size in the ring, however little of the stack is in use. */
 #define BURST_RING_BYTES (128 * MB)
 #define BURST_TOTAL_BYTES (1024 * MB)
 #define TASK_RECORDS_BYTES MB
 #define MAPPING_RECORDS_BYTES (512 * KB)
 /* Rare enough that waking costs nothing, and early enough that the records are still cached. */
 #define WATERMARK_BYTES (512 * KB)
-/* For each time round a ring of copies, where that many bytes are only a few dozen hits. */
+/* Wake-ups for each pass through a ring of stack copies, where 512 KB is only a few dozen hits. */
 #define BURST_WAKE_UPS 16
 #define EAGER_BYTES KB
 

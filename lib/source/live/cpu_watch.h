@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Tells from the loop of each CPU that comes online. Its perf events died when it went offline. */
+/* Calls back for each CPU that comes online. Its perf events died when it went offline. */
 #pragma once
 
 #include "base/loop.h"
@@ -20,6 +20,6 @@ int cpu_watch_open(struct cpu_watch *watch, struct loop *loop, const struct perf
 		   struct error *err);
 /* Looks now. */
 void cpu_watch_check(struct cpu_watch *watch);
-/* Has the loop look, for the CPUs that a resume brings back unannounced. */
+/* Checks at the loop's next step: a resume brings CPUs back without a uevent. */
 void cpu_watch_check_soon(struct cpu_watch *watch);
 void cpu_watch_close(struct cpu_watch *watch);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* --perfeval-cpus, --perfeval-pids and --sampling-limit: how hard the samples hit each instance. */
+/* --perfeval-cpus, --perfeval-pids and --sampling-limit: the sample rate of each CPU or thread. */
 #pragma once
 
 #include "source/options.h"

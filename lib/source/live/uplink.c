@@ -10,7 +10,7 @@
 #include "source/live/cpu_watch.h"
 #include "source/source.h"
 
-/* The rings shrink from the first size towards the second as CPUs multiply, to fit the third. */
+/* A ring's size is halved, down to the minimum, until all of them fit in ALL_RINGS_BYTES. */
 #define RING_MAX_BYTES (2 << 20)
 #define RING_MIN_BYTES (256 << 10)
 #define ALL_RINGS_BYTES (32 << 20)
@@ -136,7 +136,7 @@ static void close_ring(struct uplink *uplink, int cpu)
 	ring_close(&ring->input.ring);
 }
 
-/* Until then, the programs count what they cannot send. */
+/* While a CPU has no ring, the programs count what they cannot send. */
 static void cpu_arrived(struct cpu_watch *watch, const struct hotplug_cpu *cpu)
 {
 	struct uplink *uplink = container_of(watch, struct uplink, cpu_watch);
