@@ -2,7 +2,6 @@
 /* The values of options, from text and back. */
 #include "cli/option.h"
 
-#include "base/clock.h"
 #include "base/nearest.h"
 #include "base/parse.h"
 

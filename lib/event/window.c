@@ -2,7 +2,6 @@
 #include "event/window.h"
 
 #include "event/sample_copy.h"
-#include "target/comms.h"
 
 /* A copy cannot wrap, so one that starts in the window may end this far beyond it. */
 #define OVERHANG_BYTES (128 * 1024)

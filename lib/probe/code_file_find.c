@@ -15,11 +15,39 @@
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 
+#include "base/guarded_file.h"
 #include "base/nearest.h"
 #include "probe/probe.h"
 #include "symbol/mapped_code.h"
 #include "target/target.h"
 #include "target/proc.h"
+
+static bool is_file(const char *path)
+{
+	struct stat status;
+
+	return guarded_stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+char *probe_find_command(const char *name)
+{
+	__autofree char *directories = xstrdup(getenv("PATH") ?: "");
+	char *rest = strchr(name, '/') ? NULL : directories;
+
+	while (rest) {
+		const char *directory = strsep(&rest, ":");
+		__autofree char *path = xasprintf("%s/%s", directory, name);
+
+		if (directory[0] && is_file(path))
+			return TAKE(path);
+	}
+	return xstrdup(name);
+}
+
+char *probe_find_file(const char *name)
+{
+	return is_file(name) ? xstrdup(name) : probe_find_command(name);
+}
 
 /* Any file may define the function, so a search that leaves one out would give a wrong count. */
 static int add_mapped(struct code_files *files, int fd, const char *path, enum code_role role,

@@ -165,33 +165,6 @@ static int locate_in_kernel(struct event *event, const char *function, struct er
 	return 0;
 }
 
-static bool is_file(const char *path)
-{
-	struct stat status;
-
-	return guarded_stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-char *probe_find_command(const char *name)
-{
-	__autofree char *directories = xstrdup(getenv("PATH") ?: "");
-	char *rest = strchr(name, '/') ? NULL : directories;
-
-	while (rest) {
-		const char *directory = strsep(&rest, ":");
-		__autofree char *path = xasprintf("%s/%s", directory, name);
-
-		if (directory[0] && is_file(path))
-			return TAKE(path);
-	}
-	return xstrdup(name);
-}
-
-char *probe_find_file(const char *name)
-{
-	return is_file(name) ? xstrdup(name) : probe_find_command(name);
-}
-
 static int open_file(struct probe *probe, const struct machine *machine, const char *path,
 		     struct error *err)
 {

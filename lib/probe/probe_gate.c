@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "probe/probe_gate_private.h"
 
+#include <bpf/bpf.h>
 #include <inttypes.h>
 
 #include "probe/probe_frames.h"
@@ -175,6 +176,17 @@ bool probe_gate_take(struct sample *sample)
 	return begins;
 }
 
+static void add_bpf_counts(const struct probe_gate *gate, struct gate_counts *counts)
+{
+	struct gate_counts counted;
+
+	if (gate->counts_map < 0 || bpf_map_lookup_elem(gate->counts_map, &(u32){ 0 }, &counted))
+		return;
+	counts->entered += counted.entered;
+	counts->returned += counted.returned;
+	counts->doubted += counted.doubted;
+}
+
 char *probe_gate_gap(const struct event *event)
 {
 	const struct probe_gate *gate = event->probe ? event->probe->gate : NULL;
@@ -186,7 +198,7 @@ char *probe_gate_gap(const struct event *event)
 		return NULL;
 	counts = gate->counts;
 	counts.doubted = gate->open.doubted + gate->open.forgotten;
-	probe_gate_add_bpf_counts(gate, &counts);
+	add_bpf_counts(gate, &counts);
 	if (counts.entered <= counts.returned || (!gate->function.escapes && !counts.doubted))
 		return NULL;
 	return xasprintf(

@@ -179,14 +179,3 @@ int probe_gate_emit(const struct event *event, struct bpf_code *code, u8 context
 	gate->nr_programs++;
 	return ret;
 }
-
-void probe_gate_add_bpf_counts(const struct probe_gate *gate, struct gate_counts *counts)
-{
-	struct gate_counts counted;
-
-	if (gate->counts_map < 0 || bpf_map_lookup_elem(gate->counts_map, &(u32){ 0 }, &counted))
-		return;
-	counts->entered += counted.entered;
-	counts->returned += counted.returned;
-	counts->doubted += counted.doubted;
-}

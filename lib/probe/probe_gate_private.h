@@ -29,6 +29,3 @@ struct probe_gate {
 	int calls_map, counts_map;
 	unsigned int nr_programs;
 };
-
-/* Adds what the programs have counted. */
-void probe_gate_add_bpf_counts(const struct probe_gate *gate, struct gate_counts *counts);

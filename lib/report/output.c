@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <sys/ioctl.h>
 
-#include "base/clock.h"
 #include "base/spool.h"
 #include "base/text.h"
 #include "report/log_file.h"

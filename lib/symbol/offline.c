@@ -4,7 +4,6 @@
 
 #include <sys/utsname.h>
 
-#include "base/errand.h"
 #include "symbol/mapped_file.h"
 #include "symbol/modules.h"
 

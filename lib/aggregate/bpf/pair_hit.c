@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Compiles the copying of a hit. On the raw path there is no record, so one is built. */
 #include "aggregate/bpf/pairing.h"
-#include "aggregate/bpf/raw.h"
 
 #define HIT_AT(member) ((s16)offsetof(struct kept_hit, member))
 

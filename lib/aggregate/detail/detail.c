@@ -4,7 +4,6 @@
 
 #include "aggregate/detail/lines.h"
 #include "event/sample_copy.h"
-#include "target/comms.h"
 
 /* An outlier, and the room for the copies of its samples. */
 struct waiting {
