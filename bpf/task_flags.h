@@ -16,6 +16,7 @@
 
 /* As sched_switch reports them. */
 #define TASK_REPORT 0x7f
+#define TASK_REPORT_DEAD 0x10
 #define TASK_REPORT_IDLE 0x80
 #define TASK_REPORT_MAX 0x100
 

@@ -41,7 +41,7 @@
 const struct waits_thread blank;
 
 __u32 nr_outsiders;
-__u64 nr_refused, nr_reclaims;
+__u64 nr_refused, nr_dropped, nr_reclaims;
 /* By CPU. */
 __u32 stacks_sent[WAITS_MAX_CPUS], stacks_read[WAITS_MAX_CPUS];
 
@@ -95,8 +95,15 @@ static __always_inline bool is_member(struct task_struct *task)
 	return thread && !thread->batch.depth;
 }
 
+static __always_inline void note_cgroup(struct task_struct *task, struct waits_thread *thread)
+{
+	if (bpf_core_field_exists(task->cgroups))
+		thread->batch.cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+}
+
 /* The programs pass it over until it has a ran_ns. */
-static __always_inline struct waits_thread *add(struct task_struct *task, __u8 depth, __u64 flags)
+static __always_inline struct waits_thread *add(struct task_struct *task, __u8 depth, __u64 flags,
+						enum waits_origin origin)
 {
 	__u64 key = (__u64)task;
 	struct waits_thread *thread;
@@ -112,7 +119,10 @@ static __always_inline struct waits_thread *add(struct task_struct *task, __u8 d
 	thread->batch.pid = task->tgid;
 	thread->batch.tid = task->pid;
 	thread->batch.depth = depth;
+	thread->now.origin = origin;
+	thread->now.cpu = task->thread_info.cpu;
 	thread->cpu_ns = task->se.sum_exec_runtime;
+	note_cgroup(task, thread);
 	return thread;
 }
 
@@ -136,7 +146,11 @@ static __always_inline void append(struct waits_thread *thread)
 
 	if (len < WAITS_BATCH) {
 		thread->batch.cycles[len] = thread->now;
+		/* User space may be reading. */
+		barrier();
 		thread->batch.len = len + 1;
+	} else {
+		__sync_fetch_and_add(&nr_dropped, 1);
 	}
 }
 
@@ -231,6 +245,7 @@ static __noinline int find_holder(__u32 number, __u64 from_ns, __u64 to_ns, int 
 static __always_inline void arrive(void *ctx, struct waits_thread *thread, int last, __u64 now_ns)
 {
 	struct waits_cycle *cycle = &thread->now;
+	__u32 number = bpf_get_smp_processor_id();
 
 	if (!cycle->left_ns)
 		return;
@@ -242,13 +257,14 @@ static __always_inline void arrive(void *ctx, struct waits_thread *thread, int l
 	if (bpf_core_field_exists(struct cfs_rq, throttle_count) && thread->queue)
 		cycle->throttled_ns = stopped_ns((void *)thread->queue) - thread->queue_stopped_ns;
 	cycle->back_ns = now_ns;
+	cycle->next_cpu = number;
 	cycle->holder = find_holder(thread->cpu, cycle->woken_ns, now_ns, last);
 	append(thread);
 	if (thread->batch.len == WAITS_BATCH ||
 	    now_ns - thread->batch.cycles[0].left_ns > BATCH_AGE_NS)
 		send(ctx, &plain, &thread->batch, false);
 
-	*cycle = (struct waits_cycle){ .ran_ns = now_ns };
+	*cycle = (struct waits_cycle){ .ran_ns = now_ns, .cpu = number };
 	thread->queue = 0;
 	thread->waker = thread->waking = 0;
 }
@@ -258,6 +274,7 @@ static __always_inline void die(void *ctx, struct task_struct *task, struct wait
 	__u64 key = (__u64)task;
 
 	thread->now.woken_ns = thread->now.back_ns = thread->now.left_ns;
+	thread->now.reported = TASK_REPORT_DEAD;
 	thread->batch.exited = true;
 	append(thread);
 	if (thread->batch.depth)
@@ -281,6 +298,8 @@ static __always_inline void leave(void *ctx, struct task_struct *task, struct wa
 	}
 	thread->cpu_ns = cpu_ns;
 	cycle->left_ns = now_ns;
+	if (!thread->batch.len)
+		note_cgroup(task, thread);
 	if (state & TASK_DEAD) {
 		die(ctx, task, thread);
 		return;
@@ -291,6 +310,7 @@ static __always_inline void leave(void *ctx, struct task_struct *task, struct wa
 		join_queue(task, thread);
 		return;
 	}
+	cycle->reported = reported_state(false, state, 0);
 	read_entry(task, &entry);
 	cycle->call = entry.call;
 	find_object(task, &entry, thread, true);
@@ -370,7 +390,7 @@ static __always_inline void follow_waker(struct task_struct *task, const struct 
 	now_ns = bpf_ktime_get_ns();
 	if (now_ns < woken->now.left_ns + OUTSIDER_WAIT_NS)
 		return;
-	thread = add(task, woken->batch.depth + 1, BPF_NOEXIST);
+	thread = add(task, woken->batch.depth + 1, BPF_NOEXIST, WAITS_FOUND);
 	if (!thread)
 		return;
 	thread->now.ran_ns = now_ns;
@@ -433,7 +453,7 @@ int BPF_PROG(kscope_birth, struct task_struct *child)
 
 	if (!in_target(child->pid))
 		return 0;
-	thread = add(child, 0, BPF_ANY);
+	thread = add(child, 0, BPF_ANY, WAITS_BORN);
 	if (thread) {
 		thread->now.ran_ns = thread->now.left_ns = thread->now.woken_ns =
 			bpf_ktime_get_ns();
@@ -449,7 +469,7 @@ int BPF_PROG(kscope_launch, struct task_struct *task)
 
 	if (!in_target(task->pid) || is_member(task))
 		return 0;
-	thread = add(task, 0, BPF_ANY);
+	thread = add(task, 0, BPF_ANY, WAITS_FOLLOWED);
 	if (thread)
 		thread->now.ran_ns = bpf_ktime_get_ns();
 	return 0;
@@ -468,7 +488,7 @@ int kscope_seed(struct bpf_iter__task *ctx)
 	if (!task || task->exit_state || !in_target(task->pid))
 		return 0;
 	/* It may have been taken for an outsider just now. */
-	thread = is_member(task) ? NULL : add(task, 0, BPF_ANY);
+	thread = is_member(task) ? NULL : add(task, 0, BPF_ANY, WAITS_FOUND);
 	if (!thread)
 		return 0;
 	read_entry(task, &entry);
@@ -485,6 +505,7 @@ int kscope_seed(struct bpf_iter__task *ctx)
 		thread->now.ran_ns = now_ns;
 		return 0;
 	}
+	thread->now.reported = reported_state(false, task->__state, 0);
 	thread->now.stack = WAITS_SENT_STACK;
 	thread->now.ran_ns = thread->now.left_ns = bpf_ktime_get_ns();
 

@@ -21,6 +21,7 @@
 #define WAITS_NR_CALLS 1024
 #define WAITS_NO_CALL (-1)
 #define WAITS_FOREIGN_CALL (-2) /* of a 32-bit program, or the work of a kernel thread */
+#define WAITS_UNKNOWN_CALL (-3) /* never from BPF: the producer does not see calls */
 
 #define WAITS_BY_INTERRUPT (-1)
 #define WAITS_BY_UNSEEN (-2) /* the kernel withheld the event */
@@ -35,6 +36,8 @@ enum waits_arguments {
 	WAITS_FUTEX,
 	WAITS_SIGNAL,
 };
+
+/* Recordings hold the numbers of the next three. */
 
 /* It is found as the wait begins. Of several, the last counts. */
 enum waits_object {
@@ -57,6 +60,9 @@ enum waits_waking { WAITS_WAKES_ONE, WAITS_WAKES_ALL, WAITS_CHILD_EXITS, WAITS_K
 
 enum waits_state { WAITS_PREEMPTED, WAITS_ASLEEP, WAITS_UNINTERRUPTIBLE, WAITS_IO, WAITS_STOPPED };
 
+/* How a thread's first cycle began. */
+enum waits_origin { WAITS_FOLLOWED, WAITS_BORN, WAITS_FOUND };
+
 /* A run on a CPU, and the wait after it. A time that has not come yet is 0. */
 struct waits_cycle {
 	__u64 ran_ns, left_ns, woken_ns, back_ns;
@@ -65,7 +71,9 @@ struct waits_cycle {
 	__s32 holder;	    /* who had the CPU that it waited for */
 	__u32 stack;	    /* that it left in: a waits_known.stack, WAITS_SENT_STACK, or 0 */
 	__s16 call;
-	__u8 state, object, waking;
+	__u16 cpu, next_cpu; /* of the run, and of the one after the wait */
+	__u8 reported;	     /* the state that it left in, as sched_switch has it */
+	__u8 state, object, waking, origin;
 	__u8 timed; /* a futex with a timeout */
 };
 
@@ -76,6 +84,7 @@ struct waits_batch {
 	__u8 exited;
 	__u8 has_stack; /* the sample's stack is that of the next cycle */
 	__u32 len;
+	__u64 cgroup;
 	__u64 stack_key; /* under which that stack was sought; 0 if it cannot be found again */
 	struct waits_cycle cycles[WAITS_BATCH];
 };

@@ -54,7 +54,11 @@ static __always_inline void read_entry(struct task_struct *task, struct entry *e
 
 static __always_inline enum waits_arguments arguments_of(const struct entry *entry)
 {
-	return entry->call < 0 ? WAITS_OPAQUE : call_arguments[entry->call & (WAITS_NR_CALLS - 1)];
+	__u64 index = entry->call;
+
+	/* The compiler knows that the mask is needless, but the verifier of Linux 6.1 does not. */
+	barrier_var(index);
+	return entry->call < 0 ? WAITS_OPAQUE : call_arguments[index & (WAITS_NR_CALLS - 1)];
 }
 
 static __always_inline struct file *file_of(struct task_struct *task, __u32 fd)

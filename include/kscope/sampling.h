@@ -2,7 +2,7 @@
 /* For a profiler that samples a clock or counter, or that looks into stacks. */
 #pragma once
 
-#include "sched/thread_time.h"
+#include "export/profile.h"
 #include "arch/arch.h"
 #include "base/hash.h"
 #include "profiler/functions/functions.h"

@@ -2,7 +2,8 @@
 /* For a profiler that accounts for every run and wait, and words its findings itself. */
 #pragma once
 
-#include "sched/bpf_waits.h"
+#include <kscope/intervals.h>
+
 #include "profiler/loaded.h"
 #include "base/text.h"
 #include "export/flame/html.h"

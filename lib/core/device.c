@@ -39,6 +39,7 @@ static void enable(struct device *device)
 		device->engine->ops->start(device->engine);
 	if (device->perfeval)
 		perfeval_start(device->perfeval);
+	device_start_tracker(device);
 	if (device->dev.monitor->start)
 		device->dev.monitor->start(&device->dev);
 	device_start_timers(device);
@@ -72,9 +73,11 @@ void device_enable(struct device *device)
 	exporting_start(context->exporting, &device->dev, &context->clock);
 	enable(device);
 	context->machine->threads = known;
-	if (context->recorder)
+	if (context->recorder) {
 		recorder_add_tick(context->recorder,
 				  &(struct tick){ TICK_START, .time_ns = start_ns });
+		device_record_sleepers(device);
+	}
 	event_clock_release(&context->clock);
 }
 
@@ -221,7 +224,7 @@ static void report_blind_spots(const struct device *device, u64 samples)
 		ticks |= (*event)->sampling.frequency_hz > 0;
 		switches |= (*event)->sampling.switches;
 	}
-	/* Each task's clock starts anew, and takes half a period on average to its grave. */
+	/* A task that exits loses half a sampling period, on average. */
 	if (ticks && !switches && exits / 2 > 10 + samples / 20)
 		context_gap(device->context,
 			    "%" PRIu64
@@ -293,6 +296,7 @@ void device_free(struct device *device)
 	if (device->engine)
 		device->engine->ops->free(device->engine);
 
+	device_free_intervals(device);
 	if (device->opened && dev->monitor->close)
 		dev->monitor->close(dev);
 	vec_for_each(heatmap, &device->heatmaps)

@@ -152,7 +152,8 @@ const char *device_engine_name(const struct device *device)
 {
 	if (device->engine)
 		return device->engine->ops->name;
-	return device->dev.monitor->needs & NEEDS_BPF ? "bpf" : "ring";
+	return device->intervals.event && device->intervals.use == INTERVALS_WITH_WAKERS ? "bpf" :
+											   "ring";
 }
 
 static int open_replay(struct device *device, struct error *err)
@@ -161,7 +162,9 @@ static int open_replay(struct device *device, struct error *err)
 	const struct replay_request request = {
 		.device = device->number,
 		.events = &device->captured,
-		.pairs = dev->plan && dev->plan->pairs,
+		.pairs = (dev->plan && dev->plan->pairs) ||
+			 device->intervals.use == INTERVALS_WITH_WAKERS,
+		.intervals = device->intervals.use,
 		.sink = device_sink(device),
 	};
 	struct source *source;
@@ -182,9 +185,8 @@ static int open_engine(struct device *device, struct error *err)
 
 	if (device->context->replay)
 		return open_replay(device, err);
-	/* Its own programs fill the rings. */
-	if (dev->monitor->needs & NEEDS_BPF)
-		return open_capture(device, false, err);
+	if (device->intervals.waits)
+		return open_capture(device, false, err) ?: device_open_waits(device, err);
 	if (choice != ENGINE_BPF && device->captured.len == 1 &&
 	    event_only_counts(device->captured.at[0]))
 		return open_capture(device, true, err);
@@ -258,6 +260,7 @@ void device_collect(struct device *device)
 
 	tell_of_removed_probes(device);
 	device_tell_sources(device, collect);
+	device_flush_tracker(device);
 	if (device_counts_in_kernel(device) &&
 	    device->engine->ops->collect(device->engine, &err) < 0)
 		context_fail(device->context, &err);

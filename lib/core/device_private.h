@@ -5,6 +5,7 @@
 #include "source/live/capture.h"
 #include "core/device.h"
 #include "source/engine.h"
+#include "source/replay/replay.h"
 
 enum device_state {
 	DEVICE_OFF,	 /* prepared */
@@ -14,6 +15,17 @@ enum device_state {
 };
 
 typedef VEC(struct device *) device_vec;
+
+/* At most one of `tracker` and `event` is set. */
+struct device_intervals {
+	struct tracker *tracker;
+	bool only_runs, unrelated; /* for its config */
+
+	struct event *event; /* of a file's intervals, or of those of `waits` */
+	enum interval_use use;
+	struct bpf_waits *waits;
+	event_vec own; /* the latter */
+};
 
 struct device {
 	struct prof_dev dev;
@@ -56,6 +68,8 @@ struct device {
 	VEC(struct source *) sources;
 	struct capture *capture; /* the one of those that has perf events, or NULL */
 	struct engine *engine;	 /* with a plan */
+	struct device_intervals intervals;
+	struct tracker *tracker; /* intervals.tracker, from the start on */
 	struct perfeval *perfeval;
 	struct push *push;
 
@@ -70,7 +84,7 @@ struct device {
 	unsigned int slice_index;
 
 	u64 delivered;
-	u64 switches; /* samples of events with sampling.switches_count, which -N does not count */
+	u64 switches; /* intervals, and samples of sampling.switches_count; -N counts neither */
 	u64 faults;
 	char *first_fault;
 	u64 lost_told, lost_told_at_ns, lost_recorded;
@@ -117,6 +131,17 @@ u64 device_lost(struct device *device);
 void device_warn_of_losses(struct device *device);
 /* Reports each kind of loss as a gap. */
 void device_report_losses(struct device *device);
+
+/* device_intervals.c */
+int device_open_waits(struct device *device, struct error *err);
+void device_start_tracker(struct device *device);
+/* For its sink. */
+void device_take_interval(void *device, const struct interval *interval);
+/* Before each report. */
+void device_flush_tracker(struct device *device);
+/* Right after the start, in a run that has a recorder. */
+void device_record_sleepers(struct device *device);
+void device_free_intervals(struct device *device);
 
 /* device_time.c */
 int device_open_timers(struct device *device, struct error *err);

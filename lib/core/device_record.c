@@ -17,6 +17,8 @@ int device_record_events(struct device *device, struct error *err)
 			device->dev.monitor->name);
 	for (size_t i = 0; r == 0 && i < device->dev.events.len; i++)
 		r = recorder_add_event(recorder, device->number, device->dev.events.at[i], err);
+	if (r == 0 && device->intervals.waits)
+		r = recorder_add_event(recorder, device->number, device->intervals.event, err);
 	for (size_t i = 0; r == 0 && i < device->children.len; i++)
 		r = device_record_events(device->children.at[i], err);
 	return r;

@@ -4,6 +4,8 @@
 
 #include "base/spool.h"
 #include "core/device_trace.h"
+#include "sched/interval_event.h"
+#include "sched/tracker.h"
 #include "source/live/perfeval.h"
 #include "source/recording/recorder.h"
 #include "stream/push.h"
@@ -210,6 +212,8 @@ static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 		send_sample(device, sample);
 	if (unlikely(sample->chain))
 		resolve_stack(dev->machine, sample);
+	if (device->tracker)
+		tracker_take(device->tracker, sample);
 	if (device->engine) {
 		used = device->engine->ops->add(device->engine, sample, 1);
 		if (unlikely(dev->output->verbosity >= VERBOSE_EVENTS) && !device->parent)
@@ -220,7 +224,9 @@ static void take_sample(void *arg, struct sample *sample, bool unfiltered)
 		prof_dev_eval(dev, event->exec, sample, &value);
 		writer_flush_if_full(dev->output->text);
 	}
-	if (unlikely(device->context->recorder))
+	/* A replay records intervals as such. */
+	if (unlikely(device->context->recorder) &&
+	    !(sample->replayed && streq(event->full_name, INTERVAL_EVENT)))
 		recorder_add_sample(device->context->recorder, sample);
 }
 
@@ -237,6 +243,8 @@ static void take_loss(void *arg, const struct loss *loss)
 
 	if (device->state == DEVICE_ACTIVE && device->engine && device->engine->ops->lose)
 		device->engine->ops->lose(device->engine, loss);
+	if (device->state == DEVICE_ACTIVE && device->tracker)
+		tracker_lose(device->tracker, loss);
 	if (device->state == DEVICE_ACTIVE)
 		prof_dev_trace_loss(&device->dev, loss);
 	if (device->context->recorder)
@@ -260,5 +268,6 @@ static void take_exit(void *arg, pid_t tid, u64 time_ns)
 
 struct sink device_sink(struct device *device)
 {
-	return (struct sink){ take_sample, take_count, take_loss, take_exit, device };
+	return (struct sink){ take_sample, take_count,		 take_loss,
+			      take_exit,   device_take_interval, device };
 }

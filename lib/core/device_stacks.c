@@ -2,6 +2,7 @@
 /* Finds every stack that a tree of devices still needs. */
 #include "core/device_private.h"
 #include "report/sheet.h"
+#include "sched/tracker.h"
 
 /* Its profiler meets stacks only in the rows of a report. */
 static bool only_counts(const struct prof_dev *dev)
@@ -33,6 +34,8 @@ void device_hold_stacks(struct device *device)
 			stacks_hold(stacks, table_key_stack(dev->table, row));
 	if (device->engine)
 		device->engine->ops->hold_stacks(device->engine, stacks);
+	if (device->tracker)
+		tracker_hold_stacks(device->tracker, stacks);
 	if (device->report)
 		report_hold_stacks(device->report);
 	if (dev->hold_stacks)

@@ -7,6 +7,7 @@
 #include "event/event.h"
 
 struct cmdline;
+struct interval;
 struct loss;
 struct output;
 struct prof_dev;
@@ -91,6 +92,8 @@ struct monitor {
 	 */
 	bool (*keep)(struct prof_dev *dev, struct sample *sample);
 	void (*sample)(struct prof_dev *dev, const struct sample *sample);
+	/* A stretch of one thread's time, once `open` has asked for those: see device_intervals.h. */
+	void (*interval)(struct prof_dev *dev, const struct interval *interval);
 	/* As a source: prints one of its own samples for the parent. A plain event line needs none. */
 	void (*print)(struct prof_dev *dev, const struct sample *sample);
 	/* Called in time order, at the start of the loss. */

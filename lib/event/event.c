@@ -71,6 +71,14 @@ void event_set_user_stack(struct event *event, enum user_unwind method)
 void event_watch_all_tasks(struct event *event)
 {
 	event->all_tasks = true;
+	event->next_task = NULL;
+}
+
+struct expr *event_take_filter(struct event *event)
+{
+	free(TAKE(event->filter_text));
+	event->kernel_filter = false;
+	return TAKE(event->filter);
 }
 
 void event_watch_subject(struct event *event)

@@ -187,6 +187,8 @@ void event_set_user_stack(struct event *event, enum user_unwind method);
 void event_watch_all_tasks(struct event *event);
 /* For a wake-up or the like: takes only the hits whose field `pid` names one of the target's threads. */
 void event_watch_subject(struct event *event);
+/* Takes every hit, whatever its filter says, and hands that over to be run and freed. */
+struct expr *event_take_filter(struct event *event);
 /* Takes only the hits on @cpus, instead of those on the CPUs of its cpus=. */
 void event_set_cpus(struct event *event, struct perf_cpu_map *cpus);
 /* Makes sure that records have common_flags and common_preempt_count. */

@@ -331,6 +331,12 @@ static void find_code_fields(struct event *event)
 	}
 }
 
+void kernel_names_record_syscalls(struct machine *machine)
+{
+	for (int compat = 0; compat <= 1; compat++)
+		ask_syscalls(machine, compat);
+}
+
 void kernel_names_record_event(struct machine *machine, struct event *event)
 {
 	if (!event->format)
@@ -340,8 +346,8 @@ void kernel_names_record_event(struct machine *machine, struct event *event)
 	     field = field->next)
 		if (strstr(field->type, "char *") && !skip_prefix(event->full_name, "syscalls:"))
 			machine_kernel_strings(machine);
-	for (int compat = 0; compat <= 1 && strstr(event->full_name, "syscalls:"); compat++)
-		ask_syscalls(machine, compat);
+	if (strstr(event->full_name, "syscalls:"))
+		kernel_names_record_syscalls(machine);
 }
 
 void kernel_names_record_hit(struct machine *machine, const struct sample *sample)

@@ -23,6 +23,8 @@ const char *machine_syscall_name(struct machine *machine, s64 number, bool compa
 /* For a recording: asks for the names that another profiler may want for the event, or the hit. */
 void kernel_names_record_event(struct machine *machine, struct event *event);
 void kernel_names_record_hit(struct machine *machine, const struct sample *sample);
+/* Likewise, for anything else that has the numbers of system calls. */
+void kernel_names_record_syscalls(struct machine *machine);
 
 /* Whether a replay has asked for a symbol that the file says nothing about. */
 bool kernel_names_were_missing(const struct machine *machine);

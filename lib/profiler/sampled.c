@@ -126,16 +126,6 @@ u64 sampled_hz(const struct prof_dev *dev)
 							  0;
 }
 
-bool sampled_has_switches(const struct prof_dev *dev)
-{
-	if (!dev->machine->stored)
-		return true;
-	vec_for_each(event, &dev->machine->stored->events)
-		if ((*event)->sampling.switches)
-			return true;
-	return false;
-}
-
 static bool was_recorded_as(const struct stored_event *event, const char *name,
 			    const char *perf_name)
 {

@@ -8,8 +8,6 @@
 int sampled_add_ticks(struct prof_dev *dev, struct error *err);
 /* After that: their rate, which is a file's own; 0 if it sampled a counter at a fixed period. */
 u64 sampled_hz(const struct prof_dev *dev);
-/* False for a file that lacks the context switches. */
-bool sampled_has_switches(const struct prof_dev *dev);
 
 /*
  * With --input: adds each of the file's clocks and counters that was recorded as @name, or whose

@@ -6,7 +6,6 @@
 
 #include "bpf/bpf_attach.h"
 #include "bpf/bpf_members.h"
-#include "bpf/bpf_output.h"
 #include "arch/unwind.h"
 #include "base/hash.h"
 #include "event/sleeper.h"
@@ -48,6 +47,7 @@ int bpf_waits_open(struct machine *machine, const struct target *target,
 	int r;
 
 	waits->target = target;
+	waits->machine = machine;
 	hash_init(&waits->trimmed, sizeof(stack_id), sizeof(stack_id));
 	if (!proc_in_initial_pid_namespace())
 		return error_system(err, -EOPNOTSUPP,
@@ -72,32 +72,24 @@ int bpf_waits_open(struct machine *machine, const struct target *target,
 	return 0;
 }
 
-static int adopt_output(void *map, int fd, int cpu)
-{
-	return bpf_output_connect(bpf_map__fd(map), cpu, fd);
-}
-
 static int adopt_clock(void *program, int fd, int cpu)
 {
 	return ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) < 0 ? -errno : 0;
 }
 
-void bpf_waits_sampling(struct bpf_waits *waits, enum waits_event event, struct sampling *sampling)
+void bpf_waits_ticks(struct bpf_waits *waits, struct sampling *sampling)
 {
-	struct waits_bpf *skeleton = waits->skeleton;
-
 	sampling->type = PERF_TYPE_SOFTWARE;
-	if (event == WAITS_TICKS) {
-		sampling->config = PERF_COUNT_SW_CPU_CLOCK;
-		sampling->exclude_idle = true;
-		sampling->adopt = adopt_clock;
-		sampling->owner = skeleton->progs.kscope_tick;
-		return;
-	}
-	sampling->config = PERF_COUNT_SW_BPF_OUTPUT;
-	sampling->period = 1;
-	sampling->adopt = adopt_output;
-	sampling->owner = event == WAITS_STACKS ? skeleton->maps.with_stack : skeleton->maps.plain;
+	sampling->config = PERF_COUNT_SW_CPU_CLOCK;
+	sampling->exclude_idle = true;
+	sampling->adopt = adopt_clock;
+	sampling->owner = waits->skeleton->progs.kscope_tick;
+}
+
+int bpf_waits_map(const struct bpf_waits *waits, bool with_stacks)
+{
+	return bpf_map__fd(with_stacks ? waits->skeleton->maps.with_stack :
+					 waits->skeleton->maps.plain);
 }
 
 static stack_id stack_of_sleeper(struct machine *machine, const struct waits_sleeper *seen)
@@ -131,15 +123,13 @@ static int seed(struct bpf_waits *waits)
 	return size < 0 ? -errno : 0;
 }
 
-int bpf_waits_start(struct bpf_waits *waits, struct machine *machine, waits_batch_fn *take,
-		    void *arg, struct error *err)
+int bpf_waits_start(struct bpf_waits *waits, waits_batch_fn *take, void *arg, struct error *err)
 {
 	int r = waits_bpf__attach(waits->skeleton);
 
 	/* A kernel without the tracepoint has no memory limits either. */
 	waits->skeleton->links.kscope_reclaim =
 		bpf_program__attach(waits->skeleton->progs.kscope_reclaim);
-	waits->machine = machine;
 	waits->take = take;
 	waits->arg = arg;
 	if (r == 0 && !waits->target->on_exec)
@@ -211,37 +201,19 @@ static void make_known(struct bpf_waits *waits, const struct sample *sample, u64
 	}
 }
 
-void bpf_waits_take(struct bpf_waits *waits, const struct sample *sample)
+void bpf_waits_take(struct bpf_waits *waits, const struct sample *message)
 {
-	stack_id *trimmed = hash_insert(&waits->trimmed, &sample->stack);
+	stack_id *trimmed = hash_insert(&waits->trimmed, &message->stack);
 	struct waits_batch batch;
 
-	if (sample->stack && !*trimmed)
-		*trimmed = stacks_from(waits->machine->stacks, sample->stack, "__schedule");
+	if (message->stack && !*trimmed)
+		*trimmed = stacks_from(waits->machine->stacks, message->stack, "__schedule");
 	/* A record is not aligned. */
-	memcpy(&batch, sample->record, MIN(sample->record_size, sizeof(batch)));
-	waits->skeleton->bss->stacks_read[(u32)sample->cpu % WAITS_MAX_CPUS] += batch.has_stack;
+	memcpy(&batch, message->record, MIN(message->record_size, sizeof(batch)));
+	waits->skeleton->bss->stacks_read[(u32)message->cpu % WAITS_MAX_CPUS] += batch.has_stack;
 	if (batch.has_stack && batch.stack_key && *trimmed)
-		make_known(waits, sample, batch.stack_key, *trimmed);
+		make_known(waits, message, batch.stack_key, *trimmed);
 	waits->take(waits->arg, &batch, *trimmed);
-}
-
-/* The last cycle goes apart, since a full batch had no room for it. */
-static void take_rest(struct bpf_waits *waits, struct waits_thread *thread)
-{
-	struct waits_batch *batch = &thread->batch;
-	bool exited = batch->exited;
-
-	batch->has_stack = false;
-	batch->exited = false;
-	waits->take(waits->arg, batch, NO_STACK);
-
-	thread->now.waker = thread->waker;
-	thread->now.waking = thread->waking;
-	batch->cycles[0] = thread->now;
-	batch->len = thread->now.ran_ns != 0;
-	batch->exited = exited;
-	waits->take(waits->arg, batch, NO_STACK);
 }
 
 void bpf_waits_stop(struct bpf_waits *waits)
@@ -249,28 +221,52 @@ void bpf_waits_stop(struct bpf_waits *waits)
 	waits_bpf__detach(waits->skeleton);
 }
 
-void bpf_waits_take_rest(struct bpf_waits *waits)
+/* The kernel copies it without a lock. False if the thread is gone. */
+static bool copy_thread(int map, u64 task, struct waits_copy *copy)
+{
+	struct waits_thread again;
+
+	if (bpf_map_lookup_elem(map, &task, &copy->thread) < 0 ||
+	    bpf_map_lookup_elem(map, &task, &again) < 0)
+		return false;
+	copy->steady = !memcmp(&copy->thread, &again, sizeof(again));
+	return true;
+}
+
+void bpf_waits_copy_threads(const struct bpf_waits *waits, waits_copy_vec *copies)
 {
 	int map = bpf_map__fd(waits->skeleton->maps.threads);
-	struct waits_thread thread;
+	__autofree u64 *tasks = xreallocarray(NULL, WAITS_MAX_THREADS, sizeof(*tasks));
+	__cleanup(hash_free) struct hash seen;
+	struct waits_copy copy;
+	size_t count = 0;
 	u64 task;
 
-	for (u64 *after = NULL; bpf_map_get_next_key(map, after, &task) == 0; after = &task)
-		if (bpf_map_lookup_elem(map, &task, &thread) == 0)
-			take_rest(waits, &thread);
+	/* After a key that has been deleted, the walk starts again. So it has to be quick. */
+	hash_init(&seen, sizeof(task), 0);
+	for (u64 *after = NULL;
+	     count < WAITS_MAX_THREADS && bpf_map_get_next_key(map, after, &task) == 0;
+	     after = &task) {
+		hash_insert(&seen, &task);
+		if (seen.len > count)
+			tasks[count++] = task;
+	}
+	for (size_t i = 0; i < count; i++)
+		if (copy_thread(map, tasks[i], &copy))
+			vec_push(copies, copy);
 }
 
-u64 bpf_waits_refused(const struct bpf_waits *waits)
+struct waits_counts bpf_waits_counts(const struct bpf_waits *waits)
 {
-	return waits->skeleton->bss->nr_refused;
+	return (struct waits_counts){
+		.refused = waits->skeleton->bss->nr_refused,
+		.reclaims = waits->skeleton->bss->nr_reclaims,
+		.misses = bpf_object_misses(waits->skeleton->obj) +
+			  bpf_members_misses(waits->members),
+	};
 }
 
-u64 bpf_waits_reclaims(const struct bpf_waits *waits)
+u64 bpf_waits_dropped(const struct bpf_waits *waits)
 {
-	return waits->skeleton->bss->nr_reclaims;
-}
-
-u64 bpf_waits_misses(const struct bpf_waits *waits)
-{
-	return bpf_object_misses(waits->skeleton->obj) + bpf_members_misses(waits->members);
+	return waits->skeleton->bss->nr_dropped;
 }

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "sched/sched_hit.h"
 
+#include "event/fields.h"
+#include "event/formats.h"
+
 enum { FIRST_TID, SECOND_TID, TO_CPU, FROM_CPU, STATE, NR_FIELDS };
 
 static const struct sched_event {
@@ -85,4 +88,51 @@ struct sched_hit sched_hit_read(struct sched_layouts *layouts, const struct samp
 		.from_cpu = read_field(sample, offsets[FROM_CPU]),
 		.state = read_field(sample, offsets[STATE]),
 	};
+}
+
+static u64 find_state(const struct machine *machine, char letter)
+{
+	const char *label = (char[]){ letter, '\0' };
+	__autoerror struct error lacking = {};
+	u64 bit = 0;
+
+	machine_find_flags(machine, "sched", "sched_switch", &label, 1, &bit, &lacking);
+	return bit;
+}
+
+struct sched_states sched_states_find(const struct machine *machine)
+{
+	bool named = find_state(machine, 'S');
+	struct sched_states states;
+
+	for (int i = 0; i < NR_SCHED_STATES; i++) {
+		states.bits[i] = named ? find_state(machine, SCHED_STATE_LETTERS[i]) : 1U << i;
+		/* Before Linux 4.14, a task's last switch has a state of its own. */
+		if (SCHED_STATE_LETTERS[i] == 'X')
+			states.bits[i] |= find_state(machine, 'x');
+	}
+	return states;
+}
+
+u8 sched_states_read(const struct sched_states *states, u64 prev_state)
+{
+	for (int i = NR_SCHED_STATES - 1; i >= 0; i--)
+		if (prev_state & states->bits[i])
+			return 1 << i;
+	return 0;
+}
+
+void sched_watch_switch_in(struct event *sched_switch)
+{
+	__autoerror struct error ignored = {};
+
+	event_find_fields(sched_switch, &ignored, "next_pid", &sched_switch->about, NULL);
+}
+
+void sched_watch_last_switch(struct event *sched_switch)
+{
+	__autoerror struct error ignored = {};
+
+	event_watch_all_tasks(sched_switch);
+	event_find_fields(sched_switch, &ignored, "next_pid", &sched_switch->next_task, NULL);
 }

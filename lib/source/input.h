@@ -10,6 +10,7 @@
 
 #include "event/clock.h"
 #include "event/stored.h"
+#include "sched/interval.h"
 #include "source/changes.h"
 #include "source/tick.h"
 
@@ -29,6 +30,14 @@ struct input_sink {
 	/* A reason why results may be incomplete, such as data that was skipped. */
 	void (*gap)(void *arg, const char *text);
 	void *arg;
+
+	/*
+	 * These two may be NULL. Intervals come late, until `settled` says that each one which began
+	 * before @time_ns has come, whole or as pending. @stored is their event. If the file has none,
+	 * they are only the sleeps that were under way at its start.
+	 */
+	void (*interval)(void *arg, struct stored_event *stored, const struct interval *interval);
+	void (*settled)(void *arg, u64 time_ns);
 };
 
 #define INPUT_ANY_CPU (-1) /* for loss.cpu */

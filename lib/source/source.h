@@ -9,6 +9,7 @@
 #pragma once
 
 #include "event/sample.h"
+#include "sched/interval.h"
 #include "target/members.h"
 
 struct sink {
@@ -19,6 +20,8 @@ struct sink {
 	void (*loss)(void *arg, const struct loss *loss);
 	/* A thread has exited. It may be told twice. */
 	void (*exit)(void *arg, pid_t tid, u64 time_ns);
+	/* From a source of intervals, which need not keep their order between threads. */
+	interval_fn *interval;
 	void *arg;
 };
 

@@ -3,6 +3,7 @@
 #include <kscope/monitor.h>
 #include <kscope/plan.h>
 #include <kscope/sampling.h>
+#include <kscope/intervals.h>
 
 struct record {
 	bool no_off_cpu;
@@ -10,7 +11,7 @@ struct record {
 
 	struct event *ticks;
 	bool sees_switches;
-	struct thread_times times;
+	struct wall_clock wall;
 	u64 on_cpu, off_cpu; /* samples in this interval */
 };
 
@@ -40,32 +41,46 @@ static void add_sample(void *arg, struct profile_sample *sample)
 
 static int add_switches(struct prof_dev *dev, struct error *err)
 {
-	struct sampling sampling = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_CONTEXT_SWITCHES,
-		.period = 1,
-		.switches = true,
+	struct switch_request request = {
+		.name = "switch",
+		.sampling = { .type = PERF_TYPE_SOFTWARE,
+			      .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+			      .period = 1,
+			      .switches = true },
 	};
+	struct record *record = dev->state;
+	int r;
 
 	/* A switch happens in the kernel. Without leave to sample there, only its time is known. */
-	sampling.exclude_kernel = sampling_try(&sampling) < 0;
-	if (sampling.exclude_kernel)
+	request.sampling.exclude_kernel =
+		!dev->options->input && sampling_try(&request.sampling) < 0;
+	if (request.sampling.exclude_kernel)
 		output_notice(dev->output,
 			      "sleeps have no stacks unless kernel.perf_event_paranoid is 1 "
 			      "or less, or kscope is root");
-	return prof_dev_add_sampled(dev, "switch", &sampling, err);
+	r = prof_dev_watch_switches(dev, &request, err);
+	if (r == -ENOENT && dev->options->input) {
+		error_clear(err);
+		record->sees_switches = false;
+		return 0;
+	}
+	prof_dev_track(dev, record->ticks);
+	record->wall.ticks_by_cpu = prof_dev_has_intervals(dev) ||
+				    (dev->options->input && !machine_about(dev->machine, "pids") &&
+				     !machine_about(dev->machine, "tids"));
+	return r;
 }
 
 static int record_open(struct prof_dev *dev, struct error *err)
 {
 	struct record *record = dev->state;
-	bool off_cpu = prof_dev_by_thread(dev) && !record->no_off_cpu && sampled_has_switches(dev);
+	bool off_cpu = prof_dev_by_thread(dev) && !record->no_off_cpu;
 	int r = functions_open(&record->functions, dev, true, err) ?: sampled_add_ticks(dev, err);
 
 	if (r < 0)
 		return r;
 	record->ticks = dev->events.at[0];
-	thread_times_init(&record->times, dev->profile.period_ns, add_sample, dev);
+	wall_clock_init(&record->wall, dev->profile.period_ns, add_sample, dev);
 
 	/*
 	 * On a whole machine, idle threads would drown the rest. A filter tests only running ones, and
@@ -83,19 +98,21 @@ static void record_start(struct prof_dev *dev)
 	u64 now_ns = prof_dev_now(dev);
 
 	if (record->sees_switches && !dev->target->on_exec)
-		target_list_threads(dev->target, &threads);
+		machine_list_threads(dev->machine, &threads);
 	vec_for_each(thread, &threads)
-		thread_times_presume_asleep(&record->times, *thread, now_ns);
+		prof_dev_presume(dev, &(struct interval){ .from_ns = now_ns,
+							  .thread = *thread,
+							  .state = THREAD_OFF_CPU });
 }
 
 static void record_sample(struct prof_dev *dev, const struct sample *sample)
 {
 	struct record *record = dev->state;
 
-	if (sample->event != record->ticks) {
-		thread_times_switch(&record->times, sample);
-	} else if (record->sees_switches) {
-		thread_times_tick(&record->times, sample);
+	if (sample->event != record->ticks)
+		return;
+	if (record->sees_switches) {
+		wall_clock_add_tick(&record->wall, sample);
 	} else {
 		record->on_cpu++;
 		functions_add_hit(&record->functions, sample);
@@ -103,11 +120,9 @@ static void record_sample(struct prof_dev *dev, const struct sample *sample)
 	}
 }
 
-static void record_lost(struct prof_dev *dev, const struct loss *loss)
+static void record_interval(struct prof_dev *dev, const struct interval *interval)
 {
-	struct record *record = dev->state;
-
-	thread_times_lose(&record->times, loss);
+	wall_clock_add_interval(&((struct record *)dev->state)->wall, interval);
 }
 
 static void record_report(struct prof_dev *dev, struct report *report)
@@ -115,7 +130,6 @@ static void record_report(struct prof_dev *dev, struct report *report)
 	struct record *record = dev->state;
 	const struct sampling *sampling = &record->ticks->sampling;
 
-	thread_times_flush(&record->times, prof_dev_now(dev));
 	report_column(report, KEY_COLUMN(COLUMN_TEXT, "counter", "COUNTER"));
 	report_column(report, LABEL_COLUMN(COLUMN_INTEGER, "hz", "HZ"));
 	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "modes", "MODES"));
@@ -140,7 +154,7 @@ static void record_close(struct prof_dev *dev)
 {
 	struct record *record = dev->state;
 
-	thread_times_free(&record->times);
+	wall_clock_free(&record->wall);
 	functions_close(&record->functions);
 }
 
@@ -170,7 +184,7 @@ MONITOR(record) = {
 	.open = record_open,
 	.start = record_start,
 	.sample = record_sample,
-	.lost = record_lost,
+	.interval = record_interval,
 	.report = record_report,
 	.close = record_close,
 };

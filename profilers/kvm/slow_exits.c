@@ -21,8 +21,9 @@ struct slow_exits {
 	bool by_thread, sched;
 	const char *maxima_path;
 
-	struct vcpu_times *times; /* with `sched` */
-	struct hash rows;	  /* struct row_key to struct row_time, for each row of the table */
+	const struct event *exit;
+	struct vcpu_times times; /* with `sched` */
+	struct hash rows;	 /* struct row_key to struct row_time, for each row of the table */
 	struct writer reason;
 };
 
@@ -107,7 +108,7 @@ static void print_exit(struct prof_dev *dev, const struct pair *pair)
 {
 	const struct slow_exits *state = dev->state;
 	struct vcpu_time time =
-		state->sched ? vcpu_times_get(state->times, pair->end->tid) : (struct vcpu_time){};
+		state->sched ? vcpu_times_get(&state->times, pair->end->tid) : (struct vcpu_time){};
 	const struct event_field fields[] = {
 		{ "exit_reason", "", .text = reason_of(dev, pair) },
 		{ "latency_ns", " lat ", pair->delay_ns },
@@ -146,13 +147,19 @@ static void take_exit(struct prof_dev *dev, const struct pair *pair)
 		print_exit(dev, pair);
 	if (!state->sched)
 		return;
-	time = vcpu_times_get(state->times, pair->end->tid);
+	time = vcpu_times_get(&state->times, pair->end->tid);
 	/* Only a pair that is in a row gets here, unless the table is full. */
 	if (state->rows.len <= dev->plan->max_rows)
 		add_time(dev, pair, time);
 	if (exit_is_halt(pair->start.tag) && state->latency.than_ns &&
 	    time.rundelay_ns > state->latency.than_ns)
 		print_exit(dev, pair);
+}
+
+static void take_pair(void *dev, const struct pair *pair)
+{
+	take_exit(dev, pair);
+	latency_take_pair(dev, pair);
 }
 
 /* That table names threads. */
@@ -171,7 +178,6 @@ static const struct latency_class class = {
 	.value_cells = value_cells,
 	.outlier = print_exit,
 	.is_overdue = is_overdue,
-	.paired = take_exit,
 };
 
 /* The file is opened each time, so that it can be rotated. */
@@ -212,11 +218,13 @@ static int slow_exits_open(struct prof_dev *dev, struct error *err)
 	r = r ?: add_end(dev, events.entry, err);
 	/* Its events are the exits that it counts, not the hits that it pairs. */
 	dev->picks_events = true;
+	dev->plan->pairing.hooks.paired = take_pair;
 	dev->plan->pairing.every_pair = dev->is_source;
 	if (r == 0 && state->sched) {
 		dev->plan->pairing.every_pair = true;
 		dev->plan->needs_samples = "--sched follows each vCPU through the scheduler";
-		r = vcpu_times_open(dev, events.exit, &state->times, err);
+		state->exit = events.exit;
+		r = vcpu_times_open(&state->times, dev, err);
 	}
 	return r == 0 && state->maxima_path ? append(state->maxima_path, "", err) : r;
 }
@@ -225,8 +233,13 @@ static void slow_exits_sample(struct prof_dev *dev, const struct sample *sample)
 {
 	struct slow_exits *state = dev->state;
 
-	if (state->sched)
-		vcpu_times_add(state->times, sample);
+	if (sample->event == state->exit)
+		vcpu_times_reset(&state->times, sample->tid);
+}
+
+static void slow_exits_interval(struct prof_dev *dev, const struct interval *interval)
+{
+	vcpu_times_add(&((struct slow_exits *)dev->state)->times, interval);
 }
 
 /* By process under --perins, and otherwise under 0. */
@@ -281,7 +294,7 @@ static void slow_exits_close(struct prof_dev *dev)
 {
 	struct slow_exits *state = dev->state;
 
-	vcpu_times_free(state->times);
+	vcpu_times_free(&state->times);
 	hash_free(&state->rows);
 	writer_free(&state->reason);
 	latency_close(dev);
@@ -310,6 +323,7 @@ MONITOR(slow_exits) = {
 	.defaults = &(const struct slow_exits){ .threshold_ns = NSEC_PER_MSEC },
 	.open = slow_exits_open,
 	.sample = slow_exits_sample,
+	.interval = slow_exits_interval,
 	.report = slow_exits_report,
 	.statistics = latency_statistics,
 	.close = slow_exits_close,

@@ -6,6 +6,9 @@
 
 #include "latency.h"
 
+/* Of the kernel's own device numbers. */
+#define MINOR_BITS 20
+
 /* The tags. A row's kind is the stage that it starts from, times NR_STAGES, plus the one it ends at. */
 enum { GETRQ, INSERT, ISSUE, COMPLETE, NR_STAGES };
 
@@ -89,12 +92,19 @@ static char *filter_for(const struct disk_range *range)
 static int add_events(struct prof_dev *dev, const struct disk_range *range, struct error *err)
 {
 	__autofree char *filter = filter_for(range);
-	int r = 0;
+	const char *const needed[] = { steps[ISSUE].event, steps[COMPLETE].event, NULL };
+	int r = latency_require_events(dev, needed, err);
 
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(steps); i++) {
 		__autofree char *kind = xasprintf("_tag * %d + %d", NR_STAGES, steps[i].stage);
 		struct event *event;
 
+		if (!latency_can_have(dev, steps[i].event)) {
+			output_gap(dev->output,
+				   "%s lacks %s, so some stages may be missing or too long",
+				   dev->machine->stored->path, steps[i].event);
+			continue;
+		}
 		r = prof_dev_add_tracepoint(dev, steps[i].event, filter, &event, err);
 		if (r == 0)
 			r = latency_add_rule(dev, event,
@@ -104,22 +114,86 @@ static int add_events(struct prof_dev *dev, const struct disk_range *range, stru
 	return r;
 }
 
+struct lookup {
+	const char *device;
+	struct error *err;
+	int result;
+};
+
+/* Three numbers, and the name that led to them. */
+static bool read_disk(void *arg, u64 id, struct writer *answer)
+{
+	struct lookup *lookup = arg;
+	struct disk_range range;
+
+	lookup->result = disk_resolve(lookup->device, &range, lookup->err);
+	if (lookup->result == 0)
+		writer_printf(answer, "%u %" PRIu64 " %" PRIu64 " %s", range.dev,
+			      range.first_sector, range.end_sector, lookup->device);
+	return lookup->result == 0;
+}
+
+/* "8:0", or "8,0" as the events print it. */
+static bool parse_numbers(const char *device, struct disk_range *range)
+{
+	char *comma, *end;
+	unsigned long major = strtoul(device, &comma, 10), minor;
+
+	if (comma == device || !*comma || !strchr(":,", *comma))
+		return false;
+	minor = strtoul(comma + 1, &end, 10);
+	*range = (struct disk_range){ major << MINOR_BITS | minor };
+	return end > comma + 1 && !*end && !(major >> (32 - MINOR_BITS)) && !(minor >> MINOR_BITS);
+}
+
+static const char *without_directory(const char *device)
+{
+	return skip_prefix(device, "/dev/") ?: device;
+}
+
+static int find_disk(struct prof_dev *dev, const char *device, struct disk_range *range,
+		     struct error *err)
+{
+	static const struct fact fact = { "disk", .lasting = true, .bytes = read_disk };
+	struct lookup lookup = { device, err };
+	const char *answer;
+	char *at;
+
+	if (!device && !dev->machine->stored)
+		return error_usage(err,
+				   "blktrace needs a disk, as in -d /dev/sda; lsblk lists them");
+	if (device && dev->machine->stored && parse_numbers(device, range))
+		return 0;
+	answer = facts_bytes(dev->machine->facts, &fact, &lookup, 0, NULL);
+	if (lookup.result < 0)
+		return lookup.result;
+	if (answer) {
+		range->dev = strtoul(answer, &at, 10);
+		range->first_sector = strtoull(at, &at, 10);
+		range->end_sector = strtoull(at, &at, 10);
+		if (!device ||
+		    streq(without_directory(at + (*at == ' ')), without_directory(device)))
+			return 0;
+	}
+	return error_usage(
+		err,
+		"%s does not say which disk %s; give its numbers as the events have them, as in -d 8:0",
+		dev->machine->stored->path, device ? "has that name" : "to look at");
+}
+
 static int blktrace_open(struct prof_dev *dev, struct error *err)
 {
 	struct blktrace *blktrace = dev->state;
-	struct disk_range range;
+	struct disk_range range = {};
 	int r;
 
 	if (dev->options->engine == ENGINE_AUTO)
 		dev->plan->needs_samples =
 			"a completion that interrupts a BPF program would be lost";
-	if (!blktrace->device)
-		return error_usage(err,
-				   "blktrace needs a disk, as in -d /dev/sda; lsblk lists them");
 	if (dev->target->kind != TARGET_CPUS || dev->options->target.cpus)
 		return error_usage(err, "blktrace watches the whole machine, since any task on any "
 					"CPU may move a request on; use --duration to end the run");
-	r = disk_resolve(blktrace->device, &range, err);
+	r = find_disk(dev, blktrace->device, &range, err);
 	if (r == 0)
 		r = latency_open(dev, &class, err);
 	blktrace->latency.key_name = "sector";

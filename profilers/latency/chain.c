@@ -4,8 +4,6 @@
 
 #include <inttypes.h>
 
-#define SCHED_DEAD "(prev_state & 0x30)"
-
 /* The places in dev->events of a group's first and last traced event. */
 struct group {
 	size_t first, last;
@@ -215,7 +213,7 @@ static char *start_test(struct prof_dev *dev, const struct event *event, const c
 		also = " && pid != common_pid";
 	/* A thread's last switch comes after its exit. */
 	else if (is_keyed(dev, event, "sched:sched_switch", "prev_pid"))
-		also = " && _key && !" SCHED_DEAD;
+		also = " && _key && !" SCHED_STATE_TEST(SCHED_STATE_DEAD);
 	else if (is_keyed(dev, event, "sched:sched_switch", "next_pid"))
 		also = " && _key";
 	return role ? xasprintf("((%s) & 1) && %s%s", role, on_cpus, also) :

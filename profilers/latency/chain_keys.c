@@ -196,6 +196,6 @@ void chain_key_rule(struct prof_dev *dev, struct event *event, struct latency_ru
 	if (!prof_dev_by_thread(dev))
 		rule->steps.key = OWN_THREAD_OR_IDLE;
 	/* Inside a PID namespace, the target goes by other ids than the events' fields. */
-	else if (!event->about && proc_in_initial_pid_namespace())
+	else if (!event->about && machine_in_initial_pid_namespace(dev->machine))
 		rule->steps.key = NULL;
 }

@@ -191,7 +191,8 @@ static int add_free(struct prof_dev *dev, struct event *event, const char *key, 
 	if (r < 0)
 		return r;
 	/* The kernel frees much of what a task has allocated in other tasks, or from RCU. */
-	event->all_tasks = skip_prefix(event->full_name, "kmem:");
+	if (skip_prefix(event->full_name, "kmem:"))
+		event_watch_all_tasks(event);
 	plan_rule_key(rule, expr_constant(0));
 	plan_rule_update(rule, 0, NULL);
 	return 0;

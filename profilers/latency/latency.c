@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Declares the plan's values and rows, and takes the pairs that reach user space. */
-#include "latency.h"
+#include "latency_private.h"
 
 #include <inttypes.h>
 #include <kscope/machine.h>
@@ -50,8 +50,13 @@ static struct heatmap *open_heatmap(struct prof_dev *dev, u64 kind)
 	for (size_t at = strlen(latency->heatmap); at < name.len; at++)
 		if (name.buf[at] == '/')
 			name.buf[at] = '_';
+	vec_for_each(named, &latency->named_heatmaps)
+		if (streq(named->name, writer_text(&name)))
+			return named->heatmap;
 	if (prof_dev_open_heatmap(dev, writer_text(&name), "ns", &heatmap, &err) < 0)
 		prof_dev_fail(dev, &err);
+	vec_push(&latency->named_heatmaps,
+		 (struct named_heatmap){ xstrdup(writer_text(&name)), heatmap });
 	return heatmap;
 }
 
@@ -64,8 +69,6 @@ static void add_to_heatmap(struct prof_dev *dev, const struct pair *pair)
 	if (latency->class->write_kind &&
 	    !prof_dev_eval(dev, pair->rule->keys.at[LATENCY_KIND], pair->end, &kind))
 		return;
-	if (latency->class->heatmap_kind)
-		kind.number = latency->class->heatmap_kind(dev, kind.number);
 	heatmap = hash_find(&latency->heatmaps, &kind.number);
 	if (unlikely(!heatmap)) {
 		heatmap = hash_insert(&latency->heatmaps, &kind.number);
@@ -75,15 +78,13 @@ static void add_to_heatmap(struct prof_dev *dev, const struct pair *pair)
 		heatmap_add(*heatmap, pair->end->time_ns, pair->delay_ns);
 }
 
-static void take_pair(void *arg, const struct pair *pair)
+void latency_take_pair(void *arg, const struct pair *pair)
 {
 	struct prof_dev *dev = arg;
 	struct latency *latency = dev->state;
 
 	if (pair->rule == latency->untimed_rule)
 		return;
-	if (latency->class->paired)
-		latency->class->paired(dev, pair);
 	if (latency->heatmap)
 		add_to_heatmap(dev, pair);
 	if (pair->outlier)
@@ -97,8 +98,6 @@ static void take_unpaired(void *arg, const struct pair_start *start, enum unpair
 	struct prof_dev *dev = arg;
 	struct latency *latency = dev->state;
 
-	if (latency->class->unpaired)
-		latency->class->unpaired(dev, start, why, age_ns);
 	if (why == UNPAIRED_NEVER_ENDED)
 		latency_note_pending(dev, start, age_ns);
 	if (why == UNPAIRED_LOSS && latency->detail && latency->than_ns &&
@@ -153,7 +152,7 @@ int latency_open(struct prof_dev *dev, const struct latency_class *class, struct
 	plan->pairing.keys = class->keys;
 	plan->pairing.than_ns = latency->than_ns;
 	plan->pairing.lower_ns = latency->lower_ns;
-	plan->pairing.hooks = (struct pair_hooks){ take_pair, take_unpaired, dev };
+	plan->pairing.hooks = (struct pair_hooks){ latency_take_pair, take_unpaired, dev };
 	dev->picks_events = latency->than_ns || latency->lower_ns;
 	dev->output->shared |= dev->picks_events;
 
@@ -237,6 +236,8 @@ static int add_row(struct prof_dev *dev, struct plan_rule *rule, const struct la
 {
 	int r = add_key(rule, text->kind, err);
 
+	if (text->untimed)
+		latency_of(dev)->untimed_column = text->untimed;
 	r = r ?: (text->untimed ? add_untimed : add_delay)(dev, rule, err);
 	if (r == 0 && dev->options->per_instance)
 		r = add_instance(dev, rule, text->comm, err);
@@ -252,7 +253,7 @@ int latency_add_rule(struct prof_dev *dev, struct event *event, const struct lat
 
 	/* To perf, every thread outside kscope's PID namespace has the id 0. */
 	if (!steps.key && dev->plan->pairing.keys == PAIR_BY_THREAD && !prof_dev_by_thread(dev) &&
-	    !proc_in_initial_pid_namespace())
+	    !machine_in_initial_pid_namespace(dev->machine))
 		steps.key = "common_pid";
 	r = plan_add_pair_rule(dev->plan, event, &steps, &rule, err);
 	if (r == 0 && steps.pair_if)
@@ -284,6 +285,28 @@ char *latency_watch_all_cpus(struct prof_dev *dev)
 	write_cpu_test(dev->target->cpus, &text);
 	prof_dev_watch_all_cpus(dev);
 	return xasprintf("(%s)", writer_text(&text));
+}
+
+bool latency_can_have(struct prof_dev *dev, const char *name)
+{
+	return !dev->machine->stored || stored_find(dev->machine->stored, name);
+}
+
+int latency_require_events(struct prof_dev *dev, const char *const *names, struct error *err)
+{
+	__cleanup(writer_free) struct writer list = {};
+	__autovec word_vec missing = {};
+
+	for (; *names; names++)
+		if (!latency_can_have(dev, *names))
+			vec_push(&missing, *names);
+	vec_for_each(name, &missing)
+		writer_printf(&list, "%s%s",
+			      !list.len			 ? "" :
+			      name == vec_last(&missing) ? " and " :
+							   ", ",
+			      *name);
+	return missing.len ? stored_lacks(dev->machine->stored, writer_text(&list), err) : 0;
 }
 
 void latency_sample(struct prof_dev *dev, const struct sample *sample)
@@ -321,5 +344,8 @@ void latency_close(struct prof_dev *dev)
 	vec_free(&latency->overdue);
 	latency_blocked_free(latency->blocked);
 	hash_free(&latency->heatmaps);
+	vec_for_each(named, &latency->named_heatmaps)
+		free(named->name);
+	vec_free(&latency->named_heatmaps);
 	latency_detail_free(latency->detail);
 }

@@ -10,14 +10,14 @@
 
 #include <kscope/monitor.h>
 #include <kscope/plan.h>
+#include <kscope/intervals.h>
 
 /* A row's key: the *kind* of pair, a number of the profiler's choosing; under --perins, the instance. */
 enum { LATENCY_KIND, LATENCY_INSTANCE };
 
 struct latency_class {
 	enum pair_keys keys;
-	bool mean;	     /* text shows it in place of the percentiles */
-	const char *untimed; /* names the column that counts the pairs of an untimed rule */
+	bool mean; /* text shows it in place of the percentiles */
 	/* The key columns that name a kind, and their cells. Ranks 2 and 3 sort before the total. */
 	void (*kind_columns)(struct prof_dev *dev, struct report *report);
 	void (*kind_cells)(struct prof_dev *dev, struct report *report, u64 kind);
@@ -26,10 +26,8 @@ struct latency_class {
 
 	/* The rest may be NULL. */
 
-	/* What follows "FILE-" in the name of a kind's heat map. Without it, all kinds share FILE. */
+	/* What follows "FILE-" in the name of a kind's heat map. Kinds of one name share it. */
 	void (*write_kind)(struct prof_dev *dev, u64 kind, struct writer *out);
-	/* For kinds that share heat maps: the one that stands for @kind there. */
-	u64 (*heatmap_kind)(struct prof_dev *dev, u64 kind);
 	/* Columns of the profiler's own values, after `max`. */
 	void (*value_columns)(struct prof_dev *dev, struct report *report);
 	void (*value_cells)(struct prof_dev *dev, struct report *report,
@@ -38,10 +36,6 @@ struct latency_class {
 	void (*outlier)(struct prof_dev *dev, const struct pair *pair);
 	/* Whether an old start is listed at exit. Without it, each one is. */
 	bool (*is_overdue)(struct prof_dev *dev, s64 tag);
-	/* These see what struct pair_hooks does, before the shared code. */
-	void (*paired)(struct prof_dev *dev, const struct pair *pair);
-	void (*unpaired)(struct prof_dev *dev, const struct pair_start *start, enum unpaired why,
-			 u64 age_ns);
 };
 
 struct overdue {
@@ -49,6 +43,11 @@ struct overdue {
 	s64 tag;
 	stack_id stack;
 	bool before_run; /* it began earlier than its age says */
+};
+
+struct named_heatmap {
+	char *name;
+	struct heatmap *heatmap;
 };
 
 struct latency {
@@ -69,11 +68,13 @@ struct latency {
 	const struct latency_class *class;
 	unsigned int delay_value, than_value, comm_value;
 	const struct plan_rule *untimed_rule; /* NULL without one */
+	const char *untimed_column;
 	unsigned int untimed_value;
 	struct latency_blocked *blocked; /* NULL without latency_watch_blocked() */
 	VEC(struct overdue) overdue;
 	bool exports_every_pair;
-	struct hash heatmaps;
+	struct hash heatmaps; /* by kind */
+	VEC(struct named_heatmap) named_heatmaps;
 	struct latency_detail *detail; /* NULL without --detail */
 };
 
@@ -115,7 +116,8 @@ struct latency_rule {
 	/* For a rule with a pair_if, expressions for its row: */
 	const char *kind;
 	const char *comm; /* the name of a PAIR_BY_THREAD key's thread; NULL for the hit's own */
-	bool untimed; /* it ends a mark, whose age means nothing: the pair counts, without a delay */
+	/* If set, it ends a mark, whose age means nothing: the pair counts only in this column. */
+	const char *untimed;
 };
 
 int latency_open(struct prof_dev *dev, const struct latency_class *class, struct error *err);
@@ -130,6 +132,13 @@ int latency_add_update(struct plan_rule *rule, unsigned int value, const char *t
  */
 char *latency_watch_all_cpus(struct prof_dev *dev);
 
+/* With --input: fails unless the file has each of @names, which end in NULL, and names all it lacks. */
+int latency_require_events(struct prof_dev *dev, const char *const *names, struct error *err);
+/* Whether @name can be had. A file need not have an event that only makes the result more exact. */
+bool latency_can_have(struct prof_dev *dev, const char *name);
+
+/* latency_open() makes it the plan's `paired` hook. A profiler that sees every pair wraps it. */
+void latency_take_pair(void *dev, const struct pair *pair);
 /* Serves --detail and the `trigger` attribute. */
 void latency_sample(struct prof_dev *dev, const struct sample *sample);
 void latency_statistics(struct prof_dev *dev);
@@ -142,8 +151,8 @@ void latency_hold_stacks(struct prof_dev *dev);
 void latency_instance_columns(struct prof_dev *dev, struct report *report, unsigned int sort_rank);
 void latency_instance_cells(struct prof_dev *dev, struct report *report,
 			    const union table_value *row);
-/* Keeps a start that never ended for the last report, if it may be overdue. */
-void latency_note_pending(struct prof_dev *dev, const struct pair_start *start, u64 age_ns);
+/* Lists a thread as overdue that has waited since before the run, for @age_ns of it. */
+void latency_note_early(struct prof_dev *dev, pid_t tid, s64 tag, u64 age_ns);
 
 /* latency_blocked.c: the target's threads that wait throughout the run, and so have no event. */
 
@@ -152,11 +161,8 @@ typedef bool blocked_fn(struct prof_dev *dev, pid_t tid, char state, s64 *tag);
 /* From `open`, with latency_start() and latency_drained() as hooks. @comms is --filter, or NULL. */
 void latency_watch_blocked(struct prof_dev *dev, blocked_fn *tag_of, const char *comms);
 void latency_start(struct prof_dev *dev);
-/* For the shared code: adds them to the overdue starts, after all others. */
-void latency_note_blocked(struct prof_dev *dev);
-/* Whether the thread has been in one measured wait since latency_start(). */
-bool latency_still_blocked(struct prof_dev *dev, pid_t tid);
-void latency_blocked_free(struct latency_blocked *blocked);
+/* In a live run: its letter, if the thread has been in one wait since latency_start(); else 0. */
+char latency_still_blocked(struct prof_dev *dev, pid_t tid);
 
 /* latency_detail.c. With LATENCY_DETAIL_OPTIONS, `open` ends with this. @key is -k, or NULL. */
 int latency_open_detail(struct prof_dev *dev, const char *key, struct error *err);
@@ -164,19 +170,19 @@ int latency_open_detail(struct prof_dev *dev, const char *key, struct error *err
 void latency_lost(struct prof_dev *dev, const struct loss *loss);
 void latency_drained(struct prof_dev *dev, u64 time_ns, bool last);
 
-/* For the shared code, if there is a `detail`. @end is NULL if a loss came first. */
-void latency_detail_outlier(struct prof_dev *dev, const struct pair_start *start,
-			    const struct sample *end, u64 delay_ns);
-void latency_detail_add(struct prof_dev *dev, const struct sample *sample);
-void latency_detail_statistics(struct prof_dev *dev, struct writer *out);
-void latency_detail_free(struct latency_detail *state);
-
 /* sched.c: the scheduler's events. */
 
-/* A test of sched_switch's prev_state: the task is still runnable. */
-#define SCHED_PREEMPTED "((prev_state & 0xff) == 0)"
-
-/* Makes a task target also take the switches to its threads. */
-void sched_watch_switch_in(struct event *sched_switch);
+/* sched_wakeup; or sched_waking, which comes a little earlier, if a file has only that. */
+const char *sched_wakeup_event(struct prof_dev *dev);
+/* Checks that a file has that and sched_switch. Sets @has_births if there is sched_wakeup_new. */
+int sched_require_events(struct prof_dev *dev, bool *has_births, struct error *err);
+/*
+ * In place of all rules, if prof_dev_has_intervals(). Each interval that passes @test and --filter
+ * is one pair. Its tag, which is also its kind, is @tag.
+ */
+int sched_pair_intervals(struct prof_dev *dev, const char *test, const char *tag, const char *comms,
+			 struct error *err);
+/* Whether @comm passes --filter @comms, which may be NULL. */
+bool sched_comm_matches(const char *comms, const char *comm);
 /* For --filter 'a,b*': a test of the text @field, or "1" if @comms is NULL. Free *@test. */
 int sched_comm_test(const char *comms, const char *field, char **test, struct error *err);

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Finds the threads that were hung before the run: their count of switches never moves. */
-#include <fnmatch.h>
 #include <kscope/machine.h>
 
-#include "latency.h"
+#include "latency_private.h"
 
 struct latency_blocked {
 	blocked_fn *tag_of;
 	const char *comms;
 	u64 since_ns;
-	struct hash switches; /* by the tid, as a u64, of each thread that waited at the start */
+	struct hash
+		waits; /* read_wait() of each thread that waited at the start, by its tid as a u64 */
 };
 
 void latency_watch_blocked(struct prof_dev *dev, blocked_fn *tag_of, const char *comms)
@@ -21,26 +21,30 @@ void latency_watch_blocked(struct prof_dev *dev, blocked_fn *tag_of, const char 
 	blocked = NEW(struct latency_blocked);
 	blocked->tag_of = tag_of;
 	blocked->comms = comms;
-	hash_init(&blocked->switches, sizeof(u64), sizeof(long));
+	hash_init(&blocked->waits, sizeof(u64), sizeof(s64));
 	latency_of(dev)->blocked = blocked;
 }
 
 void latency_blocked_free(struct latency_blocked *blocked)
 {
 	if (blocked)
-		hash_free(&blocked->switches);
+		hash_free(&blocked->waits);
 	free(blocked);
 }
 
-static bool is_waiting(char state)
+/* How often the thread has waited, above the 8 bits of its letter in ps; or -1 if it is not waiting. */
+static s64 read_wait(u64 tid)
 {
-	return state && !strchr("RZX", state);
+	long count = proc_status((pid_t)tid, "voluntary_ctxt_switches");
+	char state = proc_state((pid_t)tid);
+
+	if (count < 0 || !state || strchr("RZX", state) ||
+	    count != proc_status((pid_t)tid, "voluntary_ctxt_switches"))
+		return -1;
+	return count << 8 | state;
 }
 
-static long count_waits(pid_t tid)
-{
-	return proc_status(tid, "voluntary_ctxt_switches");
-}
+static const struct fact wait_fact = { "task-wait", .number = read_wait, .unknown = -1 };
 
 void latency_start(struct prof_dev *dev)
 {
@@ -49,56 +53,40 @@ void latency_start(struct prof_dev *dev)
 
 	if (!blocked)
 		return;
-	target_list_threads(dev->target, &threads);
+	machine_list_threads(dev->machine, &threads);
 	vec_for_each(thread, &threads) {
-		long waits = count_waits(thread->tid);
+		s64 wait = facts_number(dev->machine->facts, &wait_fact, thread->tid);
 
-		if (waits >= 0 && is_waiting(proc_state(thread->tid)))
-			*(long *)hash_insert(&blocked->switches, &(u64){ thread->tid }) = waits;
+		if (wait >= 0)
+			*(s64 *)hash_insert(&blocked->waits, &(u64){ thread->tid }) = wait;
 	}
 	blocked->since_ns = prof_dev_now(dev);
 }
 
-static bool is_named(const char *comms, const char *comm)
+/* The letter, if @now is the wait that the thread was in at the start. */
+static char same_wait(const struct latency_blocked *blocked, pid_t tid, s64 now)
 {
-	__autofree char *copy = xstrdup(comms);
-	char *rest = copy;
+	const s64 *wait = hash_find(&blocked->waits, &(u64){ tid });
 
-	for (const char *name; (name = strsep(&rest, ","));)
-		if (fnmatch(name, comm, 0) == 0)
-			return true;
-	return false;
+	return (char)(wait && now >= 0 && now >> 8 == *wait >> 8 ? now & 0x7f : 0);
 }
 
-/* If so, it sets @tag. */
-static bool is_still_blocked(struct prof_dev *dev, pid_t tid, s64 *tag)
+char latency_still_blocked(struct prof_dev *dev, pid_t tid)
 {
 	const struct latency_blocked *blocked = latency_of(dev)->blocked;
-	const long *waits = hash_find(&blocked->switches, &(u64){ tid });
-	char state = waits ? proc_state(tid) : '\0';
 
-	if (!is_waiting(state) || !blocked->tag_of(dev, tid, state, tag) ||
-	    count_waits(tid) != *waits)
-		return false;
-	return !blocked->comms || is_named(blocked->comms, comms_get(dev->machine->comms, tid, -1));
-}
-
-bool latency_still_blocked(struct prof_dev *dev, pid_t tid)
-{
-	return is_still_blocked(dev, tid, &(s64){ 0 });
+	return (char)(blocked ? same_wait(blocked, tid, read_wait(tid)) : 0);
 }
 
 static void note_thread(struct prof_dev *dev, pid_t tid, u64 age_ns)
 {
-	struct latency *latency = dev->state;
-	struct pair_start start = { .key = tid };
-	size_t nr_overdue = latency->overdue.len;
+	const struct latency_blocked *blocked = latency_of(dev)->blocked;
+	char state = same_wait(blocked, tid, facts_number(dev->machine->facts, &wait_fact, tid));
+	s64 tag;
 
-	if (!is_still_blocked(dev, tid, &start.tag))
-		return;
-	latency_note_pending(dev, &start, age_ns);
-	if (latency->overdue.len > nr_overdue)
-		vec_last(&latency->overdue)->before_run = true;
+	if (state && sched_comm_matches(blocked->comms, comms_get(dev->machine->comms, tid, -1)) &&
+	    blocked->tag_of(dev, tid, state, &tag))
+		latency_note_early(dev, tid, tag, age_ns);
 }
 
 void latency_note_blocked(struct prof_dev *dev)
@@ -106,18 +94,15 @@ void latency_note_blocked(struct prof_dev *dev)
 	struct latency *latency = dev->state;
 	struct latency_blocked *blocked = latency->blocked;
 	u64 now_ns = prof_dev_now(dev);
-	long *waits;
+	const s64 *wait;
 
 	if (!blocked || now_ns <= blocked->since_ns)
 		return;
 	/* One that began to wait just as the events were enabled has a start of its own. */
-	vec_for_each(overdue, &latency->overdue) {
-		waits = hash_find(&blocked->switches, &overdue->key);
-		if (waits)
-			*waits = LONG_MIN;
-	}
-	hash_for_each(waits, &blocked->switches) {
-		const u64 *tid = hash_key(&blocked->switches, waits);
+	vec_for_each(overdue, &latency->overdue)
+		hash_remove(&blocked->waits, &overdue->key);
+	hash_for_each(wait, &blocked->waits) {
+		const u64 *tid = hash_key(&blocked->waits, wait);
 
 		note_thread(dev, (pid_t)*tid, now_ns - blocked->since_ns);
 	}

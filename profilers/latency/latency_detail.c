@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <kscope/machine.h>
 
-#include "latency.h"
+#include "latency_private.h"
 
 #define DEFAULT_HISTORY_MB 64
 /* To find the oldest of more starts than this would cost more than a full history does. */
@@ -76,7 +76,8 @@ static bool may_take_all_tasks(const struct prof_dev *dev, const struct event *e
 		return false;
 	if (event_attribute(event, ATTR_UNTRACED))
 		return true;
-	if (dev->plan->pairing.keys != PAIR_BY_THREAD || !proc_in_initial_pid_namespace())
+	if (dev->plan->pairing.keys != PAIR_BY_THREAD ||
+	    !machine_in_initial_pid_namespace(dev->machine))
 		return false;
 	/* The engine lets only the target's threads start a pair under a key. */
 	vec_for_each(rule, &dev->plan->rules)
@@ -124,10 +125,9 @@ int latency_open_detail(struct prof_dev *dev, const char *key, struct error *err
 	r = spec->same & SAME_KEY ? find_keys(dev, key, err) : 0;
 	/* What keeps a task off its CPU is other tasks. */
 	if (spec->same & SAME_CPU && prof_dev_by_thread(dev))
-		vec_for_each(event, &dev->events) {
-			(*event)->all_tasks |= may_take_all_tasks(dev, *event);
-			(*event)->next_task = NULL;
-		}
+		vec_for_each(event, &dev->events)
+			if (may_take_all_tasks(dev, *event))
+				event_watch_all_tasks(*event);
 	state->detail = detail_new(&state->config);
 	dev->plan->needs_samples = "--detail keeps the events in between";
 	return r;

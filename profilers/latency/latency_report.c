@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <kscope/machine.h>
 
-#include "latency.h"
+#include "latency_private.h"
 
 #define OVERDUE_MAX 20
 /* Without --than, a start is overdue once it is older than this. */
@@ -54,7 +54,7 @@ static u64 count_untimed(const struct prof_dev *dev, const union table_value *ro
 /* It is rare, so text has the column only when it says something. */
 static void untimed_column(struct prof_dev *dev, struct report *report)
 {
-	const char *name = latency_of(dev)->class->untimed, *title = NULL;
+	const char *name = latency_of(dev)->untimed_column, *title = NULL;
 
 	table_for_each(row, dev->table)
 		if (count_untimed(dev, row))
@@ -175,11 +175,21 @@ void latency_note_pending(struct prof_dev *dev, const struct pair_start *start, 
 		return;
 	/* Its exit may have been lost, or have come before the start. A command is ended by now. */
 	if (dev->plan->pairing.keys == PAIR_BY_THREAD && (s64)start->key > 0 &&
-	    !dev->target->on_exec && proc_in_initial_pid_namespace() &&
-	    !proc_alive((pid_t)start->key))
+	    !dev->target->on_exec && machine_in_initial_pid_namespace(dev->machine) &&
+	    !machine_task_alive(dev->machine, (pid_t)start->key))
 		return;
 	vec_push(&latency->overdue,
 		 (struct overdue){ start->key, age_ns, start->tag, start->stack });
+}
+
+void latency_note_early(struct prof_dev *dev, pid_t tid, s64 tag, u64 age_ns)
+{
+	struct latency *latency = dev->state;
+	size_t nr_overdue = latency->overdue.len;
+
+	latency_note_pending(dev, &(struct pair_start){ .key = tid, .tag = tag }, age_ns);
+	if (latency->overdue.len > nr_overdue)
+		vec_last(&latency->overdue)->before_run = true;
 }
 
 static int oldest_first(const void *left, const void *right)

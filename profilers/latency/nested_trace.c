@@ -123,6 +123,11 @@ static void write_start(struct prof_dev *dev, s64 tag, struct writer *out)
 	chain_class.write_start(dev, (s64)tag_entry(tag), out);
 }
 
+static void write_kind(struct prof_dev *dev, u64 kind, struct writer *out)
+{
+	chain_class.write_kind(dev, chain_kind_of(dev, kind), out);
+}
+
 static void flat_columns(struct prof_dev *dev, struct report *report)
 {
 	report_column(report, KEY_COLUMN(COLUMN_INTEGER, .sort_rank = 2));
@@ -272,7 +277,7 @@ static int nested_open(struct prof_dev *dev, struct error *err)
 	trace->class.kind_columns = trace->impl == IMPL_DELAY ? flat_columns : tree_columns;
 	trace->class.kind_cells = trace->impl == IMPL_DELAY ? flat_cells : tree_cells;
 	trace->class.write_start = write_start;
-	trace->class.heatmap_kind = chain_kind_of;
+	trace->class.write_kind = write_kind;
 	trace->returns = xcalloc(dev->events.len + 1, sizeof(*trace->returns));
 	vec_push(&trace->nodes, (struct node){});
 

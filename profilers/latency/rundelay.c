@@ -4,13 +4,11 @@
 
 #include "chain.h"
 
-#define SWITCH "sched:sched_switch"
-#define WAKEUP "sched:sched_wakeup"
-#define WAKEUP_NEW "sched:sched_wakeup_new"
-
 struct rundelay {
 	struct chain chain;
 	const char *comms;
+
+	struct latency_class class; /* for intervals */
 };
 
 /* The places in dev->events of the switches that take a task off its CPU, and put it on one. */
@@ -43,29 +41,33 @@ static size_t count_traced(const struct prof_dev *dev, const char *name)
 
 static int check_event(struct prof_dev *dev, const struct event *event, struct error *err)
 {
-	size_t most = is_traced(event, SWITCH)				       ? 2 :
-		      is_traced(event, WAKEUP) || is_traced(event, WAKEUP_NEW) ? 1 :
-										 0;
+	size_t most =
+		is_traced(event, SCHED_SWITCH) ? 2 :
+		is_traced(event, sched_wakeup_event(dev)) || is_traced(event, SCHED_WAKEUP_NEW) ?
+						 1 :
+						 0;
 
 	if (!chain_traces(event))
 		return 0;
 	if (count_traced(dev, event->full_name) <= most)
 		return chain_check_thread_key(event_attribute(event, ATTR_KEY), err);
 	return error_usage(err,
-			   "rundelay pairs -e 'sched:sched_wakeup*," SWITCH "' with -e " SWITCH
-			   "; leave %s out, or mark it as %s//untraced/",
+			   "rundelay pairs -e 'sched:sched_wakeup*," SCHED_SWITCH
+			   "' with -e " SCHED_SWITCH "; leave %s out, or mark it as %s//untraced/",
 			   event->full_name, event->source);
 }
 
 static int complete_events(struct prof_dev *dev, struct error *err)
 {
-	static const char *const needed[] = { WAKEUP, WAKEUP_NEW, SWITCH };
-	int r = chain_check_thread_key(((struct chain *)dev->state)->key, err);
+	const char *const needed[] = { sched_wakeup_event(dev), SCHED_WAKEUP_NEW, SCHED_SWITCH };
+	bool has_births;
+	int r = sched_require_events(dev, &has_births, err);
 
 	for (size_t i = 0; r == 0 && i < dev->events.len; i++)
 		r = check_event(dev, dev->events.at[i], err);
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(needed); i++)
-		if (!count_traced(dev, needed[i]))
+		if (!count_traced(dev, needed[i]) &&
+		    (has_births || !streq(needed[i], SCHED_WAKEUP_NEW)))
 			r = prof_dev_add_events(dev, needed[i], 0, err);
 	return r;
 }
@@ -75,7 +77,7 @@ static struct switches find_switches(const struct prof_dev *dev)
 	struct switches found = { SIZE_MAX };
 
 	for (size_t i = 0; i < dev->events.len; i++)
-		if (is_traced(dev->events.at[i], SWITCH))
+		if (is_traced(dev->events.at[i], SCHED_SWITCH))
 			found = (struct switches){ MIN(found.out, i), i };
 	return found;
 }
@@ -109,9 +111,10 @@ static int add_wakeups(struct prof_dev *dev, bool whole, struct error *err)
 	for (size_t i = 0; r == 0 && i < dev->events.len; i++) {
 		struct event *event = dev->events.at[i];
 
-		if (!is_traced(event, WAKEUP) && !is_traced(event, WAKEUP_NEW))
+		if (!is_traced(event, sched_wakeup_event(dev)) &&
+		    !is_traced(event, SCHED_WAKEUP_NEW))
 			continue;
-		event->only_about = true;
+		event_watch_subject(event);
 		r = add_start(dev, i, steps, "comm", err);
 	}
 	return r;
@@ -141,17 +144,66 @@ static bool sees_every_hit(const struct event *event)
 	return !event->filter_text && !event->cpus;
 }
 
+/* The rows of a recording of intervals go by the events that would have begun and ended them. */
+static const char *start_name(u64 start)
+{
+	return start == START_WAKEUP ? SCHED_WAKEUP :
+	       start == START_BIRTH  ? SCHED_WAKEUP_NEW :
+				       SCHED_SWITCH;
+}
+
+static void interval_cells(struct prof_dev *dev, struct report *report, u64 kind)
+{
+	__autofree char *both =
+		xasprintf("%s => sched_switch", skip_prefix(start_name(kind), "sched:"));
+
+	report_text(report, start_name(kind));
+	report_text(report, SCHED_SWITCH);
+	report_text(report, both);
+}
+
+static void write_interval_start(struct prof_dev *dev, s64 tag, struct writer *out)
+{
+	writer_string(out, start_name(tag));
+}
+
+static void write_interval_kind(struct prof_dev *dev, u64 kind, struct writer *out)
+{
+	writer_printf(out, "%s-sched_switch", skip_prefix(start_name(kind), "sched:"));
+}
+
+static int open_on_intervals(struct prof_dev *dev, struct error *err)
+{
+	struct rundelay *rundelay = dev->state;
+
+	if (latency_of(dev)->detail_spec.wanted)
+		return error_usage(
+			err,
+			"%s has intervals, and no events in between for --detail; --than alone names who had the CPU",
+			dev->machine->stored->path);
+	rundelay->class = chain_class;
+	rundelay->class.kind_cells = interval_cells;
+	rundelay->class.write_start = write_interval_start;
+	rundelay->class.write_kind = write_interval_kind;
+	return latency_open(dev, &rundelay->class, err) ?:
+		       sched_pair_intervals(dev, "state == 0", "began", rundelay->comms, err);
+}
+
 static int rundelay_open(struct prof_dev *dev, struct error *err)
 {
 	static const struct pair_steps_text switch_out = {
 		.key = "prev_pid",
 		.end_if = "1",
-		.start_if = "_key && " SCHED_PREEMPTED,
+		.start_if = "_key && !" SCHED_STATE_TEST(SCHED_STATE_ALL),
 	};
 	struct switches switches;
 	bool whole;
-	int r;
+	int r = chain_check_thread_key(((struct chain *)dev->state)->key, err);
 
+	if (r < 0)
+		return r;
+	if (prof_dev_has_intervals(dev) && !dev->events.len)
+		return open_on_intervals(dev, err);
 	if (dev->target->kind == TARGET_CGROUPS)
 		return error_usage(err, "a cgroup's events miss the wake-ups of its tasks and the "
 					"switches to them; choose the tasks with -p or --filter");

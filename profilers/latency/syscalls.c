@@ -6,7 +6,6 @@
  * A call that seccomp or a tracer skips has a return but no entry. So has one that was under way at
  * the start, and a child's half of a fork. To tell them apart, a thread has a mark between calls.
  */
-#include <asm/unistd.h>
 #include <elf.h>
 #include <kscope/machine.h>
 
@@ -86,25 +85,32 @@ static bool is_32_bit(pid_t tid)
 	return first->a_type > UINT32_MAX;
 }
 
-static bool blocked_in(struct prof_dev *dev, pid_t tid, char state, s64 *tag)
+/* The tag of the call that the thread is in, or -1. */
+static s64 read_call(u64 tid)
 {
 	char text[32], *end;
+	s64 number;
+
+	if (proc_read((pid_t)tid, "syscall", text, sizeof(text)) <= 0)
+		return -1;
+	number = strtol(text, &end, 10);
+	if (end == text || number < 0)
+		return -1;
+	return is_32_bit((pid_t)tid) ? number | COMPAT_BIT : number;
+}
+
+static bool blocked_in(struct prof_dev *dev, pid_t tid, char state, s64 *tag)
+{
+	static const struct fact fact = { "task-syscall", .number = read_call, .unknown = -1 };
 
 	/* A stopped thread has left the call that it still shows. */
-	if (strchr("Tt", state) || proc_read(tid, "syscall", text, sizeof(text)) <= 0)
-		return false;
-	*tag = strtol(text, &end, 10);
-	if (end == text || *tag < 0)
-		return false;
-	if (is_32_bit(tid))
-		*tag |= COMPAT_BIT;
-	return true;
+	*tag = strchr("Tt", state) ? -1 : facts_number(dev->machine->facts, &fact, tid);
+	return *tag >= 0;
 }
 
 static const struct latency_class class = {
 	.keys = PAIR_BY_THREAD,
 	.mean = true,
-	.untimed = "skipped",
 	.kind_columns = kind_columns,
 	.kind_cells = kind_cells,
 	.write_start = write_name,
@@ -115,7 +121,9 @@ static const struct latency_class class = {
 static int find_events(struct prof_dev *dev, struct event **enter, struct event **exit,
 		       struct error *err)
 {
-	int r = chain_check_own_thread_key(((struct chain *)dev->state)->key, err);
+	static const char *const needed[] = { ENTER, EXIT, NULL };
+	int r = chain_check_own_thread_key(((struct chain *)dev->state)->key, err) ?:
+			latency_require_events(dev, needed, err);
 
 	vec_for_each(each, &dev->events) {
 		struct event *event = *each, **slot = streq(event->full_name, ENTER) ? enter : exit;
@@ -137,6 +145,15 @@ static int find_events(struct prof_dev *dev, struct event **enter, struct event 
 	return r;
 }
 
+/* Below -1, which sigreturn has, if it is unknown. */
+static int find_number(struct prof_dev *dev, const char *name)
+{
+	for (int number = 0; number < WAITS_NR_CALLS; number++)
+		if (streq(machine_syscall_name(dev->machine, number, false) ?: "", name))
+			return number;
+	return WAITS_UNKNOWN_CALL;
+}
+
 static void add_compat(struct event *event)
 {
 	expr_scope_add(&event->scope,
@@ -148,8 +165,9 @@ static int add_enter(struct prof_dev *dev, struct event *event, const char *chos
 		     struct error *err)
 {
 	/* These two never return. The starts of their 32-bit forms go when the thread does. */
-	__autofree char *start_if = xasprintf("(id != %d && id != %d || _compat) && %s", __NR_exit,
-					      __NR_exit_group, chosen);
+	__autofree char *start_if =
+		xasprintf("(id != %d && id != %d || _compat) && %s", find_number(dev, "exit"),
+			  find_number(dev, "exit_group"), chosen);
 	struct latency_rule rule = { { .start_if = start_if, .tag = CALL } };
 
 	/* A call that is left out must not look skipped, if it returns on another CPU or renamed. */
@@ -183,7 +201,7 @@ static int add_skipped(struct prof_dev *dev, struct event *enter, struct event *
 	__autofree char *end_if = xasprintf("_tag < 0 && %s && %s", chosen, entered);
 	const struct latency_rule text = { { .end_if = end_if, .pair_if = "1" },
 					   .kind = CALL,
-					   .untimed = true };
+					   .untimed = "skipped" };
 	struct expr **pair_if;
 	int r;
 
@@ -203,9 +221,7 @@ static struct expr *take_filter(struct event *event)
 {
 	if (!event->filter || event->exec || event_attribute(event, ATTR_TRIGGER))
 		return NULL;
-	free(TAKE(event->filter_text));
-	event->kernel_filter = false;
-	return TAKE(event->filter);
+	return event_take_filter(event);
 }
 
 /* @skipped is the rule for those calls, or NULL. */
@@ -251,7 +267,9 @@ static int add_exec(struct prof_dev *dev, bool filtered, struct error *err)
 	};
 	struct event *exec;
 
-	return prof_dev_add_tracepoint(dev, "sched:sched_process_exec", "old_pid != pid", &exec, err) ?:
+	if (!latency_can_have(dev, SCHED_EXEC))
+		return 0;
+	return prof_dev_add_tracepoint(dev, SCHED_EXEC, "old_pid != pid", &exec, err) ?:
 		       latency_add_rule(dev, exec, &rule, NULL, err);
 }
 
@@ -266,6 +284,11 @@ static int open_for(struct prof_dev *dev, const char *comms, struct error *err)
 
 	if (r)
 		return r;
+	if (find_number(dev, "exit") < 0)
+		output_gap(
+			dev->output,
+			"the calls have only numbers, since %s is not known to be of this architecture, and lacks their names",
+			dev->machine->stored->path);
 	filtered = exit->filter_text;
 	chosen = xasprintf("%s && %s", on_cpu, named);
 	r = latency_open(dev, &class, err);

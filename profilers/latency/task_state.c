@@ -2,14 +2,15 @@
 /*
  * How long do tasks spend in each state?
  *
- * A thread's pending start is its state: each switch or wake-up ends one and begins the next.
+ * A thread's pending start is its state: each switch or wake-up ends one and begins the next. That is
+ * a plan, so that the kernel can run it. The exports take the intervals of the same events.
  */
 #include <inttypes.h>
 
 #include <kscope/machine.h>
+#include <kscope/sampling.h>
 
 #include "latency.h"
-#include "off_cpu.h"
 
 /* The tags, which are also the kinds of row. A sleep has its bit of prev_state. */
 enum { RUNNING = -1, RUNNABLE };
@@ -26,8 +27,8 @@ struct task_state {
 
 	u64 bits[ARRAY_SIZE(letters)];
 	bool stacks;
-	char *on_cpus; /* a test for -C */
-	struct off_cpu off_cpu;
+	char *on_cpus;		   /* a test for -C */
+	struct perf_cpu_map *cpus; /* the same */
 };
 
 static const struct option_spec options[] = {
@@ -86,22 +87,6 @@ static bool only_sleeps(const struct task_state *state)
 	return state->only_s || state->only_d;
 }
 
-static void paired(struct prof_dev *dev, const struct pair *pair)
-{
-	struct task_state *state = dev->state;
-
-	off_cpu_add(&state->off_cpu, dev, &pair->start, pair->delay_ns,
-		    pair->start.tag != RUNNABLE && !only_sleeps(state));
-}
-
-static void unpaired(struct prof_dev *dev, const struct pair_start *start, enum unpaired why,
-		     u64 age_ns)
-{
-	struct task_state *state = dev->state;
-
-	off_cpu_add(&state->off_cpu, dev, start, why == UNPAIRED_NEVER_ENDED ? age_ns : 0, false);
-}
-
 static void write_heading(struct prof_dev *dev, const struct pair *pair)
 {
 	const char *comm = comms_get(dev->machine->comms, (pid_t)pair->start.key, -1);
@@ -130,6 +115,7 @@ static bool is_overdue(struct prof_dev *dev, s64 tag)
 	       !strchr("SPI", *name_of(state, tag));
 }
 
+/* Whether that sleep is measured. */
 static bool blocked_in(struct prof_dev *dev, pid_t tid, char letter, s64 *tag)
 {
 	const struct task_state *state = dev->state;
@@ -154,9 +140,21 @@ static const struct latency_class class = {
 	.write_kind = write_kind,
 	.outlier = outlier,
 	.is_overdue = is_overdue,
-	.paired = paired,
-	.unpaired = unpaired,
 };
+
+/* A recording keeps the stacks of the threads that are asleep at the start, for a later export. */
+static bool is_tracked(struct prof_dev *dev)
+{
+	const struct task_state *state = dev->state;
+
+	return prof_dev_exporting(dev) || (state->stacks && dev->options->recording);
+}
+
+static void track(struct prof_dev *dev, const struct event *event)
+{
+	if (is_tracked(dev))
+		prof_dev_track(dev, event);
+}
 
 /* Adds a rule whose start step is for the threads whose @text.comm passes --filter. */
 static int add_rule(struct prof_dev *dev, struct event *event, struct latency_rule text,
@@ -226,11 +224,12 @@ static int add_waits(struct prof_dev *dev, struct error *err)
 	if (r < 0)
 		return r;
 	filter = state->comms ? xasprintf("%s && %s", measured, named) : xstrdup(measured);
-	r = prof_dev_add_tracepoint(dev, "sched:sched_switch", filter, &event, err);
+	r = prof_dev_add_tracepoint(dev, SCHED_SWITCH, filter, &event, err);
 	if (r < 0)
 		return r;
 	if (prof_dev_by_thread(dev) && event->stack.user != UNWIND_NONE)
-		event->stack.user = dev->options->callchain.user.method ?: UNWIND_DWARF;
+		event_set_user_stack(event, dev->options->callchain.user.method ?: UNWIND_DWARF);
+	track(dev, event);
 	return add_switch_out(dev, event, true, err);
 }
 
@@ -243,17 +242,15 @@ static int add_switches(struct prof_dev *dev, struct error *err)
 				     only_sleeps(state) ? NULL : "next_pid != 0", TAG_RUNNING },
 				   .comm = "next_comm" };
 	struct event *event;
-	int r = prof_dev_add_tracepoint(dev, "sched:sched_switch", NULL, &event, err);
+	int r = prof_dev_add_tracepoint(dev, SCHED_SWITCH, NULL, &event, err);
 
 	if (r < 0)
 		return r;
-	/* A thread's last run ends after it has left the target. */
-	event->all_tasks = dev->plan->pairing.marks_outlive_exit = true;
-	event->stack = (struct stack_request){};
-	r = event_find_fields(event, err, "next_pid", &event->next_task, NULL);
-	return r						       ?:
-		       add_switch_out(dev, event, !state->stacks, err) ?:
-		       add_rule(dev, event, in, err);
+	sched_watch_last_switch(event);
+	dev->plan->pairing.marks_outlive_exit = true;
+	event_drop_stack(event);
+	track(dev, event);
+	return add_switch_out(dev, event, !state->stacks, err) ?: add_rule(dev, event, in, err);
 }
 
 static int add_event(struct prof_dev *dev, const char *name, struct latency_rule text,
@@ -265,16 +262,18 @@ static int add_event(struct prof_dev *dev, const char *name, struct latency_rule
 
 	if (r < 0)
 		return r;
-	event->only_about = event->about;
+	if (event->about)
+		event_watch_subject(event);
+	track(dev, event);
 	/* A waker's stack is only ever printed, and user frames have names only in the target. */
 	if (!state->latency.than_ns || prof_dev_exporting(dev) || !event->about)
-		event->stack = (struct stack_request){};
+		event_drop_stack(event);
 	else if (prof_dev_by_thread(dev))
-		event->stack.user = UNWIND_NONE;
+		event_set_user_stack(event, UNWIND_NONE);
 	return add_rule(dev, event, text, err);
 }
 
-static int add_other_events(struct prof_dev *dev, struct error *err)
+static int add_other_events(struct prof_dev *dev, bool has_births, struct error *err)
 {
 	const struct task_state *state = dev->state;
 	/* Waking a task that is running or runnable changes nothing. */
@@ -285,14 +284,14 @@ static int add_other_events(struct prof_dev *dev, struct error *err)
 	struct latency_rule birth = { { "pid", .start_if = "1" }, .comm = "comm" };
 	struct latency_rule exec = { { .start_if = "!_pending", .tag = TAG_RUNNING },
 				     .comm = "_comm" };
-	int r = add_event(dev, "sched:sched_wakeup", wakeup, err);
+	int r = add_event(dev, sched_wakeup_event(dev), wakeup, err);
 
 	if (r < 0 || only_sleeps(state))
 		return r;
-	r = add_event(dev, "sched:sched_wakeup_new", birth, err);
+	r = has_births ? add_event(dev, SCHED_WAKEUP_NEW, birth, err) : 0;
 	/* A launched command is already running when it comes into view. */
-	if (r == 0 && dev->target->on_exec)
-		r = add_event(dev, "sched:sched_process_exec", exec, err);
+	if (r == 0 && dev->target->on_exec && latency_can_have(dev, SCHED_EXEC))
+		r = add_event(dev, SCHED_EXEC, exec, err);
 	return r;
 }
 
@@ -303,62 +302,141 @@ static int check_options(struct prof_dev *dev, struct error *err)
 	if (state->only_s && state->no_s)
 		return error_usage(err,
 				   "-S and --no-interruptible contradict each other; drop one");
-	if (dev->target->kind == TARGET_CGROUPS)
+	if (dev->target->kind == TARGET_CGROUPS && !prof_dev_has_intervals(dev))
 		return error_usage(err, "a cgroup's events miss the wake-ups of its tasks and the "
 					"switches to them; choose the tasks with -p or --filter");
 	return 0;
 }
 
-static void hold_stacks(struct prof_dev *dev)
+static int open_on_intervals(struct prof_dev *dev, struct error *err)
 {
-	latency_hold_stacks(dev);
-	off_cpu_hold_stacks(&((struct task_state *)dev->state)->off_cpu, dev);
+	const struct task_state *state = dev->state;
+	u64 s = state->bits[INTERRUPTIBLE], d = state->bits[UNINTERRUPTIBLE];
+	__autofree char *tag = xasprintf("state == %d ? %d : state", INTERVAL_RUNNING, RUNNING);
+	__autofree char *test =
+		only_sleeps(state) ? xasprintf("state & %" PRIu64,
+					       (state->only_s ? s : 0) | (state->only_d ? d : 0)) :
+				     xasprintf("!(state & %" PRIu64 ")",
+					       INTERVAL_UNKNOWN | (state->no_s ? s : 0));
+
+	return sched_pair_intervals(dev, test, tag, state->comms, err);
+}
+
+static int open_on_events(struct prof_dev *dev, struct error *err)
+{
+	struct task_state *state = dev->state;
+	bool has_births = false;
+	int r = sched_require_events(dev, only_sleeps(state) ? NULL : &has_births, err);
+
+	latency_watch_blocked(dev, blocked_in, state->comms);
+	state->on_cpus = latency_watch_all_cpus(dev);
+	r = r ?: add_switches(dev, err);
+	if (r == 0 && state->stacks)
+		r = add_waits(dev, err);
+	return r ?: add_other_events(dev, has_births, err);
 }
 
 static int task_state_open(struct prof_dev *dev, struct error *err)
 {
+	struct sched_states states = sched_states_find(dev->machine);
 	struct task_state *state = dev->state;
 	int r = check_options(dev, err) ?: latency_open(dev, &class, err);
 
-	r = r	  ?:
-		    machine_find_flags(dev->machine, "sched", "sched_switch", letters,
-				       ARRAY_SIZE(letters), state->bits, err);
 	if (r < 0)
 		return r;
-	latency_watch_blocked(dev, blocked_in, state->comms);
-	state->on_cpus = latency_watch_all_cpus(dev);
+	for (size_t i = 0; i < ARRAY_SIZE(letters); i++)
+		state->bits[i] = states.bits[strcspn(SCHED_STATE_LETTERS, letters[i])];
+	state->cpus = perf_cpu_map__get(dev->target->cpus);
 	state->stacks = dev->options->callchain.all_events || prof_dev_exporting(dev);
-	off_cpu_open(&state->off_cpu, dev);
-	dev->hold_stacks = hold_stacks;
-	r = add_switches(dev, err);
-	if (r == 0 && state->stacks)
-		r = add_waits(dev, err);
-	return r ?: add_other_events(dev, err);
+	if (prof_dev_exporting(dev)) {
+		dev->profile = (struct profile_spec){ .event = "off-cpu", .unit = PROFILE_NS };
+		dev->plan->needs_samples = "an export takes the stack of every wait";
+	}
+	return prof_dev_has_intervals(dev) ? open_on_intervals(dev, err) : open_on_events(dev, err);
+}
+
+static bool is_named(struct prof_dev *dev, pid_t tid)
+{
+	const struct task_state *state = dev->state;
+
+	return sched_comm_matches(state->comms, comms_get(dev->machine->comms, tid, -1));
+}
+
+/* No event tells of a thread that is asleep already, but its stack holds still. */
+static void presume_asleep(struct prof_dev *dev, struct thread thread)
+{
+	char letter = latency_still_blocked(dev, thread.tid);
+	struct interval sleep = { .from_ns = prof_dev_now(dev),
+				  .thread = thread,
+				  .state = THREAD_BLOCKED };
+
+	if (!letter || !blocked_in(dev, thread.tid, letter, &(s64){ 0 }) ||
+	    !is_named(dev, thread.tid))
+		return;
+	if (!dev->options->callchain.user.off)
+		sleep.stack = sleeper_stack_from_proc(dev->machine, thread);
+	/* If it has run meanwhile, the stack is that of another wait. */
+	if (!sleep.stack || !latency_still_blocked(dev, thread.tid))
+		sleep.stack = stacks_with_note(dev->machine->stacks, NO_STACK, "[stack not seen]");
+	sleep.sleep = 1 << (strchr(SCHED_STATE_LETTERS, letter) - SCHED_STATE_LETTERS);
+	prof_dev_presume(dev, &sleep);
 }
 
 static void task_state_start(struct prof_dev *dev)
 {
+	__autovec thread_vec threads = {};
+
 	latency_start(dev);
-	off_cpu_start(&((struct task_state *)dev->state)->off_cpu, dev);
+	if (is_tracked(dev) && latency_of(dev)->blocked && !dev->machine->stored)
+		machine_list_threads(dev->machine, &threads);
+	vec_for_each(thread, &threads)
+		presume_asleep(dev, *thread);
 }
 
-static void task_state_sample(struct prof_dev *dev, const struct sample *sample)
+/* If so, it sets @tag. */
+static bool is_measured(struct prof_dev *dev, const struct interval *wait, s64 *tag)
 {
-	off_cpu_see(&((struct task_state *)dev->state)->off_cpu, dev, sample);
+	const struct task_state *state = dev->state;
+	/* Otherwise only the waits of such threads have a stack. */
+	bool by_name = wait->start == START_UNSEEN || prof_dev_has_intervals(dev);
+
+	*tag = RUNNABLE;
+	if (!cpus_have(state->cpus, wait->cpu) ||
+	    (state->comms && by_name && !is_named(dev, wait->thread.tid)))
+		return false;
+	if (wait->state == THREAD_RUNNABLE)
+		return !only_sleeps(state);
+	return wait->sleep && blocked_in(dev, wait->thread.tid,
+					 SCHED_STATE_LETTERS[__builtin_ctz(wait->sleep)], tag);
 }
 
-static void task_state_drained(struct prof_dev *dev, u64 time_ns, bool last)
+static void task_state_interval(struct prof_dev *dev, const struct interval *wait)
 {
-	if (last)
-		off_cpu_finish(&((struct task_state *)dev->state)->off_cpu, dev);
-	latency_drained(dev, time_ns, last);
+	bool early = wait->start == START_UNSEEN;
+	bool throughout = early && wait->end == END_STOP && prof_dev_has_intervals(dev);
+	s64 tag;
+
+	if (wait->state == THREAD_RUNNING || wait->end == END_PENDING || wait->end == END_LOSS ||
+	    (wait->end == END_UNSEEN && !early) || (!throughout && !wait->stack) ||
+	    !is_measured(dev, wait, &tag))
+		return;
+	if (throughout)
+		latency_note_early(dev, wait->thread.tid, tag, interval_length(wait));
+	if (wait->stack && interval_length(wait) > latency_of(dev)->than_ns)
+		prof_dev_export(dev, &(struct profile_sample){ .time_ns = wait->from_ns,
+							       .pid = wait->thread.pid,
+							       .tid = wait->thread.tid,
+							       .stack = wait->stack,
+							       .count = 1,
+							       .value = interval_length(wait),
+							       .off_cpu = true });
 }
 
 static void task_state_close(struct prof_dev *dev)
 {
 	struct task_state *state = dev->state;
 
-	off_cpu_close(&state->off_cpu);
+	perf_cpu_map__put(state->cpus);
 	free(state->on_cpus);
 	latency_close(dev);
 }
@@ -376,7 +454,7 @@ MONITOR(task_state) = {
 	.subject = SUBJECT_SCHEDULING,
 	.summary = "Time tasks as they run, sleep and wait for a CPU",
 	.description =
-		"Measures each stay of a thread in a state: running (R), asleep (S, D, T, t, P, I) "
+		"Measures each period that a thread spends in a state: running (R), asleep (S, D, T, t, P, I) "
 		"and waiting for a CPU (RD). With --export, draws where the waits began, weighted by "
 		"their length: an off-CPU flame graph.",
 	.examples = examples,
@@ -385,8 +463,8 @@ MONITOR(task_state) = {
 	.state_size = sizeof(struct task_state),
 	.open = task_state_open,
 	.start = task_state_start,
-	.sample = task_state_sample,
-	.drained = task_state_drained,
+	.interval = task_state_interval,
+	.drained = latency_drained,
 	.report = latency_report,
 	.statistics = latency_statistics,
 	.close = task_state_close,

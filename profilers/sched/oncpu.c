@@ -6,17 +6,16 @@
 #include <kscope/monitor.h>
 #include <kscope/plan.h>
 #include <kscope/sampling.h>
+#include <kscope/intervals.h>
 
 /* A task that never switches is found by a tick. */
 #define TICK_NS (50 * NSEC_PER_MSEC)
 
-/* What one CPU is running. */
-struct run {
-	pid_t tid;     /* 0 for nothing that counts */
-	bool known;    /* else it has had some one task, or none, since `booked_ns` */
-	bool rejected; /* by --filter or --prio, at the last switch */
-	u64 began_ns, booked_ns;
-	bool judged; /* `rejected` is about the switch that is under way */
+/* What --filter and --prio make of one CPU's run. */
+struct verdict {
+	bool known, counts;
+	/* sched_switch has come for the switch that is under way, and says this of the next run. */
+	bool switching, next_counts;
 };
 
 struct share_key {
@@ -34,11 +33,11 @@ struct oncpu {
 	bool detail, only_comm;
 
 	u8 priorities[NR_PRIORITIES];
-	struct event *sched_switch, *exec;
+	struct event *sched_switch;
+	bool has_records; /* else sched_switch makes the runs too */
 	event_field_ref next_prio;
 	struct expr *test;
-	struct run *runs;
-	int nr_cpus;
+	struct verdict *verdicts; /* by CPU */
 	struct hash shares;
 };
 
@@ -56,18 +55,20 @@ static const struct option_spec options[] = {
 static int add_sched_switch(struct prof_dev *dev, struct error *err)
 {
 	struct oncpu *oncpu = dev->state;
-	struct event *event;
-	int r;
+	struct event *event = dev->events.at[0];
+	int r = 0;
 
 	if (dev->target->kind == TARGET_CGROUPS)
 		return error_usage(err, "--prio and --filter cannot see a switch into a cgroup; "
 					"use -C or -p with them");
-	r = prof_dev_add_tracepoint(dev, "sched:sched_switch", NULL, &event, err);
+	oncpu->has_records = !streq(event->full_name, SCHED_SWITCH);
+	if (oncpu->has_records)
+		r = prof_dev_add_tracepoint(dev, SCHED_SWITCH, NULL, &event, err);
 	if (r < 0)
 		return r;
 	oncpu->sched_switch = event;
-	r = event_find_fields(event, err, "next_pid", &event->about, "next_prio", &oncpu->next_prio,
-			      NULL);
+	sched_watch_switch_in(event);
+	r = event_find_fields(event, err, "next_prio", &oncpu->next_prio, NULL);
 	if (r == 0 && oncpu->prio)
 		r = sample_filter_parse_priorities(oncpu->prio, oncpu->priorities, err);
 	/* Were the kernel to filter, two runs of a task and the gap between would look like one. */
@@ -78,71 +79,48 @@ static int add_sched_switch(struct prof_dev *dev, struct error *err)
 
 static int oncpu_open(struct prof_dev *dev, struct error *err)
 {
-	struct oncpu *oncpu = dev->state;
-	const struct sampling ticks = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.period = TICK_NS,
-		.exclude_idle = true,
-		.switches = true,
-		.switches_count = true,
+	static const struct switch_request request = {
+		.name = "oncpu",
+		.sampling = { .type = PERF_TYPE_SOFTWARE,
+			      .config = PERF_COUNT_SW_CPU_CLOCK,
+			      .period = TICK_NS,
+			      .exclude_idle = true,
+			      .switches = true,
+			      .switches_count = true },
+		.only_runs = true,
 	};
-	int r = prof_dev_add_sampled(dev, "oncpu", &ticks, err);
+	struct oncpu *oncpu = dev->state;
+	int r = prof_dev_watch_switches(dev, &request, err);
 
-	oncpu->nr_cpus = cpus_end(dev->target->cpus);
-	oncpu->runs = xcalloc(oncpu->nr_cpus, sizeof(*oncpu->runs));
+	oncpu->verdicts = xcalloc(cpus_end(dev->target->cpus), sizeof(*oncpu->verdicts));
 	hash_init(&oncpu->shares, sizeof(struct share_key), sizeof(struct share));
-	if (r == 0 && dev->target->on_exec)
-		r = prof_dev_add_tracepoint(dev, "sched:sched_process_exec", NULL, &oncpu->exec,
-					    err);
-	if (r == 0 && (oncpu->prio || oncpu->filter))
-		r = add_sched_switch(dev, err);
-	return r;
+	return r == 0 && (oncpu->prio || oncpu->filter) ? add_sched_switch(dev, err) : r;
 }
 
-static void oncpu_start(struct prof_dev *dev)
+/* Credits @run from @from_ns on. */
+static void book(struct prof_dev *dev, const struct interval *run, u64 from_ns)
 {
 	struct oncpu *oncpu = dev->state;
-
-	/* A launched command is not running yet, and begins with its exec. */
-	for (int cpu = 0; cpu < oncpu->nr_cpus; cpu++)
-		oncpu->runs[cpu] =
-			(struct run){ .known = oncpu->exec, .booked_ns = prof_dev_now(dev) };
-}
-
-/* Credits @cpu's run up to @until_ns. */
-static void book(struct prof_dev *dev, int cpu, u64 until_ns)
-{
-	struct oncpu *oncpu = dev->state;
-	struct run *run = &oncpu->runs[cpu];
-	struct share_key key = { cpu, oncpu->only_comm ? 0 : run->tid };
+	struct share_key key = { run->cpu, oncpu->only_comm ? 0 : run->thread.tid };
 	struct share *share;
 
-	if (run->tid <= 0 || until_ns <= run->booked_ns)
+	if (run->to_ns == from_ns)
 		return;
 	if (oncpu->only_comm)
-		memcpy(key.comm, comms_get(dev->machine->comms, run->tid, cpu), COMM_BYTES);
-	if (oncpu->shares.len < (size_t)dev->options->max_keys || hash_find(&oncpu->shares, &key)) {
-		share = hash_insert(&oncpu->shares, &key);
-		share->total_ns += until_ns - run->booked_ns;
-		share->runs += run->booked_ns == run->began_ns;
-		share->max_ns = MAX(share->max_ns, until_ns - run->began_ns);
-	} else {
+		memcpy(key.comm, comms_get(dev->machine->comms, run->thread.tid, run->cpu),
+		       COMM_BYTES);
+	if (oncpu->shares.len >= (size_t)dev->options->max_keys &&
+	    !hash_find(&oncpu->shares, &key)) {
 		output_gap(
 			dev->output,
 			"oncpu left out the time of tasks beyond %zu in one interval; shorten -i",
 			oncpu->shares.len);
+		return;
 	}
-	run->booked_ns = until_ns;
-}
-
-/* For a run whose last switch is not seen. Under a filter, only that tells whether it counts. */
-static void book_unended(struct prof_dev *dev, int cpu, u64 until_ns)
-{
-	const struct oncpu *oncpu = dev->state;
-
-	if (!oncpu->filter)
-		book(dev, cpu, until_ns);
+	share = hash_insert(&oncpu->shares, &key);
+	share->total_ns += run->to_ns - from_ns;
+	share->runs += from_ns == run->from_ns;
+	share->max_ns = MAX(share->max_ns, interval_length(run));
 }
 
 static bool is_listed(const struct oncpu *oncpu, int priority)
@@ -151,67 +129,64 @@ static bool is_listed(const struct oncpu *oncpu, int priority)
 	return !oncpu->prio || oncpu->priorities[MIN(MAX(priority, 0), NR_PRIORITIES - 1)];
 }
 
-/* For a run whose first switch was not seen. */
-static void begin_unseen(struct oncpu *oncpu, struct run *run, pid_t tid, u64 began_ns)
+static void oncpu_interval(struct prof_dev *dev, const struct interval *run)
 {
-	bool counts = !oncpu->filter && (!oncpu->prio || is_listed(oncpu, proc_priority(tid)));
+	struct oncpu *oncpu = dev->state;
+	struct verdict *verdict;
 
-	*run = (struct run){ counts ? tid : 0, true, false, began_ns, began_ns };
+	if (run->state != THREAD_RUNNING)
+		return;
+	if (!oncpu->sched_switch) {
+		book(dev, run, run->new_ns);
+		return;
+	}
+	verdict = &oncpu->verdicts[run->cpu];
+	/* Its first switch was not seen. */
+	if (!verdict->known)
+		verdict->counts =
+			!oncpu->filter &&
+			is_listed(oncpu, machine_task_priority(dev->machine, run->thread.tid));
+	verdict->known = run->end == END_PENDING;
+	/* Under a filter, only a run's last switch tells whether it counts. */
+	if (verdict->counts && !oncpu->filter)
+		book(dev, run, run->new_ns);
+	else if (verdict->counts && verdict->switching && run->end <= END_EXIT)
+		book(dev, run, run->from_ns);
 }
 
-/* This comes just before the records of the same switch. */
-static void judge_switch(struct prof_dev *dev, struct run *run, const struct sample *sample)
+/* This comes before the switch ends a run, */
+static bool oncpu_keep(struct prof_dev *dev, struct sample *sample)
 {
 	struct oncpu *oncpu = dev->state;
 	struct expr_value passes = { true };
+	struct verdict *verdict;
 
+	if (sample->event != oncpu->sched_switch)
+		return true;
 	if (oncpu->test && !prof_dev_eval(dev, oncpu->test, sample, &passes))
 		passes.number = false;
-	if (!passes.number)
-		run->tid = 0;
-	run->judged = true;
-	run->rejected =
-		!passes.number || !is_listed(oncpu, (int)sample_number(sample, oncpu->next_prio));
+	verdict = &oncpu->verdicts[sample->cpu];
+	verdict->counts &= passes.number != 0;
+	verdict->switching = true;
+	verdict->next_counts =
+		passes.number && is_listed(oncpu, (int)sample_number(sample, oncpu->next_prio));
+	return true;
 }
 
+/* and this after it has begun the next. The two events are not enabled at the same instant. */
 static void oncpu_sample(struct prof_dev *dev, const struct sample *sample)
 {
 	struct oncpu *oncpu = dev->state;
-	struct run *run = &oncpu->runs[sample->cpu];
-	u64 now_ns = sample->time_ns;
+	struct verdict *verdict = &oncpu->verdicts[sample->cpu];
 
-	if (sample->event == oncpu->sched_switch) {
-		judge_switch(dev, run, sample);
-	} else if (sample->event == oncpu->exec) {
-		if (run->tid != sample->tid)
-			begin_unseen(oncpu, run, sample->tid, now_ns);
-	} else if (sample->kind == SAMPLE_SWITCH_IN && oncpu->sched_switch && !run->judged) {
-		/* The two events are not enabled, or disabled, at the same instant. */
-		begin_unseen(oncpu, run, sample->tid, now_ns);
-	} else if (sample->kind == SAMPLE_SWITCH_IN) {
-		*run = (struct run){ run->rejected ? 0 : sample->tid, true, false, now_ns, now_ns };
-	} else if (sample->kind == SAMPLE_EXIT) {
-		/* A thread's own events end here, before its last switch. */
-		if (prof_dev_by_thread(dev) && run->tid == sample->tid) {
-			book_unended(dev, sample->cpu, now_ns);
-			run->tid = 0;
-		}
-	} else {
-		if (!run->known)
-			begin_unseen(oncpu, run, sample->tid, run->booked_ns);
-		if (sample->kind == SAMPLE_SWITCH_OUT) {
-			book(dev, sample->cpu, now_ns);
-			run->tid = 0;
-		}
-	}
+	if (oncpu->has_records ? sample->kind == SAMPLE_SWITCH_IN :
+				 sample->event == oncpu->sched_switch)
+		*verdict = (struct verdict){ verdict->switching, verdict->next_counts };
 }
 
 static void oncpu_lost(struct prof_dev *dev, const struct loss *loss)
 {
-	struct oncpu *oncpu = dev->state;
-
-	book_unended(dev, loss->cpu, loss->from_ns);
-	oncpu->runs[loss->cpu] = (struct run){ .booked_ns = loss->to_ns };
+	((struct oncpu *)dev->state)->verdicts[loss->cpu] = (struct verdict){};
 }
 
 /* The CPU or thread that a line of text is about. */
@@ -289,9 +264,6 @@ static void oncpu_report(struct prof_dev *dev, struct report *report)
 	struct oncpu *oncpu = dev->state;
 	const struct share *share;
 
-	for (int cpu = 0; cpu < oncpu->nr_cpus; cpu++)
-		book_unended(dev, cpu, prof_dev_now(dev));
-
 	hash_init(&lines, sizeof(struct share_key), sizeof(struct share));
 	hash_for_each(share, &oncpu->shares) {
 		struct share_key key = line_of(dev, hash_key(&oncpu->shares, share));
@@ -315,7 +287,7 @@ static void oncpu_close(struct prof_dev *dev)
 	struct oncpu *oncpu = dev->state;
 
 	expr_freep(&oncpu->test);
-	free(oncpu->runs);
+	free(oncpu->verdicts);
 	hash_free(&oncpu->shares);
 }
 
@@ -338,8 +310,9 @@ MONITOR(oncpu) = {
 	.state_size = sizeof(struct oncpu),
 	.interval_ns = NSEC_PER_SEC,
 	.open = oncpu_open,
-	.start = oncpu_start,
+	.keep = oncpu_keep,
 	.sample = oncpu_sample,
+	.interval = oncpu_interval,
 	.lost = oncpu_lost,
 	.report = oncpu_report,
 	.close = oncpu_close,

@@ -40,14 +40,14 @@ static int compare_accounts(const void *left, const void *right)
 
 static void sum_rests(struct findings *findings)
 {
-	struct rester {
+	struct resting_account {
 		const struct account *account;
 		u64 rest;
 	};
 	u64 largest_ns[NR_RESTS] = {};
 	struct hash seen;
 
-	hash_init(&seen, sizeof(struct rester), sizeof(bool));
+	hash_init(&seen, sizeof(struct resting_account), sizeof(bool));
 	vec_for_each(each, &findings->ledger->entries) {
 		const struct entry *entry = *each;
 		const struct account *account = entry->key.account;
@@ -56,7 +56,7 @@ static void sum_rests(struct findings *findings)
 
 		if (!entry->rest)
 			continue;
-		known = hash_insert(&seen, &(struct rester){ account, entry->rest });
+		known = hash_insert(&seen, &(struct resting_account){ account, entry->rest });
 		resting->nr_threads += *known ? 0 : account->nr_threads;
 		*known = true;
 		resting->total_ns += entry->amount;
@@ -125,13 +125,13 @@ static void leave_out(struct findings *findings)
 	vec_sort(&findings->accounts, compare_accounts);
 }
 
-static void add_stays(struct stays *sum, const struct stays *stays)
+static void add_durations(struct durations *sum, const struct durations *durations)
 {
-	sum->total_ns += stays->total_ns;
-	sum->count += stays->count;
-	sum->max_ns = MAX(sum->max_ns, stays->max_ns);
+	sum->total_ns += durations->total_ns;
+	sum->count += durations->count;
+	sum->max_ns = MAX(sum->max_ns, durations->max_ns);
 	for (int bits = 0; bits < LENGTH_BITS; bits++)
-		sum->lengths[bits] += stays->lengths[bits];
+		sum->lengths[bits] += durations->lengths[bits];
 }
 
 bool same_other(const struct entry *a, const struct entry *b)
@@ -139,46 +139,47 @@ bool same_other(const struct entry *a, const struct entry *b)
 	return MIN(a->key.other, 1) == MIN(b->key.other, 1) && streq(a->other_name, b->other_name);
 }
 
-void clues_init(struct hash *clues)
+void name_totals_init(struct hash *totals)
 {
-	hash_init(clues, sizeof(struct other_key), sizeof(struct clue));
+	hash_init(totals, sizeof(struct other_key), sizeof(struct name_total));
 }
 
-void clues_add(struct hash *clues, const struct entry *entry, u64 ns)
+void name_totals_add(struct hash *totals, const struct entry *entry, u64 ns)
 {
 	struct other_key key = { .kind = MIN(entry->key.other, 1) };
-	struct clue *clue;
+	struct name_total *total;
 
 	memcpy(key.name, entry->other_name, COMM_BYTES);
-	clue = hash_insert(clues, &key);
-	clue->total_ns += ns;
-	clue->several |= clue->entry && clue->entry->key.other != entry->key.other;
-	if (ns >= clue->entry_ns) {
-		clue->entry = entry;
-		clue->entry_ns = ns;
+	total = hash_insert(totals, &key);
+	total->total_ns += ns;
+	total->several |= total->entry && total->entry->key.other != entry->key.other;
+	if (ns >= total->entry_ns) {
+		total->entry = entry;
+		total->entry_ns = ns;
 	}
 }
 
-static int compare_clues(const void *a, const void *b)
+static int compare_name_totals(const void *a, const void *b)
 {
-	return COMPARE(((const struct clue *)b)->total_ns, ((const struct clue *)a)->total_ns);
+	return COMPARE(((const struct name_total *)b)->total_ns,
+		       ((const struct name_total *)a)->total_ns);
 }
 
-void clues_rank(struct hash *clues, clue_vec *ranked)
+void name_totals_rank(struct hash *totals, name_total_vec *ranked)
 {
-	const struct clue *clue;
+	const struct name_total *total;
 
-	hash_for_each(clue, clues)
-		vec_push(ranked, *clue);
-	vec_sort(ranked, compare_clues);
-	ranked->len = MIN(ranked->len, MAX_CLUES);
-	hash_free(clues);
+	hash_for_each(total, totals)
+		vec_push(ranked, *total);
+	vec_sort(ranked, compare_name_totals);
+	ranked->len = MIN(ranked->len, MAX_DETAILS);
+	hash_free(totals);
 }
 
 /* Ticks only share out the running time, which is measured. Returns what one is worth. */
 static double weigh_ticks(struct findings *findings)
 {
-	u64 running_ns = findings->causes[CAUSE_RUNNING].stays.total_ns, ticks[2] = {};
+	u64 running_ns = findings->causes[CAUSE_RUNNING].durations.total_ns, ticks[2] = {};
 	double tick_ns;
 
 	vec_for_each(entry, &findings->ledger->entries)
@@ -201,14 +202,14 @@ static bool is_doubtful(const struct ledger *ledger, const struct entry *entry)
 	if (entry->queued || entry->rest > REST_UNTOLD || (key->timed && key->other <= 0))
 		return false;
 	if (key->object == WAITS_ON_PIPE || key->object == WAITS_ON_LOCAL_SOCKET)
-		return ledger->calls.receives[key->call];
-	return key->object == WAITS_ON_CONDITION || key->object == ON_SEMAPHORE;
+		return ledger->causes.receives[key->call];
+	return object_is_signalled(key->object);
 }
 
 static void add_wait(const struct ledger *ledger, struct finding *finding,
 		     const struct entry *entry)
 {
-	add_stays(&finding->stays, entry->stays);
+	add_durations(&finding->durations, entry->durations);
 	finding->by_object_ns[entry->key.object] += entry->amount;
 	finding->timed_ns += entry->key.timed ? entry->amount : 0;
 	if ((finding->cause == CAUSE_SLEEP || finding->cause == CAUSE_POLL) &&
@@ -223,8 +224,8 @@ static void gather(const struct ledger *ledger, struct finding *finding, double 
 	enum cause cause = finding->cause;
 	struct hash index, others;
 
-	trails_init_index(&index);
-	clues_init(&others);
+	stack_times_init_index(&index);
+	name_totals_init(&others);
 	vec_for_each(each, &ledger->entries) {
 		const struct entry *entry = *each;
 		u64 ns = (u64)((double)entry->amount * ns_per_amount);
@@ -235,26 +236,26 @@ static void gather(const struct ledger *ledger, struct finding *finding, double 
 		if (cause_is_blocked(cause))
 			add_wait(ledger, finding, entry);
 		if (cause_is_blocked(cause) || cause == CAUSE_RUNNING)
-			trails_add(&finding->trails, &index, ledger, entry, ns);
+			stack_times_add(&finding->times, &index, ledger, entry, ns);
 		if (cause_is_blocked(cause) || cause == CAUSE_RUNNABLE)
-			clues_add(&others, entry, ns);
+			name_totals_add(&others, entry, ns);
 	}
 	hash_free(&index);
-	trails_sort(&finding->trails);
-	clues_rank(&others, &finding->others);
+	stack_times_sort(&finding->times);
+	name_totals_rank(&others, &finding->others);
 	hops_find(ledger, finding);
 }
 
-static void gather_left_out(const struct ledger *ledger, enum rest rest, trail_vec *trails)
+static void gather_left_out(const struct ledger *ledger, enum rest rest, stack_time_vec *times)
 {
 	struct hash index;
 
-	trails_init_index(&index);
+	stack_times_init_index(&index);
 	vec_for_each(entry, &ledger->entries)
 		if ((*entry)->rest == rest && (*entry)->left_out)
-			trails_add(trails, &index, ledger, *entry, (*entry)->amount);
+			stack_times_add(times, &index, ledger, *entry, (*entry)->amount);
 	hash_free(&index);
-	trails_sort(trails);
+	stack_times_sort(times);
 }
 
 static void find_timers(struct findings *findings)
@@ -268,8 +269,8 @@ static void find_timers(struct findings *findings)
 	for (enum cause cause = 0; cause < NR_CAUSES; cause++) {
 		struct finding *finding = &findings->causes[cause];
 
-		finding->marks_time =
-			finding->timer_ns > finding->stays.total_ns / 2 &&
+		finding->only_timers =
+			finding->timer_ns > finding->durations.total_ns / 2 &&
 			percent(busy_ns, ledger->last_ns - ledger->first_ns) >= BUSY_PERCENT;
 	}
 }
@@ -278,7 +279,7 @@ static int compare_findings(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
 
-	return COMPARE(b->stays.total_ns, a->stays.total_ns) ?: COMPARE(a->cause, b->cause);
+	return COMPARE(b->durations.total_ns, a->durations.total_ns) ?: COMPARE(a->cause, b->cause);
 }
 
 void findings_make(struct findings *findings, struct ledger *ledger)
@@ -293,23 +294,24 @@ void findings_make(struct findings *findings, struct ledger *ledger)
 		findings->nr_threads += (*account)->nr_threads;
 		for (enum cause cause = 0; cause < NR_CAUSES; cause++)
 			if (!cause_is_blocked(cause))
-				add_stays(&findings->causes[cause].stays,
-					  &(*account)->by_cause[cause]);
+				add_durations(&findings->causes[cause].durations,
+					      &(*account)->by_cause[cause]);
 	}
 	rests_find(ledger);
 	sum_rests(findings);
 	choose_rests(findings);
 	leave_out(findings);
 	for (enum rest rest = REST_UNTOLD; rest < NR_RESTS; rest++)
-		gather_left_out(ledger, rest, &findings->rests[rest].trails);
+		gather_left_out(ledger, rest, &findings->rests[rest].times);
 	tick_ns = weigh_ticks(findings);
 	for (enum cause cause = 0; cause < NR_CAUSES; cause++) {
 		struct finding *finding = &findings->causes[cause];
 
 		finding->cause = cause;
+		finding->unexplained = !ledger->knows_causes;
 		gather(ledger, finding, cause == CAUSE_RUNNING ? tick_ns : 1);
-		findings->total_ns += finding->stays.total_ns;
-		findings->nr_causes += finding->stays.total_ns > 0;
+		findings->total_ns += finding->durations.total_ns;
+		findings->nr_causes += finding->durations.total_ns > 0;
 	}
 	find_timers(findings);
 	qsort(findings->causes, NR_CAUSES, sizeof(findings->causes[0]), compare_findings);
@@ -319,9 +321,9 @@ void findings_free(struct findings *findings)
 {
 	vec_free(&findings->accounts);
 	for (enum rest rest = 0; rest < NR_RESTS; rest++)
-		trails_free(&findings->rests[rest].trails);
+		stack_times_free(&findings->rests[rest].times);
 	for (int i = 0; i < NR_CAUSES; i++) {
-		trails_free(&findings->causes[i].trails);
+		stack_times_free(&findings->causes[i].times);
 		vec_free(&findings->causes[i].others);
 	}
 }

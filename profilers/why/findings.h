@@ -4,32 +4,32 @@
 
 #include "ledger.h"
 
-#define MAX_CLUES 10
+#define MAX_DETAILS 10
 /* A smaller part of a cause is not worth a line. */
-#define LEAST_CLUE_PERCENT 5
+#define LEAST_DETAIL_PERCENT 5
 #define MAX_HOPS 3
 
 /* Time that the threads of one name ended, or had the CPU for. */
-struct clue {
+struct name_total {
 	u64 total_ns;
 	const struct entry *entry; /* the largest */
 	u64 entry_ns;
 	bool several; /* other threads than that entry's */
 };
 
-typedef VEC(struct clue) clue_vec;
+typedef VEC(struct name_total) name_total_vec;
 
 /* Time in one stack. */
-struct trail {
+struct stack_time {
 	u64 total_ns;
-	u64 count;	  /* of waits or ticks */
-	char *entrance;	  /* how it entered the kernel, in words; may be empty */
-	const char *call; /* the system call; NULL if there is none */
+	u64 count;	    /* of waits or ticks */
+	char *kernel_entry; /* how it entered the kernel, in words; may be empty */
+	const char *call;   /* the system call; NULL if there is none */
 	frame_vec frames;
 	size_t first, end; /* without the kernel, and without the C library at either end */
 };
 
-typedef VEC(struct trail) trail_vec;
+typedef VEC(struct stack_time) stack_time_vec;
 
 /* What a waker was doing while a thread waited for it. */
 struct hop {
@@ -37,20 +37,21 @@ struct hop {
 	double share;	  /* in percent of that waiting */
 	bool queued; /* the waker queued for the same lock, so this is about the head of the queue */
 	bool in_target;
-	struct clue waker; /* of that cause; it has no entry if nobody ended half of that */
+	struct name_total waker; /* of that cause; it has no entry if nobody ended half of that */
 	bool only_waker;
 };
 
 struct finding {
 	enum cause cause;
-	struct stays stays;
+	bool unexplained; /* the file does not say what any wait was for */
+	struct durations durations;
 	u64 by_object_ns[ON_MONITOR + 1];
-	u64 timed_ns;	 /* on a futex with a timeout */
-	u64 doubtful_ns; /* that may be for work, or not */
-	u64 timer_ns;	 /* on their own timers, in threads that hardly run */
-	bool marks_time; /* that is most of it, and other threads are busy */
-	trail_vec trails;
-	clue_vec others;	   /* largest first, and at most MAX_CLUES */
+	u64 timed_ns;	  /* on a futex with a timeout */
+	u64 doubtful_ns;  /* that may be for work, or not */
+	u64 timer_ns;	  /* on their own timers, in threads that hardly run */
+	bool only_timers; /* that is most of it, and other threads are busy */
+	stack_time_vec times;
+	name_total_vec others;	   /* largest first, and at most MAX_DETAILS */
 	u64 by_threads_ns;	   /* that any thread ended */
 	bool many_wakers;	   /* that is most of it, and no one name has most of it */
 	struct hop hops[MAX_HOPS]; /* from all those threads on, if so; else from the first name */
@@ -63,7 +64,7 @@ struct resting {
 	bool counts;		       /* since there was little else to tell */
 	const struct account *account; /* with the largest entry */
 	bool several;		       /* names */
-	trail_vec trails;	       /* if they are left out */
+	stack_time_vec times;	       /* if they are left out */
 };
 
 struct findings {
@@ -83,10 +84,10 @@ struct findings {
 void findings_make(struct findings *findings, struct ledger *ledger);
 void findings_free(struct findings *findings);
 u64 account_left_out(const struct account *account);
-/* A table of clues sums entries by who ended them. Ranking it frees it. */
-void clues_init(struct hash *clues);
-void clues_add(struct hash *clues, const struct entry *entry, u64 ns);
-void clues_rank(struct hash *clues, clue_vec *ranked);
+/* A table of name totals sums entries by who ended them. Ranking it frees it. */
+void name_totals_init(struct hash *totals);
+void name_totals_add(struct hash *totals, const struct entry *entry, u64 ns);
+void name_totals_rank(struct hash *totals, name_total_vec *ranked);
 bool same_other(const struct entry *a, const struct entry *b);
 
 /* rest.c: sets `rest` and `queued` in the entries. */
@@ -100,7 +101,7 @@ enum cause hops_root(const struct finding *finding, bool within_target);
 
 /* place.c */
 struct place {
-	VEC(const struct trail *) trails;
+	VEC(const struct stack_time *) times;
 	u64 total_ns, count;
 	size_t depth;	 /* how many frames from `first` on they have in common */
 	bool parts;	 /* after those */
@@ -112,20 +113,20 @@ struct place {
 typedef VEC(struct place) place_vec;
 
 /* @index is a table that the caller frees afterwards. */
-void trails_init_index(struct hash *index);
-void trails_add(trail_vec *trails, struct hash *index, const struct ledger *ledger,
-		const struct entry *entry, u64 ns);
-void trails_sort(trail_vec *trails);
-void trails_free(trail_vec *trails);
+void stack_times_init_index(struct hash *index);
+void stack_times_add(stack_time_vec *times, struct hash *index, const struct ledger *ledger,
+		     const struct entry *entry, u64 ns);
+void stack_times_sort(stack_time_vec *times);
+void stack_times_free(stack_time_vec *times);
 /* Largest first, and disjoint. While fewer than @room are worth a line, they are split by caller. */
-void places_make(place_vec *places, const trail_vec *trails, size_t room);
+void places_make(place_vec *places, const stack_time_vec *times, size_t room);
 void places_free(place_vec *places);
 /* The frames that all of it has. */
 stack_id place_stack(const struct place *place, struct stacks *stacks);
 
 /* place_words.c */
-void entrance_write(const struct entry_key *key, const char *call, bool in_fault,
-		    struct writer *out);
+void kernel_entry_write(const struct entry_key *key, const char *call, bool in_fault,
+			struct writer *out);
 /* Its call and its innermost function. */
 void place_write_name(const struct place *place, struct writer *out);
 /* The functions after that. */
@@ -151,7 +152,6 @@ void words_notes(const struct findings *findings, size_t columns, string_vec *li
 const char *rest_name(enum rest rest);
 
 /* advice.c */
-void advice_list_unwatched(struct ledger *ledger);
 /* Writes the command, and returns the words that lead to it. */
 const char *advice_write(const struct findings *findings, struct writer *out);
 

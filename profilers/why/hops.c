@@ -53,18 +53,18 @@ static void take_hop(const struct ledger *ledger, moment_vec *moments, struct ho
 
 static void find_waker(const moment_vec *moments, struct hop *hop)
 {
-	__autovec clue_vec ranked = {};
-	struct hash clues;
+	__autovec name_total_vec ranked = {};
+	struct hash totals;
 	u64 count = 0;
 
-	clues_init(&clues);
+	name_totals_init(&totals);
 	vec_for_each(moment, moments) {
 		if (!moment->entry || moment->entry->key.cause != hop->cause)
 			continue;
-		clues_add(&clues, moment->entry, 1);
+		name_totals_add(&totals, moment->entry, 1);
 		count++;
 	}
-	clues_rank(&clues, &ranked);
+	name_totals_rank(&totals, &ranked);
 	if (!ranked.len || ranked.at[0].total_ns <= count / 2)
 		return;
 	hop->waker = ranked.at[0];
@@ -101,8 +101,8 @@ void hops_find(const struct ledger *ledger, struct finding *finding)
 
 	if (!model || model->key.other <= 0 || !cause_is_blocked(finding->cause))
 		return;
-	finding->many_wakers = finding->others.at[0].total_ns <= finding->stays.total_ns / 2 &&
-			       finding->by_threads_ns > finding->stays.total_ns / 2;
+	finding->many_wakers = finding->others.at[0].total_ns <= finding->durations.total_ns / 2 &&
+			       finding->by_threads_ns > finding->durations.total_ns / 2;
 	vec_for_each(account, &ledger->accounts) {
 		for (size_t instant = 0; !(*account)->outside && instant < NR_INSTANTS; instant++) {
 			const struct entry *entry = account_at(ledger, *account, instant);
@@ -131,8 +131,8 @@ void hops_find(const struct ledger *ledger, struct finding *finding)
 
 enum cause hops_root(const struct finding *finding, bool within_target)
 {
-	if (!finding->nr_hops || (!finding->many_wakers &&
-				  finding->others.at[0].total_ns <= finding->stays.total_ns / 2))
+	if (!finding->nr_hops || (!finding->many_wakers && finding->others.at[0].total_ns <=
+								   finding->durations.total_ns / 2))
 		return finding->cause;
 	for (size_t i = 0; i < finding->nr_hops && (finding->hops[i].in_target || !within_target);
 	     i++)

@@ -4,31 +4,31 @@
 #define FIRST_STEP_NS (100 * NSEC_PER_USEC)
 /* A prime, so as not to keep step with a timer of the program's. */
 #define FIRST_INSTANT_NS 97003
+/* A thread that ends a shorter wait is not worth following. */
+#define LEAST_FOLLOWED_NS NSEC_PER_MSEC
 
-struct living {
+struct live_thread {
 	struct thread thread;
 	struct account *account;
-	u64 until_ns; /* what has been booked; 0 before the first cycle */
-	stack_id sent_stack;
+	u64 until_ns; /* what has been booked; 0 before the first interval */
 };
 
-void ledger_init(struct ledger *ledger, struct prof_dev *dev, u64 tick_ns)
+void ledger_init(struct ledger *ledger, struct prof_dev *dev)
 {
 	*ledger = (struct ledger){
 		.dev = dev,
-		.end_ns = UINT64_MAX,
+		.knows_causes = true,
 		.first_ns = UINT64_MAX,
-		.tick_ns = tick_ns,
 		.lanes_left = dev->options->exports.len ? LEDGER_MAX_LANES : 0,
 		.step_ns = FIRST_STEP_NS,
 		.instant_ns = FIRST_INSTANT_NS,
 	};
-	calls_init(&ledger->calls);
-	hash_init(&ledger->living, sizeof(pid_t), sizeof(struct living));
+	causes_init(&ledger->causes, dev->machine);
+	hash_init(&ledger->living, sizeof(pid_t), sizeof(struct live_thread));
 	hash_init(&ledger->by_name, COMM_BYTES, sizeof(struct account *));
 	hash_init(&ledger->by_tid, sizeof(pid_t), sizeof(struct account *));
 	hash_init(&ledger->by_key, sizeof(struct entry_key), sizeof(struct entry *));
-	hash_init(&ledger->hints, sizeof(stack_id), sizeof(struct stack_hint));
+	hash_init(&ledger->wakers, sizeof(pid_t), sizeof(u8));
 }
 
 void ledger_free(struct ledger *ledger)
@@ -46,8 +46,8 @@ void ledger_free(struct ledger *ledger)
 		free(*entry);
 	vec_free(&ledger->entries);
 	hash_free(&ledger->by_key);
-	hash_free(&ledger->hints);
-	vec_free(&ledger->unwatched);
+	hash_free(&ledger->wakers);
+	causes_free(&ledger->causes);
 }
 
 void ledger_start(struct ledger *ledger)
@@ -55,8 +55,7 @@ void ledger_start(struct ledger *ledger)
 	/* A waker may be gone by the time that its name is wanted. */
 	comms_load_all(ledger->dev->machine->comms);
 	ledger->exports = prof_dev_exporting(ledger->dev);
-	ledger->start_ns = monotonic_ns();
-	ledger->to_sample_clock_ns = prof_dev_from_monotonic(ledger->dev, 0);
+	ledger->start_ns = prof_dev_now(ledger->dev);
 }
 
 static const char *name_of(const struct ledger *ledger, pid_t tid)
@@ -97,9 +96,9 @@ static struct account *shared_account(struct ledger *ledger, const char *name)
 }
 
 /* NULL for an outsider that there is no room for. */
-static struct living *find_living(struct ledger *ledger, struct thread thread, bool outside)
+static struct live_thread *find_thread(struct ledger *ledger, struct thread thread, bool outside)
 {
-	struct living *living = hash_find(&ledger->living, &thread.tid);
+	struct live_thread *living = hash_find(&ledger->living, &thread.tid);
 	bool full = ledger->accounts.len >= LEDGER_MAX_ACCOUNTS;
 	const char *name = name_of(ledger, thread.tid);
 
@@ -107,13 +106,17 @@ static struct living *find_living(struct ledger *ledger, struct thread thread, b
 		if (full && outside)
 			return NULL;
 		living = hash_insert(&ledger->living, &thread.tid);
-		*living = (struct living){ thread, full ? shared_account(ledger, name) :
-							  own_account(ledger, thread, name) };
+		*living = (struct live_thread){ thread, full ? shared_account(ledger, name) :
+							       own_account(ledger, thread, name) };
 		living->account->outside = outside;
 		living->account->nr_threads++;
 	}
-	if (living->account->thread.tid)
+	/* Tracepoints tell a thread's process only once it has run. */
+	living->thread.pid = thread.pid ?: living->thread.pid;
+	if (living->account->thread.tid) {
+		living->account->thread = living->thread;
 		memcpy(living->account->name, name, COMM_BYTES);
+	}
 	return living;
 }
 
@@ -163,13 +166,13 @@ static struct entry *find_entry(struct ledger *ledger, struct entry_key key)
 	if (ledger->entries.len >= LEDGER_MAX_ENTRIES) {
 		key = (struct entry_key){ key.account, .call = WAITS_NO_CALL, .cause = key.cause,
 					  .in_kernel = key.in_kernel };
-		ledger->nr_blurred++;
+		ledger->nr_overflowed++;
 	}
 	known = hash_insert(&ledger->by_key, &key);
 	if (*known)
 		return *known;
 	entry = *known = xcalloc(
-		1, sizeof(*entry) + (cause_is_blocked(key.cause) ? sizeof(*entry->stays) : 0));
+		1, sizeof(*entry) + (cause_is_blocked(key.cause) ? sizeof(*entry->durations) : 0));
 	entry->key = key;
 	entry->index = ledger->entries.len;
 	if (key.other > 0)
@@ -209,16 +212,16 @@ static void note_instants(struct ledger *ledger, struct entry_key key, u64 from_
 		account->instants[instant] = number;
 }
 
-static void add_stay(struct stays *stays, u64 length_ns)
+static void add_duration(struct durations *durations, u64 length_ns)
 {
-	stays->total_ns += length_ns;
-	stays->count++;
-	stays->max_ns = MAX(stays->max_ns, length_ns);
-	stays->lengths[MIN(64 - __builtin_clzll(length_ns), LENGTH_BITS - 1)]++;
+	durations->total_ns += length_ns;
+	durations->count++;
+	durations->max_ns = MAX(durations->max_ns, length_ns);
+	durations->lengths[MIN(64 - __builtin_clzll(length_ns), LENGTH_BITS - 1)]++;
 }
 
-static void export_wait(struct ledger *ledger, const struct living *living, struct entry *entry,
-			u64 length_ns)
+static void export_wait(struct ledger *ledger, const struct live_thread *living,
+			struct entry *entry, u64 length_ns)
 {
 	const struct entry_key *key = &entry->key;
 
@@ -226,8 +229,7 @@ static void export_wait(struct ledger *ledger, const struct living *living, stru
 		entry->exported = stacks_with_note(ledger->dev->machine->stacks, key->stack,
 						   cause_specs[key->cause].note);
 	prof_dev_export(ledger->dev, &(struct profile_sample){
-					     .time_ns = living->until_ns - length_ns +
-							ledger->to_sample_clock_ns,
+					     .time_ns = living->until_ns - length_ns,
 					     .pid = living->thread.pid,
 					     .tid = living->thread.tid,
 					     .comm = living->account->name,
@@ -238,19 +240,18 @@ static void export_wait(struct ledger *ledger, const struct living *living, stru
 				     });
 }
 
-/* Books the thread's time up to @to_ns, or to the end for 0. */
-static void book(struct ledger *ledger, struct living *living, u64 to_ns, struct entry_key key)
+/* Books the thread's time up to @to_ns. */
+static void book(struct ledger *ledger, struct live_thread *living, u64 to_ns, struct entry_key key)
 {
 	struct account *account = key.account = living->account;
 	struct entry *entry;
 	u64 length_ns;
 
-	to_ns = MIN(to_ns ?: UINT64_MAX, ledger->end_ns);
 	if (to_ns <= living->until_ns)
 		return;
 	length_ns = to_ns - living->until_ns;
 	account->total_ns += length_ns;
-	add_stay(&account->by_cause[key.cause], length_ns);
+	add_duration(&account->by_cause[key.cause], length_ns);
 	note_instants(ledger, key, living->until_ns, to_ns);
 	draw(ledger, account, key.cause, living->until_ns, to_ns);
 	if (!account->outside) {
@@ -264,80 +265,79 @@ static void book(struct ledger *ledger, struct living *living, u64 to_ns, struct
 	entry = find_entry(ledger, key);
 	entry->amount += length_ns;
 	if (cause_is_blocked(key.cause))
-		add_stay(entry->stays, length_ns);
+		add_duration(entry->durations, length_ns);
 	if (!account->outside && ledger->exports)
 		export_wait(ledger, living, entry, length_ns);
 }
 
-static struct stack_hint hint_of(struct ledger *ledger, stack_id stack)
+static void add_blocked(struct ledger *ledger, struct live_thread *living,
+			const struct interval *wait)
 {
-	const struct stack_hint *known = hash_find(&ledger->hints, &stack);
-	__autovec frame_vec frames = {};
+	struct wait_cause judged = causes_judge(&ledger->causes, wait);
 
-	if (likely(known))
-		return *known;
-	stacks_frames(ledger->dev->machine->stacks, stack, &frames);
-	return *(struct stack_hint *)hash_insert(&ledger->hints, &stack) = hint_read(&frames);
+	book(ledger, living, wait->to_ns,
+	     (struct entry_key){ .stack = wait->stack,
+				 .other = wait->other,
+				 .call = wait->call,
+				 .cause = judged.cause,
+				 .object = judged.object,
+				 .waking = wait->waking,
+				 .timed = wait->timed });
 }
 
-static void add_blocked(struct ledger *ledger, struct living *living,
-			const struct waits_cycle *cycle, stack_id stack)
+static void add_runnable(struct ledger *ledger, struct live_thread *living,
+			 const struct interval *wait)
 {
-	enum cause by_call = cycle->call < 0 ? CAUSE_OTHER : ledger->calls.causes[cycle->call];
-	struct stack_hint hint = {};
+	struct entry_key key = { .stack = wait->stack,
+				 .call = WAITS_NO_CALL,
+				 .cause = CAUSE_THROTTLED };
 
-	/* Names cost the reading of a file, so they are asked for only where they can matter. */
-	if (cycle->state == WAITS_ASLEEP &&
-	    (by_call == CAUSE_LOCK || by_call == CAUSE_SLEEP || by_call == CAUSE_POLL))
-		hint = hint_of(ledger, stack);
-	book(ledger, living, cycle->woken_ns,
-	     (struct entry_key){ .stack = stack,
-				 .other = cycle->waker,
-				 .call = cycle->call,
-				 .cause = cause_of(&ledger->calls, cycle, hint),
-				 .object = wait_object(cycle, hint),
-				 .runtime = hint.runtime,
-				 .waking = cycle->waking,
-				 .timed = cycle->timed });
-}
-
-static void add_cycle(struct ledger *ledger, struct living *living, const struct waits_cycle *cycle)
-{
-	stack_id stack = cycle->stack == WAITS_SENT_STACK ? living->sent_stack : cycle->stack;
-	struct entry_key key = { .call = WAITS_NO_CALL, .cause = CAUSE_LOST };
-	u64 back_ns = cycle->back_ns ?: ledger->end_ns;
-
-	living->until_ns = living->until_ns ?: MAX(cycle->ran_ns, ledger->start_ns);
-	book(ledger, living, cycle->ran_ns, key);
-	book(ledger, living, cycle->left_ns, (struct entry_key){ .cause = CAUSE_RUNNING });
-	if (cycle->state != WAITS_PREEMPTED)
-		add_blocked(ledger, living, cycle, stack);
-	if (back_ns <= living->until_ns)
-		return;
-
-	key.stack = stack;
-	key.cause = CAUSE_THROTTLED;
-	book(ledger, living,
-	     living->until_ns + MIN(cycle->throttled_ns, back_ns - living->until_ns), key);
+	book(ledger, living, wait->from_ns + wait->throttled_ns, key);
 	key.cause = CAUSE_RUNNABLE;
-	key.other = cycle->holder;
-	book(ledger, living, back_ns, key);
+	key.other = MAX(wait->other, 0);
+	book(ledger, living, wait->to_ns, key);
 }
 
-void ledger_add_batch(void *arg, const struct waits_batch *batch, stack_id stack)
+/* As bpf/waits.bpf.c does. Returns the thread's depth, or DEPTH_UNRELATED. */
+static u8 follow_wakers(struct ledger *ledger, const struct interval *interval)
 {
-	struct ledger *ledger = arg;
-	struct living *living =
-		find_living(ledger, (struct thread){ batch->pid, batch->tid }, batch->depth);
+	const u8 *known = interval->depth == DEPTH_UNRELATED ?
+				  hash_find(&ledger->wakers, &interval->thread.tid) :
+				  NULL;
+	u8 depth = known ? *known : interval->depth;
+	const struct live_thread *waker;
+
+	if (known && interval->end == END_EXIT)
+		hash_remove(&ledger->wakers, &interval->thread.tid);
+	if (interval->state != THREAD_BLOCKED || interval->other <= 0 || depth >= WAITS_MAX_DEPTH ||
+	    interval_length(interval) < LEAST_FOLLOWED_NS ||
+	    ledger->wakers.len >= WAITS_MAX_OUTSIDERS)
+		return depth;
+	waker = hash_find(&ledger->living, &interval->other);
+	if (!waker && !hash_find(&ledger->wakers, &interval->other))
+		*(u8 *)hash_insert(&ledger->wakers, &interval->other) = depth + 1;
+	return depth;
+}
+
+void ledger_add_interval(struct ledger *ledger, const struct interval *interval)
+{
+	u8 depth = interval->end == END_PENDING ? DEPTH_UNRELATED : follow_wakers(ledger, interval);
+	struct live_thread *living =
+		depth == DEPTH_UNRELATED ? NULL : find_thread(ledger, interval->thread, depth);
 
 	if (!living)
 		return;
-	for (u32 i = 0; i < batch->len; i++)
-		add_cycle(ledger, living, &batch->cycles[i]);
-	if (batch->has_stack)
-		living->sent_stack = stack;
-	if (batch->exited)
-		hash_remove(&ledger->living, &batch->tid);
+	living->until_ns = living->until_ns ?: MAX(interval->from_ns, ledger->start_ns);
+	book(ledger, living, interval->from_ns,
+	     (struct entry_key){ .call = WAITS_NO_CALL, .cause = CAUSE_LOST });
+	if (interval->state == THREAD_RUNNING)
+		book(ledger, living, interval->to_ns, (struct entry_key){ .cause = CAUSE_RUNNING });
+	else if (interval->state == THREAD_RUNNABLE)
+		add_runnable(ledger, living, interval);
+	else
+		add_blocked(ledger, living, interval);
+	if (interval->end == END_EXIT)
+		hash_remove(&ledger->living, &interval->thread.tid);
 }
 
 void ledger_add_tick(struct ledger *ledger, const struct sample *sample)
@@ -347,7 +347,7 @@ void ledger_add_tick(struct ledger *ledger, const struct sample *sample)
 	/* A thread that has been reaped has no id for the last of its run. */
 	if (sample->tid <= 0)
 		return;
-	account = find_living(ledger, (struct thread){ sample->pid, sample->tid }, false)->account;
+	account = find_thread(ledger, (struct thread){ sample->pid, sample->tid }, false)->account;
 	find_entry(ledger, (struct entry_key){ account, sample->stack, .call = WAITS_NO_CALL,
 					       .in_kernel = (s64)sample->ip < 0 })
 		->amount++;

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Books each moment of each thread to one cause. Times are CLOCK_MONOTONIC. */
+/* Books each moment of each thread to one cause. */
 #pragma once
 
 #include <kscope/machine.h>
 #include <kscope/monitor.h>
 #include <kscope/plan.h>
 
-#include "cause.h"
+#include "causes.h"
 
 /* Later threads share an account with others of their name, and then one for all. */
 #define LEDGER_MAX_ACCOUNTS 4096
@@ -20,7 +20,7 @@
 /* At these, evenly spread over the run, it is noted what each thread was doing. */
 #define NR_INSTANTS 1024
 
-struct stays {
+struct durations {
 	u64 total_ns, count, max_ns;
 	u64 lengths[LENGTH_BITS]; /* counts, by the number of bits in the length */
 };
@@ -36,7 +36,7 @@ struct account {
 	bool outside; /* not the target's; it woke one that is, or woke such a waker */
 
 	u64 total_ns;
-	struct stays by_cause[NR_CAUSES];
+	struct durations by_cause[NR_CAUSES];
 	struct lane *lane; /* may be NULL */
 	u32 *instants;	   /* for each, 1 more than the index of an entry, or 0; may be NULL */
 	struct account *same_tid; /* an earlier one */
@@ -53,7 +53,8 @@ struct entry_key {
 	stack_id stack;
 	pid_t other; /* the waker or, for a runnable thread, who had the CPU */
 	s16 call;
-	u8 cause, object, runtime, waking;
+	u8 cause, object, waking;
+	u8 padding; /* keys are compared as bytes */
 	bool timed;
 	bool in_kernel; /* of a tick */
 };
@@ -65,10 +66,10 @@ enum rest {
 	REST_FOR_CHILDREN,
 	REST_FOR_CLIENTS,
 	REST_IN_POOL,
-	REST_IN_GO,
-	REST_IN_JVM,
-	REST_IN_NODE,
-	REST_AWAITED, /* it does hold others up, and is told as the reason for their waits */
+	REST_IN_RUNTIME, /* and the next, one for each of `runtimes` */
+	REST_AWAITED =
+		REST_IN_RUNTIME +
+		NR_RUNTIMES, /* it does hold others up, and is told as the reason for their waits */
 	NR_RESTS,
 };
 
@@ -84,16 +85,17 @@ struct entry {
 	bool queued; /* those who wait here also wake each other, as at a lock */
 	bool left_out;
 
-	struct stays stays[]; /* one, if the cause is a blocked one */
+	struct durations durations[]; /* one, if the cause is a blocked one */
 };
 
 struct ledger {
 	struct prof_dev *dev;
-	struct calls calls;
+	struct causes causes;
+	bool knows_causes; /* else every blocked wait has CAUSE_OTHER, or CAUSE_STOPPED */
 	bool exports;
-	u64 start_ns, end_ns;  /* the end is UINT64_MAX until it has come */
+	u64 start_ns;
 	u64 first_ns, last_ns; /* of what has been booked to the target */
-	u64 to_sample_clock_ns, tick_ns;
+	u64 tick_ns;	       /* 0 if there are none */
 
 	VEC(struct account *) accounts;
 	struct hash living;  /* by tid */
@@ -101,23 +103,21 @@ struct ledger {
 	struct hash by_tid;  /* the latest of the others */
 	VEC(struct entry *) entries;
 	struct hash by_key;
-	struct hash hints; /* by stack */
-	u64 nr_blurred;	   /* stays that found `entries` full */
+	struct hash wakers; /* the depth of each that is followed, if the producer follows none */
+	u64 nr_overflowed;  /* waits and ticks that found `entries` full */
 
 	size_t lanes_left;
 	u64 step_ns, instant_ns;
 
 	/* Filled in at the end. */
-	pid_vec unwatched; /* the target's descendants from before the run */
-	u64 nr_reclaims;   /* at a cgroup's memory limit */
+	u64 nr_reclaims; /* at a cgroup's memory limit */
 };
 
-void ledger_init(struct ledger *ledger, struct prof_dev *dev, u64 tick_ns);
+void ledger_init(struct ledger *ledger, struct prof_dev *dev);
 void ledger_free(struct ledger *ledger);
 void ledger_start(struct ledger *ledger);
 
-/* A waits_batch_fn, whose @arg is the ledger. */
-void ledger_add_batch(void *arg, const struct waits_batch *batch, stack_id stack);
+void ledger_add_interval(struct ledger *ledger, const struct interval *interval);
 void ledger_add_tick(struct ledger *ledger, const struct sample *sample);
 
 /* NULL if the thread was not followed. */

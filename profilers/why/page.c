@@ -6,7 +6,7 @@
 
 #define MAX_ACTIVE_LANES 200
 #define MAX_IDLE_LANES 4
-#define PAGE_CLUES 3
+#define PAGE_DETAILS 3
 #define LEAST_EXPLAINED_PERCENT 5
 
 /* Writes "@name":"@text", and empties @text. */
@@ -36,24 +36,24 @@ static void write_strings(const string_vec *strings, struct writer *out)
 static void write_cause(const struct findings *findings, const struct finding *finding,
 			struct writer *out)
 {
-	__cleanup(string_vec_free) string_vec clues = {};
+	__cleanup(string_vec_free) string_vec details = {};
 	__cleanup(writer_free) struct writer remark = {};
 
 	writer_printf(out, "{\"name\":\"%s\",\"words\":\"%s\",\"total_ns\":%" PRIu64 ",",
 		      cause_specs[finding->cause].name, words_cause(finding),
-		      finding->stays.total_ns);
+		      finding->durations.total_ns);
 	words_remark(findings, finding, &remark);
 	write_member("remark", &remark, out);
-	if (percent(finding->stays.total_ns, findings->total_ns) >= LEAST_EXPLAINED_PERCENT) {
-		words_places(findings, finding, PAGE_CLUES, 0, &clues);
-		words_others(finding, PAGE_CLUES, &clues);
+	if (percent(finding->durations.total_ns, findings->total_ns) >= LEAST_EXPLAINED_PERCENT) {
+		words_places(findings, finding, PAGE_DETAILS, 0, &details);
+		words_others(finding, PAGE_DETAILS, &details);
 	}
-	writer_string(out, "\"clues\":[");
-	write_strings(&clues, out);
+	writer_string(out, "\"details\":[");
+	write_strings(&details, out);
 	end_list(']', out);
 	writer_string(out, ",\"lengths\":[");
 	for (int bits = 0; bits < LENGTH_BITS; bits++)
-		writer_printf(out, "%" PRIu64 ",", finding->stays.lengths[bits]);
+		writer_printf(out, "%" PRIu64 ",", finding->durations.lengths[bits]);
 	end_list(']', out);
 	writer_string(out, "},");
 }
@@ -109,6 +109,7 @@ void findings_fill_page(const struct findings *findings, struct page *page)
 	const struct ledger *ledger = findings->ledger;
 	__cleanup(writer_free) struct writer text = {};
 	__cleanup(string_vec_free) string_vec notes = {};
+	size_t unwatched = ledger->dev->target->unwatched.len;
 	struct writer *out = &page->account;
 
 	writer_printf(out, "{\"wall_ns\":%" PRIu64 ",\"step_ns\":%" PRIu64 ",",
@@ -119,6 +120,10 @@ void findings_fill_page(const struct findings *findings, struct page *page)
 	write_member("summary", &text, out);
 	writer_printf(out, "\"lead\":\"%s\",", advice_write(findings, &text));
 	write_member("advice", &text, out);
+	/* The text leaves this to the warning at the start of the run. */
+	if (unwatched)
+		vec_push(&notes, xasprintf("Not watched: %zu child process%s from before the run",
+					   unwatched, unwatched == 1 ? "" : "es"));
 	words_notes(findings, 0, &notes);
 	writer_string(out, "\"notes\":[");
 	write_strings(&notes, out);

@@ -8,7 +8,7 @@
 /* A place loses less than this much of its time, and shows more callers in return. */
 #define NEGLIGIBLE_PERCENT 5
 
-struct trail_key {
+struct stack_time_key {
 	stack_id stack;
 	s16 call;
 	u8 object, flags;
@@ -31,73 +31,74 @@ static const char *call_in(const struct frame *frame)
 }
 
 /* The C library's wrapper only repeats the call, and its outer frames only start the thread. */
-static void trim(struct trail *trail, size_t user)
+static void trim(struct stack_time *time, size_t user)
 {
-	const frame_vec *frames = &trail->frames;
+	const frame_vec *frames = &time->frames;
 	size_t first = user;
 
-	while (trail->call && first < frames->len && frame_in_libc(frames->at[first]))
+	while (time->call && first < frames->len && frame_in_libc(frames->at[first]))
 		first++;
-	trail->first = first < frames->len && frames->at[first]->kind != FRAME_NOTE &&
-				       !is_start(frames->at[first]) ?
-			       first :
-			       user;
-	trail->end = frames->len;
+	time->first = first < frames->len && frames->at[first]->kind != FRAME_NOTE &&
+				      !is_start(frames->at[first]) ?
+			      first :
+			      user;
+	time->end = frames->len;
 	/* That is _start() too, in a stripped program. */
-	if (trail->end > trail->first + 2 &&
-	    skip_prefix(frames->at[trail->end - 2]->symbol ?: "", "__libc_start_main"))
-		trail->end--;
-	while (trail->end > trail->first + 1 && is_start(frames->at[trail->end - 1]))
-		trail->end--;
+	if (time->end > time->first + 2 &&
+	    skip_prefix(frames->at[time->end - 2]->symbol ?: "", "__libc_start_main"))
+		time->end--;
+	while (time->end > time->first + 1 && is_start(frames->at[time->end - 1]))
+		time->end--;
 }
 
-static struct trail read_trail(const struct ledger *ledger, const struct entry_key *key)
+static struct stack_time read_stack_time(const struct ledger *ledger, const struct entry_key *key)
 {
-	struct trail trail = { .call = key->call >= 0 ? arch_syscall_name(key->call) : NULL };
-	__cleanup(writer_free) struct writer entrance = {};
+	struct stack_time time = { .call = machine_syscall_name(ledger->dev->machine, key->call,
+								false) };
+	__cleanup(writer_free) struct writer kernel_entry = {};
 	bool in_fault = key->cause == CAUSE_PAGE_FAULT;
 	size_t user = 0;
 
-	stacks_frames(ledger->dev->machine->stacks, key->stack, &trail.frames);
-	for (; user < trail.frames.len && trail.frames.at[user]->kind == FRAME_KERNEL; user++) {
-		trail.call = trail.call ?: call_in(trail.frames.at[user]);
-		in_fault |= strstr(trail.frames.at[user]->symbol ?: "", "_page_fault") != NULL;
+	stacks_frames(ledger->dev->machine->stacks, key->stack, &time.frames);
+	for (; user < time.frames.len && time.frames.at[user]->kind == FRAME_KERNEL; user++) {
+		time.call = time.call ?: call_in(time.frames.at[user]);
+		in_fault |= strstr(time.frames.at[user]->symbol ?: "", "_page_fault") != NULL;
 	}
-	trim(&trail, user);
-	entrance_write(key, trail.call, in_fault, &entrance);
-	trail.entrance = xstrdup(writer_text(&entrance));
-	return trail;
+	trim(&time, user);
+	kernel_entry_write(key, time.call, in_fault, &kernel_entry);
+	time.kernel_entry = xstrdup(writer_text(&kernel_entry));
+	return time;
 }
 
-void trails_init_index(struct hash *index)
+void stack_times_init_index(struct hash *index)
 {
-	hash_init(index, sizeof(struct trail_key), sizeof(size_t));
+	hash_init(index, sizeof(struct stack_time_key), sizeof(size_t));
 }
 
-void trails_add(trail_vec *trails, struct hash *index, const struct ledger *ledger,
-		const struct entry *entry, u64 ns)
+void stack_times_add(stack_time_vec *times, struct hash *index, const struct ledger *ledger,
+		     const struct entry *entry, u64 ns)
 {
 	const struct entry_key *key = &entry->key;
 	size_t *number =
-		hash_insert(index, &(struct trail_key){ key->stack, key->call, key->object,
-							key->timed << 1 | key->in_kernel });
+		hash_insert(index, &(struct stack_time_key){ key->stack, key->call, key->object,
+							     key->timed << 1 | key->in_kernel });
 
 	if (!*number) {
-		vec_push(trails, read_trail(ledger, key));
-		*number = trails->len;
+		vec_push(times, read_stack_time(ledger, key));
+		*number = times->len;
 	}
-	trails->at[*number - 1].total_ns += ns;
-	trails->at[*number - 1].count +=
-		cause_is_blocked(key->cause) ? entry->stays->count : entry->amount;
+	times->at[*number - 1].total_ns += ns;
+	times->at[*number - 1].count +=
+		cause_is_blocked(key->cause) ? entry->durations->count : entry->amount;
 }
 
-void trails_free(trail_vec *trails)
+void stack_times_free(stack_time_vec *times)
 {
-	vec_for_each(trail, trails) {
-		free(trail->entrance);
-		vec_free(&trail->frames);
+	vec_for_each(time, times) {
+		free(time->kernel_entry);
+		vec_free(&time->frames);
 	}
-	vec_free(trails);
+	vec_free(times);
 }
 
 /* A function is known by its name. Unnamed code is the same only at the same address. */
@@ -114,17 +115,17 @@ static int compare_frames(const struct frame *a, const struct frame *b)
 }
 
 /* NULL after the last. */
-static const struct frame *frame_at(const struct trail *trail, size_t depth)
+static const struct frame *frame_at(const struct stack_time *time, size_t depth)
 {
-	return trail->first + depth < trail->end ? trail->frames.at[trail->first + depth] : NULL;
+	return time->first + depth < time->end ? time->frames.at[time->first + depth] : NULL;
 }
 
-static int compare_at(const struct trail *a, const struct trail *b, size_t depth)
+static int compare_at(const struct stack_time *a, const struct stack_time *b, size_t depth)
 {
 	return compare_frames(frame_at(a, depth), frame_at(b, depth));
 }
 
-static size_t common_depth(const struct trail *a, const struct trail *b)
+static size_t common_depth(const struct stack_time *a, const struct stack_time *b)
 {
 	size_t depth = 0;
 
@@ -133,29 +134,29 @@ static size_t common_depth(const struct trail *a, const struct trail *b)
 	return depth;
 }
 
-static int compare_trails(const void *left, const void *right)
+static int compare_stack_times(const void *left, const void *right)
 {
-	const struct trail *a = left, *b = right;
+	const struct stack_time *a = left, *b = right;
 
-	return strcmp(a->entrance, b->entrance) ?: compare_at(a, b, common_depth(a, b));
+	return strcmp(a->kernel_entry, b->kernel_entry) ?: compare_at(a, b, common_depth(a, b));
 }
 
-void trails_sort(trail_vec *trails)
+void stack_times_sort(stack_time_vec *times)
 {
-	vec_sort(trails, compare_trails);
+	vec_sort(times, compare_stack_times);
 }
 
-/* Its trails are in order, so the first and the last have the least in common. */
-static void add_trail(struct place *place, const struct trail *trail)
+/* Its stacks are in order, so the first and the last have the least in common. */
+static void add_stack_time(struct place *place, const struct stack_time *time)
 {
-	vec_push(&place->trails, trail);
-	place->total_ns += trail->total_ns;
-	place->count += trail->count;
-	place->depth = common_depth(place->trails.at[0], trail);
-	place->parts = compare_at(place->trails.at[0], trail, place->depth);
+	vec_push(&place->times, time);
+	place->total_ns += time->total_ns;
+	place->count += time->count;
+	place->depth = common_depth(place->times.at[0], time);
+	place->parts = compare_at(place->times.at[0], time, place->depth);
 }
 
-/* The largest run of a place's trails that has one more frame in common. */
+/* The largest run of a place's stacks that has one more frame in common. */
 struct branch {
 	size_t from, to;
 	u64 total_ns;
@@ -165,11 +166,11 @@ static struct branch largest_branch(const struct place *place)
 {
 	struct branch largest = {}, branch = {};
 
-	for (size_t i = 0; place->parts && !place->nr_addresses && i < place->trails.len; i++) {
-		if (compare_at(place->trails.at[branch.from], place->trails.at[i], place->depth))
+	for (size_t i = 0; place->parts && !place->nr_addresses && i < place->times.len; i++) {
+		if (compare_at(place->times.at[branch.from], place->times.at[i], place->depth))
 			branch = (struct branch){ i };
 		branch.to = i + 1;
-		branch.total_ns += place->trails.at[i]->total_ns;
+		branch.total_ns += place->times.at[i]->total_ns;
 		if (branch.total_ns > largest.total_ns)
 			largest = branch;
 	}
@@ -180,10 +181,11 @@ static void split(place_vec *places, struct place *place, struct branch branch)
 {
 	struct place taken = { .split_at = place->depth }, left = taken;
 
-	for (size_t i = 0; i < place->trails.len; i++)
-		add_trail(i >= branch.from && i < branch.to ? &taken : &left, place->trails.at[i]);
+	for (size_t i = 0; i < place->times.len; i++)
+		add_stack_time(i >= branch.from && i < branch.to ? &taken : &left,
+			       place->times.at[i]);
 	left.remainder = left.depth == place->depth;
-	vec_free(&place->trails);
+	vec_free(&place->times);
 	*place = taken;
 	vec_push(places, left);
 }
@@ -216,7 +218,7 @@ static bool split_best(place_vec *places, u64 least_ns, size_t room)
 
 static bool is_scattered(const struct place *place, u64 least_ns)
 {
-	const struct frame *frame = frame_at(place->trails.at[0], 0);
+	const struct frame *frame = frame_at(place->times.at[0], 0);
 
 	return frame && !frame->symbol && (place->total_ns < least_ns || place->nr_addresses);
 }
@@ -224,22 +226,22 @@ static bool is_scattered(const struct place *place, u64 least_ns)
 /* Unnamed code has a place for each address. The small ones of a file are told as what they are. */
 static void add_place(place_vec *places, struct place *place, u64 least_ns)
 {
-	const struct trail *trail = place->trails.at[0];
+	const struct stack_time *time = place->times.at[0];
 
 	for (size_t i = places->len; is_scattered(place, least_ns) && i-- > 0;) {
 		struct place *earlier = &places->at[i];
-		const struct trail *other = earlier->trails.at[0];
+		const struct stack_time *other = earlier->times.at[0];
 
-		if (!streq(other->entrance, trail->entrance) || !frame_at(other, 0) ||
+		if (!streq(other->kernel_entry, time->kernel_entry) || !frame_at(other, 0) ||
 		    frame_at(other, 0)->symbol ||
-		    !streq(frame_file(frame_at(other, 0)), frame_file(frame_at(trail, 0))))
+		    !streq(frame_file(frame_at(other, 0)), frame_file(frame_at(time, 0))))
 			break;
 		if (!is_scattered(earlier, least_ns))
 			continue;
 		earlier->nr_addresses = (earlier->nr_addresses ?: 1) + 1;
-		vec_for_each(each, &place->trails)
-			add_trail(earlier, *each);
-		vec_free(&place->trails);
+		vec_for_each(each, &place->times)
+			add_stack_time(earlier, *each);
+		vec_free(&place->times);
 		return;
 	}
 	vec_push(places, *place);
@@ -249,21 +251,21 @@ static int compare_places(const void *left, const void *right)
 {
 	const struct place *a = left, *b = right;
 
-	return COMPARE(b->total_ns, a->total_ns) ?: COMPARE(a->trails.at[0], b->trails.at[0]);
+	return COMPARE(b->total_ns, a->total_ns) ?: COMPARE(a->times.at[0], b->times.at[0]);
 }
 
-void places_make(place_vec *places, const trail_vec *trails, size_t room)
+void places_make(place_vec *places, const stack_time_vec *times, size_t room)
 {
 	struct place place = {};
 	u64 least_ns = 0;
 
-	vec_for_each(trail, trails)
-		least_ns += trail->total_ns;
-	least_ns = least_ns * LEAST_CLUE_PERCENT / 100;
-	vec_for_each(trail, trails) {
-		add_trail(&place, trail);
-		if (trail != vec_last(trails) && streq(trail->entrance, trail[1].entrance) &&
-		    !compare_at(trail, trail + 1, 0))
+	vec_for_each(time, times)
+		least_ns += time->total_ns;
+	least_ns = least_ns * LEAST_DETAIL_PERCENT / 100;
+	vec_for_each(time, times) {
+		add_stack_time(&place, time);
+		if (time != vec_last(times) && streq(time->kernel_entry, time[1].kernel_entry) &&
+		    !compare_at(time, time + 1, 0))
 			continue;
 		add_place(places, &place, least_ns);
 		place = (struct place){};
@@ -276,7 +278,7 @@ void places_make(place_vec *places, const trail_vec *trails, size_t room)
 void places_free(place_vec *places)
 {
 	vec_for_each(place, places)
-		vec_free(&place->trails);
+		vec_free(&place->times);
 	vec_free(places);
 }
 
@@ -293,27 +295,27 @@ static size_t count_alike(const struct frame *const *a, const struct frame *cons
 
 stack_id place_stack(const struct place *place, struct stacks *stacks)
 {
-	const struct trail *model = place->trails.at[0];
+	const struct stack_time *model = place->times.at[0];
 	const struct frame *const *frames = model->frames.at;
 	/* From the inner end outwards, and from `first` inwards and outwards. */
 	size_t inner = model->first, middle = inner, outer = model->frames.len - model->first;
 	__autovec frame_vec common = {};
 	bool differ = false;
 
-	vec_for_each(each, &place->trails) {
-		const struct trail *trail = *each;
-		const struct frame *const *others = trail->frames.at;
+	vec_for_each(each, &place->times) {
+		const struct stack_time *time = *each;
+		const struct frame *const *others = time->frames.at;
 
 		if (!frames || !others)
 			return NO_STACK;
-		inner = count_alike(frames, others, 1, MIN(inner, trail->first));
-		middle = MIN(middle, trail->first);
-		middle = middle ? count_alike(frames + model->first - 1, others + trail->first - 1,
+		inner = count_alike(frames, others, 1, MIN(inner, time->first));
+		middle = MIN(middle, time->first);
+		middle = middle ? count_alike(frames + model->first - 1, others + time->first - 1,
 					      -1, middle) :
 				  0;
-		outer = count_alike(frames + model->first, others + trail->first, 1,
-				    MIN(outer, trail->frames.len - trail->first));
-		differ |= inner < MAX(model->first, trail->first);
+		outer = count_alike(frames + model->first, others + time->first, 1,
+				    MIN(outer, time->frames.len - time->first));
+		differ |= inner < MAX(model->first, time->first);
 	}
 	for (size_t i = 0; i < inner; i++)
 		vec_push(&common, frames[i]);

@@ -21,11 +21,14 @@ static const char *const object_words[] = {
 	[ON_MONITOR] = " on a Java monitor",
 };
 
-void entrance_write(const struct entry_key *key, const char *call, bool in_fault,
-		    struct writer *out)
+void kernel_entry_write(const struct entry_key *key, const char *call, bool in_fault,
+			struct writer *out)
 {
+	/* The name may be a file's. */
 	if (call)
-		writer_printf(out, "%s()", call);
+		write_escaped(out, call, strlen(call));
+	if (call)
+		writer_string(out, "()");
 	else if (in_fault)
 		writer_string(out, "a page fault");
 	else if (key->cause != CAUSE_RUNNING || key->in_kernel)
@@ -77,22 +80,22 @@ static void write_frame(const struct frame *frame, bool with_address, struct wri
 
 void place_write_name(const struct place *place, struct writer *out)
 {
-	const struct trail *trail = place->trails.at[0];
+	const struct stack_time *time = place->times.at[0];
 
-	writer_string(out, trail->entrance);
-	if (trail->first == trail->end) {
-		writer_string(out,
-			      *trail->entrance ? ", whose callers were not seen" : "unknown code");
+	writer_string(out, time->kernel_entry);
+	if (time->first == time->end) {
+		writer_string(out, *time->kernel_entry ? ", whose callers were not seen" :
+							 "unknown code");
 		return;
 	}
-	writer_string(out, *trail->entrance ? " from " : "");
+	writer_string(out, *time->kernel_entry ? " from " : "");
 	if (!place->nr_addresses) {
-		write_frame(trail->frames.at[trail->first], true, out);
+		write_frame(time->frames.at[time->first], true, out);
 		return;
 	}
 	write_grouped(out, place->nr_addresses);
 	writer_string(out, " different unnamed places in ");
-	write_file(trail->frames.at[trail->first], out);
+	write_file(time->frames.at[time->first], out);
 }
 
 static bool is_programs_own(const struct frame *frame)
@@ -107,11 +110,11 @@ static bool is_programs_own(const struct frame *frame)
 /* Recursion and runs of unnamed frames take one step. */
 static void list_callers(const struct place *place, step_vec *steps)
 {
-	const struct trail *trail = place->trails.at[0];
+	const struct stack_time *time = place->times.at[0];
 	__cleanup(writer_free) struct writer text = {};
 
 	for (size_t depth = 1; depth < place->depth; depth++) {
-		const struct frame *frame = trail->frames.at[trail->first + depth];
+		const struct frame *frame = time->frames.at[time->first + depth];
 		bool tells = depth == place->split_at;
 
 		text.len = 0;

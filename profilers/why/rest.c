@@ -32,6 +32,7 @@ struct pool {
 struct evidence {
 	struct ledger *ledger;
 	struct hash sites, pools;
+	struct hash runtimes; /* by stack: a bit for each whose idle threads wait there */
 };
 
 bool account_hardly_runs(const struct account *account)
@@ -51,7 +52,7 @@ static bool can_rest(const struct entry *entry)
 
 static bool is_signalled(const struct entry_key *key)
 {
-	return key->object == WAITS_ON_CONDITION || key->object == ON_SEMAPHORE;
+	return object_is_signalled(key->object);
 }
 
 static struct site *site_of(struct evidence *evidence, const struct entry_key *key)
@@ -105,10 +106,10 @@ static bool waits_for_watched_child(const struct ledger *ledger, const struct en
 {
 	const struct target *target = ledger->dev->target;
 	const struct account *waker = ledger_account(ledger, key->other);
-	bool joins = key->call >= 0 && ledger->calls.arguments[key->call] == WAITS_FUTEX;
+	bool joins = key->call >= 0 && ledger->causes.arguments[key->call] == WAITS_FUTEX;
 
 	if (key->cause == CAUSE_CHILD && target->follow && target->pids.len &&
-	    (joins || !ledger->unwatched.len))
+	    (joins || !target->unwatched.len))
 		return true;
 	return (key->cause == CAUSE_CHILD || key->waking == WAITS_CHILD_EXITS) && waker &&
 	       !waker->outside;
@@ -119,7 +120,7 @@ static bool is_untold(struct evidence *evidence, const struct entry_key *key)
 {
 	const struct site *site = site_of(evidence, key);
 	bool for_signal =
-		key->call >= 0 && evidence->ledger->calls.arguments[key->call] == WAITS_SIGNAL;
+		key->call >= 0 && evidence->ledger->causes.arguments[key->call] == WAITS_SIGNAL;
 
 	if (site->woken || !key->stack)
 		return false;
@@ -134,21 +135,33 @@ static bool waits_for_clients(const struct ledger *ledger, const struct entry_ke
 {
 	const struct account *waker = ledger_account(ledger, key->other);
 
-	return key->object == WAITS_ON_SERVER_SOCKET && ledger->calls.receives[key->call] &&
+	return key->object == WAITS_ON_SERVER_SOCKET && ledger->causes.receives[key->call] &&
 	       !(waker && waker->thread.pid == key->account->thread.pid);
+}
+
+static u32 runtimes_in(struct evidence *evidence, stack_id stack)
+{
+	const u32 *known = hash_find(&evidence->runtimes, &stack);
+	__autovec frame_vec frames = {};
+	u32 bits = 0;
+
+	if (known)
+		return *known;
+	stacks_frames(evidence->ledger->dev->machine->stacks, stack, &frames);
+	for (int i = 0; i < NR_RUNTIMES; i++)
+		bits |= runtimes[i].waits_here(&frames) << i;
+	return *(u32 *)hash_insert(&evidence->runtimes, &stack) = bits;
 }
 
 static enum rest rest_of(struct evidence *evidence, const struct entry *entry)
 {
 	const struct entry_key *key = &entry->key;
+	bool voluntary = causes_is_voluntary(&evidence->ledger->causes, key->call);
 
-	if (key->runtime == RUNTIME_GO && key->cause != CAUSE_LOCK &&
-	    key->object != WAITS_ON_SOCKET)
-		return REST_IN_GO;
-	if (key->runtime == RUNTIME_JVM && (is_signalled(key) || key->cause == CAUSE_SLEEP))
-		return REST_IN_JVM;
-	if (key->runtime == RUNTIME_NODE && is_signalled(key))
-		return REST_IN_NODE;
+	for (int i = 0; voluntary && i < NR_RUNTIMES; i++)
+		if (runtimes[i].waits_so((struct wait_cause){ key->cause, key->object }) &&
+		    runtimes_in(evidence, key->stack) & 1U << i)
+			return REST_IN_RUNTIME + i;
 	if (waits_for_clients(evidence->ledger, key))
 		return REST_FOR_CLIENTS;
 	if (waits_for_watched_child(evidence->ledger, key))
@@ -216,8 +229,9 @@ static void count_awaited(struct evidence *evidence, const struct entry *entry, 
 		return;
 	if (entry->key.cause == CAUSE_SLEEP)
 		site_of(evidence, &entry->key)->nr_asleep++;
-	waker = entry->stays->count > 1 ? ledger_at(evidence->ledger, entry->key.other, instant) :
-					  NULL;
+	waker = entry->durations->count > 1 ?
+			ledger_at(evidence->ledger, entry->key.other, instant) :
+			NULL;
 	if (!waker || !can_rest(waker) || waker->key.cause != CAUSE_SLEEP)
 		return;
 	site = site_of(evidence, &waker->key);
@@ -252,6 +266,7 @@ void rests_find(struct ledger *ledger)
 
 	hash_init(&evidence.sites, sizeof(struct site_key), sizeof(struct site));
 	hash_init(&evidence.pools, sizeof(struct site_key), sizeof(struct pool));
+	hash_init(&evidence.runtimes, sizeof(stack_id), sizeof(u32));
 	gather_sites(&evidence);
 	gather_pools(&evidence);
 	vec_for_each(entry, &ledger->entries) {
@@ -265,4 +280,5 @@ void rests_find(struct ledger *ledger)
 	find_awaited(&evidence);
 	hash_free(&evidence.sites);
 	hash_free(&evidence.pools);
+	hash_free(&evidence.runtimes);
 }

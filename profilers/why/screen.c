@@ -8,10 +8,10 @@
 /* The title and the advice, with their empty lines. */
 #define FIXED_LINES 5
 #define TITLE_COLUMNS 33
-#define CLUE_INDENT 10
+#define DETAIL_INDENT 10
 #define MAX_CAUSE_LINES 5
 /* The threads make way for these. */
-#define LEAST_CLUE_LINES 7
+#define LEAST_DETAIL_LINES 7
 #define MAX_THREAD_LINES 3
 #define LEAST_PERCENT 0.5
 #define LARGE_PERCENT 10
@@ -76,19 +76,19 @@ static void write_share(struct screen *screen, u64 ns, const char *words)
 	writer_string(&screen->line, words);
 }
 
-static size_t clue_columns(const struct screen *screen)
+static size_t detail_columns(const struct screen *screen)
 {
-	return screen->columns > CLUE_INDENT ? screen->columns - CLUE_INDENT : screen->columns;
+	return screen->columns > DETAIL_INDENT ? screen->columns - DETAIL_INDENT : screen->columns;
 }
 
 /* Writes as many as fit in @room rows, but at least @least, and returns how many rows that took. */
-static size_t write_clue_lines(const struct screen *screen, const string_vec *lines, size_t least,
-			       size_t room, struct writer *out)
+static size_t write_detail_lines(const struct screen *screen, const string_vec *lines, size_t least,
+				 size_t room, struct writer *out)
 {
 	size_t taken = 0;
 
 	for (size_t i = 0; i < lines->len; i++) {
-		__autofree char *line = xasprintf("%*s%s\n", CLUE_INDENT, "", lines->at[i]);
+		__autofree char *line = xasprintf("%*s%s\n", DETAIL_INDENT, "", lines->at[i]);
 
 		if (i >= least && taken + count_rows(screen, line) > room)
 			break;
@@ -99,7 +99,7 @@ static size_t write_clue_lines(const struct screen *screen, const string_vec *li
 }
 
 /* Returns how many of the @room rows it took. */
-static size_t write_clues(struct screen *screen, const struct finding *finding, size_t room)
+static size_t write_details(struct screen *screen, const struct finding *finding, size_t room)
 {
 	__cleanup(string_vec_free) string_vec places = {};
 	__cleanup(string_vec_free) string_vec others = {};
@@ -107,13 +107,13 @@ static size_t write_clues(struct screen *screen, const struct finding *finding, 
 
 	if (!room)
 		return 0;
-	room = finding->marks_time ? MIN(room, 2) : room;
+	room = finding->only_timers ? MIN(room, 2) : room;
 	words_others(finding, 2, &others);
 	taken = room - MIN(others.len, room - 1);
 	words_places(screen->findings, finding, MIN(taken, others.len ? 3 : 4),
-		     clue_columns(screen), &places);
-	taken = write_clue_lines(screen, &places, 1, taken, screen->out);
-	taken += write_clue_lines(screen, &others, 0, room - MIN(taken, room), screen->out);
+		     detail_columns(screen), &places);
+	taken = write_detail_lines(screen, &places, 1, taken, screen->out);
+	taken += write_detail_lines(screen, &others, 0, room - MIN(taken, room), screen->out);
 	return MIN(taken, room);
 }
 
@@ -121,13 +121,13 @@ static size_t count_causes(const struct findings *findings, double least_percent
 {
 	size_t count = 0;
 
-	while (count < findings->nr_causes &&
-	       percent(findings->causes[count].stays.total_ns, findings->total_ns) >= least_percent)
+	while (count < findings->nr_causes && percent(findings->causes[count].durations.total_ns,
+						      findings->total_ns) >= least_percent)
 		count++;
 	return count;
 }
 
-/* How many of the first @nr_shown causes get clues. Timers do not crowd out the others. */
+/* How many of the first @nr_shown causes get details. Timers do not crowd out the others. */
 static size_t count_large(const struct findings *findings, size_t nr_shown)
 {
 	u64 whole_ns = findings->total_ns;
@@ -136,15 +136,16 @@ static size_t count_large(const struct findings *findings, size_t nr_shown)
 	for (size_t i = 0; i < nr_shown; i++) {
 		const struct finding *finding = &findings->causes[i];
 
-		whole_ns -= finding->marks_time ? finding->timer_ns : 0;
-		most += finding->marks_time;
-		if (i < most && (!i || percent(finding->stays.total_ns, whole_ns) >= LARGE_PERCENT))
+		whole_ns -= finding->only_timers ? finding->timer_ns : 0;
+		most += finding->only_timers;
+		if (i < most &&
+		    (!i || percent(finding->durations.total_ns, whole_ns) >= LARGE_PERCENT))
 			count = i + 1;
 	}
 	return count;
 }
 
-/* The clues take up to @room rows. */
+/* The details take up to @room rows. */
 static void write_causes(struct screen *screen, size_t room)
 {
 	const struct findings *findings = screen->findings;
@@ -161,14 +162,14 @@ static void write_causes(struct screen *screen, size_t room)
 
 		remark.len = 0;
 		words_remark(findings, finding, &remark);
-		write_share(screen, finding->stays.total_ns, words_cause(finding));
+		write_share(screen, finding->durations.total_ns, words_cause(finding));
 		writer_printf(&screen->line, "%s%s", remark.len ? ": " : "", writer_text(&remark));
 		end_line(screen);
 		/* Each later one keeps two lines. */
 		if (i < nr_large)
-			room -= write_clues(screen, finding,
-					    room - MIN(2 * (nr_large - i - 1), room / 2));
-		rest_ns -= finding->stays.total_ns;
+			room -= write_details(screen, finding,
+					      room - MIN(2 * (nr_large - i - 1), room / 2));
+		rest_ns -= finding->durations.total_ns;
 	}
 	if (percent(rest_ns, findings->total_ns) >= 0.05) {
 		write_share(screen, rest_ns, "the rest:");
@@ -280,11 +281,12 @@ static void write_notes(struct screen *screen)
 {
 	__cleanup(string_vec_free) string_vec notes = {};
 
-	words_notes(screen->findings, clue_columns(screen), &notes);
+	words_notes(screen->findings, detail_columns(screen), &notes);
 	if (notes.len)
 		end_line(screen);
 	vec_for_each(note, &notes)
-		writer_printf(screen->out, "%*s%s\n", isalpha(**note) ? 0 : CLUE_INDENT, "", *note);
+		writer_printf(screen->out, "%*s%s\n", isalpha(**note) ? 0 : DETAIL_INDENT, "",
+			      *note);
 }
 
 void findings_write_text(const struct findings *findings, size_t columns, struct writer *out)
@@ -301,7 +303,7 @@ void findings_write_text(const struct findings *findings, size_t columns, struct
 	screen.out = &threads;
 	if (findings->nr_threads > 1)
 		write_threads(&screen);
-	if (used + count_rows(&screen, writer_text(&threads)) + LEAST_CLUE_LINES > MAX_LINES)
+	if (used + count_rows(&screen, writer_text(&threads)) + LEAST_DETAIL_LINES > MAX_LINES)
 		threads.len = 0;
 	used += count_rows(&screen, writer_text(&threads));
 

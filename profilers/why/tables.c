@@ -14,33 +14,33 @@ static void add_time(struct report *report, u64 ns, u64 whole_ns)
 	report_unsigned(report, (u64)(percent(ns, whole_ns) * 1e7 + 0.5));
 }
 
-static void add_stays_columns(struct report *report)
+static void add_duration_columns(struct report *report)
 {
 	add_time_columns(report);
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "count"));
 	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "max_ns"));
 }
 
-static void add_stays(struct report *report, const struct stays *stays, u64 whole_ns)
+static void add_durations(struct report *report, const struct durations *durations, u64 whole_ns)
 {
-	add_time(report, stays->total_ns, whole_ns);
-	report_unsigned(report, stays->count);
-	report_unsigned(report, stays->max_ns);
+	add_time(report, durations->total_ns, whole_ns);
+	report_unsigned(report, durations->count);
+	report_unsigned(report, durations->max_ns);
 }
 
 static void report_causes(const struct findings *findings, struct report *report)
 {
 	report_column(report, KEY_COLUMN(COLUMN_TEXT, "cause"));
-	add_stays_columns(report);
+	add_duration_columns(report);
 	report_column(report, VALUE_COLUMN(COLUMN_DURATION_HIST, "hist"));
 	for (size_t i = 0; i < findings->nr_causes; i++) {
 		const struct finding *finding = &findings->causes[i];
 		u64 counts[REPORT_HIST_BUCKETS] = {};
 
 		for (int bits = 0; bits < LENGTH_BITS; bits++)
-			counts[REPORT_HIST_ZERO + bits] = finding->stays.lengths[bits];
+			counts[REPORT_HIST_ZERO + bits] = finding->durations.lengths[bits];
 		report_text(report, cause_specs[finding->cause].name);
-		add_stays(report, &finding->stays, findings->total_ns);
+		add_durations(report, &finding->durations, findings->total_ns);
 		report_hist(report, counts);
 	}
 }
@@ -68,7 +68,7 @@ static void report_threads(const struct ledger *ledger, struct report *report)
 	report_column(report, KEY_COLUMN(COLUMN_TEXT, "cause"));
 	report_column(report, LABEL_COLUMN(COLUMN_INTEGER, "pid"));
 	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "role"));
-	add_stays_columns(report);
+	add_duration_columns(report);
 	report_column(report, VALUE_COLUMN(COLUMN_DURATION, "left_out_ns"));
 	vec_for_each(each, &ledger->accounts) {
 		const struct account *account = *each;
@@ -83,7 +83,7 @@ static void report_threads(const struct ledger *ledger, struct report *report)
 			report_text(report, account->outside ? "waker" :
 					    account->idle    ? "idle" :
 							       "active");
-			add_stays(report, &account->by_cause[cause], account->total_ns);
+			add_durations(report, &account->by_cause[cause], account->total_ns);
 			report_unsigned(report, account->left_out_ns[cause]);
 		}
 	}
@@ -99,13 +99,13 @@ static void add_place_columns(struct report *report)
 }
 
 static void add_places(struct report *report, struct stacks *stacks, const char *name,
-		       const trail_vec *trails, size_t room, u64 whole_ns)
+		       const stack_time_vec *times, size_t room, u64 whole_ns)
 {
 	__cleanup(writer_free) struct writer text = {};
 	__cleanup(places_free) place_vec places = {};
 
-	places_make(&places, trails, room);
-	for (size_t rank = 0; rank < MIN(places.len, MAX_CLUES); rank++) {
+	places_make(&places, times, room);
+	for (size_t rank = 0; rank < MIN(places.len, MAX_DETAILS); rank++) {
 		const struct place *place = &places.at[rank];
 
 		report_text(report, name);
@@ -115,7 +115,7 @@ static void add_places(struct report *report, struct stacks *stacks, const char 
 		text.len = 0;
 		place_write_callers(place, &text);
 		report_text(report, writer_text(&text));
-		report_text(report, place->trails.at[0]->call);
+		report_text(report, place->times.at[0]->call);
 		add_time(report, place->total_ns, whole_ns);
 		report_unsigned(report, place->count);
 		report_stack(report, stacks, place_stack(place, stacks));
@@ -131,9 +131,9 @@ static void report_places(const struct findings *findings, struct report *report
 		const struct finding *finding = &findings->causes[i];
 
 		add_places(report, findings->ledger->dev->machine->stacks,
-			   cause_specs[finding->cause].name, &finding->trails,
-			   finding->cause == CAUSE_RUNNING ? 0 : MAX_CLUES,
-			   finding->stays.total_ns);
+			   cause_specs[finding->cause].name, &finding->times,
+			   finding->cause == CAUSE_RUNNING ? 0 : MAX_DETAILS,
+			   finding->durations.total_ns);
 	}
 }
 
@@ -144,7 +144,7 @@ static void report_left_out(const struct findings *findings, struct report *repo
 	add_place_columns(report);
 	for (enum rest rest = REST_UNTOLD; rest < NR_RESTS; rest++)
 		add_places(report, findings->ledger->dev->machine->stacks, rest_name(rest),
-			   &findings->rests[rest].trails, MAX_CLUES,
+			   &findings->rests[rest].times, MAX_DETAILS,
 			   findings->rests[rest].total_ns);
 }
 
@@ -158,16 +158,16 @@ static void report_others(const struct findings *findings, struct report *report
 	for (size_t i = 0; i < findings->nr_causes; i++) {
 		const struct finding *finding = &findings->causes[i];
 
-		vec_for_each(clue, &finding->others) {
-			pid_t other = clue->entry->key.other;
+		vec_for_each(total, &finding->others) {
+			pid_t other = total->entry->key.other;
 
 			report_text(report, cause_specs[finding->cause].name);
-			report_text(report, other > 0		     ? clue->entry->other_name :
+			report_text(report, other > 0		     ? total->entry->other_name :
 					    other == WAITS_BY_UNSEEN ? "[unknown]" :
 					    other		     ? "[interrupt]" :
 								       "[none]");
 			report_signed(report, MAX(other, 0));
-			add_time(report, clue->total_ns, finding->stays.total_ns);
+			add_time(report, total->total_ns, finding->durations.total_ns);
 		}
 	}
 }
@@ -205,7 +205,7 @@ static void report_notes(const struct ledger *ledger, struct report *report)
 	report_column(report, KEY_COLUMN(COLUMN_TEXT, "note"));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "count"));
 	report_note(report, "memory-limit", ledger->nr_reclaims);
-	report_note(report, "unwatched-children", ledger->unwatched.len);
+	report_note(report, "unwatched-children", ledger->dev->target->unwatched.len);
 }
 
 void findings_report(const struct findings *findings, struct report *report)

@@ -21,15 +21,23 @@ static void write_count(u64 count, const char *noun, struct writer *out)
 	writer_printf(out, " %s%s", noun, count == 1 ? "" : "s");
 }
 
+static bool read_command(void *command, u64 id, struct writer *answer)
+{
+	vec_for_each(word, (const word_vec *)command) {
+		writer_string(answer, answer->len ? " " : "");
+		write_shell_word(answer, *word);
+	}
+	return true;
+}
+
 void words_command(const struct prof_dev *dev, struct writer *out)
 {
-	__cleanup(writer_free) struct writer words = {};
+	static const struct fact fact = { "command", .lasting = true, .bytes = read_command };
 
-	vec_for_each(word, dev->command) {
-		writer_string(&words, words.len ? " " : "");
-		write_shell_word(&words, *word);
-	}
-	write_name(writer_text(&words), out);
+	write_name(facts_bytes(dev->machine->facts, &fact, (void *)dev->command, 0, NULL) ?:
+			   machine_about(dev->machine, "title")				  ?:
+											    "COMMAND",
+		   out);
 }
 
 void words_ids(const struct prof_dev *dev, struct writer *out)
@@ -63,10 +71,12 @@ void words_summary(const struct findings *findings, struct writer *out)
 
 const char *words_cause(const struct finding *finding)
 {
+	if (finding->cause == CAUSE_OTHER && finding->unexplained)
+		return "blocked; the file does not say on what";
 	if (finding->cause == CAUSE_SLEEP &&
-	    percent(finding->timed_ns, finding->stays.total_ns) >= 1)
+	    percent(finding->timed_ns, finding->durations.total_ns) >= 1)
 		return "sleeping until a timeout or a wake-up";
-	if (percent(finding->by_object_ns[ON_SEMAPHORE], finding->stays.total_ns) >= 1 &&
+	if (percent(finding->by_object_ns[ON_SEMAPHORE], finding->durations.total_ns) >= 1 &&
 	    finding->cause == CAUSE_LOCK)
 		return "waiting for a lock or a semaphore";
 	return cause_specs[finding->cause].words;
@@ -75,29 +85,29 @@ const char *words_cause(const struct finding *finding)
 void words_remark(const struct findings *findings, const struct finding *finding,
 		  struct writer *out)
 {
-	const struct stays *stays = &finding->stays;
+	const struct durations *durations = &finding->durations;
 
 	if (finding->cause == CAUSE_RUNNING) {
 		if (findings->ticks >= LEAST_TICKS)
 			writer_printf(out, "%.0f%% in user code, %.0f%% in the kernel",
-				      percent(findings->user_ns, stays->total_ns),
-				      percent(findings->kernel_ns, stays->total_ns));
+				      percent(findings->user_ns, durations->total_ns),
+				      percent(findings->kernel_ns, durations->total_ns));
 		return;
 	}
-	if (stays->count == 1) {
+	if (durations->count == 1) {
 		writer_string(out, "once");
 		return;
 	}
-	write_count(stays->count, "time", out);
+	write_count(durations->count, "time", out);
 	writer_string(out, ", mean ");
-	write_duration(out, (double)stays->total_ns / (double)stays->count);
+	write_duration(out, (double)durations->total_ns / (double)durations->count);
 	writer_string(out, ", max ");
-	write_duration(out, (double)stays->max_ns);
+	write_duration(out, (double)durations->max_ns);
 }
 
-static void write_other(const struct clue *clue, struct writer *out)
+static void write_other(const struct name_total *total, struct writer *out)
 {
-	const struct entry_key *key = &clue->entry->key;
+	const struct entry_key *key = &total->entry->key;
 	bool only_times_out = key->cause == CAUSE_LOCK || key->cause == CAUSE_CONDITION;
 
 	if (key->cause == CAUSE_RUNNABLE)
@@ -105,18 +115,19 @@ static void write_other(const struct clue *clue, struct writer *out)
 	else if (key->other == WAITS_BY_UNSEEN)
 		writer_string(out, "woken in a way that was not seen");
 	else if (key->other == WAITS_BY_INTERRUPT)
-		writer_string(out, key->cause == CAUSE_NETWORK ? "woken by a packet or a timeout" :
-				   key->cause == CAUSE_SLEEP   ? "woken by a timer" :
-				   only_times_out	       ? "ended by a timeout" :
-				   cause_is_resource(key->cause) ?
-						    "woken by an interrupt" :
-						    "woken by a timeout or a device");
+		writer_string(out,
+			      key->cause == CAUSE_NETWORK ? "woken by a packet or a timeout" :
+			      key->cause == CAUSE_SLEEP	  ? "woken by a timer" :
+			      only_times_out		  ? "ended by a timeout" :
+			      cause_is_resource(key->cause) || key->call == WAITS_UNKNOWN_CALL ?
+					       "woken by an interrupt" :
+					       "woken by a timeout or a device");
 	else
 		writer_string(out, key->other ? "woken by " : "not woken before the end");
 	if (key->other <= 0)
 		return;
-	write_name(clue->entry->other_name, out);
-	writer_printf(out, clue->several ? " (%d and others)" : " (%d)", key->other);
+	write_name(total->entry->other_name, out);
+	writer_printf(out, total->several ? " (%d and others)" : " (%d)", key->other);
 }
 
 static void push_line(string_vec *lines, struct writer *line)
@@ -137,26 +148,26 @@ static void write_hop(const struct hop *hop, struct writer *out)
 }
 
 /* The first is told however small it is. */
-static bool begin_clue(size_t rank, u64 ns, u64 whole_ns, struct writer *line)
+static bool begin_detail(size_t rank, u64 ns, u64 whole_ns, struct writer *line)
 {
 	double share = percent(ns, whole_ns);
 
-	if (rank && share < LEAST_CLUE_PERCENT)
+	if (rank && share < LEAST_DETAIL_PERCENT)
 		return false;
 	/* 100% means all of it. */
 	writer_printf(line, "%3.0f%%  ", share < ALL_PERCENT ? MIN(share, 99) : 100);
 	return true;
 }
 
-static void write_places(const trail_vec *trails, u64 whole_ns, size_t most, size_t room,
+static void write_places(const stack_time_vec *times, u64 whole_ns, size_t most, size_t room,
 			 size_t columns, string_vec *lines)
 {
 	__cleanup(writer_free) struct writer line = {};
 	__cleanup(places_free) place_vec places = {};
 
-	places_make(&places, trails, room);
+	places_make(&places, times, room);
 	for (size_t i = 0;
-	     i < MIN(most, places.len) && begin_clue(i, places.at[i].total_ns, whole_ns, &line);
+	     i < MIN(most, places.len) && begin_detail(i, places.at[i].total_ns, whole_ns, &line);
 	     i++) {
 		writer_string(&line, "in ");
 		place_write(&places.at[i], columns > line.len ? columns - line.len : columns,
@@ -172,17 +183,17 @@ void words_places(const struct findings *findings, const struct finding *finding
 
 	/* Code that runs is its own cause, whoever called it. */
 	if (!runs || findings->ticks >= LEAST_TICKS)
-		write_places(&finding->trails, finding->stays.total_ns, most, runs ? 0 : most,
+		write_places(&finding->times, finding->durations.total_ns, most, runs ? 0 : most,
 			     columns, lines);
 }
 
 void words_others(const struct finding *finding, size_t most, string_vec *lines)
 {
 	__cleanup(writer_free) struct writer line = {};
-	u64 whole_ns = finding->stays.total_ns;
+	u64 whole_ns = finding->durations.total_ns;
 
-	if (finding->marks_time) {
-		begin_clue(0, finding->timer_ns, whole_ns, &line);
+	if (finding->only_timers) {
+		begin_detail(0, finding->timer_ns, whole_ns, &line);
 		writer_string(&line, "in threads that hardly run, and may only be marking time");
 		push_line(lines, &line);
 		return;
@@ -190,19 +201,19 @@ void words_others(const struct finding *finding, size_t most, string_vec *lines)
 	/* A waker that is busy does hold it up. */
 	if (percent(finding->doubtful_ns, whole_ns) >= LEAST_DOUBT_PERCENT &&
 	    hops_root(finding, false) == finding->cause) {
-		begin_clue(0, finding->doubtful_ns, whole_ns, &line);
+		begin_detail(0, finding->doubtful_ns, whole_ns, &line);
 		writer_string(&line, "either held up or waiting for work; it cannot be told which");
 		push_line(lines, &line);
 	}
 	for (size_t i = 0; i < MIN(most, finding->others.len); i++) {
-		const struct clue *clue = &finding->others.at[i];
-		bool for_many = finding->many_wakers && clue->entry->key.other > 0;
+		const struct name_total *total = &finding->others.at[i];
+		bool for_many = finding->many_wakers && total->entry->key.other > 0;
 
 		if ((i && for_many) ||
-		    !begin_clue(i, for_many ? finding->by_threads_ns : clue->total_ns, whole_ns,
-				&line))
+		    !begin_detail(i, for_many ? finding->by_threads_ns : total->total_ns, whole_ns,
+				  &line))
 			continue;
-		write_other(clue, &line);
+		write_other(total, &line);
 		writer_string(&line, for_many ? " and threads of other names" : "");
 		push_line(lines, &line);
 		for (size_t hop = 0; !i && hop < finding->nr_hops; hop++) {
@@ -212,22 +223,32 @@ void words_others(const struct finding *finding, size_t most, string_vec *lines)
 	}
 }
 
-static const struct {
+struct rest_spec {
 	const char *name, *words;
-} rest_specs[NR_RESTS] = {
-	[REST_UNTOLD] = { "untold", "never woken by a thread; idle or stuck, it cannot be told" },
-	[REST_FOR_CHILDREN] = { "children", "waiting for children that are watched themselves" },
-	[REST_FOR_CLIENTS] = { "clients", "waiting for clients to connect or send" },
-	[REST_IN_POOL] = { "pool", "probably waiting for work, since their waker was resting" },
-	[REST_IN_GO] = { "go", "Go had no goroutine to run; what those wait for is not seen" },
-	[REST_IN_JVM] = { "jvm", "the JVM's own threads, waiting for work" },
-	[REST_IN_NODE] = { "node", "V8's helper threads, waiting for work" },
-	[REST_AWAITED] = { "awaited", "sleeping, and so causing waits above" },
 };
+
+static struct rest_spec spec_of(enum rest rest)
+{
+	static const struct rest_spec specs[NR_RESTS] = {
+		[REST_UNTOLD] = { "untold",
+				  "never woken by a thread; idle or stuck, it cannot be told" },
+		[REST_FOR_CHILDREN] = { "children",
+					"waiting for children that are watched themselves" },
+		[REST_FOR_CLIENTS] = { "clients", "waiting for clients to connect or send" },
+		[REST_IN_POOL] = { "pool",
+				   "probably waiting for work, since their waker was resting" },
+		[REST_AWAITED] = { "awaited", "sleeping, and so causing waits above" },
+	};
+	size_t runtime = rest - REST_IN_RUNTIME;
+
+	return runtime < NR_RUNTIMES ?
+		       (struct rest_spec){ runtimes[runtime].name, runtimes[runtime].words } :
+		       specs[rest];
+}
 
 const char *rest_name(enum rest rest)
 {
-	return rest_specs[rest].name;
+	return spec_of(rest).name;
 }
 
 static void write_rest(const struct resting *resting, enum rest rest, struct writer *out)
@@ -243,7 +264,7 @@ static void write_rest(const struct resting *resting, enum rest rest, struct wri
 		write_name(resting->account->name, out);
 	if (resting->nr_threads > 1)
 		writer_string(out, resting->several ? "threads" : " threads");
-	writer_printf(out, ": %s", rest_specs[rest].words);
+	writer_printf(out, ": %s", spec_of(rest).words);
 }
 
 void words_notes(const struct findings *findings, size_t columns, string_vec *lines)
@@ -257,13 +278,6 @@ void words_notes(const struct findings *findings, size_t columns, string_vec *li
 		writer_string(&line, "; what that evicts has to be read from the disk again");
 		push_line(lines, &line);
 	}
-	if (ledger->unwatched.len) {
-		writer_string(&line, "Not watched: ");
-		write_grouped(&line, ledger->unwatched.len);
-		writer_printf(&line, " child process%s from before the run",
-			      ledger->unwatched.len == 1 ? "" : "es");
-		push_line(lines, &line);
-	}
 	for (enum rest rest = NR_RESTS - 1; rest > REST_NONE; rest--) {
 		const struct resting *resting = &findings->rests[rest];
 
@@ -274,6 +288,6 @@ void words_notes(const struct findings *findings, size_t columns, string_vec *li
 		write_rest(resting, rest, &line);
 		push_line(lines, &line);
 		if (rest == REST_UNTOLD || rest == REST_AWAITED)
-			write_places(&resting->trails, resting->total_ns, 1, 0, columns, lines);
+			write_places(&resting->times, resting->total_ns, 1, 0, columns, lines);
 	}
 }

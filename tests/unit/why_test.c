@@ -12,15 +12,14 @@
 #define MAX_THREADS 32
 #define TIMER WAITS_BY_INTERRUPT
 
-#define NAP ((struct waits_cycle){ .call = SYS_clock_nanosleep })
-#define MUTEX ((struct waits_cycle){ .call = SYS_futex, .object = WAITS_ON_MUTEX })
-#define CONDITION ((struct waits_cycle){ .call = SYS_futex, .object = WAITS_ON_CONDITION })
-#define TIMED \
-	((struct waits_cycle){ .call = SYS_futex, .object = WAITS_ON_CONDITION, .timed = true })
-#define PIPE ((struct waits_cycle){ .call = SYS_read, .object = WAITS_ON_PIPE })
-#define ACCEPT ((struct waits_cycle){ .call = SYS_accept, .object = WAITS_ON_SERVER_SOCKET })
-#define REPLY ((struct waits_cycle){ .call = SYS_recvfrom, .object = WAITS_ON_SOCKET })
-#define CHILD ((struct waits_cycle){ .call = SYS_wait4 })
+#define NAP ((struct interval){ .call = SYS_clock_nanosleep })
+#define MUTEX ((struct interval){ .call = SYS_futex, .object = WAITS_ON_MUTEX })
+#define CONDITION ((struct interval){ .call = SYS_futex, .object = WAITS_ON_CONDITION })
+#define TIMED ((struct interval){ .call = SYS_futex, .object = WAITS_ON_CONDITION, .timed = true })
+#define PIPE ((struct interval){ .call = SYS_read, .object = WAITS_ON_PIPE })
+#define ACCEPT ((struct interval){ .call = SYS_accept, .object = WAITS_ON_SERVER_SOCKET })
+#define REPLY ((struct interval){ .call = SYS_recvfrom, .object = WAITS_ON_SOCKET })
+#define CHILD ((struct interval){ .call = SYS_wait4 })
 
 static struct {
 	struct common_options options;
@@ -43,7 +42,7 @@ static int start_run(void **state)
 	machine_want_stacks(run.dev.machine, false);
 	for (int i = 0; i < MAX_THREADS; i++)
 		comms_set(run.dev.machine->comms, PID + i, i ? "worker" : "app");
-	ledger_init(&run.ledger, &run.dev, MS);
+	ledger_init(&run.ledger, &run.dev);
 	run.ledger.start_ns = START_NS;
 	return 0;
 }
@@ -54,6 +53,7 @@ static int end_run(void **state)
 	ledger_free(&run.ledger);
 	machine_free(run.dev.machine);
 	vec_free(&run.target.pids);
+	vec_free(&run.target.unwatched);
 	writer_free(&run.text);
 	return 0;
 }
@@ -72,22 +72,23 @@ static stack_id stack_of(const char *names)
 }
 
 /* Thread PID + @thread runs, and then waits. Without a @waker, that outlasts the run. */
-static void cycle(int thread, u64 run_ms, u64 wait_ms, struct waits_cycle wait, const char *stack,
+static void cycle(int thread, u64 run_ms, u64 wait_ms, struct interval wait, const char *stack,
 		  pid_t waker)
 {
-	struct waits_batch batch = { PID, PID + thread, .len = 1 };
+	struct interval ran = { .from_ns = START_NS + run.until_ms[thread] * MS,
+				.thread = { PID, PID + thread } };
 
-	wait.state = WAITS_ASLEEP;
+	ran.to_ns = wait.from_ns = ran.from_ns + run_ms * MS;
+	wait.to_ns = wait.from_ns + wait_ms * MS;
+	wait.thread = ran.thread;
+	wait.state = THREAD_BLOCKED;
+	wait.blocked = WAITS_ASLEEP;
+	wait.end = waker ? END_SEEN : END_STOP;
 	wait.stack = stack ? stack_of(stack) : NO_STACK;
-	wait.waker = waker;
-	wait.ran_ns = START_NS + run.until_ms[thread] * MS;
-	wait.left_ns = wait.ran_ns + run_ms * MS;
+	wait.other = waker;
 	run.until_ms[thread] += run_ms + wait_ms;
-	if (waker)
-		wait.woken_ns = wait.back_ns = wait.left_ns + wait_ms * MS;
-	run.ledger.end_ns = waker ? UINT64_MAX : wait.left_ns + wait_ms * MS;
-	batch.cycles[0] = wait;
-	ledger_add_batch(&run.ledger, &batch, NO_STACK);
+	ledger_add_interval(&run.ledger, &ran);
+	ledger_add_interval(&run.ledger, &wait);
 }
 
 static void tick(stack_id stack)
@@ -114,7 +115,7 @@ static u64 ranked_ms(enum cause cause)
 	text();
 	for (size_t i = 0; i < run.findings.nr_causes; i++)
 		if (run.findings.causes[i].cause == cause)
-			return run.findings.causes[i].stays.total_ns / MS;
+			return run.findings.causes[i].durations.total_ns / MS;
 	return 0;
 }
 
@@ -171,13 +172,13 @@ static void the_places_of_random_stacks_add_up_and_are_true(void **state)
 		__autovec frame_vec shown = {};
 		u64 sum_ns = 0;
 
-		places_make(&places, &run.findings.causes[0].trails, room);
+		places_make(&places, &run.findings.causes[0].times, room);
 		vec_for_each(place, &places) {
 			stacks_frames(stacks, place_stack(place, stacks), &shown);
 			assert_int_equal(shown.len, place->depth);
-			vec_for_each(trail, &place->trails) {
-				assert_true(starts_with(&(*trail)->frames, &shown));
-				sum_ns += (*trail)->total_ns;
+			vec_for_each(time, &place->times) {
+				assert_true(starts_with(&(*time)->frames, &shown));
+				sum_ns += (*time)->total_ns;
 			}
 		}
 		assert_int_equal(sum_ns, all_ms * MS);
@@ -224,7 +225,7 @@ static void a_timed_wait_has_one_cause_however_it_ends(void **state)
 
 static void a_pipe_stays_a_pipe_when_an_exit_ends_the_wait(void **state)
 {
-	struct waits_cycle wait = PIPE;
+	struct interval wait = PIPE;
 
 	wait.waking = WAITS_CHILD_EXITS;
 	cycle(0, 0, 100, wait, "read main", 999);
@@ -242,9 +243,9 @@ static void a_runtimes_lock_is_a_lock_although_it_times_out(void **state)
 }
 
 /* Eight workers take turns at jobs of 3 ms, which thread 0 hands out every 10 ms. */
-static void run_pool(u64 feeder_run_ms, struct waits_cycle feeder_wait, u8 waking)
+static void run_pool(u64 feeder_run_ms, struct interval feeder_wait, u8 waking)
 {
-	struct waits_cycle wait = CONDITION;
+	struct interval wait = CONDITION;
 
 	wait.waking = waking;
 	for (int job = 0; job < 80; job++) {
@@ -287,7 +288,7 @@ static void threads_that_are_woken_together_are_no_pool(void **state)
 }
 
 /* Eight workers take turns at holding a lock for 20 ms. */
-static void run_queue(struct waits_cycle wait)
+static void run_queue(struct interval wait)
 {
 	for (int thread = 0; thread < 8; thread++) {
 		pid_t ahead = PID + 1 + (thread + 7) % 8;
@@ -410,8 +411,8 @@ static void a_parent_makes_way_for_a_watched_child(void **state)
 static void children_from_before_the_run_are_the_next_thing_to_watch(void **state)
 {
 	cycle(0, 0, 1000, ACCEPT, "serve main", 0);
-	vec_push(&run.ledger.unwatched, 77);
-	assert_contains(text(), "Not watched: 1 child process");
+	vec_push(&run.target.unwatched, 77);
+	machine_go_offline(run.dev.machine);
 	assert_contains(text(), "children too:\n  kscope why --duration 10s -p 100,77\n");
 }
 
@@ -425,7 +426,7 @@ static void go_is_not_said_to_sleep_or_to_lock_for_its_goroutines(void **state)
 
 static void everything_at_once_fits_a_screen(void **state)
 {
-	const struct waits_cycle waits[] = { MUTEX, PIPE, REPLY, NAP, CONDITION, ACCEPT, CHILD };
+	const struct interval waits[] = { MUTEX, PIPE, REPLY, NAP, CONDITION, ACCEPT, CHILD };
 	u64 seed = 2;
 	size_t lines = 0;
 
@@ -441,7 +442,7 @@ static void everything_at_once_fits_a_screen(void **state)
 	}
 	cycle(28, 0, 1000, CONDITION, "take spare", 0);
 	cycle(29, 0, 1000, NAP, "runtime.sysmon", TIMER);
-	vec_push(&run.ledger.unwatched, 77);
+	vec_push(&run.target.unwatched, 77);
 	run.ledger.nr_reclaims = 3;
 	assert_contains(text(), "hit a cgroup's memory limit 3 times");
 	for (const char *at = text(); *at; at++)

@@ -4,11 +4,6 @@
 
 #include "target/proc.h"
 
-/* Bits of sched_switch's prev_state. A task that has none of the low eight is still runnable. */
-#define STATE_BITS 0xff
-#define STATE_UNINTERRUPTIBLE 0x02
-#define STATE_DEAD 0x30
-
 static bool among(const int pair[2], int value)
 {
 	return value >= 0 && (value == pair[0] || value == pair[1]);
@@ -96,11 +91,11 @@ void selection_init(struct selection *selection, struct selector *selector,
 
 static enum task_change switched_out(int state)
 {
-	if (!(state & STATE_BITS))
+	if (!(state & SCHED_STATE_ALL))
 		return TASK_PREEMPTED;
-	if (state & STATE_DEAD)
+	if (state & SCHED_STATE_DEAD)
 		return TASK_EXITED;
-	return state & STATE_UNINTERRUPTIBLE ? TASK_WAITING : TASK_SLEEPING;
+	return state & SCHED_STATE_UNINTERRUPTIBLE ? TASK_WAITING : TASK_SLEEPING;
 }
 
 static enum task_change follow(struct selection *selection, const struct sample *sample,

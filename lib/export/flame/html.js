@@ -4,7 +4,7 @@
 //   lead, advice      a command, and the words before it
 //   notes             lines on what the shares do not show
 //   wall_ns, step_ns  the length of the run, and of a step of a lane
-//   causes            largest first: {name, words, remark, total_ns, clues, lengths}, where
+//   causes            largest first: {name, words, remark, total_ns, details, lengths}, where
 //                     lengths[n] counts the stays whose nanoseconds have n bits
 //   threads           {name, tid, idle, steps}, where a step maps causes to thousandths of it
 //   more_threads      how many have no lane
@@ -64,8 +64,8 @@
       const cell = add(row, 'td');
       addName(cell, cause);
       add(cell, 'span', {className: 'faint', textContent: cause.remark && ' · ' + cause.remark});
-      for (const clue of cause.clues)
-        add(cell, 'div', {className: 'clue', textContent: clue});
+      for (const detail of cause.details)
+        add(cell, 'div', {className: 'detail', textContent: detail});
     }
   }
 
@@ -133,7 +133,7 @@
     drawBreakdown(causes);
     const notes = add(document.body, 'div', {id: 'notes'});
     for (const note of account.notes)
-      add(notes, 'div', {className: /^[A-Z]/.test(note) ? 'faint' : 'clue', textContent: note});
+      add(notes, 'div', {className: /^[A-Z]/.test(note) ? 'faint' : 'detail', textContent: note});
     add(add(document.body, 'p', {id: 'advice', textContent: account.lead + ' '}), 'code',
         {textContent: account.advice});
     drawLanes(account);

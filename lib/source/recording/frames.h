@@ -11,6 +11,7 @@
 
 #include "event/clock.h"
 #include "event/stored.h"
+#include "sched/interval.h"
 #include "source/recording/stream.h"
 
 #define ABOUT_VALUE_MAX_BYTES 4096
@@ -99,6 +100,28 @@ struct stream_tick {
 	u32 text_len;
 };
 
+/* Its data is two or three varints for each interval, zeroes up to a multiple of 8, and their rows. */
+struct stream_intervals {
+	u64 base_ns; /* the first varint is the zigzagged step from the end before */
+	u64 settled_ns;
+	u32 count, times_size;
+	u32 row_size, reserved;
+};
+
+enum { ROW_TIMED = 1 << 0, ROW_THROTTLED = 1 << 1 };
+
+struct interval_row {
+	s32 pid, tid;
+	u64 cgroup;
+	s32 other;
+	u32 stack;
+	u16 cpu;
+	s16 call;
+	u8 state, start, end, depth;
+	u8 sleep, blocked, object, waking;
+	u32 flags;
+};
+
 /* descriptions.c: the text of STREAM_SENDER and STREAM_EVENT. */
 
 /* Appends the lines that push= and recordings share. */
@@ -135,3 +158,22 @@ struct stack_decoder;
 /* Gives each to the sink. Returns how many there were. @stacks may be NULL. */
 int hits_read(struct input *input, const struct stream_item *item,
 	      const struct stack_decoder *stacks, struct error *err);
+
+/* intervals.c, which is like hits.c */
+
+struct interval_batch {
+	struct stream_intervals head;
+	u64 last_ns;
+	struct writer times, rows;
+};
+
+bool intervals_add(struct interval_batch *batch, const struct interval *interval, u32 stack);
+void intervals_end(struct interval_batch *batch, struct writer *out);
+void intervals_free(struct interval_batch *batch);
+int intervals_read(struct input *input, const struct stream_item *item, struct stored_event *stored,
+		   const struct stack_decoder *stacks, struct error *err);
+
+/* The data of their event's frame. It has no format, since the reader makes the records. */
+void describe_intervals(const struct stack_request *stack, unsigned int device, struct writer *out);
+/* Gives @event that format, if it is theirs, and says whether it is. */
+bool learn_intervals(struct stored_event *event);

@@ -12,7 +12,8 @@
 
 struct reader {
 	struct unpacker unpacker;
-	struct stack_decoder *stacks; /* if they are wanted */
+	struct stack_decoder *stacks;	/* if they are wanted */
+	struct stored_event *intervals; /* their event, or NULL */
 	size_t described_bytes;
 	bool started;
 
@@ -26,6 +27,7 @@ static int take_description(struct input *input, const struct stream_item *item,
 {
 	struct reader *reader = input->reader;
 	struct stored_event *event;
+	int r;
 
 	reader->described_bytes += item->data_size;
 	if (reader->described_bytes > DESCRIPTIONS_MAX_BYTES)
@@ -33,8 +35,11 @@ static int take_description(struct input *input, const struct stream_item *item,
 				     DESCRIPTIONS_MAX_BYTES >> 20);
 	if (item->type == STREAM_EVENT) {
 		event = stored_add_event(&input->stored);
-		return event ? learn_event(item, event, err) :
-			       input_damaged(err, "it describes too many events");
+		r = event ? learn_event(item, event, err) :
+			    input_damaged(err, "it describes too many events");
+		if (r == 0 && learn_intervals(event))
+			reader->intervals = reader->intervals ?: event;
+		return r;
 	}
 	for (const char *line = item->data, *end; !reader->started && (end = strchr(line, '\n'));
 	     line = end + 1)
@@ -176,7 +181,8 @@ static int take(struct input *input, const struct stream_item *item, struct erro
 {
 	struct reader *reader = input->reader;
 
-	if (!reader->started && (item->type == STREAM_SAMPLE || item->type == STREAM_HITS))
+	if (!reader->started && (item->type == STREAM_SAMPLE || item->type == STREAM_HITS ||
+				 item->type == STREAM_INTERVALS))
 		return input_damaged(err, "a sample comes before the start");
 	switch (item->type) {
 	case STREAM_SENDER:
@@ -190,6 +196,8 @@ static int take(struct input *input, const struct stream_item *item, struct erro
 		return 0;
 	case STREAM_HITS:
 		return take_hits(input, item, err);
+	case STREAM_INTERVALS:
+		return intervals_read(input, item, reader->intervals, reader->stacks, err);
 	case STREAM_TASK:
 		return take_task(input, item, err);
 	case STREAM_FACT:

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "event/kernel_names.h"
+#include "sched/interval_event.h"
 #include "source/context.h"
 #include "source/recording/backlog.h"
 #include "source/recording/frames.h"
@@ -24,6 +25,7 @@ struct recorder {
 
 	struct writer frames, scratch;
 	struct hit_batch hits;
+	struct interval_batch intervals; /* one of the two is empty */
 	struct stack_encoder *stacks;
 	unsigned int nr_events, clock_version;
 	u64 nr_samples, nr_written;
@@ -70,6 +72,12 @@ static void write_out(struct recorder *recorder, bool flush)
 		context_fail(recorder->context, &err);
 }
 
+static void end_batches(struct recorder *recorder)
+{
+	hits_end(&recorder->hits, &recorder->frames);
+	intervals_end(&recorder->intervals, &recorder->frames);
+}
+
 static void frame_added(struct recorder *recorder)
 {
 	if (recorder->started && recorder->frames.len >= PACK_BYTES)
@@ -79,7 +87,7 @@ static void frame_added(struct recorder *recorder)
 void recorder_add_frame(struct recorder *recorder, enum stream_type type, const void *head,
 			size_t head_size, const void *data, size_t data_size)
 {
-	hits_end(&recorder->hits, &recorder->frames);
+	end_batches(recorder);
 	stream_write(&recorder->frames, type, head, head_size, data, data_size);
 	frame_added(recorder);
 }
@@ -140,7 +148,7 @@ static void flush_due(struct timer *timer, u64 periods)
 	__autoerror struct error err = {};
 
 	context_drain(recorder->context);
-	hits_end(&recorder->hits, &recorder->frames);
+	end_batches(recorder);
 	if ((recorder->frames.len || recorder->unflushed))
 		write_out(recorder, true);
 	if (save_due(recorder, &written, &err) < 0)
@@ -204,6 +212,7 @@ void recorder_free(struct recorder *recorder)
 	vec_free(&recorder->due);
 	outfile_free(recorder->file);
 	hits_free(&recorder->hits);
+	intervals_free(&recorder->intervals);
 	writer_free(&recorder->about);
 	writer_free(&recorder->devices);
 	writer_free(&recorder->frames);
@@ -230,8 +239,14 @@ int recorder_add_event(struct recorder *recorder, unsigned int device, struct ev
 		       struct error *err)
 {
 	__cleanup(writer_free) struct writer text = {};
-	int r = describe_event(event, device, &text, err);
+	int r = 0;
 
+	if (streq(event->full_name, INTERVAL_EVENT)) {
+		describe_intervals(&event->stack, device, &text);
+		kernel_names_record_syscalls(recorder->context->machine);
+	} else {
+		r = describe_event(event, device, &text, err);
+	}
 	if (r == 0 && recorder->nr_events == STREAM_EVENTS_MAX)
 		r = error_usage(err, "a recording holds at most %d events; narrow -e",
 				STREAM_EVENTS_MAX);
@@ -293,9 +308,31 @@ void recorder_add_sample(struct recorder *recorder, const struct sample *sample)
 	add_clock(recorder);
 	ask_for_later(recorder, sample);
 	recorder->nr_samples++;
+	if (unlikely(recorder->intervals.head.count))
+		end_batches(recorder);
 	if (!hits_add(&recorder->hits, sample, sample->event->recorded_as, stack))
 		return;
+	end_batches(recorder);
+	frame_added(recorder);
+}
+
+void recorder_add_interval(struct recorder *recorder, const struct interval *interval)
+{
+	u32 stack = recorder_add_stack(recorder, interval->stack);
+
+	ask_for_later(recorder,
+		      &(struct sample){ .cgroup = interval->cgroup, .tid = interval->thread.tid });
 	hits_end(&recorder->hits, &recorder->frames);
+	if (!intervals_add(&recorder->intervals, interval, stack))
+		return;
+	end_batches(recorder);
+	frame_added(recorder);
+}
+
+void recorder_settle_intervals(struct recorder *recorder, u64 time_ns)
+{
+	recorder->intervals.head.settled_ns = time_ns;
+	end_batches(recorder);
 	frame_added(recorder);
 }
 
@@ -366,7 +403,7 @@ int recorder_finish(struct recorder *recorder, string_vec *written, struct error
 {
 	if (recorder->stacks)
 		stack_encoder_finish(recorder->stacks);
-	hits_end(&recorder->hits, &recorder->frames);
+	end_batches(recorder);
 	if (recorder->backlog) {
 		write_out(recorder, true);
 		return save_due(recorder, written, err);

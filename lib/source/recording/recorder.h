@@ -3,6 +3,7 @@
 #pragma once
 
 #include "export/outfile.h"
+#include "sched/interval.h"
 #include "source/changes.h"
 #include "source/recording/stream.h"
 #include "source/tick.h"
@@ -34,6 +35,9 @@ void recorder_save_last(struct recorder *recorder, u64 end_ns);
 
 /* Each is called once the run has dealt with the thing, and so has asked all that it will. */
 void recorder_add_sample(struct recorder *recorder, const struct sample *sample);
+void recorder_add_interval(struct recorder *recorder, const struct interval *interval);
+/* Each interval that began before @time_ns has been added, whole or as pending. */
+void recorder_settle_intervals(struct recorder *recorder, u64 time_ns);
 void recorder_add_change(struct recorder *recorder, const struct task_change *change);
 void recorder_add_tick(struct recorder *recorder, const struct tick *tick);
 /* @count more hits were lost. @loss is NULL if it is not known when. */

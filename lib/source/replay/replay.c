@@ -61,6 +61,11 @@ static inline bool advance(struct replay *replay, u64 time_ns)
 	return replay->phase == REPLAY_RUNNING;
 }
 
+void replay_advance(struct replay *replay, u64 time_ns)
+{
+	advance(replay, time_ns);
+}
+
 static bool in_wanted_mode(const struct sample *sample)
 {
 	u8 mode = sample->chain ? sample->chain->cpu_mode : PERF_RECORD_MISC_CPUMODE_UNKNOWN;
@@ -215,6 +220,26 @@ static void take_tick(void *arg, const struct tick *tick)
 		facts_expire(replay->context->machine->facts);
 }
 
+/* For as long as no device has a route for them. */
+static void take_interval(void *arg, struct stored_event *stored, const struct interval *interval)
+{
+	struct replay *replay = arg;
+
+	if (replay->phase != REPLAY_RUNNING)
+		return;
+	if (!stored) {
+		vec_for_each(source, &replay->sources)
+			(*source)->request.sink.interval((*source)->request.sink.arg, interval);
+	} else if (interval->end != END_PENDING && !interval->depth) {
+		stored->nr_samples++;
+		if (replay->hooks.sample)
+			replay->hooks.sample(replay->hooks.arg,
+					     &(struct sample){ .cgroup = interval->cgroup,
+							       .pid = interval->thread.pid,
+							       .tid = interval->thread.tid });
+	}
+}
+
 static void take_gap(void *arg, const char *text)
 {
 	context_gap(((struct replay *)arg)->context, "%s", text);
@@ -259,7 +284,7 @@ int replay_open(struct context *context, const struct common_options *options,
 		.machine = context->machine,
 		.clock = &context->clock,
 		.sink = { take_sample, take_change, take_mmap, take_loss, take_tick, take_gap,
-			  replay },
+			  replay, take_interval },
 		.symfs = options->symfs,
 	};
 	r = input_open(input, options->input, err);
@@ -280,6 +305,7 @@ void replay_free(struct replay *replay)
 		return;
 	watch_remove(&replay->always_ready);
 	input_close(&replay->input);
+	reorder_free(replay->reorder);
 	chosen_free(&replay->chosen);
 	vec_for_each(routes, &replay->routes)
 		vec_free(routes);
@@ -291,6 +317,12 @@ void replay_free(struct replay *replay)
 const struct input *replay_input(const struct replay *replay)
 {
 	return &replay->input;
+}
+
+bool replay_is_whole(const struct replay *replay)
+{
+	return replay->from_ns == replay->input.start_ns && replay->to_ns == UINT64_MAX &&
+	       !replay->chosen.narrowed;
 }
 
 u64 replay_lost(const struct replay *replay)
@@ -318,6 +350,8 @@ static void read_more(struct replay *replay)
 	__autoerror struct error err = {};
 	int r = input_read(&replay->input, &err);
 
+	if (r == 0)
+		reorder_finish(replay->reorder);
 	replay->ended |= r <= 0;
 	if (r == -EINTR)
 		context_stop(replay->context, "interrupted");
@@ -402,4 +436,5 @@ void replay_hold_stacks(struct replay *replay)
 {
 	if (replay->input.ops->hold_stacks)
 		replay->input.ops->hold_stacks(&replay->input);
+	reorder_hold_stacks(replay->reorder, replay->context->machine->stacks);
 }

@@ -23,10 +23,22 @@ const struct input *replay_input(const struct replay *replay);
 /* The hits that the file says were lost, in the selected time so far. */
 u64 replay_lost(const struct replay *replay);
 
+/* Whether no option selects a part of the file. */
+bool replay_is_whole(const struct replay *replay);
+
+/* What a device gets for the event of a file's intervals. */
+enum interval_use {
+	INTERVALS_AS_HITS,   /* one at the end of each; the others also get sink.interval */
+	INTERVALS_AS_PAIRS,  /* and one for its beginning, just before that */
+	INTERVALS_OF_TARGET, /* no hits */
+	INTERVALS_WITH_WAKERS, /* and those of other threads too; all as they were written, if it can be */
+};
+
 struct replay_request {
 	unsigned int device;
 	const event_vec *events;
 	bool pairs; /* it would be misled by seeing a thread on only some of its CPUs */
+	enum interval_use intervals;
 	struct sink sink;
 };
 

@@ -2,6 +2,7 @@
 /* Shared by the files of this folder only. */
 #pragma once
 
+#include "source/reorder.h"
 #include "source/replay/replay.h"
 
 struct replay_source {
@@ -50,6 +51,11 @@ struct replay {
 	u32 nr_cpus;
 	u64 strays, lost;
 
+	/* If a device has a route for the file's intervals. */
+	struct stored_event *intervals;
+	struct reorder *reorder;
+	bool intervals_stopped;
+
 	struct replay_hooks hooks;
 	struct watch always_ready;
 	enum { REPLAY_EARLY, REPLAY_RUNNING, REPLAY_OVER } phase;
@@ -61,6 +67,14 @@ struct replay {
 
 /* routes.c: for the probes that a profiler added during the run. */
 void replay_route_late(struct replay *replay);
+
+/* replay.c: lets time pass. */
+void replay_advance(struct replay *replay, u64 time_ns);
+
+/* intervals.c */
+void replay_want_intervals(struct replay_source *source, struct stored_event *stored);
+/* Gives those that are under way. */
+void replay_flush_intervals(struct replay *replay, enum interval_end end);
 
 /* chosen.c */
 /* Before the file is opened, and after. The second sets the context's target. */

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "perf/sampling.h"
+#include "sched/interval_event.h"
 
 static bool same_text(const char *a, const char *b)
 {
@@ -175,6 +176,8 @@ static int add_route(struct replay_source *source, struct stored_event *stored, 
 		vec_push(&replay->routes, {});
 	vec_push(&replay->routes.at[stored->number], route);
 	stored->wanted = true;
+	if (streq(stored->name, INTERVAL_EVENT) && !replay->input.has_mappings)
+		replay_want_intervals(source, stored);
 	vec_for_each(device, &source->devices)
 		if (*device == stored->device)
 			return 0;
@@ -269,7 +272,21 @@ static void release(struct source *source)
 	free(outer(source));
 }
 
-static const struct source_ops ops = { .lost = count_lost, .free = release };
+static void collect(struct source *source)
+{
+	if (outer(source)->request.intervals != INTERVALS_AS_HITS)
+		replay_flush_intervals(outer(source)->replay, END_PENDING);
+}
+
+static void stop(struct source *source)
+{
+	if (!outer(source)->request.device)
+		replay_flush_intervals(outer(source)->replay, END_STOP);
+}
+
+static const struct source_ops ops = {
+	.collect = collect, .lost = count_lost, .stop = stop, .free = release
+};
 
 int replay_add_source(struct replay *replay, const struct replay_request *request,
 		      struct source **result, struct error *err)

@@ -278,7 +278,7 @@ def test_it_says_that_it_runs_in_bpf():
 
 def test_the_advice_for_every_cause_is_a_valid_command(tmp_path):
     source = "".join((ROOT / "profilers/why" / name).read_text()
-                     for name in ("cause.c", "advice.c"))
+                     for name in ("causes.c", "advice.c"))
     commands = set(re.findall(r'"((?:[a-z-]+) -[^"]*)"', source))
     assert len(commands) >= 8
     for command in commands:

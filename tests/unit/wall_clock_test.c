@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Off-CPU accounting, on constructed switches. */
-#include "sched/thread_time.h"
+#include "sched/tracker.h"
+#include "sched/wall_clock.h"
 #include "unit.h"
 
 #define PERIOD 100
@@ -12,20 +13,70 @@ static void collect(void *arg, struct profile_sample *sample)
 	vec_push((sample_vec *)arg, *sample);
 }
 
-static void feed(struct thread_times *times, enum sample_kind kind, u64 time_ns, stack_id stack)
-{
-	struct sample sample = { .kind = kind, .time_ns = time_ns, .stack = stack };
+struct times {
+	struct machine *machine;
+	struct members members;
+	struct event ticks, switches;
+	struct tracker *tracker;
+	struct wall_clock wall;
+};
 
-	sample.pid = sample.tid = 7;
-	thread_times_switch(times, &sample);
+static void add_interval(void *wall, const struct interval *interval)
+{
+	wall_clock_add_interval(wall, interval);
 }
 
-static void tick(struct thread_times *times, u64 time_ns)
+static void times_init(struct times *times, sample_vec *samples)
 {
-	struct sample sample = { .time_ns = time_ns, .stack = 1 };
+	*times = (struct times){
+		.machine = machine_new(NULL),
+		.ticks = { .kind = EVENT_SAMPLED },
+		.switches = { .kind = EVENT_SAMPLED,
+			      .sampling = { .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+					    .switches = true } },
+		.tracker = tracker_new(),
+	};
+	members_init(&times->members, &(struct target){});
+	wall_clock_init(&times->wall, PERIOD, collect, samples);
+	tracker_add_event(times->tracker, &times->ticks);
+	tracker_add_event(times->tracker, &times->switches);
+	tracker_start(times->tracker,
+		      &(struct tracker_config){ times->machine, 1, &times->members,
+						.emit = add_interval, .arg = &times->wall });
+}
+
+static void times_free(struct times *times)
+{
+	tracker_free(times->tracker);
+	wall_clock_free(&times->wall);
+	members_free(&times->members);
+	machine_free(times->machine);
+}
+
+static void feed(struct times *times, enum sample_kind kind, u64 time_ns, stack_id stack)
+{
+	struct sample sample = { &times->switches, .kind = kind, .time_ns = time_ns,
+				 .stack = stack };
 
 	sample.pid = sample.tid = 7;
-	thread_times_tick(times, &sample);
+	tracker_take(times->tracker, &sample);
+}
+
+static void tick(struct times *times, u64 time_ns)
+{
+	struct sample sample = { &times->ticks, .time_ns = time_ns, .stack = 1 };
+
+	sample.pid = sample.tid = 7;
+	tracker_take(times->tracker, &sample);
+	wall_clock_add_tick(&times->wall, &sample);
+}
+
+static void presume_asleep(struct times *times, struct thread thread, u64 start_ns)
+{
+	members_add(&times->members, thread);
+	tracker_presume(times->tracker, &(struct interval){ .from_ns = start_ns,
+							    .thread = thread,
+							    .state = THREAD_OFF_CPU });
 }
 
 static u64 off_cpu_count(const sample_vec *samples)
@@ -37,10 +88,10 @@ static u64 off_cpu_count(const sample_vec *samples)
 	return count;
 }
 
-#define FIXTURE                                                 \
-	__cleanup(thread_times_free) struct thread_times times; \
-	__autovec sample_vec samples = {};                      \
-	thread_times_init(&times, PERIOD, collect, &samples)
+#define FIXTURE                                   \
+	__cleanup(times_free) struct times times; \
+	__autovec sample_vec samples = {};        \
+	times_init(&times, &samples)
 
 static void a_long_sleep_is_two_samples_with_its_stack(void **state)
 {
@@ -96,10 +147,10 @@ static void a_thread_from_before_slept_unless_it_is_seen_running_first(void **st
 {
 	FIXTURE;
 
-	thread_times_presume_asleep(&times, (struct thread){ 7, 7 }, 0);
-	thread_times_presume_asleep(&times, (struct thread){ 7, 8 }, 0);
+	presume_asleep(&times, (struct thread){ 7, 7 }, 0);
+	presume_asleep(&times, (struct thread){ 7, 8 }, 0);
 	tick(&times, 500);
-	thread_times_flush(&times, 1000);
+	tracker_flush(times.tracker, 1000, END_PENDING);
 	assert_int_equal(off_cpu_count(&samples), 10);
 	assert_int_equal(vec_last(&samples)->tid, 8);
 }
@@ -108,10 +159,10 @@ static void a_loss_is_left_out_of_a_sleep_and_ends_a_dead_threads(void **state)
 {
 	FIXTURE;
 
-	thread_times_presume_asleep(&times, (struct thread){ getpid(), getpid() }, 1000);
-	thread_times_presume_asleep(&times, (struct thread){ 1 << 23, 1 << 23 }, 1000);
-	thread_times_lose(&times, &(struct loss){ .from_ns = 1300, .to_ns = 8000 });
-	thread_times_flush(&times, 9000);
+	presume_asleep(&times, (struct thread){ getpid(), getpid() }, 1000);
+	presume_asleep(&times, (struct thread){ 1 << 23, 1 << 23 }, 1000);
+	tracker_lose(times.tracker, &(struct loss){ .from_ns = 1300, .to_ns = 8000 });
+	tracker_flush(times.tracker, 9000, END_PENDING);
 	assert_int_equal(off_cpu_count(&samples), 3 + 3 + 10);
 }
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The kernel sees the same futex call for a lock, a queue and a pause. The callers know better. */
-#include "cause.h"
+#include "sched/stack_hint.h"
+
+#include "symbol/modules.h"
 
 /* By a part of a function's name. The first row that any frame has wins. */
 static const struct {
@@ -29,11 +31,6 @@ static const struct {
 	{ "sem_", ON_SEMAPHORE },
 };
 
-static const char *const go_schedulers[] = {
-	"runtime.stopm",  "runtime.stoplockedm",    "runtime.findRunnable", "runtime.findrunnable",
-	"runtime.sysmon", "runtime.templateThread", "runtime.notetsleepg",
-};
-
 const char *frame_file(const struct frame *frame)
 {
 	return frame->module ? basename(module_path(frame->module)) : "";
@@ -48,9 +45,27 @@ bool frame_in_libc(const struct frame *frame)
 	       streq(name, "[vdso]");
 }
 
-static bool has_function(const frame_vec *frames, size_t from, size_t to, const char *name)
+size_t frames_first_user(const frame_vec *frames)
 {
-	for (size_t i = from; i < to; i++)
+	size_t user = 0;
+
+	while (user < frames->len && frames->at[user]->kind == FRAME_KERNEL)
+		user++;
+	return user;
+}
+
+size_t frames_first_caller(const frame_vec *frames)
+{
+	size_t caller = frames_first_user(frames);
+
+	while (caller < frames->len && frame_in_libc(frames->at[caller]))
+		caller++;
+	return caller;
+}
+
+bool frames_have_function(const frame_vec *frames, size_t first, size_t count, const char *name)
+{
+	for (size_t i = first; i < frames->len && i - first < count; i++)
 		if (strstr(frames->at[i]->symbol ?: "", name))
 			return true;
 	return false;
@@ -60,7 +75,7 @@ static bool has_function(const frame_vec *frames, size_t from, size_t to, const 
 static u8 futex_in_libc(const frame_vec *frames, size_t user, size_t caller)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(libc_futexes); i++)
-		if (has_function(frames, user, caller, libc_futexes[i].name))
+		if (frames_have_function(frames, user, caller - user, libc_futexes[i].name))
 			return libc_futexes[i].object;
 	for (size_t i = user; i < caller; i++)
 		if (frames->at[i]->symbol)
@@ -76,45 +91,23 @@ static u8 futex_of(const frame_vec *frames, size_t user, size_t caller)
 
 	/* A function further out may have called something that waits for a reason of its own. */
 	for (size_t i = 0; i < ARRAY_SIZE(futexes); i++)
-		if (has_function(frames, caller, MIN(caller + 4, frames->len), futexes[i].name))
+		if (frames_have_function(frames, caller, 4, futexes[i].name))
 			return futexes[i].object;
 	/* take_gil() is stripped or inlined. Python's own locks are semaphores. */
 	if (object == WAITS_ON_CONDITION &&
 	    (skip_prefix(file, "python") || skip_prefix(file, "libpython")))
 		return ON_GIL;
 	/* Rust's counts its signals, and so passes through the values of a mutex. */
-	return !object && has_function(frames, caller, MIN(caller + 3, frames->len), "Condvar") ?
-		       WAITS_ON_CONDITION :
-		       object;
+	return !object && frames_have_function(frames, caller, 3, "Condvar") ? WAITS_ON_CONDITION :
+									       object;
 }
 
-/* The compiler, the collector and the like never leave the JVM's own code. */
-static bool is_jvm_service(const frame_vec *frames, size_t caller)
+struct stack_hint stack_hint_read(const frame_vec *frames)
 {
-	for (size_t i = caller; i < frames->len; i++)
-		if (!frame_in_libc(frames->at[i]) && !streq(frame_file(frames->at[i]), "libjvm.so"))
-			return false;
-	return caller < frames->len;
-}
+	size_t user = frames_first_user(frames);
 
-struct stack_hint hint_read(const frame_vec *frames)
-{
-	struct stack_hint hint = {};
-	size_t user = 0, caller;
-
-	while (user < frames->len && frames->at[user]->kind == FRAME_KERNEL)
-		user++;
-	for (caller = user; caller < frames->len && frame_in_libc(frames->at[caller]);)
-		caller++;
-	hint.futex = futex_of(frames, user, caller);
-	hint.polls_again = has_function(frames, 0, user, "do_restart_poll");
-	if (is_jvm_service(frames, caller))
-		hint.runtime = RUNTIME_JVM;
-	/* A task that it runs would be further in. */
-	if (has_function(frames, caller, MIN(caller + 2, frames->len), "PlatformWorkerThread"))
-		hint.runtime = RUNTIME_NODE;
-	for (size_t i = 0; i < ARRAY_SIZE(go_schedulers); i++)
-		if (has_function(frames, user, frames->len, go_schedulers[i]))
-			hint.runtime = RUNTIME_GO;
-	return hint;
+	return (struct stack_hint){
+		.futex = futex_of(frames, user, frames_first_caller(frames)),
+		.polls_again = frames_have_function(frames, 0, user, "do_restart_poll"),
+	};
 }

@@ -1,0 +1,382 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Chooses the producer of a device's intervals, and passes them to its profiler. */
+#include "core/device_intervals.h"
+
+#include <inttypes.h>
+
+#include "core/device_private.h"
+#include "event/fields.h"
+#include "sched/interval_event.h"
+#include "sched/tracker.h"
+#include "source/live/waits.h"
+#include "source/recording/recorder.h"
+
+static const struct callchain_defaults all_stacks = { .all_events = true, .on_tasks = true };
+
+static void pass_on(void *arg, const struct interval *interval)
+{
+	struct device *device = arg;
+
+	if (device->dev.monitor->interval && !device->finished)
+		device->dev.monitor->interval(&device->dev, interval);
+}
+
+void device_take_interval(void *arg, const struct interval *given)
+{
+	struct device *device = arg;
+	struct device_intervals *intervals = &device->intervals;
+	struct stacks *stacks = device->dev.machine->stacks;
+	struct interval interval = *given;
+
+	/* A recording of tracepoints has those that were under way at its start. */
+	if (intervals->tracker && given->end == END_PENDING)
+		tracker_presume(intervals->tracker, given);
+	if (!intervals->event)
+		return;
+	if (interval.stack)
+		interval.stack =
+			event_has_stack(intervals->event) ?
+				stacks_narrow(stacks, interval.stack, &intervals->event->stack) :
+				NO_STACK;
+	/* A plan counts its hits. */
+	if (interval.end != END_PENDING && intervals->use != INTERVALS_AS_PAIRS) {
+		device->switches++;
+		if (interval.stack && interval.state == THREAD_BLOCKED)
+			stacks_count(stacks, interval.stack, 1);
+	}
+	pass_on(device, &interval);
+}
+
+void prof_dev_track(struct prof_dev *dev, const struct event *event)
+{
+	struct device_intervals *intervals = &to_device(dev)->intervals;
+
+	if (intervals->event)
+		return;
+	intervals->tracker = intervals->tracker ?: tracker_new();
+	tracker_add_event(intervals->tracker, event);
+}
+
+void prof_dev_presume(struct prof_dev *dev, const struct interval *interval)
+{
+	if (to_device(dev)->intervals.tracker)
+		tracker_presume(to_device(dev)->intervals.tracker, interval);
+}
+
+static const struct stored_event *in_file(const struct prof_dev *dev, const char *name)
+{
+	const struct stored_event *event =
+		dev->machine->stored ? stored_find(dev->machine->stored, name) : NULL;
+
+	return event && event->format ? event : NULL;
+}
+
+bool prof_dev_has_intervals(const struct prof_dev *dev)
+{
+	return in_file(dev, INTERVAL_EVENT);
+}
+
+static int take_stored(struct prof_dev *dev, enum interval_use use, struct error *err)
+{
+	struct device_intervals *intervals = &to_device(dev)->intervals;
+
+	intervals->use = use;
+	return prof_dev_add_tracepoint(dev, INTERVAL_EVENT, NULL, &intervals->event, err);
+}
+
+int prof_dev_pair_intervals(struct prof_dev *dev, struct event **event, struct error *err)
+{
+	int r;
+
+	if (dev->is_source)
+		return error_usage(err,
+				   "%s has intervals, which only the outermost profiler can pair",
+				   dev->machine->stored->path);
+	r = take_stored(dev, INTERVALS_AS_PAIRS, err);
+	*event = to_device(dev)->intervals.event;
+	return r;
+}
+
+static bool has_stacks(const struct stored_event *stored)
+{
+	return stored->stack.kernel || stored->stack.user != UNWIND_NONE;
+}
+
+/* Does nothing if the file lacks it. */
+static int track_stored(struct prof_dev *dev, const char *name, struct error *err)
+{
+	const struct stored_event *stored = in_file(dev, name);
+	const struct device_intervals *intervals = &to_device(dev)->intervals;
+	struct event *event;
+	int r = stored ? prof_dev_add_tracepoint(dev, name, NULL, &event, err) : 0;
+
+	if (r < 0 || !stored)
+		return r;
+	prof_dev_track(dev, event);
+	if (intervals->unrelated)
+		event_watch_all_tasks(event);
+	if (!streq(name, SCHED_SWITCH) || !has_stacks(stored) || intervals->only_runs)
+		event_drop_stack(event);
+	else
+		r = callchain_configure(event, &dev->options->callchain, &all_stacks, err);
+	/* A thread's last switch comes after it has left the target. */
+	if (streq(name, SCHED_SWITCH) &&
+	    replay_input(to_device(dev)->context->replay)->target.kind != TARGET_TASKS)
+		event_watch_all_tasks(event);
+	else if (streq(name, SCHED_SWITCH))
+		sched_watch_switch_in(event);
+	return r;
+}
+
+/* Only sched_waking always fires in the waker. */
+static int track_stored_tracepoints(struct prof_dev *dev, struct error *err)
+{
+	int r = track_stored(dev, SCHED_SWITCH, err);
+
+	if (r == 0 && dev->target->on_exec)
+		r = track_stored(dev, SCHED_EXEC, err);
+	if (r < 0 || to_device(dev)->intervals.only_runs)
+		return r;
+	return track_stored(dev, in_file(dev, SCHED_WAKING) ? SCHED_WAKING : SCHED_WAKEUP, err) ?:
+		       track_stored(dev, SCHED_WAKEUP_NEW, err);
+}
+
+static const struct stored_event *find_switch_records(const struct stored *file)
+{
+	vec_for_each(event, &file->events)
+		if ((*event)->kind == EVENT_SAMPLED && (*event)->sampling.switches)
+			return *event;
+	return NULL;
+}
+
+int prof_dev_watch_switches(struct prof_dev *dev, const struct switch_request *request,
+			    struct error *err)
+{
+	const struct stored *file = dev->machine->stored;
+	const struct stored_event *records = file ? find_switch_records(file) : NULL;
+	struct sampling sampling = records ? records->sampling : request->sampling;
+	int r;
+
+	to_device(dev)->intervals.only_runs = request->only_runs;
+	if (prof_dev_has_intervals(dev))
+		return take_stored(dev, INTERVALS_OF_TARGET, err);
+	if (file && !records && dev->target->kind == TARGET_CGROUPS)
+		return error_usage(err,
+				   "%s has no switch records, and " SCHED_SWITCH
+				   " misses the switches into a cgroup; choose the tasks with -p",
+				   file->path);
+	if (file && !records)
+		return in_file(dev, SCHED_SWITCH) ?
+			       track_stored_tracepoints(dev, err) :
+			       stored_lacks(file, "switch records, intervals or " SCHED_SWITCH,
+					    err);
+	sampling.counter = NULL;
+	sampling.switches_count = request->sampling.switches_count;
+	r = prof_dev_add_sampled(dev, request->name, &sampling, err);
+	if (r < 0)
+		return r;
+	prof_dev_track(dev, *vec_last(&dev->events));
+	if (records && !has_stacks(records))
+		event_drop_stack(*vec_last(&dev->events));
+	if (request->only_runs && dev->target->on_exec && (!file || in_file(dev, SCHED_EXEC))) {
+		/* A launched command is already running when it comes into view. */
+		r = prof_dev_add_events(dev, SCHED_EXEC, 0, err);
+		if (r == 0)
+			prof_dev_track(dev, *vec_last(&dev->events));
+	}
+	return r;
+}
+
+static int add_ticks(struct prof_dev *dev, const struct sampling *sampling, bool all_tasks,
+		     struct wait_request *request, struct error *err)
+{
+	int r = prof_dev_add_sampled(dev, "cpu-clock", sampling, err);
+
+	if (r < 0)
+		return r;
+	request->ticks = *vec_last(&dev->events);
+	if (all_tasks)
+		event_watch_all_tasks(request->ticks);
+	return callchain_configure(request->ticks, &dev->options->callchain, &all_stacks, err);
+}
+
+static int watch_live_waits(struct prof_dev *dev, struct wait_request *request, struct error *err)
+{
+	struct device *device = to_device(dev);
+	struct device_intervals *intervals = &device->intervals;
+	const struct common_options *options = dev->options;
+	struct sampling ticks = { .frequency_hz = request->frequency_hz };
+	int r = bpf_waits_open(dev->machine, dev->target, request->causes->arguments,
+			       options->callchain.user.method == UNWIND_FP, &intervals->waits, err);
+
+	if (r < 0)
+		return r;
+	/* The programs have no other, and two clocks drift apart. */
+	if (!options->tsc && !options->kvmclock)
+		event_clock_use_monotonic(&device->context->clock);
+	intervals->event = sampled_event_new(INTERVAL_EVENT, &(struct sampling){}, dev->machine,
+					     &intervals->own);
+	bpf_waits_ticks(intervals->waits, &ticks);
+	return callchain_configure(intervals->event, &options->callchain, &all_stacks, err) ?:
+		       add_ticks(dev, &ticks, true, request, err);
+}
+
+static int add_stored_ticks(struct prof_dev *dev, struct wait_request *request, struct error *err)
+{
+	bool whole = replay_is_whole(to_device(dev)->context->replay);
+
+	vec_for_each(each, &dev->machine->stored->events) {
+		const struct stored_event *stored = *each;
+		struct sampling sampling = stored->sampling;
+
+		if (!stored->counter || !sampling.frequency_hz || sampling.switches ||
+		    sampling.type != PERF_TYPE_SOFTWARE ||
+		    sampling.config > PERF_COUNT_SW_TASK_CLOCK)
+			continue;
+		sampling.counter = stored->counter;
+		/* BPF chose them, and knew better than the records of births and exits do. */
+		return add_ticks(dev, &sampling, whole && request->knows_causes, request, err);
+	}
+	return 0;
+}
+
+static int check_tracepoints(const struct prof_dev *dev, struct error *err)
+{
+	const char *switches = in_file(dev, SCHED_SWITCH) ? NULL : SCHED_SWITCH;
+	const char *wakes =
+		in_file(dev, SCHED_WAKING) || in_file(dev, SCHED_WAKEUP) ? NULL : SCHED_WAKING;
+	__autofree char *missing =
+		xasprintf("the intervals that why --export records, or else %s%s%s", switches ?: "",
+			  switches && wakes ? " and " : "", wakes ?: "");
+
+	return switches || wakes ? stored_lacks(dev->machine->stored, missing, err) : 0;
+}
+
+int prof_dev_watch_waits(struct prof_dev *dev, struct wait_request *request, struct error *err)
+{
+	struct device *device = to_device(dev);
+	struct device_intervals *intervals = &device->intervals;
+	int r;
+
+	machine_want_stacks(dev->machine, dev->options->callchain.inlines);
+	request->knows_causes = !dev->machine->stored || prof_dev_has_intervals(dev);
+	intervals->use = INTERVALS_WITH_WAKERS;
+	if (!dev->machine->stored)
+		return watch_live_waits(dev, request, err);
+	if (request->knows_causes) {
+		r = take_stored(dev, INTERVALS_WITH_WAKERS, err);
+		r = r	  ?:
+			    callchain_configure(intervals->event, &dev->options->callchain,
+						&all_stacks, err);
+	} else {
+		intervals->unrelated =
+			replay_input(device->context->replay)->target.kind != TARGET_TASKS;
+		r = check_tracepoints(dev, err) ?: track_stored_tracepoints(dev, err);
+	}
+	return r ?: add_stored_ticks(dev, request, err);
+}
+
+static bool read_reclaims(void *waits, u64 id, struct writer *answer)
+{
+	writer_u64(answer, bpf_waits_counts(waits).reclaims);
+	return true;
+}
+
+u64 prof_dev_reclaims(struct prof_dev *dev)
+{
+	static const struct fact fact = { "memory-reclaims", .lasting = true,
+					  .bytes = read_reclaims };
+	struct device *device = to_device(dev);
+
+	if (device->context->replay && !replay_is_whole(device->context->replay))
+		return 0;
+	return strtoull(facts_bytes(dev->machine->facts, &fact, device->intervals.waits, 0, NULL) ?:
+				"0",
+			NULL, 10);
+}
+
+int device_open_waits(struct device *device, struct error *err)
+{
+	const struct waits_request request = {
+		.waits = device->intervals.waits,
+		.event = device->intervals.event,
+		.origin = &device->dev,
+		.ring_bytes = device->dev.options->mmap_pages * getpagesize(),
+		.sink = device_sink(device),
+	};
+	struct source *source;
+	int r = waits_source_open(device->context, &request, &source, err);
+
+	if (r == 0)
+		vec_push(&device->sources, source);
+	return r;
+}
+
+void device_start_tracker(struct device *device)
+{
+	const struct device_intervals *intervals = &device->intervals;
+	struct prof_dev *dev = &device->dev;
+
+	if (!intervals->tracker)
+		return;
+	tracker_start(intervals->tracker,
+		      &(struct tracker_config){
+			      .machine = dev->machine,
+			      .nr_cpus = cpus_end(device->context->target.cpus),
+			      .members = prof_dev_by_thread(dev) ? device_members(device) : NULL,
+			      .unrelated = intervals->unrelated,
+			      .only_runs = intervals->only_runs,
+			      .launched = dev->target->on_exec,
+			      .start_ns = prof_dev_now(dev),
+			      .emit = pass_on,
+			      .arg = device,
+		      });
+	device->tracker = intervals->tracker;
+}
+
+static void record_sleeper(void *recorder, const struct interval *interval)
+{
+	if (interval->stack)
+		recorder_add_interval(recorder, interval);
+}
+
+void device_record_sleepers(struct device *device)
+{
+	if (device->tracker)
+		tracker_list(device->tracker, record_sleeper, device->context->recorder);
+}
+
+static void report_gaps(struct device *device)
+{
+	struct tracker_counts counts = tracker_counts(device->tracker);
+	struct output *output = device->dev.output;
+
+	if (counts.refused)
+		output_gap(output,
+			   "some threads are left out, since there is room for %d at a time",
+			   TRACKER_MAX_THREADS);
+	/* Some kernels omit one in thousands. A plan counts what it could not pair by itself. */
+	if (!device->dev.plan && counts.switches && counts.missed > counts.switches / 100)
+		output_gap(output,
+			   "%" PRIu64 " switches are missing, and with them the time around each; "
+			   "record " SCHED_SWITCH " on the whole machine, without a filter",
+			   counts.missed);
+}
+
+void device_flush_tracker(struct device *device)
+{
+	bool last = device->closed;
+
+	if (!device->tracker)
+		return;
+	tracker_flush(device->tracker, prof_dev_now(&device->dev), last ? END_STOP : END_PENDING);
+	if (last)
+		report_gaps(device);
+}
+
+void device_free_intervals(struct device *device)
+{
+	tracker_free(device->intervals.tracker);
+	bpf_waits_free(device->intervals.waits);
+	events_free(&device->intervals.own);
+}
