@@ -7,19 +7,12 @@
 #include "symbol/mapped_file.h"
 #include "symbol/modules.h"
 
-#define PERF_BUILD_ID_BYTES 20
 /* A JVM writes its map as it exits, or when it is asked to after the recording. */
 #define JIT_MAP_GRACE_S 60
 
 #define FETCH_IT \
 	"unpack the output of perf archive in ~/.debug, or give a copy of its machine's files with --symfs"
 #define COPY_JIT_MAP "; if it is that process's, copy it to DIR/tmp and give --symfs DIR"
-
-struct recorded_id {
-	struct build_id id;
-	u64 inode, generation; /* of its first mapping */
-	bool ambiguous;	       /* the path had several, as it may in two containers */
-};
 
 static u16 machine_named(const char *arch)
 {
@@ -105,65 +98,6 @@ int spaces_go_offline(struct spaces *spaces, const struct offline_options *optio
 	return options->symfs && offline->symfs < 0 ? open_symfs(offline, options->symfs) : 0;
 }
 
-static struct digest path_key(const char *path)
-{
-	struct digest key = {};
-
-	digest_string(&key, path);
-	return key;
-}
-
-static struct recorded_id *recorded_for(const struct offline *offline, const char *path)
-{
-	struct digest key = path_key(path);
-
-	return hash_find(&offline->build_ids, &key);
-}
-
-void offline_add_build_id(struct spaces *spaces, const char *path, const u8 *bytes, size_t len)
-{
-	struct offline *offline = spaces_modules(spaces)->roots.offline;
-	struct digest key = path_key(path);
-	struct recorded_id *recorded;
-	struct build_id id;
-
-	build_id_set(&id, bytes, len);
-	if (!memcmp(id.bytes, (struct build_id){}.bytes, sizeof(id.bytes)) ||
-	    (offline->build_ids.len >= MAX_RECORDED_BUILD_IDS && !recorded_for(offline, path)))
-		return;
-	recorded = hash_insert(&offline->build_ids, &key);
-	recorded->ambiguous |= recorded->id.len && !build_id_equal(&recorded->id, &id);
-	recorded->id = id;
-}
-
-struct build_id offline_build_id(const struct offline *offline, const struct mmap_event *event,
-				 const char *path)
-{
-	const struct recorded_id *recorded = recorded_for(offline, path);
-	struct build_id id = {};
-
-	if (event)
-		build_id_set(&id, event->build_id, event->build_id_len);
-	return !id.len && recorded && !recorded->ambiguous ? recorded->id : id;
-}
-
-bool is_recorded_build_id(const struct build_id *recorded, const struct build_id *id)
-{
-	if (recorded->len == PERF_BUILD_ID_BYTES && id->len)
-		return !memcmp(recorded->bytes, id->bytes, PERF_BUILD_ID_BYTES);
-	return id->len && build_id_equal(recorded, id);
-}
-
-char *offline_cache_path(const struct offline *offline, const struct build_id *id, const char *name)
-{
-	char hex[BUILD_ID_PATH_BYTES];
-
-	if (!offline->cache || !id->len)
-		return NULL;
-	return xasprintf("%s/.build-id/%s%s%s", offline->cache, build_id_path(id, hex),
-			 *name ? "/" : "", name);
-}
-
 /* Says why in @found, if the file is there and cannot be read. */
 static struct elf_file *open_candidate(int root, const char *path, struct offline_file *found)
 {
@@ -240,7 +174,6 @@ static bool is_after(const struct offline *offline, time_t time)
 }
 
 #define NO_ID "no build id was recorded, and "
-#define RECORD_IDS "record with perf record --buildid-mmap"
 #define UNPROVEN NO_ID "the names may be of another build; " RECORD_IDS
 
 static struct offline_file find_without_id(const struct offline *offline,
@@ -261,7 +194,7 @@ static struct offline_file find_without_id(const struct offline *offline,
 		found.file = TAKE(here);
 		return found;
 	}
-	if (recorded_for(offline, path))
+	if (offline_recorded_id(offline, path))
 		return (struct offline_file){
 			.problem = "several builds were recorded under this path; " RECORD_IDS
 		};
@@ -297,28 +230,12 @@ struct offline_file offline_find_file(const struct offline *offline, const struc
 	return found;
 }
 
-/* perf reads these ids as the recording ends, from whichever file has the path by then. */
-const char *offline_note_mapping(struct offline *offline, const struct mmap_event *event,
-				 const char *path)
-{
-	struct recorded_id *recorded = recorded_for(offline, path);
-
-	if (!recorded || recorded->ambiguous || event->build_id_len || !event->inode)
-		return NULL;
-	recorded->inode = recorded->inode ?: event->inode;
-	recorded->generation = recorded->generation ?: event->inode_generation;
-	if (recorded->inode == event->inode &&
-	    (!event->inode_generation || recorded->generation == event->inode_generation))
-		return NULL;
-	return "several files had this path and one build id was recorded, so some names may be of another build; " RECORD_IDS;
-}
-
 struct offline_file offline_find_vdso(const struct offline *offline, const struct mmap_event *event)
 {
 	bool compat = is_compat_vdso(event);
 	struct build_id id = offline_build_id(
 		offline, event,
-		compat && recorded_for(offline, "[vdso32]") ? "[vdso32]" : "[vdso]");
+		compat && offline_recorded_id(offline, "[vdso32]") ? "[vdso32]" : "[vdso]");
 	struct offline_file found = {};
 
 	/* perf record --buildid-mmap gives no id for the vDSO, but that is a part of the kernel. */

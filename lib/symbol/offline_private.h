@@ -8,6 +8,13 @@
 #include "symbol/roots.h"
 
 #define MAX_RECORDED_BUILD_IDS (1 << 18)
+#define RECORD_IDS "record with perf record --buildid-mmap"
+
+struct recorded_id {
+	struct build_id id;
+	u64 inode, generation; /* of its first mapping */
+	bool ambiguous;	       /* the path had several, as it may in two containers */
+};
 
 struct offline {
 	struct roots *roots;
@@ -20,7 +27,7 @@ struct offline {
 	time_t start_time, end_time;
 	uid_t owner;
 
-	struct hash build_ids; /* by the digest of a path */
+	struct hash build_ids; /* struct recorded_id, by the digest of a path */
 	struct offline_kernel *kernel;
 };
 
@@ -33,6 +40,8 @@ struct offline_file {
 
 void offline_free(struct offline *offline);
 
+/* NULL if no build id was given for @path. */
+struct recorded_id *offline_recorded_id(const struct offline *offline, const char *path);
 /* That of @event, which may be NULL, or else the only one that was given for @path; or empty. */
 struct build_id offline_build_id(const struct offline *offline, const struct mmap_event *event,
 				 const char *path);

@@ -10,6 +10,18 @@
 #define DESCRIPTORS_MAX (1 << 22)
 #define NAME_MAX_BYTES 255
 
+void perf_data_gap(struct perf_data *file, const char *format, ...)
+{
+	__cleanup(writer_free) struct writer text = {};
+	va_list args;
+
+	writer_printf(&text, "%s ", file->input->stored.path);
+	va_start(args, format);
+	writer_vprintf(&text, format, args);
+	va_end(args);
+	file->input->sink.gap(file->input->sink.arg, writer_text(&text));
+}
+
 /* A big-endian compiler fills each byte of a bit field from the top. */
 static void swap_flags(u8 *flags)
 {

@@ -18,18 +18,6 @@
 
 #define UPDATE_NAME 2
 
-void perf_data_gap(struct perf_data *file, const char *format, ...)
-{
-	__cleanup(writer_free) struct writer text = {};
-	va_list args;
-
-	writer_printf(&text, "%s ", file->input->stored.path);
-	va_start(args, format);
-	writer_vprintf(&text, format, args);
-	va_end(args);
-	file->input->sink.gap(file->input->sink.arg, writer_text(&text));
-}
-
 static int take_attr(struct perf_data *file, struct bytes body, struct error *err)
 {
 	struct bytes start = body, attr;
