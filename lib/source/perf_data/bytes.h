@@ -61,7 +61,9 @@ static inline struct bytes bytes_part(struct bytes *bytes, u64 len)
 /* Up to a NUL, which it also takes. Never NULL. */
 static inline const char *bytes_text(struct bytes *bytes)
 {
-	return bytes_take(bytes, strnlen(bytes->at, bytes_left(bytes)) + 1) ?: "";
+	size_t len = bytes->at ? strnlen(bytes->at, bytes_left(bytes)) : 0;
+
+	return bytes_take(bytes, len + 1) ?: "";
 }
 
 /* A length, and then so many bytes of text and padding. */

@@ -138,7 +138,7 @@ int part_take_payload(struct part *part, u64 len, struct writer *out, struct err
 	while (r == 0 && len && !part->ended) {
 		size_t some = MIN(len, tape_left(tape));
 
-		if (out)
+		if (out && some)
 			writer_bytes(out, tape->chunk->bytes + tape->taken, some);
 		tape->taken += some;
 		len -= some;

@@ -174,6 +174,15 @@ def test_a_sample_that_breaks_the_promise_of_rounds_still_counts():
     assert "1 samples too far out of order" in result.stderr
 
 
+def test_without_rounds_samples_leave_before_the_file_ends():
+    """The queue holds 64 MB, so the oldest sample, which comes after 72 MB, is too late."""
+    file = PerfData(Event("cycles", sample_type=USUAL | perf.RAW))
+    for time_ns in [*range(1, 1200), 0]:
+        file.sample(time_ns, raw=bytes(60_000))
+    result = run(file)
+    assert counts(result) == {"cycles": 1200} and "1 samples too far out of order" in result.stderr
+
+
 def test_before_sample_id_all_a_name_takes_effect_where_it_is_in_its_ring():
     file = PerfData(Event("cycles", flags=()), attr_size=64).comm(10, "sh")
     file.sample(1).sample(9, tid=20, cpu=1).comm(10, "ls").sample(5)
