@@ -104,9 +104,6 @@ static inline bool is_guest(u16 misc)
 	return misc == PERF_RECORD_MISC_GUEST_KERNEL || misc == PERF_RECORD_MISC_GUEST_USER;
 }
 
-/* The text follows the file's name. A repeated one is told once. */
-__printf(2, 3) void perf_data_gap(struct perf_data *file, const char *format, ...);
-
 /* header.c */
 bool perf_header_recognizes(const char *bytes, size_t len);
 /* Sets where the records of @part are. */
@@ -115,6 +112,8 @@ int perf_header_take_feature(struct perf_data *file, u64 feature, struct bytes b
 			     struct error *err);
 
 /* events.c */
+/* The text follows the file's name. A repeated one is told once. */
+__printf(2, 3) void perf_data_gap(struct perf_data *file, const char *format, ...);
 int perf_events_add(struct perf_data *file, struct bytes attr, struct bytes ids, struct error *err);
 /* The index of its descriptor; or 0 if there is none. */
 u32 perf_events_find(struct perf_data *file, u64 id);

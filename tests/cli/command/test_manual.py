@@ -21,7 +21,7 @@ def takes_every_stack(example):
     """Such an example reads the memory of every process, so it runs in a guest."""
     commands = re.findall(r"^kscope (?:.*\\\n)*.*", example.values[0], re.M)
     return any(re.search(r" -g\b|--export|/stack/|^kscope (kmemprof|record)", command) and
-               not re.search(r" (--|-p) ", command) for command in commands)
+               not re.search(r" (--|-p|--input) ", command) for command in commands)
 
 
 def run_example(script, tmp_path):
