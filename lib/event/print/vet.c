@@ -19,12 +19,14 @@ struct vetter {
 	const char *at;
 	const declared_fields *fields;
 	unsigned int depth, operands;
-	bool in_table; /* libtraceevent computes these values as it parses them */
+	const char *last_field; /* where one was last named */
+	bool in_table;		/* libtraceevent computes these values as it parses them */
 };
 
 /*
- * A letter for each parameter: e an expression, s a string, t a table, d and r a __data_loc and a
- * __rel_loc field, a an array.
+ * A letter for each parameter: e an expression, w 0 or 1, s a string, t a table, d and r a __data_loc and a
+ * __rel_loc field, a an array. sizeof is left out: libtraceevent 1.7 uses a token of it after
+ * freeing that.
  */
 static const struct {
 	const char *name, *parameters;
@@ -36,7 +38,7 @@ static const struct {
 	{ "__print_hex", "ae" },
 	{ "__print_hex_str", "ae" },
 	{ "__print_array", "aee" },
-	{ "__builtin_expect", "ee" },
+	{ "__builtin_expect", "ew" },
 	{ "__get_str", "d" },
 	{ "__get_bitmask", "d" },
 	{ "__get_cpumask", "d" },
@@ -101,6 +103,7 @@ static const struct declared_field *take_field(struct vetter *v)
 {
 	char name[MAX_WORD_BYTES];
 
+	v->last_field = v->at;
 	return take_word(v, name) ? declared_fields_find(v->fields, name) : NULL;
 }
 
@@ -164,6 +167,8 @@ static bool take_parameter(struct vetter *v, char kind)
 	switch (kind) {
 	case 'e':
 		return take_expression(v);
+	case 'w':
+		return take(v, "0") || take(v, "1");
 	case 's':
 		return take_string(v, NULL);
 	case 't':
@@ -178,8 +183,6 @@ static bool take_parameter(struct vetter *v, char kind)
 
 static bool take_call(struct vetter *v, const char *name)
 {
-	if (streq(name, "sizeof"))
-		return take_type(v);
 	for (size_t i = 0; i < ARRAY_SIZE(helpers) && !v->in_table; i++) {
 		if (!streq(name, helpers[i].name))
 			continue;
@@ -239,20 +242,45 @@ static bool take_operator(struct vetter *v)
 	for (size_t i = 0; i < ARRAY_SIZE(operators); i++)
 		if (take(v, operators[i]))
 			return true;
-	return !v->in_table && (take(v, "/") || take(v, "%"));
+	return false;
+}
+
+/*
+ * libtraceevent folds constants as it parses, even 1 / 0, and reads 1 / 2 * 0 as 1 / (2 * 0). So
+ * one side has to name a field, or the divisor be a lone number. The dividend began at @dividend.
+ */
+static bool take_divisor(struct vetter *v, const char *dividend)
+{
+	const char *start = peek(v) ? v->at : "";
+	u64 number = isdigit((u8)*start) ? strtoull(start, NULL, 0) : 0;
+
+	if (v->in_table || !take_operand(v, true))
+		return false;
+	if (v->last_field >= dividend)
+		return true;
+	return number && number <= INT64_MAX && (!peek(v) || !strchr("*/%", *v->at));
 }
 
 static bool take_expression(struct vetter *v)
 {
+	const char *operand = v->at;
 	bool good = ++v->depth <= MAX_DEPTH && take_operand(v, true);
 
 	while (good) {
-		if (take(v, "?"))
-			good = take_expression(v) && take(v, ":") && take_operand(v, false);
-		else if (take_operator(v))
+		const char *previous = operand;
+
+		operand = v->at;
+		if (take(v, "?")) {
+			good = take_expression(v) && take(v, ":");
+			operand = v->at;
+			good = good && take_operand(v, false);
+		} else if (take(v, "/") || take(v, "%")) {
+			good = take_divisor(v, previous);
+		} else if (take_operator(v)) {
 			good = take_operand(v, true);
-		else
+		} else {
 			break;
+		}
 	}
 	v->depth--;
 	return good;
@@ -308,7 +336,7 @@ static bool at_end(struct vetter *v)
 bool print_format_vet(const char *text, const declared_fields *fields, struct writer *out)
 {
 	__cleanup(writer_free) struct writer format = {};
-	struct vetter v = { text, fields };
+	struct vetter v = { text, fields, .last_field = text };
 	unsigned int nr_arguments = 0;
 	const char *first, *last;
 	bool whole = strlen(text) <= MAX_TEXT_BYTES && take_string(&v, &format);

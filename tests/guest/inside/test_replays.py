@@ -15,8 +15,8 @@ SWITCHES = ["-e", "sched:sched_switch/prev_pid>0/"]
 TINY_VM = ["--", WORKLOADS / "tiny-vm", "-s", 2, 10]
 
 RUNS = {
-    "kprobes": (["expr", "-e", "kprobe:hrtimer_nanosleep,kretprobe:hrtimer_nanosleep",
-                 "common_pid"], SLEEPS, "kretprobe:hrtimer_nanosleep"),
+    "kprobes": (["trace", "-e", "kprobe:hrtimer_nanosleep,kretprobe:hrtimer_nanosleep/retval==0/"],
+                SLEEPS, "kretprobe:hrtimer_nanosleep"),
     "kprobe-arguments": (["top", "-e", "kprobe:hrtimer_nanosleep", "-k", "arg1"], SLEEPS,
                          "10000000"),
     "hrcount": (["hrcount", *SWITCHES, "--period", "50ms", "-i", 200], BRIEFLY, "slices"),
