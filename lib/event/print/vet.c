@@ -52,6 +52,7 @@ static const struct {
 };
 
 static bool take_expression(struct vetter *v);
+static bool take_operand(struct vetter *v, bool may_index);
 
 static char peek(struct vetter *v)
 {
@@ -139,7 +140,7 @@ static bool take_table(struct vetter *v)
 	v->in_table = true;
 	while (good && take(v, "{")) {
 		v->operands = 0;
-		good = take_expression(v) && take(v, ",") && take_expression(v) && take(v, "}");
+		good = take_expression(v) && take(v, ",") && take_operand(v, false) && take(v, "}");
 		if (!take(v, ","))
 			break;
 	}
@@ -194,12 +195,21 @@ static bool take_call(struct vetter *v, const char *name)
 	return false;
 }
 
+/* Only a number or a field: libtraceevent follows a null pointer in x[y[0]], for one. */
 static bool take_index(struct vetter *v, bool allowed)
 {
-	return !take(v, "[") || (allowed && !v->in_table && take_expression(v) && take(v, "]"));
+	char word[MAX_WORD_BYTES];
+
+	if (!take(v, "["))
+		return true;
+	if (!allowed || v->in_table || !take_word(v, word))
+		return false;
+	if (streq(word, "REC") ? !take(v, "->") || !take_field(v) : !is_plain_word(word))
+		return false;
+	return take(v, "]");
 }
 
-/* libtraceevent follows a null pointer at an index that comes right after a colon's operand. */
+/* It does so too at an index after the operand of a colon, unless that is in brackets. */
 static bool take_operand(struct vetter *v, bool may_index)
 {
 	char word[MAX_WORD_BYTES];
@@ -247,16 +257,17 @@ static bool take_operator(struct vetter *v)
 
 /*
  * libtraceevent folds constants as it parses, even 1 / 0, and reads 1 / 2 * 0 as 1 / (2 * 0). So
- * one side has to name a field, or the divisor be a lone number. The dividend began at @dividend.
+ * the dividend has to name a field, or the divisor be a lone field or number. The dividend began at @dividend.
  */
 static bool take_divisor(struct vetter *v, const char *dividend)
 {
 	const char *start = peek(v) ? v->at : "";
 	u64 number = isdigit((u8)*start) ? strtoull(start, NULL, 0) : 0;
+	bool is_variable = v->last_field >= dividend || skip_prefix(start, "REC->");
 
 	if (v->in_table || !take_operand(v, true))
 		return false;
-	if (v->last_field >= dividend)
+	if (is_variable)
 		return true;
 	return number && number <= INT64_MAX && (!peek(v) || !strchr("*/%", *v->at));
 }
