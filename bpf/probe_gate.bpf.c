@@ -65,7 +65,7 @@ static __always_inline bool leave(struct gate_frame *frame, __u64 steps)
 	registers = call->registers;
 	bpf_map_delete_elem(MAP(calls), &frame->key);
 	if (!(steps & GATE_OWN) && registers != frame->call.registers) {
-		COUNT(doubted);
+		COUNT(mismatched);
 		return false;
 	}
 	COUNT(returned);
@@ -84,9 +84,9 @@ ROUTINE __u64 pass_gate(struct gate_frame *frame, const struct gate_registers *r
 	frame->key.pid = bpf_get_current_pid_tgid() >> 32;
 	frame->key.program = NUMBER(program);
 	frame->key.frame = regs->sp;
-	if (NUMBER(has_turns))
+	if (NUMBER(has_loop_jumps))
 		steps = follow_turns(frame, steps);
-	if (NUMBER(returns) || NUMBER(tells_frames))
+	if (NUMBER(returns) || NUMBER(has_frames))
 		find_place(frame, regs, steps);
 	if (!NUMBER(returns))
 		return steps & GATE_ENTERS;

@@ -35,13 +35,13 @@ struct gate_frame {
 };
 
 struct gate_counts {
-	__u64 entered, returned, doubted;
+	__u64 entered, returned, mismatched;
 };
 
 struct gate_constants {
 	__s64 calls, counts; /* maps */
 	__u64 program;	     /* its number among the event's */
-	__u64 returns, has_turns, tells_frames;
+	__u64 returns, has_loop_jumps, has_frames;
 	__u64 goroutine, stack_end_offset;
 	__u64 pushed_bytes; /* by a call */
 };

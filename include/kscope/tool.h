@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/cmdline_options.h"
 #include "cli/usage.h"
+#include "core/files.h"
 #include "event/attribute.h"
 #include "event/tracefs.h"
 #include "report/pager.h"

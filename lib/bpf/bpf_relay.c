@@ -10,7 +10,7 @@
 #include "arch/call.h"
 #include "probe/fetch.h"
 #include "probe/probe_definition.h"
-#include "probe/probe_lasting.h"
+#include "probe/probe_predefined.h"
 #include "probe/probe_private.h"
 #include "relay.skel.h"
 
@@ -82,7 +82,7 @@ static int add_event(struct bpf_relay *relay, struct event *event, struct error 
 {
 	const struct probe *probe = event->probe;
 
-	if (probe_is_lasting(event))
+	if (probe_is_predefined(event))
 		return error_system(err, -EOPNOTSUPP, "%s was not defined by this run",
 				    event->full_name);
 	if (event->reads_count)

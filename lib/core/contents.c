@@ -187,8 +187,8 @@ static void report_shares(struct contents *contents, const struct hash *table)
 	}
 }
 
-/* The only sure way to know is to try. Nothing is started. */
-static bool can_feed(const struct context *context, const struct monitor *monitor)
+/* The only sure way to know is to try. Nothing is started. -ENOENT if the file lacks something. */
+static int try_profiler(const struct context *context, const struct monitor *monitor)
 {
 	__cleanup(cmdline_freep) struct cmdline *cmdline = cmdline_new(monitor);
 	__autoerror struct error err = {};
@@ -203,7 +203,7 @@ static bool can_feed(const struct context *context, const struct monitor *monito
 	r = device_prepare(&trial, cmdline, &device, &err) ?: device_open(device, &err);
 	device_free(device);
 	perf_cpu_map__put(trial.target.cpus);
-	return r == 0;
+	return r;
 }
 
 static void report_profilers(struct contents *contents)
@@ -214,17 +214,21 @@ static void report_profilers(struct contents *contents)
 	bool has_formats = false;
 
 	vec_for_each(event, &context->machine->stored->events)
-		has_formats |= (*event)->format != NULL;
+		has_formats |= (*event)->format && !(*event)->counted;
 	report_table(report, "profilers", "It can feed these, as in: kscope PROFILER --input FILE");
 	report_column(report, KEY_COLUMN(COLUMN_TEXT, "profiler", "PROFILER"));
 	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "needs", "NEEDS"));
 	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "summary", "SUMMARY"));
 	context->output = &silent;
 	monitor_for_each(monitor) {
-		bool as_it_is = !monitor->run && !monitor->min_words && can_feed(context, monitor);
+		int r = monitor->run || monitor->min_words ? -EINVAL :
+							     try_profiler(context, monitor);
+		bool takes_any = has_formats && monitor->flags & MONITOR_EVENTS && r != -ENOENT;
+		bool as_it_is = r == 0;
+		u64 period_ns;
 
-		if (!as_it_is && !(has_formats && monitor->flags & MONITOR_EVENTS &&
-				   !(monitor->flags & MONITOR_LIVE_ONLY)))
+		if (!as_it_is && !takes_any &&
+		    !replay_had_device(context->replay, 0, monitor->name, &period_ns))
 			continue;
 		report_text(report, monitor->name);
 		report_text(report, as_it_is	       ? NULL :

@@ -250,8 +250,8 @@ int device_open_engine(struct device *device, struct error *err)
 
 static void tell_of_removed_probes(struct device *device)
 {
-	for (char *news; (news = probe_guard_take_news(device->dev.machine->guard)); free(news))
-		context_gap(device->context, "%s", news);
+	for (char *text; (text = probe_guard_take_removal(device->dev.machine->guard)); free(text))
+		context_gap(device->context, "%s", text);
 }
 
 void device_collect(struct device *device)

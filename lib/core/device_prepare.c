@@ -97,7 +97,7 @@ static int configure_stack(struct device *device, struct event *event, struct er
 	const struct prof_dev *dev = &device->dev;
 	const struct callchain_defaults defaults = {
 		.all_events = device->context->has_exports && !device->parent &&
-			      !(dev->monitor->flags & MONITOR_STACKS_IF_ASKED),
+			      !monitor_makes_timeline(dev->monitor),
 		.kernel_only = dev->monitor->flags & MONITOR_KERNEL_STACKS,
 		.on_tasks = dev->target->kind == TARGET_TASKS,
 	};

@@ -59,7 +59,9 @@ static void dump(struct dispatcher *dispatcher)
 
 static bool is_recorder(const struct dispatcher *dispatcher)
 {
-	return dispatcher->cmdline->monitor->flags & MONITOR_RECORDER;
+	const struct monitor *monitor = dispatcher->cmdline->monitor;
+
+	return monitor->default_export && !monitor_makes_timeline(monitor);
 }
 
 static void signal_ready(struct watch *watch)

@@ -106,7 +106,7 @@ static int try_tracepoint(const char *system, const char *name, const char *if_a
 	attr.sample_type |= PERF_SAMPLE_RAW;
 	r = r ?: libperf_open_one(&attr, 0, -1, -1, 0);
 	if (r >= 0)
-		closer_take(closer, r, CLOSE_AT_LEISURE);
+		closer_take(closer, r, CLOSE_SLOWLY);
 	return explain(MIN(r, 0), -1, if_absent, err);
 }
 

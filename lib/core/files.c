@@ -38,6 +38,23 @@ int files_open_input(struct context *context, struct cmdline *cmdline, struct er
 	return 0;
 }
 
+int files_with_machine(const struct cmdline *cmdline, struct output *output,
+		       int (*use)(struct machine *machine, const struct cmdline *cmdline,
+				  struct output *output, struct error *err),
+		       struct error *err)
+{
+	struct context context = { .output = output, .machine = machine_new(output->text) };
+	int r = cmdline->options.input ?
+			replay_open(&context, &cmdline->options, &context.replay, err) :
+			0;
+
+	r = r ?: use(context.machine, cmdline, output, err);
+	files_close(&context);
+	target_free(&context.target);
+	machine_free(context.machine);
+	return r;
+}
+
 /* A kernel may be built without CONFIG_CGROUP_PERF. */
 static bool kernel_tells_cgroups(void)
 {

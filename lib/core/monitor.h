@@ -25,14 +25,11 @@ enum monitor_flags {
 	MONITOR_TICKS = 1 << 6,		/* takes -F and the sample filters */
 	MONITOR_MODES = 1 << 7,		/* takes --exclude-user and --exclude-kernel */
 	MONITOR_KERNEL_STACKS = 1 << 8, /* -g leaves out the user half unless that is asked for */
-	/* Shows its progress, leaves Ctrl-C to its command, and lasts until every task has exited. */
-	MONITOR_RECORDER = 1 << 9,
-	MONITOR_STACKS_IF_ASKED = 1 << 10, /* an export does not imply -g */
 	/* Writes something for every hit, so the hits of that writing must not come back to it. */
-	MONITOR_ECHOES = 1 << 11,
-	MONITOR_OUTLASTS = 1 << 12, /* lasts until every task of its command has exited */
+	MONITOR_ECHOES = 1 << 9,
+	MONITOR_OUTLASTS = 1 << 10, /* lasts until every task of its command has exited */
 	/* It has no events to record: it reads counters, or the kernel's memory. */
-	MONITOR_LIVE_ONLY = 1 << 13,
+	MONITOR_LIVE_ONLY = 1 << 11,
 };
 
 /* The heading that `kscope -h` lists a profiler under. */
@@ -74,6 +71,10 @@ struct monitor {
 	u64 interval_ns; /* default -i; with 0 it reports once, at exit */
 	u64 max_events;	 /* default -N */
 
+	/*
+	 * The file that it writes unless it is given another. One that makes a profile by default shows
+	 * its progress, and leaves Ctrl-C to its command. One that makes a timeline needs -g for stacks.
+	 */
 	const char *default_export;
 
 	/* For a tool that opens no device, instead of all the hooks below. */
@@ -123,6 +124,8 @@ struct monitor {
 const struct monitor *monitor_find(const char *name);
 /* The one after @monitor by name, the first for NULL, or NULL at the end. */
 const struct monitor *monitor_next(const struct monitor *monitor);
+/* Whether its `default_export` is a timeline, and not a profile. */
+bool monitor_makes_timeline(const struct monitor *monitor);
 /* The names of those that open a device, and so may stand in -e; ended by NULL. Free the array. */
 const char **monitor_sources(void);
 

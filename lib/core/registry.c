@@ -2,6 +2,8 @@
 /* The profilers that MONITOR() registered. */
 #include "core/monitor.h"
 
+#include "export/perfetto/perfetto.h"
+
 /* The linker defines these only if the section exists, which it need not in a unit test. */
 extern const struct monitor *const __start_kscope_monitors[] __attribute__((weak));
 extern const struct monitor *const __stop_kscope_monitors[] __attribute__((weak));
@@ -43,4 +45,9 @@ const char **monitor_sources(void)
 			vec_push(&names, monitor->name);
 	vec_push(&names, NULL);
 	return names.at;
+}
+
+bool monitor_makes_timeline(const struct monitor *monitor)
+{
+	return monitor->default_export && strstr(monitor->default_export, PERFETTO_SUFFIX);
 }

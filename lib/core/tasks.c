@@ -78,7 +78,7 @@ int tasks_resolve(struct tasks *tasks, const struct cmdline *cmdline, const sigs
 	tasks->context->machine->target = &tasks->context->target;
 	tasks->context->machine->program = cmdline->command.len ? cmdline->command.at[0] : NULL;
 	tasks->has_script = cmdline->monitor->skeleton;
-	tasks->outlast_command = cmdline->monitor->flags & (MONITOR_RECORDER | MONITOR_OUTLASTS);
+	tasks->outlast_command = cmdline->monitor->flags & MONITOR_OUTLASTS;
 	if (r == 0)
 		r = target_resolve(&tasks->context->target, &options->target, tasks->launch.pid,
 				   err);

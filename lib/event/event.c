@@ -5,7 +5,7 @@
 
 #include "perf/counters.h"
 #include "probe/probe.h"
-#include "probe/probe_lasting.h"
+#include "probe/probe_predefined.h"
 #include "probe/registers.h"
 #include "perf/sampling.h"
 #include "event/stored.h"
@@ -146,7 +146,7 @@ int event_write_format(const struct event *event, struct writer *out, struct err
 {
 	if (event->stored)
 		writer_string(out, event->stored->format ?: "");
-	else if (event->kind == EVENT_TRACEPOINT || probe_is_lasting(event))
+	else if (event->kind == EVENT_TRACEPOINT || probe_is_predefined(event))
 		return tracefs_write_format(event->format->system, event->format->name, out, err);
 	else if (event->probe)
 		probe_write_format(event, event->name, out);

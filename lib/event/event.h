@@ -94,7 +94,7 @@ struct sampling {
 
 /* What pairs a function's uprobe with its uretprobe. See probe_frames.h. */
 struct framing {
-	u64 function; /* the same for both; 0 unless its records tell their frames */
+	u64 function; /* the same for both; 0 unless its records have `_frame` */
 	bool goroutine;
 };
 
@@ -120,7 +120,7 @@ struct event {
 	struct stack_request stack;
 	/* For wake-ups and the like, the pid field of the thread that a hit is about; else NULL. */
 	const struct tep_format_field *about;
-	/* With all_tasks, if hits are of use only for what are or were the target's threads: like `about`. */
+	/* With all_tasks, a pid field: only the hits that name a past or present thread of the target are needed. */
 	const struct tep_format_field *next_task;
 	bool at_exit;	  /* it may fire after the exiting thread has lost its own perf events */
 	bool only_about;  /* a hit belongs to that thread alone, not to the one that it fires in */

@@ -11,7 +11,7 @@
 #include "probe/probe.h"
 #include "probe/probe_frames.h"
 #include "probe/probe_definition.h"
-#include "probe/probe_lasting.h"
+#include "probe/probe_predefined.h"
 #include "event/stored.h"
 #include "event/formats.h"
 

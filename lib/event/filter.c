@@ -3,7 +3,7 @@
 
 #include "event/attribute.h"
 #include "probe/probe.h"
-#include "probe/probe_lasting.h"
+#include "probe/probe_predefined.h"
 #include "probe/registers.h"
 
 static bool has_assignment(const char *text)
@@ -51,7 +51,7 @@ static bool is_in_tracefs(const struct event *event)
 	if (event->stored)
 		return event->kind == EVENT_TRACEPOINT ||
 		       probe_kind(event->full_name) == EVENT_TRACEPOINT;
-	return !event->probe || probe_is_lasting(event);
+	return !event->probe || probe_is_predefined(event);
 }
 
 int filter_apply(struct event *event, const struct grammar *grammar, const struct token *filter,

@@ -12,7 +12,7 @@ struct move {
 struct translation {
 	VEC(struct move) moves;
 	size_t from_bytes, to_bytes; /* of the fixed parts */
-	struct writer doubts;
+	struct writer mismatches;
 	bool same_print_format, prints_symbols;
 };
 
@@ -35,15 +35,19 @@ static void add_move(struct translation *translation, const struct declared_fiel
 		     const struct declared_field *to)
 {
 	struct move move = { { .shape = SHAPE_ARRAY }, *to, holds_text(to) };
-	struct writer *doubts = &translation->doubts;
-	const char *doubt = !from ? "is missing" : !converts(from, to) ? "has another type" : NULL;
+	struct writer *mismatches = &translation->mismatches;
+	const char *mismatch = !from		   ? "is missing" :
+			       !converts(from, to) ? "has another type" :
+						     NULL;
 
-	if (!doubt)
+	if (!mismatch)
 		move.from = *from;
-	if (!doubt && to->shape <= SHAPE_ARRAY && from->shape == to->shape && from->size > to->size)
-		doubt = "may be cut";
-	if (doubt)
-		writer_printf(doubts, "%s%s %s", doubts->len ? ", " : "", to->name, doubt);
+	if (!mismatch && to->shape <= SHAPE_ARRAY && from->shape == to->shape &&
+	    from->size > to->size)
+		mismatch = "may be cut";
+	if (mismatch)
+		writer_printf(mismatches, "%s%s %s", mismatches->len ? ", " : "", to->name,
+			      mismatch);
 	vec_push(&translation->moves, move);
 }
 
@@ -70,7 +74,7 @@ int translation_new(const char *from, const char *to, struct translation **resul
 		return r;
 	vec_for_each(field, &ours)
 		add_move(translation, declared_fields_find(&theirs, field->name), field);
-	writer_text(&translation->doubts);
+	writer_text(&translation->mismatches);
 	compare_print_formats(translation, from, to);
 	*result = TAKE(translation);
 	return 0;
@@ -79,18 +83,18 @@ int translation_new(const char *from, const char *to, struct translation **resul
 void translation_free(struct translation *translation)
 {
 	vec_free(&translation->moves);
-	writer_free(&translation->doubts);
+	writer_free(&translation->mismatches);
 	free(translation);
 }
 
-const char *translation_doubts(const struct translation *translation)
+const char *translation_mismatches(const struct translation *translation)
 {
-	return translation->doubts.len ? translation->doubts.buf : NULL;
+	return translation->mismatches.len ? translation->mismatches.buf : NULL;
 }
 
 bool translation_prints_alike(const struct translation *translation, bool same_boot)
 {
-	return translation->same_print_format && !translation->doubts.len &&
+	return translation->same_print_format && !translation->mismatches.len &&
 	       (same_boot || !translation->prints_symbols);
 }
 

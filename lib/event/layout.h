@@ -19,7 +19,7 @@ void translation_free(struct translation *translation);
 DEFINE_CLEANUP(struct translation *, translation_free)
 
 /* The fields that will read as 0 or empty, or that may be cut, as a list; or NULL. */
-const char *translation_doubts(const struct translation *translation);
+const char *translation_mismatches(const struct translation *translation);
 /* Whether the print format of @to suits the result. Kernel addresses need the @same_boot. */
 bool translation_prints_alike(const struct translation *translation, bool same_boot);
 

@@ -14,10 +14,10 @@
 #include "base/vec.h"
 #include "perf/libperf.h"
 
-/* Closers meet at this file, since every user can open it. Each locks one byte, its seat. */
-#define MEETING_FILE "/proc/sys/kernel/perf_event_paranoid"
-#define NR_SEATS 32
-/* The one whose turn it is may have been stopped. */
+/* Closers lock this file, since every user can open it. Each holds one byte, which limits their number. */
+#define LOCK_FILE "/proc/sys/kernel/perf_event_paranoid"
+#define NR_SLOTS 32
+/* The closer that holds the lock may have been stopped. */
 #define TURN_WAIT_MAX_S 30
 #define PAUSE_MAX_MS 50
 /* For the next closer to wake up and take its turn. */
@@ -26,7 +26,7 @@
 typedef VEC(int) descriptor_vec;
 
 struct closer {
-	descriptor_vec urgent, leisurely;
+	descriptor_vec urgent, slow;
 	struct hash pinned; /* ids in tracefs */
 	u64 tended_ns;
 };
@@ -41,7 +41,7 @@ struct closer *closer_new(void)
 
 void closer_take(struct closer *closer, int fd, enum close_urgency urgency)
 {
-	vec_push(urgency == CLOSE_URGENTLY ? &closer->urgent : &closer->leisurely, fd);
+	vec_push(urgency == CLOSE_URGENTLY ? &closer->urgent : &closer->slow, fd);
 }
 
 /* Keeps a tracepoint in use by an idle event on this thread, so that no other close is the last. */
@@ -71,7 +71,7 @@ void closer_close_event(struct closer *closer, int fd, const struct perf_event_a
 			bool uprobe)
 {
 	bool in_tracefs = attr->type == PERF_TYPE_TRACEPOINT;
-	enum close_urgency urgency = uprobe || !in_tracefs ? CLOSE_URGENTLY : CLOSE_AT_LEISURE;
+	enum close_urgency urgency = uprobe || !in_tracefs ? CLOSE_URGENTLY : CLOSE_SLOWLY;
 
 	if (in_tracefs && pin(closer, attr->config, urgency)) {
 		close(fd);
@@ -88,19 +88,19 @@ static void close_all(descriptor_vec *fds)
 	fds->len = 0;
 }
 
-/* A file that is only read takes only shared locks, so take one, and then look for company. */
-static bool take_seat(int meeting_fd)
+/* A file that is only read takes only shared locks, so take one, and then test for another holder. */
+static bool take_slot(int lock_fd)
 {
-	for (int seat = 0; seat < NR_SEATS; seat++) {
-		struct flock lock = { .l_type = F_RDLCK, .l_start = seat, .l_len = 1 };
-		struct flock other = { .l_type = F_WRLCK, .l_start = seat, .l_len = 1 };
+	for (int slot = 0; slot < NR_SLOTS; slot++) {
+		struct flock lock = { .l_type = F_RDLCK, .l_start = slot, .l_len = 1 };
+		struct flock other = { .l_type = F_WRLCK, .l_start = slot, .l_len = 1 };
 
-		if (fcntl(meeting_fd, F_OFD_SETLK, &lock) || fcntl(meeting_fd, F_OFD_GETLK, &other))
+		if (fcntl(lock_fd, F_OFD_SETLK, &lock) || fcntl(lock_fd, F_OFD_GETLK, &other))
 			return false;
 		if (other.l_type == F_UNLCK)
 			return true;
 		lock.l_type = F_UNLCK;
-		fcntl(meeting_fd, F_OFD_SETLK, &lock);
+		fcntl(lock_fd, F_OFD_SETLK, &lock);
 	}
 	return false;
 }
@@ -111,7 +111,7 @@ static void interrupt_wait(int signal)
 {
 }
 
-static bool take_turn(int meeting_fd)
+static bool take_turn(int lock_fd)
 {
 	sigset_t set;
 	bool taken;
@@ -121,7 +121,7 @@ static bool take_turn(int meeting_fd)
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = interrupt_wait }, NULL);
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
 	alarm(TURN_WAIT_MAX_S);
-	taken = flock(meeting_fd, LOCK_EX) == 0;
+	taken = flock(lock_fd, LOCK_EX) == 0;
 	alarm(0);
 	return taken;
 }
@@ -130,21 +130,21 @@ static bool take_turn(int meeting_fd)
  * The kernel holds event_mutex while it waits, and whoever opens an event needs that, as does each
  * fork of a traced task. So closers take turns, and leave it free for half of the time.
  */
-static void close_at_leisure(const descriptor_vec *fds, int meeting_fd)
+static void close_slowly(const descriptor_vec *fds, int lock_fd)
 {
 	bool in_turn = true;
 
 	vec_for_each(fd, fds) {
 		u64 start_ns, took_ms;
 
-		in_turn = in_turn && take_turn(meeting_fd);
+		in_turn = in_turn && take_turn(lock_fd);
 		start_ns = monotonic_ns();
 		close(*fd);
 		took_ms = (monotonic_ns() - start_ns) / NSEC_PER_MSEC;
 		if (!took_ms)
 			continue;
 		poll(NULL, 0, MIN(took_ms, PAUSE_MAX_MS));
-		flock(meeting_fd, LOCK_UN);
+		flock(lock_fd, LOCK_UN);
 		poll(NULL, 0, HANDOVER_MS);
 	}
 }
@@ -161,7 +161,7 @@ static void close_others(const descriptor_vec *sorted)
 	close_range(next, ~0U, 0);
 }
 
-static _Noreturn void run_closer(struct closer *closer, const descriptor_vec *kept, int meeting_fd,
+static _Noreturn void run_closer(struct closer *closer, const descriptor_vec *kept, int lock_fd,
 				 int socket)
 {
 	sigset_t all;
@@ -176,7 +176,7 @@ static _Noreturn void run_closer(struct closer *closer, const descriptor_vec *ke
 	if (chdir("/") == 0 && shutdown(socket, SHUT_WR) == 0)
 		recv(socket, &byte, 1, 0);
 	close_all(&closer->urgent);
-	close_at_leisure(&closer->leisurely, meeting_fd);
+	close_slowly(&closer->slow, lock_fd);
 	_exit(0);
 }
 
@@ -188,23 +188,23 @@ static int compare_fds(const void *a, const void *b)
 /* Returns a socket, at whose close the closer begins; or -1. */
 static int start_closer(struct closer *closer)
 {
-	__autoclose int meeting_fd = open(MEETING_FILE, O_RDONLY | O_CLOEXEC);
+	__autoclose int lock_fd = open(LOCK_FILE, O_RDONLY | O_CLOEXEC);
 	__autovec descriptor_vec kept = {};
 	int pair[2];
 	char byte;
 
-	if (meeting_fd < 0 || !take_seat(meeting_fd) ||
+	if (lock_fd < 0 || !take_slot(lock_fd) ||
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
 		return -1;
 	vec_for_each(fd, &closer->urgent)
 		vec_push(&kept, *fd);
-	vec_for_each(fd, &closer->leisurely)
+	vec_for_each(fd, &closer->slow)
 		vec_push(&kept, *fd);
-	vec_push(&kept, meeting_fd);
+	vec_push(&kept, lock_fd);
 	vec_push(&kept, pair[1]);
 	vec_sort(&kept, compare_fds);
 	if (_Fork() == 0)
-		run_closer(closer, &kept, meeting_fd, pair[1]);
+		run_closer(closer, &kept, lock_fd, pair[1]);
 	close(pair[1]);
 	/* Until it has let go of stdout, of listening sockets and of the directory. */
 	TEMP_FAILURE_RETRY(recv(pair[0], &byte, 1, 0));
@@ -213,10 +213,10 @@ static int start_closer(struct closer *closer)
 
 void closer_flush(struct closer *closer)
 {
-	int socket = closer->urgent.len || closer->leisurely.len ? start_closer(closer) : -1;
+	int socket = closer->urgent.len || closer->slow.len ? start_closer(closer) : -1;
 
 	close_all(&closer->urgent);
-	close_all(&closer->leisurely);
+	close_all(&closer->slow);
 	hash_clear(&closer->pinned);
 	close_fd(&socket);
 }
@@ -233,7 +233,7 @@ void closer_free(struct closer *closer)
 {
 	closer_flush(closer);
 	vec_free(&closer->urgent);
-	vec_free(&closer->leisurely);
+	vec_free(&closer->slow);
 	hash_free(&closer->pinned);
 	free(closer);
 }

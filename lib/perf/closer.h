@@ -15,8 +15,8 @@
 struct closer;
 
 enum close_urgency {
-	CLOSE_URGENTLY,	  /* it costs someone for as long as it is open */
-	CLOSE_AT_LEISURE, /* after those, and with pauses in which other tracers get their turn */
+	CLOSE_URGENTLY, /* it costs someone for as long as it is open */
+	CLOSE_SLOWLY,	/* after those, and with pauses in which other tracers get their turn */
 };
 
 struct closer *closer_new(void);

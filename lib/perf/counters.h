@@ -2,7 +2,7 @@
 /*
  * Counters that are read together, into rows of counts.
  *
- * They ride on one sampled event, their anchor, and are opened wherever it is. Either the anchor
+ * They belong to one sampled event, their anchor, and are opened wherever it is. Either the anchor
  * never fires and they are read on demand, or it leads their group and each sample reads them too.
  */
 #pragma once

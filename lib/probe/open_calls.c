@@ -118,6 +118,6 @@ bool open_calls_leave(struct open_calls *open, const struct call_place *place, e
 		return false;
 	/* Some languages preserve none. But a shared exit may as well end a call of something else. */
 	take(open, &place->key, call);
-	open->doubted += kind != EXIT_OWN;
+	open->mismatched += kind != EXIT_OWN;
 	return kind == EXIT_OWN;
 }

@@ -49,8 +49,8 @@ struct open_call {
 struct open_calls {
 	struct hash calls;
 	size_t max_calls;
-	u64 forgotten; /* the older half goes when there are too many */
-	u64 doubted;   /* returns that fitted a call in all but the registers */
+	u64 forgotten;	/* the older half goes when there are too many */
+	u64 mismatched; /* returns that fitted a call in all but the registers */
 };
 
 void open_calls_init(struct open_calls *open, size_t max_calls);

@@ -273,7 +273,7 @@ int probe_event_new(struct probe_request *request, struct machine *machine, even
 	int ret;
 
 	vec_for_each(site, &request->sites.sites)
-		loops |= site->turn.truth != 0;
+		loops |= site->loop_jump.truth != 0;
 	*event = (struct event){
 		.kind = EVENT_UPROBE,
 		.name = xstrdup(request->name),

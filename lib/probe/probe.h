@@ -9,7 +9,7 @@
 
 /* The kind of probe that @source starts with, or EVENT_TRACEPOINT. */
 enum event_kind probe_kind(const char *source);
-/* The prefix, such as "kprobe:", that @source starts with but for one slip, or NULL. */
+/* The prefix, such as "kprobe:", that @source starts with but for one typing error, or NULL. */
 const char *probe_nearest_prefix(const char *source);
 
 /* Fills in the names, format, variables and `probe` of an event whose kind is set. */

@@ -25,7 +25,7 @@ struct framing probe_framing(const struct event *event)
 {
 	if (event->stored)
 		return event->stored->framing;
-	if (!has_function(event) || !event->probe->gate || !event->probe->gate->tells_frames)
+	if (!has_function(event) || !event->probe->gate || !event->probe->gate->has_frames)
 		return (struct framing){};
 	return (struct framing){ identify_function(event->probe), event->probe->goroutine };
 }
@@ -86,7 +86,7 @@ void probe_add_frames(struct event *event)
 			&probe->sites, &(struct gate_function){ .goroutine = probe->goroutine });
 	}
 	if (probe)
-		probe->gate->tells_frames = true;
+		probe->gate->has_frames = true;
 	add_variable(event, "_caller", PROBE_CALLER_OFFSET);
 	add_variable(event, "_frame", PROBE_FRAME_OFFSET);
 	add_variable(event, "_goroutine", PROBE_GOROUTINE_OFFSET);

@@ -11,14 +11,14 @@
 
 /* Whether they are the uprobe and the uretprobe of one function. */
 bool probes_frame_a_call(const struct event *entry, const struct event *exit);
-/* Sees to it that the uprobe of a function that is just a return instruction fires before its uretprobe. */
+/* If a function is just a return instruction, makes its uprobe fire before its uretprobe. */
 void probes_order(const event_vec *events);
 /* What a recording keeps, so that the functions here give the same answers in a replay. */
 struct framing probe_framing(const struct event *event);
 bool probe_is_in_go(const struct event *event);
 
 /*
- * Gives an event that one of those holds for more variables, before it is opened. They are the same
+ * Gives such a uprobe or uretprobe three more variables, before it is opened. They are the same
  * at a call's entry and return. `_frame` is lower for the calls that it makes, `_caller` is its
  * return address, and `_goroutine` is 0 outside Go.
  */

@@ -15,8 +15,8 @@ static void add_entry(struct probe_sites *sites, const struct function *function
 		      const struct function_flow *flow)
 {
 	probe_sites_at(sites, 0, function->file_offset)->enters = true;
-	vec_for_each(turn, &flow->loop_jumps)
-		probe_sites_at(sites, 0, turn->file_offset)->turn = turn->condition;
+	vec_for_each(jump, &flow->loop_jumps)
+		probe_sites_at(sites, 0, jump->file_offset)->loop_jump = jump->condition;
 }
 
 static void add_exits(struct probe_sites *sites, const struct function *function,
@@ -77,7 +77,7 @@ static int add_sites(struct event *event, const struct machine *machine, struct 
 	probe->located = true;
 	probe->goroutine = function->goroutine;
 	if (flow.has_unprobed_loop && !is_return(event))
-		probe->gap = xasprintf("%s also counts the turns of a loop that jumps to the "
+		probe->gap = xasprintf("%s also counts the iterations of a loop that jumps to the "
 				       "function's entry, since that jump cannot be probed",
 				       event->full_name);
 	if (is_return(event))

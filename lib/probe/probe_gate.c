@@ -11,7 +11,7 @@
 #define RECORD_HEAD_BYTES 16
 
 struct hidden_fields {
-	u64 site, tested; /* its index, and the register that a turn's jump tests */
+	u64 site, tested; /* its index, and the register that a loop's jump tests */
 	struct call_fields call;
 };
 
@@ -28,7 +28,7 @@ static void add_hidden_fields(struct probe_gate *gate, struct probe_sites *sites
 	vec_for_each(site, &sites->sites) {
 		vec_push(&site->operands, xasprintf("\\%td", site - sites->sites.at));
 		vec_push(&site->operands,
-			 xstrdup(site->turn.truth ? site->turn.reg.operand : "\\0"));
+			 xstrdup(site->loop_jump.truth ? site->loop_jump.reg.operand : "\\0"));
 		call_fields_fetch(site, site->exit, gate->function.goroutine);
 	}
 }
@@ -39,11 +39,11 @@ struct probe_gate *probe_gate_new(struct probe_sites *sites, const struct gate_f
 
 	*gate = (struct probe_gate){ sites, *function, .calls_map = -1, .counts_map = -1 };
 	vec_for_each(site, &sites->sites) {
-		gate->has_turns |= site->turn.truth != 0;
+		gate->has_loop_jumps |= site->loop_jump.truth != 0;
 		gate->has_entries |= site->enters;
 	}
 	add_hidden_fields(gate, sites);
-	hash_init(&gate->turned, sizeof(struct call_key), 0);
+	hash_init(&gate->looped, sizeof(struct call_key), 0);
 	open_calls_init(&gate->open, GATE_MAX_CALLS);
 	return gate;
 }
@@ -54,7 +54,7 @@ void probe_gate_free(struct probe_gate *gate)
 		return;
 	close_fd(&gate->calls_map);
 	close_fd(&gate->counts_map);
-	hash_free(&gate->turned);
+	hash_free(&gate->looped);
 	open_calls_free(&gate->open);
 	vec_free(&gate->addresses);
 	free(gate);
@@ -64,21 +64,21 @@ bool probe_gate_drops(const struct event *event)
 {
 	const struct probe_gate *gate = event->probe ? event->probe->gate : NULL;
 
-	return gate && (gate->function.returns ? gate->has_entries : gate->has_turns);
+	return gate && (gate->function.returns ? gate->has_entries : gate->has_loop_jumps);
 }
 
-/* Returns whether the hit begins a call. One instruction can be both an entry and a turn. */
+/* Returns whether the hit begins a call. One instruction can be both an entry and a loop's jump. */
 static bool begins_call(struct probe_gate *gate, const struct probe_site *site,
 			const struct hidden_fields *hidden, pid_t pid)
 {
 	struct call_key key = { pid, .frame = hidden->call.sp };
-	bool begins = site->enters && !(gate->has_turns && hash_remove(&gate->turned, &key));
+	bool begins = site->enters && !(gate->has_loop_jumps && hash_remove(&gate->looped, &key));
 
-	if (jump_is_taken(&site->turn, hidden->tested)) {
+	if (jump_is_taken(&site->loop_jump, hidden->tested)) {
 		/* A thread that is killed between the jump and the entry leaves its key. */
-		if (gate->turned.len == GATE_MAX_CALLS)
-			hash_clear(&gate->turned);
-		hash_insert(&gate->turned, &key);
+		if (gate->looped.len == GATE_MAX_CALLS)
+			hash_clear(&gate->looped);
+		hash_insert(&gate->looped, &key);
 	}
 	return begins;
 }
@@ -115,7 +115,7 @@ static void replace_record(struct probe_gate *gate, struct sample *sample, u64 f
 	gate->record[1] = first;
 	gate->record[2] = second;
 	sample->record = gate->record;
-	sample->record_size = gate->tells_frames ? sizeof(gate->record) : PROBE_FRAME_OFFSET;
+	sample->record_size = gate->has_frames ? sizeof(gate->record) : PROBE_FRAME_OFFSET;
 }
 
 static void move_to_caller(struct probe_gate *gate, struct sample *sample, enum exit_kind kind,
@@ -171,7 +171,7 @@ bool probe_gate_take(struct sample *sample)
 	gate->record[PROBE_GOROUTINE_OFFSET / sizeof(u64)] = place.key.goroutine;
 	if (gate->function.returns)
 		return take_for_returns(gate, site, &place, begins, sample);
-	if (gate->tells_frames)
+	if (gate->has_frames)
 		replace_record(gate, sample, sample->ip, place.return_address);
 	return begins;
 }
@@ -184,7 +184,7 @@ static void add_bpf_counts(const struct probe_gate *gate, struct gate_counts *co
 		return;
 	counts->entered += counted.entered;
 	counts->returned += counted.returned;
-	counts->doubted += counted.doubted;
+	counts->mismatched += counted.mismatched;
 }
 
 char *probe_gate_gap(const struct event *event)
@@ -197,9 +197,9 @@ char *probe_gate_gap(const struct event *event)
 	if (!gate)
 		return NULL;
 	counts = gate->counts;
-	counts.doubted = gate->open.doubted + gate->open.forgotten;
+	counts.mismatched = gate->open.mismatched + gate->open.forgotten;
 	add_bpf_counts(gate, &counts);
-	if (counts.entered <= counts.returned || (!gate->function.escapes && !counts.doubted))
+	if (counts.entered <= counts.returned || (!gate->function.escapes && !counts.mismatched))
 		return NULL;
 	return xasprintf(
 		"%" PRIu64 " calls of %s were not seen to return; they may have done so %s",

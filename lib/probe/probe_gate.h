@@ -25,7 +25,7 @@ struct gate_function {
 struct probe_gate *probe_gate_new(struct probe_sites *sites, const struct gate_function *function);
 void probe_gate_free(struct probe_gate *gate);
 
-/* Whether it turns some hits away, so that a perf counter would count too many. */
+/* Whether it drops some hits, so that a perf counter would count too many. */
 bool probe_gate_drops(const struct event *event);
 
 /*

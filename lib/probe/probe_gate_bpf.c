@@ -42,8 +42,8 @@ static bool sites_can_be_told_apart(const struct probe_sites *sites)
 	vec_for_each(site, &sites->sites) {
 		const struct probe_site **other = &seen[site->file_offset & PAGE_OFFSET_MASK];
 
-		if (*other && (steps_of(*other) != steps_of(site) || (*other)->turn.truth ||
-			       site->turn.truth))
+		if (*other && (steps_of(*other) != steps_of(site) || (*other)->loop_jump.truth ||
+			       site->loop_jump.truth))
 			return false;
 		*other = site;
 	}
@@ -51,7 +51,7 @@ static bool sites_can_be_told_apart(const struct probe_sites *sites)
 }
 
 /* Adds GATE_TURNS to the steps if the jump is taken. */
-static void emit_turn_test(const struct emitter *emitter, const struct jump_condition *condition)
+static void emit_jump_test(const struct emitter *emitter, const struct jump_condition *condition)
 {
 	struct bpf_code *code = emitter->code;
 
@@ -83,8 +83,8 @@ static void emit_find_site(const struct emitter *emitter)
 
 		emit_jump_imm(code, BPF_JNE, BPF_REG_1, site->file_offset & PAGE_OFFSET_MASK, next);
 		emit_mov_imm(code, REG_STEPS, steps_of(site));
-		if (site->turn.truth)
-			emit_turn_test(emitter, &site->turn);
+		if (site->loop_jump.truth)
+			emit_jump_test(emitter, &site->loop_jump);
 		emit_goto(code, found);
 		bpf_code_bind(code, next);
 	}
@@ -108,8 +108,8 @@ static int emit_routine(const struct emitter *emitter, const char *name, struct 
 		.counts = gate->counts_map,
 		.program = gate->nr_programs,
 		.returns = gate->function.returns,
-		.has_turns = gate->has_turns,
-		.tells_frames = gate->tells_frames,
+		.has_loop_jumps = gate->has_loop_jumps,
+		.has_frames = gate->has_frames,
 		.goroutine = gate->function.goroutine,
 		.stack_end_offset = GO_STACK_END_OFFSET,
 		.pushed_bytes = ARCH_CALL_PUSHES_BYTES,
@@ -163,7 +163,7 @@ int probe_gate_emit(const struct event *event, struct bpf_code *code, u8 context
 				      AT(&emitter, key.goroutine) };
 	if (!probe_gate_drops(event)) {
 		emit_mov_imm(code, REG_STEPS, 0);
-		return gate->tells_frames || event->stack.user ?
+		return gate->has_frames || event->stack.user ?
 			       emit_routine(&emitter, "locate_call", err) :
 			       0;
 	}

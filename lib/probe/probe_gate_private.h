@@ -12,10 +12,10 @@
 struct probe_gate {
 	const struct probe_sites *sites;
 	struct gate_function function;
-	bool has_turns, has_entries, tells_frames;
+	bool has_loop_jumps, has_entries, has_frames;
 
 	size_t hidden_offset; /* in a record */
-	struct hash turned;   /* the frames whose next hit at an entry is no call */
+	struct hash looped;   /* the frames whose next hit at an entry is no call */
 	struct open_calls open;
 	struct gate_counts counts;
 

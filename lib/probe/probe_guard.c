@@ -223,7 +223,7 @@ void probe_guard_free(struct probe_guard *guard, struct closer *closer)
 	free(guard);
 }
 
-char *probe_guard_take_news(struct probe_guard *guard)
+char *probe_guard_take_removal(struct probe_guard *guard)
 {
 	if (!guard || !__atomic_load_n(&guard->nr_untold, __ATOMIC_RELAXED))
 		return NULL;

@@ -39,7 +39,7 @@ bool probe_group_last_reading(struct probe_group *group, int fd, u64 *count, u64
 void probe_group_add_page(struct probe_group *group, void *page);
 void probe_group_unmap(struct probe_group *group);
 
-/* Describes a removal that was not told yet, for the caller to free; else NULL. */
-char *probe_guard_take_news(struct probe_guard *guard);
+/* Describes a removal that has not been reported yet, for the caller to free; else NULL. */
+char *probe_guard_take_removal(struct probe_guard *guard);
 /* The lease of a file whose probes linger goes to @closer, which closes it after them. */
 void probe_guard_free(struct probe_guard *guard, struct closer *closer);

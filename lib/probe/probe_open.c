@@ -7,7 +7,7 @@
 #include "perf/libperf.h"
 #include "probe/probe_definition.h"
 #include "probe/probe_guard.h"
-#include "probe/probe_lasting.h"
+#include "probe/probe_predefined.h"
 #include "probe/probe_private.h"
 
 /* How many calls a kretprobe in tracefs may wait on at once; this is the most allowed. */
@@ -85,7 +85,7 @@ static int guard_files(struct event *event, struct machine *machine, struct erro
 	ret = probe_group_new(machine, &probe->group, err);
 	if (ret)
 		return ret;
-	if (!probe_is_lasting(event))
+	if (!probe_is_predefined(event))
 		probe_group_add_file(probe->group, probe->fd);
 	vec_for_each(fd, &probe->sites.other_fds)
 		probe_group_add_file(probe->group, *fd);
@@ -97,7 +97,7 @@ void probe_list_places(const struct event *event, void (*take)(void *arg, int fd
 {
 	const struct probe *probe = event->probe;
 
-	if (!event_is_uprobe(event) || probe_is_lasting(event))
+	if (!event_is_uprobe(event) || probe_is_predefined(event))
 		return;
 	if (!has_sites(event))
 		take(arg, probe->fd, probe->offset);
@@ -165,7 +165,7 @@ int probe_select(struct event *event, struct machine *machine, struct perf_event
 	 * To inherit a PMU probe, the kernel reads config1 again, from the memory of the task that
 	 * forks. That fails, and the task's clone() with it.
 	 */
-	if (attr->inherit || has_sites(event) || probe_is_lasting(event)) {
+	if (attr->inherit || has_sites(event) || probe_is_predefined(event)) {
 		ret = probe->tracefs_id ? 0 : define(event, machine, err);
 		attr->type = PERF_TYPE_TRACEPOINT;
 		attr->config = probe->tracefs_id;

@@ -33,7 +33,7 @@ struct probe_site {
 	/* What it is to a function, for probe_gate.h. */
 	bool enters;
 	enum exit_kind exit;
-	struct jump_condition turn; /* when it jumps back to the entry */
+	struct jump_condition loop_jump; /* when it jumps back to the entry */
 };
 
 struct probe_sites {

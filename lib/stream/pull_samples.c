@@ -30,7 +30,7 @@ static int bind_event(struct sender *sender, struct pulled_event *local, const c
 	}
 	binding.foreign = !translation_prints_alike(binding.translation, sender->same_boot);
 	vec_push(vec_last(&sender->bindings), binding);
-	doubts = translation_doubts(binding.translation);
+	doubts = translation_mismatches(binding.translation);
 	if (doubts)
 		context_gap(
 			sender->pull->context,

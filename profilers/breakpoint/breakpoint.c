@@ -215,8 +215,7 @@ static void breakpoint_lost(struct prof_dev *dev, const struct loss *loss)
 
 	for (size_t i = 0; i < MAX_WATCHES; i++) {
 		state->watches[i].known = 0;
-		state->watches[i].doubt_until_ns =
-			MAX(state->watches[i].doubt_until_ns, loss->to_ns);
+		state->watches[i].loss_ends_ns = MAX(state->watches[i].loss_ends_ns, loss->to_ns);
 	}
 }
 

@@ -19,9 +19,9 @@ struct watched {
 	/* Its bytes as the writes so far have left them. */
 	bool sees_all_writes;
 	u8 bytes[sizeof(u64)];
-	u8 known;	    /* a bit for each */
-	pid_t pid;	    /* whose memory that is; 0 for the kernel's */
-	u64 doubt_until_ns; /* writes are being lost until then */
+	u8 known;	  /* a bit for each */
+	pid_t pid;	  /* whose memory that is; 0 for the kernel's */
+	u64 loss_ends_ns; /* writes are being lost until then */
 };
 
 /* The code that a hit stopped at. */

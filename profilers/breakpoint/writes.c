@@ -118,7 +118,7 @@ void writes_follow(struct prof_dev *dev, struct writes *writes, struct watched *
 	const struct store *store = &site->store;
 	u64 address;
 
-	if (owner != watched->pid || sample->time_ns <= watched->doubt_until_ns)
+	if (owner != watched->pid || sample->time_ns <= watched->loss_ends_ns)
 		watched->known = 0;
 	watched->pid = owner;
 	if (!site->decoded || !locate(store, watched, sample, &address)) {

@@ -87,7 +87,7 @@ static void calls_close(struct prof_dev *dev)
 	}
 	vec_free(&calls->probed);
 	vec_free(&calls->groups);
-	vec_free(&calls->ways_out);
+	vec_free(&calls->exits);
 	open_calls_free(&calls->open);
 	function_search_free(&calls->search);
 	calls_free_loaded(calls);

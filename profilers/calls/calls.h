@@ -48,13 +48,13 @@ struct group {
 	event_field_ref index, call, registers[ARCH_MAX_DUMPED_REGISTERS];
 };
 
-/* A way out of a function. Those at one instruction are neighbours, and share a breakpoint. */
-struct way_out {
+/* An exit of a function. Those at one instruction are neighbours, and share a breakpoint. */
+struct function_exit {
 	struct flow_exit exit;
 	size_t function;
 };
 
-static inline bool same_breakpoint(const struct way_out *a, const struct way_out *b)
+static inline bool same_breakpoint(const struct function_exit *a, const struct function_exit *b)
 {
 	return a->exit.file == b->exit.file && a->exit.file_offset == b->exit.file_offset &&
 	       (a->exit.kind == EXIT_RESUMED) == (b->exit.kind == EXIT_RESUMED);
@@ -71,9 +71,9 @@ struct calls {
 	size_t nr_registers; /* that are fetched */
 	unsigned int hits;   /* its place in each row */
 
-	VEC(struct way_out) ways_out;
+	VEC(struct function_exit) exits;
 	struct open_calls open;
-	u64 blind_until_ns;
+	u64 loss_ends_ns;
 
 	const struct code_file
 		*program; /* of the first process, if it runs already and is probed */

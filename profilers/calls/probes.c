@@ -25,7 +25,7 @@ static void plan_timing(struct prof_dev *dev, struct probed *probed)
 	probed->durations = histogram_new(false);
 	vec_for_each(exit, &probed->flow.exits)
 		if (!probed->instant)
-			vec_push(&calls->ways_out, { *exit, calls->probed.len });
+			vec_push(&calls->exits, { *exit, calls->probed.len });
 }
 
 static void add_function(struct prof_dev *dev, const struct function *function)
@@ -44,7 +44,7 @@ static void add_function(struct prof_dev *dev, const struct function *function)
 	if (probed.flow.has_unprobed_loop)
 		prof_dev_live_gap(
 			dev,
-			"the hits of %s include the turns of a loop that jumps to its entry, "
+			"the hits of %s include the iterations of a loop that jumps to its entry, "
 			"since that jump cannot be probed",
 			function->name);
 	if (function->indirect)
@@ -80,15 +80,15 @@ static void add_entries(const struct calls *calls, const struct group *group,
 		    !!probed->flow.loop_jumps.len != (group->kind == GROUP_LOOPING_CALLS))
 			continue;
 		probe_sites_at(sites, 0, function->file_offset)->enters = true;
-		vec_for_each(turn, &probed->flow.loop_jumps)
-			probe_sites_at(sites, 0, turn->file_offset)->turn = turn->condition;
+		vec_for_each(jump, &probed->flow.loop_jumps)
+			probe_sites_at(sites, 0, jump->file_offset)->loop_jump = jump->condition;
 		for (size_t i = first; i < sites->sites.len; i++)
 			fetch(calls, &sites->sites.at[i], probed - calls->probed.at,
 			      calls->nr_registers, function->goroutine);
 	}
 }
 
-static int compare_ways_out(const void *left, const void *right)
+static int compare_exits(const void *left, const void *right)
 {
 	const struct flow_exit *a = left, *b = right;
 
@@ -100,12 +100,12 @@ static int compare_ways_out(const void *left, const void *right)
 static void add_exits(const struct calls *calls, const struct group *group,
 		      struct probe_sites *sites)
 {
-	for (size_t first = 0, end; first < calls->ways_out.len; first = end) {
-		const struct way_out *ways = calls->ways_out.at;
+	for (size_t first = 0, end; first < calls->exits.len; first = end) {
+		const struct function_exit *ways = calls->exits.at;
 		bool goroutine = false;
 
 		for (end = first;
-		     end < calls->ways_out.len && same_breakpoint(ways + end, ways + first); end++)
+		     end < calls->exits.len && same_breakpoint(ways + end, ways + first); end++)
 			goroutine |= calls->probed.at[ways[end].function].function->goroutine;
 		if (ways[first].exit.file != group->file)
 			continue;
@@ -203,7 +203,7 @@ int calls_add_probes(struct prof_dev *dev, struct error *err)
 		prof_dev_live_gap(dev, "%s", *gap);
 	vec_for_each(function, &search->found)
 		add_function(dev, function);
-	vec_sort(&calls->ways_out, compare_ways_out);
+	vec_sort(&calls->exits, compare_exits);
 	calls->tag = calls_tag(calls);
 	vec_for_each(file, &search->files.all) {
 		for (enum code_frame frame = 0; frame <= FRAME_UNDESCRIBED; frame++)

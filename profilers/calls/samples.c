@@ -28,15 +28,16 @@ static void begin_call(struct calls *calls, size_t function, const struct sample
 
 	if (probed->instant)
 		add_duration(probed, 0);
-	else if (sample->time_ns >= calls->blind_until_ns)
+	else if (sample->time_ns >= calls->loss_ends_ns)
 		open_calls_enter(&calls->open, &place, sample->time_ns, sample->ip);
 }
 
 /* After tail calls, one instruction ends the calls of several functions. */
-static void end_calls(struct calls *calls, const struct way_out *first, const struct sample *sample)
+static void end_calls(struct calls *calls, const struct function_exit *first,
+		      const struct sample *sample)
 {
-	for (const struct way_out *way = first;
-	     way <= vec_last(&calls->ways_out) && same_breakpoint(way, first); way++) {
+	for (const struct function_exit *way = first;
+	     way <= vec_last(&calls->exits) && same_breakpoint(way, first); way++) {
 		struct call_place place = place_of(calls, sample, way->function, way->exit.kind);
 		struct probed *probed = &calls->probed.at[way->function];
 		struct open_call call;
@@ -78,8 +79,8 @@ bool calls_keep(struct prof_dev *dev, struct sample *sample)
 	/* Only a damaged file fails these tests. */
 	if (group->call && group->call->offset + sizeof(struct call_fields) > sample->record_size)
 		return false;
-	if (group->kind == GROUP_EXITS && index < calls->ways_out.len)
-		end_calls(calls, &calls->ways_out.at[index], sample);
+	if (group->kind == GROUP_EXITS && index < calls->exits.len)
+		end_calls(calls, &calls->exits.at[index], sample);
 	return group->kind != GROUP_EXITS && index < calls->probed.len;
 }
 
@@ -107,6 +108,6 @@ void calls_lost(struct prof_dev *dev, const struct loss *loss)
 	struct calls *calls = dev->state;
 
 	hash_clear(&calls->open.calls);
-	calls->blind_until_ns = MAX(calls->blind_until_ns, loss->to_ns);
+	calls->loss_ends_ns = MAX(calls->loss_ends_ns, loss->to_ns);
 	calls->lost = true;
 }

@@ -6,7 +6,7 @@
 #define WORDS_FACT "calls-words"
 
 struct saved_run {
-	u32 nr_files, nr_functions, nr_ways_out, nr_groups;
+	u32 nr_files, nr_functions, nr_exits, nr_groups;
 	u32 args, latency;
 };
 
@@ -23,7 +23,7 @@ struct saved_function {
 	u32 zero;
 };
 
-struct saved_way_out {
+struct saved_function_exit {
 	u64 file_offset;
 	u32 file, function, kind, zero;
 };
@@ -93,7 +93,7 @@ void calls_save(struct prof_dev *dev)
 {
 	const struct calls *calls = dev->state;
 	const typeof(calls->search.files.all) *files = &calls->search.files.all;
-	const struct saved_run run = { files->len,	  calls->probed.len, calls->ways_out.len,
+	const struct saved_run run = { files->len,	  calls->probed.len, calls->exits.len,
 				       calls->groups.len, calls->args,	     calls->latency };
 	__cleanup(writer_free) struct writer words = {};
 
@@ -105,12 +105,12 @@ void calls_save(struct prof_dev *dev)
 		     sizeof(struct saved_file), (*file)->path, NULL);
 	vec_for_each(probed, &calls->probed)
 		save_function(dev, probed);
-	vec_for_each(way, &calls->ways_out)
-		save(dev, "calls-exit", way - calls->ways_out.at,
-		     &(struct saved_way_out){ way->exit.file_offset,
-					      number_of(calls, way->exit.file), way->function,
-					      way->exit.kind },
-		     sizeof(struct saved_way_out), NULL, NULL);
+	vec_for_each(way, &calls->exits)
+		save(dev, "calls-exit", way - calls->exits.at,
+		     &(struct saved_function_exit){ way->exit.file_offset,
+						    number_of(calls, way->exit.file), way->function,
+						    way->exit.kind },
+		     sizeof(struct saved_function_exit), NULL, NULL);
 	vec_for_each(group, &calls->groups)
 		save(dev, "calls-group", group - calls->groups.at,
 		     &(struct saved_group){ number_of(calls, group->file), group->frame,
@@ -184,16 +184,16 @@ static bool load_function(struct prof_dev *dev, size_t index)
 	return true;
 }
 
-static bool load_way_out(struct prof_dev *dev, size_t index)
+static bool load_function_exit(struct prof_dev *dev, size_t index)
 {
 	struct calls *calls = dev->state;
-	struct saved_way_out saved;
+	struct saved_function_exit saved;
 
 	if (!load(dev, "calls-exit", index, &saved, sizeof(saved), NULL) ||
 	    saved.kind > EXIT_RESUMED || saved.function >= calls->probed.len ||
 	    !calls->probed.at[saved.function].durations)
 		return false;
-	vec_push(&calls->ways_out,
+	vec_push(&calls->exits,
 		 { { file_at(calls, saved.file), saved.file_offset, saved.kind }, saved.function });
 	return true;
 }
@@ -253,8 +253,8 @@ int calls_load(struct prof_dev *dev, struct error *err)
 		whole = load_file(dev, i);
 	for (size_t i = 0; whole && i < run.nr_functions; i++)
 		whole = load_function(dev, i);
-	for (size_t i = 0; whole && calls->latency && i < run.nr_ways_out; i++)
-		whole = load_way_out(dev, i);
+	for (size_t i = 0; whole && calls->latency && i < run.nr_exits; i++)
+		whole = load_function_exit(dev, i);
 	if (!whole)
 		return refuse(dev, err);
 	for (size_t i = 0; i < calls->probed.len; i++)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Are events lost, or out of order? Each sample has its counter's value, which tells. */
+/* Are events lost, or out of order? Each sample has its counter's value, which shows it. */
 #include <kscope/counters.h>
 #include <kscope/machine.h>
 #include <kscope/monitor.h>
@@ -12,7 +12,7 @@ struct counter_key {
 };
 
 struct progress {
-	u64 accounted; /* the count that its samples, and the losses told, add up to */
+	u64 accounted; /* the count that its samples, and the reported losses, add up to */
 	u64 suspected; /* how far beyond that the counter was at the last sample */
 	unsigned int event;
 };
@@ -161,7 +161,7 @@ static void event_care_sample(struct prof_dev *dev, const struct sample *sample)
 	check_order(dev, sample);
 }
 
-/* No next sample will come to clear a suspicion. */
+/* No later sample will show that a shortfall was no loss. */
 static void event_care_drained(struct prof_dev *dev, u64 time_ns, bool last)
 {
 	struct event_care *state = dev->state;

@@ -128,7 +128,7 @@ static void hrcount_drained(struct prof_dev *dev, u64 time_ns, bool last)
 {
 	struct hrcount *state = dev->state;
 	u64 elapsed_ns = time_ns - MIN(time_ns, state->start_ns);
-	/* Waits for late ticks. At the end, the scrap of a new slice joins the one before. */
+	/* Waits for late ticks. At the end, the start of a new slice joins the one before. */
 	u64 patience_ns = last ? MIN(state->period_ns / 4, LATE_TICK_NS) : LATE_TICK_NS;
 	u64 slice = (elapsed_ns - MIN(elapsed_ns, patience_ns)) / state->period_ns;
 

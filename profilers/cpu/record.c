@@ -177,7 +177,7 @@ MONITOR(record) = {
 		"other files.",
 	.examples = examples,
 	.needs = NEEDS_SAMPLING,
-	.flags = MONITOR_TICKS | MONITOR_MODES | MONITOR_RECORDER,
+	.flags = MONITOR_TICKS | MONITOR_MODES | MONITOR_OUTLASTS,
 	.options = options,
 	.state_size = sizeof(struct record),
 	.default_export = "profile.json.gz",

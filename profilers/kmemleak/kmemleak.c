@@ -172,7 +172,7 @@ static void free_in_all_threads(struct prof_dev *dev)
 	prof_dev_watch_all_threads(dev);
 }
 
-static void warn_of_blind_spots(struct prof_dev *dev)
+static void warn_of_limits(struct prof_dev *dev)
 {
 	const struct event *last = *vec_last(&dev->events);
 
@@ -197,7 +197,7 @@ static int kmemleak_open(struct prof_dev *dev, struct error *err)
 	objects_init(dev);
 	if (!(*vec_last(&dev->events))->all_tasks)
 		free_in_all_threads(dev);
-	warn_of_blind_spots(dev);
+	warn_of_limits(dev);
 	dev->exports_itself = true;
 	dev->profile = (struct profile_spec){
 		.event = "leaks",
@@ -266,11 +266,11 @@ static void kmemleak_lost(struct prof_dev *dev, const struct loss *loss)
 
 	output_gap(dev->output, "the leaks are only those since events were last lost; what was "
 				"live until then is reported apart");
-	state->occasion = AT_LOSS;
+	state->report_kind = AT_LOSS;
 	if (state->objects.len)
 		prof_dev_report_now(dev);
-	state->occasion = AT_INTERVAL;
-	state->blind_until_ns = MAX(state->blind_until_ns, loss->to_ns);
+	state->report_kind = AT_INTERVAL;
+	state->loss_ends_ns = MAX(state->loss_ends_ns, loss->to_ns);
 	hash_clear(&state->objects);
 	if (state->family)
 		malloc_family_forget(state->family);

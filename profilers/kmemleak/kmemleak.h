@@ -39,7 +39,7 @@ struct exec {
 	u64 time_ns;
 };
 
-enum occasion { AT_INTERVAL, AT_LOSS, AT_EXIT, AFTER_EXIT };
+enum report_kind { AT_INTERVAL, AT_LOSS, AT_EXIT, AFTER_EXIT };
 
 struct kmemleak {
 	struct option_list alloc_lists, free_lists;
@@ -56,9 +56,9 @@ struct kmemleak {
 	struct hash objects;
 	struct hash execs; /* by pid, the time before which its objects are to be dropped */
 	size_t record_room;
-	u64 blind_until_ns; /* events are being lost until then */
+	u64 loss_ends_ns; /* events are being lost until then */
 	u64 allocs, frees, unknown_frees, replaced, turned_away;
-	enum occasion occasion;
+	enum report_kind report_kind;
 };
 
 /* kmemleak.c */

@@ -291,7 +291,7 @@ void malloc_family_sample(struct prof_dev *dev, const struct sample *sample)
 		take_return(state, sample);
 	else if (site->kind == SITE_FREE)
 		take_free(state, site, sample);
-	else if (site->kind == SITE_ALLOC && sample->time_ns > state->blind_until_ns)
+	else if (site->kind == SITE_ALLOC && sample->time_ns > state->loss_ends_ns)
 		take_entry(dev, site->function, sample);
 }
 

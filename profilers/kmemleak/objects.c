@@ -50,7 +50,7 @@ struct object *objects_add(struct kmemleak *state, struct object_key key,
 	struct object *kept;
 
 	/* Its free may be among the events that are being lost. */
-	if (object->time_ns <= state->blind_until_ns)
+	if (object->time_ns <= state->loss_ends_ns)
 		return NULL;
 	if (before >= (size_t)state->max_objects && !hash_find(&state->objects, &key)) {
 		state->turned_away++;

@@ -99,11 +99,11 @@ static void begin_stacks(const struct kmemleak *state, struct report *report, st
 {
 	__cleanup(writer_free) struct writer caption = {};
 
-	writer_printf(&caption, "%s: ", tables[state->occasion].caption);
+	writer_printf(&caption, "%s: ", tables[state->report_kind].caption);
 	if (state->sized)
 		writer_printf(&caption, "%" PRIu64 " bytes in ", total.bytes);
 	writer_printf(&caption, "%" PRIu64 " objects", total.objects);
-	report_table(report, tables[state->occasion].table, writer_text(&caption));
+	report_table(report, tables[state->report_kind].table, writer_text(&caption));
 	if (state->sized)
 		report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "bytes", "bytes", .sort_rank = 1,
 						   .measure = COLUMN_LEVEL));
@@ -146,10 +146,10 @@ void kmemleak_report(struct prof_dev *dev, struct report *report)
 	__autovec share_vec shares = {};
 	struct sums total = {};
 
-	if (state->occasion == AFTER_EXIT)
+	if (state->report_kind == AFTER_EXIT)
 		return;
 	sum_up(dev, &shares, &total);
-	if (state->occasion == AT_EXIT)
+	if (state->report_kind == AT_EXIT)
 		add_stats(state, report, total.objects);
 	begin_stacks(state, report, total);
 	for (const struct share *share = shares.at; share && share < shares.at + shares.len;)
@@ -190,9 +190,9 @@ void kmemleak_report_leaks(struct prof_dev *dev)
 	struct kmemleak *state = dev->state;
 	__autovec object_vec survivors = {};
 
-	state->occasion = AT_EXIT;
+	state->report_kind = AT_EXIT;
 	prof_dev_report_now(dev);
-	state->occasion = AFTER_EXIT;
+	state->report_kind = AFTER_EXIT;
 
 	list_survivors(dev, &survivors);
 	vec_sort(&survivors, oldest_first);

@@ -15,8 +15,8 @@
 #define TIMER_SLACK_NS (200 * NSEC_PER_MSEC)
 
 struct cpu_watch {
-	u64 expired_ns; /* when the timer last did, or was last assumed to be well */
-	u64 woken_ns;	/* when it first woke the thread in vain; 0 once that has run */
+	u64 expired_ns; /* when the timer last expired, or was last assumed to be on time */
+	u64 woken_ns;	/* when it first woke the thread; 0 once that has run */
 	bool soft;
 };
 
@@ -180,7 +180,7 @@ static bool settings_explain_silence(struct prof_dev *dev, int cpu)
 	return watchdog->period_ns != old_period_ns;
 }
 
-/* The machine may not live to write its buffers back. */
+/* The machine may hang before it writes its buffers back. */
 static void warn(struct prof_dev *dev, const struct sample *sample, const char *kind, u64 since_ns)
 {
 	const struct event_field fields[] = {

@@ -248,8 +248,7 @@ MONITOR(timeline) = {
 		"ui.perfetto.dev, unless --export names another file.",
 	.examples = examples,
 	.event_template = "/./[trigger/][alias=./]",
-	.flags = MONITOR_SOURCES | MONITOR_ORDERED | MONITOR_TICKS | MONITOR_MODES |
-		 MONITOR_STACKS_IF_ASKED,
+	.flags = MONITOR_SOURCES | MONITOR_ORDERED | MONITOR_TICKS | MONITOR_MODES,
 	.needs = NEEDS_TRACEPOINTS | NEEDS_WHOLE_CPUS,
 	.options = options,
 	.state_size = sizeof(struct timeline),

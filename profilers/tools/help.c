@@ -208,10 +208,10 @@ static int write_formats(struct writer *out, const event_vec *events, struct err
 	return r;
 }
 
-static int help_run(const struct cmdline *cmdline, struct output *output, struct error *err)
+static int write_help(struct machine *machine, const struct cmdline *cmdline, struct output *output,
+		      struct error *err)
 {
 	__cleanup(writer_free) struct writer text = {};
-	__cleanup(machine_freep) struct machine *machine = machine_new(&text);
 	__cleanup(events_free) event_vec events = {};
 	const struct monitor *subject = cmdline->subject;
 	int r = parse_events(machine, cmdline, &events, err);
@@ -239,6 +239,11 @@ static int help_run(const struct cmdline *cmdline, struct output *output, struct
 	if (r == 0)
 		writer_string(&output->results, writer_text(&text));
 	return r;
+}
+
+static int help_run(const struct cmdline *cmdline, struct output *output, struct error *err)
+{
+	return files_with_machine(cmdline, output, write_help, err);
 }
 
 static const char *const examples[] = {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Which static probes does a program have? Makes lasting tracepoints of them. */
+/* Which static probes does a program have? Defines tracepoints for them, which outlive kscope. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>

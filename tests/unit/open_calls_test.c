@@ -51,7 +51,7 @@ static void a_call_that_was_thrown_out_of_takes_no_other_calls_return(void **sta
 	enter(&open, place(0x7000, 0x2000, 1), 5);
 	assert_int_equal(leave(&open, place(0x7000, 0x2008, 1), EXIT_SHARED), 0);
 	assert_int_equal(leave(&open, place(0x7000, 0x2000, 2), EXIT_SHARED), 0);
-	assert_int_equal(open.doubted, 1);
+	assert_int_equal(open.mismatched, 1);
 
 	enter(&open, place(0x7000, 0x2000, 1), 6);
 	assert_int_equal(leave(&open, place(0x7000, 0x2000, 2), EXIT_OWN), 6);

@@ -158,9 +158,12 @@ static int add_route(struct replay_source *source, struct stored_event *stored, 
 	if (event->registers && event->registers != stored->registers)
 		return error_usage(err, "%s lacks the registers of %s that this run reads",
 				   replay->input.stored.path, event->full_name);
-	if (event->reads_count && !stored->reads_count)
-		return error_usage(err, "%s lacks the counts of %s; record it with this profiler",
-				   replay->input.stored.path, event->full_name);
+	if (event->reads_count && !stored->reads_count) {
+		error_set(err, STATUS_USAGE,
+			  "%s lacks the counts of %s; record it with this profiler",
+			  replay->input.stored.path, event->full_name);
+		return -ENOENT;
+	}
 	if (!narrows && (chosen->cpus || chosen->cgroups))
 		output_warn(replay->context->output,
 			    "%s is ignored: a task's events are paired wherever it runs",

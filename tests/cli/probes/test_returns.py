@@ -159,10 +159,10 @@ def test_a_turn_is_told_from_a_call_under_every_condition(assembled, engine):
 @x86_only
 def test_a_count_that_includes_turns_is_not_called_exact(assembled):
     result = calls("counted", "--", assembled)
-    assert "include the turns of a loop" in result.stderr
+    assert "include the iterations of a loop" in result.stderr
     assert rows(result, "coverage")[0]["counts"] == "inexact"
     result = top("ring", [f'uprobe:counted@"{assembled}"'], assembled)
-    assert "also counts the turns of a loop" in result.stderr
+    assert "also counts the iterations of a loop" in result.stderr
 
 
 @x86_only

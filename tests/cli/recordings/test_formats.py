@@ -22,6 +22,7 @@ def line(printed):
     '"%d", ' + "(" * 20000 + "1" + ")" * 20000, '"%d", ' + "1 + " * 20000 + "1",
     '"%s", __print_symbolic(REC->size, { 1 / 0, "x" })', '"%d", 1 ? 2 : REC->word[1]',
     '"%s", __print_hex(REC->word, REC->size)', '"%pI4 %d", REC->word, 1 / REC->zero', '"%d',
+    '"%d", 4 / 2 * 0', '"%d", REC->word[REC->word[0]]', '"%d", sizeof(int)',
 ], ids=lambda text: text[:40])
 def test_a_print_format_that_could_do_harm_gives_way_to_the_fields(printed):
     assert line(printed) == "size=-7 zero=0 word=12345678 place=0xffffffff81000100"
@@ -62,3 +63,13 @@ def test_system_calls_have_the_names_of_the_files_architecture(machine, number, 
     run.hit(MS, "raw_syscalls:sys_enter", 10, id=number)
     (row,) = run.json("top", "-k", "syscall_name(id)").objects("row")
     assert list(row["key"].values()) == [name]
+
+
+def test_help_shows_the_files_format():
+    assert "field:int zero;" in Recording().event(WORK, FIELDS).run("help", "-e", WORK).stdout
+
+
+def test_a_long_of_a_32_bit_machine_keeps_its_sign():
+    run = Recording(machine="armv7l").event(WORK, "int size", '"%ld", REC->size')
+    run.hit(MS, WORK, 10, size=-7)
+    assert replay(run.data(), "trace").clean().stdout.endswith("app:work: -7\n")

@@ -165,3 +165,29 @@ def test_calls_says_what_its_recording_lacks(tmp_path):
     assert rows[0]["values"]["hits"] == 20
     assert "without --latency" in replay(file, "calls", "--latency").stderr
     assert "with --func probed" in replay(file, "calls", "--func", "main").stderr
+
+
+@pytest.mark.parametrize("name, listed, unlisted", [
+    ("trace", {"top", "sql", "expr"}, {"event-care", "hrcount", "calls", "kmemleak", "breakpoint"}),
+    ("event-care", {"event-care", "trace"}, {"hrtimer", "irq-off", "page-faults"}),
+    ("breakpoint", {"breakpoint"}, {"trace", "page-faults", "watchdog"}),
+    ("calls", {"calls", "trace"}, {"kmemleak"}),
+    ("kmemleak", {"kmemleak", "trace"}, {"calls"}),
+])
+def test_the_listed_profilers_are_those_that_it_can_feed(tmp_path, name, listed, unlisted):
+    words, command, _ = RUNS[name]
+    file = record(tmp_path, *words, "--", *command)
+    needs = {row["key"]["profiler"]: row["labels"].get("needs")
+             for row in replay(file, "--format", "json").objects("row")
+             if row["table"] == "profilers"}
+    assert listed <= set(needs) and not unlisted & set(needs)
+    for profiler in (each for each in needs if not needs[each]):
+        assert kscope(profiler, "--input", file, cwd=tmp_path).status == 0, profiler
+    assert SANITIZED or questions(file) == []
+
+
+def test_perf_data_without_stacks_has_the_kernels_names(tmp_path):
+    subprocess.run(["perf", "record", "-q", "-N", "-o", tmp_path / "perf.data", "-e",
+                    "timer:hrtimer_start,rcu:rcu_utilization", *map(str, SLEEPS)], check=True)
+    text = kscope("trace", "--input", tmp_path / "perf.data").stdout
+    assert "function=hrtimer_wakeup" in text and "Start context switch" in text

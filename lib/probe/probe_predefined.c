@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "probe/probe_lasting.h"
+#include "probe/probe_predefined.h"
 
 #include <event-parse.h>
 
@@ -60,7 +60,7 @@ void probe_adopt_tracepoint(struct event *event)
 	}
 }
 
-bool probe_is_lasting(const struct event *event)
+bool probe_is_predefined(const struct event *event)
 {
 	return event->probe && !event->probe->place;
 }

@@ -6,4 +6,4 @@
 
 /* If the tracepoint is one, makes the event a uprobe. Only its files are known, and not its places. */
 void probe_adopt_tracepoint(struct event *event);
-bool probe_is_lasting(const struct event *event);
+bool probe_is_predefined(const struct event *event);
