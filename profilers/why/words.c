@@ -181,6 +181,8 @@ void words_places(const struct findings *findings, const struct finding *finding
 {
 	bool runs = finding->cause == CAUSE_RUNNING;
 
+	if (finding->unexplained && finding->times.len == 1 && !finding->times.at[0].frames.len)
+		return;
 	/* Code that runs is its own cause, whoever called it. */
 	if (!runs || findings->ticks >= LEAST_TICKS)
 		write_places(&finding->times, finding->durations.total_ns, most, runs ? 0 : most,

@@ -295,8 +295,6 @@ static void ask_for_later(struct recorder *recorder, const struct sample *sample
 
 	if (sample->tid != recorder->tid && !sample->comm)
 		comms_get(machine->comms, recorder->tid = sample->tid, -1);
-	if (unlikely(sample->event->code_fields.len))
-		kernel_names_record_hit(machine, sample);
 	if (sample->cgroup && sample->cgroup != recorder->cgroup)
 		machine_cgroup_path(machine, recorder->cgroup = sample->cgroup);
 }
@@ -307,6 +305,8 @@ void recorder_add_sample(struct recorder *recorder, const struct sample *sample)
 
 	add_clock(recorder);
 	ask_for_later(recorder, sample);
+	if (unlikely(sample->event->code_fields.len))
+		kernel_names_record_hit(recorder->context->machine, sample);
 	recorder->nr_samples++;
 	if (unlikely(recorder->intervals.head.count))
 		end_batches(recorder);
