@@ -60,6 +60,9 @@ struct sample {
 	};
 };
 
+/* To copy on a hot path: gcc would clear a struct of this size with a slow string instruction. */
+extern const struct sample empty_sample;
+
 /* What the event line shows of a sample that has no format. An array of them ends with {}. */
 struct event_field {
 	const char *name;   /* in JSON */

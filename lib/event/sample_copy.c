@@ -4,6 +4,8 @@
 #include "unwind/unwind.h"
 #include "target/comms.h"
 
+const struct sample empty_sample;
+
 static size_t registers_bytes(const struct sample *sample)
 {
 	return sample->registers ? __builtin_popcountll(sample->event->registers) * sizeof(u64) : 0;

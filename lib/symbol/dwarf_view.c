@@ -4,8 +4,8 @@
 #include <dwarf.h>
 #include <endian.h>
 #include <zlib.h>
+#include <zstd.h>
 
-#include "base/library.h"
 #include "symbol/elf_file.h"
 
 #ifndef ELFCOMPRESS_ZSTD
@@ -16,11 +16,6 @@
 #define GNU_MAGIC "ZLIB"
 #define NAME_BYTES 24
 #define UNIT_TYPE_OFFSET 6
-
-/* The one function, whose signature is frozen, does not warrant a package of headers. */
-size_t ZSTD_decompress(void *to, size_t room, const void *from, size_t len);
-#define ZSTD_SYMBOLS(X) X(ZSTD_decompress)
-DEFINE_LIBRARY(zstd_api, ZSTD_SYMBOLS, "libzstd.so.1", "libzstd1")
 
 static const char *const names[NR_DWARF_SECTIONS] = {
 	[DWARF_INFO] = "debug_info",
@@ -46,18 +41,13 @@ static const char *suffix_of(const struct dwarf_sections *sections, enum dwarf_s
 /* Returns NULL, or the problem. */
 static const char *inflate_into(u8 *to, size_t size, struct dwarf_bytes from, u32 method)
 {
-	__autoerror struct error ignored = {};
-	struct zstd_api zstd;
 	uLongf len = size;
 	bool done = false;
 
-	if (method == ELFCOMPRESS_ZLIB) {
+	if (method == ELFCOMPRESS_ZLIB)
 		done = uncompress(to, &len, from.at, from.len) == Z_OK && len == size;
-	} else if (method == ELFCOMPRESS_ZSTD) {
-		if (zstd_api_load(&zstd, &ignored) < 0)
-			return "its DWARF is compressed with zstd; install libzstd1";
-		done = zstd.ZSTD_decompress(to, size, from.at, from.len) == size;
-	}
+	else if (method == ELFCOMPRESS_ZSTD)
+		done = ZSTD_decompress(to, size, from.at, from.len) == size;
 	return done ? NULL : "its compressed DWARF is damaged";
 }
 

@@ -39,7 +39,7 @@ static void take_sample(struct capture_ring *ring, const struct sample_record *r
 {
 	struct capture *capture = ring->capture;
 	struct channel *channel = find_channel(capture, record->id);
-	struct sample sample = { .time_ns = time_ns, .cpu = ring->input.ring.cpu };
+	struct sample sample = empty_sample;
 	struct sample_chain chain;
 
 	/* Its thread's descriptors were closed while a stalled reader held up the rings. */
@@ -48,6 +48,8 @@ static void take_sample(struct capture_ring *ring, const struct sample_record *r
 		return;
 	}
 	sample.event = channel->event;
+	sample.time_ns = time_ns;
+	sample.cpu = ring->input.ring.cpu;
 	record_decode(record, &channel->attr, &sample, &chain);
 	if (unlikely(channel->gate > GATE_REFUSE))
 		bpf_gate_unwrap(capture->gate, channel, &sample, &chain);

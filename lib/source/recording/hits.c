@@ -59,11 +59,15 @@ static void add_parts(struct writer *out, const struct sample *sample)
 
 static u16 flags_of(const struct sample *sample)
 {
+	const struct event *event = sample->event;
+	/* A plain tracepoint has one only because its cgroup was asked for. */
+	bool chain =
+		sample->chain && (!event->format || event_has_stack(event) || event->reads_count);
+
 	return sample->lacks_flags * HIT_LACKS_FLAGS | sample->input.compat * HIT_COMPAT |
 	       sample->pulled * HIT_PULLED | sample->foreign * HIT_FOREIGN |
 	       sample->unpinned * HIT_UNPINNED | sample->input.remote * HIT_REMOTE |
-	       (sample->chain ? HIT_CHAIN | sample->chain->counter_is_inherited * HIT_INHERITED :
-				0);
+	       (chain ? HIT_CHAIN | sample->chain->counter_is_inherited * HIT_INHERITED : 0);
 }
 
 static void pad(struct writer *out)
@@ -214,7 +218,6 @@ int hits_read(struct input *input, const struct stream_item *item,
 {
 	const char *end = item->data + item->data_size, *at;
 	const u8 *times = (const u8 *)item->data;
-	static const struct sample empty = { .stack_known = true };
 	struct stream_hits head;
 	struct unpacked hit;
 	u64 time_ns;
@@ -241,7 +244,8 @@ int hits_read(struct input *input, const struct stream_item *item,
 		stored = input->stored.events.at[row->event];
 		at += row_size(row);
 
-		*sample = empty;
+		*sample = empty_sample;
+		sample->stack_known = true;
 		sample->time_ns = time_ns;
 		sample->period = row->period;
 		sample->ip = row->ip;
