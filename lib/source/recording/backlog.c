@@ -178,6 +178,8 @@ bool backlog_write(const struct backlog *backlog, u64 end_ns, struct writer *out
 		writer_bytes(out, segment->blocks.buf, segment->blocks.len);
 		nr_samples += segment->nr_samples;
 		flush(arg);
+		if (segment->newest_ns - MIN(segment->newest_ns, end_ns) > GRACE_NS)
+			break;
 	}
 	stream_write(&stop, STREAM_TICK, &(struct stream_tick){ end_ns, .kind = TICK_STOP },
 		     sizeof(struct stream_tick), NULL, 0);

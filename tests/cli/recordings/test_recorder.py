@@ -240,7 +240,8 @@ def test_a_window_knows_the_tasks_that_were_born_before_it():
         events = replay(name, "trace", "-p", 2, "--format", "json").clean().objects("event")
         assert [(each["comm"], each["fields"]["size"]) for each in events] == [
             ("shell", size) for size in range(last - 10, last + 1)]
-    assert os.path.getsize("t.2.ks") < 20_000
+    # The end frame counts what is in the file: the window, and a margin of a second or two.
+    assert int.from_bytes(Path("t.1.ks").read_bytes()[-8:], "little") < 2000
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizers' own threads and files are in the way")
