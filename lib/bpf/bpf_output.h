@@ -11,7 +11,8 @@ struct bpf_output {
 	int map;
 	/*
 	 * May be NULL. It becomes each message's event. If it asks for a stack, perf takes that of
-	 * the sending task, and the message comes with `chain` and `stack`.
+	 * the sending task, and the message comes with `chain` and `stack`. That may stand for
+	 * many, so the receiver calls stacks_count().
 	 */
 	struct event *event;
 	/* The program's bytes are the message's `record`: only 4-byte aligned, and padded. */

@@ -17,6 +17,9 @@ static const char *const runs[][8] = {
 	{ "task-state", "-i", "1h" },
 	{ "oncpu", "-i", "1h" },
 	{ "profile", "--functions" },
+	{ "why", "-p", "11" },
+	{ "why", "-t", "12", "--from", "1ms", "--to", "3ms" },
+	{ "rundelay", "--than", "1", "--from", "1ms" },
 };
 
 static int describe(struct cmdline *cmdline, struct error *err)

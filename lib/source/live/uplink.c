@@ -49,10 +49,8 @@ static void deliver(struct uplink *uplink, size_t index, const struct sample_rec
 
 	message->event = output->event;
 	record_decode(record, &uplink->attrs[index], message, &chain);
-	if (output->event && event_has_stack(output->event)) {
+	if (output->event && event_has_stack(output->event))
 		message->stack = callchain_resolve(machine, message);
-		stacks_count(machine->stacks, message->stack, 1);
-	}
 	output->receive(output->arg, message);
 }
 
