@@ -11,8 +11,7 @@
 #include "members.skel.h"
 #include "target/proc.h"
 
-/* Of the fields that follow the name in /proc/TID/stat, from 1. */
-#define STAT_FLAGS_FIELD 7
+#define STAT_FLAGS_FIELD 9
 
 struct bpf_members {
 	struct machine *machine;
@@ -109,14 +108,9 @@ int bpf_members_share(const struct bpf_members *members, struct bpf_map *map, st
 /* The flag is set before sched_process_exit fires, and long before the thread is a zombie. */
 static bool is_exiting(pid_t tid)
 {
-	char stat[256];
-	const char *at;
+	s64 flags;
 
-	proc_read(tid, "stat", stat, sizeof(stat));
-	at = strrchr(stat, ')');
-	for (int field = 0; at && field < STAT_FLAGS_FIELD; field++)
-		at = strchr(at + 1, ' ');
-	return !at || strtoul(at, NULL, 10) & PF_EXITING;
+	return !proc_stat_field(tid, STAT_FLAGS_FIELD, &flags) || flags & PF_EXITING;
 }
 
 int bpf_members_watch_exits(struct bpf_members *members, struct error *err)

@@ -164,17 +164,27 @@ char proc_state(pid_t tid)
 	return line ? line[strlen("\nState:\t")] : 0;
 }
 
-int proc_priority(pid_t tid)
+bool proc_stat_field(pid_t tid, int field, s64 *value)
 {
-	enum { COMM_FIELD = 2, PRIORITY_FIELD = 18, MAX_RT_PRIO = 100, DEFAULT_PRIO = 120 };
-	char stat[512];
+	enum { COMM_FIELD = 2 };
+	char stat[1024];
 	const char *at;
 
 	proc_read(tid, "stat", stat, sizeof(stat));
 	at = strrchr(stat, ')');
-	for (int field = COMM_FIELD; at && field < PRIORITY_FIELD; field++)
+	for (int each = COMM_FIELD; at && each < field; each++)
 		at = strchr(at + 1, ' ');
-	return at ? strtol(at, NULL, 10) + MAX_RT_PRIO : DEFAULT_PRIO;
+	*value = at ? strtoll(at, NULL, 10) : 0;
+	return at;
+}
+
+int proc_priority(pid_t tid)
+{
+	enum { PRIORITY_FIELD = 18, MAX_RT_PRIO = 100, DEFAULT_PRIO = 120 };
+	s64 priority;
+
+	return proc_stat_field(tid, PRIORITY_FIELD, &priority) ? priority + MAX_RT_PRIO :
+								 DEFAULT_PRIO;
 }
 
 long proc_status(pid_t tid, const char *key)

@@ -27,6 +27,8 @@ ssize_t proc_read_memory(pid_t tid, u64 address, void *bytes, size_t len);
 
 /* The letter that ps shows, or 0 if there is no such thread. */
 char proc_state(pid_t tid);
+/* A number in /proc/TID/stat, counted from 1 as in proc(5). False if there is no such thread. */
+bool proc_stat_field(pid_t tid, int field, s64 *value);
 /* The priority as the scheduler's events give it, from -1 to 139; 120 if it is unknown. */
 int proc_priority(pid_t tid);
 /* The number on a line of /proc/TID/status, such as "Tgid", or a negative errno. */
