@@ -17,6 +17,7 @@ static const struct option_spec options[] = {
 static int calls_open(struct prof_dev *dev, struct error *err)
 {
 	struct calls *calls = dev->state;
+	int r;
 
 	code_files_init(&calls->search.files);
 	open_calls_init(&calls->open, dev->plan->max_rows);
@@ -36,7 +37,13 @@ static int calls_open(struct prof_dev *dev, struct error *err)
 	calls->hits = plan_add_value(dev->plan, PLAN_COUNT);
 	while (calls->args && arch_dumped_registers[calls->nr_registers].name)
 		calls->nr_registers++;
-	return dev->machine->stored ? calls_load(dev, err) : calls_add_probes(dev, err);
+	if (dev->machine->stored)
+		return calls_load(dev, err);
+	calls->tag = calls_tag(calls);
+	r = calls_add_probes(dev, err);
+	if (r == 0 && dev->machine->is_recorded)
+		calls_save(dev);
+	return r;
 }
 
 static void calls_start(struct prof_dev *dev)

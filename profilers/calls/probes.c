@@ -204,7 +204,6 @@ int calls_add_probes(struct prof_dev *dev, struct error *err)
 	vec_for_each(function, &search->found)
 		add_function(dev, function);
 	vec_sort(&calls->exits, compare_exits);
-	calls->tag = calls_tag(calls);
 	vec_for_each(file, &search->files.all) {
 		for (enum code_frame frame = 0; frame <= FRAME_UNDESCRIBED; frame++)
 			r = r ?: add_group(dev, (struct group){ *file, frame }, err);
@@ -213,7 +212,5 @@ int calls_add_probes(struct prof_dev *dev, struct error *err)
 				    add_group(dev, (struct group){ *file, FRAME_AS_CALLED, kind },
 					      err);
 	}
-	if (r == 0 && dev->machine->is_recorded)
-		calls_save(dev);
 	return r;
 }
