@@ -218,7 +218,7 @@ int uplink_watch_names(struct context *context, struct source **result, struct e
 	struct uplink *uplink;
 	int r = uplink_new(context, &request, &uplink, err);
 
-	if (r < 0)
+	if (r)
 		return r;
 	uplink->source.ops = &ops;
 	*result = &uplink->source;
