@@ -116,7 +116,7 @@ static int track_mappings(struct device *device, struct error *err)
 	bool probes = false;
 
 	vec_for_each(event, &device->dev.events) {
-		request.mappings |= (*event)->stack.user != UNWIND_NONE;
+		request.mappings |= stack_needs_spaces(&(*event)->stack);
 		probes |= event_is_uprobe(*event) && device->dev.target->kind == TARGET_TASKS;
 	}
 	if (!request.mappings && !probes)

@@ -299,7 +299,8 @@ static int add_python_probes(struct device *device, struct error *err)
 	size_t first = device->listed.len;
 	int r;
 
-	if (!dev->options->callchain.python || dev->machine->stored || dev->machine->scripts)
+	if (!dev->options->callchain.python || dev->machine->stored ||
+	    dev->machine->has_python_probes)
 		return 0;
 	machine_want_stacks(dev->machine, dev->options->callchain.inlines);
 	r = python_probes_open(dev->machine, dev->target, device->context->program, &device->listed,

@@ -12,7 +12,6 @@
 #include "probe/probe_gate.h"
 #include "probe/python_probes.h"
 #include "event/trace_flags.h"
-#include "runtime/python/script.h"
 
 void prof_dev_stop(struct prof_dev *dev, const char *reason)
 {
@@ -252,7 +251,7 @@ static void take_loss(void *arg, const struct loss *loss)
 	if (device->push)
 		push_loss(device->push, loss, device_lost_upstream(device));
 	if (device->python)
-		script_stacks_forget_all(device->dev.machine->scripts);
+		spaces_lose(device->dev.machine->spaces);
 	for (; device; device = device->parent)
 		if (device->state == DEVICE_ACTIVE && device->dev.monitor->lost)
 			device->dev.monitor->lost(&device->dev, loss);

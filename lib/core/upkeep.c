@@ -6,7 +6,6 @@
 #include "source/replay/replay.h"
 #include "symbol/downloads.h"
 #include "symbol/modules.h"
-#include "runtime/python/script.h"
 #include "unwind/unwind.h"
 
 static void sweep(struct context *context, struct device *device)
@@ -21,8 +20,6 @@ static void sweep(struct context *context, struct device *device)
 		replay_hold_stacks(context->replay);
 	vec_for_each(excerpt, &context->exporting->excerpts)
 		profile_hold_stacks(*excerpt);
-	if (machine->scripts)
-		script_stacks_hold(machine->scripts, machine->stacks);
 	if (stacks_sweep(machine->stacks))
 		unwinder_forget_modules(machine->unwinder);
 }

@@ -8,7 +8,6 @@
 #include "probe/probe_definition.h"
 #include "probe/probe_guard.h"
 #include "symbol/kallsyms.h"
-#include "runtime/python/script.h"
 #include "unwind/unwind.h"
 #include "target/cgroup.h"
 #include "target/comms.h"
@@ -66,8 +65,6 @@ void machine_free(struct machine *machine)
 	probe_definitions_free(machine->probes);
 	probe_guard_free(machine->guard, machine->closer);
 	closer_free(machine->closer);
-	if (machine->scripts)
-		script_stacks_free(machine->scripts);
 	if (machine->stacks) {
 		unwinder_free(machine->unwinder);
 		stacks_free(machine->stacks);

@@ -46,7 +46,7 @@ struct machine {
 	struct spaces *spaces;
 	struct stacks *stacks;
 	struct unwinder *unwinder;
-	struct script_stacks *scripts; /* with --python-callchain */
+	bool has_python_probes; /* one device's serve them all */
 };
 
 /* Expressions print to @out. */

@@ -5,8 +5,7 @@
 #include "arch/unwind.h"
 #include "base/file.h"
 #include "base/parse.h"
-#include "runtime/java/jvm.h"
-#include "runtime/python/script.h"
+#include "runtime/runtime.h"
 #include "unwind/unwind.h"
 
 #define DEFAULT_COPY_BYTES 32000
@@ -187,7 +186,7 @@ static void trim_chain(struct machine *machine, const struct sample *sample, str
 			is_generated = mapping && module_kind(mapping->module) == MODULE_JIT;
 		}
 		if (is_generated && sample->event->stack.user == UNWIND_FP)
-			cause = jvm_check_frame(walk->space, walk->user[i]);
+			cause = runtimes_describe_code(walk->space, walk->user[i]).cut;
 		if (cause || (!mapping && i)) {
 			walk->nr_user = mapping ? i + 1 : i;
 			walk->cut = cause;
@@ -238,7 +237,7 @@ static enum cut_cause unwind_copy(struct machine *machine, const struct sample *
 
 static size_t room_to_unwind(const struct stack_request *request, const struct walk *walk)
 {
-	size_t room = STACK_MAX_FRAMES - (request->script ? SCRIPT_MAX_FRAMES : 0);
+	size_t room = STACK_MAX_FRAMES - (request->script ? RUNTIME_MAX_FRAMES : 0);
 
 	room = MIN(room, request->max_frames ?: room);
 	return room - MIN(room, walk->nr_kernel);
@@ -285,6 +284,6 @@ stack_id callchain_resolve(struct machine *machine, const struct sample *sample)
 	raw_stack_add_calls(&raw, RAW_KERNEL, walk.kernel, walk.nr_kernel);
 	raw_stack_add_calls(&raw, RAW_NATIVE, walk.user, walk.nr_user);
 	if (sample->event->stack.script)
-		script_stacks_fill(machine->scripts, sample->tid, &raw);
+		runtimes_add_frames(walk.space, sample->tid, &raw);
 	return raw.len || raw.cut ? stacks_intern(machine->stacks, &raw) : NO_STACK;
 }

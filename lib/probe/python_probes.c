@@ -10,7 +10,7 @@
 #include "event/tracefs.h"
 #include "probe/usdt.h"
 #include "symbol/mapped_code.h"
-#include "runtime/python/script.h"
+#include "runtime/python/python.h"
 
 #define PROVIDER "python"
 #define ENTRY "function__entry"
@@ -174,7 +174,7 @@ int python_probes_open(struct machine *machine, const struct target *target, con
 
 	probes->machine = machine;
 	probes->events = events;
-	machine->scripts = script_stacks_new();
+	machine->has_python_probes = true;
 	r = define_for(probes, target, program, err);
 	if (r != -ENOENT || tracefs_read_id(PROVIDER, ENTRY, &id, &absent) < 0)
 		return r;
@@ -218,10 +218,11 @@ bool python_probes_take(struct python_probes *probes, const struct sample *sampl
 			continue;
 		probes->saw_call |= probe->role == CALLS;
 		if (probe->role == CALLS)
-			script_stacks_call(probes->machine->scripts, sample->tid,
-					   called_frame(probes, probe, sample));
+			python_call(spaces_find(probes->machine->spaces, sample->pid), sample->tid,
+				    called_frame(probes, probe, sample));
 		else if (probe->role == RETURNS)
-			script_stacks_return(probes->machine->scripts, sample->tid);
+			python_return(spaces_find(probes->machine->spaces, sample->pid),
+				      sample->tid);
 		return true;
 	}
 	return false;

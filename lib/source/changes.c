@@ -4,7 +4,6 @@
 #include <event-parse.h>
 
 #include "perf/record.h"
-#include "runtime/python/script.h"
 #include "source/context.h"
 #include "source/recording/recorder.h"
 
@@ -54,18 +53,10 @@ static void change_names(struct comms *comms, const struct task_change *change)
 	}
 }
 
-static void change_scripts(struct script_stacks *scripts, const struct task_change *change)
-{
-	if (change->kind == CHANGE_EXIT || change->kind == CHANGE_EXEC)
-		script_stacks_forget(scripts, change->task.tid);
-	else if (change->kind == CHANGE_FORK && change->task.pid != change->parent.pid)
-		script_stacks_copy(scripts, change->parent.tid, change->task.tid);
-}
-
 static void change_spaces(struct spaces *spaces, const struct task_change *change)
 {
 	if (change->kind == CHANGE_FORK)
-		spaces_fork(spaces, change->parent.pid, change->task.pid, change->task.tid);
+		spaces_fork(spaces, change->parent, change->task);
 	else if (change->kind == CHANGE_EXEC)
 		spaces_exec(spaces, change->task.pid);
 	else if (change->kind == CHANGE_EXIT)
@@ -92,8 +83,6 @@ void context_change_task(struct context *context, const struct task_change *chan
 	if (context->output->verbosity >= VERBOSE_RECORDS)
 		tell(context->output, change);
 	change_names(machine->comms, change);
-	if (machine->scripts)
-		change_scripts(machine->scripts, change);
 	if (in_spaces)
 		change_spaces(machine->spaces, change);
 	if (context->recorder)

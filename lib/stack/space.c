@@ -15,13 +15,13 @@ static size_t first_above(const struct space *space, u64 address)
 /* Nothing reports munmap(), so a library may have gone and left its place to generated code. */
 static void settle_copy(struct space *space, struct mapping *mapping, u64 address)
 {
-	int same = copied_text_check(space->pid, mapping, address);
+	int same = space->pid ? copied_text_check(space->pid, mapping, address) : -ESRCH;
 	struct module *file = mapping->module;
 
 	mapping->copied = false;
 	if (same > 0 || (same < 0 && file == space->program))
 		return;
-	mapping->module = module_get(space->jit);
+	mapping->module = module_get(space->generated);
 	mapping->file_offset = mapping->start;
 	module_put(file);
 }
@@ -116,7 +116,7 @@ bool space_map(struct space *space, const struct mapping *mapping)
 
 bool space_map_anonymous(struct space *space, u64 start, u64 end)
 {
-	struct mapping generated = { start, end, start, .module = space->jit };
+	struct mapping generated = { start, end, start, .module = space->generated };
 	__autovec VEC(struct mapping) copies = {};
 	bool changed;
 
@@ -144,10 +144,9 @@ void space_clear(struct space *space)
 	vec_free(&space->mappings);
 	space->program = NULL;
 	space->awaits_program = false;
-	space->jvm = (struct jvm){};
-	space->next_seek_ns = space->seek_pause_ns = space->jit_reads = 0;
-	if (space->jit)
-		module_put(TAKE(space->jit));
+	space->next_seek_ns = space->seek_pause_ns = 0;
+	if (space->generated)
+		module_put(TAKE(space->generated));
 }
 
 /* Takes a number and the @separator after it. */

@@ -3,18 +3,18 @@
 #pragma once
 
 #include "base/vec.h"
-#include "runtime/java/jvm.h"
+#include "runtime/runtime.h"
+#include "stack/spaces.h"
 
 #define MAX_MAPPINGS 16384
 
 struct space {
 	VEC(struct mapping) mappings; /* sorted and disjoint; each is a user of its module */
-	struct module *jit;	      /* NULL until it has anonymous code */
+	struct module *generated;     /* its anonymous code; NULL until it has any */
 	const struct module *program; /* if its exec was seen; only to be compared with */
 	bool awaits_program;
 	pid_t pid; /* whose memory may be read; 0 in a recording (see symbol/offline.h) */
-	struct jvm jvm;
-	u64 jit_read_ns, jit_reads;	 /* see spaces_find_at() */
+	runtime_vec runtimes;
 	u64 next_seek_ns, seek_pause_ns; /* see spaces_seek_moved_code() */
 	u64 generation;
 	u64 birth;     /* rises with each fork and exec of the run */

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/errand.h"
-#include "runtime/jit/jit_map.h"
 #include "symbol/modules.h"
 #include "stack/space.h"
 #include "target/proc.h"
@@ -13,7 +12,6 @@
 #define MAX_DEPARTED 4096
 /* How much further apart a file's segments may be in memory than in the file. */
 #define SEGMENT_GAPS_BYTES (8 << 20)
-#define JIT_MAP_PAUSE_NS NSEC_PER_MSEC
 #define FIRST_SEEK_PAUSE_NS (10 * NSEC_PER_MSEC)
 #define MAX_SEEK_PAUSE_NS (10 * NSEC_PER_SEC)
 /* A filesystem that is merely very slow stalls and recovers in turn, and each stall costs a wait. */
@@ -49,6 +47,7 @@ void spaces_free(struct spaces *spaces)
 	if (!spaces)
 		return;
 	hash_for_each(space, &spaces->by_pid) {
+		runtimes_detach(*space);
 		vec_free(&(*space)->mappings);
 		free(*space);
 	}
@@ -79,6 +78,7 @@ static void drop(struct spaces *spaces, pid_t pid)
 	struct space *space = lookup(spaces, pid);
 
 	hash_remove(&spaces->by_pid, &pid);
+	runtimes_detach(space);
 	space_clear(space);
 	free(space);
 }
@@ -115,6 +115,7 @@ static struct space *reset(struct spaces *spaces, pid_t pid)
 		space = NEW(struct space);
 		*(struct space **)hash_insert(&spaces->by_pid, &pid) = space;
 	}
+	runtimes_detach(space);
 	space_clear(space);
 	space->generation = 0;
 	space->birth = ++spaces->nr_born;
@@ -158,10 +159,11 @@ static struct module *get_file(struct spaces *spaces, const struct mmap_event *e
 
 static void map_generated(struct spaces *spaces, struct space *space, pid_t pid, u64 start, u64 end)
 {
-	if (!space->jit)
-		space->jit = modules_get_jit(&spaces->modules, pid, NULL);
+	if (!space->generated)
+		space->generated = modules_get_jit(&spaces->modules, pid, NULL);
 	if (space_map_anonymous(space, start, end))
 		space->generation = ++spaces->last_generation;
+	runtimes_map(space, &(struct mapping){ start, end, start, .module = space->generated });
 }
 
 static void map(struct spaces *spaces, struct space *space, const struct mmap_event *event)
@@ -180,10 +182,9 @@ static void map(struct spaces *spaces, struct space *space, const struct mmap_ev
 	if (space->awaits_program)
 		space->program = mapping.module;
 	space->awaits_program = false;
-	if (streq(basename(mapping.module->path), "libjvm.so"))
-		space->jvm.library = mapping.start;
 	if (space_map(space, &mapping))
 		space->generation = ++spaces->last_generation;
+	runtimes_map(space, &mapping);
 	module_put(mapping.module);
 }
 
@@ -285,27 +286,19 @@ struct space *spaces_find(struct spaces *spaces, pid_t pid)
 struct space *spaces_find_at(struct spaces *spaces, pid_t pid, u64 time_ns)
 {
 	struct space *space = spaces_find(spaces, pid);
-	struct jit_map *map = space->jit ? space->jit->jit_map : NULL;
-	u64 reads;
 
-	if (likely(!map) || time_ns - space->jit_read_ns < JIT_MAP_PAUSE_NS ||
-	    !jit_map_is_prompt(map))
-		return space;
-	space->jit_read_ns = time_ns;
-	reads = jit_map_refresh(map);
-	if (reads != space->jit_reads)
+	if (unlikely(space->runtimes.len) && runtimes_refresh(space, time_ns))
 		space->generation = ++spaces->last_generation;
-	space->jit_reads = reads;
 	return space;
 }
 
 /* Nothing reports munmap(), so mappings that are gone pile up. */
 static void start_afresh(struct spaces *spaces, struct space *space, pid_t pid)
 {
-	struct module *jit = TAKE(space->jit);
+	struct module *generated = TAKE(space->generated);
 
 	space_clear(space);
-	space->jit = jit;
+	space->generated = generated;
 	space->generation = 0;
 	read_process(spaces, space, pid);
 }
@@ -356,7 +349,7 @@ bool spaces_seek_moved_code(struct spaces *spaces, pid_t pid, u64 address, bool 
 	struct space *space = lookup(spaces, pid);
 	u64 page = address & -(u64)getpagesize(), now_ns;
 
-	if (!space || !space->jit || (s64)address < 0 || space->mappings.len >= MAX_MAPPINGS)
+	if (!space || !space->generated || (s64)address < 0 || space->mappings.len >= MAX_MAPPINGS)
 		return false;
 	now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
 	/* A stray frame pointer yields any number of addresses, so each vain look doubles a pause. */
@@ -398,32 +391,33 @@ void spaces_mmap(struct spaces *spaces, const struct mmap_event *event)
 	map(spaces, space, event);
 }
 
-void spaces_fork(struct spaces *spaces, pid_t parent_pid, pid_t pid, pid_t tid)
+void spaces_fork(struct spaces *spaces, struct thread parent_thread, struct thread thread)
 {
 	struct space *parent, *child;
+	pid_t pid = thread.pid;
 
-	if (pid != tid || pid == parent_pid)
+	if (pid != thread.tid || pid == parent_thread.pid)
 		return;
 	make_room(spaces);
-	parent = spaces_find(spaces, parent_pid);
+	parent = spaces_find(spaces, parent_thread.pid);
+	child = reset(spaces, pid);
+	runtimes_fork(child, parent, parent_thread.tid, thread.tid);
 	/* A parent that is gone, or outside kscope's PID namespace, says nothing of its child. */
 	if (!parent->mappings.len) {
-		read_process(spaces, reset(spaces, pid), pid);
+		read_process(spaces, child, pid);
 		return;
 	}
 
-	child = reset(spaces, pid);
 	child->pid = is_offline(spaces) ? 0 : pid;
 	child->program = parent->program;
-	child->jvm = parent->jvm;
-	child->generation = parent->jit ? ++spaces->last_generation : parent->generation;
-	if (parent->jit)
-		child->jit = modules_get_jit(&spaces->modules, pid, parent->jit);
+	child->generation = parent->generated ? ++spaces->last_generation : parent->generation;
+	if (parent->generated)
+		child->generated = modules_get_jit(&spaces->modules, pid, parent->generated);
 	vec_for_each(mapping, &parent->mappings) {
 		struct mapping copy = *mapping;
 
-		if (copy.module == parent->jit) {
-			copy.module = child->jit;
+		if (copy.module == parent->generated) {
+			copy.module = child->generated;
 			copy.has_bias = false;
 		}
 		module_get(copy.module);
@@ -443,10 +437,28 @@ void spaces_exit(struct spaces *spaces, pid_t pid, pid_t tid)
 {
 	struct space *space = lookup(spaces, pid);
 
+	if (space)
+		runtimes_exit(space, tid);
 	if (pid != tid || !space || space->departure)
 		return;
 	if (spaces->nr_departed - spaces->nr_dropped == MAX_DEPARTED)
 		drop_oldest_departed(spaces);
 	space->departure = ++spaces->nr_departed;
 	spaces->departed[space->departure % MAX_DEPARTED] = pid;
+}
+
+void spaces_lose(struct spaces *spaces)
+{
+	struct space **space;
+
+	hash_for_each(space, &spaces->by_pid)
+		runtimes_lose(*space);
+}
+
+void spaces_hold_frames(struct spaces *spaces, struct stacks *stacks)
+{
+	struct space **space;
+
+	hash_for_each(space, &spaces->by_pid)
+		runtimes_hold_frames(*space, stacks);
 }

@@ -3,10 +3,12 @@
 #pragma once
 
 #include "symbol/module.h"
+#include "target/pids.h"
 
 struct kallsyms;
 struct space;
 struct spaces;
+struct stacks;
 
 struct mapping {
 	u64 start, end;
@@ -44,15 +46,19 @@ void spaces_release_mounts(struct spaces *spaces);
 
 /* Each is harmless if repeated, since two devices may see the same record. */
 void spaces_mmap(struct spaces *spaces, const struct mmap_event *event);
-void spaces_fork(struct spaces *spaces, pid_t parent_pid, pid_t pid, pid_t tid);
+void spaces_fork(struct spaces *spaces, struct thread parent_thread, struct thread thread);
 void spaces_exec(struct spaces *spaces, pid_t pid);
 /* Any thread's exit. A space outlives its last thread for a bounded while. */
 void spaces_exit(struct spaces *spaces, pid_t pid, pid_t tid);
+/* Tells the runtimes that records were lost. */
+void spaces_lose(struct spaces *spaces);
+/* For stacks_begin_sweep(): holds the frames that the runtimes keep. */
+void spaces_hold_frames(struct spaces *spaces, struct stacks *stacks);
 
 /* Loads an unknown process from /proc. Never NULL; valid until the next call that changes spaces. */
 struct space *spaces_find(struct spaces *spaces, pid_t pid);
 
-/* Likewise for a sample, after catching up with a JIT map that says which code is where just now. */
+/* Likewise for a sample, once its runtimes have caught up with which code is where. */
 struct space *spaces_find_at(struct spaces *spaces, pid_t pid, u64 time_ns);
 
 /*

@@ -57,6 +57,7 @@ void stacks_begin_sweep(struct stacks *stacks)
 	for (int cause = CUT_NONE + 1; cause < NR_CUT_CAUSES; cause++)
 		stacks_hold_frame(stacks, &stacks->cut_frames[cause]);
 	stacks_hold_frame(stacks, &stacks->full_frame);
+	spaces_hold_frames(stacks->spaces, stacks);
 }
 
 void stacks_hold(struct stacks *stacks, stack_id stack)

@@ -64,6 +64,7 @@ struct stacks *stacks_new(struct spaces *spaces, bool inlines)
 {
 	struct stacks *stacks = NEW(struct stacks);
 
+	stacks->spaces = spaces;
 	hash_init(&stacks->by_frames, sizeof(struct digest), sizeof(stack_id));
 	hash_init(&stacks->cache, sizeof(struct digest), sizeof(struct cached));
 	frames_init(&stacks->frames, spaces_modules(spaces), inlines);

@@ -26,6 +26,12 @@ struct stack_request {
 	bool bursts;	/* copies come back to back, so the rings should be large */
 };
 
+/* Whether the address spaces of its processes must be kept up. */
+static inline bool stack_needs_spaces(const struct stack_request *request)
+{
+	return request->user != UNWIND_NONE || request->script;
+}
+
 /* Recordings hold these numbers, so add new ones at the end. */
 enum frame_kind {
 	FRAME_KERNEL,

@@ -21,6 +21,7 @@ struct stack_slot {
 };
 
 struct stacks {
+	struct spaces *spaces;
 	struct frames frames;
 	u32 cut_frames[NR_CUT_CAUSES], full_frame;
 	struct cuts cuts;

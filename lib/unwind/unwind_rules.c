@@ -6,7 +6,7 @@
 #include <gelf.h>
 
 #include "symbol/elf_file.h"
-#include "runtime/jit/jit_map.h"
+#include "runtime/runtime.h"
 #include "symbol/module_names.h"
 #include "symbol/module_private.h"
 #include "stack/space.h"
@@ -141,13 +141,12 @@ static struct unwind_rule infer_rule(const struct code_source *source, u64 pc, b
 
 static struct unwind_rule generated_rule(struct space *space, u64 pc, bool exact)
 {
-	enum cut_cause cause = jvm_check_frame(space, pc);
-	struct jit_map *map = space->jit ? space->jit->jit_map : NULL;
+	struct generated_code code = runtimes_describe_code(space, pc);
 
-	if (cause)
-		return (struct unwind_rule){ .kind = RULE_CUT, .cut = cause };
-	/* HotSpot and V8 always have a frame at a call, and far too many calls to read them all. */
-	if (!exact && (space->jvm.library || (map && jit_map_is_prompt(map))))
+	if (code.cut)
+		return (struct unwind_rule){ .kind = RULE_CUT, .cut = code.cut };
+	/* A runtime has far too many calls to read the code at each, and a recording has no code. */
+	if ((!exact && code.has_frame_at_calls) || !space->pid)
 		return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
 	return infer_rule(&(struct code_source){ read_generated_code, space, true }, pc, exact);
 }

@@ -190,7 +190,7 @@ static void a_live_process_with_the_pid_is_not_consulted(void **state)
 	assert_string_equal(name_at(w, getpid(), (uintptr_t)go_offline), "go_offline");
 	go_offline(w, this_machine());
 	assert_string_equal(name_at(w, getpid(), (uintptr_t)go_offline), "?");
-	spaces_fork(w->spaces, PID, getpid(), getpid());
+	spaces_fork(w->spaces, (struct thread){ PID, PID }, (struct thread){ getpid(), getpid() });
 	assert_string_equal(name_at(w, getpid(), (uintptr_t)go_offline), "?");
 }
 

@@ -28,20 +28,21 @@ static void fork_copies_and_exec_clears(void **state)
 	u64 address = build_twins(w, "");
 
 	load(w, PID, "one.so");
-	spaces_fork(w->spaces, PID, PID + 1, PID + 1);
-	spaces_fork(w->spaces, PID, PID + 1, PID + 1);
+	spaces_fork(w->spaces, (struct thread){ PID, PID }, (struct thread){ PID + 1, PID + 1 });
+	spaces_fork(w->spaces, (struct thread){ PID, PID }, (struct thread){ PID + 1, PID + 1 });
 	assert_int_equal(stack_at(w, PID + 1, address), stack_at(w, PID, address));
 
 	spaces_exec(w->spaces, PID + 1);
 	assert_string_equal(name_at(w, PID + 1, address), "?");
 	load(w, PID + 1, "two.so");
-	spaces_fork(w->spaces, PID + 1, PID + 1, PID + 2);
+	spaces_fork(w->spaces, (struct thread){ PID + 1, PID + 1 },
+		    (struct thread){ PID + 1, PID + 2 });
 	assert_string_equal(name_at(w, PID + 1, address), "two");
 	assert_string_equal(name_at(w, PID, address), "one");
 
 	spaces_exit(w->spaces, PID + 1, PID + 1);
 	assert_string_equal(name_at(w, PID + 1, address), "two");
-	spaces_fork(w->spaces, PID, PID + 1, PID + 1);
+	spaces_fork(w->spaces, (struct thread){ PID, PID }, (struct thread){ PID + 1, PID + 1 });
 	assert_string_equal(name_at(w, PID + 1, address), "one");
 }
 
@@ -293,7 +294,8 @@ static void processes_whose_exits_were_lost_are_forgotten(void **state)
 	load(w, PID, "one.so");
 	module = space_find(spaces_find(w->spaces, PID), address)->module;
 	for (pid_t pid = PID + 1; pid < PID + 100000; pid++)
-		spaces_fork(w->spaces, pid - 1, pid, pid);
+		spaces_fork(w->spaces, (struct thread){ pid - 1, pid - 1 },
+			    (struct thread){ pid, pid });
 	assert_in_range(module->nr_users, 1, 32768);
 	assert_string_equal(name_at(w, PID + 99999, address), "one");
 	assert_string_equal(name_at(w, getpid(), (uintptr_t)spaces_fork), "spaces_fork");
@@ -420,7 +422,8 @@ static void a_child_has_its_own_jit_map_and_then_its_parents(void **state)
 
 	shell(w, "echo '10000 20 parent' >%s; echo '10010 10 child' >/tmp/perf-%d.map", path,
 	      child);
-	spaces_fork(w->spaces, getpid(), child, child);
+	spaces_fork(w->spaces, (struct thread){ getpid(), getpid() },
+		    (struct thread){ child, child });
 	assert_string_equal(name_at(w, child, CODE), "parent");
 	assert_string_equal(name_at(w, child, CODE + 0x10), "child");
 	assert_string_equal(name_at(w, getpid(), CODE + 0x10), "parent");

@@ -3,21 +3,18 @@
 #include "workshop.h"
 
 #include "symbol/modules.h"
-#include "runtime/python/script.h"
+#include "runtime/python/python.h"
 
 #define PID ABSENT_PID
 #define NR_HELD 64
 
-static void sweep(struct workshop *w, const stack_id *held, size_t nr_held,
-		  struct script_stacks *scripts)
+static void sweep(struct workshop *w, const stack_id *held, size_t nr_held)
 {
 	if (!stacks_want_sweep(w->stacks))
 		return;
 	stacks_begin_sweep(w->stacks);
 	for (size_t i = 0; i < nr_held; i++)
 		stacks_hold(w->stacks, held[i]);
-	if (scripts)
-		script_stacks_hold(scripts, w->stacks);
 	stacks_sweep(w->stacks);
 }
 
@@ -49,7 +46,6 @@ static u64 nr_lost(struct workshop *w)
 
 static void what_is_held_keeps_its_id_and_its_names(void **state)
 {
-	struct script_stacks *scripts = script_stacks_new();
 	struct workshop *w = *state;
 	unsigned int numbers[NR_HELD] = {}, seed = 1;
 	stack_id held[NR_HELD] = {};
@@ -61,8 +57,8 @@ static void what_is_held_keeps_its_id_and_its_names(void **state)
 
 		stack_called(w, number);
 		if (number == 5000)
-			script_stacks_call(scripts, PID, frame_called(w, 4242));
-		sweep(w, held, NR_HELD, scripts);
+			python_call(spaces_find(w->spaces, PID), PID, frame_called(w, 4242));
+		sweep(w, held, NR_HELD);
 		if (at >= NR_HELD)
 			continue;
 		snprintf(name, sizeof(name), "%u;%u", numbers[at], numbers[at] / 7);
@@ -73,11 +69,10 @@ static void what_is_held_keeps_its_id_and_its_names(void **state)
 		held[at] = stack_called(w, number);
 		numbers[at] = number;
 	}
-	script_stacks_fill(scripts, PID, &raw);
+	runtimes_add_frames(spaces_find(w->spaces, PID), PID, &raw);
 	assert_string_equal(names_of(w, stacks_intern(w->stacks, &raw)), "4242");
 	assert_true(frame_called(w, 0) < 20000);
 	assert_int_equal(nr_lost(w), 0);
-	script_stacks_free(scripts);
 }
 
 static void a_stack_that_was_not_held_is_never_taken_for_another(void **state)
@@ -87,7 +82,7 @@ static void a_stack_that_was_not_held_is_never_taken_for_another(void **state)
 
 	for (unsigned int number = 1; number < 5000; number++) {
 		stack_called(w, number);
-		sweep(w, NULL, 0, NULL);
+		sweep(w, NULL, 0);
 	}
 	assert_string_equal(names_of(w, forgotten), "[too many stacks]");
 	assert_int_equal(nr_lost(w), 1);
@@ -112,7 +107,7 @@ static void inlined_frames_stay_with_their_own(void **state)
 	assert_string_equal(names, "in;out");
 	for (unsigned int number = 2; number < 20000; number++) {
 		stack_called(w, number);
-		sweep(w, &held, 1, NULL);
+		sweep(w, &held, 1);
 	}
 	assert_string_equal(names_of(w, held), names);
 }
@@ -130,7 +125,7 @@ static void modules_go_with_their_last_frame(void **state)
 	for (event.inode = 1; event.inode < 6000; event.inode++) {
 		spaces_mmap(w->spaces, &event);
 		stack_at(w, PID, LOAD_BASE);
-		sweep(w, &held, 1, NULL);
+		sweep(w, &held, 1);
 	}
 	assert_true(spaces_modules(w->spaces)->all.len < 2000);
 	assert_string_equal(names_of(w, held), "inner");

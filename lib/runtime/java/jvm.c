@@ -13,6 +13,15 @@
 #define ARGUMENT_BYTES (128 << 10)
 #define MAX_READINGS 64
 
+struct jvm {
+	u64 library; /* an address in libjvm.so */
+	bool inspected, flag_was_read, keeps_frame_pointers;
+	u64 queue, code_at, code_end_at, call_stub; /* where in the JVM the next are read from */
+	unsigned int nr_readings;
+	u64 interpreter_start, interpreter_bytes;
+	u64 call_stub_return; /* where the outermost Java frame returns to */
+};
+
 enum export {
 	TABLE,
 	STRIDE,
@@ -54,35 +63,35 @@ static const char *const field_names[NR_FIELDS][2] = {
 	[STUB] = { "StubRoutines", "_call_stub_return_address" },
 };
 
-struct study {
+struct vm_layout {
 	pid_t pid;
 	u64 exports[NR_EXPORTS];
 	u64 fields[NR_FIELDS]; /* the address of a static one, else its offset */
 };
 
-static u64 read_word(const struct study *study, u64 address)
+static u64 read_word(const struct vm_layout *vm, u64 address)
 {
 	u64 word = 0;
 
-	proc_read_memory(study->pid, address, &word, sizeof(word));
+	proc_read_memory(vm->pid, address, &word, sizeof(word));
 	return word;
 }
 
-static void read_name(const struct study *study, u64 address, char name[NAME_BYTES])
+static void read_name(const struct vm_layout *vm, u64 address, char name[NAME_BYTES])
 {
 	memset(name, 0, NAME_BYTES);
-	proc_read_memory(study->pid, address, name, NAME_BYTES - 1);
+	proc_read_memory(vm->pid, address, name, NAME_BYTES - 1);
 }
 
-static void read_exports(struct study *study, const struct mapping *library)
+static void read_exports(struct vm_layout *vm, const struct mapping *library)
 {
 	struct elf_table table = elf_table_begin(module_elf(library->module), SHT_DYNSYM);
 
 	while (elf_table_next(&table))
 		for (int i = 0; i < NR_EXPORTS; i++)
 			if (streq(table.name, export_names[i]))
-				study->exports[i] =
-					read_word(study, library->bias + table.symbol.st_value);
+				vm->exports[i] =
+					read_word(vm, library->bias + table.symbol.st_value);
 }
 
 /* The word at @offset in an entry of an array. */
@@ -95,63 +104,63 @@ static u64 member(const u8 *entry, u64 offset)
 	return word;
 }
 
-static void read_fields(struct study *study)
+static void read_fields(struct vm_layout *vm)
 {
-	const u64 *exports = study->exports;
+	const u64 *exports = vm->exports;
 	char type[NAME_BYTES], name[NAME_BYTES];
 	u8 entry[MAX_ENTRY_BYTES] = {};
 	u64 previous_type = 0;
 
 	for (u64 i = 0; i < MAX_ENTRIES; i++) {
-		if (proc_read_memory(study->pid, exports[TABLE] + i * exports[STRIDE], entry,
+		if (proc_read_memory(vm->pid, exports[TABLE] + i * exports[STRIDE], entry,
 				     MIN(exports[STRIDE], sizeof(entry))) <= 0 ||
 		    !member(entry, exports[TYPE_AT]))
 			return;
 		if (member(entry, exports[TYPE_AT]) != previous_type)
-			read_name(study, previous_type = member(entry, exports[TYPE_AT]), type);
+			read_name(vm, previous_type = member(entry, exports[TYPE_AT]), type);
 		name[0] = '\0';
 		for (int field = 0; field < NR_FIELDS; field++) {
 			if (!streq(skip_prefix(type, "JVM") ?: type, field_names[field][0]))
 				continue;
 			if (!name[0])
-				read_name(study, member(entry, exports[NAME_AT]), name);
+				read_name(vm, member(entry, exports[NAME_AT]), name);
 			if (streq(name, field_names[field][1]))
-				study->fields[field] = member(entry, exports[ADDRESS_AT]) ?:
-							       member(entry, exports[OFFSET_AT]);
+				vm->fields[field] = member(entry, exports[ADDRESS_AT]) ?:
+							    member(entry, exports[OFFSET_AT]);
 		}
 	}
 }
 
-static u64 flag_bytes(const struct study *study)
+static u64 flag_bytes(const struct vm_layout *vm)
 {
-	const u64 *exports = study->exports;
+	const u64 *exports = vm->exports;
 	char type[NAME_BYTES];
 
 	for (u64 i = 0; i < MAX_ENTRIES; i++) {
 		u64 entry = exports[TYPES] + i * exports[TYPES_STRIDE];
 
-		read_name(study, read_word(study, entry + exports[TYPES_NAME_AT]), type);
+		read_name(vm, read_word(vm, entry + exports[TYPES_NAME_AT]), type);
 		if (!type[0])
 			break;
 		if (streq(type, "JVMFlag") || streq(type, "Flag"))
-			return read_word(study, entry + exports[TYPES_SIZE_AT]);
+			return read_word(vm, entry + exports[TYPES_SIZE_AT]);
 	}
 	return 0;
 }
 
-static bool read_flag(const struct study *study, bool *value)
+static bool read_flag(const struct vm_layout *vm, bool *value)
 {
-	u64 flag = read_word(study, study->fields[FLAGS]), size = flag_bytes(study);
-	u64 count = MIN(read_word(study, study->fields[NR_FLAGS]), MAX_ENTRIES);
+	u64 flag = read_word(vm, vm->fields[FLAGS]), size = flag_bytes(vm);
+	u64 count = MIN(read_word(vm, vm->fields[NR_FLAGS]), MAX_ENTRIES);
 	char name[NAME_BYTES];
 	u8 byte;
 
 	for (; size && count--; flag += size) {
-		read_name(study, read_word(study, flag + study->fields[FLAG_NAME]), name);
+		read_name(vm, read_word(vm, flag + vm->fields[FLAG_NAME]), name);
 		if (!streq(name, FLAG))
 			continue;
-		if (proc_read_memory(study->pid, read_word(study, flag + study->fields[FLAG_VALUE]),
-				     &byte, 1) != 1)
+		if (proc_read_memory(vm->pid, read_word(vm, flag + vm->fields[FLAG_VALUE]), &byte,
+				     1) != 1)
 			return false;
 		*value = byte;
 		return true;
@@ -168,39 +177,38 @@ static bool has_flag_as_argument(pid_t pid)
 	return len > 0 && memmem(words, len, "-XX:+" FLAG, sizeof("-XX:+" FLAG));
 }
 
-static void study_jvm(struct space *space)
+static void inspect(struct jvm *jvm, struct space *space)
 {
-	const struct mapping *library = space_find(space, space->jvm.library);
-	struct study study = { space->pid };
-	struct jvm *jvm = &space->jvm;
+	const struct mapping *library = space_find(space, jvm->library);
+	struct vm_layout vm = { space->pid };
 
-	jvm->studied = true;
+	jvm->inspected = true;
 	if (library)
-		read_exports(&study, library);
-	if (study.exports[TABLE])
-		read_fields(&study);
-	jvm->answered = study.fields[FLAGS] && read_flag(&study, &jvm->keeps_frame_pointers);
-	if (!jvm->answered)
+		read_exports(&vm, library);
+	if (vm.exports[TABLE])
+		read_fields(&vm);
+	jvm->flag_was_read = vm.fields[FLAGS] && read_flag(&vm, &jvm->keeps_frame_pointers);
+	if (!jvm->flag_was_read)
 		jvm->keeps_frame_pointers = has_flag_as_argument(space->pid);
-	jvm->queue = study.fields[QUEUE];
-	jvm->code_at = study.fields[CODE];
-	jvm->code_end_at = study.fields[CODE_END];
-	jvm->call_stub = study.fields[STUB];
+	jvm->queue = vm.fields[QUEUE];
+	jvm->code_at = vm.fields[CODE];
+	jvm->code_end_at = vm.fields[CODE_END];
+	jvm->call_stub = vm.fields[STUB];
 }
 
-/* The JVM runs a few stubs before it has generated these, so the first answers may be partial. */
+/* The JVM runs a few stubs before it has generated these, so the first reads may find nothing. */
 static void find_interpreter(struct jvm *jvm, pid_t pid)
 {
-	const struct study study = { pid };
-	u64 queue = read_word(&study, jvm->queue);
-	u64 start = queue ? read_word(&study, queue + jvm->code_at) : 0;
+	const struct vm_layout vm = { pid };
+	u64 queue = read_word(&vm, jvm->queue);
+	u64 start = queue ? read_word(&vm, queue + jvm->code_at) : 0;
 
 	jvm->nr_readings++;
 	if (!start)
 		return;
 	jvm->interpreter_start = start;
-	jvm->interpreter_bytes = (u32)read_word(&study, queue + jvm->code_end_at);
-	jvm->call_stub_return = read_word(&study, jvm->call_stub);
+	jvm->interpreter_bytes = (u32)read_word(&vm, queue + jvm->code_end_at);
+	jvm->call_stub_return = read_word(&vm, jvm->call_stub);
 }
 
 static bool has_frame_pointer(const struct jvm *jvm, u64 pc)
@@ -208,19 +216,47 @@ static bool has_frame_pointer(const struct jvm *jvm, u64 pc)
 	return pc - jvm->interpreter_start < jvm->interpreter_bytes || pc == jvm->call_stub_return;
 }
 
-enum cut_cause jvm_check_frame(struct space *space, u64 pc)
+/* CUT_NONE if the frame pointer leads to the caller of the generated code at @pc. */
+static enum cut_cause check_frame(struct jvm *jvm, struct space *space, u64 pc)
 {
-	struct jvm *jvm = &space->jvm;
-
-	if (likely(!jvm->library))
+	/* A recording cannot tell, and whoever records Java's stacks with perf gives the flag. */
+	if (!space->pid)
 		return CUT_NONE;
-	if (!jvm->studied)
-		study_jvm(space);
+	if (!jvm->inspected)
+		inspect(jvm, space);
 	if (jvm->keeps_frame_pointers)
 		return CUT_NONE;
-	if (!jvm->answered)
+	if (!jvm->flag_was_read)
 		return CUT_JAVA_UNREAD;
 	if (!has_frame_pointer(jvm, pc) && jvm->nr_readings < MAX_READINGS)
 		find_interpreter(jvm, space->pid);
 	return has_frame_pointer(jvm, pc) ? CUT_NONE : CUT_JAVA;
 }
+
+static void jvm_attach(struct space *space, const struct mapping *mapping)
+{
+	struct jvm *jvm;
+
+	if (!streq(basename(module_path(mapping->module)), "libjvm.so"))
+		return;
+	jvm = runtime_attach(space, &jvm_runtime);
+	jvm->library = mapping->start;
+}
+
+static void jvm_fork(void *child, const void *parent, pid_t parent_tid, pid_t tid)
+{
+	memcpy(child, parent, sizeof(struct jvm));
+}
+
+static void jvm_describe_code(void *jvm, struct space *space, u64 pc, struct generated_code *code)
+{
+	code->cut = check_frame(jvm, space, pc);
+	code->has_frame_at_calls = true;
+}
+
+const struct runtime_ops jvm_runtime = {
+	.state_size = sizeof(struct jvm),
+	.map = jvm_attach,
+	.fork = jvm_fork,
+	.describe_code = jvm_describe_code,
+};

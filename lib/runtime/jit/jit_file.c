@@ -11,16 +11,16 @@
 #define NO_NAMES "no names for generated code; "
 #define UNLISTED "some of the generated code that ran is not in it"
 
-struct jit_runtime {
+struct jit_program {
 	const char *program;	 /* how its name starts */
 	const char *options[3];	 /* in its arguments or environment, any of which asks for a map */
 	const char *how_to_ask;	 /* the advice without one of those */
 	const char *if_asked;	 /* NULL for the general words */
 	const char *if_unlisted; /* likewise */
-	bool prompt;
+	bool is_current;
 };
 
-static const struct jit_runtime runtimes[] = {
+static const struct jit_program runtimes[] = {
 	{
 		.program = "java",
 		.options = { "+DumpPerfMapAtExit" },
@@ -34,7 +34,7 @@ static const struct jit_runtime runtimes[] = {
 		.program = "node",
 		.options = { "-perf-basic-prof", "-perf_basic_prof" },
 		.how_to_ask = NO_NAMES "start node with --perf-basic-prof",
-		.prompt = true,
+		.is_current = true,
 	},
 	{
 		.program = "dotnet",
@@ -118,7 +118,7 @@ static bool update_uids(struct jit_file *file)
 
 static void find_runtime(struct jit_file *file, const char *words, ssize_t len, const char *program)
 {
-	for (const struct jit_runtime *each = runtimes; each < runtimes + ARRAY_SIZE(runtimes);
+	for (const struct jit_program *each = runtimes; each < runtimes + ARRAY_SIZE(runtimes);
 	     each++) {
 		if (skip_prefix(program, each->program))
 			file->runtime = each;
@@ -141,7 +141,7 @@ void jit_file_study_process(struct jit_file *file)
 		return;
 	len = proc_read(file->pid, "cmdline", words, WORDS_BYTES);
 	find_runtime(file, words, len, basename(program));
-	file->prompt = file->runtime && file->runtime->prompt;
+	file->is_current = file->runtime && file->runtime->is_current;
 	if (file->runtime && !file->asked)
 		find_runtime(file, words, proc_read(file->pid, "environ", words, WORDS_BYTES), "");
 }
@@ -209,7 +209,7 @@ int jit_file_open(struct jit_file *file)
 
 const char *jit_file_advice(const struct jit_file *file, bool has_lines)
 {
-	const struct jit_runtime *runtime = file->runtime;
+	const struct jit_program *runtime = file->runtime;
 
 	if (file->directory == -ETIMEDOUT)
 		return STALLED_FILESYSTEM;

@@ -16,8 +16,8 @@ struct jit_file {
 	uid_t uids[NR_PROCESS_UIDS]; /* real, effective, saved and filesystem */
 	bool has_uids;
 
-	const struct jit_runtime *runtime; /* NULL if it is none that kscope knows */
-	bool prompt;			   /* it lists code before that runs */
+	const struct jit_program *runtime; /* NULL if it is none that kscope knows */
+	bool is_current;		   /* it lists code before that runs */
 	bool studied;
 	bool asked;	     /* the runtime was told to write a map */
 	const char *refusal; /* why the file that is there was not opened */

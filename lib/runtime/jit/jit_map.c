@@ -240,22 +240,22 @@ bool jit_map_find(struct jit_map *map, u64 address, struct symbol *symbol)
 	if (!range)
 		return false;
 	*symbol = (struct symbol){ map->names.buf + range->value, range->start, .verbatim = true };
-	symbol->doubtful =
-		first && !map->file.prompt && !streq(symbol->name, map->names.buf + first->value);
+	symbol->doubtful = first && !map->file.is_current &&
+			   !streq(symbol->name, map->names.buf + first->value);
 	return true;
 }
 
-bool jit_map_is_prompt(struct jit_map *map)
+bool jit_map_is_current(struct jit_map *map)
 {
 	if (!map->file.studied)
 		jit_map_study_process(map);
-	return map->file.prompt;
+	return map->file.is_current;
 }
 
 u64 jit_map_version(struct jit_map *map, u64 address)
 {
 	const struct range *range =
-		map->file.prompt ? ranges_find(&map->ranges, address, is_later) : NULL;
+		map->file.is_current ? ranges_find(&map->ranges, address, is_later) : NULL;
 
 	return range ? range->value + 1 : 0;
 }

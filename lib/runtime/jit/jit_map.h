@@ -16,8 +16,8 @@ const char *jit_map_path(const struct jit_map *map);
 /* Notes who the process is, which it may have changed, for trust in the file and for advice. */
 void jit_map_study_process(struct jit_map *map);
 /* Whether its runtime lists code before that runs, so that what it says now is true now. */
-bool jit_map_is_prompt(struct jit_map *map);
-/* For a prompt map, a number that differs for each line that has held @address; else 0. */
+bool jit_map_is_current(struct jit_map *map);
+/* For a current map, a number that differs for each line that has held @address; else 0. */
 u64 jit_map_version(struct jit_map *map, u64 address);
 /* Reads what has been written since the last call. The result rises whenever there was any. */
 u64 jit_map_refresh(struct jit_map *map);

@@ -20,7 +20,8 @@ static void add_channel(struct capture *capture, struct event *event)
 		.user_filter = event && event->filter_text && !event->kernel_filter,
 	};
 
-	capture->mappings |= event && (event->stack.user != UNWIND_NONE || event->sampling.address);
+	capture->mappings |=
+		event && (stack_needs_spaces(&event->stack) || event->sampling.address);
 	if (channel.cpus)
 		vec_push(&capture->channels, channel);
 }
