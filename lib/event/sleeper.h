@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A sleeping thread's stack holds still, so it can be read without stopping the thread. */
+/* A sleeping thread's stack does not change, so it can be read without stopping the thread. */
 #pragma once
 
 #include "event/machine.h"

@@ -71,8 +71,8 @@ int callchain_configure(struct event *event, const struct callchain_options *opt
 }
 
 /*
- * The kernel shortens a copy to fit a record, but forgets the fields that follow it. The size then
- * wraps around, and the record overwrites its neighbours.
+ * The kernel shortens a copy to fit a record, but does not count the fields that follow it. The
+ * size then wraps around, and the record overwrites its neighbours.
  */
 static u32 copy_bytes(const struct event *event)
 {
@@ -152,7 +152,7 @@ static const struct mapping *find_code(struct machine *machine, const struct sam
 	const struct mapping *mapping = space_find(space, address);
 
 	if (unlikely(!mapping) &&
-	    spaces_seek_moved_code(machine->spaces, sample->pid, address, is_running))
+	    spaces_find_moved_code(machine->spaces, sample->pid, address, is_running))
 		mapping = space_find(space, address);
 	return mapping;
 }
@@ -229,7 +229,7 @@ static enum cut_cause unwind_copy(struct machine *machine, const struct sample *
 			return CUT_NONE;
 		end = unwinder_last_end(machine->unwinder);
 	} while (end.address && !space_find(walk->space, end.address - 1) &&
-		 spaces_seek_moved_code(machine->spaces, sample->pid, end.address - 1, false));
+		 spaces_find_moved_code(machine->spaces, sample->pid, end.address - 1, false));
 	if (end.cut == CUT_COPY || sample->input.compat)
 		end.cut = cut_by_copy(sample);
 	return end.cut;

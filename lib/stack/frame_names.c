@@ -19,7 +19,7 @@ static void set_symbol(struct frames *frames, struct frame_entry *entry)
 	    !module_find_symbol(frame->mapping.module, frame->module_address, &symbol))
 		return;
 	if (symbol.doubtful)
-		group_of(frames, frame->module)->has_doubts = true;
+		group_of(frames, frame->module)->has_ambiguous_names = true;
 	label = symbol_label(&symbol);
 	frame->symbol = string_pool_add(&frames->strings, label);
 	frame->symbol_offset = frame->module_address + entry->caller - symbol.start;
@@ -33,10 +33,11 @@ static void set_source(struct frames *frames, struct frame *frame, const struct 
 
 void frames_find_sources(struct frames *frames, const struct frame *frame, source_vec *chain)
 {
-	const char *lack = module_find_sources(frame->mapping.module, frame->module_address, chain);
+	const char *problem =
+		module_find_sources(frame->mapping.module, frame->module_address, chain);
 
-	if (lack)
-		group_of(frames, frame->module)->sources_lack = lack;
+	if (problem)
+		group_of(frames, frame->module)->sources_problem = problem;
 }
 
 void frames_set_sources(struct frames *frames, struct frame_entry *entry, const source_vec *chain)
@@ -71,7 +72,7 @@ static void add_inlined(struct frames *frames, struct frame_entry *entry)
 }
 
 /* A file that was lost at first may have turned up with a later mapping. */
-static void seek_bias(struct frame *frame)
+static void retry_bias(struct frame *frame)
 {
 	struct mapping *mapping = &frame->mapping;
 	u64 address = frame->module_address + mapping->bias;
@@ -80,8 +81,8 @@ static void seek_bias(struct frame *frame)
 	frame->module_address = address - mapping->bias;
 }
 
-/* Rises whenever the module may know more. */
-static u64 knowledge(struct module *module)
+/* Rises whenever the module may have more names. */
+static u64 names_version(struct module *module)
 {
 	return 1 + (module->jit_map ? module_refresh(module) :
 				      (module->file != NULL) + module_catch_up(module));
@@ -93,23 +94,23 @@ static void name(struct frames *frames, struct frame_entry *entry, u64 now)
 	struct frame_group *group;
 	u64 deferrals;
 
-	if (entry->named_at >= now)
+	if (entry->named_version >= now)
 		return;
 	deferrals = module_deferrals(frame->module);
 	group = group_of(frames, frame->module);
-	group->nr_unnamed -= entry->named_at && !frame->symbol;
+	group->nr_unnamed -= entry->named_version && !frame->symbol;
 	if (!frame->mapping.has_bias)
-		seek_bias(frame);
+		retry_bias(frame);
 	set_symbol(frames, entry);
 	if (frames->inlines && frame->mapping.has_bias && !frame->file && !entry->nr_inlined &&
 	    frame->module->kind != MODULE_JIT)
 		add_inlined(frames, entry);
 	module_note_deferrals(frame->mapping.module, deferrals);
-	entry->named_at = now;
+	entry->named_version = now;
 	if (!frame->symbol) {
 		group->nr_unnamed++;
-		group->lack =
-			module_problem(frame->mapping.module, frame->module_address) ?: group->lack;
+		group->problem = module_problem(frame->mapping.module, frame->module_address) ?:
+					 group->problem;
 	}
 }
 
@@ -123,7 +124,7 @@ void frames_expand(struct frames *frames, const u32 *ids, size_t nr_ids, frame_v
 		struct module *module = entry->frame.mapping.module;
 
 		if (module && module != previous) {
-			now = knowledge(module);
+			now = names_version(module);
 			previous = module;
 		}
 		if (module)
@@ -138,7 +139,7 @@ void frames_name_module(struct module_watcher *watcher, struct module *module)
 {
 	struct frames *frames = container_of(watcher, struct frames, watcher);
 	struct frame_group *group = group_of(frames, module);
-	u64 now = knowledge(module);
+	u64 now = names_version(module);
 
 	for (struct frame_entry *entry = group ? group->first : NULL; entry; entry = entry->next)
 		name(frames, entry, now);
@@ -150,16 +151,16 @@ static int compare_lines(const void *left, const void *right)
 }
 
 /* A JIT map may have gained the name of a frame since that was last asked for. */
-static const char *lack_of(const struct frame_group *group)
+static const char *problem_of(const struct frame_group *group)
 {
 	struct module *module = group->first->frame.mapping.module;
 	struct symbol symbol;
 
 	if (!module->jit_map)
-		return group->lack;
+		return group->problem;
 	module_refresh(module);
 	for (const struct frame_entry *entry = group->first; entry; entry = entry->next)
-		if (entry->named_at && !entry->frame.symbol &&
+		if (entry->named_version && !entry->frame.symbol &&
 		    module_find_symbol(module, entry->frame.module_address, &symbol))
 			return "written after some frames had been printed; a report or an export at the end has their names";
 	return module_problem(module, 0);
@@ -175,7 +176,7 @@ void frames_shortcomings(const struct frames *frames, bool sources, string_vec *
 		const char *path = group->first->frame.module->path;
 		const char *stall = module_stall(group->first->frame.mapping.module);
 
-		if (group->has_doubts)
+		if (group->has_ambiguous_names)
 			vec_push(
 				&found,
 				xasprintf(
@@ -187,10 +188,10 @@ void frames_shortcomings(const struct frames *frames, bool sources, string_vec *
 				 xasprintf("%s: %s", path, group->first->frame.module->caveat));
 		if (stall)
 			vec_push(&found, xasprintf("%s: %s", path, stall));
-		else if (group->nr_unnamed && group->lack)
-			vec_push(&found, xasprintf("%s: %s", path, lack_of(group)));
-		else if (sources && group->sources_lack)
-			vec_push(&found, xasprintf("%s: %s", path, group->sources_lack));
+		else if (group->nr_unnamed && group->problem)
+			vec_push(&found, xasprintf("%s: %s", path, problem_of(group)));
+		else if (sources && group->sources_problem)
+			vec_push(&found, xasprintf("%s: %s", path, group->sources_problem));
 	}
 	if (frames->kernel_unnamed && kallsyms_problem(frames->modules->kallsyms))
 		vec_push(&found, xasprintf("[kernel.kallsyms]: %s",

@@ -2,7 +2,7 @@
 /* Frees the frames that no stack has, and the strings and modules that only they had. */
 #include "stack/frames.h"
 
-/* Each module that is freed costs the unwinder its caches, so they go in batches. */
+/* Freeing a module flushes the unwinder's caches, so they are freed in batches. */
 #define MIN_FREED_MODULES 256
 
 /* In order, so that the frames that are inlined into one still have consecutive ids. */
@@ -47,7 +47,7 @@ static void sweep_groups(struct frames *frames, const u32 *ids)
 				link = &entry->next;
 				continue;
 			}
-			group->nr_unnamed -= entry->named_at && !entry->frame.symbol;
+			group->nr_unnamed -= entry->named_version && !entry->frame.symbol;
 			*link = entry->next;
 		}
 		if (!group->first)
@@ -63,7 +63,7 @@ static void sweep_entries(struct frames *frames, const u32 *ids)
 	size_t len = 0;
 
 	string_pool_init(&frames->strings);
-	frames->nr_stray = 0;
+	frames->nr_unmapped = 0;
 	vec_for_each(each, &frames->by_id) {
 		struct frame_entry *entry = *each;
 		struct frame *frame = &entry->frame;
@@ -77,7 +77,7 @@ static void sweep_entries(struct frames *frames, const u32 *ids)
 		frame->file = string_pool_add(&frames->strings, frame->file);
 		if (entry->nr_inlined)
 			entry->first_inlined = ids[entry->first_inlined];
-		frames->nr_stray += frame->kind == FRAME_USER && !frame->module;
+		frames->nr_unmapped += frame->kind == FRAME_USER && !frame->module;
 		frames->by_id.at[len++] = entry;
 	}
 	frames->by_id.len = len;

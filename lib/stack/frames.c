@@ -6,7 +6,7 @@
 #include "symbol/kallsyms.h"
 #include "symbol/module_names.h"
 
-/* A BPF program or a module may give way to another at the same address. */
+/* A BPF program or a module may be replaced by another at the same address. */
 #define LOADED_CODE_RECHECK_NS NSEC_PER_SEC
 #define KERNEL_START (UINT64_C(1) << 63)
 
@@ -48,7 +48,7 @@ struct frame_entry *frames_add(struct frames *frames, const struct frame *frame)
 	entry = NEW(struct frame_entry);
 	entry->frame = *frame;
 	entry->frame.id = frames->by_id.len;
-	entry->named_at = 1;
+	entry->named_version = 1;
 	vec_push(&frames->by_id, entry);
 	return entry;
 }
@@ -106,26 +106,26 @@ u32 frames_cut(struct frames *frames, enum cut_cause cause)
 	return frames_add(frames, &frame)->frame.id;
 }
 
-u32 frames_stray(struct frames *frames, u64 address)
+u32 frames_unmapped(struct frames *frames, u64 address)
 {
 	struct digest key = make_key(FRAME_USER, false, NULL, address);
 	u32 id = find(frames, &key);
 
 	if (id != NO_FRAME)
 		return id;
-	if (frames->nr_stray == MAX_STRAY_FRAMES)
+	if (frames->nr_unmapped == MAX_UNMAPPED_FRAMES)
 		return frames_text(frames, FRAME_NOTE, UNKNOWN_FRAME, NULL, 0);
-	frames->nr_stray++;
+	frames->nr_unmapped++;
 	return add(frames, &key, &(struct frame){ .kind = FRAME_USER, .address = address });
 }
 
 /* Other code may come to its address, and will get a frame of its own. */
-static void name_for_good(struct frames *frames, u32 id)
+static void name_permanently(struct frames *frames, u32 id)
 {
 	__autovec frame_vec ignored = {};
 
 	frames_expand(frames, &id, 1, &ignored);
-	frames->by_id.at[id]->named_at = UINT64_MAX;
+	frames->by_id.at[id]->named_version = UINT64_MAX;
 }
 
 static void join_group(struct frames *frames, struct frame_entry *entry)
@@ -154,7 +154,7 @@ u32 frames_recorded(struct frames *frames, const struct frame *frame, u64 versio
 	if (id == NO_FRAME)
 		return id;
 	frames->by_id.at[id]->version = version;
-	frames->by_id.at[id]->named_at = UINT64_MAX;
+	frames->by_id.at[id]->named_version = UINT64_MAX;
 	join_group(frames, frames->by_id.at[id]);
 	return id;
 }
@@ -170,7 +170,7 @@ u32 frames_user(struct frames *frames, struct space *space, u64 address, bool ca
 	u32 id;
 
 	if (!mapping)
-		return frames_stray(frames, address);
+		return frames_unmapped(frames, address);
 	key = make_key(FRAME_USER, caller, mapping->module, inside - mapping->bias);
 	if (mapping->module->jit_map)
 		version = jit_map_version(mapping->module->jit_map, inside);
@@ -193,13 +193,13 @@ u32 frames_user(struct frames *frames, struct space *space, u64 address, bool ca
 		module_read_early(mapping->module);
 	entry->version = 2 * version + mapping->has_bias;
 	entry->caller = caller;
-	entry->named_at = 0;
+	entry->named_version = 0;
 	if (version)
-		name_for_good(frames, id);
+		name_permanently(frames, id);
 	return id;
 }
 
-/* Named at once, since a BPF program may be gone by the time that anyone asks. */
+/* Named at once, since a BPF program may be unloaded before the report. */
 static struct kernel_frame resolve_kernel(struct frames *frames, u64 address, bool caller)
 {
 	struct kernel_frame result = { .expires_ns = UINT64_MAX };

@@ -10,17 +10,17 @@
 
 #define MAX_FRAMES (1 << 19)
 /* Code without frame pointers turns any number into a return address. */
-#define MAX_STRAY_FRAMES (1 << 15)
+#define MAX_UNMAPPED_FRAMES (1 << 15)
 #define NO_FRAME UINT32_MAX
-/* The note that stands for stray addresses beyond that limit. */
+/* The note that stands for unmapped addresses beyond that limit. */
 #define UNKNOWN_FRAME "[unknown]"
 
 struct frame_entry {
 	struct frame frame;
 	bool caller;
-	u64 version;  /* tells apart the pieces of code that one address of a module has held */
-	u64 named_at; /* how much its module knew when it was named; 0 before */
-	struct frame_entry *next;      /* of the same module */
+	u64 version; /* tells apart the pieces of code that one address of a module has held */
+	u64 named_version;	  /* names_version() of its module when it was named; 0 before */
+	struct frame_entry *next; /* of the same module */
 	u32 first_inlined, nr_inlined; /* the frames inlined here have consecutive ids */
 };
 
@@ -28,9 +28,9 @@ struct frame_entry {
 struct frame_group {
 	struct frame_entry *first;
 	size_t nr_unnamed;
-	const char *lack;	  /* module_problem() */
-	const char *sources_lack; /* module_find_sources() */
-	bool has_doubts;
+	const char *problem;	     /* module_problem() */
+	const char *sources_problem; /* module_find_sources() */
+	bool has_ambiguous_names;
 };
 
 struct frames {
@@ -40,10 +40,10 @@ struct frames {
 
 	VEC(struct frame_entry *) by_id;
 	struct hash by_key;	       /* struct digest to id */
-	struct hash by_kernel_address; /* spares asking the kernel again */
+	struct hash by_kernel_address; /* a cache in front of kallsyms */
 	struct hash groups;	       /* by module */
 	struct string_pool strings;
-	size_t nr_stray;
+	size_t nr_unmapped;
 	bool kernel_unnamed;
 };
 
@@ -57,14 +57,14 @@ void frames_free(struct frames *frames);
 
 /* Each returns a frame's id, or NO_FRAME if there is no room for a new one. */
 u32 frames_user(struct frames *frames, struct space *space, u64 address, bool caller);
-/* Lowers @expires_ns to when the answer must be sought again, if that code can be unloaded. */
+/* If that code can be unloaded, lowers @expires_ns to when it must be looked up again. */
 u32 frames_kernel(struct frames *frames, u64 address, bool caller, u64 *expires_ns);
 u32 frames_text(struct frames *frames, enum frame_kind kind, const char *text, const char *file,
 		unsigned int line);
 /* The note "[truncated]". */
 u32 frames_cut(struct frames *frames, enum cut_cause cause);
 /* For an address in no mapping. */
-u32 frames_stray(struct frames *frames, u64 address);
+u32 frames_unmapped(struct frames *frames, u64 address);
 /* For a frame of a module that a recording describes. It keeps the name that it is given. */
 u32 frames_recorded(struct frames *frames, const struct frame *frame, u64 version);
 /* A copy of @frame that no look-up finds, or NULL if there is no room. */
@@ -79,7 +79,7 @@ bool frames_sweep(struct frames *frames, u32 *ids);
 /* Names the frames of @ids, and appends each after those that are inlined into it. */
 void frames_expand(struct frames *frames, const u32 *ids, size_t nr_ids, frame_vec *out);
 void frames_name_module(struct module_watcher *watcher, struct module *module);
-/* Fills @chain as module_find_sources() does, and notes what was lacking. */
+/* Fills @chain as module_find_sources() does, and notes what was missing. */
 void frames_find_sources(struct frames *frames, const struct frame *frame, source_vec *chain);
 /* Gives @entry its line and its inlined frames. */
 void frames_set_sources(struct frames *frames, struct frame_entry *entry, const source_vec *chain);

@@ -13,7 +13,7 @@ static size_t first_above(const struct space *space, u64 address)
 }
 
 /* Nothing reports munmap(), so a library may have gone and left its place to generated code. */
-static void settle_copy(struct space *space, struct mapping *mapping, u64 address)
+static void verify_copy(struct space *space, struct mapping *mapping, u64 address)
 {
 	int same = space->pid ? copied_text_check(space->pid, mapping, address) : -ESRCH;
 	struct module *file = mapping->module;
@@ -36,7 +36,7 @@ const struct mapping *space_find(struct space *space, u64 address)
 	mapping = &space->mappings.at[index];
 	if (unlikely(!mapping->has_bias)) {
 		if (mapping->copied)
-			settle_copy(space, mapping, address);
+			verify_copy(space, mapping, address);
 		mapping->module->pinned = true;
 		mapping->has_bias =
 			mapping->has_bias || module_bias(mapping->module, mapping, &mapping->bias);
@@ -143,8 +143,8 @@ void space_clear(struct space *space)
 	remove_range(space, 0, space->mappings.len);
 	vec_free(&space->mappings);
 	space->program = NULL;
-	space->awaits_program = false;
-	space->next_seek_ns = space->seek_pause_ns = 0;
+	space->just_executed = false;
+	space->next_rescan_ns = space->rescan_pause_ns = 0;
 	if (space->generated)
 		module_put(TAKE(space->generated));
 }

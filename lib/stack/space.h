@@ -12,16 +12,16 @@ struct space {
 	VEC(struct mapping) mappings; /* sorted and disjoint; each is a user of its module */
 	struct module *generated;     /* its anonymous code; NULL until it has any */
 	const struct module *program; /* if its exec was seen; only to be compared with */
-	bool awaits_program;
+	bool just_executed;
 	pid_t pid; /* whose memory may be read; 0 in a recording (see symbol/offline.h) */
 	runtime_vec runtimes;
-	u64 next_seek_ns, seek_pause_ns; /* see spaces_seek_moved_code() */
+	u64 next_rescan_ns, rescan_pause_ns; /* see spaces_find_moved_code() */
 	u64 generation;
-	u64 birth;     /* rises with each fork and exec of the run */
-	u64 departure; /* which exit of the run its leader's was, from 1; 0 while that runs */
+	u64 serial;	 /* rises with each fork and exec of the run */
+	u64 exit_number; /* counts the exits of leaders, from 1; 0 while its own runs */
 };
 
-/* Replaces what @mapping overlaps. Returns whether any address has a new meaning. */
+/* Replaces what @mapping overlaps. Returns whether any address now has other code. */
 bool space_map(struct space *space, const struct mapping *mapping);
 /* Likewise for anonymous code; but where a file's code was, this may be a copy of that. */
 bool space_map_anonymous(struct space *space, u64 start, u64 end);

@@ -9,26 +9,26 @@
 #include "target/proc.h"
 
 #define MAX_SPACES 32768
-#define MAX_DEPARTED 4096
+#define MAX_EXITED 4096
 /* How much further apart a file's segments may be in memory than in the file. */
 #define SEGMENT_GAPS_BYTES (8 << 20)
-#define FIRST_SEEK_PAUSE_NS (10 * NSEC_PER_MSEC)
-#define MAX_SEEK_PAUSE_NS (10 * NSEC_PER_SEC)
-/* A filesystem that is merely very slow stalls and recovers in turn, and each stall costs a wait. */
+#define FIRST_RESCAN_PAUSE_NS (10 * NSEC_PER_MSEC)
+#define MAX_RESCAN_PAUSE_NS (10 * NSEC_PER_SEC)
+/* A very slow filesystem times out and recovers repeatedly, and each timeout blocks the loop. */
 #define RETRY_PAUSE_NS (10 * NSEC_PER_SEC)
 #define RELEASE_PERIOD_NS (2 * NSEC_PER_SEC)
 
 struct spaces {
 	struct modules modules;
 	struct hash by_pid; /* of struct space * */
-	u64 last_generation, nr_born;
+	u64 last_generation, nr_created;
 
-	/* Exit number N is at N % MAX_DEPARTED, until its space is dropped. */
-	pid_t departed[MAX_DEPARTED];
-	u64 nr_departed, nr_dropped;
+	/* Exit number N is at N % MAX_EXITED, until its space is dropped. */
+	pid_t exited[MAX_EXITED];
+	u64 nr_exited, nr_dropped;
 
 	u64 recoveries, next_retry_ns;
-	u64 next_release_ns, departed_by_then;
+	u64 next_release_ns, exited_by_then;
 };
 
 struct spaces *spaces_new(struct kallsyms *kallsyms)
@@ -83,24 +83,24 @@ static void drop(struct spaces *spaces, pid_t pid)
 	free(space);
 }
 
-static void drop_oldest_departed(struct spaces *spaces)
+static void drop_oldest_exited(struct spaces *spaces)
 {
-	u64 departure = ++spaces->nr_dropped;
-	pid_t pid = spaces->departed[departure % MAX_DEPARTED];
+	u64 exit_number = ++spaces->nr_dropped;
+	pid_t pid = spaces->exited[exit_number % MAX_EXITED];
 	struct space *space = lookup(spaces, pid);
 
-	if (space && space->departure == departure)
+	if (space && space->exit_number == exit_number)
 		drop(spaces, pid);
 }
 
-/* Exits can be lost. An old process that still runs loses nothing, as /proc has its mappings. */
+/* Exit records can be lost. A process that is dropped while it runs is read again from /proc. */
 static void drop_old(struct spaces *spaces)
 {
 	__autovec pid_vec old = {};
 	struct space **space;
 
 	hash_for_each(space, &spaces->by_pid)
-		if (spaces->nr_born - (*space)->birth >= MAX_SPACES / 2)
+		if (spaces->nr_created - (*space)->serial >= MAX_SPACES / 2)
 			vec_push(&old, *(const pid_t *)hash_key(&spaces->by_pid, space));
 	vec_for_each(pid, &old)
 		drop(spaces, *pid);
@@ -118,8 +118,8 @@ static struct space *reset(struct spaces *spaces, pid_t pid)
 	runtimes_detach(space);
 	space_clear(space);
 	space->generation = 0;
-	space->birth = ++spaces->nr_born;
-	space->departure = 0;
+	space->serial = ++spaces->nr_created;
+	space->exit_number = 0;
 	return space;
 }
 
@@ -127,8 +127,8 @@ static void make_room(struct spaces *spaces)
 {
 	if (spaces->by_pid.len >= MAX_SPACES)
 		drop_old(spaces);
-	while (spaces->nr_dropped < spaces->nr_departed && modules_full(&spaces->modules))
-		drop_oldest_departed(spaces);
+	while (spaces->nr_dropped < spaces->nr_exited && modules_full(&spaces->modules))
+		drop_oldest_exited(spaces);
 }
 
 /* Memory that the kernel backs with a nameless file is anonymous too. */
@@ -179,16 +179,16 @@ static void map(struct spaces *spaces, struct space *space, const struct mmap_ev
 		map_generated(spaces, space, event->pid, mapping.start, mapping.end);
 		return;
 	}
-	if (space->awaits_program)
+	if (space->just_executed)
 		space->program = mapping.module;
-	space->awaits_program = false;
+	space->just_executed = false;
 	if (space_map(space, &mapping))
 		space->generation = ++spaces->last_generation;
 	runtimes_map(space, &mapping);
 	module_put(mapping.module);
 }
 
-static void map_unread(struct spaces *spaces, struct space *space, pid_t pid)
+static void map_unreadable(struct spaces *spaces, struct space *space, pid_t pid)
 {
 	struct mapping all = { .end = INT64_MAX };
 
@@ -246,7 +246,7 @@ static bool read_maps(struct spaces *spaces, struct space *space, pid_t tid)
 	size_t size = 0;
 
 	if (!file && errno == ETIMEDOUT && !space->mappings.len)
-		map_unread(spaces, space, tid);
+		map_unreadable(spaces, space, tid);
 	for (; file && getline(&line, &size, file) > 0; any = true)
 		map_line(spaces, space, tid, line, &anonymous);
 	if (any)
@@ -293,7 +293,7 @@ struct space *spaces_find_at(struct spaces *spaces, pid_t pid, u64 time_ns)
 }
 
 /* Nothing reports munmap(), so mappings that are gone pile up. */
-static void start_afresh(struct spaces *spaces, struct space *space, pid_t pid)
+static void reload(struct spaces *spaces, struct space *space, pid_t pid)
 {
 	struct module *generated = TAKE(space->generated);
 
@@ -323,8 +323,8 @@ void spaces_retry_stalled(struct spaces *spaces)
 	hash_for_each(space, &spaces->by_pid) {
 		pid_t pid = *(const pid_t *)hash_key(&spaces->by_pid, space);
 
-		if (!(*space)->departure && has_stalled_module(*space) && proc_alive(pid))
-			start_afresh(spaces, *space, pid);
+		if (!(*space)->exit_number && has_stalled_module(*space) && proc_alive(pid))
+			reload(spaces, *space, pid);
 	}
 	spaces->next_retry_ns = monotonic_ns() + RETRY_PAUSE_NS;
 }
@@ -344,7 +344,7 @@ static void read_generated_mapping(struct spaces *spaces, struct space *space, u
 				      event.start + event.size);
 }
 
-bool spaces_seek_moved_code(struct spaces *spaces, pid_t pid, u64 address, bool is_running)
+bool spaces_find_moved_code(struct spaces *spaces, pid_t pid, u64 address, bool is_running)
 {
 	struct space *space = lookup(spaces, pid);
 	u64 page = address & -(u64)getpagesize(), now_ns;
@@ -352,14 +352,15 @@ bool spaces_seek_moved_code(struct spaces *spaces, pid_t pid, u64 address, bool 
 	if (!space || !space->generated || (s64)address < 0 || space->mappings.len >= MAX_MAPPINGS)
 		return false;
 	now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
-	/* A stray frame pointer yields any number of addresses, so each vain look doubles a pause. */
-	if (space->pid && now_ns >= space->next_seek_ns) {
+	/* A bad frame pointer yields any number of addresses, so failed scans back off. */
+	if (space->pid && now_ns >= space->next_rescan_ns) {
 		read_generated_mapping(spaces, space, address);
-		space->seek_pause_ns = space_find(space, address) ?
-					       0 :
-					       MIN(2 * space->seek_pause_ns + FIRST_SEEK_PAUSE_NS,
-						   MAX_SEEK_PAUSE_NS);
-		space->next_seek_ns = now_ns + space->seek_pause_ns;
+		space->rescan_pause_ns =
+			space_find(space, address) ?
+				0 :
+				MIN(2 * space->rescan_pause_ns + FIRST_RESCAN_PAUSE_NS,
+				    MAX_RESCAN_PAUSE_NS);
+		space->next_rescan_ns = now_ns + space->rescan_pause_ns;
 	}
 	if (is_running && !space_find(space, address))
 		map_generated(spaces, space, pid, page, page + getpagesize());
@@ -372,10 +373,10 @@ void spaces_release_mounts(struct spaces *spaces)
 
 	if (is_offline(spaces) || now_ns < spaces->next_release_ns)
 		return;
-	while (spaces->nr_dropped < spaces->departed_by_then)
-		drop_oldest_departed(spaces);
+	while (spaces->nr_dropped < spaces->exited_by_then)
+		drop_oldest_exited(spaces);
 	modules_release_mounts(&spaces->modules);
-	spaces->departed_by_then = spaces->nr_departed;
+	spaces->exited_by_then = spaces->nr_exited;
 	spaces->next_release_ns = now_ns + RELEASE_PERIOD_NS;
 }
 
@@ -387,7 +388,7 @@ void spaces_mmap(struct spaces *spaces, const struct mmap_event *event)
 	space = spaces_find(spaces, event->pid);
 	/* Twice the number that are read from /proc, so that this stays rare. */
 	if (space->mappings.len >= 2 * MAX_MAPPINGS)
-		start_afresh(spaces, space, event->pid);
+		reload(spaces, space, event->pid);
 	map(spaces, space, event);
 }
 
@@ -428,7 +429,7 @@ void spaces_fork(struct spaces *spaces, struct thread parent_thread, struct thre
 void spaces_exec(struct spaces *spaces, pid_t pid)
 {
 	make_room(spaces);
-	reset(spaces, pid)->awaits_program = true;
+	reset(spaces, pid)->just_executed = true;
 	roots_remember(&spaces->modules.roots, pid);
 }
 
@@ -439,12 +440,12 @@ void spaces_exit(struct spaces *spaces, pid_t pid, pid_t tid)
 
 	if (space)
 		runtimes_exit(space, tid);
-	if (pid != tid || !space || space->departure)
+	if (pid != tid || !space || space->exit_number)
 		return;
-	if (spaces->nr_departed - spaces->nr_dropped == MAX_DEPARTED)
-		drop_oldest_departed(spaces);
-	space->departure = ++spaces->nr_departed;
-	spaces->departed[space->departure % MAX_DEPARTED] = pid;
+	if (spaces->nr_exited - spaces->nr_dropped == MAX_EXITED)
+		drop_oldest_exited(spaces);
+	space->exit_number = ++spaces->nr_exited;
+	spaces->exited[space->exit_number % MAX_EXITED] = pid;
 }
 
 void spaces_lose(struct spaces *spaces)

@@ -39,7 +39,7 @@ void spaces_free(struct spaces *spaces);
 /* Reads /proc/PID/maps now, for a process that was running before its records began. */
 void spaces_load(struct spaces *spaces, pid_t pid);
 
-/* Reads again what was given up on, if a filesystem or a process has since answered. */
+/* Retries the reads that timed out, if a filesystem or a process has since responded. */
 void spaces_retry_stalled(struct spaces *spaces);
 /* Forgets the processes that exited some seconds ago, so that their files keep no mount busy. */
 void spaces_release_mounts(struct spaces *spaces);
@@ -65,9 +65,9 @@ struct space *spaces_find_at(struct spaces *spaces, pid_t pid, u64 time_ns);
  * Nothing reports mremap(). If @pid has generated code, and @address is in no known mapping, this
  * looks again. With @is_running, the address is certainly code. Returns whether it is now mapped.
  */
-bool spaces_seek_moved_code(struct spaces *spaces, pid_t pid, u64 address, bool is_running);
+bool spaces_find_moved_code(struct spaces *spaces, pid_t pid, u64 address, bool is_running);
 
 /* NULL if no code is mapped there. Valid as long as @space is. */
 const struct mapping *space_find(struct space *space, u64 address);
-/* Changes whenever an address may have changed its meaning; two spaces share one only if alike. */
+/* Changes whenever an address may map to other code. Spaces share one only if they are equal. */
 u64 space_generation(const struct space *space);

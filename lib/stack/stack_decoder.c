@@ -7,6 +7,8 @@
 
 #include "base/varint.h"
 
+/* Each module has its own copy. Only /proc can give a longer one, which is cut. */
+#define MAX_PATH_BYTES 4096
 /* Of the names that frames have, which outlast a reset. */
 #define MAX_NAME_BYTES (2 * MAX_TOTAL_STRING_BYTES)
 
@@ -133,14 +135,12 @@ static void decode_module(struct stack_decoder *decoder, struct fields *fields)
 	u64 number = take_at_most(fields, decoder->modules.len);
 	u64 serial = take_number(fields);
 	u64 kind = take_number(fields);
-	const char *path = take_string(decoder, fields);
+	__autofree char *path = xasprintf("%.*s", MAX_PATH_BYTES, take_string(decoder, fields));
 	u64 link_base = take_number(fields);
 	struct fields build_id = take_bytes(fields, SIZE_MAX);
 	struct digest key = {};
 	struct module *module;
 
-	if (strlen(path) > MAX_PATH_BYTES)
-		reject(fields, "a path is too long");
 	if (fields->problem)
 		return;
 	digest_word(&key, decoder->serial);
@@ -195,7 +195,7 @@ static u32 decode_code_frame(struct stack_decoder *decoder, struct fields *field
 	struct frames *frames = &decoder->stacks->frames;
 
 	if (!mapping)
-		return frames_stray(frames, take_number(fields));
+		return frames_unmapped(frames, take_number(fields));
 	frame.mapping = decoder->mappings.at[mapping - 1];
 	frame.module = frame.mapping.module;
 	frame.address = frame.mapping.start + take_number(fields);

@@ -238,7 +238,7 @@ static bool may_be_renamed(const struct frame_entry *entry)
 {
 	const struct module *module = entry->frame.module;
 
-	return module && entry->named_at != UINT64_MAX &&
+	return module && entry->named_version != UINT64_MAX &&
 	       (module->kind == MODULE_JIT || module->awaits_download);
 }
 
@@ -325,7 +325,7 @@ void stack_encoder_forget(struct stack_encoder *encoder)
 }
 
 /* Lines that nobody asked for are not worth a download. */
-static bool may_seek_sources(const struct frame *frame)
+static bool has_local_sources(const struct frame *frame)
 {
 	const char *urls = getenv("DEBUGINFOD_URLS");
 	struct module *module = frame->mapping.module;
@@ -352,7 +352,7 @@ static void finish_frame(struct stack_encoder *encoder, u32 id)
 	reset_if_full(encoder);
 	known = put_frame(encoder, id);
 	put_module(encoder, frame->module);
-	if (frames->inlines || known->has_sources || !may_seek_sources(frame))
+	if (frames->inlines || known->has_sources || !has_local_sources(frame))
 		return;
 	frames_find_sources(frames, frame, &chain);
 	put_sources(encoder, known, &chain);

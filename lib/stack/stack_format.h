@@ -18,7 +18,6 @@ enum entry_kind {
 };
 
 #define MAX_STRING_BYTES (64 * 1024UL)
-#define MAX_PATH_BYTES (8 * 1024UL)
 /* Notes come on top of STACK_MAX_FRAMES. */
 #define MAX_RECORDED_DEPTH (8UL * STACK_MAX_FRAMES)
 

@@ -22,7 +22,7 @@ static size_t nr_closed(const struct modules *modules)
 	return modules->all.len - modules->nr_open;
 }
 
-/* A table that is full cannot grow, yet its holders may let go at any time. */
+/* A full table cannot grow, so it is swept every second in case stacks were released. */
 static bool has_overflowed(const struct stacks *stacks)
 {
 	return stacks->overflowed != stacks->overflowed_before &&

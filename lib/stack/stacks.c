@@ -163,7 +163,7 @@ u32 stacks_script_frame(struct stacks *stacks, const char *function, const char 
 	return id == NO_FRAME ? stacks->full_frame : id;
 }
 
-/* One that was freed because its holder kept quiet is lost, and never taken for another. */
+/* A stack that was freed because nobody held it counts as an overflow, never as another stack. */
 const u32 *stacks_ids(struct stacks *stacks, stack_id stack, size_t *len)
 {
 	const struct stack_slot *slot = &stacks->slots.at[stack & SLOT_MASK];

@@ -98,7 +98,7 @@ void stacks_frames(struct stacks *stacks, stack_id stack, frame_vec *frames);
 
 /*
  * Lists "PATH: cause; remedy" for each file that left a frame asked for so far without a name.
- * Sets @overflowed to the number of times that a full table turned a stack away.
+ * Sets @overflowed to the number of stacks that did not fit in the table.
  */
 void stacks_shortcomings(const struct stacks *stacks, string_vec *missing_symbols, u64 *overflowed);
 /* For SIGUSR2: lines on the memory that stacks, and each module's symbols, hold. */

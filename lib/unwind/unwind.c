@@ -190,7 +190,7 @@ static enum step step_by_rule(struct walk *walk, const struct unwind_rule *rule)
 	}
 }
 
-/* Callers lie ever higher on the stack, so that every walk ends. */
+/* Each caller must be higher on the stack, which guarantees that the walk ends. */
 static enum step take_step(struct walk *walk, const struct unwind_rule *rule, bool all_registers)
 {
 	struct unwind_cursor *cursor = &walk->cursor;
@@ -222,8 +222,8 @@ static void start_walk(struct unwind_cursor *cursor, const struct unwind_input *
 	cursor->stack_bytes = input->stack_bytes;
 }
 
-/* The first @nr_thorough steps recover every register. @end says why there are no more frames. */
-static size_t walk_stack(struct walk *walk, size_t nr_thorough, u64 *addresses,
+/* The first @nr_full_steps steps recover every register. @end says why there are no more frames. */
+static size_t walk_stack(struct walk *walk, size_t nr_full_steps, u64 *addresses,
 			 size_t max_addresses, enum step *end)
 {
 	const struct unwind_cursor *cursor = &walk->cursor;
@@ -233,18 +233,18 @@ static size_t walk_stack(struct walk *walk, size_t nr_thorough, u64 *addresses,
 	for (; step == STEP_MOVED && count < max_addresses; count++) {
 		const struct unwind_rule *rule = find_rule(walk);
 		/* No call precedes these, so the 1 that is taken from a return address is added. */
-		bool uncalled = cursor->exact || rule->signal;
+		bool follows_no_call = cursor->exact || rule->signal;
 
 		if (unlikely(rule->kind == RULE_UNMAPPED && !cursor->exact))
 			break;
-		addresses[count] = cursor->registers[ARCH_PC] + (count && uncalled);
+		addresses[count] = cursor->registers[ARCH_PC] + (count && follows_no_call);
 		if (unlikely(walk->stack_pointers))
 			walk->stack_pointers[count] = cursor->registers[ARCH_SP];
 		walk->rule = *rule;
 		walk->pc = cursor->registers[ARCH_PC];
 		walk->sp = cursor->registers[ARCH_SP];
 		walk->fp = cursor->registers[ARCH_FP];
-		step = take_step(walk, rule, count < nr_thorough);
+		step = take_step(walk, rule, count < nr_full_steps);
 	}
 	*end = step;
 	return count;
@@ -298,7 +298,7 @@ struct unwind_end unwinder_last_end(const struct unwinder *unwinder)
 size_t unwind(struct unwinder *unwinder, const struct unwind_input *input, u64 *addresses,
 	      size_t max_addresses, bool *whole)
 {
-	size_t count, nr_thorough = 0;
+	size_t count, nr_full_steps = 0;
 	struct walk walk;
 	enum step end;
 
@@ -311,10 +311,10 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_input *input, u64 *
 	 * A rule recovers only pc, sp and fp. The rare frame that needs more, as the lazy binder's
 	 * needs rbx, has the steps that lead to it taken again.
 	 */
-	for (;; nr_thorough = 2 * count) {
+	for (;; nr_full_steps = 2 * count) {
 		start_walk(&walk.cursor, input);
-		count = walk_stack(&walk, nr_thorough, addresses, max_addresses, &end);
-		if (end != STEP_LACKS_REGISTER || count <= nr_thorough)
+		count = walk_stack(&walk, nr_full_steps, addresses, max_addresses, &end);
+		if (end != STEP_LACKS_REGISTER || count <= nr_full_steps)
 			break;
 	}
 	*whole = end == STEP_OUTERMOST;

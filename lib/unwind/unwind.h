@@ -21,7 +21,7 @@ struct unwind_input {
 /* It serves the spaces of one struct spaces, and must be freed before that is. */
 struct unwinder *unwinder_new(void);
 void unwinder_free(struct unwinder *unwinder);
-/* After some were freed, since its caches go by their addresses. */
+/* Call it after modules were freed, since its caches are keyed by their addresses. */
 void unwinder_forget_modules(struct unwinder *unwinder);
 
 /*

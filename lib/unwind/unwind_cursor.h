@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Where a walk up a copied stack has got to. */
+/* The position of a walk up a copied stack. */
 #pragma once
 
 #include "arch/unwind.h"
@@ -11,7 +11,7 @@ struct unwind_cursor {
 	u64 registers[ARCH_NR_REGISTERS];
 	u64 known;    /* the REGISTER_BIT() of each that holds this frame's value */
 	bool exact;   /* the frame was interrupted at its pc, which is thus no return address */
-	bool guessed; /* the frame was reached through a frame pointer that no CFI vouched for */
+	bool guessed; /* the frame was reached through a frame pointer, without CFI */
 
 	const u8 *stack;
 	u64 stack_address;

@@ -116,7 +116,7 @@ static bool put_register(struct unwind_fde *fde, Dwarf_Frame *row, int number)
 	       put_expression(fde, ops + 1, nr_ops - 1 - is_value);
 }
 
-/* libunwind takes the CFA for the caller's sp, which longjmp() and its kin say it is not. */
+/* libunwind takes the CFA for the caller's sp, which is wrong in longjmp() and the like. */
 static bool sp_is_cfa(Dwarf_Frame *row)
 {
 	Dwarf_Op storage[3], *ops;

@@ -17,7 +17,7 @@ int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *t
 struct remote {
 	const struct unwind_cursor *cursor;
 	struct unwind_fde fde;
-	/* On arm64 libunwind hides a failure behind a guess, so the accessors keep the score. */
+	/* On arm64 libunwind guesses after a failed read, so the accessors record failures. */
 	enum step outcome;
 };
 
@@ -47,7 +47,7 @@ static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *va
 	if (address - FDE_ADDRESS <= sizeof(remote->fde.bytes) - sizeof(*value)) {
 		memcpy(value, remote->fde.bytes + (address - FDE_ADDRESS), sizeof(*value));
 	} else if (address == remote->cursor->registers[ARCH_PC]) {
-		/* It looks for a signal trampoline, which never comes this way without CFI. */
+		/* It looks for a signal trampoline, which is handled elsewhere if it has no CFI. */
 		*value = 0;
 	} else if (!cursor_read(remote->cursor, address, value)) {
 		remote->outcome = STEP_STUCK;
@@ -80,7 +80,7 @@ struct unw_addr_space *unwind_general_new(void)
 	};
 	unw_addr_space_t space = unw_create_addr_space(&accessors, 0);
 
-	/* Its cache goes by address alone, whatever the process. */
+	/* Its cache is keyed by address alone, whatever the process. */
 	if (space)
 		unw_set_caching_policy(space, UNW_CACHE_NONE);
 	return space;

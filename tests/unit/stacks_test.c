@@ -196,9 +196,9 @@ static void stray_addresses_leave_room_for_code(void **state)
 {
 	struct workshop *w = *state;
 
-	for (u64 address = 0; address < MAX_STRAY_FRAMES; address++)
+	for (u64 address = 0; address < MAX_UNMAPPED_FRAMES; address++)
 		stack_at(w, PID, address);
-	assert_string_equal(name_at(w, PID, MAX_STRAY_FRAMES), "[unknown]");
+	assert_string_equal(name_at(w, PID, MAX_UNMAPPED_FRAMES), "[unknown]");
 	assert_string_equal(name_at(w, getpid(), (uintptr_t)stacks_intern), "stacks_intern");
 }
 

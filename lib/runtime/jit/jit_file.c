@@ -12,11 +12,11 @@
 #define UNLISTED "some of the generated code that ran is not in it"
 
 struct jit_program {
-	const char *program;	 /* how its name starts */
-	const char *options[3];	 /* in its arguments or environment, any of which asks for a map */
-	const char *how_to_ask;	 /* the advice without one of those */
-	const char *if_asked;	 /* NULL for the general words */
-	const char *if_unlisted; /* likewise */
+	const char *program;	/* how its name starts */
+	const char *options[3]; /* in its arguments or environment, any of which asks for a map */
+	const char *how_to_enable; /* the advice without one of those */
+	const char *if_enabled;	   /* NULL for the default message */
+	const char *if_unlisted;   /* likewise */
 	bool is_current;
 };
 
@@ -24,22 +24,22 @@ static const struct jit_program runtimes[] = {
 	{
 		.program = "java",
 		.options = { "+DumpPerfMapAtExit" },
-		.how_to_ask = NO_NAMES
+		.how_to_enable = NO_NAMES
 		"start java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or run jcmd PID Compiler.perfmap before kscope ends",
-		.if_asked = NO_NAMES
+		.if_enabled = NO_NAMES
 		"the JVM writes them only if it exits normally; run jcmd PID Compiler.perfmap before kscope ends",
 		.if_unlisted = UNLISTED ", since a JVM lists only what it holds at that moment",
 	},
 	{
 		.program = "node",
 		.options = { "-perf-basic-prof", "-perf_basic_prof" },
-		.how_to_ask = NO_NAMES "start node with --perf-basic-prof",
+		.how_to_enable = NO_NAMES "start node with --perf-basic-prof",
 		.is_current = true,
 	},
 	{
 		.program = "dotnet",
 		.options = { "_PerfMapEnabled=1", "_PerfMapEnabled=3" },
-		.how_to_ask = NO_NAMES "start dotnet with DOTNET_PerfMapEnabled=1",
+		.how_to_enable = NO_NAMES "start dotnet with DOTNET_PerfMapEnabled=1",
 	},
 };
 
@@ -128,14 +128,14 @@ static void find_runtime(struct jit_file *file, const char *words, ssize_t len, 
 	}
 }
 
-void jit_file_study_process(struct jit_file *file)
+void jit_file_inspect_process(struct jit_file *file)
 {
 	__autofree char *words = xreallocarray(NULL, WORDS_BYTES, 1);
 	__autofree char *link = xasprintf("/proc/%d/exe", file->pid);
 	char program[PATH_MAX] = "";
 	ssize_t len;
 
-	file->studied = true;
+	file->inspected = true;
 	/* Not the first argument, which a process may overwrite with a title. */
 	if (file->offline || !update_uids(file) || readlink(link, program, sizeof(program) - 1) < 0)
 		return;
@@ -148,7 +148,7 @@ void jit_file_study_process(struct jit_file *file)
 
 static bool has_uid(const struct jit_file *file, uid_t uid)
 {
-	/* Of a process that was gone at once, only this user's can be assumed to be its own. */
+	/* If the process exited before its user was read, only our own user's file is trusted. */
 	if (!file->has_uids)
 		return uid == geteuid();
 	for (size_t i = 0; i < NR_PROCESS_UIDS; i++)
@@ -223,6 +223,6 @@ const char *jit_file_advice(const struct jit_file *file, bool has_lines)
 	if (!runtime)
 		return NO_NAMES "have the program list it there, in lines of START SIZE NAME";
 	if (!file->asked)
-		return runtime->how_to_ask;
-	return runtime->if_asked ?: NO_NAMES "the runtime was told to write them, and has not";
+		return runtime->how_to_enable;
+	return runtime->if_enabled ?: NO_NAMES "the runtime was told to write them, and has not";
 }

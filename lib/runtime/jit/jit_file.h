@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Where a process's JIT map is, whether it can be believed, and why there is none. */
+/* Where a process's JIT map is, whether it can be trusted, and why there is none. */
 #pragma once
 
 #include "symbol/roots.h"
@@ -18,16 +18,16 @@ struct jit_file {
 
 	const struct jit_program *runtime; /* NULL if it is none that kscope knows */
 	bool is_current;		   /* it lists code before that runs */
-	bool studied;
+	bool inspected;
 	bool asked;	     /* the runtime was told to write a map */
 	const char *refusal; /* why the file that is there was not opened */
 };
 
-/* Notes where the file is or will be, while @pid is still there to ask. */
+/* Notes where the file is or will be, while @pid is still running. */
 void jit_file_init(struct jit_file *file, struct roots *roots, pid_t pid, u64 run_start_ns);
 void jit_file_free(struct jit_file *file);
 /* Notes the process's user, runtime and options, if it still runs. */
-void jit_file_study_process(struct jit_file *file);
+void jit_file_inspect_process(struct jit_file *file);
 
 /* A descriptor, or a negative errno. */
 int jit_file_open(struct jit_file *file);

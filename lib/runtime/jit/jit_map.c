@@ -82,7 +82,7 @@ const char *jit_map_path(const struct jit_map *map)
 
 void jit_map_study_process(struct jit_map *map)
 {
-	jit_file_study_process(&map->file);
+	jit_file_inspect_process(&map->file);
 	if (map->fd < 0)
 		open_file(map);
 }
@@ -203,13 +203,13 @@ u64 jit_map_refresh(struct jit_map *map)
 	struct stat status;
 	bool is_open = map->fd >= 0 && fstat(map->fd, &status) == 0;
 
-	/* One that was removed still serves until another takes its place. */
+	/* A deleted file is still used until another replaces it. */
 	if ((!is_open || !status.st_nlink) && open_file(map))
 		is_open = fstat(map->fd, &status) == 0;
 	if (!is_open || (status.st_size == map->size &&
 			 !memcmp(&status.st_mtim, &map->modified, sizeof(map->modified))))
 		return map->nr_reads;
-	/* What has been read still serves while the filesystem is stalled. */
+	/* What has been read is still used while the filesystem is stalled. */
 	map->size = -1;
 	if (pread(map->fd, &(char){ 0 }, 1, 0) < 0)
 		return map->nr_reads;
@@ -247,7 +247,7 @@ bool jit_map_find(struct jit_map *map, u64 address, struct symbol *symbol)
 
 bool jit_map_is_current(struct jit_map *map)
 {
-	if (!map->file.studied)
+	if (!map->file.inspected)
 		jit_map_study_process(map);
 	return map->file.is_current;
 }

@@ -7,15 +7,15 @@
 
 struct jit_map;
 
-/* Notes where the file is or will be, while @pid is still there to ask. */
+/* Notes where the file is or will be, while @pid is still running. */
 struct jit_map *jit_map_new(struct roots *roots, pid_t pid, u64 run_start_ns);
 void jit_map_free(struct jit_map *map);
 
 /* As the process sees it. */
 const char *jit_map_path(const struct jit_map *map);
-/* Notes who the process is, which it may have changed, for trust in the file and for advice. */
+/* Reads the process's user and options again, to check the file's owner and to give advice. */
 void jit_map_study_process(struct jit_map *map);
-/* Whether its runtime lists code before that runs, so that what it says now is true now. */
+/* Whether its runtime lists code before that runs, so that the map is always up to date. */
 bool jit_map_is_current(struct jit_map *map);
 /* For a current map, a number that differs for each line that has held @address; else 0. */
 u64 jit_map_version(struct jit_map *map, u64 address);
