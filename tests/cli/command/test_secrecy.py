@@ -54,6 +54,18 @@ def test_no_export_holds_a_kernel_address(tmp_path):
     assert sorted(e["bytes_req"] for e in shown) == sorted(e["bytes_req"] for e in real)
 
 
+def test_no_export_of_a_replay_holds_a_kernel_address(tmp_path):
+    names = ["a.svg", "a.html", "a.folded", "a.json", "a.pb.gz", "a.pftrace"]
+    kscope("trace", "-e", KMALLOC, "-g", "--export", "run.ks", "--", "ls", cwd=tmp_path)
+    result = kscope("trace", "-e", KMALLOC, "-g", "--format", "json", "--input", "run.ks",
+                    *(f"--export={name}" for name in names), cwd=tmp_path)
+    assert addresses_in(result.objects("event")[0]["stack"][0]["address"].encode())
+    for name in names:
+        data = (tmp_path / name).read_bytes()
+        data = gzip.decompress(data) if name.endswith(".gz") else data
+        assert b"kmalloc" in data and addresses_in(data) == [], name
+
+
 @pytest.mark.parametrize("printkey", ["", '/printkey=printf("at %lx", key)', "/printkey=key"])
 def test_an_agent_serves_no_kernel_address(printkey):
     with started("sh", "-c", "while read line; do ls; done", stdin=subprocess.PIPE) as shell, \
