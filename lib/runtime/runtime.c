@@ -12,15 +12,6 @@ static const struct runtime_ops *const all_runtimes[] = {
 	&python_runtime,
 };
 
-void *runtime_attach(struct space *space, const struct runtime_ops *ops)
-{
-	vec_for_each(runtime, &space->runtimes)
-		if (runtime->ops == ops)
-			return runtime->state;
-	vec_push(&space->runtimes, { ops, xcalloc(1, ops->state_size) });
-	return vec_last(&space->runtimes)->state;
-}
-
 void runtimes_map(struct space *space, const struct mapping *mapping)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(all_runtimes); i++)
@@ -31,7 +22,7 @@ void runtimes_map(struct space *space, const struct mapping *mapping)
 void runtimes_fork(struct space *child, const struct space *parent, pid_t parent_tid, pid_t tid)
 {
 	vec_for_each(runtime, &parent->runtimes) {
-		void *state = runtime_attach(child, runtime->ops);
+		void *state = space_attach(child, runtime->ops);
 
 		if (runtime->ops->fork)
 			runtime->ops->fork(state, runtime->state, parent_tid, tid);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Language runtimes, as plugins. Each is a folder here, a struct runtime_ops, and a row of the table
- * in runtime.c. A runtime looks at every mapping, and attaches to the processes that it recognises.
- * From then on it has state in that process's address space, and is told what becomes of the
- * process. A process with no runtime attached costs a sample nothing.
+ * in runtime.c. A runtime looks at every mapping, and attaches to the processes that it recognises
+ * with space_attach(). From then on it has state in that process's address space, and is told what
+ * becomes of the process. A process with no runtime attached costs a sample nothing.
  */
 #pragma once
 
@@ -56,9 +56,6 @@ struct runtime {
 };
 
 typedef VEC(struct runtime) runtime_vec;
-
-/* For a runtime: its state in @space, which is zeroed if it is new. */
-void *runtime_attach(struct space *space, const struct runtime_ops *ops);
 
 /* Each calls the operation of that name. */
 void runtimes_map(struct space *space, const struct mapping *mapping);

@@ -138,6 +138,15 @@ bool space_map_anonymous(struct space *space, u64 start, u64 end)
 	return changed;
 }
 
+void *space_attach(struct space *space, const struct runtime_ops *ops)
+{
+	vec_for_each(runtime, &space->runtimes)
+		if (runtime->ops == ops)
+			return runtime->state;
+	vec_push(&space->runtimes, { ops, xcalloc(1, ops->state_size) });
+	return vec_last(&space->runtimes)->state;
+}
+
 void space_clear(struct space *space)
 {
 	remove_range(space, 0, space->mappings.len);

@@ -44,7 +44,7 @@ static void a_runtime_follows_its_process_through_fork_exec_and_exit(void **stat
 	assert_string_equal(frames_of(w, PID, PID), "");
 }
 
-static void a_runtime_attaches_only_where_it_is_mapped(void **state)
+static void a_space_attaches_only_where_it_is_mapped(void **state)
 {
 	struct workshop *w = *state;
 	struct generated_code code;
@@ -68,7 +68,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		workshop_test(a_runtime_follows_its_process_through_fork_exec_and_exit),
-		workshop_test(a_runtime_attaches_only_where_it_is_mapped),
+		workshop_test(a_space_attaches_only_where_it_is_mapped),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -239,7 +239,7 @@ static void jvm_attach(struct space *space, const struct mapping *mapping)
 
 	if (!streq(basename(module_path(mapping->module)), "libjvm.so"))
 		return;
-	jvm = runtime_attach(space, &jvm_runtime);
+	jvm = space_attach(space, &jvm_runtime);
 	jvm->library = mapping->start;
 }
 

@@ -16,7 +16,7 @@ struct jit {
 static void jit_attach(struct space *space, const struct mapping *mapping)
 {
 	if (mapping->module->jit_map)
-		runtime_attach(space, &jit_runtime);
+		space_attach(space, &jit_runtime);
 }
 
 static struct jit_map *current_map(const struct space *space)

@@ -2,6 +2,7 @@
 #include "runtime/python/python.h"
 
 #include "base/hash.h"
+#include "stack/space.h"
 #include "stack/stacks.h"
 
 /* Outermost first. Calls beyond its room are only counted. */
@@ -25,7 +26,7 @@ static struct python_stack *stack_of(struct hash *stacks, pid_t tid)
 
 void python_call(struct space *space, pid_t tid, u32 frame)
 {
-	struct python_stack *stack = stack_of(runtime_attach(space, &python_runtime), tid);
+	struct python_stack *stack = stack_of(space_attach(space, &python_runtime), tid);
 
 	if (stack->depth < RUNTIME_MAX_FRAMES)
 		stack->frames[stack->depth] = frame;
@@ -34,7 +35,7 @@ void python_call(struct space *space, pid_t tid, u32 frame)
 
 void python_return(struct space *space, pid_t tid)
 {
-	struct python_stack *stack = stack_of(runtime_attach(space, &python_runtime), tid);
+	struct python_stack *stack = stack_of(space_attach(space, &python_runtime), tid);
 
 	stack->depth -= stack->depth > 0;
 }
