@@ -169,8 +169,6 @@ static void disable(struct device *device, u64 now_ns)
 	device_tell_sources(device, stop);
 	if (device_counts_in_kernel(device))
 		device->engine->ops->stop(device->engine);
-	if (device->dev.monitor->stop)
-		device->dev.monitor->stop(&device->dev);
 }
 
 void device_disable(struct device *device)

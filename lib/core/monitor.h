@@ -99,8 +99,6 @@ struct monitor {
 	void (*print)(struct prof_dev *dev, const struct sample *sample);
 	/* Called in time order, at the start of the loss. */
 	void (*lost)(struct prof_dev *dev, const struct loss *loss);
-	/* The capture has ended, and the launched command is yet to be ended. */
-	void (*stop)(struct prof_dev *dev);
 	/* Every sample until @time_ns has been delivered. The @last call precedes the last report. */
 	void (*drained)(struct prof_dev *dev, u64 time_ns, bool last);
 	/* At each interval and at exit. */

@@ -58,7 +58,7 @@ static int add_source(struct prof_dev *dev, const struct source *source, struct 
 	r = prof_dev_add_tracepoint(dev, name, NULL, &event, err);
 	/* Even with -g: a stack for each of these would cost more than all the rest. */
 	if (r == 0)
-		event->stack = (struct stack_request){};
+		event_drop_stack(event);
 	return r;
 }
 
@@ -70,6 +70,7 @@ int sources_add(struct prof_dev *dev, struct error *err)
 		r = add_source(dev, &sources[i], err);
 	/* A uprobe on whole CPUs would slow down every process that maps its file. */
 	vec_for_each(event, &dev->events)
-		(*event)->all_tasks = !event_is_uprobe(*event);
+		if (!event_is_uprobe(*event))
+			event_watch_all_tasks(*event);
 	return r;
 }

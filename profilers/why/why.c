@@ -10,7 +10,6 @@ struct why {
 	struct event *ticks;
 	struct ledger ledger;
 	struct page page;
-	bool stopped;
 };
 
 static const struct option_spec options[] = {
@@ -95,11 +94,6 @@ static void why_interval(struct prof_dev *dev, const struct interval *interval)
 	ledger_add_interval(&((struct why *)dev->state)->ledger, interval);
 }
 
-static void why_stop(struct prof_dev *dev)
-{
-	((struct why *)dev->state)->stopped = true;
-}
-
 static void report_gaps(struct prof_dev *dev)
 {
 	const struct why *why = dev->state;
@@ -124,7 +118,7 @@ static void why_report(struct prof_dev *dev, struct report *report)
 	__cleanup(findings_free) struct findings findings = {};
 
 	/* A marker asks for one early. */
-	if (!why->stopped)
+	if (!report_is_last(report))
 		return;
 	report_gaps(dev);
 	why->ledger.nr_reclaims = prof_dev_reclaims(dev);
@@ -180,7 +174,6 @@ MONITOR(why) = {
 	.start = why_start,
 	.sample = why_sample,
 	.interval = why_interval,
-	.stop = why_stop,
 	.report = why_report,
 	.close = why_close,
 };

@@ -312,8 +312,8 @@ static bool is_hot(const char *name)
 	return false;
 }
 
-static void compare_with_stored(const struct fixture *f, size_t i, struct machine *replay,
-				struct stored_event *stored)
+static bool prints_alike(const struct fixture *f, size_t i, struct machine *replay,
+			 struct stored_event *stored)
 {
 	struct event live = { .full_name = stored->name, .format = f->formats.at[i] };
 	__cleanup(writer_free) struct writer record = {}, ours = {}, theirs = {};
@@ -321,12 +321,13 @@ static void compare_with_stored(const struct fixture *f, size_t i, struct machin
 	__autoerror struct error err = {};
 	struct printer *printers[2];
 	u64 seed = i + 1;
+	bool alike = true;
 
 	if (events_add_stored(replay, stored, &events, &err) < 0)
 		fail_msg("%s", err.text);
 	printers[0] = printer_new(&live, f->machine);
 	printers[1] = printer_new(events.at[0], replay);
-	for (int fill = 0; fill < NR_FILLS; fill++) {
+	for (int fill = 0; alike && fill < NR_FILLS; fill++) {
 		struct sample sample = { &live, .comm = (char[COMM_BYTES]){} };
 
 		make_record(f, live.format, fill, &seed, &record);
@@ -335,11 +336,13 @@ static void compare_with_stored(const struct fixture *f, size_t i, struct machin
 		ours.len = theirs.len = 0;
 		printer_text(printers[0], &sample, 0, &ours);
 		printer_text(printers[1], &sample, 0, &theirs);
-		if (!streq(writer_text(&ours), writer_text(&theirs)))
-			fail_msg("live: %s\nstored: %s", ours.buf, theirs.buf);
+		alike = streq(writer_text(&ours), writer_text(&theirs));
+		if (!alike)
+			print_error("live: %sstored: %s", ours.buf, theirs.buf);
 	}
 	printer_free(printers[0]);
 	printer_free(printers[1]);
+	return alike;
 }
 
 static void a_format_from_a_file_prints_as_it_does_live(void **state)
@@ -347,6 +350,7 @@ static void a_format_from_a_file_prints_as_it_does_live(void **state)
 	const struct fixture *f = *state;
 	__cleanup(stored_free) struct stored file = { xstrdup("file") };
 	__cleanup(machine_freep) struct machine *replay = machine_new(NULL);
+	unsigned int different = 0;
 
 	/* It is not taken offline, so both have this kernel's names. */
 	replay->stored = &file;
@@ -359,8 +363,9 @@ static void a_format_from_a_file_prints_as_it_does_live(void **state)
 		stored->format =
 			tracefs_event_file_read(NULL, format->system, format->name, "format", NULL);
 		if (stored->format)
-			compare_with_stored(f, i, replay, stored);
+			different += !prints_alike(f, i, replay, stored);
 	}
+	assert_int_equal(different, 0);
 }
 
 static void hot_events_are_never_left_to_libtraceevent(void **state)
