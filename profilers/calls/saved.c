@@ -243,7 +243,7 @@ static int load_run(struct prof_dev *dev, struct saved_run *run, struct error *e
 int calls_load(struct prof_dev *dev, struct error *err)
 {
 	struct calls *calls = dev->state;
-	struct saved_run run;
+	struct saved_run run = {};
 	bool whole = true;
 	int r = load_run(dev, &run, err);
 
