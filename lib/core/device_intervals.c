@@ -21,6 +21,17 @@ static void pass_on(void *arg, const struct interval *interval)
 		device->dev.monitor->interval(&device->dev, interval);
 }
 
+/* The wait for a CPU after a sleep has its stack again. */
+static stack_id narrow(struct device_intervals *intervals, struct stacks *stacks, stack_id stack)
+{
+	if (!stack || !event_has_stack(intervals->event))
+		return NO_STACK;
+	if (stack != intervals->last_stack)
+		intervals->last_narrowed = stacks_narrow(stacks, stack, &intervals->event->stack);
+	intervals->last_stack = stack;
+	return intervals->last_narrowed;
+}
+
 void device_take_interval(void *arg, const struct interval *given)
 {
 	struct device *device = arg;
@@ -33,11 +44,7 @@ void device_take_interval(void *arg, const struct interval *given)
 		tracker_presume(intervals->tracker, given);
 	if (!intervals->event)
 		return;
-	if (interval.stack)
-		interval.stack =
-			event_has_stack(intervals->event) ?
-				stacks_narrow(stacks, interval.stack, &intervals->event->stack) :
-				NO_STACK;
+	interval.stack = narrow(intervals, stacks, interval.stack);
 	/* A plan counts its hits. */
 	if (interval.end != END_PENDING && intervals->use != INTERVALS_AS_PAIRS) {
 		device->switches++;

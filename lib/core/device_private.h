@@ -23,6 +23,7 @@ struct device_intervals {
 
 	struct event *event; /* of a file's intervals, or of those of `waits` */
 	enum interval_use use;
+	stack_id last_stack, last_narrowed;
 	struct bpf_waits *waits;
 	event_vec own; /* the latter */
 };

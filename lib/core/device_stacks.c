@@ -34,6 +34,7 @@ void device_hold_stacks(struct device *device)
 			stacks_hold(stacks, table_key_stack(dev->table, row));
 	if (device->engine)
 		device->engine->ops->hold_stacks(device->engine, stacks);
+	device->intervals.last_stack = NO_STACK;
 	if (device->tracker)
 		tracker_hold_stacks(device->tracker, stacks);
 	if (device->report)

@@ -6,6 +6,7 @@
 
 #define UNKNOWN_TID (-1)
 #define NR_TURNS 32
+#define NR_CACHED 64
 /* sched_waking can come while its thread is still on the way off its CPU, but not for longer. */
 #define EARLY_WAKE_NS (100 * NSEC_PER_USEC)
 
@@ -26,7 +27,7 @@ struct tracked_event {
 };
 
 /* How far a thread's `now` can be believed. */
-enum belief { FIRST_SIGHT, MISSED, PRESUMED, SEEN };
+enum belief { FIRST_SIGHT, UNKNOWN, PRESUMED, SEEN };
 
 struct tracked {
 	pid_t id;
@@ -54,6 +55,7 @@ struct tracker {
 	struct sched_layouts layouts;
 	struct sched_states states;
 	struct hash threads;
+	struct tracked *cached[NR_CACHED]; /* by id; emptied whenever that table changes */
 	struct tracked_cpu *cpus;
 	u64 whole_since_ns; /* the start, or the end of the latest loss */
 	bool fields_match;
@@ -113,11 +115,47 @@ void tracker_start(struct tracker *tracker, const struct tracker_config *config)
 			tracker->states = sched_states_find(config->machine);
 }
 
+static inline struct tracked *look_up(struct tracker *tracker, pid_t tid)
+{
+	struct tracked **cached = &tracker->cached[(u32)tid % NR_CACHED];
+
+	if (tid <= 0)
+		return NULL;
+	if (unlikely(!*cached || (*cached)->id != tid))
+		*cached = hash_find(&tracker->threads, &tid);
+	return *cached;
+}
+
+static struct tracked *add(struct tracker *tracker, pid_t tid)
+{
+	memset(tracker->cached, 0, sizeof(tracker->cached));
+	return hash_insert(&tracker->threads, &tid);
+}
+
+static void forget(struct tracker *tracker, pid_t tid)
+{
+	memset(tracker->cached, 0, sizeof(tracker->cached));
+	hash_remove(&tracker->threads, &tid);
+}
+
+/* With `only_runs`, these are most threads. They are kept until now only to save time. */
+static void forget_unknown(struct tracker *tracker)
+{
+	__autovec pid_vec ids = {};
+	const struct tracked *tracked;
+
+	hash_for_each(tracked, &tracker->threads)
+		if (tracked->belief == UNKNOWN)
+			vec_push(&ids, tracked->id);
+	vec_for_each(id, &ids)
+		forget(tracker, *id);
+}
+
 /* NULL if it is not wanted. The source has @chosen it already, unless a tracepoint's field names it. */
 static struct tracked *find(struct tracker *tracker, struct thread thread, bool chosen)
 {
 	const struct tracker_config *config = &tracker->config;
-	struct tracked *tracked = hash_find(&tracker->threads, &thread.tid);
+	struct tracked *tracked = look_up(tracker, thread.tid);
 	const struct member *member = NULL;
 	bool inside;
 
@@ -128,22 +166,19 @@ static struct tracked *find(struct tracker *tracker, struct thread thread, bool 
 		inside = chosen || member || !config->members;
 		if (!inside && !config->unrelated)
 			return NULL;
+		if (!tracked && tracker->threads.len == TRACKER_MAX_THREADS && config->only_runs)
+			forget_unknown(tracker);
 		if (!tracked && tracker->threads.len == TRACKER_MAX_THREADS) {
 			tracker->counts.refused++;
 			return NULL;
 		}
-		tracked = tracked ?: hash_insert(&tracker->threads, &thread.tid);
+		tracked = tracked ?: add(tracker, thread.tid);
 		tracked->now.depth = inside ? 0 : DEPTH_UNRELATED;
 		tracked->now.thread.tid = tracked->id = thread.tid;
 	}
 	if (thread.pid > 0 || member)
 		tracked->now.thread.pid = thread.pid > 0 ? thread.pid : member->pid;
 	return tracked;
-}
-
-static void forget(struct tracker *tracker, const struct tracked *tracked)
-{
-	hash_remove(&tracker->threads, &(pid_t){ tracked->id });
 }
 
 static bool is_in(const struct tracked *tracked, enum thread_state state)
@@ -188,22 +223,22 @@ static void begin(struct tracked *tracked, enum thread_state state, enum interva
 static void replace_runner(struct tracker *tracker, int number, struct thread thread, u64 now_ns)
 {
 	struct tracked_cpu *cpu = &tracker->cpus[number];
-	struct tracked *before = cpu->tid > 0 ? hash_find(&tracker->threads, &cpu->tid) : NULL;
+	struct tracked *before = look_up(tracker, cpu->tid);
+	const struct tracked *leader;
 
 	cpu->tid = thread.tid;
 	if (!before || !is_in(before, THREAD_RUNNING) || before->now.cpu != number)
 		return;
 	/* An exec gives a thread its process's id. */
+	leader = look_up(tracker, thread.tid);
 	if (thread.tid > 0 && thread.tid == before->now.thread.pid && thread.pid == thread.tid &&
-	    !hash_find(&tracker->threads, &thread.tid)) {
+	    (!leader || leader->belief != SEEN)) {
 		give(tracker, before, now_ns, END_EXIT);
-		forget(tracker, before);
+		forget(tracker, before->id);
 		return;
 	}
 	tracker->counts.missed++;
-	before->belief = MISSED;
-	if (tracker->config.only_runs)
-		forget(tracker, before);
+	before->belief = UNKNOWN;
 }
 
 /* @thread has the sample's CPU, whether or not it was seen to get that. */
@@ -231,7 +266,7 @@ static struct tracked *see_running(struct tracker *tracker, const struct sample 
 		give(tracker, tracked, from_ns, END_UNSEEN);
 	else if (tracked->belief == SEEN)
 		tracker->counts.missed++;
-	else if (first_on_cpu && tracked->belief != MISSED &&
+	else if (first_on_cpu && tracked->belief != UNKNOWN &&
 		 (tracked->belief == PRESUMED || sample->record || tracker->config.only_runs))
 		from_ns = MIN(from_ns, MAX(cpu->since_ns, tracked->now.new_ns));
 	begin(tracked, THREAD_RUNNING, START_UNSEEN, from_ns, sample->cpu);
@@ -253,10 +288,10 @@ static struct tracked *leave(struct tracker *tracker, const struct sample *sampl
 	if (!tracked)
 		return NULL;
 	give(tracker, tracked, sample->time_ns, end);
-	if (end != END_EXIT && !tracker->config.only_runs)
-		return tracked;
-	forget(tracker, tracked);
-	return NULL;
+	tracked->belief = UNKNOWN;
+	if (end == END_EXIT)
+		forget(tracker, tracked->id);
+	return end == END_EXIT || tracker->config.only_runs ? NULL : tracked;
 }
 
 /* As in bpf/waits.bpf.c: who had the CPU at an arbitrary moment of the wait. */
@@ -329,15 +364,17 @@ static void take_tick(struct tracker *tracker, const struct sample *sample)
 static void take_record(struct tracker *tracker, const struct sample *sample)
 {
 	const struct sampling *sampling = &sample->event->sampling;
-	struct tracked *tracked = hash_find(&tracker->threads, &sample->tid);
+	struct tracked *tracked;
 
 	if (sample->kind == SAMPLE_SWITCH_IN) {
 		arrive(tracker, sample, thread_of(sample), 0);
 	} else if (sample->kind == SAMPLE_EXIT) {
 		/* A thread's own events end here, before its last switch. */
-		if (tracked && tracker->config.members)
+		if (tracker->config.members && look_up(tracker, sample->tid))
 			leave(tracker, sample, thread_of(sample), END_EXIT);
 	} else if (sample->kind == SAMPLE_SWITCH_OUT) {
+		/* Its switch in may be missing. */
+		tracked = look_up(tracker, sample->tid);
 		if (tracked && tracked->belief == SEEN && tracked->now.state == THREAD_OFF_CPU)
 			return;
 		tracked = leave(tracker, sample, thread_of(sample), END_SEEN);
@@ -359,7 +396,7 @@ static void switch_out(struct tracker *tracker, const struct sample *sample,
 		       const struct sched_hit *hit, bool for_stack)
 {
 	struct thread thread = { sample->tid == hit->tids[0] ? sample->pid : 0, hit->tids[0] };
-	struct tracked *tracked = hash_find(&tracker->threads, &thread.tid);
+	struct tracked *tracked = look_up(tracker, thread.tid);
 	u8 state = sched_states_read(&tracker->states, (u32)hit->state);
 
 	/* The two events of one switch come in either order. */
@@ -429,7 +466,7 @@ static void take_wake(struct tracker *tracker, const struct sample *sample, enum
 	tracked = find(tracker, (struct thread){ .tid = hit.tids[0] }, false);
 	if (!tracked)
 		return;
-	if (role == ROLE_BIRTH || tracked->belief == MISSED) {
+	if (role == ROLE_BIRTH || tracked->belief == UNKNOWN) {
 		begin(tracked, THREAD_RUNNABLE, role == ROLE_BIRTH ? START_BIRTH : START_WAKEUP,
 		      sample->time_ns, cpu);
 		return;
@@ -494,7 +531,7 @@ void tracker_lose(struct tracker *tracker, const struct loss *loss)
 	vec_for_each(each, &ended) {
 		const struct interval *interval = &each->now;
 
-		forget(tracker, each);
+		forget(tracker, each->id);
 		/* Its exit may be among what was lost. */
 		if (interval->state == THREAD_OFF_CPU &&
 		    machine_task_alive(tracker->config.machine, interval->thread.tid))
@@ -514,6 +551,8 @@ void tracker_flush(struct tracker *tracker, u64 now_ns, enum interval_end end)
 	hash_for_each(tracked, &tracker->threads)
 		if (tracked->belief >= PRESUMED)
 			give(tracker, tracked, now_ns, end);
+	if (tracker->config.only_runs)
+		forget_unknown(tracker);
 }
 
 void tracker_list(const struct tracker *tracker, interval_fn *see, void *arg)

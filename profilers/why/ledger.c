@@ -117,7 +117,7 @@ static struct live_thread *find_thread(struct ledger *ledger, struct thread thre
 		living->account->thread = living->thread;
 		memcpy(living->account->name, name, COMM_BYTES);
 	}
-	return living;
+	return ledger->latest = living;
 }
 
 static void double_steps(struct ledger *ledger)
@@ -319,11 +319,25 @@ static u8 follow_wakers(struct ledger *ledger, const struct interval *interval)
 	return depth;
 }
 
+/* A batch is all of one thread, whose name can change only while it runs. */
+static struct live_thread *find_for(struct ledger *ledger, const struct interval *interval,
+				    bool outside)
+{
+	struct live_thread *latest = ledger->latest;
+
+	if (!latest || latest->thread.tid != interval->thread.tid ||
+	    latest->account->outside != outside || latest->thread.pid != interval->thread.pid)
+		return find_thread(ledger, interval->thread, outside);
+	if (interval->state == THREAD_RUNNING && latest->account->thread.tid)
+		memcpy(latest->account->name, name_of(ledger, latest->thread.tid), COMM_BYTES);
+	return latest;
+}
+
 void ledger_add_interval(struct ledger *ledger, const struct interval *interval)
 {
 	u8 depth = interval->end == END_PENDING ? DEPTH_UNRELATED : follow_wakers(ledger, interval);
 	struct live_thread *living =
-		depth == DEPTH_UNRELATED ? NULL : find_thread(ledger, interval->thread, depth);
+		depth == DEPTH_UNRELATED ? NULL : find_for(ledger, interval, depth);
 
 	if (!living)
 		return;
@@ -336,8 +350,10 @@ void ledger_add_interval(struct ledger *ledger, const struct interval *interval)
 		add_runnable(ledger, living, interval);
 	else
 		add_blocked(ledger, living, interval);
-	if (interval->end == END_EXIT)
-		hash_remove(&ledger->living, &interval->thread.tid);
+	if (interval->end != END_EXIT)
+		return;
+	hash_remove(&ledger->living, &interval->thread.tid);
+	ledger->latest = NULL;
 }
 
 void ledger_add_tick(struct ledger *ledger, const struct sample *sample)

@@ -98,9 +98,10 @@ struct ledger {
 	u64 tick_ns;	       /* 0 if there are none */
 
 	VEC(struct account *) accounts;
-	struct hash living;  /* by tid */
-	struct hash by_name; /* the shared accounts */
-	struct hash by_tid;  /* the latest of the others */
+	struct hash living;	    /* by tid */
+	struct live_thread *latest; /* the last of those that was found, or NULL */
+	struct hash by_name;	    /* the shared accounts */
+	struct hash by_tid;	    /* the latest of the others */
 	VEC(struct entry *) entries;
 	struct hash by_key;
 	struct hash wakers; /* the depth of each that is followed, if the producer follows none */

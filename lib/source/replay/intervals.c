@@ -145,29 +145,17 @@ static void take_settled(void *arg, u64 time_ns)
 	recorder_settle_intervals(replay->context->recorder, time_ns);
 }
 
-static bool reach(void *arg, u64 time_ns)
+void replay_start_intervals(struct replay *replay, bool (*reach)(void *replay, u64 time_ns))
 {
-	struct replay *replay = arg;
+	struct reorder_config config = { .to = replay->input.sink, .reach = reach };
 
-	replay_advance(replay, time_ns);
-	return replay->phase != REPLAY_OVER;
-}
-
-void replay_want_intervals(struct replay_source *source, struct stored_event *stored)
-{
-	struct replay *replay = source->replay;
-	struct reorder_config config = {
-		.to = replay->input.sink,
-		.reach = reach,
-		.as_written = source->request.intervals == INTERVALS_WITH_WAKERS &&
-			      replay_is_whole(replay),
-	};
-
-	if (replay->reorder)
+	if (!replay->intervals)
 		return;
+	vec_for_each(source, &replay->sources)
+		config.as_written |= (*source)->request.intervals == INTERVALS_WITH_WAKERS;
+	config.as_written &= replay->is_whole;
 	config.to.interval = take_interval;
 	config.to.settled = take_settled;
-	replay->intervals = stored;
 	replay->reorder = reorder_new(&config, &replay->input.sink);
 }
 

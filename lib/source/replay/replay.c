@@ -61,9 +61,12 @@ static inline bool advance(struct replay *replay, u64 time_ns)
 	return replay->phase == REPLAY_RUNNING;
 }
 
-void replay_advance(struct replay *replay, u64 time_ns)
+static bool reach(void *arg, u64 time_ns)
 {
+	struct replay *replay = arg;
+
 	advance(replay, time_ns);
+	return replay->phase != REPLAY_OVER;
 }
 
 static bool in_wanted_mode(const struct sample *sample)
@@ -259,6 +262,8 @@ static int select_time(struct replay *replay, struct error *err)
 	if (options->duration_ns && options->duration_ns < replay->to_ns - replay->from_ns)
 		replay->to_ns = replay->from_ns + options->duration_ns;
 	replay->due_ns = replay->from_ns;
+	replay->is_whole = replay->from_ns == input->start_ns && replay->to_ns == UINT64_MAX &&
+			   !replay->chosen.narrowed;
 	if (replay->to_ns > replay->from_ns)
 		return 0;
 	if (!options->to.kind)
@@ -321,8 +326,7 @@ const struct input *replay_input(const struct replay *replay)
 
 bool replay_is_whole(const struct replay *replay)
 {
-	return replay->from_ns == replay->input.start_ns && replay->to_ns == UINT64_MAX &&
-	       !replay->chosen.narrowed;
+	return replay->is_whole;
 }
 
 u64 replay_lost(const struct replay *replay)
@@ -377,6 +381,7 @@ int replay_start(struct replay *replay, const struct replay_hooks *hooks, struct
 	if (r < 0)
 		return r;
 	replay->hooks = *hooks;
+	replay_start_intervals(replay, reach);
 	replay->nr_routed = input->stored.events.len;
 	/* A flight recorder's file begins with what came a little too early. */
 	if (!input->end_ns)

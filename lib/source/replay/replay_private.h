@@ -60,19 +60,18 @@ struct replay {
 	struct watch always_ready;
 	enum { REPLAY_EARLY, REPLAY_RUNNING, REPLAY_OVER } phase;
 	u64 from_ns, to_ns;
-	u64 due_ns; /* until then, time passes with nothing to do */
-	bool ended; /* there is no more to read */
+	bool is_whole; /* see replay_is_whole() */
+	u64 due_ns;    /* until then, time passes with nothing to do */
+	bool ended;    /* there is no more to read */
 	const char *recorded_stop;
 };
 
 /* routes.c: for the probes that a profiler added during the run. */
 void replay_route_late(struct replay *replay);
 
-/* replay.c: lets time pass. */
-void replay_advance(struct replay *replay, u64 time_ns);
-
 /* intervals.c */
-void replay_want_intervals(struct replay_source *source, struct stored_event *stored);
+/* Takes over the input's sink, if there are `intervals`. @reach is as in struct reorder_config. */
+void replay_start_intervals(struct replay *replay, bool (*reach)(void *replay, u64 time_ns));
 /* Gives those that are under way. */
 void replay_flush_intervals(struct replay *replay, enum interval_end end);
 

@@ -180,7 +180,7 @@ static int add_route(struct replay_source *source, struct stored_event *stored, 
 	vec_push(&replay->routes.at[stored->number], route);
 	stored->wanted = true;
 	if (streq(stored->name, INTERVAL_EVENT) && !replay->input.has_mappings)
-		replay_want_intervals(source, stored);
+		replay->intervals = stored;
 	vec_for_each(device, &source->devices)
 		if (*device == stored->device)
 			return 0;
