@@ -78,6 +78,11 @@ static const struct stored_event *in_file(const struct prof_dev *dev, const char
 	return event && event->format ? event : NULL;
 }
 
+int prof_dev_cpus_end(const struct prof_dev *dev)
+{
+	return dev->machine->stored ? cpus_end(dev->machine->stored->cpus) : cpus_possible_end();
+}
+
 bool prof_dev_has_intervals(const struct prof_dev *dev)
 {
 	return in_file(dev, INTERVAL_EVENT);
@@ -329,7 +334,7 @@ void device_start_tracker(struct device *device)
 	tracker_start(intervals->tracker,
 		      &(struct tracker_config){
 			      .machine = dev->machine,
-			      .nr_cpus = cpus_end(device->context->target.cpus),
+			      .nr_cpus = prof_dev_cpus_end(dev),
 			      .members = prof_dev_by_thread(dev) ? device_members(device) : NULL,
 			      .unrelated = intervals->unrelated,
 			      .only_runs = intervals->only_runs,

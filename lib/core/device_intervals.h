@@ -43,6 +43,9 @@ void prof_dev_track(struct prof_dev *dev, const struct event *event);
 /* From `start`: the state that a tracked thread is in, unless it turns out to have been running. */
 void prof_dev_presume(struct prof_dev *dev, const struct interval *interval);
 
+/* One more than the highest CPU that an interval or a sample may have, after hotplug too. */
+int prof_dev_cpus_end(const struct prof_dev *dev);
+
 /* Whether --input has intervals. */
 bool prof_dev_has_intervals(const struct prof_dev *dev);
 /*

@@ -28,7 +28,7 @@ struct task_state {
 	u64 bits[ARRAY_SIZE(letters)];
 	bool stacks;
 	char *on_cpus;		   /* a test for -C */
-	struct perf_cpu_map *cpus; /* the same */
+	struct perf_cpu_map *cpus; /* the same, or NULL */
 };
 
 static const struct option_spec options[] = {
@@ -346,7 +346,8 @@ static int task_state_open(struct prof_dev *dev, struct error *err)
 		return r;
 	for (size_t i = 0; i < ARRAY_SIZE(letters); i++)
 		state->bits[i] = states.bits[strcspn(SCHED_STATE_LETTERS, letters[i])];
-	state->cpus = perf_cpu_map__get(dev->target->cpus);
+	if (dev->options->target.cpus && !prof_dev_by_thread(dev))
+		state->cpus = perf_cpu_map__get(dev->target->cpus);
 	state->stacks = dev->options->callchain.all_events || prof_dev_exporting(dev);
 	if (prof_dev_exporting(dev)) {
 		dev->profile = (struct profile_spec){ .event = "off-cpu", .unit = PROFILE_NS };
@@ -401,7 +402,7 @@ static bool is_measured(struct prof_dev *dev, const struct interval *wait, s64 *
 	bool by_name = wait->start == START_UNSEEN || prof_dev_has_intervals(dev);
 
 	*tag = RUNNABLE;
-	if (!cpus_have(state->cpus, wait->cpu) ||
+	if ((state->cpus && !cpus_have(state->cpus, wait->cpu)) ||
 	    (state->comms && by_name && !is_named(dev, wait->thread.tid)))
 		return false;
 	if (wait->state == THREAD_RUNNABLE)

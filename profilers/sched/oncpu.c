@@ -92,7 +92,7 @@ static int oncpu_open(struct prof_dev *dev, struct error *err)
 	struct oncpu *oncpu = dev->state;
 	int r = prof_dev_watch_switches(dev, &request, err);
 
-	oncpu->verdicts = xcalloc(cpus_end(dev->target->cpus), sizeof(*oncpu->verdicts));
+	oncpu->verdicts = xcalloc(prof_dev_cpus_end(dev), sizeof(*oncpu->verdicts));
 	hash_init(&oncpu->shares, sizeof(struct share_key), sizeof(struct share));
 	return r == 0 && (oncpu->prio || oncpu->filter) ? add_sched_switch(dev, err) : r;
 }
