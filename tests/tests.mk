@@ -10,7 +10,7 @@ SIDE_BY_SIDE := -j3 --keep-going --output-sync=target
 PROFILER_CLI := build/npm/node_modules/.bin/profiler-cli
 
 # One workload, built in each of the ways that change how it is unwound.
-FRAMES_BUILDS := $(addprefix build/workloads/frames-,static lld debug-frame no-cfi bare)
+FRAMES_BUILDS := $(addprefix build/workloads/frames-,static lld gold debug-frame no-cfi bare)
 TEST_WORKLOADS := $(WORKLOADS) $(FRAMES_BUILDS)
 TEST_WORKLOADS += $(if $(filter x86_64,$(ARCH)),build/workloads/compat build/workloads/frames-musl)
 
@@ -96,6 +96,7 @@ $(O)/bare: profilers/script/sql/monitor.c profilers/script/python/monitor.c $(ca
 
 build/workloads/frames-static: FLAVOUR := -static
 build/workloads/frames-lld: FLAVOUR := -fuse-ld=lld
+build/workloads/frames-gold: FLAVOUR := -fuse-ld=gold
 build/workloads/frames-debug-frame: FLAVOUR := -g -gz -fno-asynchronous-unwind-tables
 build/workloads/frames-no-cfi: FLAVOUR := -O0 -fno-omit-frame-pointer -DALIGNMENT=16 \
 	-fno-asynchronous-unwind-tables

@@ -13,7 +13,7 @@ void code_files_init(struct code_files *files)
 
 static void code_file_free(struct code_file *file)
 {
-	dwarf_cfi_end(file->cfi);
+	dwarf_view_close(&file->cfi);
 	dwarf_end(file->dwarf);
 	elf_file_free(file->debug);
 	elf_file_free(file->file);
@@ -112,6 +112,7 @@ Dwarf *code_file_dwarf(struct code_file *file, size_t max_bytes)
 
 Dwarf_CFI *code_file_cfi(struct code_file *file)
 {
-	file->cfi = file->cfi ?: elf_open_cfi(file->file->elf);
-	return file->cfi;
+	if (!file->cfi.eh_frame && !file->cfi.elf)
+		dwarf_view_open_eh_frame(&file->cfi, file->file->elf);
+	return file->cfi.eh_frame;
 }

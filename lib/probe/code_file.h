@@ -5,6 +5,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/error.h"
+#include "symbol/dwarf_view.h"
 #include "symbol/elf_file.h"
 #include "symbol/roots.h"
 #include "symbol/symbol.h"
@@ -39,7 +40,7 @@ struct code_file {
 	bool debug_read;
 	struct elf_file *debug; /* or NULL */
 	Dwarf *dwarf;		/* NULL until it is asked for, */
-	Dwarf_CFI *cfi;		/* and so is this */
+	struct dwarf_view cfi;	/* and so is this */
 
 	/* code_range.c fills these when it needs them. */
 	code_range_vec by_address, parts, frames;

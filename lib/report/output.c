@@ -121,10 +121,15 @@ void output_measure_terminal(struct output *output)
 	output->progress_columns = wants_escapes() && output->verbosity >= 0 ? size.ws_col : 0;
 }
 
+bool output_shows_prose(const struct output *output)
+{
+	return output->format == FORMAT_TEXT;
+}
+
 struct writer *output_prose(struct output *output)
 {
 	output->discarded.len = 0;
-	return output->format == FORMAT_TEXT ? &output->results : &output->discarded;
+	return output_shows_prose(output) ? &output->results : &output->discarded;
 }
 
 size_t output_default_rows(const struct output *output, size_t for_reading)

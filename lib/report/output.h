@@ -56,6 +56,8 @@ void output_measure_terminal(struct output *output);
  * for each line or so, since that is what empties it.
  */
 struct writer *output_prose(struct output *output);
+/* If not, what would only be prose need not be worked out. */
+bool output_shows_prose(const struct output *output);
 /* How many rows to show when the user did not say: @for_reading in text, and all in JSON. */
 size_t output_default_rows(const struct output *output, size_t for_reading);
 

@@ -203,8 +203,55 @@ void dwarf_view_open(struct dwarf_view *view, const struct dwarf_sections *secti
 	view->dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
 }
 
+static void show_section(Elf_Scn *shown, Elf_Scn *section)
+{
+	const Elf_Data *data = elf_rawdata(section, NULL);
+	struct dwarf_bytes bytes = { data ? data->d_buf : NULL,
+				     data && data->d_buf ? data->d_size : 0 };
+
+	point_at(elf_getdata(shown, NULL), bytes);
+	point_at(elf_rawdata(shown, NULL), bytes);
+}
+
+/*
+ * libdw misses the search table if that follows .eh_frame, as gold puts it, and then reads every
+ * entry before the one that is wanted. So it is shown the two in the other order.
+ */
+void dwarf_view_open_eh_frame(struct dwarf_view *view, Elf *elf)
+{
+	static const char *const wanted[] = { ".eh_frame_hdr", ".eh_frame" };
+	GElf_Shdr found[2];
+	Elf_Scn *sections[] = { elf_section_named(elf, wanted[0], &found[0]),
+				elf_section_named(elf, wanted[1], &found[1]) };
+	GElf_Ehdr file = elf_header(elf);
+	struct headers *headers;
+
+	/* Failing the section, libdw reads the whole file, and libelf leaks the sections it has read. */
+	if (!sections[1] && elf_nextscn(elf, NULL))
+		return;
+	if (!sections[0] || elf_ndxscn(sections[0]) < elf_ndxscn(sections[1]) ||
+	    file.e_ident[EI_CLASS] != ELFCLASS64 || file.e_ident[EI_DATA] != ELFDATA2LSB) {
+		view->eh_frame = dwarf_getcfi_elf(elf);
+		return;
+	}
+	view->headers = headers =
+		make_headers(&(struct dwarf_sections){ .machine = file.e_machine });
+	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
+		snprintf(headers->names[1 + i], NAME_BYTES, "%s", wanted[i]);
+		headers->sections[i] = (Elf64_Shdr){ .sh_name = (1 + i) * NAME_BYTES,
+						     .sh_type = SHT_PROGBITS,
+						     .sh_addr = found[i].sh_addr,
+						     .sh_size = 1 };
+	}
+	view->elf = elf_memory(view->headers, sizeof(struct headers));
+	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++)
+		show_section(elf_getscn(view->elf, 2 + i), sections[i]);
+	view->eh_frame = dwarf_getcfi_elf(view->elf);
+}
+
 void dwarf_view_close(struct dwarf_view *view)
 {
+	dwarf_cfi_end(view->eh_frame);
 	dwarf_end(view->dwarf);
 	elf_end(view->elf);
 	free(view->headers);

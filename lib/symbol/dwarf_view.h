@@ -42,10 +42,13 @@ void dwarf_sections_free(struct dwarf_sections *sections);
 
 struct dwarf_view {
 	Dwarf *dwarf; /* NULL if libdw has no use for the sections */
+	Dwarf_CFI *eh_frame;
 	Elf *elf;
 	void *headers;
 };
 
 /* Borrows the bytes, but not @sections itself. */
 void dwarf_view_open(struct dwarf_view *view, const struct dwarf_sections *sections);
+/* Only `eh_frame`, which stays NULL if @elf has none. @elf may be NULL, and must outlive the view. */
+void dwarf_view_open_eh_frame(struct dwarf_view *view, Elf *elf);
 void dwarf_view_close(struct dwarf_view *view);

@@ -246,11 +246,3 @@ bool elf_notes_next(struct elf_notes *notes, const char *owner, GElf_Word type)
 	}
 	return false;
 }
-
-struct Dwarf_CFI_s *elf_open_cfi(Elf *elf)
-{
-	/* Failing the section, libdw reads the whole file, and libelf leaks the sections it has read. */
-	if (elf_nextscn(elf, NULL) && !elf_section_named(elf, ".eh_frame", NULL))
-		return NULL;
-	return dwarf_getcfi_elf(elf);
-}

@@ -98,6 +98,3 @@ static inline bool same_inode(const struct stat *a, const struct stat *b)
 {
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
-
-/* The file's .eh_frame, for dwarf_cfi_end() to free; or NULL. */
-struct Dwarf_CFI_s *elf_open_cfi(Elf *elf);

@@ -15,7 +15,7 @@ struct debug_frame {
 };
 
 struct module_cfi {
-	Dwarf_CFI *eh_frame;
+	struct dwarf_view loaded; /* .eh_frame */
 	struct debug_frame own, separate;
 };
 
@@ -35,7 +35,7 @@ static void close_all(struct cfi_tables *tables)
 	struct module_cfi *cfi;
 
 	hash_for_each(cfi, &tables->by_module) {
-		dwarf_cfi_end(cfi->eh_frame);
+		dwarf_view_close(&cfi->loaded);
 		close_debug_frame(&cfi->own);
 		close_debug_frame(&cfi->separate);
 	}
@@ -57,7 +57,7 @@ static struct module_cfi *cfi_of(struct cfi_tables *tables, struct module *modul
 	if (tables->by_module.len == MAX_MODULES)
 		close_all(tables);
 	cfi = hash_insert(&tables->by_module, &module);
-	cfi->eh_frame = elf_open_cfi(module_elf(module));
+	dwarf_view_open_eh_frame(&cfi->loaded, module_elf(module));
 	return cfi;
 }
 
@@ -77,7 +77,7 @@ static Dwarf_Frame *row_in(Dwarf_CFI *cfi, u64 address)
 
 Dwarf_Frame *cfi_eh_frame_row(struct cfi_tables *tables, struct module *module, u64 address)
 {
-	return row_in(cfi_of(tables, module)->eh_frame, address);
+	return row_in(cfi_of(tables, module)->loaded.eh_frame, address);
 }
 
 Dwarf_Frame *cfi_debug_frame_row(struct cfi_tables *tables, struct module *module, u64 address)

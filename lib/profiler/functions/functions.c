@@ -37,13 +37,13 @@ int functions_parse_limit(const char *text, void *member, struct error *err)
 	return 0;
 }
 
-/* -q and folded stacks on stdout leave no place for a table that nobody asked for. */
+/* -q, JSON and folded stacks on stdout leave no place for a table that nobody asked for. */
 static bool has_room_for_default(const struct functions *functions, const struct prof_dev *dev)
 {
 	const char *flame_graph = dev->options->flame_graph;
 
 	return !functions->has_limit && dev->output->verbosity >= 0 &&
-	       !(flame_graph && !*flame_graph);
+	       output_shows_prose(dev->output) && !(flame_graph && !*flame_graph);
 }
 
 int functions_open(struct functions *functions, struct prof_dev *dev, bool by_default,
