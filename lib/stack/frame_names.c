@@ -107,10 +107,12 @@ static void name(struct frames *frames, struct frame_entry *entry, u64 now)
 		add_inlined(frames, entry);
 	module_note_deferrals(frame->mapping.module, deferrals);
 	entry->named_version = now;
-	if (!frame->symbol) {
-		group->nr_unnamed++;
+	group->nr_unnamed += !frame->symbol;
+	/* Finding out takes system calls, and a stripped file has many such frames. */
+	if (!frame->symbol && (!group->problem || group->problem_version != now)) {
 		group->problem = module_problem(frame->mapping.module, frame->module_address) ?:
 					 group->problem;
+		group->problem_version = now;
 	}
 }
 

@@ -30,6 +30,7 @@ struct frame_group {
 	size_t nr_unnamed;
 	const char *problem;	     /* module_problem() */
 	const char *sources_problem; /* module_find_sources() */
+	u64 problem_version;	     /* of its module, when `problem` was found */
 	bool has_ambiguous_names;
 };
 

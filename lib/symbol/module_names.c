@@ -81,11 +81,13 @@ static bool find_elsewhere(struct module *module, u64 address, struct symbol *sy
 {
 	struct elf_symbols *symbols = all_symbols(module);
 	bool found, has_locals = elf_symbols_have_locals(symbols);
+	Elf *elf;
 
 	if (elf_symbols_find(symbols, address, symbol))
 		return true;
-	found = elf_symbols_find_unsized(symbols, module_elf(module), address, symbol);
-	if ((found && has_locals) || plt_holds(module_elf(module), address))
+	elf = module_elf(module);
+	found = elf_symbols_find_unsized(symbols, elf, address, symbol);
+	if ((found && has_locals) || plt_holds(elf, address))
 		return found;
 	return (sources_of(module) && sources_find_symbol(module->sources, address, symbol)) ||
 	       found;
