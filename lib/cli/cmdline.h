@@ -27,6 +27,9 @@ static inline bool cmdline_listens(const struct cmdline *cmdline)
 /* Whether the option with this long name was given. */
 bool cmdline_gave(const struct cmdline *cmdline, const char *name);
 
+/* Suggests --input, if @word is named like a recording or perf.data. */
+void explain_sample_file(const char *word, struct error *err);
+
 /* With every option at its default. @monitor may be NULL. */
 struct cmdline *cmdline_new(const struct monitor *monitor);
 /* Parses what follows "kscope". With -h, -V or --input, `monitor` may be NULL. */

@@ -78,6 +78,17 @@ static void explain_name_for_pid(const struct option_token *token, struct error 
 	error_append(err, "; for a program's name, write -p $(pidof %s)", writer_text(&name));
 }
 
+void explain_sample_file(const char *word, struct error *err)
+{
+	const char *suffix = strrchr(word, '.') ?: "";
+	__cleanup(writer_free) struct writer quoted = {};
+
+	if (!streq(suffix, ".ks") && !streq(suffix, ".data") && !strstr(word, "perf.data"))
+		return;
+	write_shell_word(&quoted, word);
+	error_append(err, "; to read a file, write --input %s", writer_text(&quoted));
+}
+
 int cmdline_explain(const struct cmdline_parser *parser, const struct option_token *token, int code,
 		    struct error *err)
 {
@@ -91,6 +102,8 @@ int cmdline_explain(const struct cmdline_parser *parser, const struct option_tok
 		explain_habit(word, err);
 	if (code == -EINVAL)
 		explain_name_for_pid(token, err);
+	if (code == -EINVAL && token->letter == 'i' && token->text)
+		explain_sample_file(token->text, err);
 
 	if (profiler && profiler->skeleton && cmdline->words.len)
 		error_append(err, "; if the option is meant for %s, put -- before that",
@@ -113,6 +126,7 @@ int cmdline_unknown_profiler(const struct cmdline_parser *parser, size_t index, 
 	error_set(err, STATUS_USAGE, "unknown profiler '%s'%s", nearest.word,
 		  nearest.best ? "" : "; kscope -h lists them");
 	nearest_suggest(&nearest, "", err);
+	explain_sample_file(nearest.word, err);
 	return cmdline_point_at(parser, index, err);
 }
 

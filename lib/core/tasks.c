@@ -123,6 +123,8 @@ static void explain_stray_word(const char *word, struct error *err)
 		error_append(err, "; if it is an event, put a comma before it");
 	else if (!word[strspn(word, "0123456789")])
 		error_append(err, "; for a process, write -p %s", word);
+	else
+		explain_sample_file(word, err);
 }
 
 /* Many commands leave something running, but whoever gave --duration expected to watch it. */

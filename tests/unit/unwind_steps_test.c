@@ -177,8 +177,9 @@ static void every_instruction_has_its_true_stack(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		BUILD(""),	  BUILD("-static"), BUILD("-lld"), BUILD("-gold"),  BUILD("-debug-frame"),
-		BUILD("-no-cfi"), BUILD("-bare"),   BUILD("-musl"),
+		BUILD(""),	BUILD("-static"),      BUILD("-lld"),
+		BUILD("-gold"), BUILD("-debug-frame"), BUILD("-no-cfi"),
+		BUILD("-bare"), BUILD("-musl"),
 	};
 	cpu_set_t cpus = {};
 

@@ -255,3 +255,9 @@ def test_a_replay_asks_nothing_of_this_machine():
     assert [line for line in after_start
             if any(word in line for word in ("perf_event_open", "bpf(", '"/sys', KNOWN, ".so"))
             or '"/proc' in line and '"/proc/self' not in line] == []
+
+
+@pytest.mark.parametrize("words", [["run.ks"], ["record", "run.ks"], ["record", "-i", "perf.data"]],
+                         ids=str)
+def test_a_file_that_is_given_without_input_gets_the_remedy(words):
+    assert f"write --input {words[-1]}" in kscope(*words).stderr
