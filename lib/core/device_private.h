@@ -137,7 +137,7 @@ void device_report_losses(struct device *device);
 int device_open_waits(struct device *device, struct error *err);
 void device_start_tracker(struct device *device);
 /* For its sink. */
-void device_take_interval(void *device, const struct interval *interval);
+void device_take_interval(void *arg, const struct interval *given);
 /* Before each report. */
 void device_flush_tracker(struct device *device);
 /* Right after the start, in a run that has a recorder. */

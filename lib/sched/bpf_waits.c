@@ -229,7 +229,7 @@ static bool copy_thread(int map, u64 task, struct waits_copy *copy)
 	if (bpf_map_lookup_elem(map, &task, &copy->thread) < 0 ||
 	    bpf_map_lookup_elem(map, &task, &again) < 0)
 		return false;
-	copy->steady = !memcmp(&copy->thread, &again, sizeof(again));
+	copy->steady = !memcmp((const char *)&copy->thread, (const char *)&again, sizeof(again));
 	return true;
 }
 

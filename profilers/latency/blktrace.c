@@ -178,7 +178,7 @@ static int find_disk(struct prof_dev *dev, const char *device, struct disk_range
 	return error_usage(
 		err,
 		"%s does not say which disk %s; give its numbers as the events have them, as in -d 8:0",
-		dev->machine->stored->path, device ? "has that name" : "to look at");
+		dev->options->input, device ? "has that name" : "to look at");
 }
 
 static int blktrace_open(struct prof_dev *dev, struct error *err)

@@ -54,15 +54,15 @@ struct replay {
 	/* If a device has a route for the file's intervals. */
 	struct stored_event *intervals;
 	struct reorder *reorder;
-	bool intervals_stopped;
 
 	struct replay_hooks hooks;
 	struct watch always_ready;
 	enum { REPLAY_EARLY, REPLAY_RUNNING, REPLAY_OVER } phase;
 	u64 from_ns, to_ns;
-	bool is_whole; /* see replay_is_whole() */
 	u64 due_ns;    /* until then, time passes with nothing to do */
 	bool ended;    /* there is no more to read */
+	bool is_whole; /* see replay_is_whole() */
+	bool intervals_stopped;
 	const char *recorded_stop;
 };
 
