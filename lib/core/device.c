@@ -173,6 +173,10 @@ static void disable(struct device *device, u64 now_ns)
 
 void device_disable(struct device *device)
 {
+	/* A recording that -N ended lacks what came after that, as the run itself did. */
+	if (device->context->replay && !device->parent &&
+	    streq(device->context->stop, "max-events"))
+		device->finished = device->context->stop;
 	disable(device, prof_dev_now(&device->dev));
 }
 

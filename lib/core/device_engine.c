@@ -342,7 +342,7 @@ void device_warn_of_losses(struct device *device)
 
 	tell_of_removed_probes(device);
 	device->lost_told_at_ns = prof_dev_now(&device->dev);
-	if (lost == device->lost_told)
+	if (lost == device->lost_told || device->context->replay)
 		return;
 	write_wall_time(&now, event_clock_wall(&device->context->clock, device->lost_told_at_ns));
 	output_warn(device->dev.output, "%s %s: lost %" PRIu64 " events%s", writer_text(&now),
@@ -361,7 +361,12 @@ void device_report_losses(struct device *device)
 	    faults = tally.faulted + device->faults;
 	const char *name = dev->monitor->name;
 
-	if (dropped)
+	if (dropped && device->context->replay)
+		output_gap(dev->output,
+			   "%s lacks %" PRIu64
+			   " events that were lost to a full ring; record with a larger -m",
+			   dev->machine->stored->path, dropped);
+	else if (dropped)
 		output_gap(dev->output,
 			   "%s lost %" PRIu64
 			   " events in all to a full ring; raise -m, or add a filter",

@@ -70,12 +70,14 @@ int files_open_recording(struct context *context, const struct cmdline *cmdline,
 {
 	__autofree char *title = exporting_title(cmdline, context->machine);
 	__autofree char *interval = xasprintf("%" PRIu64, cmdline->options.interval_ns);
+	__autofree char *duration = xasprintf("%" PRIu64, cmdline->options.duration_ns);
 	int r = recorder_open(context, cmdline->options.recording, &context->recorder, err);
 
 	context->wants_cgroups = context->replay ? replay_input(context->replay)->has_cgroups :
 						   kernel_tells_cgroups();
 	recorder_describe(context->recorder, "title", title);
 	recorder_describe(context->recorder, "interval", interval);
+	recorder_describe(context->recorder, "duration", duration);
 	recorder_describe(context->recorder, "cgroups", context->wants_cgroups ? "yes" : NULL);
 	return r;
 }

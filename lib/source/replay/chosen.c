@@ -4,8 +4,6 @@
 
 #include "target/cgroup.h"
 
-/* The kernel's limit on thread ids. */
-#define THREADS_MAX (4 << 20)
 #define CGROUPS_MAX 65536
 
 void chosen_init(struct chosen *chosen)
@@ -43,7 +41,7 @@ static bool note(struct chosen *chosen, struct thread thread)
 {
 	size_t known = chosen->processes.len;
 
-	if (thread.tid > 0 && thread.tid <= THREADS_MAX && thread.pid > 0)
+	if (thread.tid > 0 && thread.tid <= THREAD_ID_MAX && thread.pid > 0)
 		*(pid_t *)hash_insert(&chosen->processes, &thread.tid) = thread.pid;
 	return chosen->processes.len > known;
 }

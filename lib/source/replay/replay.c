@@ -149,7 +149,7 @@ static void take_change(void *arg, const struct task_change *change)
 	struct context *context = replay->context;
 	bool running = change->time_ns && advance(replay, change->time_ns);
 
-	if (replay->phase == REPLAY_OVER)
+	if (replay->phase == REPLAY_OVER || (u32)change->task.tid > THREAD_ID_MAX)
 		return;
 	if (change->kind == CHANGE_EXIT && running)
 		vec_for_each(source, &replay->sources)
@@ -253,13 +253,17 @@ static int select_time(struct replay *replay, struct error *err)
 	const struct common_options *options = replay->options;
 	const struct event_clock *clock = &replay->context->clock;
 	const struct input *input = &replay->input;
+	const char *duration = about_find(&input->stored.about, "duration");
 
 	replay->from_ns = file_time_resolve(&options->from, clock, input->start_ns);
 	replay->to_ns = input->end_ns ?: UINT64_MAX;
 	if (options->to.kind)
 		replay->to_ns =
 			MIN(replay->to_ns, file_time_resolve(&options->to, clock, input->start_ns));
-	if (options->duration_ns && options->duration_ns < replay->to_ns - replay->from_ns)
+	/* The recorded run took a moment to stop, and counted what came meanwhile. */
+	if (options->duration_ns &&
+	    (options->from.kind || options->duration_ns != strtoull(duration ?: "0", NULL, 10)) &&
+	    options->duration_ns < replay->to_ns - replay->from_ns)
 		replay->to_ns = replay->from_ns + options->duration_ns;
 	replay->due_ns = replay->from_ns;
 	replay->is_whole = replay->from_ns == input->start_ns && replay->to_ns == UINT64_MAX &&

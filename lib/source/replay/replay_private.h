@@ -5,6 +5,9 @@
 #include "source/reorder.h"
 #include "source/replay/replay.h"
 
+/* The kernel's, which bounds the tables of tasks. */
+#define THREAD_ID_MAX (4 << 20)
+
 struct replay_source {
 	struct source source;
 	struct replay *replay;

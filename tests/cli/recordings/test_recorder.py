@@ -248,7 +248,7 @@ def test_a_window_knows_the_tasks_that_were_born_before_it():
 def test_a_replay_asks_nothing_of_this_machine():
     kscope_json("record", "--export", "run.ks", "--", KNOWN, "burn", 50, 1)
     subprocess.run(["strace", "-f", "-o", "calls", "-e", "trace=%file,perf_event_open,bpf", KSCOPE,
-                    "profile", "--input", "run.ks", "--export", "p.pb.gz"], check=True,
+                    "record", "--input", "run.ks", "--export", "p.pb.gz"], check=True,
                    capture_output=True)
     calls = Path("calls").read_text().splitlines()
     after_start = calls[next(n for n, line in enumerate(calls) if '"run.ks", O_' in line):]
@@ -261,3 +261,9 @@ def test_a_replay_asks_nothing_of_this_machine():
                          ids=str)
 def test_a_file_that_is_given_without_input_gets_the_remedy(words):
     assert f"write --input {words[-1]}" in kscope(*words).stderr
+
+
+def test_the_recorded_duration_cuts_nothing_off():
+    words = ["top", "--format", "json", "-e", CALL, "--duration", "100ms"]
+    live = kscope(*words, "-m", 8192, "--export", "run.ks", "--", KNOWN, "syscalls", 10**9)
+    assert replay("run.ks", *words).objects("row") == live.objects("row")

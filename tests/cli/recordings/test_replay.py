@@ -122,7 +122,7 @@ def test_a_loss_is_counted_and_nothing_pairs_across_it():
     result = run.json("multi-trace", "-e", "app:begin", "-e", "app:end", "-k", "id")
     [row] = result.objects("row")
     assert (row["values"]["calls"], row["values"]["total_ns"]) == (1, 3 * MS)
-    assert result.summary["lost"] == 7 and "lost 7 events" in result.stderr
+    assert result.summary["lost"] == 7 and "lacks 7 events that were lost" in result.stderr
     assert run.json("trace", "--from", "4ms").clean().summary["lost"] == 0
 
 
