@@ -45,7 +45,7 @@ INCLUDES = -Iinclude -Ilib -I. -isystem $(GEN) -isystem $(LIBPERF)/include \
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DKSCOPE_VERSION='"$(VERSION)"'
 COMPILE = $(COMPILER) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(VARIANT) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LIBS = $(LIBPERF)/libperf.a $(shell pkg-config --libs $(PACKAGES)) -liberty $(ALLOCATOR) -pthread
-BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror \
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror -Iinclude \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
 LIB_SOURCES := $(wildcard lib/*/*.c lib/*/*/*.c arch/*.c arch/$(ARCH)/*.c)
@@ -87,7 +87,7 @@ $(LIBPERF)/libperf.a: scripts/build-libperf
 	@scripts/check-packages $(PACKAGES) libtcmalloc_minimal libmicrohttpd
 	$(call say,LIBPERF) CC='$(CC)' scripts/build-libperf $(@D) $(LINUX_SRC)
 
-$(GEN)/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h) | $(LIBPERF)/libperf.a
+$(GEN)/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h) include/kscope/wait_kinds.h | $(LIBPERF)/libperf.a
 	$(call say,BPF) $(CLANG) $(BPF_FLAGS) -c $< -o $@.tmp && $(BPFTOOL) gen object $@ $@.tmp
 
 $(GEN)/%.skel.h: $(GEN)/%.bpf.o

@@ -4,10 +4,9 @@
 #include <locale.h>
 #include <poll.h>
 
+#include <kscope/files.h>
 #include "base/errand.h"
-#include "base/guarded_file.h"
 #include "base/signals.h"
-#include "base/text.h"
 #include "bpf/bpf_load.h"
 #include "cli/complete.h"
 #include "core/contents.h"
@@ -15,6 +14,8 @@
 #include "core/exporting.h"
 #include "cli/usage.h"
 #include "symbol/symbol_server.h"
+#include "cli/cmdline.h"
+#include "report/output.h"
 
 /*
  * Otherwise a perf event could become "stdout". Read-only, so that writing to what was closed

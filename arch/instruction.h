@@ -2,7 +2,7 @@
 /* As much of a machine instruction as it takes to follow the flow of control. */
 #pragma once
 
-#include "base/util.h"
+#include <kscope/arch.h>
 
 #define ARCH_INSTRUCTION_MAX_BYTES 15
 
@@ -16,24 +16,6 @@ enum instruction_kind {
 	INSTRUCTION_INDIRECT_JUMP,
 	INSTRUCTION_RETURN,
 	INSTRUCTION_TRAP, /* control does not go on after it */
-};
-
-/* A register, as tracefs and as a BPF program read it. */
-struct probe_register {
-	char operand[8];
-	unsigned int pt_regs_offset;
-};
-
-#define JUMP_NR_MASKS 3
-
-/*
- * When a jump is taken. Each mask gives one bit of a number, which says whether the register has
- * any of the mask's bits. That number chooses a bit of `truth`, which is 0 if this cannot tell.
- */
-struct jump_condition {
-	u64 masks[JUMP_NR_MASKS];
-	struct probe_register reg;
-	u8 truth;
 };
 
 static inline bool jump_is_taken(const struct jump_condition *condition, u64 value)

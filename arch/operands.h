@@ -2,7 +2,7 @@
 /* The operands of a static probe, which its note gives in the assembler's syntax. */
 #pragma once
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 #define OPERAND_SYMBOL_BYTES 512
 

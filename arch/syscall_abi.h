@@ -2,7 +2,7 @@
 /* Where the kernel keeps a system call's number and arguments, in the names of its own types. */
 #pragma once
 
-#include "arch/arch.h"
+#include <kscope/arch.h>
 
 struct arch_syscall_abi {
 	/* Members of struct pt_regs. The number is an int. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Finds the system call behind a syscalls: event, which is named after the kernel's function. */
+#include "arch/arch.h"
 #include "arch/syscall_abi.h"
 
 #define NUMBER_LIMIT 1024

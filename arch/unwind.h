@@ -2,7 +2,7 @@
 /* What unwinding needs to know of a processor. Registers go by their DWARF numbers. */
 #pragma once
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 #if defined(__x86_64__)
 

@@ -14,8 +14,13 @@ lint-scripts:
 	$(PYTHON) -m flake8 tests examples profilers
 	$(PYTHON) -m mypy --strict --cache-dir=build/mypy tests/bench
 
-lint-layers:
+lint-layers: $(LIBPERF)/libperf.a
 	scripts/check-layers
+	@# Each public header compiles alone, with nothing private in reach.
+	@for header in include/kscope/*.h; do \
+		$(CC) $(LANGUAGE) $(WARNINGS) -Werror $(filter-out -Ilib -I.,$(INCLUDES)) \
+			-fsyntax-only -include $$header -x c /dev/null || exit; \
+	done
 
 lint-calls: $(call objects,$(LIB_SOURCES) $(APP_SOURCES))
 	@scripts/check-calls $(O) $^

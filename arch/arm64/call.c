@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "arch/call.h"
 
+#include "arch/unwind.h"
+
 #define INSTRUCTION_BYTES 4
 
 /* struct pt_regs has x0 to x30, sp and pc, in the order of their DWARF numbers. */

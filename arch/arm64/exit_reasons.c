@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Why a guest left: the exception class in ESR_EL2, which no exported header names. */
-#include "arch/arch.h"
+#include <kscope/arch.h>
 
 enum { ISA_ARM = 3 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "arch/arch.h"
+#include <kscope/arch.h>
 
 /* perf and struct pt_regs both number x0 to x30 from zero. */
 const struct arch_register arch_arguments[ARCH_NR_ARGUMENTS] = {

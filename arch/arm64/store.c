@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* On arm64 a watchpoint fires before its store, and no decoder can be opened. */
-#include "arch/store.h"
-
 #include <asm/perf_regs.h>
+
+#include <kscope/memory.h>
 
 const u64 store_register_mask = (1ULL << PERF_REG_ARM64_MAX) - 1;
 const unsigned int store_ip_index = PERF_REG_ARM64_PC, store_sp_index = PERF_REG_ARM64_SP;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "arch/x86_64/decoder.h"
 
-#include "base/library.h"
+#include <kscope/files.h>
+#include <kscope/memory.h>
 
 #define SPELL(number) #number
 #define SONAME(major) "libcapstone.so." SPELL(major)

@@ -4,7 +4,7 @@
 #include <asm/svm.h>
 #include <asm/vmx.h>
 
-#include "arch/arch.h"
+#include <kscope/arch.h>
 
 enum { ISA_VMX = 1, ISA_SVM = 2 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "arch/processor.h"
+#include <kscope/arch.h>
 
 #define LINE_BYTES 64
 

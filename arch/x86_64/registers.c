@@ -2,7 +2,7 @@
 #include <asm/perf_regs.h>
 #include <asm/ptrace.h>
 
-#include "arch/arch.h"
+#include <kscope/arch.h>
 
 #define REGISTER(perf, member)                                        \
 	{                                                             \

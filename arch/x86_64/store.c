@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Redoes the arithmetic of a decoded store. */
-#include "arch/store.h"
-
 #include <asm/perf_regs.h>
 #include <asm/processor-flags.h>
 #include <capstone/capstone.h>
+
+#include <kscope/memory.h>
 
 const u64 store_register_mask = ((2ULL << PERF_REG_X86_FLAGS) - 1) | 0xffULL << PERF_REG_X86_R8;
 const unsigned int store_ip_index = PERF_REG_X86_IP, store_sp_index = PERF_REG_X86_SP;

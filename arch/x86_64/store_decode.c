@@ -2,6 +2,7 @@
 /* From capstone's view of an instruction to a struct store. */
 #include <asm/perf_regs.h>
 
+#include <kscope/memory.h>
 #include "arch/x86_64/decoder.h"
 
 /* The register that a move has just set, and to what. */

@@ -2,6 +2,8 @@
 /* Buckets come in pages of one power of two each, since most data spans only a few of those. */
 #include "aggregate/histogram.h"
 
+#include <kscope/plan.h>
+
 #define PAGE_BUCKETS (1 << HISTOGRAM_SUB_BITS)
 /* Buckets of one sign: two pages of exact magnitudes, then one for each further bit. */
 #define SIDE_BUCKETS ((64 - HISTOGRAM_SUB_BITS + 1) * PAGE_BUCKETS)

@@ -2,6 +2,8 @@
 /* Builds a plan, and settles the types of its keys and values. */
 #include "aggregate/plan.h"
 
+#include "aggregate/pairing.h"
+#include "expr/expr.h"
 #include "probe/probe_gate.h"
 
 struct plan *plan_new(size_t max_rows)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Gives each sample to the rules of its event. */
 #include "aggregate/ring_private.h"
+#include "aggregate/starts.h"
 
 struct ring_engine *ring_engine_new(const struct plan *plan, struct table *table)
 {

@@ -2,8 +2,7 @@
 /* Runs a plan in user space, on samples. It is the reference for the BPF engine. */
 #pragma once
 
-#include "aggregate/starts.h"
-#include "aggregate/table.h"
+#include <kscope/plan.h>
 
 struct ring_engine;
 

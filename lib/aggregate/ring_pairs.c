@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The steps of a pairing rule, and all the ways for a start to go unpaired. */
+#include "aggregate/pairing.h"
 #include "aggregate/ring_private.h"
+#include "aggregate/starts.h"
 
 /* One rule at work on one hit. */
 struct step {

@@ -2,6 +2,7 @@
 /* Shared by the ring_*.c files only. */
 #pragma once
 
+#include "aggregate/plan.h"
 #include "aggregate/ring_engine.h"
 
 typedef VEC(const struct plan_rule *) rule_vec;

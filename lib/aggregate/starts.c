@@ -2,8 +2,6 @@
 /* A hash of pointers into a list of slots, whose tail is the free ones. */
 #include "aggregate/starts.h"
 
-#include "base/hash.h"
-
 struct slot {
 	struct pair_start start;
 	size_t index;

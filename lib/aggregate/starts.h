@@ -2,9 +2,7 @@
 /* Pending starts by key, in user space. Their memory is reused, so only a new peak allocates. */
 #pragma once
 
-#include "aggregate/pairing.h"
-
-struct starts;
+#include <kscope/pairs.h>
 
 struct starts *starts_new(size_t max_starts);
 void starts_free(struct starts *starts);
@@ -16,9 +14,5 @@ struct pair_start *starts_add(struct starts *starts, u64 key);
 /* With @keep, start->sample becomes a copy of @sample. */
 void starts_set(struct pair_start *start, s64 tag, const struct sample *sample, bool keep);
 void starts_remove(struct starts *starts, struct pair_start *start);
-
-size_t starts_count(const struct starts *starts);
 /* In no particular order. A removal moves the last start into the gap. */
 struct pair_start *starts_at(const struct starts *starts, size_t index);
-/* The time of the oldest that is no mark, or UINT64_MAX. It looks at each. */
-u64 starts_oldest_ns(const struct starts *starts);

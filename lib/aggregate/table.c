@@ -2,7 +2,7 @@
 /* A hash table of rows, bounded in their number and in the memory of their histograms. */
 #include "aggregate/table.h"
 
-#include "base/hash.h"
+#include "aggregate/histogram.h"
 
 struct table {
 	const struct plan *plan;

@@ -2,7 +2,7 @@
 /* The template arguments that make the names of C++ and Rust long. */
 #pragma once
 
-#include "base/writer.h"
+#include <kscope/base.h>
 
 /*
  * Appends @name with @filler in place of each <...> that lies within @depth others. The brackets of

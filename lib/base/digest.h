@@ -2,7 +2,7 @@
 /* 128 bits that stand for a key of any length in a hash table. Starts as zeroes. */
 #pragma once
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 struct digest {
 	u64 low, high;

@@ -9,8 +9,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
-#include "base/file.h"
+#include <kscope/machine.h>
 #include "base/signals.h"
 
 /* How often a waiting caller looks at the helper, and how long an idle helper keeps a file open. */

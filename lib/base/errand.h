@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 #define ERRAND_BYTES (256 << 10)
 #define ERRAND_PATIENCE_MS 1000

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "base/error.h"
-
-#include "base/text.h"
+#include <kscope/base.h>
 
 /* How much of a long text is shown on each side of the caret. */
 #define CONTEXT_BYTES 100

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "base/file.h"
-
 #include <ctype.h>
+
+#include <kscope/machine.h>
 
 char *file_read_line(const char *directory, const char *name)
 {

@@ -2,8 +2,6 @@
 /* The C library's headers would define pread() inline, or under another name. */
 #undef _FORTIFY_SOURCE
 #undef _FILE_OFFSET_BITS
-#include "base/guarded_file.h"
-
 #include <limits.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
@@ -12,8 +10,8 @@
 #include <sys/uio.h>
 #include <sys/vfs.h>
 
+#include <kscope/files.h>
 #include "base/errand.h"
-#include "base/vec.h"
 
 /* By descriptor. libelf does not say why a read failed. */
 static VEC(bool) timed_out;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Linear probing, at most half full. */
-#include "base/hash.h"
+#include <kscope/base.h>
 
 static inline u64 mix(u64 state, u64 word)
 {

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 /* The top 16 MB are left out: nothing there is randomised, and errors such as -22 look like it. */
 static inline bool is_kernel_address(u64 value)

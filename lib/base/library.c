@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "base/library.h"
-
 #include <dlfcn.h>
+
+#include <kscope/files.h>
 
 int library_load(const char *file, const char *package, const char *const *symbols, void *pointers,
 		 struct error *err)

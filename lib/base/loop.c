@@ -4,8 +4,6 @@
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
-#include "base/clock.h"
-
 int loop_open(struct loop *loop, struct error *err)
 {
 	loop->fd = epoll_create1(EPOLL_CLOEXEC);

@@ -4,7 +4,7 @@
 
 #include <sys/epoll.h>
 
-#include "base/error.h"
+#include <kscope/base.h>
 
 struct loop {
 	int fd;

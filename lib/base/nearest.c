@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "base/nearest.h"
-
 #include <ctype.h>
+
+#include <kscope/base.h>
 
 #define WORD_MAX 127
 

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "base/parse.h"
-
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "base/clock.h"
+#include <kscope/base.h>
 
 int parse_integer(const char *text, s64 min, s64 max, s64 *value, struct error *err)
 {

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/signals.h"
 
-#include "base/clock.h"
-
 /* Signals come to the whole process. */
 static struct {
 	u64 taken_ns;

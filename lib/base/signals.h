@@ -11,7 +11,7 @@
 
 #include <signal.h>
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 #define SIGNAL_CHECK_MS 100
 #define SIGNAL_PATIENCE_MS 2000
@@ -25,5 +25,3 @@ bool ending_signal_came(void);
 
 /* For a wait on a reader, a command or a server, whose last progress was at @progress_ns (monotonic). */
 bool wait_is_abandoned(u64 progress_ns);
-/* For a query, a script or a download. Unlike the rest, this may be called by any thread. */
-bool work_is_abandoned(void);

@@ -5,9 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "base/clock.h"
 #include "base/signals.h"
-#include "base/vec.h"
 
 #define SIGNAL_CHECK_NS (SIGNAL_CHECK_MS * NSEC_PER_MSEC)
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 #define SPOOL_DEPTH 256
 

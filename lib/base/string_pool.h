@@ -2,7 +2,7 @@
 /* One lasting copy of each distinct string. */
 #pragma once
 
-#include "base/hash.h"
+#include <kscope/base.h>
 
 struct string_pool {
 	struct hash by_digest;

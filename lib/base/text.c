@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "base/text.h"
-
 #include <ctype.h>
 #include <wchar.h>
+
+#include <kscope/base.h>
 
 /* The length of the well-formed multi-byte sequence at @text, or 0. */
 static size_t utf8_decode(const char *text, size_t left, u32 *code)

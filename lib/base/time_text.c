@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/time_text.h"
 
-#include "base/digits.h"
-
 char *put_wall_time(char *at, struct wall_cache *cache, u64 ns)
 {
 	const unsigned int fraction = 6;

@@ -2,10 +2,7 @@
 /* Times as text. */
 #pragma once
 
-#include "base/clock.h"
-#include "base/writer.h"
-
-#define WALL_TIME_LEN (sizeof("YYYY-MM-DD HH:MM:SS.uuuuuu") - 1)
+#include <kscope/base.h>
 
 /* Remembers the last second that it formatted, since localtime_r() is slow. Starts as zeroes. */
 struct wall_cache {
@@ -15,6 +12,3 @@ struct wall_cache {
 
 /* Writes CLOCK_REALTIME @ns as WALL_TIME_LEN bytes of local time, and returns their end. */
 char *put_wall_time(char *at, struct wall_cache *cache, u64 ns);
-void write_wall_time(struct writer *writer, u64 ns);
-/* As "12.345", without the unit. */
-void write_microseconds(struct writer *writer, u64 ns);

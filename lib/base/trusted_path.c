@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "base/trusted_path.h"
-
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
+
+#include <kscope/files.h>
 
 /* As in the kernel. */
 #define MAX_LINKS 40

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "base/util.h"
-
 #include <stdarg.h>
+
+#include <kscope/base.h>
 
 static void *must(void *memory)
 {

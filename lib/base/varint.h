@@ -2,7 +2,7 @@
 /* Numbers in seven bits a byte, lowest first, as protobuf has them. */
 #pragma once
 
-#include "base/writer.h"
+#include <kscope/base.h>
 
 #define VARINT_MAX_BYTES 10UL
 

@@ -1,7 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "base/writer.h"
-
-#include "base/digits.h"
 #include "base/spool.h"
 
 void writer_free(struct writer *writer)

@@ -6,6 +6,7 @@
 #include <bpf/libbpf.h>
 #include <sys/ioctl.h>
 
+#include "event/event.h"
 #include "perf/libperf.h"
 
 u64 bpf_object_misses(const struct bpf_object *object)

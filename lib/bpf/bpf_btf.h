@@ -2,7 +2,7 @@
 /* Offsets in the running kernel's structures, for generated code, which CO-RE cannot relocate. */
 #pragma once
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 enum kernel_struct { KERNEL_TASK, KERNEL_MM, KERNEL_PT_REGS, NR_KERNEL_STRUCTS };
 

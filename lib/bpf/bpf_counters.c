@@ -3,10 +3,11 @@
 #include "bpf/bpf_counters.h"
 
 #include <bpf/bpf.h>
+#include <linux/perf_event.h>
 
 #include "bpf/bpf_attach.h"
 #include "bpf/task_counters.h"
-#include "target/proc.h"
+#include "perf/counters.h"
 #include "task_counters.skel.h"
 
 /* Those that have exited leave at each report. */

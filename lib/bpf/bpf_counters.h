@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include <kscope/counters.h>
 #include "bpf/bpf_members.h"
-#include "perf/counters.h"
 
 struct bpf_counters;
 

@@ -9,12 +9,11 @@
 #include "bpf/bpf_attach.h"
 #include "bpf/bpf_counters.h"
 #include "bpf/bpf_output.h"
-#include "base/hash.h"
 #include "bpf/gate.h"
 #include "perf/closer.h"
 #include "perf/libperf.h"
 #include "gate.skel.h"
-#include "symbol/kallsyms.h"
+#include "event/event.h"
 
 /* Of a kernel stack that is taken on a raw tracepoint, at most this many frames are BPF's own. */
 #define MAX_OWN_FRAMES 5

@@ -5,8 +5,6 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
-#include "base/text.h"
-
 /* At this level the log starts with the verifier's objection, without the trace that led to it. */
 #define LOG_LEVEL_STATS 4
 #define LOG_LEVEL_TRACE 1

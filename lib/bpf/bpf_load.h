@@ -2,7 +2,7 @@
 /* Loads BPF programs, whether compiled or generated, and explains a refusal. */
 #pragma once
 
-#include "base/error.h"
+#include <kscope/base.h>
 
 struct bpf_insn;
 struct bpf_object_skeleton;

@@ -8,8 +8,7 @@
  */
 #pragma once
 
-#include "event/machine.h"
-#include "target/target.h"
+#include <kscope/machine.h>
 
 struct bpf_map;
 struct bpf_members;

@@ -2,7 +2,9 @@
 /* The perf events that programs send to with bpf/uplink.h. */
 #pragma once
 
-#include "event/sample.h"
+#include <linux/perf_event.h>
+
+#include <kscope/event.h>
 
 struct perf_event_attr;
 

@@ -13,6 +13,8 @@
 #include "probe/probe_predefined.h"
 #include "probe/probe_private.h"
 #include "relay.skel.h"
+#include "probe/probe_sites.h"
+#include "event/event.h"
 
 /* The common fields, and the address of the hit. */
 #define HEAD_BYTES 16

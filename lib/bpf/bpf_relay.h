@@ -10,8 +10,9 @@
  */
 #pragma once
 
-#include "event/event.h"
-#include "target/target.h"
+#include <linux/perf_event.h>
+
+#include <kscope/event.h>
 
 struct bpf_relay;
 

@@ -2,7 +2,7 @@
 /* Reads a whole hash map, many entries to a system call. */
 #pragma once
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 /* A visit to every entry of a hash map. The sizes are multiples of 8. */
 struct bpf_walk {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Sorts a command line into the profiler, its options, its words and the command to launch. */
-#include "base/clock.h"
+#include "cli/cmdline.h"
 #include "cli/cmdline_parser.h"
 
 #define DEFAULT_MAX_KEYS 32768

@@ -1,23 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A parsed command line. Its strings point into the words that it was parsed from. */
+/* Parses a command line. */
 #pragma once
 
-#include "core/monitor.h"
-#include "cli/option_scan.h"
-#include "source/options.h"
-
-struct cmdline {
-	const struct monitor *monitor;
-	struct common_options options;
-	void *state;	  /* monitor.state_size bytes, with the profiler's own options filled in */
-	word_vec words;	  /* positional ones */
-	word_vec command; /* to launch; if there is one, at[len] is NULL */
-
-	/* If `monitor` is a keyword: the profiler that the rest was meant for, or NULL for any. */
-	const struct monitor *subject;
-	VEC(struct option_token) given; /* the options, in order */
-	string_vec joined;		/* the values of list options that were repeated */
-};
+#include <kscope/tool.h>
 
 static inline bool cmdline_listens(const struct cmdline *cmdline)
 {

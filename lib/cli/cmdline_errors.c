@@ -2,9 +2,8 @@
 /* Saying what is wrong with a command line, and where. */
 #include <ctype.h>
 
-#include "base/nearest.h"
+#include "cli/cmdline.h"
 #include "cli/cmdline_parser.h"
-#include "base/text.h"
 
 int cmdline_point_at(const struct cmdline_parser *parser, size_t index, struct error *err)
 {

@@ -4,10 +4,11 @@
 
 #include <ctype.h>
 
-#include "base/clock.h"
-#include "base/parse.h"
+#include "cli/option_scan.h"
 #include "cli/stack_options.h"
 #include "export/export.h"
+#include "export/http_address.h"
+#include "source/file_time.h"
 
 /* The kernel keeps a ring's page pointers in one allocation, which cannot hold twice as many. */
 #define MMAP_PAGES_MAX (1 << 18)

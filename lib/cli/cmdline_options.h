@@ -2,7 +2,8 @@
 /* The options that profilers have in common, and which of them each one takes. */
 #pragma once
 
-#include "cli/cmdline.h"
+#include <kscope/tool.h>
+#include "cli/option.h"
 
 enum option_use {
 	OPTIONS_FOR_SOURCE, /* inside another profiler's -e */

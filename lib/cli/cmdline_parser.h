@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/cmdline_options.h"
+#include "cli/option_scan.h"
 
 struct cmdline_parser {
 	struct option_scanner scanner;

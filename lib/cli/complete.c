@@ -8,7 +8,6 @@
 
 #include "cli/cmdline_parser.h"
 #include "cli/complete_private.h"
-#include "base/text.h"
 
 static unsigned long number_from_environment(const char *name)
 {

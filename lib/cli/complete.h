@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "cli/option.h"
+#include <kscope/options.h>
 
 bool complete_requested(void);
 /* Writes what the last of @words could become, one a line. */

@@ -2,10 +2,12 @@
 /* Completes the parts of an -e list: events, attributes, and fields in filters and expressions. */
 #include <ctype.h>
 
+#include <kscope/files.h>
+#include <kscope/tool.h>
 #include "cli/complete_private.h"
-#include "base/guarded_file.h"
 #include "event/attribute.h"
-#include "event/tracefs.h"
+#include "event/event.h"
+#include "event/machine.h"
 
 /* Stands at the cursor while the list is split, so that the last part is never empty. */
 #define CURSOR "_"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Completes the names in a list of functions, and the files after them. Nothing is run. */
 #include "cli/complete_private.h"
+#include "probe/code_file.h"
 #include "probe/function_search.h"
 #include "symbol/symbol.h"
 

@@ -2,7 +2,7 @@
 /* The candidates for one word, as they are gathered. */
 #pragma once
 
-#include "cli/cmdline.h"
+#include <kscope/monitor.h>
 
 /* What bash does with the answers. */
 enum completion_use {

@@ -2,9 +2,6 @@
 /* The values of options, from text and back. */
 #include "cli/option.h"
 
-#include "base/nearest.h"
-#include "base/parse.h"
-
 static void write_time(struct writer *out, u64 ns)
 {
 	static const char *const units[] = { "ns", "us", "ms", "s" };

@@ -4,8 +4,6 @@
 
 #include <ctype.h>
 
-#include "base/nearest.h"
-
 static bool match(struct option_token *token, const struct option_group *group,
 		  const struct option_spec *spec)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "cli/stack_options.h"
 
-#include "cli/cmdline.h"
+#include "perf/callchain.h"
 
 #define COMMON(type, ...) OPTION_##type(struct common_options, __VA_ARGS__)
 

@@ -2,7 +2,7 @@
 /* Lays out -h. */
 #include "cli/usage.h"
 
-#include "base/clock.h"
+#include "cli/cmdline.h"
 #include "cli/cmdline_options.h"
 
 #define DEFAULT_WIDTH 80

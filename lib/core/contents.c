@@ -3,9 +3,13 @@
 
 #include <inttypes.h>
 
+#include "cli/cmdline.h"
 #include "core/files.h"
+#include "event/machine.h"
 #include "report/report.h"
 #include "source/replay/replay.h"
+#include "target/cpus.h"
+#include "target/target.h"
 
 #define COUNTED_MAX 65536
 #define LISTED_MAX 10

@@ -2,6 +2,6 @@
 /* kscope --input FILE, with no profiler: what the file holds, and which profilers it can feed. */
 #pragma once
 
-#include "cli/cmdline.h"
+#include <kscope/tool.h>
 
 int contents_report(struct cmdline *cmdline, struct output *output, struct error *err);

@@ -2,7 +2,7 @@
 /* The limit on open files. */
 #pragma once
 
-#include "base/error.h"
+#include <kscope/base.h>
 
 /* Events times threads times CPUs soon passes the usual soft limit of 1024. */
 void descriptors_raise_limit(void);

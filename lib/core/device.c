@@ -10,6 +10,10 @@
 #include "probe/probe_gate.h"
 #include "probe/python_probes.h"
 #include "report/report.h"
+#include "cli/cmdline.h"
+#include "aggregate/table.h"
+#include "aggregate/plan.h"
+#include "export/heatmap/heatmap.h"
 
 int device_open(struct device *device, struct error *err)
 {

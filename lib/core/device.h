@@ -6,9 +6,9 @@
 #pragma once
 
 #include "core/exporting.h"
+#include "report/output.h"
 #include "source/context.h"
 #include "source/tick.h"
-#include "core/prof_dev.h"
 
 struct device;
 

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Gives a device counter groups in place of sampled events. */
-#include "profiler/counting.h"
+#include <kscope/sampling.h>
 #include "core/device_private.h"
+#include "perf/counters.h"
+#include "perf/sampling.h"
 #include "probe/probe_gate.h"
 
 static int check_countable(struct prof_dev *dev, const struct event *event, struct error *err)

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#include "base/text.h"
+#include "target/cpus.h"
 
 #define INDENT 4
 

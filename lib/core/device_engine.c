@@ -8,6 +8,7 @@
 #include "source/replay/replay.h"
 #include "target/comms.h"
 #include "probe/probe_guard.h"
+#include "stack/stacks.h"
 
 /* Why each hit has to reach user space, or NULL. */
 static const char *why_samples(const struct device *device)

@@ -1,15 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Chooses the producer of a device's intervals, and passes them to its profiler. */
-#include "core/device_intervals.h"
-
 #include <inttypes.h>
 
+#include <kscope/sampling.h>
+#include <kscope/waits.h>
 #include "core/device_private.h"
-#include "event/fields.h"
+#include "perf/sampling.h"
 #include "sched/interval_event.h"
 #include "sched/tracker.h"
 #include "source/live/waits.h"
 #include "source/recording/recorder.h"
+#include "stack/stacks.h"
+#include "target/cpus.h"
 
 static const struct callchain_defaults all_stacks = { .all_events = true, .on_tasks = true };
 

@@ -5,6 +5,7 @@
 
 #include "core/device_private.h"
 #include "report/metrics.h"
+#include "stack/stacks.h"
 
 static u64 lost_with_sources(struct device *device)
 {

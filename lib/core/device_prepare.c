@@ -2,8 +2,14 @@
 /* From a command line to a tree of devices. */
 #include "core/device_private.h"
 
+#include <kscope/sampling.h>
+#include "aggregate/plan.h"
+#include "aggregate/table.h"
+#include "cli/cmdline.h"
+#include "core/monitor.h"
 #include "event/grammar.h"
 #include "event/stored.h"
+#include "perf/sampling.h"
 #include "probe/probe.h"
 #include "probe/python_probes.h"
 #include "report/report.h"

@@ -4,12 +4,10 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
-#include "base/text.h"
-#include "core/device_trace.h"
 #include "event/print/printer.h"
+#include "export/perfetto/perfetto.h"
+#include "export/profile.h"
 #include "stack/print.h"
-#include "target/comms.h"
 
 void prof_dev_export(struct prof_dev *dev, struct profile_sample *sample)
 {

@@ -54,7 +54,7 @@ struct device {
 	bool muted; /* the parent has had the sample that its profiler is looking at */
 	bool shown; /* the parent is having it print a sample */
 
-	bool (*program_loaded)(struct prof_dev *dev, pid_t pid); /* see loaded.h */
+	bool (*program_loaded)(struct prof_dev *dev, pid_t pid); /* see <kscope/memory.h> */
 	bool wants_all_cpus;
 	struct target narrow; /* once some device has undone -C: the target as it was given */
 	/* A clone has just these. Its samples go through its parent's rings, to its parent's state. */

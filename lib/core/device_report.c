@@ -2,7 +2,11 @@
 /* What a device does at its ticks: intervals, their slices, and markers. */
 #include "core/device_private.h"
 
+#include "aggregate/table.h"
+#include "export/heatmap/heatmap.h"
+#include "export/perfetto/perfetto.h"
 #include "report/report.h"
+#include "target/comms.h"
 
 void prof_dev_slice(struct prof_dev *dev, u64 period_ns, slice_fn *slice)
 {

@@ -3,7 +3,6 @@
 #include "core/device_private.h"
 
 #include "base/spool.h"
-#include "core/device_trace.h"
 #include "sched/interval_event.h"
 #include "sched/tracker.h"
 #include "source/live/perfeval.h"
@@ -12,6 +11,8 @@
 #include "probe/probe_gate.h"
 #include "probe/python_probes.h"
 #include "event/trace_flags.h"
+#include "perf/callchain.h"
+#include "stack/stacks.h"
 
 void prof_dev_stop(struct prof_dev *dev, const char *reason)
 {

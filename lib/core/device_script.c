@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "core/device_script.h"
-
+#include <kscope/script.h>
 #include "core/device_private.h"
 
 const event_vec *prof_dev_listed(struct prof_dev *dev)

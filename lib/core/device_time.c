@@ -33,11 +33,6 @@ u64 prof_dev_wall_time(struct prof_dev *dev, u64 time_ns)
 	return event_clock_wall(&to_device(dev)->context->clock, time_ns);
 }
 
-u64 prof_dev_from_monotonic(struct prof_dev *dev, u64 monotonic_time_ns)
-{
-	return event_clock_at(&to_device(dev)->context->clock, monotonic_time_ns);
-}
-
 static void take(struct device *device, const struct tick *tick)
 {
 	struct recorder *recorder = device->context->recorder;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "core/device_trace.h"
-
 #include "core/device_private.h"
+#include "export/perfetto/perfetto.h"
 #include "source/recording/recorder.h"
 
 void prof_dev_plan_trace(struct prof_dev *dev, struct perfetto_window window)

@@ -8,6 +8,7 @@
 #include "base/signals.h"
 #include "base/spool.h"
 #include "core/descriptors.h"
+#include "expr/shell.h"
 #include "http/agent.h"
 #include "core/files.h"
 #include "core/markers.h"
@@ -21,6 +22,10 @@
 #include "report/keyboard.h"
 #include "source/replay/replay.h"
 #include "target/proc.h"
+#include "core/monitor.h"
+#include "stack/stacks.h"
+#include "event/machine.h"
+#include "target/target.h"
 
 #define READER_POLL_MS 10
 /* kscope's own sleeping and waking are events, which would wake it again without end. */
@@ -310,11 +315,11 @@ static int finish(struct dispatcher *dispatcher, struct error *err)
 	device_close(dispatcher->device, &summary);
 	files_finish_recording(context, dispatcher->device, summary.stop);
 	context_finish_stacks(context, &summary);
-	if (context->machine->shell.abandoned)
+	if (context->machine->env.shell->abandoned)
 		output_gap(context->output,
 			   "the run was interrupted before %" PRIu64
 			   " commands of system() had run",
-			   context->machine->shell.abandoned);
+			   context->machine->env.shell->abandoned);
 	if (context->order.strict && context->order.late)
 		output_notice(context->output, "fixed the times of %" PRIu64 " late events",
 			      context->order.late);

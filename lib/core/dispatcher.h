@@ -2,7 +2,7 @@
 /* The event loop that owns every device. */
 #pragma once
 
-#include "cli/cmdline.h"
+#include <kscope/tool.h>
 
 /* Runs the profiler to its end. Returns kscope's exit status, or a negative errno and @err. */
 int dispatcher_run(struct cmdline *cmdline, struct error *err);

@@ -3,8 +3,10 @@
 
 #include <sys/stat.h>
 
-#include "core/prof_dev.h"
-#include "base/text.h"
+#include "cli/cmdline.h"
+#include "export/perfetto/perfetto.h"
+#include "export/profile.h"
+#include "report/output.h"
 
 #define SERVED_BY_DEFAULT "profile.json.gz"
 

@@ -2,11 +2,10 @@
 /* The profile that a run gathers for --export and --flame-graph, and the files that it becomes. */
 #pragma once
 
-#include "cli/cmdline.h"
+#include <kscope/timeline.h>
+#include <kscope/tool.h>
 #include "event/clock.h"
-#include "event/machine.h"
 #include "export/export.h"
-#include "export/perfetto/perfetto.h"
 
 struct prof_dev;
 

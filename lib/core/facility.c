@@ -1,22 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "core/facility.h"
-
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
 
+#include <kscope/counters.h>
+#include <kscope/memory.h>
+#include <kscope/monitor.h>
 #include "bpf/bpf_attach.h"
-#include "arch/store.h"
-#include "base/file.h"
 #include "perf/closer.h"
 #include "perf/libperf.h"
-#include "perf/pfm.h"
 #include "perf/ring.h"
-#include "event/tracefs.h"
 #include "export/http.h"
 #include "symbol/kallsyms.h"
 #include "symbol/kernel_query.h"
 #include "target/proc.h"
+#include "target/cpus.h"
 
 #define USUAL_RING_BYTES (16 << 20)
 

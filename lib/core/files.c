@@ -3,11 +3,14 @@
 
 #include <inttypes.h>
 
-#include "base/trusted_path.h"
+#include <kscope/files.h>
+#include "cli/cmdline.h"
+#include "event/machine.h"
 #include "perf/libperf.h"
 #include "perf/ring.h"
 #include "source/recording/recorder.h"
 #include "source/replay/replay.h"
+#include "target/target.h"
 
 static void apply_clock_options(struct context *context, const struct common_options *options)
 {

@@ -6,11 +6,7 @@
 
 /* Before the devices are prepared. With the same profiler, -i defaults to that of the recorded run. */
 int files_open_input(struct context *context, struct cmdline *cmdline, struct error *err);
-/* For a tool: gives @use the machine of --input, or else this one. */
-int files_with_machine(const struct cmdline *cmdline, struct output *output,
-		       int (*use)(struct machine *machine, const struct cmdline *cmdline,
-				  struct output *output, struct error *err),
-		       struct error *err);
+
 int files_open_recording(struct context *context, const struct cmdline *cmdline, struct error *err);
 /* Once the exports are open: refuses to write one file over another that the run needs. */
 int files_check_overlap(const struct context *context, struct error *err);

@@ -2,7 +2,8 @@
 /* The profilers that MONITOR() registered. */
 #include "core/monitor.h"
 
-#include "export/perfetto/perfetto.h"
+#include <kscope/timeline.h>
+#include <kscope/tool.h>
 
 /* The linker defines these only if the section exists, which it need not in a unit test. */
 extern const struct monitor *const __start_kscope_monitors[] __attribute__((weak));

@@ -2,12 +2,11 @@
 #include "core/self_usage.h"
 
 #include <sys/resource.h>
+
+#include <kscope/machine.h>
 #ifdef HAVE_TCMALLOC
 #include <gperftools/malloc_extension_c.h>
 #endif
-
-#include "base/time_text.h"
-#include "target/proc.h"
 
 static u64 timeval_ns(struct timeval time)
 {

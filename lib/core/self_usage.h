@@ -2,7 +2,7 @@
 /* kscope's own cost. */
 #pragma once
 
-#include "base/writer.h"
+#include <kscope/base.h>
 
 /* A reading, to measure the next one from. */
 struct self_usage {

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "core/exporting.h"
+#include "stack/stacks.h"
 
 static const char *cause_of(const char *shortcoming)
 {

@@ -2,6 +2,7 @@
 /* Exports the stacks that all devices gathered, and reports what they lack. */
 #pragma once
 
+#include "report/output.h"
 #include "source/context.h"
 
 /* After the last report: writes the exports, and says which stacks were cut or lack names. */

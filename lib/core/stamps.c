@@ -7,12 +7,10 @@
 #include <glob.h>
 #include <sys/pidfd.h>
 
-#include "base/file.h"
-#include "base/guarded_file.h"
-#include "event/fields.h"
+#include <kscope/files.h>
 #include "stream/guest.h"
 #include "perf/libperf.h"
-#include "target/proc.h"
+#include "event/event.h"
 
 #define KVM_DEBUGFS "/sys/kernel/debug/kvm"
 #define RING_PAGES 16

@@ -2,7 +2,7 @@
 /* Sets up the run's stamps from --tsc, --kvmclock and --clock-offset. */
 #pragma once
 
-#include "cli/cmdline.h"
+#include <kscope/options.h>
 #include "source/context.h"
 
 struct kvmclock;

@@ -5,8 +5,10 @@
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 
-#include "base/guarded_file.h"
+#include <kscope/files.h>
+#include "cli/cmdline.h"
 #include "probe/probe.h"
+#include "target/target.h"
 #include "target/tracer.h"
 
 #define MAX_LISTED_CHILDREN 64

@@ -2,8 +2,10 @@
 #include "core/upkeep.h"
 
 #include "base/errand.h"
+#include "export/profile.h"
 #include "source/recording/recorder.h"
 #include "source/replay/replay.h"
+#include "stack/stacks.h"
 #include "symbol/downloads.h"
 #include "symbol/modules.h"
 #include "unwind/unwind.h"

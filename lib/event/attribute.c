@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "event/attribute.h"
 
-#include "base/nearest.h"
-#include "base/parse.h"
 #include "event/endpoint.h"
+#include "event/event.h"
 
 const struct attribute_spec attribute_specs[NR_ATTRS] = {
 	[ATTR_ALIAS] = { "alias", "NAME", "Show this name in place of the event's" },

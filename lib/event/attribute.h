@@ -2,7 +2,7 @@
 /* Turns the attributes that were typed into an event's. */
 #pragma once
 
-#include "event/event.h"
+#include <kscope/event.h>
 #include "event/grammar.h"
 
 /* The attribute that the first @len bytes of @name spell, or NR_ATTRS. */

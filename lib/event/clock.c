@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "event/clock.h"
 
+#include <linux/perf_event.h>
 #include <sys/mman.h>
 
-#include "base/file.h"
 #include "perf/libperf.h"
 #include "perf/ring.h"
 

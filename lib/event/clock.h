@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "base/clock.h"
+#include <kscope/base.h>
 
 /* to + (x - from) * multiplier / divisor; neither factor is 0. */
 struct clock_scale {

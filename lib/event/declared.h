@@ -2,8 +2,6 @@
 /* The fields that a format file declares, read without libtraceevent, which trusts its input. */
 #pragma once
 
-#include "base/error.h"
-#include "base/vec.h"
 #include "event/print/record.h"
 
 #define DECLARED_FIELDS_MAX 512

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <termios.h>
 
-#include "base/trusted_path.h"
+#include <kscope/files.h>
 
 #define CONNECT_TIMEOUT_S 5
 #define BACKLOG 16

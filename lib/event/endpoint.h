@@ -4,7 +4,7 @@
 
 #include <netinet/in.h>
 
-#include "event/event.h"
+#include <kscope/event.h>
 
 enum endpoint_kind { ENDPOINT_TCP, ENDPOINT_DEVICE, ENDPOINT_FILE };
 

@@ -9,7 +9,7 @@
 #include "probe/registers.h"
 #include "perf/sampling.h"
 #include "event/stored.h"
-#include "event/tracefs.h"
+#include "perf/sample_filter.h"
 
 static void event_free(struct event *event)
 {

@@ -3,8 +3,7 @@
 #include <event-parse.h>
 #include <fnmatch.h>
 
-#include "base/nearest.h"
-#include "base/guarded_file.h"
+#include <kscope/files.h>
 #include "event/attribute.h"
 #include "event/fields.h"
 #include "event/filter.h"

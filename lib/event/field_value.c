@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "event/field_value.h"
-
 #include <event-parse.h>
+
+#include <kscope/script.h>
 
 int event_want_registers(struct event *event, struct error *err)
 {

@@ -3,6 +3,8 @@
 
 #include <event-parse.h>
 
+#include <kscope/event.h>
+
 static bool is_integer_size(size_t size)
 {
 	return size == 1 || size == 2 || size == 4 || size == 8;

@@ -2,6 +2,7 @@
 #include "event/filter.h"
 
 #include "event/attribute.h"
+#include "event/event.h"
 #include "probe/probe.h"
 #include "probe/probe_predefined.h"
 #include "probe/registers.h"

@@ -2,7 +2,7 @@
 /* Decides who can run an event's filter: the kernel, kscope, or either. */
 #pragma once
 
-#include "event/event.h"
+#include <kscope/event.h>
 #include "event/grammar.h"
 
 /* Fills in the event's `filter_text`, `filter` and `kernel_filter`. */

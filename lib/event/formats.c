@@ -4,7 +4,6 @@
 #include <event-parse.h>
 
 #include "event/stored.h"
-#include "event/tracefs.h"
 
 static int compare_names(const void *a, const void *b)
 {

@@ -2,15 +2,12 @@
 /* The tracepoints of a machine: those in tracefs, or with --input those in the file. */
 #pragma once
 
-#include "event/machine.h"
+#include <kscope/machine.h>
 
-struct stored_event;
 struct tep_event;
 
 /* Appends every "sys:name", in byte order. */
 int machine_list_events(const struct machine *machine, string_vec *names, struct error *err);
-bool machine_has_event(const struct machine *machine, const char *system, const char *name);
-
 /* The parsed format, which @machine owns. -ENOENT if there is no such event. */
 int machine_load_format(struct machine *machine, const char *system, const char *name,
 			struct tep_event **format, struct error *err);

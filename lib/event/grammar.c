@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "event/grammar.h"
 
-#include "base/writer.h"
-
 #define SPACES " \t\r\n"
 
 static bool is_quote(char c)

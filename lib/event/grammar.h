@@ -7,8 +7,7 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "base/vec.h"
+#include <kscope/base.h>
 
 #define GRAMMAR_MAX_BYTES 65536
 

@@ -9,6 +9,7 @@
 #include "event/print/record.h"
 #include "event/stored.h"
 #include "symbol/kallsyms.h"
+#include "target/facts.h"
 
 /* The table of symbols starts afresh when it has this many addresses. */
 #define MAX_SYMBOLS (1 << 18)

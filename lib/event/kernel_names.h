@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "base/hash.h"
-#include "event/sample.h"
+#include <kscope/event.h>
 
 /* From here on, machine->kallsyms answers through facts. For a recording or a replay. */
 void kernel_names_use_facts(struct machine *machine);
@@ -16,10 +15,6 @@ void kernel_names_free(struct kernel_names *names);
 const char *machine_kernel_string(struct machine *machine, u64 address);
 /* All of them: a table of const char *, by address. */
 const struct hash *machine_kernel_strings(struct machine *machine);
-
-/* NULL if there is none. With @compat, for a 32-bit program. */
-const char *machine_syscall_name(struct machine *machine, s64 number, bool compat);
-
 /* For a recording: asks for the names that another profiler may want for the event, or the hit. */
 void kernel_names_record_event(struct machine *machine, struct event *event);
 void kernel_names_record_hit(struct machine *machine, const struct sample *sample);

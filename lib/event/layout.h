@@ -6,9 +6,7 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "base/vec.h"
-#include "base/writer.h"
+#include <kscope/base.h>
 
 struct translation;
 

@@ -4,6 +4,7 @@
 #include <event-parse.h>
 
 #include "event/kernel_names.h"
+#include "expr/shell.h"
 #include "perf/closer.h"
 #include "probe/probe_definition.h"
 #include "probe/probe_guard.h"
@@ -11,6 +12,9 @@
 #include "unwind/unwind.h"
 #include "target/cgroup.h"
 #include "target/comms.h"
+#include "stack/spaces.h"
+#include "stack/stacks.h"
+#include "target/facts.h"
 
 static struct tep_handle *new_tep(void)
 {
@@ -41,7 +45,7 @@ struct machine *machine_new(struct writer *out)
 	machine->kallsyms = machine->code_symbols = kallsyms_new();
 	machine->env = (struct expr_env){
 		.out = out,
-		.shell = &machine->shell,
+		.shell = NEW(struct shell),
 		.comms = machine->comms,
 		.kallsyms = machine->kallsyms,
 		.syscall_name = name_syscall,
@@ -79,5 +83,6 @@ void machine_free(struct machine *machine)
 	string_vec_free(&machine->about);
 	cgroup_names_free(machine->cgroups);
 	tep_free(machine->tep);
+	free(machine->env.shell);
 	free(machine);
 }

@@ -4,10 +4,12 @@
 
 #include <sys/utsname.h>
 
-#include "base/file.h"
 #include "event/kernel_names.h"
 #include "event/stored.h"
 #include "target/cgroup.h"
+#include "target/comms.h"
+#include "target/cpus.h"
+#include "target/facts.h"
 #include "target/proc.h"
 
 void machine_record(struct machine *machine)

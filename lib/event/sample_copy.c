@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "event/sample_copy.h"
-
-#include "unwind/unwind.h"
-#include "target/comms.h"
+#include <kscope/sampling.h>
 
 const struct sample empty_sample;
 

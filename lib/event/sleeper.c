@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "event/sleeper.h"
 
+#include <kscope/sampling.h>
 #include "arch/unwind.h"
 #include "unwind/unwind.h"
 #include "target/proc.h"
+#include "stack/stacks.h"
 
 #define COPY_BYTES (128 * 1024UL)
 

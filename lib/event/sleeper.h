@@ -2,9 +2,8 @@
 /* A sleeping thread's stack does not change, so it can be read without stopping the thread. */
 #pragma once
 
-#include "event/machine.h"
-#include "stack/stacks.h"
-#include "target/pids.h"
+#include <kscope/machine.h>
+#include <kscope/stack.h>
 
 struct sleeper_state {
 	struct thread thread;
@@ -15,5 +14,3 @@ struct sleeper_state {
 
 /* Its user half needs ptrace permission. */
 stack_id sleeper_stack(struct machine *machine, const struct sleeper_state *state);
-/* The user half, by what /proc tells, which is no frame pointer. NO_STACK if the thread runs. */
-stack_id sleeper_stack_from_proc(struct machine *machine, struct thread thread);

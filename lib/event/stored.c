@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "event/stored.h"
 
+#include <kscope/memory.h>
 #include "perf/counters.h"
-#include "perf/side_band.h"
 
 #define MAX_LISTED 12
 
@@ -120,4 +120,9 @@ bool stored_hit_is_whole(struct sample *sample)
 		return false;
 	return chain->cpu_mode <= PERF_RECORD_MISC_CPUMODE_MASK &&
 	       (sample->registers || !event->registers) && side_band_is_whole(sample);
+}
+
+const char *stored_path(const struct stored *stored)
+{
+	return stored->path;
 }

@@ -2,7 +2,7 @@
 /* What a file of samples says about its machine and its events. None of it is trusted. */
 #pragma once
 
-#include "event/sample.h"
+#include "event/event.h"
 #include "event/untrusted.h"
 
 struct stored_event {
@@ -47,8 +47,6 @@ struct stored {
 void stored_free(struct stored *stored);
 /* A new one, of zeroes, that @stored owns; or NULL after EVENTS_MAX. */
 struct stored_event *stored_add_event(struct stored *stored);
-/* The first of that name, or NULL. */
-struct stored_event *stored_find(const struct stored *stored, const char *name);
 /* The first that has this event.tag, or NULL. */
 struct stored_event *stored_find_tagged(const struct stored *stored, u64 tag);
 
@@ -63,10 +61,6 @@ static inline const char *stored_label(const struct stored_event *event)
 
 /* The value on the last of @lines that has @key, or NULL. */
 const char *about_find(const string_vec *lines, const char *key);
-
-/* A usage error: @stored lacks @name, and has these instead. Returns -ENOENT. */
-int stored_lacks(const struct stored *stored, const char *name, struct error *err);
-
 /* For an event without a format. May give @sample an empty chain. */
 bool stored_hit_is_whole(struct sample *sample);
 

@@ -2,7 +2,7 @@
 /* The common_flags of a tracepoint's record. */
 #pragma once
 
-#include "event/sample.h"
+#include <kscope/event.h>
 
 enum {
 	FLAG_IRQS_OFF = 0x01,

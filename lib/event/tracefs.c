@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "event/tracefs.h"
-
 #include <fcntl.h>
 #include <tracefs.h>
+
+#include <kscope/machine.h>
 
 #define STEADY_TRIES 10
 

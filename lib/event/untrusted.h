@@ -2,8 +2,7 @@
 /* Formats from a file. libtraceevent never sees their text, only a vetted copy of it. */
 #pragma once
 
-#include "base/error.h"
-#include "base/vec.h"
+#include <kscope/base.h>
 
 struct tep_event;
 struct tep_handle;

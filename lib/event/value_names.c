@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "event/value_names.h"
-
 #include <event-parse.h>
+
+#include <kscope/script.h>
 
 /* An enumerator that the kernel left unresolved is no number. */
 static bool parse_number(const char *text, u64 *number)

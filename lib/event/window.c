@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "event/window.h"
-
-#include "event/sample_copy.h"
+#include <kscope/window.h>
 
 /* A copy cannot wrap, so one that starts in the window may end this far beyond it. */
 #define OVERHANG_BYTES (128 * 1024)

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "export/export.h"
 
-#include "base/clock.h"
-#include "base/nearest.h"
+#include <kscope/timeline.h>
 #include "export/formats.h"
-#include "export/perfetto/perfetto.h"
 
 /* Beyond either, intervals would be slivers, and the picture shows the run as a whole. */
 #define PICTURE_MAX_INTERVALS 100

@@ -2,8 +2,9 @@
 /* --export and --flame-graph: a profile's files. */
 #pragma once
 
-#include "base/writer.h"
-#include "export/profile.h"
+#include <kscope/report.h>
+
+struct profile;
 
 /* Of an --export that is no profile, and that never comes here. */
 #define RECORDING_SUFFIX ".ks"

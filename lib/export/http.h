@@ -4,8 +4,8 @@
 
 #include <microhttpd.h>
 
-#include "base/library.h"
-#include "export/http_address.h"
+#include <kscope/files.h>
+#include <kscope/options.h>
 
 /* Loaded on use: it brings GnuTLS along, which would slow the start of every other run. */
 #define HTTP_FUNCTIONS(X)                  \

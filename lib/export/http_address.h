@@ -2,17 +2,7 @@
 /* Where a server listens. */
 #pragma once
 
-#include <netinet/in.h>
-
-#include "base/error.h"
-#include "base/writer.h"
-
-/* All zeroes is no address. */
-union http_address {
-	struct sockaddr any;
-	struct sockaddr_in v4;
-	struct sockaddr_in6 v6;
-};
+#include <kscope/options.h>
 
 union http_address http_loopback(u16 port);
 /* PORT, IP:PORT or [IPV6]:PORT into a union http_address. Without an IP, it is 127.0.0.1. */

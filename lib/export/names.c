@@ -3,8 +3,6 @@
 
 #include <zlib.h>
 
-#include "base/text.h"
-
 void names_init(struct names *names)
 {
 	*names = (struct names){};

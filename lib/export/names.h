@@ -2,9 +2,7 @@
 /* Numbers distinct strings from 0, in order of appearance. */
 #pragma once
 
-#include "base/hash.h"
-#include "base/vec.h"
-#include "base/writer.h"
+#include <kscope/base.h>
 
 struct names {
 	string_vec strings;

@@ -10,10 +10,8 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
-#include "base/clock.h"
-#include "base/guarded_file.h"
+#include <kscope/files.h>
 #include "base/signals.h"
-#include "base/trusted_path.h"
 
 #define READER_POLL_MS 50
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS)

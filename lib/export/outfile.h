@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "base/vec.h"
-#include "base/writer.h"
+#include <kscope/base.h>
 
 enum {
 	OUTFILE_GZIP = 1,

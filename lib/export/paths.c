@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "export/profile.h"
+
 void paths_init(struct paths *paths, enum path_style style)
 {
 	*paths = (struct paths){ .style = style };

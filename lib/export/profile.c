@@ -5,6 +5,8 @@
 #include "export/profile_private.h"
 #include "base/varint.h"
 #include "base/kernel_address.h"
+#include "export/profile.h"
+#include "symbol/module.h"
 
 /*
  * A packed sample is a run of varints: the stack above these flags, the time since the previous

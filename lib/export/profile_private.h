@@ -2,9 +2,7 @@
 /* What the formats read of a profile. */
 #pragma once
 
-#include "base/hash.h"
-#include "base/writer.h"
-#include "export/profile.h"
+#include <kscope/report.h>
 
 #define MERGED_PID (-1)
 

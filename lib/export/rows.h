@@ -2,8 +2,7 @@
 /* Numbers distinct rows of one size from 0, in order of appearance. Rows compare as bytes. */
 #pragma once
 
-#include "base/hash.h"
-#include "base/writer.h"
+#include <kscope/base.h>
 
 struct rows {
 	struct hash index;

@@ -7,8 +7,7 @@
 
 #include <linux/bpf.h>
 
-#include "base/error.h"
-#include "base/vec.h"
+#include <kscope/base.h>
 
 #define BPF_STACK_BYTES 512
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Makes and frees the nodes of a tree, and keeps its limits and its first error. */
-#include "base/nearest.h"
 #include "expr/build.h"
+#include "expr/expr.h"
 
 int builder_start(struct builder *b, const struct expr_scope *scope, const char *text,
 		  struct error *err)

@@ -2,7 +2,6 @@
 /* Evaluates the tree for one hit. */
 #include <arpa/inet.h>
 
-#include "base/text.h"
 #include "expr/functions.h"
 #include "expr/glob.h"
 #include "expr/format.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What can be asked of a compiled expression. */
-#include "base/text.h"
+#include "expr/expr.h"
 #include "expr/functions.h"
 
 const char *expr_text(const struct expr *expr)

@@ -11,8 +11,8 @@
  */
 #pragma once
 
+#include <kscope/expr.h>
 #include "expr/bpf_code.h"
-#include "expr/expr.h"
 
 /* A fixed array of up to this many numbers is located one element at a time. */
 #define EXPR_BPF_SCATTERED_MAX 8

@@ -4,8 +4,6 @@
 
 #include <ctype.h>
 
-#include "base/digits.h"
-#include "base/text.h"
 #include "expr/tree.h"
 
 static char take_any(struct format *format, const char *set)

@@ -2,7 +2,7 @@
 /* printf() formats, over the values of an expression. */
 #pragma once
 
-#include "base/writer.h"
+#include <kscope/base.h>
 
 #define FORMAT_WIDTH_MAX 4096
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "expr/build.h"
+#include "expr/expr.h"
 
 #define KERNEL_STRING_MAX 255
 #define KERNEL_NUMBER_MAX 23
@@ -209,7 +210,7 @@ static struct node *field_as_integer(const struct predicate *pred)
 	return build_load(pred->b, build_cast(pred->b, pointer, field_of(pred)));
 }
 
-static struct node *parse_integer(struct filter_parser *p, struct predicate *pred)
+static struct node *parse_number_test(struct filter_parser *p, struct predicate *pred)
 {
 	const char *start = p->text + p->at;
 	size_t len = 1 + strspn(start + 1, WORD_CHARS);
@@ -264,7 +265,7 @@ static struct node *parse_predicate(struct filter_parser *p)
 	if (first == '"' || first == '\'')
 		return parse_string(p, &pred);
 	if (first == '-' || isdigit((u8)first))
-		return parse_integer(p, &pred);
+		return parse_number_test(p, &pred);
 	return build_error(p->b, next_byte(p), "expected a number, or text in quotes");
 }
 

@@ -2,12 +2,11 @@
 /* The built-in functions, and the type rules of a call. */
 #include "expr/functions.h"
 
+#include <kscope/arch.h>
 #include "arch/arch.h"
-#include "base/nearest.h"
 #include "expr/build.h"
 #include "expr/format.h"
 #include "expr/shell.h"
-#include "symbol/kallsyms.h"
 
 static const char *lookup_symbol(const struct expr_env *env, const u64 *numbers)
 {

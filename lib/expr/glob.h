@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 struct glob {
 	const char *at, *end;

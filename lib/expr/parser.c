@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The grammar of C expressions, by recursive descent. */
+#include "expr/expr.h"
 #include "expr/lexer.h"
 
 struct parser {

@@ -11,7 +11,6 @@
 #include <sys/wait.h>
 
 #include "base/signals.h"
-#include "base/vec.h"
 #include "expr/format.h"
 
 struct command {

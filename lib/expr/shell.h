@@ -2,7 +2,7 @@
 /* Shell commands made from a format, in which %s and %c values are data and never code. */
 #pragma once
 
-#include "base/writer.h"
+#include <kscope/base.h>
 
 struct format;
 

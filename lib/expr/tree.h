@@ -2,8 +2,7 @@
 /* The typed tree that both parsers build, and that the evaluator and the BPF generator walk. */
 #pragma once
 
-#include "expr/expr.h"
-#include "target/comms.h"
+#include <kscope/machine.h>
 
 #define CALL_MAX_ARGS 7
 

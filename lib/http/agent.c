@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "http/agent.h"
 
-#include "base/parse.h"
 #include "core/device_metrics.h"
 #include "http/http_server.h"
 #include "core/self_usage.h"
 #include "report/metrics.h"
-#include "target/proc.h"
+#include "cli/cmdline.h"
+#include "export/http_address.h"
+#include "export/profile.h"
 
 #define METRICS_PATH "/metrics"
 #define PROFILE_PATH "/debug/pprof/profile"

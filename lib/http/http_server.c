@@ -5,8 +5,6 @@
 #include <fcntl.h>
 #include <strings.h>
 
-#include "base/clock.h"
-#include "base/vec.h"
 #include "stream/listener.h"
 
 struct http_request {

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/signals.h"
-#include "base/trusted_path.h"
+#include "export/http_address.h"
 #include "http/http_server.h"
 
 #define FIRST_PORT 3000

@@ -2,8 +2,7 @@
 /* --serve: hands a saved profile to the Firefox Profiler, which runs in the user's browser. */
 #pragma once
 
-#include "base/error.h"
-#include "base/writer.h"
+#include <kscope/base.h>
 
 /*
  * Serves the file at @path on 127.0.0.1 under a random token, and writes the address to open to

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "perf/callchain.h"
 
+#include <linux/perf_event.h>
+
+#include <kscope/sampling.h>
 #include "arch/call.h"
 #include "arch/unwind.h"
-#include "base/file.h"
-#include "base/parse.h"
+#include "perf/record.h"
 #include "runtime/runtime.h"
+#include "stack/stacks.h"
 #include "unwind/unwind.h"
 
 #define DEFAULT_COPY_BYTES 32000

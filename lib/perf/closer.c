@@ -9,9 +9,6 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-#include "base/clock.h"
-#include "base/hash.h"
-#include "base/vec.h"
 #include "perf/libperf.h"
 
 /* Closers lock this file, since every user can open it. Each holds one byte, which limits their number. */

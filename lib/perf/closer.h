@@ -10,7 +10,7 @@
 
 #include <linux/perf_event.h>
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 struct closer;
 

@@ -3,10 +3,12 @@
 
 #include <sys/ioctl.h>
 
+#include <kscope/sampling.h>
 #include "perf/closer.h"
 #include "perf/libperf.h"
 #include "probe/probe_guard.h"
 #include "perf/sampling.h"
+#include "event/event.h"
 
 #define READ_TRIES 1000
 #define READ_RETRY_US 100
@@ -328,4 +330,9 @@ u64 count_estimate(const struct count *count)
 	if (!count->running_ns || count->running_ns >= count->enabled_ns)
 		return count->value;
 	return (unsigned __int128)count->value * count->enabled_ns / count->running_ns;
+}
+
+u64 counters_leader_total(const struct group_reading *reading)
+{
+	return reading->members[0].value;
 }

@@ -1,13 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Counters that are read together, into rows of counts.
- *
- * They belong to one sampled event, their anchor, and are opened wherever it is. Either the anchor
- * never fires and they are read on demand, or it leads their group and each sample reads them too.
- */
+/* Opens and reads the groups that <kscope/counters.h> describes. */
 #pragma once
 
-#include "base/hash.h"
+#include <linux/perf_event.h>
+
+#include <kscope/counters.h>
 #include "perf/evlists.h"
 
 /* A group's reading has to fit in 16 KB. */
@@ -26,54 +23,8 @@ struct group_reading {
 	} members[];
 };
 
-struct counter {
-	unsigned int column; /* counters on different CPUs may share one */
-	struct event *event; /* a tracepoint or probe, with its filter; or else: */
-	struct encoding encoding;
-	struct perf_cpu_map *cpus; /* NULL for all */
-};
-
-/* What one column has gained in one CPU or thread. */
-struct count {
-	u64 value;
-	u64 enabled_ns, running_ns;
-	bool supported;
-};
-
-struct counter_set;
-
-struct counters {
-	struct machine *machine;
-	unsigned int nr_columns;
-	struct sampling modes; /* only its exclude_* members count */
-	bool led;	       /* the anchor's samples read them */
-	bool by_thread;	       /* the rows are threads, not CPUs */
-
-	VEC(struct counter) all;
-	VEC(struct counter_set *) sets;
-	struct hash rows; /* from an int to a struct count for each column */
-	/* If set, the sets count whole CPUs, and this adds the target's part of that to the rows. */
-	void (*fill_rows)(void *filler);
-	void *filler;
-	struct count *on_cpus; /* for that: what each column has gained on all of them */
-};
-
 struct counters *counters_new(struct machine *machine, unsigned int nr_columns);
 void counters_free(struct counters *counters);
-void counters_add(struct counters *counters, struct counter counter);
-
-/* Adds to the rows what has been counted since the last call. */
-void counters_read(struct counters *counters);
-/* For counters that are led: each column's total in a sample that was taken on @cpu. */
-void counters_decode(const struct counters *counters, int cpu, const struct group_reading *reading,
-		     u64 *totals);
-
-/* Whether the processor has it, and it got a turn in the time that it was wanted. */
-static inline bool count_is_known(const struct count *count)
-{
-	return count->supported && (count->running_ns || !count->enabled_ns);
-}
-
 /* The part of the time for which it had a hardware counter, from 0 to 1. */
 double count_coverage(const struct count *count);
 /* The value, scaled up to the whole time. */

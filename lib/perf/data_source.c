@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "perf/data_source.h"
-
 #include <linux/perf_event.h>
+
+#include <kscope/counters.h>
 
 /* Each names the bits of a field, from the lowest; NULL is for those that are told otherwise. */
 static const char *const level_bits[] = {

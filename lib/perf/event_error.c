@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/resource.h>
 
-#include "base/file.h"
+#include "event/event.h"
 #include "probe/probe.h"
 
 static void explain_permission(const struct event *event, struct error *err)

@@ -8,6 +8,8 @@
 #include "perf/libperf.h"
 #include "probe/probe_guard.h"
 #include "perf/sample_filter.h"
+#include "event/event.h"
+#include "expr/expr.h"
 
 struct evlist *evlist_new(const struct subject *subject, struct closer *closer)
 {

@@ -2,8 +2,9 @@
 /* The perf descriptors that watch one subject: a thread, a cgroup, or everything. */
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "perf/ring.h"
-#include "target/target.h"
 
 struct counter_set;
 struct perf_evlist;

@@ -5,7 +5,7 @@
 #include <perf/evlist.h>
 #include <perf/evsel.h>
 
-#include "target/cpus.h"
+#include <kscope/target.h>
 
 struct perf_event_header;
 struct perf_mmap;

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "perf/pfm.h"
-
 #include <perfmon/pfmlib_perf_event.h>
 
-#include "base/library.h"
+#include <kscope/counters.h>
+#include <kscope/files.h>
 
 #define PFM_SYMBOLS(X) \
 	X(pfm_initialize) X(pfm_terminate) X(pfm_get_pmu_info) X(pfm_get_os_event_encoding)

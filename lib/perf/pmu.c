@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "perf/pmu.h"
-
 #include <glob.h>
 #include <linux/perf_event.h>
 
-#include "base/file.h"
+#include <kscope/counters.h>
 
 #define DTLB(op, result)                                               \
 	(PERF_COUNT_HW_CACHE_DTLB | PERF_COUNT_HW_CACHE_OP_##op << 8 | \

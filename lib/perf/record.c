@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "perf/record.h"
 
+#include <linux/perf_event.h>
 #include <sys/sysmacros.h>
 
 #include "perf/counters.h"

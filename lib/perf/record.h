@@ -2,7 +2,10 @@
 /* The layout of ring records. Nothing else in kscope decodes their bytes. */
 #pragma once
 
-#include "event/sample.h"
+#include <linux/perf_event.h>
+
+#include <kscope/event.h>
+#include "stack/spaces.h"
 
 /*
  * Every event that shares a ring asks for these, with sample_id_all, so a record's time can be

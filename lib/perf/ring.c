@@ -3,7 +3,9 @@
 
 #include <time.h>
 
+#include "event/event.h"
 #include "perf/libperf.h"
+#include "target/cpus.h"
 
 /* A record's size has 16 bits, so with more room than this nothing was dropped. */
 #define RECORD_MAX_BYTES (64 * 1024)

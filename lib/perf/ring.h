@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "perf/record.h"
 
 struct perf_evsel;

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-#include "base/file.h"
+#include <kscope/sampling.h>
 #include "bpf/bpf_load.h"
 #include "bpf/sample_filter.h"
 #include "sample_filter.skel.h"

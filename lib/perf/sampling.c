@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
-#include "base/file.h"
+#include <kscope/sampling.h>
+#include "event/event.h"
 #include "perf/counters.h"
 #include "perf/libperf.h"
 #include "perf/ring.h"

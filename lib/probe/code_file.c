@@ -2,18 +2,24 @@
 /* Reads one file's functions. */
 #include "probe/code_file.h"
 
+#include <fnmatch.h>
+
+#include <kscope/files.h>
 #include "symbol/debug_file.h"
+#include "symbol/dwarf_view.h"
 #include "symbol/elf_table.h"
 
 void code_files_init(struct code_files *files)
 {
-	*files = (struct code_files){};
-	roots_init(&files->roots);
+	*files = (struct code_files){ .roots = NEW(struct roots) };
+	roots_init(files->roots);
 }
 
 static void code_file_free(struct code_file *file)
 {
-	dwarf_view_close(&file->cfi);
+	if (file->cfi)
+		dwarf_view_close(file->cfi);
+	free(file->cfi);
 	dwarf_end(file->dwarf);
 	elf_file_free(file->debug);
 	elf_file_free(file->file);
@@ -30,7 +36,9 @@ void code_files_free(struct code_files *files)
 	vec_for_each(file, &files->all)
 		code_file_free(*file);
 	vec_free(&files->all);
-	roots_free(&files->roots);
+	if (files->roots)
+		roots_free(files->roots);
+	free(TAKE(files->roots));
 }
 
 static void read_symbols(Elf *elf, GElf_Word table_type, code_symbol_vec *symbols)
@@ -93,7 +101,7 @@ void code_file_read_debug(struct code_files *files, struct code_file *file)
 	file->debug_read = true;
 	if (!has_symbol_table(file->file) || !elf_section_named(elf, ".debug_info", NULL))
 		file->debug =
-			debug_file_find(&files->roots, &file->file->build_id, elf, file->path) ?:
+			debug_file_find(files->roots, &file->file->build_id, elf, file->path) ?:
 				debug_file_embedded(elf);
 	if (file->debug && !has_symbol_table(file->file))
 		read_symbols(file->debug->elf, SHT_SYMTAB, &file->symbols);
@@ -112,7 +120,29 @@ Dwarf *code_file_dwarf(struct code_file *file, size_t max_bytes)
 
 Dwarf_CFI *code_file_cfi(struct code_file *file)
 {
-	if (!file->cfi.eh_frame && !file->cfi.elf)
-		dwarf_view_open_eh_frame(&file->cfi, file->file->elf);
-	return file->cfi.eh_frame;
+	if (!file->cfi) {
+		file->cfi = NEW(struct dwarf_view);
+		dwarf_view_open_eh_frame(file->cfi, file->file->elf);
+	}
+	return file->cfi->eh_frame;
+}
+
+int code_file_fd(const struct code_file *file)
+{
+	return file->file->fd;
+}
+
+bool code_file_is_64_bit(const struct code_file *file)
+{
+	return elf_is_64_bit(file->file->elf);
+}
+
+bool code_file_links(const struct code_file *file, const char *glob)
+{
+	struct elf_table table = elf_table_begin(file->file->elf, SHT_DYNSYM);
+
+	while (elf_table_next(&table))
+		if (fnmatch(glob, table.name, 0) == 0)
+			return true;
+	return false;
 }

@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Finds the files that a process has mapped, that a command will map, and that the user names. */
-#include "base/errand.h"
-#include "base/signals.h"
-#include "probe/code_file.h"
-
 #include <ctype.h>
 #include <dlfcn.h>
 #include <glob.h>
@@ -15,12 +11,13 @@
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 
-#include "base/guarded_file.h"
-#include "base/nearest.h"
+#include <kscope/files.h>
+#include "base/errand.h"
+#include "base/signals.h"
+#include "probe/code_file.h"
 #include "probe/probe.h"
 #include "symbol/mapped_code.h"
-#include "target/target.h"
-#include "target/proc.h"
+#include "symbol/roots.h"
 
 static bool is_file(const char *path)
 {
@@ -63,7 +60,7 @@ int code_files_add_process(struct code_files *files, pid_t pid, struct error *er
 {
 	__autofree char *exe = xasprintf("/proc/%d/exe", pid);
 	__cleanup(mapped_code_free) mapped_code_vec mapped = {};
-	int root = roots_remember(&files->roots, pid), ret;
+	int root = roots_remember(files->roots, pid), ret;
 	char path[PATH_MAX + 1] = "";
 
 	if (readlink(exe, path, PATH_MAX) < 0)
@@ -268,7 +265,7 @@ static int open_as_target(const struct code_files *files, const char *path)
 {
 	int fd = -ENOENT;
 
-	vec_for_each(root, &files->roots.others)
+	vec_for_each(root, &files->roots->others)
 		if (fd < 0 && path[0] == '/')
 			fd = open_regular(root->fd, path);
 	return fd < 0 ? open_regular(AT_FDCWD, path) : fd;

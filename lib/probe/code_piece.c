@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "probe/code_piece.h"
 
+#include "probe/code_range.h"
+
 #define MAX_PIECE_BYTES (16 << 20)
 #define UNBOUNDED_BYTES 4096
 #define CHUNK_BYTES (256 << 10)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "arch/instruction.h"
-#include "probe/code_range.h"
+#include "probe/code_file.h"
 
 struct code_piece {
 	struct code_file *file;

@@ -4,6 +4,8 @@
 #include <dwarf.h>
 
 #include "arch/call.h"
+#include "arch/unwind.h"
+#include "symbol/symbol.h"
 
 /* Symbols nest only in assembly, and not deeply. */
 #define MAX_NESTING 16

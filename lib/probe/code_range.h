@@ -12,10 +12,4 @@ bool code_range_has_inner_entry(struct code_file *file, const struct code_range 
 /* Appends the parts that are named after the function @name. */
 void code_range_find_parts(struct code_file *file, const char *name, code_range_vec *parts);
 
-enum code_frame {
-	FRAME_AS_CALLED,   /* the return address is where the call left it */
-	FRAME_BUILT,	   /* call frame information tells where it is */
-	FRAME_UNDESCRIBED, /* nothing does */
-};
-
 enum code_frame code_frame_at(struct code_file *file, u64 address);

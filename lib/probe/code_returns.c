@@ -2,7 +2,6 @@
 #include "probe/code_returns.h"
 
 #include "arch/instruction.h"
-#include "base/hash.h"
 
 #define MAX_DEPTH 8
 #define MAX_STEPS 4096

@@ -4,8 +4,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include <kscope/probes.h>
 #include "arch/call.h"
-#include "base/writer.h"
 
 char *fetch_from_operand(const struct operand *operand)
 {

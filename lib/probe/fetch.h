@@ -18,8 +18,5 @@
 
 /* Its symbol has been added to its offset, which for SYMBOL_PC_RELATIVE is one in the file. */
 char *fetch_from_operand(const struct operand *operand);
-
-bool fetch_suits_tracefs(const char *text);
-
 /* For a place at @file_offset. Leaves field_size to the caller, and value_size if there is no TYPE. */
 bool fetch_parse(const char *text, u64 file_offset, struct relay_fetch *fetch);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "probe/function_flow.h"
-
 #include "probe/code_piece.h"
+#include "probe/code_range.h"
 #include "probe/code_returns.h"
 #include "probe/function_links.h"
+#include "symbol/symbol.h"
 
 #define MAX_PIECES 256
 #define MAX_EXITS 512

@@ -2,6 +2,7 @@
 #include "probe/function_links.h"
 
 #include "probe/code_piece.h"
+#include "probe/code_range.h"
 #include "probe/function_place.h"
 
 /* Unless kscope has run the same IFUNC itself, any function that its resolver names may be chosen. */

@@ -2,7 +2,7 @@
 /* Calls between files: where an import may lead, and who calls a function. */
 #pragma once
 
-#include "probe/function_search.h"
+#include <kscope/probes.h>
 #include "symbol/plt.h"
 
 struct code_place {

@@ -6,7 +6,8 @@
 #include <link.h>
 
 #include "arch/call.h"
-#include "base/writer.h"
+#include "arch/instruction.h"
+#include "probe/code_range.h"
 #include "symbol/symbol.h"
 
 #define MAX_DECODED_BYTES (16 << 20)

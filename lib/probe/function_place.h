@@ -2,14 +2,7 @@
 /* What a file's code and debug information say about a function. */
 #pragma once
 
-#include "probe/function_search.h"
-
-/*
- * Fills in what follows from the `file` and `address` of @function, which lie in @symbol unless that
- * is NULL. A start moves past Go's stack check, and past AVX instructions that the kernel cannot
- * probe. -EOPNOTSUPP if it still cannot probe there.
- */
-int function_locate(struct function *function, const struct code_symbol *symbol, struct error *err);
+#include "probe/code_file.h"
 
 /*
  * A linker folds functions that have the same code, and nothing then tells their calls apart. If

@@ -4,8 +4,6 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
-#include "base/nearest.h"
-#include "base/parse.h"
 #include "probe/function_place.h"
 #include "symbol/symbol.h"
 

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "probe/open_calls.h"
 
+#include <kscope/probes.h>
+#include "arch/call.h"
+
 void call_fields_declare(struct probe_sites *sites, const char *name)
 {
 	for (size_t i = 0; i < sizeof(struct call_fields) / sizeof(u64); i++)

@@ -1,21 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Parses a probe, finds its place, and describes its record. */
-#include "base/guarded_file.h"
-#include "probe/probe_private.h"
-
 #include <ctype.h>
 #include <event-parse.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/nearest.h"
-#include "base/parse.h"
+#include <kscope/files.h>
+#include "probe/probe_private.h"
 #include "event/fields.h"
 #include "event/stored.h"
 #include "probe/probe_gate.h"
 #include "probe/probe_file.h"
 #include "probe/registers.h"
 #include "probe/usdt.h"
+#include "probe/probe_sites.h"
+#include "probe/probe.h"
 
 static const char *const prefixes[] = {
 	[EVENT_KPROBE] = "kprobe:",

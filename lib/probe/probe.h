@@ -2,8 +2,9 @@
 /* Events at a function of the kernel or of a program. */
 #pragma once
 
-#include "event/event.h"
-#include "probe/probe_sites.h"
+#include <linux/perf_event.h>
+
+#include <kscope/probes.h>
 
 #define USDT_PREFIX "usdt:"
 
@@ -18,21 +19,10 @@ int probe_parse(struct event *event, struct machine *machine, const char *source
 /* For a probe that was made of a file's event: gives it the registers that the file has. */
 void probe_adopt_stored(struct event *event, struct machine *machine);
 void probe_free(struct probe *probe);
-
-struct probe_request {
-	const char *name;
-	int fd; /* of the file; borrowed */
-	struct probe_sites sites;
-	u64 tag; /* event.tag. Probes that share one are a single event in a replay */
-};
-
 /* Appends a uprobe at places that are known already, and takes over request->sites. */
 int probe_event_new(struct probe_request *request, struct machine *machine, event_vec *events,
 		    struct error *err);
-
-/* A bare name that is not in the working directory is sought in PATH. The caller frees it. */
-char *probe_find_file(const char *name);
-/* Likewise, but as a shell does: the working directory does not count. */
+/* Like probe_find_file(), but as a shell does: the working directory does not count. */
 char *probe_find_command(const char *name);
 
 /* What a format file would say if the probe had one, under @name. */

@@ -7,8 +7,8 @@
 #include <sys/random.h>
 #include <sys/wait.h>
 
+#include <kscope/machine.h>
 #include "base/errand.h"
-#include "event/tracefs.h"
 
 #define GROUP_BYTES 64
 #define PROBE_NAME "probe%u"

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include <kscope/base.h>
 
 #define PROBE_GROUP_PREFIX "kscope_"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Explains why the kernel refused a probe. */
-#include "base/nearest.h"
+#include "probe/probe.h"
 #include "probe/probe_private.h"
 
 /* The kernel's own errno, which leaks out of uprobes. */

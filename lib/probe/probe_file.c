@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "base/guarded_file.h"
+#include <kscope/files.h>
 #include "symbol/mapped_code.h"
 #include "symbol/roots.h"
 

@@ -2,7 +2,7 @@
 /* The file that a running target means by a path. */
 #pragma once
 
-#include "target/target.h"
+#include <kscope/target.h>
 
 /*
  * The one that a process of @target has mapped under that name, even if it has since been replaced;

@@ -9,17 +9,7 @@
 #define PROBE_FRAME_OFFSET 24
 #define PROBE_GOROUTINE_OFFSET 32
 
-/* Whether they are the uprobe and the uretprobe of one function. */
-bool probes_frame_a_call(const struct event *entry, const struct event *exit);
 /* If a function is just a return instruction, makes its uprobe fire before its uretprobe. */
 void probes_order(const event_vec *events);
-/* What a recording keeps, so that the functions here give the same answers in a replay. */
+/* What a recording keeps, so that probes_frame_a_call() gives the same answer in a replay. */
 struct framing probe_framing(const struct event *event);
-bool probe_is_in_go(const struct event *event);
-
-/*
- * Gives such a uprobe or uretprobe three more variables, before it is opened. They are the same
- * at a call's entry and return. `_frame` is lower for the calls that it makes, `_caller` is its
- * return address, and `_goroutine` is 0 outside Go.
- */
-void probe_add_frames(struct event *event);

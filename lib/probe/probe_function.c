@@ -5,11 +5,10 @@
 
 #include "probe/code_range.h"
 #include "probe/uprobe_symbol.h"
-#include "probe/function_flow.h"
 #include "probe/function_place.h"
 #include "probe/probe_gate.h"
 #include "probe/probe_private.h"
-#include "target/target.h"
+#include "symbol/symbol.h"
 
 static void add_entry(struct probe_sites *sites, const struct function *function,
 		      const struct function_flow *flow)

@@ -4,6 +4,9 @@
 #include <bpf/bpf.h>
 #include <inttypes.h>
 
+#include "arch/call.h"
+#include "arch/instruction.h"
+#include "arch/unwind.h"
 #include "probe/probe_frames.h"
 #include "probe/probe_private.h"
 

@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Some events need more breakpoints than the one that they stand for: the entry of a function that
- * loops back to it, and a return (see function_flow.h). The gate of such an event keeps what those
+ * loops back to it, and a return (see <kscope/probes.h>). The gate of such an event keeps what those
  * tell, and lets through only the calls, or the returns. It runs before the event's filter: in user
  * space for the ring engine, and at the top of the program for BPF.
  */
 #pragma once
 
-#include "probe/probe_sites.h"
-#include "event/sample.h"
+#include <kscope/probes.h>
 
 struct bpf_code;
 struct probe_gate;

@@ -8,6 +8,8 @@
 #include "bpf/bpf_load.h"
 #include "bpf/bpf_routine.h"
 #include "probe_gate.skel.h"
+#include "probe/open_calls.h"
+#include "arch/call.h"
 
 /* A program gets only registers, and these bits of an address are the same in every process. */
 #define PAGE_OFFSET_MASK 0xfff

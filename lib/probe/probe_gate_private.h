@@ -3,7 +3,6 @@
 #pragma once
 
 #include "bpf/probe_gate.h"
-#include "probe/open_calls.h"
 #include "probe/probe_gate.h"
 
 /* Calls that have yet to return. */

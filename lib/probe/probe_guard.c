@@ -11,8 +11,7 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
-#include "base/guarded_file.h"
-#include "base/hash.h"
+#include <kscope/files.h>
 #include "perf/closer.h"
 
 /* The one signal that reaches a kscope that was stopped, as by Ctrl-Z. */

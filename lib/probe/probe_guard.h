@@ -11,7 +11,9 @@
  */
 #pragma once
 
-#include "event/event.h"
+#include <linux/perf_event.h>
+
+#include <kscope/event.h>
 
 /* Perf events that end together, as soon as any of the group's files is written to. */
 struct probe_group;

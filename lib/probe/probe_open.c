@@ -3,8 +3,10 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "event/event.h"
 #include "perf/closer.h"
 #include "perf/libperf.h"
+#include "probe/probe.h"
 #include "probe/probe_definition.h"
 #include "probe/probe_guard.h"
 #include "probe/probe_predefined.h"

@@ -5,7 +5,6 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
-#include "base/hash.h"
 #include "perf/closer.h"
 #include "perf/libperf.h"
 

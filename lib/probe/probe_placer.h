@@ -8,8 +8,9 @@
  */
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "probe/probe_guard.h"
-#include "target/target.h"
 
 struct probe_placer;
 

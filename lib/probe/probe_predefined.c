@@ -3,9 +3,8 @@
 
 #include <event-parse.h>
 
-#include "base/guarded_file.h"
+#include <kscope/files.h>
 #include "probe/probe_private.h"
-#include "event/tracefs.h"
 
 /* Lines are "p:GROUP/NAME PATH:OFFSET...". Returns the path, or NULL if it is another event's. */
 static const char *cut_path(char *line, const char *group_and_name)

@@ -2,7 +2,7 @@
 /* A tracepoint that is really a uprobe, as `usdt add` makes, needs a uprobe's care. */
 #pragma once
 
-#include "event/event.h"
+#include <kscope/event.h>
 
 /* If the tracepoint is one, makes the event a uprobe. Only its files are known, and not its places. */
 void probe_adopt_tracepoint(struct event *event);

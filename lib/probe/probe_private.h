@@ -2,7 +2,7 @@
 /* What probe.c finds out about a probe, and probe_open.c gives to the kernel. */
 #pragma once
 
-#include "probe/probe.h"
+#include <kscope/probes.h>
 
 struct probe {
 	/*

@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-#include "probe/fetch.h"
-
 void probe_sites_free(struct probe_sites *sites)
 {
 	vec_for_each(field, &sites->fields)

@@ -4,13 +4,14 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "base/guarded_file.h"
+#include <kscope/files.h>
 #include "probe/uprobe_symbol.h"
 #include "probe/probe.h"
-#include "event/tracefs.h"
 #include "probe/usdt.h"
 #include "symbol/mapped_code.h"
 #include "runtime/python/python.h"
+#include "stack/stacks.h"
+#include "event/event.h"
 
 #define PROVIDER "python"
 #define ENTRY "function__entry"

@@ -2,8 +2,7 @@
 /* --python-callchain: follows CPython's function__entry and function__return probes. */
 #pragma once
 
-#include "event/sample.h"
-#include "target/target.h"
+#include <kscope/event.h>
 
 struct python_probes;
 

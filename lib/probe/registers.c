@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "probe/registers.h"
 
+#include "arch/arch.h"
+
 const struct call_registers *call_registers_of(const char *machine)
 {
 	static const struct call_registers x86_64 = { { 5, 4, 3, 2, 16, 17 }, 0 };

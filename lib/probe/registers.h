@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "arch/arch.h"
+#include <kscope/arch.h>
 
 /* Their bits in perf's masks. */
 struct call_registers {

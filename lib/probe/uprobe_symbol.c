@@ -3,8 +3,7 @@
 
 #include <inttypes.h>
 
-#include "base/nearest.h"
-#include "base/parse.h"
+#include <kscope/probes.h>
 #include "probe/function_search.h"
 #include "symbol/elf_table.h"
 

@@ -2,8 +2,7 @@
 /* Finds the one function that a uprobe event names. function_search.h has globs and lists. */
 #pragma once
 
-#include "base/error.h"
-#include "symbol/elf_file.h"
+#include <kscope/base.h>
 
 struct elf_function {
 	u64 address, file_offset;

@@ -4,7 +4,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "base/nearest.h"
+#include <kscope/files.h>
+#include "probe/usdt_arguments.h"
 #include "symbol/elf_file.h"
 #include "symbol/roots.h"
 

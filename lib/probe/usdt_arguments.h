@@ -2,18 +2,10 @@
 /* The arguments of a static probe: from the text of its note to how each is fetched. */
 #pragma once
 
+#include <kscope/probes.h>
 #include "symbol/elf_file.h"
 
 #define USDT_MAX_ARGUMENTS 12
-
-struct usdt_argument {
-	int size; /* in bytes, negative if it is signed */
-	bool floating;
-	char *operand;	     /* see probe/fetch.h; NULL if it cannot be fetched, */
-	const char *problem; /* and then this says why */
-};
-
-typedef VEC(struct usdt_argument) usdt_argument_vec;
 
 /* Where the symbols in operands are sought. */
 struct usdt_scope {

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The keys, columns and cells that split a plan's table by instance and by event. */
-#include "profiler/breakdown.h"
-
+#include <kscope/monitor.h>
+#include <kscope/plan.h>
+#include "aggregate/histogram.h"
+#include "target/comms.h"
 #include "target/proc.h"
 
 int breakdown_compile(struct event *event, const char *what, const char *text, struct expr **expr,
@@ -195,4 +197,9 @@ void breakdown_export(struct prof_dev *dev, const union table_value *row, const 
 				     .stack = table_key_stack(dev->table, row),
 				     .count = weight,
 			     });
+}
+
+unsigned int breakdown_row_event(struct prof_dev *dev, const union table_value *row)
+{
+	return table_key_number(dev->table, row, 0);
 }

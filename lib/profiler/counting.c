@@ -1,6 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Rows and cells from counts. The device's side is in device_counters.c. */
-#include "profiler/counting.h"
+#include <kscope/monitor.h>
+#include "event/stored.h"
+#include "perf/counters.h"
+
+int counting_check_stored(struct prof_dev *dev, size_t nr_events, struct error *err)
+{
+	const struct stored *file = dev->machine->stored;
+	__cleanup(writer_free) struct writer recorded = {};
+	size_t nr_matched = 0;
+
+	vec_for_each(each, &file->events) {
+		const struct stored_event *stored = *each;
+		const struct event *event =
+			stored->index < nr_events ? dev->events.at[stored->index] : NULL;
+
+		if (stored->index == 0)
+			nr_matched = recorded.len = 0;
+		if (!stored->counted && streq(stored->name, dev->monitor->name) &&
+		    nr_matched == nr_events && stored->index == nr_matched)
+			return 0;
+		if (!stored->counted)
+			continue;
+		writer_printf(&recorded, "%s%s/%s/", recorded.len ? "," : "", stored->source,
+			      stored->filter ?: "");
+		if (stored->cpus)
+			writer_printf(&recorded, "cpus=%s/", stored->cpus);
+		nr_matched += event && streq(event->source, stored->source) &&
+			      streq(event->filter_text ?: "", stored->filter ?: "") &&
+			      streq(event_attribute(event, ATTR_CPUS) ?: "", stored->cpus ?: "");
+	}
+	if (!recorded.len || !stored_find(file, dev->monitor->name))
+		return stored_lacks(file, dev->monitor->name, err);
+	return error_usage(err, "%s has the counts of other events; give -e '%s'", file->path,
+			   writer_text(&recorded));
+}
 
 void counting_start(struct counters *counters)
 {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "profiler/detail_print.h"
-
-#include "base/clock.h"
+#include <kscope/detail.h>
+#include <kscope/monitor.h>
 
 #define OFFSET_COLUMNS 11
 

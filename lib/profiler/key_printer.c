@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The key stands in for the record, and printf() writes to a buffer instead of the output. */
-#include "profiler/key_printer.h"
+#include <kscope/monitor.h>
+#include <kscope/plan.h>
 
 struct key_printer {
 	struct prof_dev *dev;

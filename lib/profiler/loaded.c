@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "profiler/loaded.h"
-
 #include "core/device_private.h"
 #include "source/recording/recorder.h"
+#include "symbol/images.h"
 #include "target/launch.h"
+#include "target/target.h"
 
 int prof_dev_load_command(struct prof_dev *dev, struct error *err)
 {

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "profiler/sampled.h"
-
 #include <inttypes.h>
 
-#include "base/clock.h"
+#include <kscope/monitor.h>
+#include <kscope/sampling.h>
 #include "event/stored.h"
+#include "perf/sampling.h"
 #include "stack/print.h"
 
 #define EVENT_NAME "profile"

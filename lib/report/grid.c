@@ -3,7 +3,6 @@
 #include "report/grid.h"
 
 #include "base/brackets.h"
-#include "base/text.h"
 
 #define SHORTEST_TEXT 16
 #define ELLIPSIS "..."

@@ -2,23 +2,7 @@
 /* Lines of text in aligned columns. Widths are in terminal columns. */
 #pragma once
 
-#include "base/vec.h"
-#include "base/writer.h"
-#include "report/column.h"
-
-struct grid_column {
-	const char *before; /* its separator */
-	bool is_text;	    /* aligned to the left, and may be shortened */
-	size_t width;	    /* grows to fit the cells */
-	enum column_fit fit;
-};
-
-/* Starts as zeroes. Add the columns; then write each cell to `text` in turn, and end it. */
-struct grid {
-	VEC(struct grid_column) columns;
-	struct writer text; /* already escaped */
-	VEC(size_t) ends;
-};
+#include <kscope/script.h>
 
 void grid_free(struct grid *grid);
 #define __autogrid __cleanup(grid_free)

@@ -5,7 +5,6 @@
 #include <sys/signalfd.h>
 #include <termios.h>
 
-#include "base/clock.h"
 #include "report/screen.h"
 
 #define QUIT_KEY 'q'

@@ -7,8 +7,8 @@
 
 #include <signal.h>
 
+#include <kscope/report.h>
 #include "base/loop.h"
-#include "report/output.h"
 
 /* Embed it, as a watch. Starts as zeroes. */
 struct keyboard {

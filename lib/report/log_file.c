@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "report/log_file.h"
-
 #include <fcntl.h>
 #include <strings.h>
 
-#include "base/trusted_path.h"
+#include <kscope/files.h>
 
 #define HEAD_BYTES 512
 

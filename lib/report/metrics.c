@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Adds each sheet's rows to those of the same labels, within the limit on series. */
-#include "base/text.h"
 #include "report/metrics_private.h"
 #include "base/kernel_address.h"
 

@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "base/clock.h"
-#include "base/writer.h"
+#include <kscope/base.h>
 
 /* When there is no room for a new row, those that have been idle for this long are dropped. */
 #define METRICS_IDLE_NS (600 * NSEC_PER_SEC)

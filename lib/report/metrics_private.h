@@ -2,7 +2,6 @@
 /* Shared by the metrics*.c files only. */
 #pragma once
 
-#include "base/hash.h"
 #include "report/metrics.h"
 #include "report/sheet.h"
 #include "base/digest.h"

@@ -5,9 +5,8 @@
 #include <inttypes.h>
 #include <sys/ioctl.h>
 
+#include <kscope/files.h>
 #include "base/spool.h"
-#include "base/text.h"
-#include "report/log_file.h"
 
 #define GAPS_MAX 64
 #define PROGRESS_COLUMNS 36
@@ -329,4 +328,10 @@ void output_summary(struct output *output, const struct summary *summary)
 	if (output->files.len)
 		write_json_list(out, "files", &output->files);
 	writer_string(out, "}\n");
+}
+
+void output_end_tool(struct output *output, bool failed)
+{
+	output_summary(output,
+		       &(struct summary){ .engine = "none", .stop = failed ? "error" : "exited" });
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "report/pager.h"
-
 #include <signal.h>
 #include <sys/wait.h>
+
+#include <kscope/report.h>
 
 /* Whether a pager has shown @text. */
 static bool page(struct writer *text)

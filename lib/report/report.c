@@ -2,7 +2,6 @@
 /* Collects each interval's sheet, and chooses the form to write it in. */
 #include "report/report.h"
 
-#include "base/clock.h"
 #include "report/metrics.h"
 #include "report/screen.h"
 

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "report/rows.h"
-
 #include <math.h>
 
-#include "base/text.h"
+#include "report/grid.h"
 
 #define BATCH_BYTES (256 * 1024)
 

@@ -5,7 +5,6 @@
  */
 #include "report/screen.h"
 
-#include "base/text.h"
 #include "report/grid.h"
 #include "stack/print.h"
 

@@ -2,7 +2,6 @@
 /* A row's distribution, as bars under it or as an array in JSON. */
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "report/grid.h"
 #include "report/sheet.h"
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A sheet as JSON Lines. */
-#include "base/text.h"
 #include "report/sheet.h"
 #include "stack/print.h"
 

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A sheet as text: a plain table, or one of the two layouts of a series. */
-#include "base/clock.h"
-#include "base/digits.h"
-#include "base/text.h"
+#include "base/time_text.h"
 #include "report/grid.h"
 #include "report/sheet.h"
 #include "stack/print.h"

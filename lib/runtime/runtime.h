@@ -7,7 +7,6 @@
  */
 #pragma once
 
-#include "base/vec.h"
 #include "stack/raw_stack.h"
 
 /* The unwinder leaves room for this many in a stack. */

@@ -2,10 +2,11 @@
 /* Loads bpf/dsq.bpf.c, and puts its records into a trace. */
 #include "sched/bpf_dsq.h"
 
-#include "base/guarded_file.h"
+#include <kscope/files.h>
 #include "bpf/bpf_load.h"
 #include "bpf/dsq.h"
 #include "dsq.skel.h"
+#include "export/perfetto/perfetto.h"
 
 struct bpf_dsq {
 	struct dsq_bpf *skeleton;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "bpf/bpf_output.h"
-#include "export/perfetto/perfetto.h"
 
+struct perfetto;
 struct bpf_dsq;
 
 int bpf_dsq_open(struct bpf_dsq **result, struct error *err);

@@ -2,16 +2,17 @@
 #include "sched/bpf_waits.h"
 
 #include <bpf/bpf.h>
+#include <linux/perf_event.h>
 #include <sys/ioctl.h>
 
 #include "bpf/bpf_attach.h"
 #include "bpf/bpf_members.h"
 #include "arch/unwind.h"
-#include "base/hash.h"
 #include "event/sleeper.h"
 #include "unwind/unwind.h"
 #include "target/proc.h"
 #include "waits.skel.h"
+#include "stack/stacks.h"
 
 struct bpf_waits {
 	const struct target *target;

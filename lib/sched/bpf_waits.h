@@ -5,9 +5,8 @@
  */
 #pragma once
 
+#include <kscope/event.h>
 #include "bpf/waits.h"
-#include "event/sample.h"
-#include "target/target.h"
 
 struct bpf_waits;
 

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "sched/cause.h"
-
+#include <kscope/waits.h>
 #include "arch/arch.h"
-#include "event/kernel_names.h"
+#include "sched/stack_hint.h"
 
 /* A call's cause holds where its arguments say nothing. The disk needs an uninterruptible wait. */
 static const struct {

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "sched/cycles.h"
 
-#include "sched/sched_hit.h"
-
 struct progress {
 	u64 until_ns;	/* of the intervals that have been given whole */
 	u64 pending_ns; /* the start of the last one that was given as pending */

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "base/hash.h"
-#include "sched/interval.h"
+#include <kscope/intervals.h>
+#include "bpf/waits.h"
 
 struct cycles {
 	struct hash threads;

@@ -2,14 +2,9 @@
 /* A recording's intervals as the hits of an event, for plans, filters and scripts. */
 #pragma once
 
-#include "sched/interval.h"
-#include "target/comms.h"
+#include <kscope/intervals.h>
 
 #define INTERVAL_EVENT "thread:interval"
-
-/* The field `state` is 0 for a wait for a CPU, a sleep's bit of prev_state, or one of these. */
-#define INTERVAL_RUNNING 0x100
-#define INTERVAL_UNKNOWN 0x200
 
 /* As interval_event_format has it. */
 struct interval_record {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "sched/sched_hit.h"
 
-#include "event/fields.h"
 #include "event/formats.h"
 
 enum { FIRST_TID, SECOND_TID, TO_CPU, FROM_CPU, STATE, NR_FIELDS };

@@ -2,6 +2,7 @@
 /* The kernel sees the same futex call for a lock, a queue and a pause. The callers know better. */
 #include "sched/stack_hint.h"
 
+#include <kscope/waits.h>
 #include "symbol/modules.h"
 
 /* By a part of a function's name. The first row that any frame has wins. */

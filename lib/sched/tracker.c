@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "sched/tracker.h"
 
-#include "base/clock.h"
+#include <linux/perf_event.h>
+
 #include "event/trace_flags.h"
+#include "sched/sched_hit.h"
 
 #define UNKNOWN_TID (-1)
 #define NR_TURNS 32

@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "sched/interval.h"
-#include "sched/sched_hit.h"
+#include <kscope/intervals.h>
 #include "target/members.h"
 
 /* Further ones have no intervals until some of these exit. */

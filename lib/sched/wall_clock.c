@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "sched/wall_clock.h"
+#include <kscope/intervals.h>
 
 /* If exits are missed, the table starts afresh here. That costs each thread less than a period. */
 #define MAX_THREADS (1 << 18)

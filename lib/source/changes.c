@@ -2,10 +2,13 @@
 #include "source/changes.h"
 
 #include <event-parse.h>
+#include <linux/perf_event.h>
 
+#include <kscope/options.h>
 #include "perf/record.h"
 #include "source/context.h"
 #include "source/recording/recorder.h"
+#include "target/comms.h"
 
 bool task_change_decode(const struct perf_event_header *record, u64 time_ns,
 			struct task_change *change)

@@ -2,7 +2,9 @@
 /* What becomes of tasks. Every source tells of it here, in time order with its samples. */
 #pragma once
 
-#include "event/sample.h"
+#include <linux/perf_event.h>
+
+#include <kscope/event.h>
 #include "target/members.h"
 
 struct context;

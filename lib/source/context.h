@@ -2,12 +2,10 @@
 /* What the dispatcher shares with every device. */
 #pragma once
 
+#include <kscope/report.h>
 #include "base/loop.h"
 #include "source/order.h"
-#include "event/machine.h"
 #include "event/clock.h"
-#include "report/output.h"
-#include "target/target.h"
 
 struct context {
 	struct loop loop;

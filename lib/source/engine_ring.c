@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The ring engine's operations. */
+#include "aggregate/starts.h"
 #include "source/engine.h"
 
 struct on_samples {

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "source/file_time.h"
 
-#include "base/parse.h"
-
 #define DAY_NS (24 * 3600 * NSEC_PER_SEC)
 
 /* What follows the minutes, or NULL. */

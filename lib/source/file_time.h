@@ -2,15 +2,8 @@
 /* A time in a file of samples, as --from and --to name it. */
 #pragma once
 
-#include "base/error.h"
+#include <kscope/options.h>
 #include "event/clock.h"
-
-/* Zeroes are none. */
-struct file_time {
-	enum { TIME_NONE, TIME_OFFSET, TIME_STAMP, TIME_TIME_OF_DAY, TIME_WALL } kind;
-	u64 ns;
-	const char *text;
-};
 
 /* "1.5s" from the start, "@8123.25" as events are stamped, or "[2026-03-01 ]14:03:07.5". */
 int file_time_parse(const char *text, void *member, struct error *err);

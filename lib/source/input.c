@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/signals.h"
+#include "event/machine.h"
+#include "target/target.h"
 
 #define READ_BYTES (256 * 1024)
 /* Opening a FIFO would wait for its writer, with the signals blocked. */

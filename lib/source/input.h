@@ -8,11 +8,12 @@
  */
 #pragma once
 
+#include <kscope/intervals.h>
 #include "event/clock.h"
 #include "event/stored.h"
-#include "sched/interval.h"
 #include "source/changes.h"
 #include "source/tick.h"
+#include "stack/spaces.h"
 
 /* Their pointers die when they return. */
 struct input_sink {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "source/order.h"
 
+#include <linux/perf_event.h>
+
 #include "base/spool.h"
 
 #define RECORDS_PER_CHECK 256

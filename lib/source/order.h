@@ -9,6 +9,8 @@
  */
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "perf/ring.h"
 
 struct order_input {

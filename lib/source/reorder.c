@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "source/reorder.h"
 
-#include "event/sample_copy.h"
-
 struct node {
 	struct interval interval;
 	u32 next; /* in its thread's queue or among the free ones; 0 for none */

@@ -8,8 +8,7 @@
  */
 #pragma once
 
-#include "event/sample.h"
-#include "sched/interval.h"
+#include <kscope/intervals.h>
 #include "target/members.h"
 
 struct sink {

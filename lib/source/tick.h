@@ -2,7 +2,7 @@
 /* What happens to a run apart from its samples. The clock stands still while each is dealt with. */
 #pragma once
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 /* Recordings hold these numbers. */
 enum tick_kind {

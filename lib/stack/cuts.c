@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "stack/cuts.h"
 
-#include "base/writer.h"
-
 static const char *const explanations[NR_CUT_CAUSES] = {
 	[CUT_COPY] = "deeper than the copy of the stack (give --user-callchain=dwarf,65528)",
 	[CUT_LARGEST_COPY] = "deeper than the largest copy of the stack that the kernel makes",

@@ -2,31 +2,7 @@
 /* Why stacks end in [truncated], so that the advice can fit. */
 #pragma once
 
-#include "base/util.h"
-
-struct writer;
-
-/* Recordings hold these numbers, so add new ones at the end. */
-enum cut_cause {
-	CUT_NONE,
-	CUT_COPY,	  /* deeper than the copy */
-	CUT_LARGEST_COPY, /* deeper than any copy */
-	CUT_UNCOPIED,	  /* the kernel could not copy as much as was asked */
-	CUT_SWITCHED,
-	CUT_NO_CFI,
-	CUT_STALLED,
-	CUT_GENERATED,
-	CUT_JAVA,
-	CUT_JAVA_UNREAD,
-	CUT_UNMAPPED,
-	CUT_COMPAT,
-	CUT_FRAMES, /* more than kscope holds */
-	CUT_SYSCTL, /* more than the kernel walks */
-	CUT_BPF,
-	CUT_SCRIPT,
-	CUT_OTHER, /* from a recording by a later version */
-	NR_CUT_CAUSES
-};
+#include <kscope/stack.h>
 
 /* Starts as zeroes. */
 struct cuts {

@@ -2,8 +2,8 @@
 /* Ties addresses to frames. */
 #include "stack/frames.h"
 
+#include <kscope/machine.h>
 #include "runtime/jit/jit_map.h"
-#include "symbol/kallsyms.h"
 #include "symbol/module_names.h"
 
 /* A BPF program or a module may be replaced by another at the same address. */

@@ -2,9 +2,7 @@
 /* Interned frames: one for each place in the code, whichever process it was seen in. */
 #pragma once
 
-#include "base/clock.h"
 #include "symbol/modules.h"
-#include "stack/stacks.h"
 #include "base/string_pool.h"
 #include "symbol/sources.h"
 

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "stack/print.h"
 
-#include "base/digits.h"
-#include "base/text.h"
-
 #define UNKNOWN "Unknown"
 #define INDENT 4
 #define ADDRESS_COLUMNS 16

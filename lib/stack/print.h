@@ -2,8 +2,7 @@
 /* Stacks as text and JSON. */
 #pragma once
 
-#include "base/writer.h"
-#include "stack/stacks.h"
+#include <kscope/stack.h>
 
 /* A line for each frame, innermost first: "    ADDRESS symbol+0xOFFSET (module)". */
 void stack_write_text(struct stacks *stacks, stack_id stack, struct writer *out);

@@ -2,7 +2,7 @@
 /* A stack as a walk finds it: typed frames in any order, and the reason that the walk ended. */
 #pragma once
 
-#include "stack/cuts.h"
+#include <kscope/stack.h>
 
 #define STACK_MAX_FRAMES 1024
 

@@ -2,7 +2,6 @@
 /* One process's executable mappings. */
 #pragma once
 
-#include "base/vec.h"
 #include "runtime/runtime.h"
 #include "stack/spaces.h"
 

@@ -2,11 +2,12 @@
 /* Follows processes from fork to exit. */
 #include "stack/spaces.h"
 
-#include "base/clock.h"
+#include <kscope/machine.h>
 #include "base/errand.h"
 #include "symbol/modules.h"
 #include "stack/space.h"
 #include "target/proc.h"
+#include "symbol/module.h"
 
 #define MAX_SPACES 32768
 #define MAX_EXITED 4096

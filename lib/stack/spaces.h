@@ -2,22 +2,10 @@
 /* The executable mappings of each process, kept from perf records in time order. */
 #pragma once
 
-#include "symbol/module.h"
-#include "target/pids.h"
+#include <kscope/stack.h>
+#include <kscope/target.h>
 
 struct kallsyms;
-struct space;
-struct spaces;
-struct stacks;
-
-struct mapping {
-	u64 start, end;
-	u64 file_offset;
-	u64 bias; /* an address less this is the ELF file's own virtual address */
-	struct module *module;
-	bool has_bias; /* if the file is lost it has none, and `bias` gives offsets in the file */
-	bool copied;   /* the memory is anonymous, and has yet to be compared with the file */
-};
 
 /* PERF_RECORD_MMAP2, or a line of /proc/PID/maps. */
 struct mmap_event {
@@ -54,11 +42,7 @@ void spaces_exit(struct spaces *spaces, pid_t pid, pid_t tid);
 void spaces_lose(struct spaces *spaces);
 /* For stacks_begin_sweep(): holds the frames that the runtimes keep. */
 void spaces_hold_frames(struct spaces *spaces, struct stacks *stacks);
-
-/* Loads an unknown process from /proc. Never NULL; valid until the next call that changes spaces. */
-struct space *spaces_find(struct spaces *spaces, pid_t pid);
-
-/* Likewise for a sample, once its runtimes have caught up with which code is where. */
+/* spaces_find() for a sample, after catching up with a JIT map that says which code is where now. */
 struct space *spaces_find_at(struct spaces *spaces, pid_t pid, u64 time_ns);
 
 /*

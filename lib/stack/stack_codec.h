@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "stack/stacks.h"
+#include <kscope/stack.h>
 
 #define STACK_PIECE_MAX_BYTES (120 * 1024)
 

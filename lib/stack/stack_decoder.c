@@ -6,6 +6,7 @@
 #include "stack/stack_format.h"
 
 #include "base/varint.h"
+#include "stack/stacks.h"
 
 /* Each module has its own copy. Only /proc can give a longer one, which is cut. */
 #define MAX_PATH_BYTES 4096

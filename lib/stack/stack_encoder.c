@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Emits each string, module, mapping, frame and stack once, just before its first use. */
 #include "base/varint.h"
-#include "base/writer.h"
 #include "stack/stack_format.h"
+#include "symbol/module.h"
 
 struct known_module {
 	u32 number;

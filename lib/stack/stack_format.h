@@ -2,6 +2,7 @@
 /* What the encoder and the decoder agree on. Documentation/recording-stacks.md lists the fields. */
 #pragma once
 
+#include "stack/raw_stack.h"
 #include "stack/stack_codec.h"
 #include "stack/stacks_private.h"
 

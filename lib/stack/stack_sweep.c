@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Frees the stacks that nobody holds. Those that stay keep their ids. */
+#include "stack/stacks.h"
 #include "stack/stacks_private.h"
 
 #define MIN_STACKS 1024

@@ -3,10 +3,10 @@
  * A stack is a list of frame ids. Finding those takes a search for each address, so in front sits a
  * cache that knows a raw stack whole, by its addresses and its space's generation.
  */
-#include "base/text.h"
 #include "symbol/kallsyms.h"
 #include "symbol/module_names.h"
 #include "stack/stacks_private.h"
+#include "stack/stacks.h"
 
 #define MAX_CACHED (1 << 16)
 

@@ -2,6 +2,7 @@
 /* The table of stacks, for the files of this folder. */
 #pragma once
 
+#include "stack/cuts.h"
 #include "stack/frames.h"
 
 #define MAX_STACKS (1 << 20)

@@ -9,11 +9,8 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
 #include "base/signals.h"
-#include "base/writer.h"
 #include "source/recording/stream.h"
-#include "target/cpus.h"
 
 #define ANSWER_MAX_BYTES (1 << 20)
 #define ANSWER_TIMEOUT_MS 20000

@@ -2,8 +2,7 @@
 /* A libvirt guest's vCPUs, as the host sees them. */
 #pragma once
 
-#include "base/error.h"
-#include "base/vec.h"
+#include <kscope/base.h>
 
 struct vcpu {
 	pid_t tid;     /* 0 if there is no such vCPU */

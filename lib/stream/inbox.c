@@ -4,8 +4,6 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "base/clock.h"
-
 #define READ_BYTES (256 * 1024)
 
 /* The item that was last returned points into the buffer, which therefore never moves here. */

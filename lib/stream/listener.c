@@ -5,8 +5,6 @@
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 
-#include "base/clock.h"
-
 #define REST_NS (10 * NSEC_PER_MSEC)
 
 static void client_waits(struct watch *watch)

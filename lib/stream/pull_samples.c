@@ -4,6 +4,7 @@
 
 #include <event-parse.h>
 
+#include "event/event.h"
 #include "event/layout.h"
 #include "target/proc.h"
 

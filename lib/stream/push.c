@@ -9,7 +9,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "base/trusted_path.h"
+#include <kscope/files.h>
 #include "source/recording/frames.h"
 #include "stream/listener.h"
 #include "stream/outbox.h"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "symbol/copied_text.h"
 
+#include "symbol/module.h"
 #include "symbol/module_private.h"
 #include "target/proc.h"
 

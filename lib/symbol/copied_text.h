@@ -2,7 +2,7 @@
 /* To get huge pages, a program may replace a file's code with a copy in anonymous memory. */
 #pragma once
 
-#include "stack/spaces.h"
+#include <kscope/stack.h>
 
 /*
  * Whether @pid has the code of @mapping's file at @address: 1, 0, or a negative errno if its memory

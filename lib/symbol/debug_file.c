@@ -4,7 +4,7 @@
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
 
-#include "base/writer.h"
+#include <kscope/files.h>
 #include "symbol/downloads.h"
 #include "symbol/offline_private.h"
 

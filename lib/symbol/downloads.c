@@ -7,11 +7,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
+#include <kscope/files.h>
 #include "base/errand.h"
-#include "base/guarded_file.h"
-#include "base/hash.h"
-#include "base/library.h"
 #include "base/signals.h"
 
 #define MAX_OUTCOMES 4096

@@ -2,7 +2,7 @@
 /* Takes little-endian numbers from untrusted bytes. Past the end they are all zero. */
 #pragma once
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 struct dwarf_bytes {
 	const u8 *at;

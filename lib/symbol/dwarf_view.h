@@ -7,7 +7,6 @@
 
 #include <elfutils/libdw.h>
 
-#include "base/vec.h"
 #include "symbol/dwarf_bytes.h"
 
 enum dwarf_section {

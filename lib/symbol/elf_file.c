@@ -4,6 +4,8 @@
 #include <elfutils/libdwelf.h>
 #include <limits.h>
 
+#include <kscope/probes.h>
+
 DEFINE_CLEANUP(Elf *, elf_end)
 
 void build_id_set(struct build_id *id, const void *bytes, ssize_t len)

@@ -10,7 +10,7 @@
 #include <gelf.h>
 #include <sys/stat.h>
 
-#include "base/vec.h"
+#include <kscope/base.h>
 
 struct build_id {
 	u8 len; /* 0 if there is none */
@@ -39,15 +39,10 @@ char *elf_file_path(const struct elf_file *file);
 /* Whether what is read from it now would belong to something else than what was opened. */
 bool elf_file_changed(struct elf_file *file);
 
-/* Each returns how many bytes it read, which is fewer where the file or the segment ends. */
+/* Returns how many bytes it read, which is fewer where the file ends. */
 size_t elf_read_offset(const struct elf_file *file, u64 offset, void *bytes, size_t len);
-size_t elf_read_address(const struct elf_file *file, u64 address, void *bytes, size_t len);
-
 /* Where the file has what it loads at a link-time @address. @offset may be NULL. */
 bool elf_file_offset(const struct elf_file *file, u64 address, u64 *offset);
-/* Likewise, but false unless that is code. */
-bool elf_code_offset(const struct elf_file *file, u64 address, u64 *offset);
-
 /* Each is all zeroes if there is none. */
 GElf_Ehdr elf_header(Elf *elf);
 GElf_Phdr elf_segment_of_type(Elf *elf, GElf_Word type);

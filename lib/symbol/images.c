@@ -3,9 +3,11 @@
 
 #include <inttypes.h>
 
-#include "base/guarded_file.h"
+#include <kscope/files.h>
+#include "stack/spaces.h"
 #include "symbol/elf_table.h"
 #include "symbol/mapped_code.h"
+#include "symbol/module.h"
 #include "symbol/module_private.h"
 #include "symbol/symbol.h"
 

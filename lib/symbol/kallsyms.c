@@ -2,10 +2,7 @@
 /* The kernel's symbols, from /proc/kallsyms. */
 #include "symbol/kallsyms.h"
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/string_pool.h"
-#include "base/writer.h"
 #include "symbol/elf_table.h"
 #include "symbol/kernel_query.h"
 #include "symbol/symbol.h"

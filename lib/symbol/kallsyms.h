@@ -4,15 +4,7 @@
 
 #include <libelf.h>
 
-#include "base/util.h"
-
-struct kallsyms;
-
-struct kernel_symbol {
-	const char *name;
-	const char *module; /* "[ext4]", "[bpf]" and so on; NULL in the kernel itself */
-	u64 start;
-};
+#include <kscope/machine.h>
 
 /* Cuts up a line of the file, which @symbol then points into. */
 bool kallsyms_parse_line(char *line, struct kernel_symbol *symbol);
@@ -31,19 +23,6 @@ struct kallsyms_source {
 };
 
 void kallsyms_set_source(struct kallsyms *kallsyms, struct kallsyms_source *source);
-
-/* The symbol that holds @address, or NULL. @start may be NULL. Names live as long as @kallsyms. */
-const char *kallsyms_name(struct kallsyms *kallsyms, u64 address, u64 *start);
-
-/* Where a symbol of the kernel itself starts, or 0. This is a linear search. */
-u64 kallsyms_address(struct kallsyms *kallsyms, const char *name);
-
-/*
- * For a caller that asks once for each address of code. It knows of modules and BPF programs that
- * were loaded later, and does not read the file if it may use BPF.
- */
-bool kallsyms_find_code(struct kallsyms *kallsyms, u64 address, struct kernel_symbol *symbol);
-
 /* Why look-ups have failed, and the remedy; NULL if nothing would help. */
 const char *kallsyms_problem(const struct kallsyms *kallsyms);
 size_t kallsyms_bytes(const struct kallsyms *kallsyms);

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "symbol/kcore.h"
-
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "base/nearest.h"
+#include <kscope/memory.h>
+#include <kscope/probes.h>
 #include "symbol/elf_file.h"
 #include "symbol/kallsyms.h"
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "symbol/kallsyms.h"
+#include <kscope/machine.h>
 
 struct kernel_query;
 

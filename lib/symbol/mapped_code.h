@@ -2,8 +2,7 @@
 /* The files whose code a running process has mapped. */
 #pragma once
 
-#include "base/error.h"
-#include "base/vec.h"
+#include <kscope/base.h>
 
 #define MAPPED_LINK_BYTES 64
 

@@ -7,7 +7,7 @@
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 
-#include "base/clock.h"
+#include <kscope/files.h>
 #include "base/errand.h"
 #include "target/proc.h"
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The files behind a module. */
+#include <kscope/files.h>
 #include "base/errand.h"
 #include "symbol/debug_file.h"
 #include "symbol/downloads.h"
@@ -7,6 +8,7 @@
 #include "runtime/jit/jit_map.h"
 #include "symbol/modules.h"
 #include "symbol/sources.h"
+#include "symbol/module.h"
 
 enum module_kind module_kind(const struct module *module)
 {

@@ -4,21 +4,10 @@
 
 #include <libelf.h>
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 struct module;
 
-/* Recordings hold these numbers, so add new ones at the end. */
-enum module_kind {
-	MODULE_FILE,
-	MODULE_VDSO,   /* or other code that the kernel puts into a process */
-	MODULE_JIT,    /* one process's anonymous code, named by its perf-PID.map */
-	MODULE_KERNEL, /* the kernel itself, one of its modules, or its BPF programs */
-};
-
-enum module_kind module_kind(const struct module *module);
-/* As the process saw it; "[vdso]", "[kernel.kallsyms]", "[ext4]" and so on for the rest. */
-const char *module_path(const struct module *module);
 /* NULL if it has none. */
 const u8 *module_build_id(const struct module *module, size_t *len);
 /* The address that its first segment was linked for: 0 if it is position-independent. */
@@ -31,5 +20,3 @@ u64 module_link_base(const struct module *module);
  */
 Elf *module_elf(struct module *module);
 Elf *module_debug_elf(struct module *module);
-/* Whether the mapped file has @len bytes at @offset. Unlike libelf, this keeps no copy of them. */
-bool module_read(struct module *module, u64 offset, void *bytes, size_t len);

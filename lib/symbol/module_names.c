@@ -10,6 +10,7 @@
 #include "runtime/jit/jit_map.h"
 #include "symbol/modules.h"
 #include "symbol/plt.h"
+#include "symbol/module.h"
 
 /* Reading a table of this size takes a few milliseconds. */
 #define EARLY_SYMTAB_BYTES (1 << 20)

@@ -2,7 +2,7 @@
 /* Names the addresses in a module of user space, from the best source that it has. */
 #pragma once
 
-#include "symbol/module.h"
+#include <kscope/stack.h>
 #include "symbol/sources.h"
 #include "symbol/symbol.h"
 

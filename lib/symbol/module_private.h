@@ -2,9 +2,9 @@
 /* The inside of a module, for the table that owns them and the code that names addresses. */
 #pragma once
 
+#include <kscope/stack.h>
 #include "base/digest.h"
 #include "symbol/elf_file.h"
-#include "stack/spaces.h"
 #include "symbol/symbol.h"
 
 struct modules;

@@ -3,7 +3,7 @@
 
 #include <sys/resource.h>
 
-#include "base/clock.h"
+#include <kscope/files.h>
 #include "runtime/jit/jit_map.h"
 #include "symbol/mapped_code.h"
 #include "symbol/mapped_file.h"

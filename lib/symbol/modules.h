@@ -2,7 +2,7 @@
 /* Every module of a run: one for each file, however many processes map it. */
 #pragma once
 
-#include "base/hash.h"
+#include "stack/spaces.h"
 #include "symbol/module_private.h"
 #include "symbol/roots.h"
 

@@ -4,6 +4,7 @@
 
 #include <sys/utsname.h>
 
+#include <kscope/files.h>
 #include "symbol/mapped_file.h"
 #include "symbol/modules.h"
 

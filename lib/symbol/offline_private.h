@@ -2,7 +2,6 @@
 /* The inside of offline.h, for the code that opens modules. */
 #pragma once
 
-#include "base/hash.h"
 #include "symbol/elf_file.h"
 #include "symbol/offline.h"
 #include "symbol/roots.h"

@@ -4,7 +4,7 @@
 
 #include <gelf.h>
 
-#include "base/vec.h"
+#include <kscope/base.h>
 
 struct plt_entry {
 	u64 start;

@@ -2,7 +2,7 @@
 /* Address ranges that may overlap and nest, each with a value. All zeroes is an empty set. */
 #pragma once
 
-#include "base/vec.h"
+#include <kscope/base.h>
 
 struct range {
 	u64 start, end;

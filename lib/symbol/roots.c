@@ -3,6 +3,7 @@
 
 #include <linux/magic.h>
 
+#include <kscope/files.h>
 #include "symbol/downloads.h"
 
 /* Each mount namespace has mounts of its own, so this tells namespaces apart as well as chroots. */

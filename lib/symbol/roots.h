@@ -2,8 +2,7 @@
 /* Opens files as other processes see them, also once those have gone. */
 #pragma once
 
-#include "base/guarded_file.h"
-#include "base/vec.h"
+#include <kscope/base.h>
 
 #define MAX_ROOTS 32
 

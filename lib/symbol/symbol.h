@@ -2,7 +2,7 @@
 /* The result of a look-up by address, and the conventions of symbol names. */
 #pragma once
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 struct symbol {
 	const char *name; /* as its source spells it; valid until that is asked again */

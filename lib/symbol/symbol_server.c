@@ -3,10 +3,11 @@
 
 #include <inttypes.h>
 
-#include "base/text.h"
+#include <kscope/files.h>
 #include "symbol/module_names.h"
 #include "symbol/modules.h"
 #include "stack/space.h"
+#include "symbol/module.h"
 
 /* No process has it, so nothing is taken from /proc. */
 #define NO_PID 0

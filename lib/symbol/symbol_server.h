@@ -2,8 +2,7 @@
 /* kscope --symbols: answers pprof's questions about a process that it knows only by its maps. */
 #pragma once
 
-#include "base/error.h"
-#include "base/writer.h"
+#include <kscope/base.h>
 
 /*
  * Reads lines of /proc/PID/maps and queries from @in, and flushes a line to @out for each query:

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "target/caches.h"
-
-#include "base/file.h"
-#include "base/guarded_file.h"
+#include <kscope/files.h>
+#include <kscope/machine.h>
 
 #define UNKNOWN_CACHES ((struct cpu_caches){ -ENOENT, -ENOENT })
 

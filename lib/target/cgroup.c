@@ -7,9 +7,6 @@
 #include <regex.h>
 #include <sys/stat.h>
 
-#include "base/hash.h"
-#include "base/nearest.h"
-
 #define PATTERN_CHARACTERS "{}[]()|*+?^$"
 
 struct hierarchy {

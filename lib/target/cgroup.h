@@ -2,7 +2,7 @@
 /* --cgroups */
 #pragma once
 
-#include "target/target.h"
+#include <kscope/target.h>
 
 /*
  * Fills target->cgroups from a comma list. An item is a path or, if it has any of {}[]()|*+?^$, a basic

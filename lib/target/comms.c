@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "target/comms.h"
 
-#include "base/hash.h"
+#include <kscope/machine.h>
 #include "target/proc.h"
-#include "target/target.h"
 
 struct comm {
 	char name[COMM_BYTES];

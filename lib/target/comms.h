@@ -5,9 +5,8 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include <kscope/base.h>
 
-#define COMM_BYTES 16
 #define COMMS_DEAD_MAX 32768
 #define COMMS_DEAD_KEPT 2000
 
@@ -16,19 +15,9 @@ struct target;
 
 struct comms *comms_new(void);
 void comms_free(struct comms *comms);
-
-/*
- * COMM_BYTES of name, padded with NULs, or "<...>". Valid until the next call of any function
- * here. Thread 0 is "swapper/CPU", as the kernel names it, or "swapper" if @cpu is negative.
- */
-const char *comms_get(struct comms *comms, pid_t tid, int cpu);
-
-/* Its last name if it was seen to change that, or else NULL. It is valid for as long. */
+/* Its last name if it was seen to change that, or else NULL. Valid until the next call. */
 const char *comms_renamed(struct comms *comms, pid_t tid);
-
-/* Reads every thread's name now, since a thread may be gone when its samples are read. */
-void comms_load_all(struct comms *comms);
-/* Likewise, but for a task target only its own. */
+/* Like comms_load_all(), but for a task target only its own. */
 void comms_load_target(struct comms *comms, const struct target *target);
 
 /* Reads the name of each thread that is thought alive again, after records were lost. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "target/cpu_model.h"
+#include <kscope/counters.h>
 
 struct cpu_model cpu_model_read(void)
 {

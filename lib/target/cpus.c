@@ -3,8 +3,7 @@
 
 #include <ctype.h>
 
-#include "base/file.h"
-#include "target/pids.h"
+#include <kscope/machine.h>
 
 /* The largest NR_CPUS that any kernel is built with. */
 #define CPUS_MAX 8192

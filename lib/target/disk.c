@@ -4,8 +4,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "base/file.h"
-#include "base/guarded_file.h"
+#include <kscope/files.h>
 
 #define KERNEL_MINOR_BITS 20
 

@@ -6,8 +6,8 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 
+#include <kscope/machine.h>
 #include "base/errand.h"
-#include "target/proc.h"
 
 /* ud2 on x86-64, and udf on arm64. Unlike a breakpoint, it leaves the program counter on itself. */
 #define UNDEFINED_INSTRUCTION 0x00000b0fUL

@@ -2,7 +2,7 @@
 /* Stops a tracee at its program's entry point, when the dynamic linker has done its work. */
 #pragma once
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 struct entry_trap {
 	u64 address; /* 0 if there is none */

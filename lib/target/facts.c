@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "target/facts.h"
 
-#include "base/hash.h"
+#include <kscope/machine.h>
 
 struct question {
 	char name[FACT_NAME_BYTES];

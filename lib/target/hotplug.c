@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
+#include <kscope/machine.h>
 
 #define CPU_DIRECTORY "/sys/devices/system/cpu"
 #define ONLINE_PREFIX "online@/devices/system/cpu/cpu"

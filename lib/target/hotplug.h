@@ -2,8 +2,7 @@
 /* Notices the CPUs that come online, whether for the first time or again, and however briefly. */
 #pragma once
 
-#include "base/vec.h"
-#include "target/cpus.h"
+#include <kscope/target.h>
 
 struct hotplug_cpu {
 	int cpu;

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "base/error.h"
+#include <kscope/base.h>
 
 struct launch_options {
 	char *const *argv;

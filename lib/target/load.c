@@ -3,9 +3,6 @@
 
 #include <ctype.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-
 #define LINE_BYTES 512
 
 static FILE *open_under(const char *root, const char *path)

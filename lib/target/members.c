@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "target/members.h"
 
-#include "base/clock.h"
-#include "target/proc.h"
+#include <kscope/machine.h>
 
 static pid_t tid_of(const struct members *members, const struct member *member)
 {

@@ -2,8 +2,7 @@
 /* The threads that a task target has now, kept from fork, exec and exit records in time order. */
 #pragma once
 
-#include "base/hash.h"
-#include "target/target.h"
+#include <kscope/target.h>
 
 struct member {
 	pid_t pid;

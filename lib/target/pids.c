@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "target/pids.h"
+#include <kscope/target.h>
 
 bool pid_vec_has(const pid_vec *pids, pid_t wanted)
 {

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+#include <kscope/machine.h>
 #include "base/errand.h"
-#include "base/file.h"
 
 #define PROC_PID_INIT_INO 0xeffffffc
 

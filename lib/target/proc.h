@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "target/pids.h"
+#include <kscope/target.h>
 
 /* Fails in the namespaces whose pids are not those of /proc, or whose time is not the kernel's. */
 int proc_check_namespaces(struct error *err);
@@ -17,29 +16,13 @@ void proc_list(const char *directory, pid_vec *ids);
 void proc_list_threads(pid_t pid, thread_vec *threads);
 /* Likewise, for every process. */
 void proc_list_all_threads(thread_vec *threads);
-
-/* Reads the start of /proc/TID/@name as a string. Returns its length, or a negative errno. */
-ssize_t proc_read(pid_t tid, const char *name, char *buf, size_t size);
 /* A copy of the whole of /proc/PID/@name; or NULL, with errno set. */
 FILE *proc_fopen(pid_t pid, const char *name);
 /* Returns how many bytes could be read, or a negative errno. */
 ssize_t proc_read_memory(pid_t tid, u64 address, void *bytes, size_t len);
-
-/* The letter that ps shows, or 0 if there is no such thread. */
-char proc_state(pid_t tid);
 /* A number in /proc/TID/stat, counted from 1 as in proc(5). False if there is no such thread. */
 bool proc_stat_field(pid_t tid, int field, s64 *value);
 /* The priority as the scheduler's events give it, from -1 to 139; 120 if it is unknown. */
 int proc_priority(pid_t tid);
-/* The number on a line of /proc/TID/status, such as "Tgid", or a negative errno. */
-long proc_status(pid_t tid, const char *key);
-
 /* If not, the pid fields of tracepoints and kscope's own pids are different numbers. */
 bool proc_in_initial_pid_namespace(void);
-
-static inline bool proc_alive(pid_t tid)
-{
-	char state = proc_state(tid);
-
-	return state && state != 'Z' && state != 'X';
-}

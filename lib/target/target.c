@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "target/target.h"
 
+#include <kscope/machine.h>
 #include "target/cgroup.h"
+#include "target/cpus.h"
 #include "target/proc.h"
 
 #define LISTINGS_MAX 4

@@ -4,10 +4,8 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
-#include "base/hash.h"
+#include <kscope/machine.h>
 #include "target/entry_trap.h"
-#include "target/proc.h"
 
 #define STOP_TIMEOUT_NS (2 * NSEC_PER_SEC)
 #define STOP_POLL_US 200

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "target/target.h"
+#include <kscope/target.h>
 
 struct tracer;
 

@@ -2,6 +2,8 @@
 /* The walk, and the cache that makes a frame cost one look-up. */
 #include "unwind/unwind.h"
 
+#include <kscope/sampling.h>
+#include "stack/spaces.h"
 #include "symbol/module_private.h"
 #include "unwind/unwind_general.h"
 #include "unwind/unwind_rules.h"

@@ -2,13 +2,9 @@
 /* Finds the callers in a copy of a user stack, with or without frame pointers. */
 #pragma once
 
-#include "stack/cuts.h"
-#include "stack/spaces.h"
+#include <kscope/stack.h>
 
 struct unwinder;
-
-/* The sample_regs_user that unwinding needs. */
-u64 unwind_register_mask(void);
 
 struct unwind_input {
 	struct space *space;

@@ -3,7 +3,7 @@
 #include "unwind/unwind_cfi.h"
 
 #include "symbol/dwarf_view.h"
-#include "symbol/elf_file.h"
+#include "symbol/module.h"
 
 /* Then all are closed, and those still in use are opened again. */
 #define MAX_MODULES 4096

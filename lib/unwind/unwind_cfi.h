@@ -4,8 +4,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "base/hash.h"
-#include "symbol/module.h"
+#include <kscope/stack.h>
 
 struct cfi_tables {
 	struct hash by_module;

@@ -8,7 +8,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 struct unwind_fde {
 	/* A search table of one entry, a CIE and an FDE. A signal frame's take 200 bytes. */

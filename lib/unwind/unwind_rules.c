@@ -11,6 +11,7 @@
 #include "symbol/module_private.h"
 #include "stack/space.h"
 #include "target/proc.h"
+#include "symbol/module.h"
 
 /* About 5 MB. The table then starts afresh, which costs only time. */
 #define MAX_KNOWN_RULES 65536

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "arch/unwind.h"
-#include "stack/spaces.h"
 #include "unwind/unwind_cfi.h"
 
 enum rule_kind {

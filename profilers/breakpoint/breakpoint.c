@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+#include <kscope/arch.h>
+#include <kscope/sampling.h>
+
 #define MAX_REGISTERS 64
 #define MAX_FIELDS (MAX_REGISTERS + 8)
 

@@ -2,10 +2,10 @@
 /* Shared by the files of the breakpoint profiler. */
 #pragma once
 
+#include <linux/hw_breakpoint.h>
+
 #include <kscope/memory.h>
 #include <kscope/monitor.h>
-#include <kscope/sampling.h>
-#include <linux/hw_breakpoint.h>
 
 #define MAX_WATCHES 4
 

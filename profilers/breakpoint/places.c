@@ -2,8 +2,6 @@
 /* From ADDR|SYMBOL[+OFFSET][/LEN][:TYPE] to what the processor is to watch. */
 #include <inttypes.h>
 
-#include <kscope/machine.h>
-
 #include "breakpoint.h"
 
 /* Its address and its size. */
@@ -112,7 +110,7 @@ static int recall_symbol(struct prof_dev *dev, const char *name, struct watched 
 	if (!saved || len != 2 * sizeof(u64))
 		return error_usage(err,
 				   "%s has no breakpoint on %s; name it as the recorded run did",
-				   dev->machine->stored->path, name);
+				   stored_path(dev->machine->stored), name);
 	memcpy(&watched->address, saved, sizeof(u64));
 	memcpy(size, saved + sizeof(u64), sizeof(u64));
 	return 0;

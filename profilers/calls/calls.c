@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+#include <kscope/files.h>
+#include <kscope/plan.h>
+
 static const struct option_spec options[] = {
 	OPTION_CUSTOM(struct calls, lists, "func", "FUNCTIONS", option_list_add,
 		      "NAME[+OFFSET][@FILE],...; NAME may be a glob or a 0xADDRESS"),

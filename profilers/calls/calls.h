@@ -5,10 +5,10 @@
  */
 #pragma once
 
-#include <kscope/machine.h>
 #include <kscope/monitor.h>
-#include <kscope/plan.h>
 #include <kscope/probes.h>
+
+struct histogram;
 
 #define KEPT_HITS 16
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* From --func to events, and the plan that counts them. */
+#include <kscope/plan.h>
+
 #include "calls.h"
 
 /* How far above the stack pointer a return address is sought, for a probe inside a function. */
@@ -176,7 +178,7 @@ int calls_plan_group(struct prof_dev *dev, struct group group, struct event *eve
 static int add_group(struct prof_dev *dev, struct group group, struct error *err)
 {
 	struct calls *calls = dev->state;
-	struct probe_request request = { basename(group.file->path), group.file->file->fd,
+	struct probe_request request = { basename(group.file->path), code_file_fd(group.file),
 					 .tag = calls->tag + calls->groups.len };
 	struct event *event;
 

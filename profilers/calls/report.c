@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#include <kscope/plan.h>
+
 #define UNKNOWN "[unknown]"
 #define UNATTRIBUTED "[unattributed]"
 

@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#include <kscope/plan.h>
+
 static void report_hex(struct report *report, u64 number)
 {
 	char text[sizeof("0x") + 16];

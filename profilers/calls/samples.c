@@ -4,6 +4,8 @@
 
 #include <event-parse.h>
 
+#include <kscope/plan.h>
+
 static struct call_place place_of(const struct calls *calls, const struct sample *sample,
 				  size_t function, enum exit_kind kind)
 {

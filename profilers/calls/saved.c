@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Saves the functions, their exits and their events as facts, so that a replay needs no program. */
+#include <kscope/plan.h>
+
 #include "calls.h"
 
 /* The words of --func, for a replay that gives none. The other facts are numbered from their id. */
@@ -202,7 +204,7 @@ static int refuse(struct prof_dev *dev, struct error *err)
 {
 	return error_system(err, -EBADMSG,
 			    "cannot read %s: its list of probed functions is damaged",
-			    dev->machine->stored->path);
+			    stored_path(dev->machine->stored));
 }
 
 static int load_group(struct prof_dev *dev, size_t index, struct error *err)
@@ -233,10 +235,11 @@ static int load_run(struct prof_dev *dev, struct saved_run *run, struct error *e
 	calls->tag = calls->lists.len ? calls_tag(calls) : fact_id(words);
 	if (!load(dev, "calls", 0, run, sizeof(*run), NULL))
 		return error_usage(err, "%s was recorded with --func %s; give that, or no --func",
-				   file->path, words);
+				   stored_path(file), words);
 	if ((calls->args && !run->args) || (calls->latency && !run->latency))
 		return error_usage(err, "%s was recorded without %s; leave it out, or record again",
-				   file->path, calls->args && !run->args ? "--args" : "--latency");
+				   stored_path(file),
+				   calls->args && !run->args ? "--args" : "--latency");
 	return run->nr_functions <= FUNCTIONS_MAX && run->nr_groups ? 0 : refuse(dev, err);
 }
 

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Are events lost, or out of order? Each sample has its counter's value, which shows it. */
-#include <kscope/counters.h>
-#include <kscope/machine.h>
 #include <kscope/monitor.h>
 #include <kscope/plan.h>
+#include <kscope/sampling.h>
 
 #define MAX_TRACKED 65536 /* counters, and also CPUs or threads */
 

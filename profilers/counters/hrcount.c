@@ -101,7 +101,7 @@ static void add_gains(struct hrcount *state, int cpu, u64 slice)
 /* The leader counts the time since its timer began, which gives that timer's phase. */
 static u64 find_origin(const struct hrcount *state, const struct sample *tick)
 {
-	u64 began_ns = tick->time_ns - tick->chain->reading->members[0].value;
+	u64 began_ns = tick->time_ns - counters_leader_total(tick->chain->reading);
 	u64 lead_ns = state->start_ns - MIN(began_ns, state->start_ns);
 
 	return began_ns + (lead_ns + state->period_ns / 2) / state->period_ns * state->period_ns;

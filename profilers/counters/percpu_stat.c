@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What is each CPU busy with? */
 #include <kscope/counters.h>
-#include <kscope/machine.h>
 #include <kscope/monitor.h>
 
 /* Neighbours that have one name add up. */

@@ -2,7 +2,6 @@
 /* How many hits fall in each slice of time. */
 #include <inttypes.h>
 
-#include <kscope/monitor.h>
 #include <kscope/plan.h>
 
 #include "slices.h"

@@ -1,40 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "ticks.h"
 
-#include <kscope/machine.h>
-
-/* A tick has the values of the counters in order, so they have to be the recorded ones. */
-static int check_stored(struct prof_dev *dev, const struct ticks *ticks, struct error *err)
-{
-	const struct stored *file = dev->machine->stored;
-	__cleanup(writer_free) struct writer recorded = {};
-	size_t nr_matched = 0;
-
-	vec_for_each(each, &file->events) {
-		const struct stored_event *stored = *each;
-		const struct event *event =
-			stored->index < ticks->nr_events ? dev->events.at[stored->index] : NULL;
-
-		if (stored->index == 0)
-			nr_matched = recorded.len = 0;
-		if (!stored->counted && streq(stored->name, dev->monitor->name) &&
-		    nr_matched == ticks->nr_events && stored->index == nr_matched)
-			return 0;
-		if (!stored->counted)
-			continue;
-		writer_printf(&recorded, "%s%s/%s/", recorded.len ? "," : "", stored->source,
-			      stored->filter ?: "");
-		if (stored->cpus)
-			writer_printf(&recorded, "cpus=%s/", stored->cpus);
-		nr_matched += event && streq(event->source, stored->source) &&
-			      streq(event->filter_text ?: "", stored->filter ?: "") &&
-			      streq(event_attribute(event, ATTR_CPUS) ?: "", stored->cpus ?: "");
-	}
-	if (!recorded.len || !stored_find(file, dev->monitor->name))
-		return stored_lacks(file, dev->monitor->name, err);
-	return error_usage(err, "%s has the counts of other events; give -e '%s'", file->path,
-			   writer_text(&recorded));
-}
+#include <kscope/sampling.h>
 
 int ticks_open(struct prof_dev *dev, struct ticks *ticks, const struct sampling *timer,
 	       struct error *err)
@@ -46,7 +13,7 @@ int ticks_open(struct prof_dev *dev, struct ticks *ticks, const struct sampling 
 	r = counting_add_led(dev, ticks->nr_events, timer, &ticks->counters, err) ?:
 		    counting_leave_unsampled(dev, err);
 	if (r == 0)
-		r = dev->machine->stored ? check_stored(dev, ticks, err) :
+		r = dev->machine->stored ? counting_check_stored(dev, ticks->nr_events, err) :
 					   sampling_check_period(timer->period, err);
 	if (r < 0)
 		return r;

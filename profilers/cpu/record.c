@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* All of a program's time, on the CPU and off it, saved for a viewer. */
-#include <kscope/monitor.h>
-#include <kscope/plan.h>
-#include <kscope/sampling.h>
 #include <kscope/intervals.h>
+#include <kscope/monitor.h>
+#include <kscope/sampling.h>
 
 struct record {
 	bool no_off_cpu;

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What changes inside the kernel: its symbols, BPF programs, cgroups and code. */
 #include <inttypes.h>
-#include <kscope/machine.h>
+
 #include <kscope/memory.h>
 #include <kscope/monitor.h>
+#include <kscope/sampling.h>
 
 struct misc {
 	struct writer texts[3];

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* How busy is each CPU or thread, in the host or a guest, in user or kernel mode? */
+#include <kscope/arch.h>
+
 #include "hardware.h"
 
 enum { CYCLES, REFERENCE_CYCLES, NR_COLUMNS };

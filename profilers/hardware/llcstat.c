@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* How often does the last-level cache miss? */
-#include <kscope/machine.h>
-
 #include "hardware.h"
 
 enum { REFERENCES, MISSES, MISS_TIME, MISSES_TIMED, NR_COLUMNS };

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <kscope/arch.h>
 #include <kscope/sampling.h>
 
 #include "hardware.h"

@@ -220,8 +220,8 @@ static int add_event(struct probing *probing, enum site_kind kind, event_vec *ev
 		     struct error *err)
 {
 	static const char *const names[] = { "malloc", "free", "return", "result" };
-	struct probe_request request = { names[kind], probing->file->file->fd, probing->sites[kind],
-					 tag_of(kind) };
+	struct probe_request request = { names[kind], code_file_fd(probing->file),
+					 probing->sites[kind], tag_of(kind) };
 	struct event *event;
 	int r;
 
@@ -241,7 +241,7 @@ int allocator_add_probes(struct prof_dev *dev, struct allocators *allocators,
 	struct probing probing = { dev, allocators, file };
 	int r = 0;
 
-	if (!elf_is_64_bit(file->file->elf))
+	if (!code_file_is_64_bit(file))
 		return error_usage(
 			err,
 			"%s is 32-bit code, whose arguments cannot be read; build it for 64 bits",

@@ -25,7 +25,7 @@ static void loaded_free(struct loaded *loaded)
 static size_t index_of(struct allocators *allocators, const struct code_file *loaded)
 {
 	struct code_file *file =
-		code_files_add(&allocators->files, fcntl(loaded->file->fd, F_DUPFD_CLOEXEC, 0),
+		code_files_add(&allocators->files, fcntl(code_file_fd(loaded), F_DUPFD_CLOEXEC, 0),
 			       loaded->path, loaded->role);
 
 	vec_for_each(known, &allocators->known)
@@ -57,19 +57,13 @@ static int find_loaded(struct allocators *allocators, pid_t pid, struct loaded *
 /* A shell, env, timeout and the like. A debugger's child could not have two tracers. */
 static bool may_be_wrapper(const struct loaded *loaded)
 {
-	struct elf_table table;
-	bool starts = false;
+	const struct code_file *program;
 
 	if (loaded->allocators.len != 1)
 		return false;
-	table = elf_table_begin(loaded->files.all.at[0]->file->elf, SHT_DYNSYM);
-	while (elf_table_next(&table)) {
-		if (streq(table.name, "ptrace"))
-			return false;
-		starts |= skip_prefix(table.name, "execv") || skip_prefix(table.name, "execl") ||
-			  skip_prefix(table.name, "posix_spawn");
-	}
-	return starts;
+	program = loaded->files.all.at[0];
+	return !code_file_links(program, "ptrace") &&
+	       (code_file_links(program, "exec[lv]*") || code_file_links(program, "posix_spawn*"));
 }
 
 static int probe_late(struct prof_dev *dev, struct allocators *allocators,

@@ -2,6 +2,7 @@
 /* The functions of an allocator, and the probes on them. */
 #pragma once
 
+#include <kscope/memory.h>
 #include <kscope/probes.h>
 
 #include "kmemleak.h"

@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#include <kscope/plan.h>
+
 /* Half of what a sampler takes, since every allocation has a copy. */
 #define STACK_COPY_BYTES 16000
 /* What kmalloc() gives for no bytes at all. */

@@ -2,10 +2,7 @@
 /* Shared by the files of the kmemleak profiler. */
 #pragma once
 
-#include <kscope/machine.h>
-#include <kscope/memory.h>
 #include <kscope/monitor.h>
-#include <kscope/plan.h>
 
 /* Of an allocation's record, for its event line. */
 #define KEPT_RECORD_BYTES 128

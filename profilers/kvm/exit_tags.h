@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include <kscope/machine.h>
+#include <kscope/base.h>
 
 #define EXIT_KIND_BITS 34
 #define EXIT_KIND "(_tag & 0x3ffffffff)"

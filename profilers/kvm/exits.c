@@ -2,7 +2,9 @@
 #include "exits.h"
 
 #include <inttypes.h>
-#include <kscope/machine.h>
+
+#include <kscope/arch.h>
+#include <kscope/files.h>
 
 int kvm_add_event(struct prof_dev *dev, const char *name, const char *filter, struct event **event,
 		  struct error *err)

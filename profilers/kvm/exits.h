@@ -2,8 +2,6 @@
 /* Times each exit from a guest until its thread enters again. */
 #pragma once
 
-#include <kscope/monitor.h>
-#include <kscope/plan.h>
 #include <profilers/latency/latency.h>
 
 #include "exit_tags.h"

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What page tables does KVM keep for a virtual machine? */
 #include <inttypes.h>
-#include <kscope/machine.h>
 
 #include "exits.h"
 #include "shadow.h"

@@ -2,7 +2,7 @@
 /* The bits of union kvm_mmu_page_role, which move between kernels, as KVM's BTF has them. */
 #pragma once
 
-#include <kscope/monitor.h>
+#include <kscope/machine.h>
 
 struct role_field {
 	char *name;

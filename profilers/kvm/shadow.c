@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "shadow.h"
 
-#include <kscope/machine.h>
-
 struct range {
 	pid_t pid;
 	u32 level;

@@ -2,9 +2,9 @@
 /* The page tables that KVM keeps for each virtual machine, as far as its events tell. */
 #pragma once
 
-#include <kscope/plan.h>
-
 #include "page_role.h"
+
+struct report;
 
 #define SHADOW_LEVELS 5
 #define SHADOW_ENTRY_BITS 9

@@ -2,6 +2,8 @@
 /* The tables of kvmmmu. */
 #include <inttypes.h>
 
+#include <kscope/report.h>
+
 #include "shadow.h"
 
 static void generation_columns(struct report *report)

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <kscope/plan.h>
+
 #include "vcpu_time.h"
 
 int vcpu_times_open(struct vcpu_times *times, struct prof_dev *dev, struct error *err)

@@ -2,8 +2,6 @@
 /* Which stage of a disk request is slow? A request goes by its first sector. */
 #include <inttypes.h>
 
-#include <kscope/machine.h>
-
 #include "latency.h"
 
 /* Of the kernel's own device numbers. */
@@ -102,7 +100,7 @@ static int add_events(struct prof_dev *dev, const struct disk_range *range, stru
 		if (!latency_can_have(dev, steps[i].event)) {
 			output_gap(dev->output,
 				   "%s lacks %s, so some stages may be missing or too long",
-				   dev->machine->stored->path, steps[i].event);
+				   stored_path(dev->machine->stored), steps[i].event);
 			continue;
 		}
 		r = prof_dev_add_tracepoint(dev, steps[i].event, filter, &event, err);

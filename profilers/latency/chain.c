@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#include <kscope/intervals.h>
+
 /* The places in dev->events of a group's first and last traced event. */
 struct group {
 	size_t first, last;

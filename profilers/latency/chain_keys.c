@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What a chain's keys are, and whether they are threads, which can exit and have names. */
-#include <kscope/machine.h>
+#include <kscope/intervals.h>
 
 #include "chain.h"
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Which stacks allocate and free most. A start's tag is the object's size, and its event's place. */
 #include <inttypes.h>
-#include <kscope/machine.h>
 
 #include "chain.h"
 

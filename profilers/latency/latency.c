@@ -3,7 +3,6 @@
 #include "latency_private.h"
 
 #include <inttypes.h>
-#include <kscope/machine.h>
 #include <libgen.h>
 
 static void export_pair(struct prof_dev *dev, const struct pair *pair)

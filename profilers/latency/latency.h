@@ -8,9 +8,9 @@
  */
 #pragma once
 
+#include <kscope/detail.h>
 #include <kscope/monitor.h>
 #include <kscope/plan.h>
-#include <kscope/intervals.h>
 
 /* A row's key: the *kind* of pair, a number of the profiler's choosing; under --perins, the instance. */
 enum { LATENCY_KIND, LATENCY_INSTANCE };

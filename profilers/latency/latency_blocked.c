@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Finds the threads that were hung before the run: their count of switches never moves. */
-#include <kscope/machine.h>
-
 #include "latency_private.h"
 
 struct latency_blocked {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* --detail: keeps the samples, and prints those around each outlier. */
 #include <inttypes.h>
-#include <kscope/machine.h>
 
 #include "latency_private.h"
 

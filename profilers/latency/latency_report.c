@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The table of delays and, at exit, that of the starts which are overdue. */
 #include <inttypes.h>
-#include <kscope/machine.h>
 
 #include "latency_private.h"
 

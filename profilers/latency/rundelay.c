@@ -2,6 +2,8 @@
 /* How long runnable tasks wait for a CPU. While a task runs, it has a mark. */
 #include <inttypes.h>
 
+#include <kscope/intervals.h>
+
 #include "chain.h"
 
 struct rundelay {
@@ -180,7 +182,7 @@ static int open_on_intervals(struct prof_dev *dev, struct error *err)
 		return error_usage(
 			err,
 			"%s has intervals, and no events in between for --detail; --than alone names who had the CPU",
-			dev->machine->stored->path);
+			stored_path(dev->machine->stored));
 	rundelay->class = chain_class;
 	rundelay->class.kind_cells = interval_cells;
 	rundelay->class.write_start = write_interval_start;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Chooses the scheduler's events, and the tasks in them. */
 #include <fnmatch.h>
-#include <kscope/machine.h>
+
+#include <kscope/intervals.h>
 
 #include "latency.h"
 
@@ -24,7 +25,7 @@ int sched_require_events(struct prof_dev *dev, bool *has_births, struct error *e
 		output_gap(dev->output,
 			   "%s lacks " SCHED_WAKEUP_NEW
 			   ", so a new thread's first wait for a CPU is left out",
-			   dev->machine->stored->path);
+			   stored_path(dev->machine->stored));
 	return 0;
 }
 

@@ -7,7 +7,8 @@
  * the start, and a child's half of a fork. To tell them apart, a thread has a mark between calls.
  */
 #include <elf.h>
-#include <kscope/machine.h>
+
+#include <kscope/intervals.h>
 
 #include "chain.h"
 
@@ -288,7 +289,7 @@ static int open_for(struct prof_dev *dev, const char *comms, struct error *err)
 		output_gap(
 			dev->output,
 			"the calls have only numbers, since %s is not known to be of this architecture, and lacks their names",
-			dev->machine->stored->path);
+			stored_path(dev->machine->stored));
 	filtered = exit->filter_text;
 	chosen = xasprintf("%s && %s", on_cpu, named);
 	r = latency_open(dev, &class, err);

@@ -7,7 +7,7 @@
  */
 #include <inttypes.h>
 
-#include <kscope/machine.h>
+#include <kscope/intervals.h>
 #include <kscope/sampling.h>
 
 #include "latency.h"

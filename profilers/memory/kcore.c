@@ -2,8 +2,8 @@
 /* What does kernel memory hold? */
 #include <ctype.h>
 #include <inttypes.h>
+
 #include <kscope/memory.h>
-#include <kscope/plan.h>
 #include <kscope/tool.h>
 
 #define LINE_BYTES 16
@@ -146,7 +146,7 @@ static int kcore_run(const struct cmdline *cmdline, struct output *output, struc
 				    dump.address + got);
 	dump.len = got;
 	(given->string ? write_text : write_items)(&dump, output);
-	output_summary(output, &(struct summary){ .engine = "none", .stop = "exited" });
+	output_end_tool(output, false);
 	return 0;
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Who faults, on which address? */
+#include <kscope/arch.h>
 #include <kscope/monitor.h>
 #include <kscope/sampling.h>
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include <kscope/monitor.h>
-#include <kscope/plan.h>
+#include <kscope/sampling.h>
 
 #define DEFAULT_THAN_PERIODS 3
 

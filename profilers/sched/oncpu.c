@@ -2,11 +2,9 @@
 /* Who ran where, and for how long? */
 #include <inttypes.h>
 
-#include <kscope/machine.h>
-#include <kscope/monitor.h>
-#include <kscope/plan.h>
-#include <kscope/sampling.h>
 #include <kscope/intervals.h>
+#include <kscope/monitor.h>
+#include <kscope/sampling.h>
 
 /* A task that never switches is found by a tick. */
 #define TICK_NS (50 * NSEC_PER_MSEC)

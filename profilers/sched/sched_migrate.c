@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Do tasks keep their cache when they move between CPUs? */
-#include <kscope/machine.h>
 #include <kscope/monitor.h>
 #include <kscope/plan.h>
 
@@ -93,7 +92,7 @@ static struct cpu_caches caches_at(struct prof_dev *dev, unsigned int cpu)
 	if (caches.last_level < 0)
 		output_gap(dev->output,
 			   "%s describes no cache of CPU %u, so it is taken to share none",
-			   dev->machine->stored ? dev->machine->stored->path : "sysfs", cpu);
+			   dev->machine->stored ? stored_path(dev->machine->stored) : "sysfs", cpu);
 	return caches;
 }
 

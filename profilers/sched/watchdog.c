@@ -7,7 +7,6 @@
  */
 #include <inttypes.h>
 
-#include <kscope/machine.h>
 #include <kscope/monitor.h>
 #include <kscope/sampling.h>
 

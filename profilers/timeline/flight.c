@@ -3,6 +3,8 @@
  * Triggers. One that comes while the last file's events are still in the window waits until they
  * have left it. So each trigger is in some file, and a flood of them writes each event only once.
  */
+#include <kscope/timeline.h>
+
 #include "timeline.h"
 
 static void save(struct flight *flight, struct prof_dev *dev, u64 end_ns)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The tracepoints that make up a timeline. */
-#include <kscope/machine.h>
+#include <kscope/timeline.h>
 
 #include "timeline.h"
 

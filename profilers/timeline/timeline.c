@@ -2,9 +2,8 @@
 /* What did the whole machine do, and when? A trace for Perfetto. */
 #include <inttypes.h>
 
-#include <kscope/machine.h>
-#include <kscope/plan.h>
 #include <kscope/sampling.h>
+#include <kscope/timeline.h>
 
 #include "timeline.h"
 
@@ -22,8 +21,7 @@ struct timeline {
 	struct use *uses; /* by event.index */
 	struct load load;
 	u64 load_read_ns;
-	struct bpf_dsq *queues;
-	struct uplink *dispatches;
+	struct dispatches *dispatches;
 };
 
 static const struct timeline defaults = { .flight = { .memory_mb = 128, .max_files = 100 } };
@@ -135,9 +133,7 @@ static void timeline_start(struct prof_dev *dev)
 			      "leaving out CPU frequencies: there is no cpufreq driver");
 	if (dev->machine->stored || !prof_dev_trace(dev))
 		return;
-	if (bpf_dsq_open(&timeline->queues, &err) < 0 ||
-	    prof_dev_receive(dev, bpf_dsq_output(timeline->queues, prof_dev_trace(dev)),
-			     &timeline->dispatches, &err) < 0)
+	if (dispatches_watch(dev, &timeline->dispatches, &err) < 0)
 		output_notice(dev->output, "leaving out dispatch queues: %s", err.text);
 }
 
@@ -163,16 +159,16 @@ static void timeline_sample(struct prof_dev *dev, const struct sample *sample)
 		flight_trigger(&timeline->flight, dev, sample->time_ns);
 }
 
-static void report_gaps(struct prof_dev *dev)
+static void report_gaps(struct prof_dev *dev, u64 dropped_dispatches)
 {
 	const struct timeline *timeline = dev->state;
 
 	if (timeline->flight.unsaved)
 		output_gap(dev->output, "%" PRIu64 " triggers wrote no file; raise --max-files",
 			   timeline->flight.unsaved);
-	if (timeline->queues && bpf_dsq_dropped(timeline->queues))
+	if (dropped_dispatches)
 		output_gap(dev->output, "%" PRIu64 " sched_ext dispatches came too fast to be kept",
-			   bpf_dsq_dropped(timeline->queues));
+			   dropped_dispatches);
 }
 
 static void timeline_drained(struct prof_dev *dev, u64 time_ns, bool last)
@@ -182,10 +178,8 @@ static void timeline_drained(struct prof_dev *dev, u64 time_ns, bool last)
 	flight_advance(&timeline->flight, dev, time_ns);
 	if (time_ns && (last || time_ns >= timeline->load_read_ns + LOAD_PERIOD_NS))
 		add_load(dev, prof_dev_now(dev));
-	if (!last)
-		return;
-	uplink_free(TAKE(timeline->dispatches));
-	report_gaps(dev);
+	if (last)
+		report_gaps(dev, dispatches_end(TAKE(timeline->dispatches)));
 }
 
 static void timeline_report(struct prof_dev *dev, struct report *report)
@@ -223,8 +217,7 @@ static void timeline_close(struct prof_dev *dev)
 {
 	struct timeline *timeline = dev->state;
 
-	uplink_free(timeline->dispatches);
-	bpf_dsq_free(timeline->queues);
+	dispatches_end(timeline->dispatches);
 	load_free(&timeline->load);
 	free(timeline->uses);
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <kscope/monitor.h>
-#include <kscope/timeline.h>
 
 /* The flight recorder: when to save the window. */
 struct flight {

@@ -85,7 +85,7 @@ static int doctor_run(const struct cmdline *cmdline, struct output *output, stru
 			  list_profilers(findings.lacking.at, findings.lacking.len, false, &names),
 			  output_prose(output));
 	vec_free(&findings.lacking);
-	output_summary(output, &(struct summary){ .engine = "none", .stop = "exited" });
+	output_end_tool(output, false);
 	return 0;
 }
 

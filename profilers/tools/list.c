@@ -48,7 +48,7 @@ static int list_run(const struct cmdline *cmdline, struct output *output, struct
 	}
 	if (!nr_listed)
 		warn_of_no_match(output, &events, pattern);
-	output_summary(output, &(struct summary){ .engine = "none", .stop = "exited" });
+	output_end_tool(output, false);
 	output_page(output, nr_listed);
 	return 0;
 }

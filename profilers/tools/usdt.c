@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
-#include <kscope/plan.h>
+#include <kscope/files.h>
 #include <kscope/probes.h>
 #include <kscope/tool.h>
 
@@ -326,8 +326,7 @@ static int usdt_run(const struct cmdline *cmdline, struct output *output, struct
 			command(&usdt, "-:", *event);
 		output->results.len = 0;
 	}
-	output_summary(output,
-		       &(struct summary){ .engine = "none", .stop = r ? "error" : "exited" });
+	output_end_tool(output, r);
 	return r;
 }
 

@@ -2,7 +2,6 @@
 /* How each cause, and each runtime's idle threads, are recognised and told of. */
 #pragma once
 
-#include <kscope/sampling.h>
 #include <kscope/waits.h>
 
 struct cause_spec {

@@ -158,7 +158,7 @@ const char *advice_write(const struct findings *findings, struct writer *out);
 /* @columns is 0 for a pipe. */
 void findings_write_text(const struct findings *findings, size_t columns, struct writer *out);
 void findings_report(const struct findings *findings, struct report *report);
-void findings_fill_page(const struct findings *findings, struct page *page);
+void findings_fill_page(const struct findings *findings, struct html_page *page);
 
 static inline double percent(u64 part, u64 whole)
 {

@@ -2,9 +2,7 @@
 /* Books each moment of each thread to one cause. */
 #pragma once
 
-#include <kscope/machine.h>
 #include <kscope/monitor.h>
-#include <kscope/plan.h>
 
 #include "causes.h"
 

@@ -104,7 +104,7 @@ static void write_lanes(const struct findings *findings, struct writer *out)
 		      findings->nr_threads - counts[0] - counts[1]);
 }
 
-void findings_fill_page(const struct findings *findings, struct page *page)
+void findings_fill_page(const struct findings *findings, struct html_page *page)
 {
 	const struct ledger *ledger = findings->ledger;
 	__cleanup(writer_free) struct writer text = {};

@@ -9,7 +9,7 @@ struct why {
 
 	struct event *ticks;
 	struct ledger ledger;
-	struct page page;
+	struct html_page page;
 };
 
 static const struct option_spec options[] = {
@@ -104,7 +104,7 @@ static void report_gaps(struct prof_dev *dev)
 			"%s has only the scheduler's tracepoints, which do not say what a wait is for "
 			"or whether a quota caused it, and miss threads that never switch; why --export "
 			"FILE.ks records all that",
-			dev->machine->stored->path);
+			stored_path(dev->machine->stored));
 	if (why->ledger.nr_overflowed)
 		output_gap(dev->output,
 			   "%" PRIu64 " waits and ticks count without their stack and waker, since "

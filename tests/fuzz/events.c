@@ -5,6 +5,7 @@
 #include <tracefs.h>
 
 #include "event/event.h"
+#include "event/machine.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {

@@ -3,6 +3,7 @@
 #include "fuzz.h"
 
 #include "../unit/expr_fixture.h"
+#include "expr/expr.h"
 
 static void evaluate(struct fixture *fixture, struct expr *expr)
 {

@@ -4,8 +4,7 @@
 
 #include <assert.h>
 
-#include "base/error.h"
-#include "base/writer.h"
+#include <kscope/base.h>
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 

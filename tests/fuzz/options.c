@@ -2,7 +2,6 @@
 /* Command lines, a word between spaces, and the values that are parsed later. Nothing is run. */
 #include "fuzz.h"
 
-#include "base/parse.h"
 #include "cli/cmdline.h"
 
 static void parse_as_values(const char *word)

@@ -4,6 +4,7 @@
 
 #include <sys/mman.h>
 
+#include "event/machine.h"
 #include "perf/callchain.h"
 #include "source/input.h"
 

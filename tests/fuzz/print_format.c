@@ -4,6 +4,7 @@
 
 #include <event-parse.h>
 
+#include "event/machine.h"
 #include "event/print/printer.h"
 
 static const char layout[] = "name: demo\nID: 1\nformat:\n"

@@ -2,9 +2,11 @@
 /* A recording, from the file to the last report of each of several profilers. */
 #include <sys/mman.h>
 
+#include "cli/cmdline.h"
 #include "core/contents.h"
 #include "core/dispatcher.h"
 #include "fuzz.h"
+#include "report/output.h"
 
 /* Each is followed by the input and the output. */
 static const char *const runs[][8] = {

@@ -3,7 +3,9 @@
 #include "fuzz.h"
 
 #include "stack/print.h"
+#include "stack/spaces.h"
 #include "stack/stack_codec.h"
+#include "stack/stacks.h"
 
 static void take_piece(void *decoder, const void *bytes, size_t len)
 {

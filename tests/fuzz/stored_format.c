@@ -2,10 +2,10 @@
 /* A format from a file, and a record of it: parsed, checked, printed and read field by field. */
 #include "fuzz.h"
 
-#include "event/field_value.h"
+#include <kscope/script.h>
+#include "event/machine.h"
 #include "event/print/printer.h"
 #include "event/stored.h"
-#include "event/value_names.h"
 
 /* libtraceevent 1.7.1 leaks a token in some of the formats that it fails to parse. */
 const char *__lsan_default_suppressions(void);

@@ -5,8 +5,10 @@
 #include <event-parse.h>
 #include <tracefs.h>
 
-#include "event/field_value.h"
+#include <kscope/script.h>
+#include "event/event.h"
 #include "event/layout.h"
+#include "event/machine.h"
 #include "event/print/printer.h"
 #include "source/recording/stream.h"
 

@@ -2,14 +2,8 @@
 /* Containers, numbers, text and task names. */
 #include <inttypes.h>
 
-#include "base/digits.h"
-#include "base/hash.h"
-#include "base/nearest.h"
-#include "base/parse.h"
-#include "base/text.h"
+#include <kscope/machine.h>
 #include "target/comms.h"
-#include "target/cpus.h"
-#include "target/pids.h"
 #include "unit.h"
 
 static void the_hash_table_agrees_with_an_array(void **state)

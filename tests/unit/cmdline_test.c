@@ -2,7 +2,7 @@
 /* The command line, against profilers that exist only here. */
 #include "unit.h"
 
-#include "base/clock.h"
+#include "cli/cmdline.h"
 #include "cli/cmdline_parser.h"
 #include "cli/complete.h"
 #include "cli/usage.h"

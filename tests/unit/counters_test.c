@@ -3,10 +3,10 @@
 #include "scratch.h"
 
 #include <inttypes.h>
+#include <linux/perf_event.h>
 #include <sys/stat.h>
 
 #include "perf/counters.h"
-#include "perf/data_source.h"
 
 static void put(const char *name, const char *line)
 {

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The stories of outliers, told from constructed streams. */
-#include "aggregate/detail/detail.h"
-
 #include <inttypes.h>
 
+#include "aggregate/detail/history.h"
 #include "target/comms.h"
 #include "unit.h"
 

@@ -2,6 +2,7 @@
 /* The reader of ELF files, against binutils and files made to order. */
 #include "workshop.h"
 
+#include <kscope/probes.h>
 #include "symbol/elf_table.h"
 #include "symbol/symbol.h"
 

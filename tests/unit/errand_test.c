@@ -4,8 +4,8 @@
 
 #include <poll.h>
 
+#include <kscope/files.h>
 #include "base/errand.h"
-#include "base/guarded_file.h"
 
 #define FILE_BYTES (3 * ERRAND_BYTES + 17)
 

@@ -7,9 +7,9 @@
 
 #include "event/event.h"
 #include "event/fields.h"
+#include "event/machine.h"
 #include "probe/probe_definition.h"
 #include "probe/registers.h"
-#include "event/tracefs.h"
 
 #define PROBED "probed@build/workloads/known"
 

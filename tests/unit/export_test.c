@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Constructed profiles, in every format. */
-#include "base/clock.h"
-#include "export/export.h"
-
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "export/export.h"
+#include "export/profile.h"
 #include "export/profile_private.h"
 #include "pprof.pb-c.h"
 #include "scratch.h"
+#include "stack/spaces.h"
+#include "stack/stacks.h"
 #include "symbol/kallsyms.h"
 
 #define PERIOD_NS 1000

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+#include <kscope/machine.h>
 #include "expr/expr_bpf.h"
 #include "expr_fixture.h"
 #include "target/comms.h"

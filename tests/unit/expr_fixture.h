@@ -2,7 +2,7 @@
 /* A made-up event with every kind of field, and seeded generators of hits and expressions. */
 #pragma once
 
-#include "expr/expr.h"
+#include <kscope/expr.h>
 #include "expr/shell.h"
 #include "unit.h"
 

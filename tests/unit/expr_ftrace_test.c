@@ -16,6 +16,8 @@
 #include <sys/wait.h>
 
 #include "event/event.h"
+#include "event/machine.h"
+#include "expr/expr.h"
 #include "expr_fixture.h"
 #include "target/comms.h"
 

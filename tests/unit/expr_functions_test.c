@@ -4,10 +4,11 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <kscope/arch.h>
+#include <kscope/machine.h>
 #include "arch/arch.h"
 #include "base/spool.h"
 #include "expr_fixture.h"
-#include "symbol/kallsyms.h"
 
 static s64 run(struct fixture *fixture, const char *text)
 {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Known answers, faults and errors of the expression language. */
+#include "expr/expr.h"
 #include "expr_fixture.h"
 
 struct answer {

@@ -5,8 +5,9 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "probe/function_flow.h"
-#include "probe/function_place.h"
+#include <kscope/probes.h>
+#include "arch/instruction.h"
+#include "symbol/elf_file.h"
 
 #define EXITS "build/workloads/exits"
 #define MAX_BYTES (1 << 20)

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The tables of functions from constructed stacks, against sums that are worked out directly. */
-#include "profiler/functions/functions.h"
-
 #include <inttypes.h>
 
+#include <kscope/monitor.h>
+#include <kscope/sampling.h>
 #include "base/brackets.h"
 #include "profiler/functions/costs.h"
 #include "report/report.h"
+#include "stack/spaces.h"
+#include "stack/stacks.h"
 #include "symbol/kallsyms.h"
 #include "unit.h"
 

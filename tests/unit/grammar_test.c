@@ -2,7 +2,6 @@
 /* Splitting the text of an -e. */
 #include "unit.h"
 
-#include "base/writer.h"
 #include "event/grammar.h"
 
 static bool is_known_directory(const char *path)

@@ -2,6 +2,8 @@
 /* What only processors that the tests never meet would show, on constructed records. */
 #include "unit.h"
 
+#include <kscope/arch.h>
+#include <kscope/expr.h>
 #include "bpf/sample_filter.h"
 #include "perf/sample_filter.h"
 #include "profilers/kvm/exit_tags.h"

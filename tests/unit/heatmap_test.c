@@ -2,6 +2,7 @@
 /* Heat maps keep every value, at any scale and over any time. */
 #include "export/heatmap/heatmap.h"
 
+#include <kscope/report.h>
 #include "export/heatmap/heat_grid.h"
 #include "scratch.h"
 

@@ -2,6 +2,7 @@
 /* Histograms against sorted copies of their values. */
 #include "aggregate/histogram.h"
 
+#include <kscope/plan.h>
 #include "unit.h"
 
 DEFINE_CLEANUP(struct histogram *, histogram_free)

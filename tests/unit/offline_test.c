@@ -7,6 +7,7 @@
 
 #include "symbol/kallsyms.h"
 #include "symbol/mapped_file.h"
+#include "symbol/module.h"
 #include "symbol/offline.h"
 
 #define PID ABSENT_PID

@@ -2,7 +2,7 @@
 /* Which return ends which call. */
 #include "unit.h"
 
-#include "probe/open_calls.h"
+#include <kscope/probes.h>
 
 #define ENTRY_IP 0x1000
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The merge, on constructed rings. */
+#include <linux/perf_event.h>
 #include <sys/mman.h>
 
 #include "source/order.h"

@@ -2,6 +2,8 @@
 /* Pairing rules, run on constructed streams. */
 #include "aggregate/ring_engine.h"
 
+#include "aggregate/plan.h"
+#include "aggregate/table.h"
 #include "unit.h"
 
 enum { A, B, C, NR_EVENTS };

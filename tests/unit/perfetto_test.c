@@ -9,6 +9,10 @@
 #include "bpf/dsq.h"
 #include "event/fields.h"
 #include "export/perfetto/perfetto_wire.h"
+#include "event/event.h"
+#include "target/load.h"
+#include "event/machine.h"
+#include "export/perfetto/perfetto.h"
 
 #define FIELD(declaration, offset, size, is_signed) \
 	"\tfield:" declaration ";\toffset:" #offset ";\tsize:" #size ";\tsigned:" #is_signed ";\n"

@@ -5,14 +5,12 @@
 #include <fnmatch.h>
 #include <tracefs.h>
 
-#include "base/text.h"
 #include "event/print/fallback.h"
 #include "event/print/steps.h"
 #include "event/print/printer.h"
 #include "event/formats.h"
 #include "event/stored.h"
-#include "event/tracefs.h"
-#include "symbol/kallsyms.h"
+#include "event/machine.h"
 
 #define RECORDS_PER_FILL 8
 #define DYNAMIC_BYTES_MAX 40

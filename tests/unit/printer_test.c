@@ -4,12 +4,11 @@
 
 #include <event-parse.h>
 
-#include "base/clock.h"
 #include "event/print/steps.h"
 #include "event/print/printer.h"
 #include "event/formats.h"
-#include "event/tracefs.h"
 #include "target/comms.h"
+#include "event/machine.h"
 
 #define TID 4242
 #define NOON_NS (UINT64_C(1798200000) * NSEC_PER_SEC) /* 2026-12-25 12:00:00 UTC */

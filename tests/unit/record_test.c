@@ -2,9 +2,9 @@
 /* Samples and their call chains, on records that are laid out as the kernel does it. */
 #include "workshop.h"
 
+#include <linux/perf_event.h>
 #include <sys/mman.h>
 
-#include "base/file.h"
 #include "perf/callchain.h"
 #include "perf/ring.h"
 #include "unwind/unwind.h"

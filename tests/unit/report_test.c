@@ -4,7 +4,6 @@
 
 #include <locale.h>
 
-#include "base/clock.h"
 #include "unit.h"
 
 #define HOSTILE "\033[2J\"\\\n\xff"

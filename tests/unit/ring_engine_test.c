@@ -2,6 +2,8 @@
 /* Plans, run on constructed samples. */
 #include "aggregate/ring_engine.h"
 
+#include "aggregate/plan.h"
+#include "aggregate/table.h"
 #include "unit.h"
 
 struct record {

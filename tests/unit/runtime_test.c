@@ -2,6 +2,7 @@
 #include "workshop.h"
 
 #include "runtime/python/python.h"
+#include "stack/stacks.h"
 
 #define PID ABSENT_PID
 

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What a sample's copy keeps of its chain. */
-#include "event/sample_copy.h"
-
-#include "target/comms.h"
+#include <kscope/event.h>
 #include "unit.h"
 
 static void copy_keeps_the_numbers_and_nothing_that_points_into_the_ring(void **state)

@@ -5,8 +5,6 @@
 #include <ftw.h>
 #include <zlib.h>
 
-#include "base/writer.h"
-
 int scratch_enter(void **state)
 {
 	*state = xstrdup("/tmp/kscope-test-XXXXXX");

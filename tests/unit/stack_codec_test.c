@@ -3,6 +3,7 @@
 
 #include "stack/print.h"
 #include "stack/stack_codec.h"
+#include "stack/stacks.h"
 #include "symbol/modules.h"
 
 #define NR_STACKS 15000

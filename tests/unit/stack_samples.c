@@ -15,7 +15,10 @@
 #include <sys/wait.h>
 #include <time.h>
 
+#include <kscope/sampling.h>
 #include "arch/unwind.h"
+#include "stack/spaces.h"
+#include "symbol/module.h"
 #include "unit.h"
 
 #define RING_BYTES (16 << 20)

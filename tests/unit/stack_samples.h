@@ -2,8 +2,6 @@
 /* Copies of a real program's stack, and what libunwind alone makes of them. */
 #pragma once
 
-#include "base/hash.h"
-#include "base/vec.h"
 #include "unwind/unwind.h"
 
 #define MAX_FRAMES 256

@@ -4,8 +4,9 @@
 
 #include <bpf/bpf.h>
 
+#include <kscope/machine.h>
 #include "stack/frames.h"
-#include "symbol/kallsyms.h"
+#include "stack/stacks.h"
 
 #define PID ABSENT_PID
 #define NOBODY 65534

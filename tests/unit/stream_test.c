@@ -2,10 +2,10 @@
 /* The stream's parser, the translation of records, stamps, and the window of --overwrite. */
 #include "unit.h"
 
+#include <kscope/window.h>
 #include "event/clock.h"
 #include "event/layout.h"
 #include "source/recording/stream.h"
-#include "event/window.h"
 
 #define NR_SAMPLES 5
 

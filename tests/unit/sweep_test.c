@@ -4,6 +4,7 @@
 
 #include "symbol/modules.h"
 #include "runtime/python/python.h"
+#include "stack/stacks.h"
 
 #define PID ABSENT_PID
 #define NR_HELD 64

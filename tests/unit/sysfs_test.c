@@ -5,7 +5,6 @@
 #include <ftw.h>
 #include <sys/stat.h>
 
-#include "target/caches.h"
 #include "target/disk.h"
 
 static void put(const char *directory, const char *name, const char *line)

@@ -2,6 +2,7 @@
 /* A table's rows, and its two bounds. */
 #include "aggregate/table.h"
 
+#include "aggregate/plan.h"
 #include "unit.h"
 
 struct fixture {

@@ -5,7 +5,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 #include <cmocka.h>
 

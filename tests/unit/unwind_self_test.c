@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "arch/unwind.h"
+#include "stack/spaces.h"
 #include "stack_samples.h"
 #include "unit.h"
 

@@ -7,6 +7,7 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
+#include "stack/spaces.h"
 #include "stack_samples.h"
 #include "unit.h"
 

@@ -8,6 +8,8 @@
 #include "symbol/elf_file.h"
 #include "stack_samples.h"
 #include "unit.h"
+#include "stack/spaces.h"
+#include "symbol/module.h"
 
 #define KNOWN "build/workloads/known"
 #define FRAMES "build/workloads/frames"

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Off-CPU accounting, on constructed switches. */
+#include <linux/perf_event.h>
+
+#include "event/machine.h"
 #include "sched/tracker.h"
-#include "sched/wall_clock.h"
 #include "unit.h"
 
 #define PERIOD 100

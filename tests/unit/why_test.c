@@ -4,7 +4,10 @@
 
 #include <sys/syscall.h>
 
+#include "event/machine.h"
 #include "profilers/why/findings.h"
+#include "stack/stacks.h"
+#include "target/comms.h"
 
 #define PID 100
 #define MS NSEC_PER_MSEC

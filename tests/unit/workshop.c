@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "stack/stacks.h"
 #include "symbol/kallsyms.h"
 
 static const char *keep(struct workshop *w, const char *text)

@@ -2,10 +2,8 @@
 /* For tests of names: a directory to build programs in, and stacks to look their addresses up in. */
 #pragma once
 
+#include "stack/spaces.h"
 #include "unit.h"
-
-#include "base/writer.h"
-#include "stack/stacks.h"
 
 /* No process has this id or a higher one. */
 #define ABSENT_PID 5000000

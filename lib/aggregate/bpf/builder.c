@@ -2,6 +2,7 @@
 /* Lays out a program's stack, and emits the small pieces that every stage uses. */
 #include "aggregate/bpf/builder.h"
 
+#include "aggregate/histogram.h"
 #include "arch/call.h"
 #include "bpf/bpf_routine.h"
 

@@ -19,7 +19,7 @@
 #include "aggregate/bpf/maps.h"
 #include "probe/probe_gate.h"
 #include "expr/expr_bpf.h"
-#include "target/target.h"
+#include "aggregate/pairing.h"
 
 /* The kernel puts a pointer over the common fields of the record that a program sees. */
 #define COMMON_FIELDS_BYTES 8

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Compiles a rule's filter and cell. That only writes to the stack, so a fault at any point changes nothing. */
 #include "aggregate/bpf/builder.h"
+#include "expr/expr.h"
 
 static const struct bpf_layout *layout_of(const struct bpf_builder *builder)
 {

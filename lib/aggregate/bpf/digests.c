@@ -2,6 +2,8 @@
 /* Turns a stack's message into what perf would have sampled, and interns that. */
 #include "aggregate/bpf/digests.h"
 
+#include <linux/perf_event.h>
+
 #include "perf/callchain.h"
 
 void bpf_digests_init(struct bpf_digests *digests)

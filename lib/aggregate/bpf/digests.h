@@ -2,9 +2,8 @@
 /* The stacks that the programs have sent up, by digest. */
 #pragma once
 
+#include <kscope/event.h>
 #include "bpf/plan.h"
-#include "base/hash.h"
-#include "event/sample.h"
 
 #define DIGESTS_PER_GENERATION 16384
 

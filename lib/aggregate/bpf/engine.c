@@ -9,10 +9,8 @@
 #include "bpf/bpf_members.h"
 #include "aggregate/bpf/outliers.h"
 #include "aggregate/bpf/program.h"
-#include "base/clock.h"
 #include "perf/closer.h"
 #include "plan.skel.h"
-#include "target/comms.h"
 #include "target/proc.h"
 
 /* The kernel waits for grace periods, tens of milliseconds, as it takes each one off. */

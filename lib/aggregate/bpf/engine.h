@@ -2,9 +2,8 @@
 /* Runs a plan in the kernel, with its target and filters compiled in. */
 #pragma once
 
-#include "aggregate/table.h"
+#include <kscope/plan.h>
 #include "bpf/bpf_output.h"
-#include "target/target.h"
 
 struct bpf_engine;
 

@@ -2,6 +2,8 @@
 /* Works out the shape and the number of a plan's cells. */
 #include "aggregate/bpf/layout.h"
 
+#include "aggregate/plan.h"
+#include "expr/expr.h"
 #include "expr/expr_bpf.h"
 
 /* The most cells that are set aside for each row, when rows can need more than one. */

@@ -14,8 +14,8 @@
  */
 #pragma once
 
+#include <kscope/plan.h>
 #include "bpf/plan.h"
-#include "aggregate/plan.h"
 
 struct cell_id {
 	u16 rule; /* its index plus 1, so that an id is never zero */

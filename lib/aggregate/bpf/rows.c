@@ -2,7 +2,10 @@
 /* Adds one cell to its row. */
 #include "aggregate/bpf/rows.h"
 
+#include "aggregate/histogram.h"
+#include "aggregate/plan.h"
 #include "expr/expr_bpf.h"
+#include "stack/stacks.h"
 
 static struct expr_value read_text(const struct expr *expr, const u64 *words)
 {

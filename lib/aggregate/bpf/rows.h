@@ -4,7 +4,6 @@
 
 #include "aggregate/bpf/digests.h"
 #include "aggregate/bpf/layout.h"
-#include "aggregate/table.h"
 
 struct bpf_rows {
 	const struct bpf_layout *layout;

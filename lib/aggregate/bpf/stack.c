@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Chooses among the routines of bpf/plan_stack.h, and gives them their constants. */
+#include <linux/perf_event.h>
+
 #include "aggregate/bpf/raw.h"
 #include "arch/call.h"
 

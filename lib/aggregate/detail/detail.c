@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Feeds the history, and holds each outlier back until the span after it has passed. */
-#include "aggregate/detail/detail.h"
-
+#include "aggregate/detail/history.h"
 #include "aggregate/detail/lines.h"
-#include "event/sample_copy.h"
 
 /* An outlier, and the room for the copies of its samples. */
 struct waiting {

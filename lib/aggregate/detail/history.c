@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "aggregate/detail/history.h"
 
-#include "event/sample_copy.h"
-
 /* A ring record has a 16-bit size, so any entry fits in a block. */
 struct block {
 	char *bytes;

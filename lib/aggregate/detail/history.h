@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "event/sample.h"
+#include <kscope/detail.h>
 
 #define HISTORY_BLOCK_BYTES (128 * 1024)
 
@@ -34,10 +34,6 @@ void history_add_loss(struct history *history, const struct loss *loss);
 
 /* Entries that lasted until this time or less may be gone; 0 if none is. */
 u64 history_dropped_ns(const struct history *history);
-
-struct history_size {
-	size_t entries, bytes, max_bytes;
-};
 
 struct history_size history_size(const struct history *history);
 

@@ -2,7 +2,7 @@
 /* Walks the history from before an outlier's start until after its end, and makes lines of it. */
 #include "aggregate/detail/lines.h"
 
-#include "event/sample_copy.h"
+#include "aggregate/detail/history.h"
 
 struct walk {
 	struct selector *selector;

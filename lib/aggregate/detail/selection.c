@@ -2,7 +2,7 @@
 /* The same* selectors, and the task that they follow from CPU to CPU. */
 #include "aggregate/detail/selection.h"
 
-#include "target/proc.h"
+#include "aggregate/detail/history.h"
 
 static bool among(const int pair[2], int value)
 {

@@ -2,9 +2,10 @@
 /* Which events matter to one outlier. */
 #pragma once
 
-#include "aggregate/detail/history.h"
-#include "aggregate/detail/outlier.h"
+#include <kscope/detail.h>
 #include "sched/sched_hit.h"
+
+struct history;
 
 /* What the selections of all outliers share. */
 struct selector {

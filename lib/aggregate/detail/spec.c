@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Parses the LIST of --detail. */
-#include "aggregate/detail/spec.h"
-
 #include <ctype.h>
 
-#include "base/nearest.h"
-#include "base/parse.h"
+#include <kscope/detail.h>
 
 static const struct {
 	const char *word;

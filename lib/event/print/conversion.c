@@ -4,8 +4,6 @@
 
 #include <ctype.h>
 
-#include "base/digits.h"
-
 #define WIDTH_MAX 4096
 #define OCTAL_DIGITS_MAX 22
 

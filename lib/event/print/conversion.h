@@ -2,7 +2,7 @@
 /* One % conversion of a print format, read as libtraceevent reads it, and integers by it. */
 #pragma once
 
-#include "base/writer.h"
+#include <kscope/base.h>
 
 struct print_conversion {
 	char letter;	/* '\0' if the format ended first */

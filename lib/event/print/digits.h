@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Numbers to text, many digits at a time. Unlike those of base/digits.h, these may scribble on all
+ * Numbers to text, many digits at a time. Unlike those of <kscope/base.h>, these may scribble on all
  * of DIGITS_MAX bytes, however short the number.
  */
 #pragma once
 
 #include <endian.h>
 
-#include "base/digits.h"
+#include <kscope/base.h>
 
 #define HEX_DIGITS_MAX 16
 #define ZERO_DIGITS UINT64_C(0x3030303030303030)

@@ -2,13 +2,11 @@
 /* Works out what makes a record safe for libtraceevent, and has it print those that are. */
 #include "event/print/fallback.h"
 
-#include "base/hash.h"
-#include "base/text.h"
+#include "event/event.h"
 #include "event/kernel_names.h"
 #include "event/print/conversion.h"
 #include "event/print/value.h"
 #include "event/untrusted.h"
-#include "symbol/kallsyms.h"
 
 /* An array may start at a record's end, and have an element of 8 bytes for each of its bytes. */
 #define PADDING_PER_BYTE 8

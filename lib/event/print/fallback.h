@@ -2,7 +2,6 @@
 /* Printing through libtraceevent, which trusts its records, and so is given only safe ones. */
 #pragma once
 
-#include "base/writer.h"
 #include "event/print/record.h"
 
 struct event;

@@ -5,8 +5,6 @@
 #include <float.h>
 #include <math.h>
 
-#include "base/text.h"
-#include "base/vec.h"
 #include "event/fields.h"
 #include "event/print/digits.h"
 #include "event/print/literal.h"

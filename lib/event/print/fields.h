@@ -2,7 +2,6 @@
 /* An event's own fields by their declared types, whatever its print format says. */
 #pragma once
 
-#include "base/writer.h"
 #include "event/print/record.h"
 
 struct print_fields;

@@ -3,11 +3,9 @@
 #include "event/print/head.h"
 
 #include "base/time_text.h"
-#include "base/text.h"
 #include "event/print/digits.h"
 #include "event/print/literal.h"
 #include "event/trace_flags.h"
-#include "target/comms.h"
 
 #define HEAD_SLOT_BITS 5
 #define COMM_COLUMNS 16

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "event/sample.h"
+#include <kscope/event.h>
 
 struct print_heads;
 

@@ -2,7 +2,7 @@
 /* Text that is prepared once and written on every line. */
 #pragma once
 
-#include "base/writer.h"
+#include <kscope/base.h>
 
 #define LITERAL_CHUNK 16
 

@@ -2,7 +2,6 @@
 /* The state of compiling one print format, and the memory of everything that comes of it. */
 #pragma once
 
-#include "base/vec.h"
 #include "event/print/record.h"
 
 struct print_pool {

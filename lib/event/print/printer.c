@@ -2,8 +2,6 @@
 /* Picks the best way to print an event's fields: steps, else libtraceevent, else name=value. */
 #include "event/print/printer.h"
 
-#include "base/digits.h"
-#include "base/text.h"
 #include "event/fields.h"
 #include "event/print/conversion.h"
 #include "event/print/fallback.h"

@@ -2,7 +2,7 @@
 /* Samples as lines of text or JSON. A printer serves one event, and compiles its format once. */
 #pragma once
 
-#include "event/sample.h"
+#include <kscope/event.h>
 
 struct printer;
 

@@ -4,7 +4,7 @@
 
 #include <event-parse.h>
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 struct print_bytes {
 	const char *at;

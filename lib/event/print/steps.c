@@ -2,13 +2,11 @@
 /* Compiles a print format into steps, and runs them. */
 #include "event/print/steps.h"
 
-#include "base/text.h"
-#include "event/machine.h"
+#include <kscope/machine.h>
 #include "event/print/digits.h"
 #include "event/print/literal.h"
 #include "event/print/text.h"
 #include "event/print/value.h"
-#include "symbol/kallsyms.h"
 
 enum step_kind {
 	STEP_END,

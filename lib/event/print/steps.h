@@ -2,7 +2,6 @@
 /* A print format as a list of steps, which write what libtraceevent would, escaped. */
 #pragma once
 
-#include "base/writer.h"
 #include "event/print/record.h"
 
 struct machine;

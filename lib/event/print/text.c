@@ -4,7 +4,6 @@
 
 #include <ctype.h>
 
-#include "base/text.h"
 #include "event/kernel_names.h"
 #include "event/print/digits.h"
 #include "event/print/value.h"

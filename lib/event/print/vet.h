@@ -8,7 +8,6 @@
  */
 #pragma once
 
-#include "base/writer.h"
 #include "event/declared.h"
 
 /*

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The Firefox Profiler's processed format, version 49. Its viewer upgrades that as it loads. */
 
-#include "base/clock.h"
-#include "base/digits.h"
-#include "base/text.h"
 #include "export/firefox/firefox_tables.h"
 #include "export/formats.h"
+#include "symbol/module.h"
 
 struct firefox {
 	const struct profile *profile;

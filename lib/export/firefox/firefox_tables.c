@@ -2,6 +2,8 @@
 #include "export/firefox/firefox_tables.h"
 
 #include "export/names.h"
+#include "export/profile.h"
+#include "symbol/module.h"
 
 /* Every cell is an s64, with FIREFOX_NONE for what is missing. */
 struct stack_row {
@@ -20,7 +22,7 @@ struct resource_row {
 	s64 lib, name;
 };
 
-struct column {
+struct table_column {
 	const char *name;
 	size_t offset;
 	const char *none;     /* how FIREFOX_NONE is written */
@@ -155,7 +157,7 @@ s64 firefox_tables_stack(struct firefox_tables *t, const struct timeline_sample 
 	return prefix;
 }
 
-static void write_cell(struct writer *out, const struct column *column, const char *row)
+static void write_cell(struct writer *out, const struct table_column *column, const char *row)
 {
 	s64 cell = *(const s64 *)(row + column->offset);
 
@@ -168,12 +170,12 @@ static void write_cell(struct writer *out, const struct column *column, const ch
 }
 
 static void write_table(struct outfile *file, const char *name, const struct rows *rows,
-			const struct column *columns)
+			const struct table_column *columns)
 {
 	struct writer *out = &file->out;
 
 	writer_printf(out, ",\n\"%s\":{\"length\":%zu", name, rows_len(rows));
-	for (const struct column *column = columns; column->name; column++) {
+	for (const struct table_column *column = columns; column->name; column++) {
 		writer_printf(out, ",\"%s\":[", column->name);
 		for (size_t i = 0; i < rows_len(rows); i++) {
 			if (i)
@@ -186,7 +188,7 @@ static void write_table(struct outfile *file, const char *name, const struct row
 	writer_char(out, '}');
 }
 
-static const struct column stack_columns[] = {
+static const struct table_column stack_columns[] = {
 	{ "frame", offsetof(struct stack_row, frame) },
 	{ "prefix", offsetof(struct stack_row, prefix), "null" },
 	{ "category", offsetof(struct stack_row, category) },
@@ -194,7 +196,7 @@ static const struct column stack_columns[] = {
 	{},
 };
 
-static const struct column frame_columns[] = {
+static const struct table_column frame_columns[] = {
 	{ "func", offsetof(struct frame_row, func) },
 	{ "address", offsetof(struct frame_row, address), "-1" },
 	{ "inlineDepth", offsetof(struct frame_row, inline_depth) },
@@ -208,7 +210,7 @@ static const struct column frame_columns[] = {
 	{},
 };
 
-static const struct column func_columns[] = {
+static const struct table_column func_columns[] = {
 	{ "name", offsetof(struct func_row, name) },
 	{ "resource", offsetof(struct func_row, resource), "-1" },
 	{ "fileName", offsetof(struct func_row, file), "null" },
@@ -219,7 +221,7 @@ static const struct column func_columns[] = {
 	{},
 };
 
-static const struct column resource_columns[] = {
+static const struct table_column resource_columns[] = {
 	{ "lib", offsetof(struct resource_row, lib) },
 	{ "name", offsetof(struct resource_row, name) },
 	{ "type", .constant = "1" },

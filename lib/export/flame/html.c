@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* One page that needs no other file. It holds its data as JSON, from which html.js builds it. */
-#include "export/flame/html.h"
-
-#include "base/text.h"
 #include "export/formats.h"
 #include "export/flame/svg.h"
 
@@ -25,7 +22,7 @@ static void write_data(struct outfile *file, const char *id, const struct writer
 
 static bool is_idle(const struct profile *profile, u32 thread)
 {
-	const struct page *page = profile->spec.page;
+	const struct html_page *page = profile->spec.page;
 
 	return page && page->idle_tids.len &&
 	       bsearch(&profile->threads.at[thread].key.tid, page->idle_tids.at,

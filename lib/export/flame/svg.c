@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "export/flame/svg.h"
 
-#include "base/digits.h"
-#include "base/text.h"
+#include <kscope/report.h>
 
 void write_xml(struct writer *out, const char *text)
 {

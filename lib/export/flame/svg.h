@@ -2,7 +2,7 @@
 /* What the pictures share. */
 #pragma once
 
-#include "base/writer.h"
+#include <kscope/base.h>
 
 /* Defines @name as a string with the contents of the file at @path, from the top of the tree. */
 #define EMBED_TEXT(name, path)                                                     \
@@ -14,11 +14,5 @@
 void write_xml(struct writer *out, const char *text);
 /* The same from any bytes. */
 void write_xml_raw(struct writer *out, const char *text);
-
-/* 1,234,567 */
-void write_grouped(struct writer *out, u64 value);
-/* To about three digits, in the unit that suits: 1.25 ms. */
-void write_duration(struct writer *out, double ns);
-
 /* Opens the document, with @attributes on its root. The caller closes it. */
 void svg_begin(struct writer *out, const char *attributes, const char *title, const char *style);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Draws a heat grid as SVG. Negative values, zeroes and positive ones each get a band. */
-#include "base/vec.h"
+#include <kscope/report.h>
 #include "export/heatmap/heat_grid.h"
 #include "export/flame/svg.h"
 

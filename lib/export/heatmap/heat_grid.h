@@ -2,8 +2,7 @@
 /* Counts by time and value in fixed memory: columns double in width as the run goes on. */
 #pragma once
 
-#include "base/clock.h"
-#include "base/writer.h"
+#include <kscope/base.h>
 
 #define HEAT_COLUMNS 160
 #define HEAT_FIRST_COLUMN_NS NSEC_PER_MSEC

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "export/heatmap/heatmap.h"
 
+#include <kscope/report.h>
 #include "export/heatmap/heat_grid.h"
 #include "export/outfile.h"
 

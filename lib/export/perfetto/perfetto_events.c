@@ -4,7 +4,6 @@
 
 #include "base/kernel_address.h"
 #include "perf/record.h"
-#include "symbol/kallsyms.h"
 
 #define MAX_MEMBERS 7
 #define MAX_CALLBACKS 1024

@@ -2,8 +2,6 @@
 /* One file: its header, each descriptor ahead of its use, and the bundles of kernel events. */
 #include "export/perfetto/perfetto_private.h"
 
-#include "target/pids.h"
-
 #define BUNDLE_BYTES (64UL * 1024)
 /* A bundle waits for an interrupt to end, but not beyond this. */
 #define BUNDLE_MAX_BYTES (4 * BUNDLE_BYTES)

@@ -5,7 +5,6 @@
 #include "export/names.h"
 #include "export/perfetto/perfetto.h"
 #include "export/perfetto/perfetto_wire.h"
-#include "target/comms.h"
 
 /* Beyond it the tables of tasks start afresh, and a task that is seen again is described again. */
 #define MAX_TASKS 32768

@@ -2,7 +2,9 @@
 /* Sampled stacks. Whatever a stack needs is interned in the packet that first uses it. */
 #include "export/perfetto/perfetto_private.h"
 
+#include "export/profile.h"
 #include "export/profile_private.h"
+#include "symbol/module.h"
 
 enum {
 	INTERNED_FUNCTION = 5,

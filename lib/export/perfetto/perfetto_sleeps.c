@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Names the slice of a sleep after its stack, as the slice is written. */
 #include "export/perfetto/perfetto_private.h"
+#include "export/profile.h"
 
 #define SLEEP_NAME_FRAMES 6
 

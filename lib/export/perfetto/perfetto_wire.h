@@ -2,7 +2,6 @@
 /* Protobuf's wire format, written in one pass: protobuf-c would size and walk each event twice. */
 #pragma once
 
-#include "base/text.h"
 #include "base/varint.h"
 
 enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2 };

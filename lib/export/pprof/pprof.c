@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* pprof's format. Concatenated messages merge, so each entry is packed as a Profile of its own. */
 #include "export/formats.h"
+#include "export/profile.h"
 #include "pprof.pb-c.h"
 
 struct mapping_key {

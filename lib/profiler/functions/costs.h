@@ -4,7 +4,6 @@
 
 #include "base/string_pool.h"
 #include "profiler/functions/query.h"
-#include "stack/stacks.h"
 
 /* Of each: functions, nodes of the trees of callers, and lines. */
 #define COSTS_MAX_ENTRIES (1 << 17)

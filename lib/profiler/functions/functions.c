@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Sums samples by stack, and decides which tables each report has. */
-#include "profiler/functions/functions.h"
-
-#include "base/parse.h"
+#include <kscope/sampling.h>
 #include "profiler/functions/tables.h"
+#include "report/output.h"
 
 #define DEFAULT_ON_CPU_ROWS 10
 #define DEFAULT_OFF_CPU_ROWS 5

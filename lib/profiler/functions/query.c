@@ -2,7 +2,6 @@
 #include "profiler/functions/query.h"
 
 #include "base/brackets.h"
-#include "base/nearest.h"
 
 #define MAX_LISTED 5
 

@@ -2,7 +2,7 @@
 /* The FUNCTION of --callers or --lines, and the sampled functions that it may mean. */
 #pragma once
 
-#include "report/output.h"
+#include <kscope/report.h>
 
 enum query_match {
 	MATCH_NONE,

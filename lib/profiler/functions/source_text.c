@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "profiler/functions/source_text.h"
 
-#include "base/guarded_file.h"
-#include "base/writer.h"
+#include <kscope/files.h>
 
 #define TAB_COLUMNS 4
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/vec.h"
+#include <kscope/base.h>
 
 #define SOURCE_MAX_BYTES (16 << 20)
 #define SOURCE_MAX_LINE_BYTES 512

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "profiler/functions/source_text.h"
 
 /* A caller with less than this part of the function's samples is left out. */

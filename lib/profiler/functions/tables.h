@@ -2,9 +2,8 @@
 /* Costs as the tables of a report. */
 #pragma once
 
-#include "core/prof_dev.h"
+#include <kscope/monitor.h>
 #include "profiler/functions/costs.h"
-#include "report/report.h"
 
 struct tables {
 	struct report *report;

@@ -2,9 +2,11 @@
 /* Reads what it needs through the table of its own fields that HotSpot exports for debuggers. */
 #include "runtime/java/jvm.h"
 
+#include <kscope/machine.h>
 #include "symbol/elf_table.h"
 #include "stack/space.h"
 #include "target/proc.h"
+#include "symbol/module.h"
 
 #define FLAG "PreserveFramePointer"
 #define MAX_ENTRIES 4096

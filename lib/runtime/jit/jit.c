@@ -2,7 +2,6 @@
 /* V8 reuses addresses, so its map is read as samples come, and not only when they are named. */
 #include "runtime/jit/jit.h"
 
-#include "base/clock.h"
 #include "runtime/jit/jit_map.h"
 #include "stack/space.h"
 #include "symbol/module_private.h"

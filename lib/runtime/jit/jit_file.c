@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "runtime/jit/jit_file.h"
 
-#include "base/clock.h"
+#include <kscope/files.h>
+#include <kscope/machine.h>
 #include "symbol/offline_private.h"
-#include "target/proc.h"
 
 #define STAT_START_TIME_FIELD 22
 #define WORDS_BYTES (128 << 10)

@@ -4,8 +4,8 @@
 #include <ctype.h>
 #include <sys/stat.h>
 
+#include <kscope/files.h>
 #include "base/errand.h"
-#include "base/writer.h"
 #include "base/digest.h"
 #include "runtime/jit/jit_file.h"
 #include "symbol/ranges.h"

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "runtime/python/python.h"
 
-#include "base/hash.h"
 #include "stack/space.h"
 #include "stack/stacks.h"
 

@@ -3,10 +3,12 @@
 #include "source/live/capture_private.h"
 
 #include <inttypes.h>
+#include <linux/perf_event.h>
 
 #include "bpf/bpf_gate.h"
 #include "bpf/bpf_relay.h"
 #include "source/live/probe_audit.h"
+#include "stack/stacks.h"
 #include "target/comms.h"
 #include "target/proc.h"
 

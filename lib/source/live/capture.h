@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "source/options.h"
+#include <kscope/options.h>
 #include "source/context.h"
 #include "source/source.h"
 

@@ -9,13 +9,14 @@
  */
 #include "source/live/capture_private.h"
 
+#include <kscope/counters.h>
 #include "bpf/bpf_gate.h"
 #include "bpf/bpf_relay.h"
-#include "perf/counters.h"
+#include "event/event.h"
+#include "perf/callchain.h"
 #include "perf/libperf.h"
 #include "probe/probe_placer.h"
-#include "target/comms.h"
-#include "target/proc.h"
+#include "target/target.h"
 
 /* Descriptors for threads. They cost other tasks nothing, but each takes time and memory to open. */
 #define FAN_OUT_MAX 16384

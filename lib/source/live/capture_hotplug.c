@@ -2,7 +2,9 @@
 /* Watches a CPU that comes online where it can, and says what was missed. */
 #include "source/live/capture_private.h"
 
-#include "perf/counters.h"
+#include <kscope/counters.h>
+#include "event/event.h"
+#include "target/cpus.h"
 
 /* Profilers with other timers, and hardware counters, keep state for the CPUs of the start only. */
 static bool serves_any_cpu(const struct event *event)

@@ -2,6 +2,8 @@
 /* Shared by the capture*.c files only. */
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "source/live/capture.h"
 #include "source/live/cpu_watch.h"
 #include "perf/evlists.h"

@@ -3,11 +3,11 @@
 #include "source/live/capture_private.h"
 
 #include <inttypes.h>
+#include <linux/perf_event.h>
 
 #include "bpf/bpf_gate.h"
 #include "source/live/probe_audit.h"
 #include "source/changes.h"
-#include "target/comms.h"
 
 static struct channel *find_channel(struct capture *capture, u64 id)
 {

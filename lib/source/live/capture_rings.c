@@ -3,6 +3,7 @@
 #include "source/live/capture_private.h"
 
 #include "perf/libperf.h"
+#include "target/cpus.h"
 
 #define KB 1024UL
 #define MB (1024 * KB)

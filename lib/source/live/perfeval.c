@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-#include "base/hash.h"
-
 struct perfeval {
 	struct context *context;
 	const struct common_options *options;

@@ -2,7 +2,7 @@
 /* --perfeval-cpus, --perfeval-pids and --sampling-limit: the sample rate of each CPU or thread. */
 #pragma once
 
-#include "source/options.h"
+#include <kscope/options.h>
 #include "source/context.h"
 
 struct perfeval;

@@ -4,9 +4,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
-#include "base/clock.h"
-#include "base/guarded_file.h"
-#include "base/hash.h"
+#include <kscope/files.h>
 #include "probe/probe.h"
 #include "symbol/elf_file.h"
 #include "symbol/mapped_code.h"

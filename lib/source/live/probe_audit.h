@@ -5,10 +5,8 @@
  */
 #pragma once
 
-#include "event/event.h"
 #include "source/context.h"
 #include "stack/spaces.h"
-#include "target/target.h"
 
 struct probe_audit;
 

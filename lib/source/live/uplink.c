@@ -2,6 +2,7 @@
 /* Opens the events that programs send to, and joins their rings to the loop and the merge. */
 #include "source/live/uplink.h"
 
+#include <linux/perf_event.h>
 #include <sys/ioctl.h>
 
 #include "perf/callchain.h"
@@ -9,6 +10,7 @@
 #include "source/changes.h"
 #include "source/live/cpu_watch.h"
 #include "source/source.h"
+#include "target/cpus.h"
 
 /* A ring's size is halved, down to the minimum, until all of them fit in ALL_RINGS_BYTES. */
 #define RING_MAX_BYTES (2 << 20)

@@ -4,7 +4,7 @@
 
 #include <byteswap.h>
 
-#include "base/util.h"
+#include <kscope/base.h>
 
 struct bytes {
 	char *at, *end;

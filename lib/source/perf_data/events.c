@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <sys/utsname.h>
 
-#include "unwind/unwind.h"
+#include <kscope/sampling.h>
 
 #define DESCRIPTORS_MAX (1 << 22)
 #define NAME_MAX_BYTES 255

@@ -14,7 +14,6 @@
  */
 #pragma once
 
-#include "base/hash.h"
 #include "source/perf_data/part.h"
 
 #define SAMPLE_WEIGHT_STRUCT (1U << 24) /* newer than some headers */

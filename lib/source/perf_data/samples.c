@@ -2,8 +2,8 @@
 /* PERF_RECORD_SAMPLE, of any sample_type. Unlike a ring's, it may be of any length and byte order. */
 #include "source/perf_data/perf_data.h"
 
+#include <kscope/sampling.h>
 #include "perf/record.h"
-#include "unwind/unwind.h"
 
 /* Newer than some headers. */
 #define FORMAT_LOST (1U << 4)

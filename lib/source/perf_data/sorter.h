@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/vec.h"
+#include <kscope/base.h>
 
 /* Several times the largest record. */
 #define CHUNK_BYTES (256 * 1024)

@@ -6,6 +6,7 @@
 #include <sys/sysmacros.h>
 
 #include "symbol/offline.h"
+#include "target/facts.h"
 
 #define BUILD_ID_BYTES 20
 #define MISC_BUILD_ID_SIZE (1 << 15)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The tasks and CPUs that perf watched. Recent versions list them; older ones leave only hints. */
 #include "source/perf_data/perf_data.h"
+#include "target/cpus.h"
 
 #define THREADS_MAX 65536
 /* If a file does not say. */

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "source/recording/backlog.h"
 
-#include "base/hash.h"
 #include "source/changes.h"
 #include "source/recording/frames.h"
 #include "source/recording/packer.h"
 #include "source/tick.h"
+#include "target/facts.h"
 
 /* A file may be asked for a little after its span has ended. */
 #define GRACE_NS NSEC_PER_SEC

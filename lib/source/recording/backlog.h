@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/writer.h"
+#include <kscope/base.h>
 
 struct backlog;
 

@@ -7,6 +7,7 @@
 #include "perf/sampling.h"
 #include "probe/probe_frames.h"
 #include "source/input.h"
+#include "target/cpus.h"
 
 void describe(struct writer *out, const char *key, const char *value)
 {

@@ -9,9 +9,9 @@
  */
 #pragma once
 
+#include <kscope/intervals.h>
 #include "event/clock.h"
 #include "event/stored.h"
-#include "sched/interval.h"
 #include "source/recording/stream.h"
 
 #define ABOUT_VALUE_MAX_BYTES 4096

@@ -5,11 +5,11 @@
  */
 #include "source/recording/frames.h"
 
+#include <kscope/sampling.h>
 #include "base/varint.h"
 #include "perf/counters.h"
 #include "source/input.h"
 #include "stack/stack_codec.h"
-#include "unwind/unwind.h"
 
 /* The largest record and its parts still fit a frame. */
 #define BATCH_BYTES (48 * 1024)

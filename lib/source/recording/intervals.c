@@ -4,7 +4,6 @@
 
 #include "base/varint.h"
 #include "sched/interval_event.h"
-#include "sched/sched_hit.h"
 #include "source/input.h"
 #include "stack/stack_codec.h"
 

@@ -2,7 +2,7 @@
 /* Packs frames into one zstd stream, and cuts that into blocks. */
 #pragma once
 
-#include "base/writer.h"
+#include <kscope/base.h>
 
 struct packer;
 

@@ -6,6 +6,7 @@
 #include "source/recording/frames.h"
 #include "source/recording/unpacker.h"
 #include "stack/stack_codec.h"
+#include "target/facts.h"
 
 #define STEP_BYTES (256 * 1024)
 #define DESCRIPTIONS_MAX_BYTES (64 << 20)

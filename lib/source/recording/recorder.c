@@ -4,12 +4,16 @@
 #include <inttypes.h>
 
 #include "event/kernel_names.h"
+#include "event/machine.h"
+#include "report/output.h"
 #include "sched/interval_event.h"
 #include "source/context.h"
 #include "source/recording/backlog.h"
 #include "source/recording/frames.h"
 #include "source/recording/packer.h"
 #include "stack/stack_codec.h"
+#include "target/comms.h"
+#include "target/facts.h"
 
 /* What SIGKILL can cost. */
 #define FLUSH_NS (250 * NSEC_PER_MSEC)

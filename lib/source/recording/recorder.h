@@ -2,8 +2,8 @@
 /* --export FILE.ks: saves what a run's devices are given, so that --input can give it again. */
 #pragma once
 
+#include <kscope/intervals.h>
 #include "export/outfile.h"
-#include "sched/interval.h"
 #include "source/changes.h"
 #include "source/recording/stream.h"
 #include "source/tick.h"

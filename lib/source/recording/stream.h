@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "base/writer.h"
-#include "target/comms.h"
+#include <kscope/machine.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the stream is little-endian");
 

@@ -6,6 +6,8 @@
 
 #include "base/signals.h"
 #include "event/kernel_names.h"
+#include "source/file_time.h"
+#include "target/facts.h"
 
 static void give_up(struct replay *replay, struct error *err)
 {

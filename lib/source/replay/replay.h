@@ -8,9 +8,9 @@
  */
 #pragma once
 
+#include <kscope/options.h>
 #include "source/context.h"
 #include "source/input.h"
-#include "source/options.h"
 #include "source/source.h"
 
 struct replay;

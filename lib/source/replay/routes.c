@@ -6,6 +6,7 @@
 
 #include "perf/sampling.h"
 #include "sched/interval_event.h"
+#include "target/cpus.h"
 
 static bool same_text(const char *a, const char *b)
 {

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The part of perf_prof.PerfEvent that reads a sample. */
+#include <kscope/arch.h>
+#include <kscope/sampling.h>
+
 #include "host.h"
 
 static struct event_object *to_event(PyObject *object)

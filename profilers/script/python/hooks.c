@@ -3,7 +3,6 @@
 #include "host.h"
 
 #include <inttypes.h>
-#include <kscope/machine.h>
 
 #define SWEEP_AFTER_THREADS 65536
 

@@ -5,6 +5,9 @@
 #include <Python.h>
 #include <pthread.h>
 
+#include <kscope/files.h>
+#include <kscope/script.h>
+
 #include "python.h"
 
 #define STRING(text) #text

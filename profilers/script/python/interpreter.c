@@ -2,8 +2,6 @@
 /* Starts CPython, and gives runtime.py the module _kscope. */
 #include "host.h"
 
-#include <kscope/files.h>
-
 struct python_api py;
 
 __asm__(".pushsection .rodata\n"

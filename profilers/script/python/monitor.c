@@ -2,6 +2,8 @@
 /* Hands each event to a function of the user's, in Python. */
 #include <ctype.h>
 
+#include <kscope/script.h>
+
 #include "python.h"
 
 char *handler_name(const struct event *event)

@@ -2,7 +2,7 @@
 /* The hooks that exist only in a build with Python, and the names that a script uses. */
 #pragma once
 
-#include <kscope/script.h>
+#include <kscope/monitor.h>
 
 struct python {
 	struct host *host;

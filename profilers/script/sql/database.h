@@ -4,6 +4,8 @@
 
 #include <sqlite3.h>
 
+#include <kscope/files.h>
+
 #include "sql.h"
 #include "table.h"
 

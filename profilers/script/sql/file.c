@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* --output2. Each batch is one transaction, so the file is whole however kscope ends. */
 #include <fcntl.h>
-#include <kscope/files.h>
 
 #include "database.h"
 

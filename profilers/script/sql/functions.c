@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The functions that kscope adds to SQL. */
 #include <arpa/inet.h>
-#include <kscope/machine.h>
 
 #include "database.h"
 

@@ -2,7 +2,7 @@
 /* The profiler's state, and the hooks that exist only in a build with SQLite. */
 #pragma once
 
-#include <kscope/script.h>
+#include <kscope/monitor.h>
 
 struct sql_table;
 

@@ -2,6 +2,8 @@
 /* One event's hits, kept as the kernel wrote them. A column is decoded when a query reads it. */
 #pragma once
 
+#include <kscope/script.h>
+
 #include "sql.h"
 
 enum cell_source { CELL_PID, CELL_TID, CELL_TIME, CELL_CPU, CELL_PERIOD, CELL_STACK, CELL_FIELD };
