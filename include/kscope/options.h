@@ -143,7 +143,7 @@ struct sampling_options {
 
 /* A time in a file, as --from and --to name it. Zeroes are none. */
 struct file_time {
-	enum { TIME_NONE, TIME_OFFSET, TIME_STAMP, TIME_TIME_OF_DAY, TIME_WALL } kind;
+	enum { TIME_NONE, TIME_OFFSET, TIME_STAMP, TIME_OF_DAY, TIME_WALL } kind;
 	u64 ns;
 	const char *text;
 };

@@ -49,15 +49,15 @@ static int create_at(int dir_fd, const char *name, mode_t mode)
 	return fd < 0 ? -errno : fd;
 }
 
-static int create_nameless(int dir_fd)
+static int create_nameless(int dir_fd, mode_t mode)
 {
 	__autofree char *name = temporary_name();
-	int fd = openat(dir_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+	int fd = openat(dir_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
 
 	if (fd >= 0)
 		return fd;
 	/* NFS, 9p and FAT have no O_TMPFILE. */
-	fd = create_at(dir_fd, name, 0666);
+	fd = create_at(dir_fd, name, mode);
 	if (fd >= 0)
 		unlinkat(dir_fd, name, 0);
 	return fd;
@@ -80,7 +80,7 @@ char *outfile_next_path(const struct outfile *file, unsigned int *number)
 
 FILE *outfile_scratch(const struct outfile *file)
 {
-	return file->name ? fdopen(create_nameless(file->dir_fd), "w+") : tmpfile();
+	return file->name ? fdopen(create_nameless(file->dir_fd, 0600), "w+") : tmpfile();
 }
 
 /* Whether rename() may put a file at @name, if there is something in its place. */
@@ -117,9 +117,11 @@ static int open_nameless(struct outfile *file, struct trusted_path *found)
 		return -errno;
 	file->device = status.st_dev;
 	file->inode = status.st_ino;
-	file->fd = create_nameless(file->dir_fd);
+	file->fd = create_nameless(file->dir_fd, file->flags & OUTFILE_PRIVATE ? 0600 : 0666);
 	if (file->fd < 0)
 		return file->fd;
+	if (file->flags & OUTFILE_PRIVATE)
+		found->status.st_mode = 0600;
 	if (found->fd >= 0)
 		copy_permissions(file->fd, &found->status);
 	return 0;
@@ -158,8 +160,9 @@ static const char *remedy(const char *path, int code)
 			       "; create its directory first";
 	case -ENOSPC:
 	case -EDQUOT:
-	case -EFBIG:
 		return "; make room, or choose another place";
+	case -EFBIG:
+		return "; raise ulimit -f, or choose a filesystem that takes larger files";
 	case -EPIPE:
 	case -EINTR:
 		return "; nothing was reading it";
@@ -383,25 +386,29 @@ static int follow_directory(struct outfile *file)
 void outfile_publish(struct outfile *file)
 {
 	__autofree char *temporary = NULL;
-	__autoclose int fd = -1;
 	struct stat status;
+	int fd;
 
-	if (file->published || !file->name || file->error)
+	if (file->published || !file->name || file->error || fstat(file->fd, &status)) {
+		outfile_flush(file);
 		return;
+	}
 	file->published = true;
 	temporary = temporary_name();
 	fd = follow_directory(file) ?:
-				      create_at(file->dir_fd, temporary,
-				file->flags & OUTFILE_PRIVATE ? 0600 : 0666);
-	if (fd >= 0 && fstat(file->fd, &status) == 0) {
-		status.st_mode = file->flags & OUTFILE_PRIVATE ? 0600 : status.st_mode;
-		copy_permissions(fd, &status);
-	}
-	file->error = fd < 0 ? fd : take_place(file, temporary);
-	if (file->error)
-		unlinkat(file->dir_fd, temporary, 0);
+		     create_at(file->dir_fd, temporary, status.st_mode & ACCESSPERMS);
 	close(file->fd);
-	file->fd = TAKE_FD(fd);
+	file->fd = fd;
+	file->error = MIN(fd, 0);
+	if (fd >= 0)
+		copy_permissions(fd, &status);
+	/* First, so that a full disk does not cost the earlier file. */
+	outfile_flush(file);
+	file->error = file->error ?: take_place(file, temporary);
+	/* With nothing to lose, a part is better than none. */
+	if (file->error &&
+	    renameat2(file->dir_fd, temporary, file->dir_fd, file->name, RENAME_NOREPLACE))
+		unlinkat(file->dir_fd, temporary, 0);
 }
 
 int outfile_commit(struct outfile *file, string_vec *written, struct error *err)

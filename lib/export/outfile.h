@@ -10,7 +10,7 @@
 enum {
 	OUTFILE_GZIP = 1,
 	OUTFILE_KEEP_OLD = 2, /* an earlier file becomes PATH.old */
-	OUTFILE_PRIVATE = 4,  /* for outfile_publish(), which gives it mode 0600 */
+	OUTFILE_PRIVATE = 4,  /* mode 0600, whatever an earlier file had */
 };
 
 struct outfile {
@@ -58,7 +58,7 @@ static inline void outfile_flush_if_full(struct outfile *file)
 		outfile_flush(file);
 }
 
-/* Before the first flush: it takes its name now, and then grows in view. Later calls do nothing. */
+/* In place of every flush: once the first has succeeded, the file has its name and grows in view. */
 void outfile_publish(struct outfile *file);
 
 /* Fails if a write has. */

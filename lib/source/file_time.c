@@ -15,7 +15,7 @@ static const char *parse_clock(const char *text, struct file_time *when)
 		return rest;
 	}
 	rest = strptime(text, "%H:%M", &day);
-	when->kind = TIME_TIME_OF_DAY;
+	when->kind = TIME_OF_DAY;
 	when->ns = (day.tm_hour * 60 + day.tm_min) * 60 * NSEC_PER_SEC;
 	return rest;
 }
@@ -71,7 +71,7 @@ u64 file_time_resolve(const struct file_time *when, const struct event_clock *cl
 		offset_ns = event_clock_from_stamp(clock, when->ns) - start_ns;
 	else if (when->kind == TIME_WALL)
 		offset_ns = when->ns - start_wall_ns;
-	else if (when->kind == TIME_TIME_OF_DAY)
+	else if (when->kind == TIME_OF_DAY)
 		offset_ns = wall_time_of_day(when->ns, start_wall_ns) - start_wall_ns;
 	return (s64)offset_ns < 0 ? start_ns : start_ns + MIN(offset_ns, UINT64_MAX - 1 - start_ns);
 }

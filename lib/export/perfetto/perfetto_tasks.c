@@ -194,9 +194,7 @@ void perfetto_ask_about_tasks(struct machine *machine)
 	list_all_threads(machine, &threads);
 	vec_for_each(thread, &threads) {
 		comms_get(machine->comms, thread->tid, -1);
-		if (thread->pid != thread->tid)
-			continue;
-		facts_number(machine->facts, &parent_fact, thread->pid);
-		facts_bytes(machine->facts, &cmdline_fact, NULL, thread->pid, NULL);
+		if (thread->pid == thread->tid)
+			facts_number(machine->facts, &parent_fact, thread->pid);
 	}
 }

@@ -70,8 +70,8 @@ static void write_out(struct recorder *recorder, bool flush)
 	recorder->unflushed = !flush;
 	if (!flush && recorder->file->out.len < WRITER_BATCH_BYTES)
 		return;
-	outfile_publish(recorder->file);
-	outfile_flush(recorder->file);
+	/* A replay can be run again, so its file may wait until it is whole. */
+	(recorder->context->replay ? outfile_flush : outfile_publish)(recorder->file);
 	if (outfile_check(recorder->file, &err) < 0 && !recorder->context->failure.text)
 		context_fail(recorder->context, &err);
 }
@@ -118,7 +118,6 @@ static int save_backlog(struct recorder *recorder, u64 end_ns, string_vec *writt
 	if (r < 0)
 		return r;
 	write_sender(recorder, file);
-	outfile_publish(file);
 	if (!backlog_write(recorder->backlog, end_ns, &file->out, flush_file, file))
 		output_gap(recorder->context->output,
 			   "some recordings are shorter than --last asks for; raise --memory");
@@ -414,6 +413,5 @@ int recorder_finish(struct recorder *recorder, string_vec *written, struct error
 	}
 	packer_add(recorder->packer, &recorder->frames, PACK_END, &recorder->file->out);
 	stream_write(&recorder->file->out, STREAM_END, &recorder->nr_samples, sizeof(u64), NULL, 0);
-	outfile_publish(recorder->file);
 	return outfile_commit(recorder->file, written, err);
 }

@@ -274,7 +274,7 @@ void chosen_report_gaps(struct replay *replay)
 		output_gap(replay->context->output,
 			   "%s has no task %d in that time; kscope --input %s lists its processes",
 			   path, *id, path);
-	if (chosen->cgroups && !chosen->cgroup_seen)
+	if (chosen->cgroups && chosen->applied && !chosen->cgroup_seen)
 		output_gap(replay->context->output,
 			   "no sample is of a cgroup that matches %s; kscope --input %s lists them",
 			   chosen->cgroups, path);

@@ -9,12 +9,39 @@
 #include "source/file_time.h"
 #include "target/facts.h"
 
+#define EARLY_LOSSES_MAX 8192
+
 static void give_up(struct replay *replay, struct error *err)
 {
 	replay->phase = REPLAY_OVER;
 	replay->ended = replay->context->spoiled = true;
 	if (!replay->context->failure.text)
 		context_fail(replay->context, err);
+}
+
+static void tell_loss(struct replay_source *source, const struct loss *loss)
+{
+	const struct sink *sink = &source->request.sink;
+	struct perf_cpu cpu;
+	int i;
+
+	perf_cpu_map__for_each_cpu(cpu, i, source->replay->context->target.cpus)
+		if (loss->cpu == INPUT_ANY_CPU || loss->cpu == cpu.cpu)
+			sink->loss(sink->arg, &(struct loss){ cpu.cpu, loss->from_ns, loss->to_ns,
+							      loss->cpu_total });
+}
+
+static void deliver_loss(struct replay *replay, unsigned int device, const struct loss *loss,
+			 u64 count)
+{
+	replay->lost += count;
+	vec_for_each(source, &replay->sources) {
+		vec_for_each(fed_by, &(*source)->devices) {
+			(*source)->lost += *fed_by == device ? count : 0;
+			if (*fed_by == device && loss)
+				tell_loss(*source, loss);
+		}
+	}
 }
 
 static void begin(struct replay *replay)
@@ -30,6 +57,8 @@ static void begin(struct replay *replay)
 	chosen_list_threads(replay);
 	replay->hooks.begin(replay->hooks.arg);
 	facts_expire(context->machine->facts);
+	vec_for_each(early, &replay->early_losses)
+		deliver_loss(replay, early->device, &early->loss, 0);
 }
 
 static void pass_time(struct replay *replay, u64 time_ns)
@@ -170,31 +199,30 @@ static void take_mmap(void *arg, const struct mmap_event *mapping)
 		spaces_mmap(replay->context->machine->spaces, mapping);
 }
 
-static void tell_loss(struct replay_source *source, const struct loss *loss)
+static void keep_early_loss(struct replay *replay, unsigned int device, struct loss loss)
 {
-	const struct sink *sink = &source->request.sink;
-	struct perf_cpu cpu;
-	int i;
-
-	perf_cpu_map__for_each_cpu(cpu, i, source->replay->context->target.cpus)
-		if (loss->cpu == INPUT_ANY_CPU || loss->cpu == cpu.cpu)
-			sink->loss(sink->arg, &(struct loss){ cpu.cpu, loss->from_ns, loss->to_ns,
-							      loss->cpu_total });
+	loss.from_ns = replay->from_ns;
+	vec_for_each(early, &replay->early_losses) {
+		if (early->device == device && early->loss.cpu == loss.cpu) {
+			early->loss.to_ns = MAX(early->loss.to_ns, loss.to_ns);
+			return;
+		}
+	}
+	if (replay->early_losses.len < EARLY_LOSSES_MAX)
+		vec_push(&replay->early_losses, { device, loss });
 }
 
 static void take_loss(void *arg, unsigned int device, const struct loss *loss, u64 count)
 {
 	struct replay *replay = arg;
+	u64 end_ns = replay->phase == REPLAY_OVER ? replay->context->clock.held_ns : replay->to_ns;
 
-	if (replay->phase != REPLAY_RUNNING)
-		return;
-	replay->lost += count;
-	vec_for_each(source, &replay->sources) {
-		vec_for_each(fed_by, &(*source)->devices) {
-			(*source)->lost += *fed_by == device ? count : 0;
-			if (*fed_by == device && loss)
-				tell_loss(*source, loss);
-		}
+	if (replay->phase == REPLAY_RUNNING) {
+		deliver_loss(replay, device, loss, count);
+	} else if (loss && loss->to_ns > replay->from_ns && loss->from_ns < end_ns) {
+		replay->loss_at_edge = true;
+		if (replay->phase == REPLAY_EARLY)
+			keep_early_loss(replay, device, *loss);
 	}
 }
 
@@ -257,6 +285,12 @@ static int select_time(struct replay *replay, struct error *err)
 	const struct input *input = &replay->input;
 	const char *duration = about_find(&input->stored.about, "duration");
 
+	if (!clock->to_wall_ns &&
+	    (options->from.kind >= TIME_OF_DAY || options->to.kind >= TIME_OF_DAY))
+		return error_usage(
+			err,
+			"%s has no wall clock; give a time from its start, such as 1.5s, or make it with perf record -k monotonic",
+			input->stored.path);
 	replay->from_ns = file_time_resolve(&options->from, clock, input->start_ns);
 	replay->to_ns = input->end_ns ?: UINT64_MAX;
 	if (options->to.kind)
@@ -322,6 +356,7 @@ void replay_free(struct replay *replay)
 		vec_free(routes);
 	vec_free(&replay->routes);
 	vec_free(&replay->sources);
+	vec_free(&replay->early_losses);
 	free(replay);
 }
 
@@ -437,6 +472,11 @@ void replay_finish(struct replay *replay)
 			    "%s has no names for some kernel addresses; it has those that its run "
 			    "asked for, and those that its events print",
 			    input->stored.path);
+	if (replay->loss_at_edge)
+		context_gap(
+			replay->context,
+			"%s lost events across an edge of the selected time, and does not say how many fall inside it",
+			input->stored.path);
 	if (replay->strays)
 		context_gap(replay->context,
 			    "%" PRIu64 " samples are left out, since %s does not list their CPUs",

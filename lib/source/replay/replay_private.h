@@ -39,6 +39,13 @@ struct chosen {
 	const char *cgroups;	   /* --cgroups, or NULL */
 	struct hash cgroup_matches;
 	bool cgroup_seen;
+	bool applied, ignored; /* -C and --cgroups, by some device */
+};
+
+/* One that began before the selected time, and lasts into it. */
+struct early_loss {
+	unsigned int device;
+	struct loss loss;
 };
 
 struct replay {
@@ -53,6 +60,8 @@ struct replay {
 	size_t nr_routed;      /* of the stored events */
 	u32 nr_cpus;
 	u64 strays, lost;
+	VEC(struct early_loss) early_losses;
+	bool loss_at_edge; /* of the selected time */
 
 	/* If a device has a route for the file's intervals. */
 	struct stored_event *intervals;

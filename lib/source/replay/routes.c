@@ -2,6 +2,7 @@
 /* Finds the stored events that stand for a device's, and says where they fall short. */
 #include "source/replay/replay_private.h"
 
+#include "source/recording/recorder.h"
 #include <inttypes.h>
 
 #include "perf/sampling.h"
@@ -73,6 +74,7 @@ static void tell_shortfalls(struct replay *replay, const struct stored_event *st
 			    const struct event *event)
 {
 	const char *path = replay->input.stored.path, *name = stored_label(stored);
+	bool by_perf = replay->input.ops != &recording_reader;
 	struct context *context = replay->context;
 
 	if (stored->filter && !same_text(stored->filter, event->filter_text))
@@ -88,7 +90,7 @@ static void tell_shortfalls(struct replay *replay, const struct stored_event *st
 			    name);
 	if (event_has_stack(event) && !has_stack(stored))
 		context_gap(context, "%s has no stacks for %s; record with %s", path, name,
-			    stored->sampling.switches && replay->input.has_mappings ?
+			    stored->sampling.switches && by_perf ?
 				    "-g -e context-switches/period=1/ as well" :
 				    "-g");
 	if (event->sampling.period == 1 && stored->sampling.period != 1)
@@ -97,8 +99,7 @@ static void tell_shortfalls(struct replay *replay, const struct stored_event *st
 		context_gap(context,
 			    "%s lacks the addresses of %s, which show as 0; record with -d", path,
 			    name);
-	if (replay->input.has_mappings &&
-	    stored->sampling.exclude_kernel > event->sampling.exclude_kernel)
+	if (by_perf && stored->sampling.exclude_kernel > event->sampling.exclude_kernel)
 		context_gap(context, "%s has %s only in user mode", path, name);
 }
 
@@ -133,6 +134,35 @@ static struct perf_cpu_map *narrow_cpus(const struct replay *replay, const struc
 	return NULL;
 }
 
+/* A recording that is made of this run cannot say so in its target. */
+static void save_narrowing(const struct replay *replay)
+{
+	const struct target_options *given = &replay->options->target;
+	struct recorder *recorder = replay->context->recorder;
+	__autofree char *cpus =
+		xasprintf("the file was cut down to the samples of CPUs %s", given->cpus ?: "");
+	__autofree char *cgroups = xasprintf(
+		"the file was cut down to the samples of the cgroups %s", given->cgroups ?: "");
+
+	if (given->cpus && replay->context->target.kind == TARGET_TASKS)
+		recorder_add_gap(recorder, cpus);
+	if (given->cgroups)
+		recorder_add_gap(recorder, cgroups);
+}
+
+static void note_narrowing(struct replay *replay, bool applied)
+{
+	struct chosen *chosen = &replay->chosen;
+
+	if (applied && !chosen->applied && replay->context->recorder)
+		save_narrowing(replay);
+	if (!applied && !chosen->ignored)
+		output_warn(replay->context->output,
+			    "%s is ignored: a task's events are paired wherever it runs",
+			    chosen->cpus ? "-C" : "--cgroups");
+	*(applied ? &chosen->applied : &chosen->ignored) = true;
+}
+
 static int add_route(struct replay_source *source, struct stored_event *stored, struct event *event,
 		     struct error *err)
 {
@@ -165,10 +195,8 @@ static int add_route(struct replay_source *source, struct stored_event *stored, 
 			  replay->input.stored.path, event->full_name);
 		return -ENOENT;
 	}
-	if (!narrows && (chosen->cpus || chosen->cgroups))
-		output_warn(replay->context->output,
-			    "%s is ignored: a task's events are paired wherever it runs",
-			    chosen->cpus ? "-C" : "--cgroups");
+	if (chosen->cpus || chosen->cgroups)
+		note_narrowing(replay, narrows);
 	tell_shortfalls(replay, stored, event);
 	/* Its user stacks are yet to be unwound, and only one method can do that. */
 	if (replay->input.has_mappings && event->stack.user != UNWIND_NONE) {
@@ -180,7 +208,7 @@ static int add_route(struct replay_source *source, struct stored_event *stored, 
 		vec_push(&replay->routes, {});
 	vec_push(&replay->routes.at[stored->number], route);
 	stored->wanted = true;
-	if (streq(stored->name, INTERVAL_EVENT) && !replay->input.has_mappings)
+	if (streq(stored->name, INTERVAL_EVENT) && replay->input.ops == &recording_reader)
 		replay->intervals = stored;
 	vec_for_each(device, &source->devices)
 		if (*device == stored->device)

@@ -14,7 +14,7 @@ import pytest
 
 from harness import (KNOWN, KSCOPE, SANITIZED, finish, interrupt, kscope, kscope_json, running,
                      started, wait_until)
-from recorded import MS, Recording, replay
+from recorded import BLOCK, MS, Recording, replay
 from streams import frames_of
 
 CALL = "syscalls:sys_enter_getppid"
@@ -33,6 +33,13 @@ def record_calls(count, *words, **options):
 
 def calls_in(path):
     return replay(path, "top", "--format", "json").summary["events"]
+
+
+def unpacked(path):
+    blocks = b"".join(data[:int.from_bytes(head[:4], "little")]
+                      for kind, head, data in frames_of(Path(path).read_bytes(), 2)
+                      if kind == BLOCK)
+    return subprocess.run(["zstd", "-d"], input=blocks, capture_output=True, check=True).stdout
 
 
 def text(result):
@@ -87,10 +94,7 @@ def test_a_recording_takes_the_place_of_the_default_export_and_has_no_stack_memo
     secret = "correct-horse-battery-staple"
     kscope("record", "--export", "run.ks", "--", KNOWN, "burn", 50, 1, env={"SECRET": secret})
     assert os.listdir() == ["run.ks"]
-    blocks = b"".join(data[:int.from_bytes(head[:4], "little")]
-                      for kind, head, data in frames_of(Path("run.ks").read_bytes(), 2)
-                      if kind == 7)
-    plain = subprocess.run(["zstd", "-d"], input=blocks, capture_output=True, check=True).stdout
+    plain = unpacked("run.ks")
     assert b"__libc_start" in plain and secret.encode() not in plain
 
 
@@ -148,6 +152,42 @@ def test_a_full_disk_ends_the_run_and_the_file_opens_up_to_there():
     result = replay("run.ks", "top", "--format", "json")
     assert result.status == 0 and 1000 < result.summary["events"] < 1_000_000
     assert any("cut short at byte 100000" in gap for gap in result.summary["gaps"])
+
+
+def test_a_disk_that_is_full_from_the_start_leaves_the_earlier_recording():
+    record_calls(5)
+    live = record_calls(9, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8, 8)))
+    assert live.status == 1 and "raise ulimit -f" in live.stderr
+    assert os.listdir() == ["run.ks"] and calls_in("run.ks") == 5
+
+
+def test_a_damaged_input_leaves_the_earlier_recording():
+    record_calls(5)
+    run = Recording().event("app:work", "unsigned long noise[8]")
+    rng = random.Random(1)
+    for step in range(8000):
+        run.hit(step, "app:work", 5, noise=[rng.getrandbits(64) for _ in range(8)])
+    Path("bad.ks").write_bytes(run.data() + bytes([1] * 8))
+    assert kscope("top", "--input", "bad.ks", "--export", "run.ks").status == 1
+    assert calls_in("run.ks") == 5
+
+
+@pytest.mark.parametrize("words, gap", [(["-C", 1], "of CPUs 1"),
+                                        (["--cgroups", "web"], "of the cgroups web")], ids=str)
+def test_a_saved_part_of_a_recording_of_tasks_says_what_it_was_cut_down_to(words, gap):
+    run = Recording(pids=[5]).event("app:work", "int size").task(5, "app", cgroup="/web")
+    run.hit(MS, "app:work", 5, cpu=1)
+    Path("run.ks").write_bytes(run.data())
+    kscope("trace", "--input", "run.ks", *words, "--export", "part.ks").clean()
+    assert gap in replay("part.ks", "trace").stderr
+    assert stat.S_IMODE(os.stat("part.ks").st_mode) == 0o600
+
+
+def test_a_timelines_recording_has_no_command_line_of_a_bystander():
+    secret = f"--password={os.getpid()}x"
+    with started("sh", "-c", "read line", secret, stdin=subprocess.PIPE):
+        kscope("timeline", "--export", "run.ks", "--", "true")
+    assert b"sched_switch" in unpacked("run.ks") and secret.encode() not in unpacked("run.ks")
 
 
 def test_no_flipped_bit_in_a_block_goes_unnoticed():

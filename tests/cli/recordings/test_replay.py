@@ -108,8 +108,10 @@ def test_a_marker_ends_the_interval_of_any_profiler():
 def test_a_jump_in_time_makes_no_endless_intervals():
     run = Recording().event(WORK, "int size")
     run.hit(MS, WORK, 5)
+    for jump in range(1, 2000):
+        run.hit(jump * 900 * SECOND, WORK, 5)
     run.hit(2**63, WORK, 5)
-    assert run.json("top", "-i", 1).clean().summary["events"] == 2
+    assert run.json("top", "-i", 1).clean().summary["events"] == 2001
 
 
 def test_a_loss_is_counted_and_nothing_pairs_across_it():
@@ -124,6 +126,32 @@ def test_a_loss_is_counted_and_nothing_pairs_across_it():
     assert (row["values"]["calls"], row["values"]["total_ns"]) == (1, 3 * MS)
     assert result.summary["lost"] == 7 and "lacks 7 events that were lost" in result.stderr
     assert run.json("trace", "--from", "4ms").clean().summary["lost"] == 0
+
+
+@pytest.mark.parametrize("words", [["--from", "3ms"], ["--from", "3ms", "--to", "4ms"]], ids=str)
+def test_a_loss_that_reaches_into_the_selected_time_is_a_gap(words):
+    run = Recording().event(WORK, "int size")
+    run.hit(1 * MS, WORK, 5)
+    run.lose(2 * MS, 5 * MS, 0, 7)
+    run.hit(6 * MS, WORK, 5)
+    [gap] = run.json("top", *words).summary["gaps"]
+    assert "lost events across an edge of the selected time" in gap
+    run.json("top", "--from", "5ms").clean()
+
+
+def test_an_ignored_cgroup_is_said_once_and_is_no_gap():
+    run = Recording(pids=[5]).task(5, "app", cgroup="/web")
+    run.hit(MS, "raw_syscalls:sys_enter", 5, id=1)
+    run.hit(2 * MS, "raw_syscalls:sys_exit", 5, id=1)
+    result = run.json("syscalls", "--cgroups", "web")
+    assert result.stderr.count("--cgroups is ignored") == 1 and result.summary["gaps"] == []
+
+
+def test_a_time_of_day_needs_a_wall_clock():
+    run = busy()
+    del run.head[0]
+    result = run.run("trace", "--from", "23:00")
+    assert result.status == 2 and "has no wall clock" in result.stderr
 
 
 def test_random_selections_add_up():
