@@ -84,6 +84,7 @@ struct detail_config {
 	/* For SAME_KEY. An event that is not here has its CPU or thread as the key, or none. */
 	VEC(struct event_key) keys;
 	struct comms *comms;
+	struct machine *machine; /* for SAME_PID; may be NULL */
 	bool all_tasks; /* an event without a filter misses no hit on a CPU that is watched */
 
 	/* The time of the oldest pending start, or any earlier one; UINT64_MAX without one. */

@@ -87,7 +87,8 @@ struct switch_request {
 
 /*
  * When threads are on a CPU and off it. This needs no privilege. A file may give it as intervals,
- * switch records or tracepoints; if it has none, this fails with -ENOENT.
+ * switch records or tracepoints; if it has none, this fails with -ENOENT. So it does without
+ * `only_runs` if the threads are seen on only some CPUs, or in some cgroups.
  */
 int prof_dev_watch_switches(struct prof_dev *dev, const struct switch_request *request,
 			    struct error *err);
@@ -153,6 +154,8 @@ struct sched_states {
 
 /* Without such an event, or its names for them, they are taken to be the usual ones. */
 struct sched_states sched_states_find(const struct machine *machine);
+/* Refuses a cgroup as the target, and tells a gap if a file has only the switches away from its own. */
+int prof_dev_check_switches(struct prof_dev *dev, struct error *err);
 /* Makes a task target also take the switches to its threads. */
 void sched_watch_switch_in(struct event *sched_switch);
 /* Makes a task target take every switch, since a thread's last run ends after it has left it. */

@@ -69,6 +69,8 @@ void machine_list_threads(const struct machine *machine, thread_vec *threads);
 /* The letter that ps shows; 0 if there is no such thread, and '?' if a file does not say. */
 char machine_task_state(struct machine *machine, pid_t tid);
 bool machine_task_alive(struct machine *machine, pid_t tid);
+/* The id of its process; 0 if that is unknown. */
+pid_t machine_task_process(struct machine *machine, pid_t tid);
 /* As the scheduler's events give it, from -1 to 139; 120 if it is unknown. */
 int machine_task_priority(struct machine *machine, pid_t tid);
 

@@ -95,6 +95,9 @@ static int take_stored(struct prof_dev *dev, enum interval_use use, struct error
 	struct device_intervals *intervals = &to_device(dev)->intervals;
 
 	intervals->use = use;
+	/* A recording keeps their stacks, whatever this profiler needs. */
+	if (dev->options->recording)
+		machine_want_stacks(dev->machine, dev->options->callchain.inlines);
 	return prof_dev_add_tracepoint(dev, INTERVAL_EVENT, NULL, &intervals->event, err);
 }
 
@@ -114,6 +117,47 @@ int prof_dev_pair_intervals(struct prof_dev *dev, struct event **event, struct e
 static bool has_stacks(const struct stored_event *stored)
 {
 	return stored->stack.kernel || stored->stack.user != UNWIND_NONE;
+}
+
+/* Whether its sched_switch fired only in the target's threads, which is as they leave a CPU. */
+static bool lacks_switches_in(struct prof_dev *dev, const struct stored_event *switches)
+{
+	static const char *const ask_for_them[] = { "rundelay", "multi-trace", "oncpu", "why",
+						    "record" };
+	const struct replay *replay = to_device(dev)->context->replay;
+	enum target_kind kind = replay_input(replay)->target.kind;
+
+	if (kind != TARGET_TASKS)
+		return kind == TARGET_CGROUPS;
+	for (size_t i = 0; i < ARRAY_SIZE(ask_for_them); i++)
+		if (replay_had_device(replay, switches->device, ask_for_them[i], &(u64){ 0 }))
+			return false;
+	return !switches->all_tasks;
+}
+
+int prof_dev_check_switches(struct prof_dev *dev, struct error *err)
+{
+	const struct stored_event *switches = in_file(dev, SCHED_SWITCH);
+	struct device_intervals *intervals = &to_device(dev)->intervals;
+	bool lacks = switches && lacks_switches_in(dev, switches);
+
+	if (dev->target->kind == TARGET_CGROUPS ||
+	    (intervals->only_runs && dev->options->target.cgroups))
+		return error_usage(err,
+				   "a cgroup's events miss the wake-ups of its tasks and the "
+				   "switches to them; choose the tasks with -p%s",
+				   lacks		? "" :
+				   intervals->only_runs ? " instead" :
+							  " or --filter instead");
+	intervals->one_sided = lacks || (switches && switches->filter);
+	if (lacks)
+		output_gap(
+			dev->output,
+			"%s lacks the switches from other tasks to its target, so the runs that "
+			"these began are left out, and the waits before them; record " SCHED_SWITCH
+			" on the whole machine, as perf sched record does without -G",
+			stored_path(dev->machine->stored));
+	return 0;
 }
 
 /* Does nothing if the file lacks it. */
@@ -145,11 +189,14 @@ static int track_stored(struct prof_dev *dev, const char *name, struct error *er
 /* Only sched_waking always fires in the waker. */
 static int track_stored_tracepoints(struct prof_dev *dev, struct error *err)
 {
-	int r = track_stored(dev, SCHED_SWITCH, err);
+	struct device_intervals *intervals = &to_device(dev)->intervals;
+	int r = prof_dev_check_switches(dev, err);
 
+	intervals->unrelated &= !intervals->one_sided;
+	r = r ?: track_stored(dev, SCHED_SWITCH, err);
 	if (r == 0 && dev->target->on_exec)
 		r = track_stored(dev, SCHED_EXEC, err);
-	if (r < 0 || to_device(dev)->intervals.only_runs)
+	if (r < 0 || intervals->only_runs)
 		return r;
 	return track_stored(dev, in_file(dev, SCHED_WAKING) ? SCHED_WAKING : SCHED_WAKEUP, err) ?:
 		       track_stored(dev, SCHED_WAKEUP_NEW, err);
@@ -163,6 +210,14 @@ static const struct stored_event *find_switch_records(const struct stored *file)
 	return NULL;
 }
 
+static bool sees_part_of_threads(struct prof_dev *dev)
+{
+	const struct replay *replay = to_device(dev)->context->replay;
+
+	return dev->options->target.cpus || dev->options->target.cgroups ||
+	       (replay && replay_input(replay)->target.chosen);
+}
+
 int prof_dev_watch_switches(struct prof_dev *dev, const struct switch_request *request,
 			    struct error *err)
 {
@@ -172,13 +227,15 @@ int prof_dev_watch_switches(struct prof_dev *dev, const struct switch_request *r
 	int r;
 
 	to_device(dev)->intervals.only_runs = request->only_runs;
+	if (!request->only_runs && sees_part_of_threads(dev)) {
+		output_gap(dev->output,
+			   "time off the CPU is left out, since it cannot be told from "
+			   "time on other CPUs or in other cgroups; choose only tasks to have it");
+		error_set(err, STATUS_USAGE, "some switches are not seen");
+		return -ENOENT;
+	}
 	if (prof_dev_has_intervals(dev))
 		return take_stored(dev, INTERVALS_OF_TARGET, err);
-	if (file && !records && dev->target->kind == TARGET_CGROUPS)
-		return error_usage(err,
-				   "%s has no switch records, and " SCHED_SWITCH
-				   " misses the switches into a cgroup; choose the tasks with -p",
-				   file->path);
 	if (file && !records)
 		return in_file(dev, SCHED_SWITCH) ?
 			       track_stored_tracepoints(dev, err) :
@@ -249,7 +306,8 @@ static int add_stored_ticks(struct prof_dev *dev, struct wait_request *request, 
 			continue;
 		sampling.counter = stored->counter;
 		/* BPF chose them, and knew better than the records of births and exits do. */
-		return add_ticks(dev, &sampling, whole && request->knows_causes, request, err);
+		return add_ticks(dev, &sampling,
+				 whole && request->knows_causes && stored->all_tasks, request, err);
 	}
 	return 0;
 }
@@ -340,6 +398,7 @@ void device_start_tracker(struct device *device)
 			      .members = prof_dev_by_thread(dev) ? device_members(device) : NULL,
 			      .unrelated = intervals->unrelated,
 			      .only_runs = intervals->only_runs,
+			      .one_sided = intervals->one_sided,
 			      .launched = dev->target->on_exec,
 			      .start_ns = prof_dev_now(dev),
 			      .emit = pass_on,
@@ -370,7 +429,8 @@ static void report_gaps(struct device *device)
 			   "some threads are left out, since there is room for %d at a time",
 			   TRACKER_MAX_THREADS);
 	/* Some kernels omit one in thousands. A plan counts what it could not pair by itself. */
-	if (!device->dev.plan && counts.switches && counts.missed > counts.switches / 100)
+	if (!device->dev.plan && !device->intervals.one_sided && counts.switches &&
+	    counts.missed > counts.switches / 100)
 		output_gap(output,
 			   "%" PRIu64 " switches are missing, and with them the time around each; "
 			   "record " SCHED_SWITCH " on the whole machine, without a filter",

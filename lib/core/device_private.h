@@ -19,7 +19,7 @@ typedef VEC(struct device *) device_vec;
 /* At most one of `tracker` and `event` is set. */
 struct device_intervals {
 	struct tracker *tracker;
-	bool only_runs, unrelated; /* for its config */
+	bool only_runs, unrelated, one_sided; /* for its config */
 
 	struct event *event; /* of a file's intervals, or of those of `waits` */
 	enum interval_use use;

@@ -110,6 +110,18 @@ bool machine_task_alive(struct machine *machine, pid_t tid)
 	return state && state != 'Z' && state != 'X';
 }
 
+static s64 read_process(u64 tid)
+{
+	return MAX(proc_status((pid_t)tid, "Tgid"), 0);
+}
+
+pid_t machine_task_process(struct machine *machine, pid_t tid)
+{
+	static const struct fact fact = { "task-process", .number = read_process };
+
+	return (pid_t)facts_number(machine->facts, &fact, tid);
+}
+
 static s64 read_priority(u64 tid)
 {
 	return proc_priority((pid_t)tid);

@@ -17,10 +17,16 @@ enum {
 
 #define COMMON_FLAGS_OFFSET 2
 
-static inline bool sample_in_interrupt(const struct sample *sample)
+static inline u8 sample_interrupt_flags(const struct sample *sample)
 {
 	const u8 *record = sample->record;
 
-	return sample->record_size > COMMON_FLAGS_OFFSET &&
-	       record[COMMON_FLAGS_OFFSET] & (FLAG_HARDIRQ | FLAG_SOFTIRQ | FLAG_NMI);
+	return sample->record_size > COMMON_FLAGS_OFFSET ?
+		       record[COMMON_FLAGS_OFFSET] & (FLAG_HARDIRQ | FLAG_SOFTIRQ | FLAG_NMI) :
+		       0;
+}
+
+static inline bool sample_in_interrupt(const struct sample *sample)
+{
+	return sample_interrupt_flags(sample);
 }

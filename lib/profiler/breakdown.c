@@ -4,7 +4,6 @@
 #include <kscope/plan.h>
 #include "aggregate/histogram.h"
 #include "target/comms.h"
-#include "target/proc.h"
 
 int breakdown_compile(struct event *event, const char *what, const char *text, struct expr **expr,
 		      struct error *err)
@@ -24,7 +23,7 @@ const char *breakdown_thread_name(struct prof_dev *dev, pid_t tid, const char *l
 	vec_for_each(event, &dev->events)
 		if ((*event)->pulled)
 			return label;
-	return last && proc_in_initial_pid_namespace() ? last : label;
+	return last && machine_in_initial_pid_namespace(dev->machine) ? last : label;
 }
 
 void breakdown_key_cell(struct prof_dev *dev, struct report *report, const union table_value *row,

@@ -37,6 +37,7 @@ struct tracked {
 	enum belief belief;
 	stack_id next_stack; /* of its coming switch record */
 	bool left_early;     /* by ROLE_SWITCH_STACK, so ROLE_SWITCH is yet to tell of it */
+	bool seen_to_leave;
 	pid_t early_waker;
 	u64 early_wake_ns;
 };
@@ -266,9 +267,9 @@ static struct tracked *see_running(struct tracker *tracker, const struct sample 
 
 	if (tracked->belief == SEEN && tracked->now.state == THREAD_OFF_CPU)
 		give(tracker, tracked, from_ns, END_UNSEEN);
-	else if (tracked->belief == SEEN)
+	else if (tracked->belief == SEEN || (tracked->belief == UNKNOWN && !first_on_cpu))
 		tracker->counts.missed++;
-	else if (first_on_cpu && tracked->belief != UNKNOWN &&
+	else if (first_on_cpu && !tracker->config.one_sided && tracked->belief != UNKNOWN &&
 		 (tracked->belief == PRESUMED || sample->record || tracker->config.only_runs))
 		from_ns = MIN(from_ns, MAX(cpu->since_ns, tracked->now.new_ns));
 	begin(tracked, THREAD_RUNNING, START_UNSEEN, from_ns, sample->cpu);
@@ -291,6 +292,7 @@ static struct tracked *leave(struct tracker *tracker, const struct sample *sampl
 		return NULL;
 	give(tracker, tracked, sample->time_ns, end);
 	tracked->belief = UNKNOWN;
+	tracked->seen_to_leave = true;
 	if (end == END_EXIT)
 		forget(tracker, tracked->id);
 	return end == END_EXIT || tracker->config.only_runs ? NULL : tracked;
@@ -447,13 +449,18 @@ static void take_switch(struct tracker *tracker, const struct sample *sample, bo
 			(struct turn){ sample->time_ns, hit.tids[1] };
 }
 
-/* Unlike sched_waking, sched_wakeup may fire in an interrupt that the waker sent to another CPU. */
+/*
+ * Unlike sched_waking, sched_wakeup may fire in an interrupt that the waker sent to another CPU.
+ * That is never a soft one.
+ */
 static pid_t waker_of(const struct sample *sample, enum role role)
 {
 	if (sample->lacks_flags)
 		return WAITS_BY_UNSEEN;
 	if (sample->tid > 0 && !sample_in_interrupt(sample))
 		return sample->tid;
+	if (sample_interrupt_flags(sample) == FLAG_SOFTIRQ)
+		return WAITS_BY_INTERRUPT;
 	return role == ROLE_WAKING && sample->tid >= 0 ? WAITS_BY_INTERRUPT : WAITS_BY_UNSEEN;
 }
 
@@ -551,9 +558,10 @@ void tracker_flush(struct tracker *tracker, u64 now_ns, enum interval_end end)
 	struct tracked *tracked;
 
 	hash_for_each(tracked, &tracker->threads)
-		if (tracked->belief >= PRESUMED)
+		if (tracked->belief >= PRESUMED &&
+		    (!tracker->config.one_sided || tracked->seen_to_leave))
 			give(tracker, tracked, now_ns, end);
-	if (tracker->config.only_runs)
+	if (tracker->config.only_runs && !tracker->config.one_sided)
 		forget_unknown(tracker);
 }
 

@@ -21,6 +21,8 @@ struct tracker_config {
 	bool unrelated; /* every task's switches are seen, and the others' intervals are wanted too */
 	bool only_runs;
 	bool launched; /* none of the threads is running at the start */
+	/* Only some threads are seen to leave a CPU, so a CPU's silence says nothing. */
+	bool one_sided;
 	u64 start_ns;
 	interval_fn *emit;
 	void *arg;

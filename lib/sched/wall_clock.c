@@ -3,12 +3,18 @@
 
 /* If exits are missed, the table starts afresh here. That costs each thread less than a period. */
 #define MAX_THREADS (1 << 18)
+/*
+ * A thread's clock starts before the record of its switch in, and stops after that of its switch
+ * out. That takes about 10 us in a virtual machine. No wait gives up more than this for it.
+ */
+#define MAX_OVERLAP_NS (50 * NSEC_PER_USEC)
 
 struct wall_thread {
 	struct thread thread;
 	u64 on_ns, off_ns; /* not yet in any sample */
 	u64 last_tick_ns, since_tick_ns;
-	int cpu; /* of its last tick */
+	s64 ahead_ns; /* what its ticks stand for, less its runs and what its waits gave up */
+	int cpu;      /* of its last tick */
 };
 
 void wall_clock_init(struct wall_clock *wall, u64 period_ns, wall_sample_fn *emit, void *arg)
@@ -59,14 +65,28 @@ void wall_clock_add_tick(struct wall_clock *wall, const struct sample *sample)
 	time->last_tick_ns = sample->time_ns;
 	time->cpu = sample->cpu;
 	time->since_tick_ns = 0;
+	time->ahead_ns += wall->ticks_by_cpu ? 0 : (s64)wall->period_ns;
 	emit(wall, time, sample->time_ns, sample->stack, 1, false);
+}
+
+/* The part of @wait that the ticks have counted already. */
+static u64 take_overlap(struct wall_thread *time, const struct interval *wait)
+{
+	u64 overlap_ns = MIN(wait->to_ns - wait->new_ns, MAX_OVERLAP_NS);
+
+	if (time->ahead_ns <= 0 || wait->state != THREAD_OFF_CPU || wait->new_ns != wait->from_ns)
+		return 0;
+	overlap_ns = MIN(overlap_ns, (u64)time->ahead_ns);
+	time->ahead_ns -= (s64)overlap_ns;
+	return overlap_ns;
 }
 
 static void add_wait(struct wall_clock *wall, struct wall_thread *time, const struct interval *wait)
 {
-	u64 first_ns = wait->new_ns + wall->period_ns - time->off_ns, count;
+	u64 from_ns = wait->new_ns + take_overlap(time, wait);
+	u64 first_ns = from_ns + wall->period_ns - time->off_ns, count;
 
-	time->off_ns += wait->to_ns - wait->new_ns;
+	time->off_ns += wait->to_ns - from_ns;
 	count = time->off_ns / wall->period_ns;
 	time->off_ns %= wall->period_ns;
 	/* Two samples are enough to draw a long sleep from its start to its end. */
@@ -97,6 +117,7 @@ void wall_clock_add_interval(struct wall_clock *wall, const struct interval *int
 	}
 	time->on_ns += interval->to_ns - interval->new_ns;
 	time->since_tick_ns += interval->to_ns - interval->new_ns;
+	time->ahead_ns -= (s64)(interval->to_ns - interval->new_ns);
 	if (interval->end == END_EXIT)
 		add_exit(wall, time, interval->to_ns);
 }

@@ -121,8 +121,13 @@ static void load(struct comms *comms, pid_t tid)
 void comms_watch(struct comms *comms, void (*tell)(void *arg, pid_t tid, const char *name),
 		 void *arg)
 {
+	const struct comm *comm;
+
 	comms->tell = tell;
 	comms->arg = arg;
+	hash_for_each(comm, &comms->by_tid)
+		if (tell && !comm->death)
+			tell(arg, *(const pid_t *)hash_key(&comms->by_tid, comm), comm->name);
 }
 
 void comms_go_offline(struct comms *comms)

@@ -33,7 +33,10 @@ void comms_trim(struct comms *comms);
 /* Also if it was never known. */
 bool comms_has_exited(const struct comms *comms, pid_t tid);
 
-/* For a recording: @tell gets each name that is read from /proc. For a replay: none ever is. */
+/*
+ * For a recording: @tell gets the names that are known, and then each that is read from /proc.
+ * For a replay: none ever is.
+ */
 void comms_watch(struct comms *comms, void (*tell)(void *arg, pid_t tid, const char *name),
 		 void *arg);
 void comms_go_offline(struct comms *comms);

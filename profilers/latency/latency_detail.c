@@ -116,6 +116,7 @@ int latency_open_detail(struct prof_dev *dev, const char *key, struct error *err
 		.history_bytes = (size_t)(latency->history_mb ?: DEFAULT_HISTORY_MB) << 20,
 		.pair_keys = dev->plan->pairing.keys,
 		.comms = dev->machine->comms,
+		.machine = dev->machine,
 		.all_tasks = dev->target->kind == TARGET_CPUS,
 		.oldest_start_ns = oldest_start_ns,
 		.emit = emit,

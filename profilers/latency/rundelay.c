@@ -206,10 +206,9 @@ static int rundelay_open(struct prof_dev *dev, struct error *err)
 		return r;
 	if (prof_dev_has_intervals(dev) && !dev->events.len)
 		return open_on_intervals(dev, err);
-	if (dev->target->kind == TARGET_CGROUPS)
-		return error_usage(err, "a cgroup's events miss the wake-ups of its tasks and the "
-					"switches to them; choose the tasks with -p or --filter");
-	r = complete_events(dev, err) ?: chain_open(dev, &chain_class, err);
+	r = prof_dev_check_switches(dev, err) ?:
+		    complete_events(dev, err) ?:
+						chain_open(dev, &chain_class, err);
 	if (r < 0)
 		return r;
 	switches = find_switches(dev);

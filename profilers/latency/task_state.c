@@ -302,10 +302,7 @@ static int check_options(struct prof_dev *dev, struct error *err)
 	if (state->only_s && state->no_s)
 		return error_usage(err,
 				   "-S and --no-interruptible contradict each other; drop one");
-	if (dev->target->kind == TARGET_CGROUPS && !prof_dev_has_intervals(dev))
-		return error_usage(err, "a cgroup's events miss the wake-ups of its tasks and the "
-					"switches to them; choose the tasks with -p or --filter");
-	return 0;
+	return prof_dev_has_intervals(dev) ? 0 : prof_dev_check_switches(dev, err);
 }
 
 static int open_on_intervals(struct prof_dev *dev, struct error *err)

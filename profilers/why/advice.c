@@ -74,7 +74,13 @@ static void write_file(const struct prof_dev *dev, const char *path, struct writ
 	const struct common_options *options = dev->options;
 	__cleanup(writer_free) struct writer ids = {};
 
-	write_option("--input", path, out);
+	/* What came through a pipe cannot be read again. */
+	write_option("--input",
+		     streq(path, "-") || streq(path, "/dev/stdin") ||
+				     skip_prefix(path, "/dev/fd/") ?
+			     "FILE" :
+			     path,
+		     out);
 	if (!options->input)
 		return;
 	words_ids(dev, &ids);

@@ -25,7 +25,7 @@ const struct cause_spec cause_specs[NR_CAUSES] = {
 			    "task-state --no-interruptible" },
 	[CAUSE_OTHER] = { "other", "blocked on something else", "[other]",
 			  "task-state --export waits.svg" },
-	[CAUSE_LOST] = { "lost", "not seen, since records were lost", "[lost]", "why -m 16384",
+	[CAUSE_LOST] = { "lost", "not seen, since records are missing", "[lost]", "why -m 16384",
 			 true },
 };
 

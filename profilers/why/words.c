@@ -30,14 +30,17 @@ static bool read_command(void *command, u64 id, struct writer *answer)
 	return true;
 }
 
-void words_command(const struct prof_dev *dev, struct writer *out)
+/* NULL if another program than why made the file. */
+static const char *find_command(const struct prof_dev *dev)
 {
 	static const struct fact fact = { "command", .lasting = true, .bytes = read_command };
 
-	write_name(facts_bytes(dev->machine->facts, &fact, (void *)dev->command, 0, NULL) ?:
-			   machine_about(dev->machine, "title")				  ?:
-											    "COMMAND",
-		   out);
+	return facts_bytes(dev->machine->facts, &fact, (void *)dev->command, 0, NULL);
+}
+
+void words_command(const struct prof_dev *dev, struct writer *out)
+{
+	write_name(find_command(dev) ?: "COMMAND", out);
 }
 
 void words_ids(const struct prof_dev *dev, struct writer *out)
@@ -52,7 +55,7 @@ void words_title(const struct findings *findings, struct writer *out)
 {
 	const struct prof_dev *dev = findings->ledger->dev;
 
-	if (dev->target->on_exec) {
+	if (dev->target->on_exec && find_command(dev)) {
 		words_command(dev, out);
 		return;
 	}

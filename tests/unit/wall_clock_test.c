@@ -95,6 +95,20 @@ static u64 off_cpu_count(const sample_vec *samples)
 	__autovec sample_vec samples = {};        \
 	times_init(&times, &samples)
 
+/* The records say that each run takes 20, but its clock ticks as if it took 25. */
+static void time_around_a_switch_counts_once(void **state)
+{
+	FIXTURE;
+
+	for (u64 run = 0; run <= 400; run++) {
+		feed(&times, SAMPLE_SWITCH_IN, 1000 + run * PERIOD, NO_STACK);
+		if (run % 4 == 3)
+			tick(&times, 1010 + run * PERIOD);
+		feed(&times, SAMPLE_SWITCH_OUT, 1020 + run * PERIOD, NO_STACK);
+	}
+	assert_int_equal(off_cpu_count(&samples), 300);
+}
+
 static void a_long_sleep_is_two_samples_with_its_stack(void **state)
 {
 	FIXTURE;
@@ -115,7 +129,7 @@ static void a_long_sleep_is_two_samples_with_its_stack(void **state)
 
 static void no_time_is_lost_however_short_the_sleeps(void **state)
 {
-	u64 seed = 5, now = 1, slept = 0, ran = 0, sampled = 0, last = 0;
+	u64 seed = 5, now = 1, slept = 0, ran = 0, sampled = 0, last = 0, ticked = 0;
 	FIXTURE;
 
 	for (int i = 0; i < 5000; i++) {
@@ -123,8 +137,10 @@ static void no_time_is_lost_however_short_the_sleeps(void **state)
 		    sleep = random_below(&seed, i % 9 ? 40 : 900);
 
 		/* A tick may come just before its switch in. */
-		if (!random_below(&seed, 4))
+		if (ticked + PERIOD <= ran) {
 			tick(&times, now);
+			ticked += PERIOD;
+		}
 		feed(&times, SAMPLE_SWITCH_IN, now, NO_STACK);
 		feed(&times, SAMPLE_SWITCH_OUT, now + run, NO_STACK);
 		now += run + sleep;
@@ -183,6 +199,7 @@ static void threads_too_brief_for_a_tick_add_up(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(time_around_a_switch_counts_once),
 		cmocka_unit_test(a_long_sleep_is_two_samples_with_its_stack),
 		cmocka_unit_test(no_time_is_lost_however_short_the_sleeps),
 		cmocka_unit_test(a_thread_from_before_slept_unless_it_is_seen_running_first),

@@ -23,7 +23,8 @@ static const struct sample *next_sample(struct history_cursor *cursor,
 }
 
 /* A wake-up and a switch name only the thread. */
-static pid_t process_of(struct history_cursor cursor, const struct outlier *outlier, pid_t tid)
+static pid_t process_of(struct machine *machine, struct history_cursor cursor,
+			const struct outlier *outlier, pid_t tid)
 {
 	const struct sample *sample;
 
@@ -32,7 +33,7 @@ static pid_t process_of(struct history_cursor cursor, const struct outlier *outl
 	while ((sample = next_sample(&cursor, outlier)))
 		if (sample->tid == tid)
 			return sample->pid;
-	return MAX(proc_status(tid, "Tgid"), 0) ?: tid;
+	return (machine ? machine_task_process(machine, tid) : 0) ?: tid;
 }
 
 static void find_threads(struct selection *selection, const struct outlier *outlier)
@@ -44,7 +45,8 @@ static void find_threads(struct selection *selection, const struct outlier *outl
 	const struct sample *sample;
 
 	if (selector->config.pair_keys == PAIR_BY_THREAD && selection->task > 0)
-		selection->pids[0] = process_of(cursor, outlier, selection->task);
+		selection->pids[0] =
+			process_of(selector->config.machine, cursor, outlier, selection->task);
 	hash_clear(&selector->threads);
 	for (int side = 0; side < 2; side++) {
 		hash_insert(&selector->threads, &selection->pids[side]);

@@ -245,7 +245,8 @@ int recorder_add_event(struct recorder *recorder, unsigned int device, struct ev
 	int r = 0;
 
 	if (streq(event->full_name, INTERVAL_EVENT)) {
-		describe_intervals(&event->stack, device, &text);
+		describe_intervals(event->stored ? &event->stored->stack : &event->stack, device,
+				   &text);
 		kernel_names_record_syscalls(recorder->context->machine);
 	} else {
 		r = describe_event(event, device, &text, err);

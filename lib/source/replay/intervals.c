@@ -18,7 +18,7 @@ static bool is_member(struct replay *replay, const struct interval *interval)
 		members_just_left(&chosen->members, tid, replay->context->clock.held_ns));
 }
 
-/* Returns whether the route's device wants it. */
+/* Returns whether it is of the target, or of a thread that the route's device may follow. */
 static bool select_for(struct replay *replay, const struct route *route, struct interval *interval)
 {
 	if ((route->cpus && !cpus_have(route->cpus, interval->cpu)) ||
@@ -26,7 +26,8 @@ static bool select_for(struct replay *replay, const struct route *route, struct 
 		return false;
 	if (route->by_member && (interval->depth || !is_member(replay, interval)))
 		interval->depth = DEPTH_UNRELATED;
-	return !interval->depth || route->source->request.intervals == INTERVALS_WITH_WAKERS;
+	return interval->depth != DEPTH_UNRELATED ||
+	       route->source->request.intervals == INTERVALS_WITH_WAKERS;
 }
 
 static void give_hit(struct replay *replay, const struct route *route,
@@ -72,6 +73,9 @@ static void give_to(struct replay *replay, const struct route *route,
 {
 	const struct replay_request *request = &route->source->request;
 
+	/* Any other only passes a waker's on to a recording. */
+	if (interval->depth && request->intervals != INTERVALS_WITH_WAKERS)
+		return;
 	if (request->intervals == INTERVALS_AS_HITS && interval->end != END_PENDING)
 		give_hit(replay, route, interval, true);
 	if (request->intervals == INTERVALS_AS_PAIRS && interval->end != END_PENDING)

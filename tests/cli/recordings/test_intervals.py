@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The scheduler's profilers on constructed recordings, whose every answer is known."""
 
+import os
 import shlex
+import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -172,6 +175,65 @@ def test_oncpu_judges_runs_by_their_switches(words, total_ms):
     assert recording.json("oncpu", *words).totals("cpu", "total_ns") == {0: total_ms * MS}
 
 
+def switches_away(**about):
+    """11 gets the CPU unseen, and runs from 101 to 103 ms after 12. 99 is outside the target."""
+    recording = Recording(**about).task(11, "app").task(12, "app", 11).task(99, "other")
+    recording.event("sched:sched_wakeup").event("sched:sched_wakeup_new")
+    for time, left, to in (100, 11, 99), (101, 12, 11), (103, 11, 99), (110, 11, 99):
+        recording.on_cpu[0] = left
+        recording.switch(time * MS, 0, to)
+    return recording
+
+
+@pytest.mark.parametrize("about", [{"pids": [11]}, {"target": "cgroups", "cgroup": "/app"}])
+def test_a_file_with_only_the_switches_away_has_only_whole_runs_and_says_so(about):
+    results = {profiler: switches_away(**about).json(profiler, "-p", 11, end=200 * MS)
+               for profiler in ("oncpu", "why", "task-state", "rundelay")}
+    for result in results.values():
+        assert any("lacks the switches from other tasks" in gap for gap in result.summary["gaps"])
+    assert results["oncpu"].totals("tid", "total_ns") == {11: 2 * MS}
+    assert times_by_thread(results["why"])[11, "running"] == 2 * MS
+    assert results["task-state"].totals("state", "total_ns")["R"] == 2 * MS
+    assert not rows(switches_away(**about).json("oncpu", "-p", 99, end=200 * MS), "oncpu")
+
+
+def test_a_cgroups_file_is_refused_with_a_remedy_that_works():
+    result = switches_away(target="cgroups", cgroup="/app").run("rundelay", "--filter", "app")
+    assert result.status == 2 and result.stderr.endswith("choose the tasks with -p\n")
+
+
+def test_oncpu_tells_of_runs_whose_start_is_missing():
+    result = switches_away().json("oncpu", "-p", 11)
+    assert "switches are missing" in result.summary["gaps"][0]
+
+
+def test_why_does_not_take_the_recorders_command_line_for_the_programs():
+    text = switches_away(pids=[11], launched="yes", title="perf record -- app").run("why").stdout
+    assert text.startswith("app (11): ") and "perf record" not in text
+
+
+@pytest.mark.parametrize("flags, words", [
+    (0x10, "woken by an interrupt"), (0x08, "not seen"), (0x18, "not seen")])
+def test_only_a_soft_interrupt_is_sure_to_be_the_waker_in_sched_wakeup(flags, words):
+    recording = Recording().task(11, "app")
+    recording.switch(0, 0, 11)
+    recording.switch(MS, 0, 0)
+    recording.hit(9 * MS, "sched:sched_wakeup", 12, 1, pid=11, common_flags=flags)
+    assert words in recording.run("why", "-p", 11).stdout
+
+
+def test_samepid_does_not_ask_this_machine_for_a_threads_process():
+    """Here that id is a thread of this process, and in the file it is not."""
+    with ThreadPoolExecutor() as pool:
+        tid = pool.submit(threading.get_native_id).result()
+        recording = Recording().task(tid, "victim").task(os.getpid(), "bystander")
+        recording.wake(MS, 0, tid)
+        recording.switch(2 * MS, 1, os.getpid())
+        recording.switch(5 * MS, 0, tid)
+        result = recording.json("rundelay", "--than", "1ms", "--detail=samepid")
+    assert len(result.objects("pair")) == 1 and "bystander" not in result.stdout
+
+
 def pipeline(**about):
     """11 reads from 20, which is outside the target and waits for the disk."""
     recording = Intervals(11, **{"machine": "x86_64", **about}).task(11, "app").task(20, "feeder")
@@ -193,9 +255,19 @@ def test_why_finds_causes_and_chains_and_points_back_to_the_file():
     assert "  6.0%   60 ms  throttled" in text and "  4.0%   40 ms  waiting for a CPU" in text
     assert "in read(), whose callers were not seen" in text
     assert "woken by feeder (20)\n                which was waiting for the disk" in text
-    assert shlex.split(text.splitlines()[-1])[-2:] == ["--input", "-"]
+    assert shlex.split(text.splitlines()[-1])[-2:] == ["--input", "FILE"]
     advice = pipeline().run("why", "--from", "100ms").stdout.splitlines()[-1]
-    assert advice.endswith("--input - --from 100ms")
+    assert advice.endswith("--input FILE --from 100ms")
+
+
+@pytest.mark.parametrize("profiler", ["why", "task-state", "oncpu"])
+def test_a_saved_part_keeps_its_wakers_and_their_names(profiler, tmp_path):
+    tmp_path.chmod(0o777)
+    part = "--from", "100ms", "--to", "300ms"
+    assert pipeline().run(profiler, *part, "--export", "part.ks", cwd=tmp_path).status == 0
+    again = replay(tmp_path / "part.ks", "why").clean().stdout
+    assert "woken by feeder (20)\n                which was waiting for the disk" in again
+    assert again.splitlines()[:-1] == pipeline().run("why", *part).stdout.splitlines()[:-1]
 
 
 def test_a_waker_outside_the_target_is_only_for_why():
