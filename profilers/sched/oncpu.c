@@ -8,6 +8,7 @@
 
 /* A task that never switches is found by a tick. */
 #define TICK_NS (50 * NSEC_PER_MSEC)
+#define NR_RECENT 16
 
 /* What --filter and --prio make of one CPU's run. */
 struct verdict {
@@ -37,6 +38,7 @@ struct oncpu {
 	struct expr *test;
 	struct verdict *verdicts; /* by CPU */
 	struct hash shares;
+	struct share *recent[NR_RECENT]; /* by tid; emptied whenever that table changes */
 };
 
 static const struct option_spec options[] = {
@@ -95,27 +97,41 @@ static int oncpu_open(struct prof_dev *dev, struct error *err)
 	return r == 0 && (oncpu->prio || oncpu->filter) ? add_sched_switch(dev, err) : r;
 }
 
+/* NULL if there is no room for it. */
+static struct share *find_share(struct prof_dev *dev, const struct interval *run)
+{
+	struct oncpu *oncpu = dev->state;
+	struct share **recent = &oncpu->recent[(u32)run->thread.tid % NR_RECENT];
+	struct share_key key = { run->cpu, oncpu->only_comm ? 0 : run->thread.tid };
+
+	if (oncpu->only_comm)
+		memcpy(key.comm, comms_get(dev->machine->comms, run->thread.tid, run->cpu),
+		       COMM_BYTES);
+	if (*recent && !memcmp(hash_key(&oncpu->shares, *recent), &key, sizeof(key)))
+		return *recent;
+	*recent = hash_find(&oncpu->shares, &key);
+	if (*recent || oncpu->shares.len >= (size_t)dev->options->max_keys)
+		return *recent;
+	memset(oncpu->recent, 0, sizeof(oncpu->recent));
+	return *recent = hash_insert(&oncpu->shares, &key);
+}
+
 /* Credits @run from @from_ns on. */
 static void book(struct prof_dev *dev, const struct interval *run, u64 from_ns)
 {
 	struct oncpu *oncpu = dev->state;
-	struct share_key key = { run->cpu, oncpu->only_comm ? 0 : run->thread.tid };
 	struct share *share;
 
 	if (run->to_ns == from_ns)
 		return;
-	if (oncpu->only_comm)
-		memcpy(key.comm, comms_get(dev->machine->comms, run->thread.tid, run->cpu),
-		       COMM_BYTES);
-	if (oncpu->shares.len >= (size_t)dev->options->max_keys &&
-	    !hash_find(&oncpu->shares, &key)) {
+	share = find_share(dev, run);
+	if (!share) {
 		output_gap(
 			dev->output,
 			"oncpu left out the time of tasks beyond %zu in one interval; shorten -i",
 			oncpu->shares.len);
 		return;
 	}
-	share = hash_insert(&oncpu->shares, &key);
 	share->total_ns += run->to_ns - from_ns;
 	share->runs += from_ns == run->from_ns;
 	share->max_ns = MAX(share->max_ns, interval_length(run));
@@ -278,6 +294,7 @@ static void oncpu_report(struct prof_dev *dev, struct report *report)
 			hash_find(&lines, &key));
 	}
 	hash_clear(&oncpu->shares);
+	memset(oncpu->recent, 0, sizeof(oncpu->recent));
 }
 
 static void oncpu_close(struct prof_dev *dev)

@@ -10,7 +10,9 @@
 struct live_thread {
 	struct thread thread;
 	struct account *account;
-	u64 until_ns; /* what has been booked; 0 before the first interval */
+	u64 until_ns;		 /* what has been booked; 0 before the first interval */
+	u64 instant_ns;		 /* none of the ledger's instants lies between until_ns and this */
+	struct entry *recent[2]; /* of its last wait for a CPU, and of its last other one */
 };
 
 void ledger_init(struct ledger *ledger, struct prof_dev *dev)
@@ -193,9 +195,11 @@ static void halve_instants(struct ledger *ledger)
 }
 
 /* All threads have the same instants, so one can look up what a waker did during a wait. */
-static void note_instants(struct ledger *ledger, struct entry_key key, u64 from_ns, u64 to_ns)
+static void note_instants(struct ledger *ledger, struct live_thread *living, struct entry_key key,
+			  u64 to_ns)
 {
 	struct account *account = key.account;
+	u64 from_ns = living->until_ns;
 	u64 instant;
 	u32 number;
 
@@ -204,6 +208,7 @@ static void note_instants(struct ledger *ledger, struct entry_key key, u64 from_
 	while (to_ns > NR_INSTANTS * ledger->instant_ns)
 		halve_instants(ledger);
 	instant = (from_ns + ledger->instant_ns - 1) / ledger->instant_ns;
+	living->instant_ns = ledger->start_ns + instant * ledger->instant_ns;
 	if (instant * ledger->instant_ns >= to_ns || !account->thread.tid)
 		return;
 	number = find_entry(ledger, key)->index + 1;
@@ -244,7 +249,7 @@ static void export_wait(struct ledger *ledger, const struct live_thread *living,
 static void book(struct ledger *ledger, struct live_thread *living, u64 to_ns, struct entry_key key)
 {
 	struct account *account = key.account = living->account;
-	struct entry *entry;
+	struct entry **recent = &living->recent[key.cause != CAUSE_RUNNABLE], *entry;
 	u64 length_ns;
 
 	if (to_ns <= living->until_ns)
@@ -252,7 +257,8 @@ static void book(struct ledger *ledger, struct live_thread *living, u64 to_ns, s
 	length_ns = to_ns - living->until_ns;
 	account->total_ns += length_ns;
 	add_duration(&account->by_cause[key.cause], length_ns);
-	note_instants(ledger, key, living->until_ns, to_ns);
+	if (to_ns > living->instant_ns)
+		note_instants(ledger, living, key, to_ns);
 	draw(ledger, account, key.cause, living->until_ns, to_ns);
 	if (!account->outside) {
 		ledger->first_ns = MIN(ledger->first_ns, living->until_ns);
@@ -262,7 +268,9 @@ static void book(struct ledger *ledger, struct live_thread *living, u64 to_ns, s
 	if (key.cause == CAUSE_RUNNING)
 		return;
 
-	entry = find_entry(ledger, key);
+	if (!*recent || memcmp(&(*recent)->key, &key, sizeof(key)))
+		*recent = find_entry(ledger, key);
+	entry = *recent;
 	entry->amount += length_ns;
 	if (cause_is_blocked(key.cause))
 		add_duration(entry->durations, length_ns);
@@ -292,7 +300,8 @@ static void add_runnable(struct ledger *ledger, struct live_thread *living,
 				 .call = WAITS_NO_CALL,
 				 .cause = CAUSE_THROTTLED };
 
-	book(ledger, living, wait->from_ns + wait->throttled_ns, key);
+	if (wait->throttled_ns)
+		book(ledger, living, wait->from_ns + wait->throttled_ns, key);
 	key.cause = CAUSE_RUNNABLE;
 	key.other = MAX(wait->other, 0);
 	book(ledger, living, wait->to_ns, key);
@@ -342,8 +351,9 @@ void ledger_add_interval(struct ledger *ledger, const struct interval *interval)
 	if (!living)
 		return;
 	living->until_ns = living->until_ns ?: MAX(interval->from_ns, ledger->start_ns);
-	book(ledger, living, interval->from_ns,
-	     (struct entry_key){ .call = WAITS_NO_CALL, .cause = CAUSE_LOST });
+	if (unlikely(interval->from_ns > living->until_ns))
+		book(ledger, living, interval->from_ns,
+		     (struct entry_key){ .call = WAITS_NO_CALL, .cause = CAUSE_LOST });
 	if (interval->state == THREAD_RUNNING)
 		book(ledger, living, interval->to_ns, (struct entry_key){ .cause = CAUSE_RUNNING });
 	else if (interval->state == THREAD_RUNNABLE)
