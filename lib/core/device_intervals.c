@@ -214,8 +214,10 @@ static bool sees_part_of_threads(struct prof_dev *dev)
 {
 	const struct replay *replay = to_device(dev)->context->replay;
 
+	if (!replay)
+		return false; /* a live run watches tasks on every CPU */
 	return dev->options->target.cpus || dev->options->target.cgroups ||
-	       (replay && replay_input(replay)->target.chosen);
+	       replay_input(replay)->target.chosen;
 }
 
 int prof_dev_watch_switches(struct prof_dev *dev, const struct switch_request *request,

@@ -58,7 +58,7 @@ static int add_switches(struct prof_dev *dev, struct error *err)
 			      "sleeps have no stacks unless kernel.perf_event_paranoid is 1 "
 			      "or less, or kscope is root");
 	r = prof_dev_watch_switches(dev, &request, err);
-	if (r == -ENOENT && (dev->options->input || dev->options->target.cpus)) {
+	if (r == -ENOENT && dev->options->input) {
 		error_clear(err);
 		record->sees_switches = false;
 		return 0;
