@@ -25,6 +25,10 @@ def pytest_configure():
         pytest.exit("these tests trace the real kernel; run them as root", returncode=1)
     # A shell starts a background job with this ignored, and every child would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # So it is with these, by a shell or nohup. Unlike SIG_IGN, a handler is not passed on.
+    for number in signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def is_alone(item):

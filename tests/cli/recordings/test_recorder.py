@@ -56,9 +56,13 @@ def results(result):
 def test_a_replay_has_the_intervals_and_markers_of_the_live_run():
     words = ["top", "--format", "json", "-e", "syscalls:sys_enter_clock_nanosleep", "-k", "_comm",
              "-i", 20]
-    with started(KSCOPE, *words, "--markers", "--export", "run.ks", "--", KNOWN, "sleeps", 100,
-                 1000, stdin=subprocess.PIPE) as process:
-        live = finish(process, "begun\n")
+    # The marker is there from the start, so the command cannot end before it comes.
+    reader, writer = os.pipe()
+    os.write(writer, b"begun\n")
+    os.close(writer)
+    with open(reader) as markers, started(KSCOPE, *words, "--markers", "--export", "run.ks", "--",
+                                          KNOWN, "sleeps", 100, 1000, stdin=markers) as process:
+        live = finish(process)
     assert live.summary["events"] == 100 and len(live.objects("marker")) == 1
     assert len({row["interval"] for row in live.objects("row")}) > 1
     assert results(replay("run.ks", *words).clean()) == results(live)

@@ -118,7 +118,8 @@ def test_perf_sched_record_is_over_ten_times_as_large():
     subprocess.run(["perf", "sched", "record", "-m", "32M", "-o", "perf.data", *pingpong],
                    check=True, capture_output=True)
     for profiler in "why", "rundelay":
-        assert not kscope_json(profiler, "--export", "run.ks", *pingpong).summary["lost"]
+        live = kscope_json(profiler, "-m", 8192, "--export", "run.ks", *pingpong)
+        assert not live.summary["lost"]
         assert os.path.getsize("run.ks") < os.path.getsize("perf.data") / 10
 
 
