@@ -395,7 +395,7 @@ static inline struct timespec to_timespec(u64 ns)
 
 #define WALL_TIME_LEN (sizeof("YYYY-MM-DD HH:MM:SS.uuuuuu") - 1)
 
-/* CLOCK_REALTIME @ns as local time: "YYYY-MM-DD HH:MM:SS.uuuuuu". */
+/* CLOCK_REALTIME @ns as local time: "YYYY-MM-DD HH:MM:SS.uuuuuu". 0 is unknown, and gives dashes. */
 void write_wall_time(struct writer *writer, u64 ns);
 /* As "12.345", without the unit. */
 void write_microseconds(struct writer *writer, u64 ns);

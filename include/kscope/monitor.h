@@ -239,7 +239,7 @@ void prof_dev_watch_all_threads(struct prof_dev *dev);
 
 /* The time on the samples' clock; once the capture has stopped, the time at which it did. */
 u64 prof_dev_now(struct prof_dev *dev);
-/* A time on the samples' clock as CLOCK_REALTIME. */
+/* A time on the samples' clock as CLOCK_REALTIME; 0 if the input file does not give that. */
 u64 prof_dev_wall_time(struct prof_dev *dev, u64 time_ns);
 
 /* The time to show for @sample, after --tsc, --kvmclock and --clock-offset. */

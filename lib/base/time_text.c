@@ -7,6 +7,8 @@ char *put_wall_time(char *at, struct wall_cache *cache, u64 ns)
 	time_t second = ns / NSEC_PER_SEC;
 	struct tm local;
 
+	if (unlikely(!ns))
+		return mempcpy(at, "---------- --:--:--.------", WALL_TIME_LEN);
 	if (unlikely(cache->second != (u64)second || !cache->text[0])) {
 		strftime(cache->text, sizeof(cache->text), "%F %T.", localtime_r(&second, &local));
 		cache->second = second;

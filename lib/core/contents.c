@@ -288,8 +288,7 @@ int contents_report(struct cmdline *cmdline, struct output *output, struct error
 	if (r == 0) {
 		contents.report = report_new(output, "file");
 		report_begin(contents.report,
-			     &(struct report_period){ .last = true,
-						      .wall_ns = clock_ns(CLOCK_REALTIME) });
+			     &(struct report_period){ .last = true, .no_heading = true });
 		report_file(&contents);
 		report_events(contents.report, context->machine->stored);
 		report_shares(&contents, &contents.processes);

@@ -57,6 +57,7 @@ static void report(struct device *device, bool last)
 		.last = last,
 		.lost = device_lost(device),
 		.wall_ns = event_clock_wall(&device->context->clock, prof_dev_now(&device->dev)),
+		.stamp = event_clock_stamp(&device->context->clock, prof_dev_now(&device->dev)),
 	};
 
 	if (!device->report)

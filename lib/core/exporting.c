@@ -148,6 +148,7 @@ void exporting_start(struct exporting *exporting, struct prof_dev *dev, struct e
 	struct outfile *file;
 
 	exporting->dev = dev;
+	exporting->clock = clock;
 	if (!exporting->exports)
 		return;
 	spec = spec_from_now(exporting, clock);
@@ -186,8 +187,10 @@ void exporting_end_excerpt(struct exporting *exporting, struct profile *excerpt)
 
 static void set_time(struct exporting *exporting)
 {
-	exports_set_time(exporting->exports,
-			 prof_dev_wall_time(exporting->dev, prof_dev_now(exporting->dev)));
+	u64 now_ns = prof_dev_now(exporting->dev);
+
+	exports_set_time(exporting->exports, event_clock_wall(exporting->clock, now_ns),
+			 event_clock_stamp(exporting->clock, now_ns));
 }
 
 int exporting_end_interval(struct exporting *exporting, struct error *err)

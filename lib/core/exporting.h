@@ -11,6 +11,7 @@ struct prof_dev;
 
 /* Starts as zeroes, and stays so if nothing is to be exported. */
 struct exporting {
+	const struct event_clock *clock;
 	struct exports *exports;
 	struct profile *profile; /* NULL if the trace is the only export */
 	struct perfetto *trace;

@@ -76,9 +76,10 @@ static inline void event_clock_use_monotonic(struct event_clock *clock)
 		*clock = (struct event_clock){ .monotonic = true };
 }
 
+/* 0 if it is the clock of a file that does not give the wall time. */
 static inline u64 event_clock_wall(const struct event_clock *clock, u64 time_ns)
 {
-	return time_ns + clock->to_wall_ns;
+	return clock->to_wall_ns || !clock->recorded ? time_ns + clock->to_wall_ns : 0;
 }
 
 static inline bool event_clock_converts(const struct event_clock *clock)

@@ -41,7 +41,7 @@ struct exports {
 	bool by_interval;
 	const char *by_default;
 	u64 nr_intervals;
-	u64 wall_ns;		/* at which the interval ends */
+	struct interval_end ended;
 	struct paths intervals; /* for the picture */
 };
 
@@ -213,7 +213,8 @@ bool exports_need_timeline(const struct exports *exports)
 	return false;
 }
 
-static void write_stacks(struct exports *exports, struct profile *profile, const struct tm *ended)
+static void write_stacks(struct exports *exports, struct profile *profile,
+			 const struct interval_end *ended)
 {
 	__cleanup(paths_free) struct paths paths;
 
@@ -232,22 +233,31 @@ static bool picture_has_intervals(const struct exports *exports)
 
 static void end_interval(struct exports *exports, struct profile *profile)
 {
-	time_t now = exports->wall_ns / NSEC_PER_SEC;
 	struct tally *tally;
-	struct tm ended;
 
-	localtime_r(&now, &ended);
-	write_stacks(exports, profile, &ended);
+	write_stacks(exports, profile, &exports->ended);
 	exports->nr_intervals++;
 	if (picture_has_intervals(exports))
-		paths_add(&exports->intervals, profile, &ended);
+		paths_add(&exports->intervals, profile, &exports->ended);
 	hash_for_each(tally, &profile->tallies)
 		tally->reported = tally->total;
 }
 
-void exports_set_time(struct exports *exports, u64 wall_ns)
+void exports_set_time(struct exports *exports, u64 wall_ns, u64 stamp)
 {
-	exports->wall_ns = wall_ns;
+	struct interval_end *ended = &exports->ended;
+	time_t second = wall_ns / NSEC_PER_SEC;
+	struct tm local;
+
+	if (!wall_ns) {
+		*ended = (struct interval_end){ "undated" };
+		snprintf(ended->time, sizeof(ended->time), "@%llu",
+			 (unsigned long long)(stamp / NSEC_PER_SEC));
+		return;
+	}
+	localtime_r(&second, &local);
+	strftime(ended->date, sizeof(ended->date), "%F", &local);
+	strftime(ended->time, sizeof(ended->time), "%T", &local);
 }
 
 int exports_end_interval(struct exports *exports, struct profile *profile, struct error *err)

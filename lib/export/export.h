@@ -37,8 +37,8 @@ bool exports_need_profile(const struct exports *exports);
 /* Whether any of them needs profile_spec.timeline. */
 bool exports_need_timeline(const struct exports *exports);
 
-/* Before each of the two below: CLOCK_REALTIME at the end of the interval. */
-void exports_set_time(struct exports *exports, u64 wall_ns);
+/* Before each of the two below: when the interval ends. @stamp serves if @wall_ns is 0. */
+void exports_set_time(struct exports *exports, u64 wall_ns, u64 stamp);
 /* With -i: --flame-graph gets what was added since the last call, under date and time frames. */
 int exports_end_interval(struct exports *exports, struct profile *profile, struct error *err);
 

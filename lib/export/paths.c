@@ -62,15 +62,12 @@ static struct label frame_label(struct paths *paths, const struct frame *frame)
 	return *label;
 }
 
-static void push_time(struct paths *paths, const char *format, const struct tm *time)
+static void push_time(struct paths *paths, const char *text)
 {
-	char text[32];
-
-	strftime(text, sizeof(text), format, time);
 	vec_push(&paths->labels, (struct label){ names_add(&paths->names, text), LABEL_OTHER });
 }
 
-void paths_add(struct paths *paths, const struct profile *profile, const struct tm *ended)
+void paths_add(struct paths *paths, const struct profile *profile, const struct interval_end *ended)
 {
 	__autovec frame_vec frames = {};
 	const struct tally *tally;
@@ -84,8 +81,8 @@ void paths_add(struct paths *paths, const struct profile *profile, const struct 
 		if (!path.weight)
 			continue;
 		if (ended) {
-			push_time(paths, "%F", ended);
-			push_time(paths, "%T", ended);
+			push_time(paths, ended->date);
+			push_time(paths, ended->time);
 		}
 		write_thread_name(&paths->names.scratch, &profile->threads.at[key->thread].key);
 		vec_push(&paths->labels, take_label(paths, LABEL_OTHER));

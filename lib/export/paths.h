@@ -45,8 +45,14 @@ struct paths {
 void paths_init(struct paths *paths, enum path_style style);
 void paths_free(struct paths *paths);
 
+/* The two outermost frames of an interval's stacks. */
+struct interval_end {
+	char date[32], time[32];
+};
+
 /* The whole profile; or with @ended, what is not yet reported, under that date and time. */
-void paths_add(struct paths *paths, const struct profile *profile, const struct tm *ended);
+void paths_add(struct paths *paths, const struct profile *profile,
+	       const struct interval_end *ended);
 /* Sorts by name and merges equal paths. In a picture, a path directly precedes its extensions. */
 void paths_sort(struct paths *paths);
 /* How many labels the two start with in common. */

@@ -9,6 +9,8 @@ struct report_period {
 	bool last;
 	u64 lost; /* hits since the start that are in no row */
 	u64 wall_ns;
+	u64 stamp; /* shown if `wall_ns` is 0, which is unknown */
+	bool no_heading;
 };
 
 /* @name is the default name of its table. */

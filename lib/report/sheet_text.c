@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A sheet as text: a plain table, or one of the two layouts of a series. */
-#include "base/time_text.h"
+#include <inttypes.h>
+
 #include "report/grid.h"
 #include "report/sheet.h"
 #include "stack/print.h"
@@ -12,10 +13,13 @@
 
 void sheet_write_heading(const struct sheet *sheet, struct writer *out)
 {
-	struct wall_cache cache = {};
+	u64 stamp = sheet->period.stamp;
 
-	writer_commit(out,
-		      put_wall_time(writer_reserve(out, WALL_TIME_LEN), &cache, sheet->wall_ns));
+	if (sheet->wall_ns || !stamp)
+		write_wall_time(out, sheet->wall_ns);
+	else
+		writer_printf(out, "@%" PRIu64 ".%06u", (u64)(stamp / NSEC_PER_SEC),
+			      (unsigned int)(stamp % NSEC_PER_SEC / NSEC_PER_USEC));
 	if (!sheet->show_events)
 		return;
 	writer_string(out, "  sample ");
@@ -265,9 +269,12 @@ static void write_table(const struct sheet *sheet, unsigned int terminal_columns
 	if (terminal_columns && may_be_shortened(sheet))
 		grid_fit(&grid, terminal_columns);
 
-	if (!sheet->continues)
+	if (sheet->continues) {
+		writer_char(out, '\n');
+	} else if (!sheet->period.no_heading) {
 		sheet_write_heading(sheet, out);
-	writer_char(out, '\n');
+		writer_char(out, '\n');
+	}
 	if (sheet->caption) {
 		write_escaped(out, sheet->caption, strlen(sheet->caption));
 		writer_char(out, '\n');

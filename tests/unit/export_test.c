@@ -355,11 +355,11 @@ static void intervals_go_under_their_date_and_time(void **state)
 	setenv("TZ", "UTC", 1);
 	tzset();
 	add(&f, 1, "app", "a", 1);
-	exports_set_time(f.exports, 61 * NSEC_PER_SEC);
+	exports_set_time(f.exports, 61 * NSEC_PER_SEC, 0);
 	end_interval(&f);
 	end_interval(&f);
 	add(&f, 1, "app", "a", 2);
-	exports_set_time(f.exports, 86403 * NSEC_PER_SEC);
+	exports_set_time(f.exports, 86403 * NSEC_PER_SEC, 0);
 	write_files(&f);
 	text = scratch_read("p.folded", NULL);
 	assert_string_equal(text, "1970-01-01;00:01:01;app;a 1\n1970-01-02;00:00:03;app;a 2\n");

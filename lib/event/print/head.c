@@ -211,7 +211,8 @@ void print_head_text(struct print_heads *heads, const struct sample *sample, u64
 	if (unlikely(!head->text.len))
 		compose_text(heads, head, wall_ns);
 	line = print_literal(out, &head->text);
-	put_microseconds(line + WALL_TIME_LEN - USEC_DIGITS, wall_ns);
+	if (likely(wall_ns))
+		put_microseconds(line + WALL_TIME_LEN - USEC_DIGITS, wall_ns);
 	put_microseconds(line + head->fraction_offset, time_ns);
 }
 

@@ -79,7 +79,7 @@ static void write_clocks(const struct perfetto_spec *spec, struct writer *out)
 
 	wire_number(out, PACKET_SEQUENCE_FLAGS, STATE_CLEARED);
 	snapshot = wire_begin(out, PACKET_CLOCK_SNAPSHOT);
-	for (size_t i = 0; i < ARRAY_SIZE(times_ns); i++) {
+	for (size_t i = wall_ns ? 0 : 2; i < ARRAY_SIZE(times_ns); i++) {
 		size_t clock = wire_begin(out, 1);
 
 		wire_number(out, 1, i + 1);

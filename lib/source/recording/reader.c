@@ -248,7 +248,8 @@ static void start_pushed(struct input *input, const struct stream_item *item)
 	if (item->type != STREAM_SAMPLE)
 		return;
 	input->start_ns = time_of(reader, &item->sample);
-	input->clock->to_wall_ns = item->sample.wall_ns - input->start_ns;
+	/* 0 would mean that the wall time is unknown. */
+	input->clock->to_wall_ns = (item->sample.wall_ns - input->start_ns) ?: 1;
 	input->clock->stamp_offset = reader->by_wall ? 0 : reader->offset;
 }
 

@@ -111,6 +111,8 @@ static PyObject *new_member(const struct event_object *object, const struct memb
 	case PART_PERIOD:
 		return py.PyLong_FromUnsignedLongLong(sample->period);
 	case PART_REALTIME:
+		if (!sample->pulled && !prof_dev_wall_time(host->dev, sample->time_ns))
+			return new_reference(py._Py_NoneStruct);
 		return py.PyLong_FromUnsignedLongLong(
 			sample->pulled ? sample->sent_wall_ns :
 					 prof_dev_wall_time(host->dev, sample->time_ns));

@@ -2,6 +2,7 @@
 """--input on what the installed perf records, compared with what that perf reads from it."""
 
 import fcntl
+import json
 import os
 import re
 import shutil
@@ -220,3 +221,19 @@ def test_clock_data_gives_the_wall_time():
     day, time = script("tod")[0]
     line = kscope("profile", "--input", "perf.data", "-N", 1).stdout
     assert line.startswith(f"{day} {time[:-3]}")
+
+
+def test_without_clock_data_nothing_has_a_date():
+    record("-e", "cpu-clock", "-g")
+    first = script("time")[0][0]
+    line = kscope("profile", "--input", "perf.data", "-N", 1).stdout.splitlines()[0]
+    assert line.startswith("---------- --:--:--.------ ") and first in line
+    text = kscope("record", "--input", "perf.data", "-i", 50, "--flame-graph", "out").stdout
+    stamps = [float(stamp) for stamp in re.findall(r"^@([\d.]+)", text, re.M)]
+    assert 0 < stamps[0] - float(first[:-1]) < 0.06 and "1970-" not in text
+    assert Path("out.folded").read_text().startswith(f"undated;@{int(stamps[0])};")
+    stacks("--export", "run.ks")
+    kscope("record", "--input", "run.ks", "--export", "out.json")
+    assert json.loads(Path("out.json").read_text())["meta"]["startTime"] == 0
+    listing = kscope("--input", "perf.data").stdout
+    assert listing.startswith("PROPERTY") and "began" not in listing
