@@ -4,18 +4,29 @@
 #include <sys/stat.h>
 
 #include "cli/cmdline.h"
+#include "core/monitor.h"
 #include "export/perfetto/perfetto.h"
 #include "export/profile.h"
 #include "report/output.h"
 
 #define SERVED_BY_DEFAULT "profile.json.gz"
 
+/* A file's profile can be asked for at any time, and its tables may be all that is wanted. */
+static const char *default_export(const struct cmdline *cmdline)
+{
+	const struct common_options *options = &cmdline->options;
+
+	if (options->recording || (options->input && !monitor_makes_timeline(cmdline->monitor)))
+		return NULL;
+	return cmdline->monitor->default_export;
+}
+
 static bool wants_files(const struct cmdline *cmdline)
 {
 	const struct common_options *options = &cmdline->options;
 
 	return options->exports.len || options->flame_graph || options->serve ||
-	       (cmdline->monitor->default_export && !options->recording);
+	       default_export(cmdline);
 }
 
 bool exporting_wanted(const struct cmdline *cmdline)
@@ -23,7 +34,9 @@ bool exporting_wanted(const struct cmdline *cmdline)
 	bool has_stacks =
 		cmdline->options.callchain.all_events || cmdline->monitor->flags & MONITOR_TICKS;
 
-	return wants_files(cmdline) || (cmdline_listens(cmdline) && has_stacks) ||
+	return wants_files(cmdline) ||
+	       (cmdline->options.input && cmdline->monitor->default_export) ||
+	       (cmdline_listens(cmdline) && has_stacks) ||
 	       (cmdline->options.recording && cmdline->monitor->flags & MONITOR_TICKS);
 }
 
@@ -95,9 +108,8 @@ int exporting_open(struct exporting *exporting, const struct cmdline *cmdline,
 		return 0;
 	vec_for_each(path, &options->exports)
 		vec_push(paths, *path);
-	if (!paths->len && !options->flame_graph && !options->recording &&
-	    cmdline->monitor->default_export)
-		vec_push(paths, by_default = cmdline->monitor->default_export);
+	if (!paths->len && !options->flame_graph && default_export(cmdline))
+		vec_push(paths, by_default = default_export(cmdline));
 	vec_for_each(path, paths)
 		if (options->serve && skip_prefix(export_suffix(*path), ".json"))
 			exporting->served = *path;

@@ -97,11 +97,21 @@ static unsigned int flags_of(const struct exports *exports, const char *path,
 	return (format ? format->file_flags : 0) | (named ? 0 : OUTFILE_KEEP_OLD);
 }
 
+static int open_file(const struct exports *exports, const char *path,
+		     const struct export_format *format, struct outfile **file, struct error *err)
+{
+	int ret = outfile_open(path, flags_of(exports, path, format), file, err);
+
+	if (ret && path == exports->by_default)
+		error_append(err, ", with --export DIR/%s", path);
+	return ret;
+}
+
 static int add_file(struct exports *exports, const char *path, const struct export_format *format,
 		    struct outfile **added, struct error *err)
 {
 	__cleanup(outfile_freep) struct outfile *file = NULL;
-	int ret = outfile_open(path, flags_of(exports, path, format), &file, err);
+	int ret = open_file(exports, path, format, &file, err);
 
 	if (ret)
 		return ret;
@@ -126,7 +136,7 @@ static int add_export(struct exports *exports, const char *path, struct error *e
 	if (exports->trace)
 		return error_usage(err, "a run writes one Perfetto trace; leave out %s or %s",
 				   exports->trace->path, path);
-	return outfile_open(path, flags_of(exports, path, format), &exports->trace, err);
+	return open_file(exports, path, format, &exports->trace, err);
 }
 
 static int add_flame_graph(struct exports *exports, const char *name, struct writer *text,

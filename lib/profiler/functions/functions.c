@@ -128,6 +128,9 @@ void functions_hold_stacks(struct functions *functions)
 static void report_by_default(const struct functions_state *state, struct report *report)
 {
 	const struct costs *on_cpu = &state->costs[ON_CPU], *off_cpu = &state->costs[OFF_CPU];
+	const struct common_options *options = state->dev->options;
+	bool saved = !options->input || options->exports.len || options->recording ||
+		     options->flame_graph || options->serve;
 	struct tables tables = { report, state->dev, .text_only = true };
 
 	tables_add_functions(&tables, on_cpu, DEFAULT_ON_CPU_ROWS);
@@ -136,7 +139,8 @@ static void report_by_default(const struct functions_state *state, struct report
 	if (on_cpu->all.samples || off_cpu->all.samples)
 		report_footnote(
 			report,
-			"\nFor more, add --functions N, --callers FUNCTION or --lines FUNCTION.");
+			"\nFor more, add --functions N, --callers FUNCTION or --lines FUNCTION.%s",
+			saved ? "" : "\nFor a viewer, add --export profile.json.gz.");
 }
 
 static void report_as_asked(const struct functions *functions, struct report *report)

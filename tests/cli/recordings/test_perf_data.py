@@ -237,3 +237,13 @@ def test_without_clock_data_nothing_has_a_date():
     assert json.loads(Path("out.json").read_text())["meta"]["startTime"] == 0
     listing = kscope("--input", "perf.data").stdout
     assert listing.startswith("PROPERTY") and "began" not in listing
+
+
+def test_record_writes_no_file_that_was_not_asked_for():
+    record("-e", "cpu-clock:u", "--call-graph", "dwarf")
+    before = os.listdir()
+    text = kscope("record", "--input", "perf.data").stdout
+    assert re.search(r" known +descend$", text, re.M) and "add --export" in text
+    assert os.listdir() == before
+    live = kscope("record", "--", "true", cwd="/proc")
+    assert live.status == 1 and "path, with --export DIR/profile.json.gz" in live.stderr
