@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "core/exporting.h"
+#include "source/replay/replay.h"
 #include "stack/stacks.h"
 
 static const char *cause_of(const char *shortcoming)
@@ -30,6 +31,15 @@ static void report_missing_names(struct output *output, string_vec *shortcomings
 	}
 }
 
+static const char *how_to_copy_more(const struct context *context)
+{
+	if (!context->replay)
+		return "give --user-callchain=dwarf,65528";
+	return replay_input(context->replay)->has_mappings ?
+		       "record again with perf record --call-graph dwarf,65528" :
+		       "record again with kscope's --user-callchain=dwarf,65528";
+}
+
 static void report_stack_gaps(struct context *context, struct summary *summary)
 {
 	__cleanup(string_vec_free) string_vec shortcomings = {};
@@ -45,10 +55,7 @@ static void report_stack_gaps(struct context *context, struct summary *summary)
 	many = cuts->nr_cut > 2 + cuts->nr_stacks / 100;
 	summary->stacks = cuts->nr_stacks;
 	summary->cut_stacks = cuts->nr_cut;
-	cuts_explain(cuts, &causes);
-	if (many && context->replay && cuts->counts[CUT_COPY])
-		writer_string(&causes, "; that takes a new run, as with perf record --call-graph "
-				       "dwarf,65528");
+	cuts_explain(cuts, how_to_copy_more(context), &causes);
 	if (summary->cut_stacks)
 		(many ? output_gap : output_notice)(
 			context->output, "%" PRIu64 " of %" PRIu64 " stacks end in [truncated]%s",

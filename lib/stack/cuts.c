@@ -2,7 +2,7 @@
 #include "stack/cuts.h"
 
 static const char *const explanations[NR_CUT_CAUSES] = {
-	[CUT_COPY] = "deeper than the copy of the stack (give --user-callchain=dwarf,65528)",
+	[CUT_COPY] = "deeper than the copy of the stack",
 	[CUT_LARGEST_COPY] = "deeper than the largest copy of the stack that the kernel makes",
 	[CUT_UNCOPIED] = "the rest of the stack was not in memory, or was another stack",
 	[CUT_SWITCHED] = "the code had switched stacks, and only one is copied",
@@ -47,7 +47,7 @@ void cuts_count(struct cuts *cuts, enum cut_cause cause, const char *path, u64 c
 	}
 }
 
-void cuts_explain(const struct cuts *cuts, struct writer *out)
+void cuts_explain(const struct cuts *cuts, const char *copy_more, struct writer *out)
 {
 	struct cuts left = *cuts;
 
@@ -61,6 +61,8 @@ void cuts_explain(const struct cuts *cuts, struct writer *out)
 			return;
 		left.counts[top] = 0;
 		writer_printf(out, "%s%s", separator, explanations[top]);
+		if (top == CUT_COPY)
+			writer_printf(out, " (%s)", copy_more);
 		if (top == CUT_NO_CFI && cuts->path)
 			writer_printf(out, ", as in %s", cuts->path);
 	}

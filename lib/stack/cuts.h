@@ -16,5 +16,8 @@ struct cuts {
 void cuts_free(struct cuts *cuts);
 /* @path, which may be NULL, is the file of the outermost native frame. */
 void cuts_count(struct cuts *cuts, enum cut_cause cause, const char *path, u64 count);
-/* Appends ": CAUSE (REMEDY); CAUSE..." for each cause of a tenth or more, the commonest first. */
-void cuts_explain(const struct cuts *cuts, struct writer *out);
+/*
+ * Appends ": CAUSE (REMEDY); CAUSE..." for each cause of a tenth or more, the commonest first.
+ * @copy_more is the remedy for a short copy, which depends on what took the stacks.
+ */
+void cuts_explain(const struct cuts *cuts, const char *copy_more, struct writer *out);

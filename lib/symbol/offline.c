@@ -93,6 +93,7 @@ int spaces_go_offline(struct spaces *spaces, const struct offline_options *optio
 	offline->release = xstrdup(options->release ?: "");
 	offline->machine = machine_named(options->arch);
 	offline->same_host = options->hostname && streq(options->hostname, here.nodename);
+	offline->same_release = streq(offline->release, here.release);
 	offline->start_time = options->start_time;
 	offline->end_time = options->end_time;
 	offline->owner = options->owner;
@@ -243,7 +244,7 @@ struct offline_file offline_find_vdso(const struct offline *offline, const struc
 	if (!id.len && !offline_kernel_is_running(offline->kernel))
 		return (struct offline_file){
 			.problem =
-				"no build id was recorded; record to a file, with neither --no-buildid nor --buildid-mmap"
+				"no build id was recorded; record to a file, with none of -z, --no-buildid and --buildid-mmap"
 		};
 	if (!id.len)
 		found.file = own_vdso_open();

@@ -42,6 +42,8 @@ struct offline_kernel {
 
 	struct kallsyms *tables[NR_TABLES];
 	bool tried[NR_TABLES];
+	struct kallsyms *lookalike;
+	bool lookalike_sought, lookalike_hidden;
 	struct kallsyms *core; /* one of those */
 	u64 shift;	       /* from a recorded address to that in `core` */
 	bool core_sought, missed_module;
@@ -114,28 +116,56 @@ static bool has_build_id(struct offline_kernel *kernel)
 	return kernel->id.len;
 }
 
-bool offline_kernel_is_running(struct offline_kernel *kernel)
+static bool has_running_id(struct offline_kernel *kernel)
 {
 	return has_build_id(kernel) && notes_have_id("/sys/kernel/notes", &kernel->id);
 }
 
-static struct kallsyms *read_running(struct offline_kernel *kernel)
+static struct kallsyms *read_kallsyms(void)
 {
-	__cleanup(fclosep) FILE *file = NULL;
+	__cleanup(fclosep) FILE *file = fopen("/proc/kallsyms", "re");
 
-	if (offline_kernel_is_running(kernel))
-		file = fopen("/proc/kallsyms", "re");
 	return file ? kallsyms_from_text(file) : NULL;
+}
+
+/*
+ * Without a build id, the running kernel is taken for the recorded one if its host, its release and
+ * the address of its reference symbol are all the same.
+ */
+static struct kallsyms *get_lookalike(struct offline_kernel *kernel)
+{
+	struct kallsyms *table;
+	u64 address;
+
+	if (kernel->lookalike_sought || !kernel->reference_address || !kernel->offline->same_host ||
+	    !kernel->offline->same_release)
+		return kernel->lookalike;
+	kernel->lookalike_sought = true;
+	table = read_kallsyms();
+	address = table ? kallsyms_address(table, kernel->reference) : 0;
+	kernel->lookalike_hidden = table && !address;
+	if (address == kernel->reference_address)
+		return kernel->lookalike = table;
+	kallsyms_free(table);
+	return NULL;
+}
+
+bool offline_kernel_is_running(struct offline_kernel *kernel)
+{
+	return has_build_id(kernel) ? has_running_id(kernel) : get_lookalike(kernel) != NULL;
 }
 
 static struct kallsyms *get_table(struct offline_kernel *kernel, enum table which)
 {
-	if (!has_build_id(kernel) || kernel->tried[which])
+	if (!has_build_id(kernel))
+		return which == TABLE_RUNNING ? get_lookalike(kernel) : NULL;
+	if (kernel->tried[which])
 		return kernel->tables[which];
 	kernel->tried[which] = true;
 	return kernel->tables[which] = which == TABLE_CACHED  ? read_cached(kernel) :
 				       which == TABLE_VMLINUX ? read_vmlinux(kernel) :
-								read_running(kernel);
+				       has_running_id(kernel) ? read_kallsyms() :
+								NULL;
 }
 
 static struct kallsyms *get_core(struct offline_kernel *kernel)
@@ -172,16 +202,17 @@ static struct kallsyms *table_of_module(struct offline_kernel *kernel,
 					const struct loaded_code *code)
 {
 	__autofree char *notes = NULL;
+	struct kallsyms *running;
 
 	if (starts_there(get_table(kernel, TABLE_CACHED), code))
 		return kernel->tables[TABLE_CACHED];
-	if (!starts_there(get_table(kernel, TABLE_RUNNING), code))
+	running = get_table(kernel, TABLE_RUNNING);
+	if (!starts_there(running, code))
 		return NULL;
 	/* The running kernel has confirmed the name, so it is safe in a path. */
 	notes = xasprintf("/sys/module/%.*s/notes/.note.gnu.build-id",
 			  (int)strlen(code->module) - 2, code->module + 1);
-	return !code->id.len || notes_have_id(notes, &code->id) ? kernel->tables[TABLE_RUNNING] :
-								  NULL;
+	return !code->id.len || notes_have_id(notes, &code->id) ? running : NULL;
 }
 
 /* The index of the first that ends above @address. */
@@ -239,8 +270,10 @@ static const char *problem(const struct kallsyms_source *source)
 
 	if (!kernel->reference_address)
 		return "the recording does not say where the kernel was loaded; record as root";
-	if (!kernel->id.len)
-		return "no build id was recorded; record to a file, or with perf record --buildid-mmap";
+	if (!kernel->core && !kernel->id.len && kernel->lookalike_hidden)
+		return "no build id was recorded, and /proc/kallsyms hides its addresses; run as root, with kernel.kptr_restrict below 2, before the machine restarts";
+	if (!kernel->core && !kernel->id.len)
+		return "no build id was recorded, and the kernel is not known to be the running one; " RECORD_IDS;
 	if (!kernel->core && kernel->tables[TABLE_RUNNING])
 		return "/proc/kallsyms hides its addresses; run as root, with kernel.kptr_restrict below 2";
 	if (!kernel->core)
@@ -267,6 +300,7 @@ void offline_kernel_free(struct offline_kernel *kernel)
 	kallsyms_set_source(kernel->user, NULL);
 	for (enum table which = 0; which < NR_TABLES; which++)
 		kallsyms_free(kernel->tables[which]);
+	kallsyms_free(kernel->lookalike);
 	string_pool_free(&kernel->names);
 	vec_free(&kernel->loaded);
 	free(kernel->reference);

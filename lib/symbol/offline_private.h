@@ -22,7 +22,7 @@ struct offline {
 	char *cache; /* perf's build-id cache; NULL if there is no home */
 	char *release;
 	u16 machine; /* EM_NONE if unknown */
-	bool same_host;
+	bool same_host, same_release;
 	time_t start_time, end_time;
 	uid_t owner;
 

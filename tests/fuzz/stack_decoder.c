@@ -45,7 +45,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		assert(stack_decoder_find(second, stack_encoder_add(encoder, stack), &stack));
 	}
 	stack_encoder_finish(encoder);
-	cuts_explain(stacks_cuts(stacks), &out);
+	cuts_explain(stacks_cuts(stacks), "", &out);
 	stacks_shortcomings(stacks, &shortcomings, &overflowed);
 
 	stack_encoder_free(encoder);

@@ -312,7 +312,7 @@ static void a_replayed_stack_tells_why_it_was_cut(void **state)
 	stacks_count(replay.stacks, pass(&replay, stack_of(w, NULL, 0, &outer, 1, 0, CUT_NONE)), 4);
 	assert_int_equal(stacks_cuts(replay.stacks)->nr_stacks, 7);
 	assert_int_equal(stacks_cuts(replay.stacks)->nr_cut, 3);
-	cuts_explain(stacks_cuts(replay.stacks), &text);
+	cuts_explain(stacks_cuts(replay.stacks), "", &text);
 	assert_contains(writer_text(&text), "without unwind tables");
 	assert_contains(writer_text(&text), "/a.so");
 	replay_end(&replay);

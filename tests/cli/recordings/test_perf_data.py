@@ -247,3 +247,26 @@ def test_record_writes_no_file_that_was_not_asked_for():
     assert os.listdir() == before
     live = kscope("record", "--", "true", cwd="/proc")
     assert live.status == 1 and "path, with --export DIR/profile.json.gz" in live.stderr
+
+
+def test_without_a_build_id_the_kernel_is_named_only_if_it_looks_like_this_one():
+    record("-e", "context-switches", "-c", "1", "-g", "-z", workload=SLEEPS)
+    assert stacks().under("do_nanosleep")
+    record("-e", "context-switches", "-c", "1", "-g", "--no-buildid", workload=SLEEPS)
+    data = Path("perf.data").read_bytes()
+    text = int(re.search(r"(\w+) T _text\n", Path("/proc/kallsyms").read_text())[1], 16)
+    host, release = (name.encode() + b"\0" for name in (os.uname().nodename, os.uname().release))
+    assert stacks().under("do_nanosleep")
+    for old, new in [(host, b"?" + host[1:]), (release, b"?" + release[1:]),
+                     (struct.pack("Q", text), struct.pack("Q", text - 4096))]:
+        # A short host name could also be some bytes of a sample, which the header follows.
+        start = sum(struct.unpack_from("QQ", data, 40)) if old == host else 0
+        Path("other").write_bytes(data[:start] + data[start:].replace(old, new))
+        assert not stacks(path="other").under("do_nanosleep")
+        assert "not known to be the running" in replayed("profile", "-g", path="other").stderr
+
+
+def test_the_remedy_for_a_short_copy_is_perfs():
+    record("-e", "cpu-clock:u", "--call-graph", "dwarf,16")
+    message = replayed("record", "--functions").stderr
+    assert "perf record --call-graph dwarf,65528" in message and "--user-callchain" not in message
