@@ -180,7 +180,8 @@ struct probe_request {
 	const char *name;
 	int fd; /* of the file; borrowed */
 	struct probe_sites sites;
-	u64 tag; /* event.tag. Probes that share one are a single event in a replay */
+	u64 tag;	   /* event.tag. Probes that share one are a single event in a replay */
+	const char *about; /* what the places are, for the listing of a recording; may be NULL */
 };
 
 /* From `open`: adds a uprobe at places that the profiler has found, and takes those over. */

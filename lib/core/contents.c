@@ -6,6 +6,7 @@
 #include "cli/cmdline.h"
 #include "core/files.h"
 #include "event/machine.h"
+#include "probe/probe.h"
 #include "report/report.h"
 #include "source/replay/replay.h"
 #include "target/cpus.h"
@@ -137,18 +138,46 @@ static const char *describe_stacks(const struct stack_request *stack)
 	return stack->kernel ? user ? "kernel+user" : "kernel" : user ? "user" : NULL;
 }
 
-static void report_events(struct report *report, const struct stored *stored)
+/* A profiler's own probes that share a tag are one event in a replay. */
+static u64 count_samples(const struct stored *stored, const struct stored_event *event)
 {
+	u64 samples = 0;
+
+	if (!event->tag || !event->format)
+		return event->nr_samples;
+	vec_for_each(other, &stored->events)
+		if ((*other)->tag == event->tag && (*other)->format)
+			samples += (*other)->nr_samples;
+	return samples;
+}
+
+static void report_events(struct report *report, struct machine *machine)
+{
+	const struct stored *stored = machine->stored;
+	bool has_own_probes = false;
+
+	vec_for_each(event, &stored->events)
+		has_own_probes |= (*event)->tag && facts_saved(machine->facts, PROBE_ABOUT_FACT,
+							       (*event)->tag, NULL);
 	report_table(report, "events", NULL);
 	report_column(report, KEY_COLUMN(COLUMN_TEXT, "event", "EVENT"));
 	report_column(report, VALUE_COLUMN(COLUMN_INTEGER, "samples", "SAMPLES"));
 	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "stacks", "STACKS"));
 	report_column(report, LABEL_COLUMN(COLUMN_TEXT, "filter", "FILTER"));
-	vec_for_each(event, &stored->events) {
-		report_text(report, stored_label(*event));
-		report_unsigned(report, (*event)->nr_samples);
-		report_text(report, describe_stacks(&(*event)->stack));
-		report_text(report, (*event)->filter);
+	if (has_own_probes)
+		report_column(report, LABEL_COLUMN(COLUMN_TEXT, "probes", "PROBES"));
+	vec_for_each(each, &stored->events) {
+		const struct stored_event *event = *each;
+
+		if (event->tag && event->format && stored_find_tagged(stored, event->tag) != event)
+			continue;
+		report_text(report, stored_label(event));
+		report_unsigned(report, count_samples(stored, event));
+		report_text(report, describe_stacks(&event->stack));
+		report_text(report, event->filter);
+		if (has_own_probes)
+			report_text(report, facts_saved(machine->facts, PROBE_ABOUT_FACT,
+							event->tag, NULL));
 	}
 }
 
@@ -290,7 +319,7 @@ int contents_report(struct cmdline *cmdline, struct output *output, struct error
 		report_begin(contents.report,
 			     &(struct report_period){ .last = true, .no_heading = true });
 		report_file(&contents);
-		report_events(contents.report, context->machine->stored);
+		report_events(contents.report, context->machine);
 		report_shares(&contents, &contents.processes);
 		report_shares(&contents, &contents.cgroups);
 		report_profilers(&contents);

@@ -284,6 +284,9 @@ int probe_event_new(struct probe_request *request, struct machine *machine, even
 		.probe = probe_new(),
 	};
 	vec_push(events, event);
+	if (request->tag && request->about)
+		facts_save(machine->facts, PROBE_ABOUT_FACT, request->tag, request->about,
+			   strlen(request->about));
 	event->probe->sites = request->sites;
 	request->sites = (struct probe_sites){};
 	if (loops)

@@ -7,6 +7,8 @@
 #include <kscope/probes.h>
 
 #define USDT_PREFIX "usdt:"
+/* probe_request.about, by its tag. */
+#define PROBE_ABOUT_FACT "probe-about"
 
 /* The kind of probe that @source starts with, or EVENT_TRACEPOINT. */
 enum event_kind probe_kind(const char *source);

@@ -6,6 +6,7 @@
 
 /* How far above the stack pointer a return address is sought, for a probe inside a function. */
 #define FRAME_COPY_BYTES 2048
+#define MAX_NAMED 4
 
 static void plan_timing(struct prof_dev *dev, struct probed *probed)
 {
@@ -71,6 +72,19 @@ static void fetch(const struct calls *calls, struct probe_site *site, size_t ind
 		call_fields_fetch(site, site->exit, goroutine);
 }
 
+static bool is_in_group(const struct probed *probed, const struct group *group)
+{
+	const struct function *function = probed->function;
+
+	if (group->kind != GROUP_EXITS)
+		return function->file == group->file && function->frame == group->frame &&
+		       !!probed->flow.loop_jumps.len == (group->kind == GROUP_LOOPING_CALLS);
+	vec_for_each(exit, &probed->flow.exits)
+		if (exit->file == group->file)
+			return !probed->instant;
+	return false;
+}
+
 static void add_entries(const struct calls *calls, const struct group *group,
 			struct probe_sites *sites)
 {
@@ -78,8 +92,7 @@ static void add_entries(const struct calls *calls, const struct group *group,
 		const struct function *function = probed->function;
 		size_t first = sites->sites.len;
 
-		if (function->file != group->file || function->frame != group->frame ||
-		    !!probed->flow.loop_jumps.len != (group->kind == GROUP_LOOPING_CALLS))
+		if (!is_in_group(probed, group))
 			continue;
 		probe_sites_at(sites, 0, function->file_offset)->enters = true;
 		vec_for_each(jump, &probed->flow.loop_jumps)
@@ -175,11 +188,27 @@ int calls_plan_group(struct prof_dev *dev, struct group group, struct event *eve
 	return 0;
 }
 
+/* As in "calls of parse, lex". */
+static const char *write_about(const struct calls *calls, const struct group *group,
+			       struct writer *out)
+{
+	size_t count = 0;
+
+	writer_string(out, group->kind == GROUP_EXITS ? "returns from" : "calls of");
+	vec_for_each(probed, &calls->probed)
+		if (is_in_group(probed, group) && count++ < MAX_NAMED)
+			writer_printf(out, "%s %s", count > 1 ? "," : "", probed->function->name);
+	if (count > MAX_NAMED)
+		writer_printf(out, " and %zu more", count - MAX_NAMED);
+	return writer_text(out);
+}
+
 static int add_group(struct prof_dev *dev, struct group group, struct error *err)
 {
 	struct calls *calls = dev->state;
 	struct probe_request request = { basename(group.file->path), code_file_fd(group.file),
 					 .tag = calls->tag + calls->groups.len };
+	__cleanup(writer_free) struct writer about = {};
 	struct event *event;
 
 	describe_sites(calls, &group, &request.sites);
@@ -187,6 +216,7 @@ static int add_group(struct prof_dev *dev, struct group group, struct error *err
 		probe_sites_free(&request.sites);
 		return 0;
 	}
+	request.about = write_about(calls, &group, &about);
 	return prof_dev_add_probe(dev, &request, &event, err) ?:
 		       calls_plan_group(dev, group, event, err);
 }

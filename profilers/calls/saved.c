@@ -102,6 +102,8 @@ void calls_save(struct prof_dev *dev)
 	write_words(calls, &words);
 	facts_save(dev->machine->facts, WORDS_FACT, 0, words.buf, words.len);
 	save(dev, "calls", 0, &run, sizeof(run), NULL, NULL);
+	if (calls->whole_stacks)
+		save(dev, "calls-stacks", 0, &(u8){ 1 }, 1, NULL, NULL);
 	vec_for_each(file, files)
 		save(dev, "calls-file", file - files->at, &(struct saved_file){ (*file)->role },
 		     sizeof(struct saved_file), (*file)->path, NULL);
@@ -264,6 +266,12 @@ int calls_load(struct prof_dev *dev, struct error *err)
 		calls->probed.at[i].function = &calls->search.found.at[i];
 	for (size_t i = 0; r == 0 && i < run.nr_groups; i++)
 		r = load_group(dev, i, err);
+	if (r == 0 && calls->whole_stacks && !load(dev, "calls-stacks", 0, &(u8){ 0 }, 1, NULL)) {
+		output_gap(dev->output,
+			   "%s has each call's caller, but no whole stacks; record with -g",
+			   stored_path(dev->machine->stored));
+		calls->whole_stacks = false;
+	}
 	return r;
 }
 

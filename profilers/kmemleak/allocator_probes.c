@@ -220,8 +220,12 @@ static int add_event(struct probing *probing, enum site_kind kind, event_vec *ev
 		     struct error *err)
 {
 	static const char *const names[] = { "malloc", "free", "return", "result" };
+	static const char *const abouts[] = { "calls of malloc, calloc, new and the like",
+					      "calls of free, delete and the like",
+					      "returns from those that allocate",
+					      "stores of what posix_memalign allocates" };
 	struct probe_request request = { names[kind], code_file_fd(probing->file),
-					 probing->sites[kind], tag_of(kind) };
+					 probing->sites[kind], tag_of(kind), abouts[kind] };
 	struct event *event;
 	int r;
 

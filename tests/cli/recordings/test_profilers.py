@@ -165,6 +165,22 @@ def test_calls_says_what_its_recording_lacks(tmp_path):
     assert rows[0]["values"]["hits"] == 20
     assert "without --latency" in replay(file, "calls", "--latency").stderr
     assert "with --func probed" in replay(file, "calls", "--func", "main").stderr
+    result = replay(file, "calls", "-g")
+    assert "no whole stacks; record with -g" in result.stderr and "Stacks" not in result.stdout
+
+
+def test_the_listing_tells_a_profilers_own_probes_apart(tmp_path):
+    def listed(*words):
+        rows = replay(record(tmp_path, *words), "--format", "json").objects("row")
+        return [(row["key"]["event"], row["labels"]["probes"], row["values"]["samples"])
+                for row in rows if row["table"] == "events" and row["labels"].get("probes")]
+
+    assert listed("calls", "--func", "probed", "--latency", "--", *CALLS) == [
+        ("uprobe:known", "calls of probed", 20), ("uprobe:known", "returns from probed", 20)]
+    events = listed("kmemleak", "--", "env", "LD_PRELOAD=libtcmalloc_minimal.so.4", *LEAKS)
+    assert len({name for name, _, _ in events}) == len(events) >= 3
+    assert events[0][2] == replay(tmp_path / "run.ks", "top", "-e", events[0][0], "--format",
+                                  "json").summary["events"] >= 20
 
 
 @pytest.mark.parametrize("name, listed, unlisted", [
