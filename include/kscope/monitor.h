@@ -275,6 +275,8 @@ void prof_dev_print_annotated(struct prof_dev *dev, const struct sample *sample,
 
 /* Whether an --export or --flame-graph is its to fill; if not, prof_dev_export() does nothing. */
 bool prof_dev_exporting(struct prof_dev *dev);
+/* Fails if an --export would take the place of @fd, which the profiler's own @option writes. */
+int prof_dev_check_own_file(struct prof_dev *dev, const char *option, int fd, struct error *err);
 /* A NULL sample->comm becomes the thread's name. */
 void prof_dev_export(struct prof_dev *dev, struct profile_sample *sample);
 

@@ -291,6 +291,13 @@ bool cmdline_gave(const struct cmdline *cmdline, const char *name)
 	return false;
 }
 
+static bool ends_in_bare_functions(const struct cmdline *cmdline)
+{
+	const struct option_token *last = cmdline->given.len ? vec_last(&cmdline->given) : NULL;
+
+	return last && !last->text && last->spec->name && streq(last->spec->name, "functions");
+}
+
 static int check_input(const struct cmdline *cmdline, struct error *err)
 {
 	static const char *const for_files[] = { "from", "to", "symfs" };
@@ -315,6 +322,11 @@ static int check_input(const struct cmdline *cmdline, struct error *err)
 	if (input && cmdline->options.engine == ENGINE_BPF)
 		return error_usage(err,
 				   "--engine bpf is for a live run; leave it out with --input");
+	if (input && cmdline->command.len && ends_in_bare_functions(cmdline))
+		return error_usage(
+			err,
+			"--functions takes a number of rows; for one function, give --callers %s or --lines %s",
+			cmdline->command.at[0], cmdline->command.at[0]);
 	if (input && cmdline->command.len)
 		return error_usage(err, "--input launches no command; leave out '%s'",
 				   cmdline->command.at[0]);

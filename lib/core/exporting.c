@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "core/exporting.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
+#include <kscope/files.h>
 #include "cli/cmdline.h"
 #include "core/monitor.h"
 #include "export/perfetto/perfetto.h"
@@ -90,6 +92,28 @@ int exporting_check_output(const struct cmdline *cmdline, struct error *err)
 			   "%s is a profile, which -o would spoil by appending text; to "
 			   "replace it, write --export %s",
 			   path, path);
+}
+
+static bool is_file_at(const char *path, int fd)
+{
+	__autoclose int there = path ? open(path, O_PATH | O_CLOEXEC) : -1;
+
+	return same_regular_file(there, fd);
+}
+
+int prof_dev_check_own_file(struct prof_dev *dev, const char *option, int fd, struct error *err)
+{
+	const char *clash =
+		is_file_at(dev->options->recording, fd) ? dev->options->recording : NULL;
+
+	vec_for_each(path, &dev->options->exports)
+		if (is_file_at(*path, fd))
+			clash = *path;
+	return clash ? error_usage(
+			       err,
+			       "--export %s would replace what %s writes; give each its own file",
+			       clash, option) :
+		       0;
 }
 
 int exporting_open(struct exporting *exporting, const struct cmdline *cmdline,

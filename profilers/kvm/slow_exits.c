@@ -192,6 +192,13 @@ static int append(const char *path, const char *text, struct error *err)
 	return 0;
 }
 
+static int check_maxima_file(struct prof_dev *dev, const char *path, struct error *err)
+{
+	__autoclose int fd = log_file_open(path, "--output2", false, err);
+
+	return fd < 0 ? fd : prof_dev_check_own_file(dev, "--output2", fd, err);
+}
+
 static int add_end(struct prof_dev *dev, struct event *entry, struct error *err)
 {
 	const struct slow_exits *state = dev->state;
@@ -226,7 +233,7 @@ static int slow_exits_open(struct prof_dev *dev, struct error *err)
 		state->exit = events.exit;
 		r = vcpu_times_open(&state->times, dev, err);
 	}
-	return r == 0 && state->maxima_path ? append(state->maxima_path, "", err) : r;
+	return r == 0 && state->maxima_path ? check_maxima_file(dev, state->maxima_path, err) : r;
 }
 
 static void slow_exits_sample(struct prof_dev *dev, const struct sample *sample)

@@ -20,13 +20,34 @@ static bool ends_in(const char *name, const char *end)
 	       (len == end_len || strchr(": ./", name[len - end_len - 1]));
 }
 
+/* A JIT's map adds to a name: "JS:*fib /f.js:1:13", "py::fib:/f.py", "int App.fib(int)". */
+static char *plain_jit_name(const char *name)
+{
+	static const char *const v8[] = { "JS:", "LazyCompile:", "Function:",
+					  "InterpretedFunction:" };
+	const char *rest = skip_prefix(name, "py::"), *bracket = strrchr(name, '(');
+
+	if (rest)
+		return xstrndup(rest, strcspn(rest, ":"));
+	for (size_t i = 0; !rest && i < ARRAY_SIZE(v8); i++)
+		rest = skip_prefix(name, v8[i]);
+	if (rest) {
+		/* These mark the tier of its compiler. */
+		rest += strspn(rest, "*~^+'");
+		return xstrndup(rest, strcspn(rest, " "));
+	}
+	return bracket && streq(strchrnul(bracket, ')'), ")") ? xstrndup(name, bracket - name) :
+								NULL;
+}
+
 static enum query_match match_name(const char *wanted, const char *name)
 {
 	__cleanup(writer_free) struct writer bare_wanted = {}, bare_name = {};
+	__autofree char *plain = plain_jit_name(name);
 
 	if (streq(wanted, name))
 		return MATCH_WHOLE;
-	if (ends_in(name, wanted))
+	if (ends_in(name, wanted) || (plain && ends_in(plain, wanted)))
 		return MATCH_PARTIAL;
 	/* It may have been copied from a table that had to shorten it. */
 	if (strstr(wanted, "<...>")) {

@@ -48,6 +48,8 @@ int file_prepare(struct sql *sql, char **resolved, struct error *err)
 		return error_usage(
 			err, "the text output goes to %s too; give --output2 a file of its own",
 			sql->path);
+	if (prof_dev_check_own_file(sql->dev, "--output2", fd, err) < 0)
+		return -EINVAL;
 
 	/* It makes a journal for each transaction, long after these checks. */
 	files->xSetSystemCall(files, "open", (sqlite3_syscall_ptr)open_for_sqlite);

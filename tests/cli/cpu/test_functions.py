@@ -222,3 +222,16 @@ def test_a_program_cannot_have_any_file_shown_as_its_source(kind, why, tmp_path)
         os.mkfifo(path)
     text = kscope("profile", "--lines", "leaf", "--", app).stdout
     assert why in text and "secret" not in text and re.search(r"\d +5\n", text)
+
+
+@pytest.mark.parametrize("name", ["JS:*fib /f.js:1:13", "py::fib:/f.py", "int App.fib(int)"])
+def test_a_jits_function_can_be_named_without_its_trimmings(name, tmp_path):
+    app = build(tmp_path, PROGRAM.replace("4 / 10", "1 / 20"))
+    subprocess.run(["objcopy", "--redefine-sym", f"leaf={name}", app], check=True)
+    tree = rows(kscope_json("profile", "--callers", "fib", "--", app), "caller-tree")
+    assert tree[0]["key"]["function"] == name
+
+
+def test_a_name_after_functions_gets_the_options_that_take_one():
+    result = kscope("record", "--input", "run.ks", "--functions", "leaf")
+    assert result.status == 2 and "--callers leaf or --lines leaf" in result.stderr

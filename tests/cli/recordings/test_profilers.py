@@ -207,3 +207,10 @@ def test_perf_data_without_stacks_has_the_kernels_names(tmp_path):
                     "timer:hrtimer_start,rcu:rcu_utilization", *map(str, SLEEPS)], check=True)
     text = kscope("trace", "--input", tmp_path / "perf.data").stdout
     assert "function=hrtimer_wakeup" in text and "Start context switch" in text
+
+
+def test_an_export_may_not_replace_the_database(tmp_path):
+    file = record(tmp_path, "top", "-e", CALL, "--", *SYSCALLS)
+    result = kscope("sql", "--input", file, "--output2", "n.ks", "--export", "./n.ks", cwd=tmp_path)
+    assert result.status == 2 and "would replace what --output2 writes" in result.stderr
+    assert os.listdir(tmp_path) == ["run.ks"]
