@@ -127,12 +127,12 @@ struct event {
 	struct expr *filter;
 
 	/* ---- The rest is the core's. ---- */
-	unsigned int recorded_as; /* its number in the recording that is being made */
 	/* With --input, the file's event that it was made of, if any. Then it has no `probe`. */
 	const struct stored_event *stored;
 	/* While it is recorded: the offsets of the addresses in the kernel's code. */
 	VEC(u32) code_fields;
 	struct probe *probe;
+	unsigned int recorded_as; /* its number in the recording that is being made */
 	bool at_exit;	  /* it may fire after the exiting thread has lost its own perf events */
 	bool wants_abi;	  /* its expressions read EXPR_COMPAT */
 	bool reads_flags; /* common_flags or common_preempt_count is read, or stored */

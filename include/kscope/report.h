@@ -207,8 +207,8 @@ enum datum_type { DATUM_NULL, DATUM_UNSIGNED, DATUM_SIGNED, DATUM_REAL, DATUM_TE
 /* One cell, with its own type. */
 struct datum {
 	enum column_role role;
-	const char *name;
 	enum datum_type type;
+	const char *name;
 	u64 number;
 	double real;
 	const void *bytes;
@@ -217,13 +217,13 @@ struct datum {
 
 static inline struct datum datum_unsigned(enum column_role role, const char *name, u64 number)
 {
-	return (struct datum){ role, name, DATUM_UNSIGNED, .number = number };
+	return (struct datum){ role, DATUM_UNSIGNED, name, .number = number };
 }
 
 /* @text may be NULL. */
 static inline struct datum datum_text(enum column_role role, const char *name, const char *text)
 {
-	return (struct datum){ role, name, text ? DATUM_TEXT : DATUM_NULL, .bytes = text,
+	return (struct datum){ role, text ? DATUM_TEXT : DATUM_NULL, name, .bytes = text,
 			       .len = text ? strlen(text) : 0 };
 }
 

@@ -27,7 +27,7 @@ void device_close_clone(struct device *device, pid_t tid);
 void device_fire(struct device *device, struct tick tick);
 /* For replay_hooks. */
 u64 device_pass_time(struct device *root, u64 now_ns);
-void device_replay_tick(struct device *root, const struct tick *tick);
+void device_replay_tick(struct device *device, const struct tick *tick);
 void device_redraw(struct device *device);
 /* Closes the sources that have reached a limit, such as -N. Returns why @device must end, or NULL. */
 const char *device_reap(struct device *device);

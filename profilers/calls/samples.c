@@ -81,7 +81,7 @@ bool calls_keep(struct prof_dev *dev, struct sample *sample)
 	/* Only a damaged file fails these tests. */
 	if (group->call && group->call->offset + sizeof(struct call_fields) > sample->record_size)
 		return false;
-	if (group->kind == GROUP_EXITS && index < calls->exits.len)
+	if (group->kind == GROUP_EXITS && group->call && index < calls->exits.len)
 		end_calls(calls, &calls->exits.at[index], sample);
 	return group->kind != GROUP_EXITS && index < calls->probed.len;
 }

@@ -138,7 +138,7 @@ int latency_require_events(struct prof_dev *dev, const char *const *names, struc
 bool latency_can_have(struct prof_dev *dev, const char *name);
 
 /* latency_open() makes it the plan's `paired` hook. A profiler that sees every pair wraps it. */
-void latency_take_pair(void *dev, const struct pair *pair);
+void latency_take_pair(void *arg, const struct pair *pair);
 /* Serves --detail and the `trigger` attribute. */
 void latency_sample(struct prof_dev *dev, const struct sample *sample);
 void latency_statistics(struct prof_dev *dev);

@@ -89,7 +89,7 @@ static void write_text(const struct dump *dump, struct output *output)
 	struct writer *out = output_prose(output);
 
 	write_row(output, dump->address,
-		  (struct datum){ COLUMN_VALUE, "string", DATUM_TEXT, .bytes = text, .len = len });
+		  (struct datum){ COLUMN_VALUE, DATUM_TEXT, "string", .bytes = text, .len = len });
 	write_escaped(out, text, len - (len && text[len - 1] == '\n'));
 	writer_char(out, '\n');
 	if (len == dump->len)

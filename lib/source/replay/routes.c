@@ -217,6 +217,24 @@ static int add_route(struct replay_source *source, struct stored_event *stored, 
 	return 0;
 }
 
+static int explain_lack(const struct stored *file, const struct event *event, struct error *err)
+{
+	const char *counter =
+		event->kind == EVENT_SAMPLED ? sampling_counter_name(&event->sampling) : NULL;
+
+	if (event->stored && event->stored->counted)
+		return error_usage(
+			err,
+			"%s has only counts of %s, and no hits; kscope --input %s says which profilers it can feed",
+			file->path, event->full_name, file->path);
+	if (event->sampling.steady)
+		return error_usage(err,
+				   "%s lacks the timer of %s, with a period of %" PRIu64
+				   " ns; give the options that it was recorded with",
+				   file->path, event->name, event->sampling.period);
+	return stored_lacks(file, counter ?: event->full_name, err);
+}
+
 static int add_routes(struct replay_source *source, struct event *event, struct error *err)
 {
 	const struct stored *file = &source->replay->input.stored;
@@ -228,23 +246,9 @@ static int add_routes(struct replay_source *source, struct event *event, struct 
 		if (can_stand_for(*stored, event) &&
 		    (!best || fitness(*stored, event, device) > fitness(best, event, device)))
 			best = *stored;
-	if (r == 0 && !best && event->stored && event->stored->counted)
-		r = error_usage(
-			err,
-			"%s has only counts of %s, and no hits; kscope --input %s says which profilers it can feed",
-			file->path, event->full_name, file->path);
-	if (r == 0 && !best && event->sampling.steady)
-		r = error_usage(err,
-				"%s lacks the timer of %s, with a period of %" PRIu64
-				" ns; give the options that it was recorded with",
-				file->path, event->name, event->sampling.period);
-	if (r == 0 && !best)
-		r = stored_lacks(
-			file,
-			(event->kind == EVENT_SAMPLED ? sampling_counter_name(&event->sampling) : NULL) ?:
-				event->full_name,
-			err);
-	r = r ?: add_route(source, best, event, err);
+	if (r < 0 || !best)
+		return r ?: explain_lack(file, event, err);
+	r = add_route(source, best, event, err);
 	vec_for_each(other, &file->events)
 		if (r == 0 && event->tag && *other != best && can_stand_for(*other, event))
 			r = add_route(source, *other, event, err);
