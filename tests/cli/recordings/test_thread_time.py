@@ -107,6 +107,24 @@ def test_a_recording_of_why_feeds_the_others_in_every_part(sleeper):
     assert (row["key"]["cause"], row["values"]["total_ns"]) == ("pipe", 100_000_000)
 
 
+def test_a_recording_of_a_recording_keeps_stacks_and_gains_no_gap(sleeper):
+    kscope("why", "-p", sleeper.pid, "--duration", "300ms", "--export", "run.ks")
+    kscope("task-state", "--input", "run.ks", "--export", "states.ks")
+    kscope("task-state", "--input", "states.ks", "--export", "states.folded")
+    assert re.search(r"Py_BytesMain;.*read", Path("states.folded").read_text())
+    part = kscope_json("why", "--input", "run.ks", "--from", "100ms", "--export", "part.ks")
+    assert kscope_json("why", "--input", "part.ks").summary["gaps"] == part.summary["gaps"]
+
+
+@pytest.mark.parametrize("option", ["-C", "--cgroups"])
+def test_record_does_not_take_running_elsewhere_for_time_off_the_cpu(option):
+    kscope("record", "--export", "run.ks", "--", KNOWN, "sleeps", 20, 3000)
+    result = kscope_json("record", "--input", "run.ks", "--export", "run.folded", option,
+                         min(os.sched_getaffinity(0)) if option == "-C" else "/.*")
+    assert rows(result, "record")[0]["values"]["off_cpu"] == 0
+    assert any("time off the CPU is left out" in gap for gap in result.summary["gaps"])
+
+
 def test_record_has_no_time_off_the_cpu_if_the_file_has_no_switches():
     kscope("profile", "--export", "run.ks", "--", KNOWN, "sleeps", 20, 3000)
     result = kscope_json("record", "--input", "run.ks", "--export", "run.folded")
