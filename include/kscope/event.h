@@ -104,18 +104,11 @@ struct event {
 	struct expr_scope scope;
 	struct sampling sampling;
 	struct stack_request stack;
+	enum event_kind kind;
 	/* For wake-ups and the like, the pid field of the thread that a hit is about; else NULL. */
 	const struct tep_format_field *about;
 	/* With all_tasks, a pid field: only the hits that name a past or present thread of the target are needed. */
 	const struct tep_format_field *next_task;
-	bool only_about;  /* a hit belongs to that thread alone, not to the one that it fires in */
-	bool all_tasks;	  /* even with a task target, take every hit on its CPUs */
-	bool reads_count; /* each sample has the value of its own counter */
-	bool weighted;	  /* a perf counter adds up a delay instead of the hits */
-	bool pushed;	  /* its hits are sent to another kscope */
-	/* Offer `filter_text` to the kernel; if it refuses, `filter` has to run in user space. */
-	bool kernel_filter;
-	enum event_kind kind;
 	u64 registers; /* the sample_regs_intr that its expressions need */
 
 	VEC(struct attribute) attributes; /* in the order given */
@@ -126,18 +119,26 @@ struct event {
 	/* The same test as an expression. NULL if only the kernel can make sense of the text. */
 	struct expr *filter;
 
+	bool only_about;  /* a hit belongs to that thread alone, not to the one that it fires in */
+	bool all_tasks;	  /* even with a task target, take every hit on its CPUs */
+	bool reads_count; /* each sample has the value of its own counter */
+	bool weighted;	  /* a perf counter adds up a delay instead of the hits */
+	bool pushed;	  /* its hits are sent to another kscope */
+	/* Offer `filter_text` to the kernel; if it refuses, `filter` has to run in user space. */
+	bool kernel_filter;
+
 	/* ---- The rest is the core's. ---- */
-	/* With --input, the file's event that it was made of, if any. Then it has no `probe`. */
-	const struct stored_event *stored;
-	/* While it is recorded: the offsets of the addresses in the kernel's code. */
-	VEC(u32) code_fields;
-	struct probe *probe;
-	unsigned int recorded_as; /* its number in the recording that is being made */
 	bool at_exit;	  /* it may fire after the exiting thread has lost its own perf events */
 	bool wants_abi;	  /* its expressions read EXPR_COMPAT */
 	bool reads_flags; /* common_flags or common_preempt_count is read, or stored */
 	bool counted;	  /* it is only a counter, which another event reads */
 	bool pulled; /* its hits come from another kscope, and its own descriptors are disabled */
+	unsigned int recorded_as; /* its number in the recording that is being made */
+	/* With --input, the file's event that it was made of, if any. Then it has no `probe`. */
+	const struct stored_event *stored;
+	/* While it is recorded: the offsets of the addresses in the kernel's code. */
+	VEC(u32) code_fields;
+	struct probe *probe;
 };
 
 typedef VEC(struct event *) event_vec;
