@@ -290,3 +290,23 @@ def test_the_stored_file_of_version_1_opens_whole():
         ("sh", "/bin/sh"), ("true", "/bin/true")]
     assert replay(stored("stream-1.0.hex"), "top", "-k", "filename", "--format", "json").totals(
         "filename", "sched_process_exec") == {"/bin/sh": 1, "/bin/true": 1}
+
+
+def test_the_stored_recording_of_events_opens_whole():
+    """`trace -g` of `sh -c 'exec /bin/true'`, under Debian's Linux 6.1."""
+    result = replay(stored("trace-2.0.hex"), "trace", "-g").clean()
+    lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
+    assert len(lines) == 14 and lines[7:9] + lines[13:] == [
+        "2026-12-31 07:37:27.531725 true 152 ...1. [000] 8.604890: sched:sched_process_exec: "
+        "filename=/bin/true pid=152 old_pid=152",
+        "ffffffffbc1728fb bprm_execve+0x5eb ([kernel.kallsyms])",
+        "7f2ca2bbbb70 _start+0x0 (/usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2)"]
+
+
+def test_the_stored_recording_of_intervals_opens_whole():
+    """`why` of `sleep 0.2`, likewise. The figures are those that the live run printed."""
+    text = replay(stored("why-2.0.hex"), "why").stdout
+    for line in ("/usr/bin/sleep 0.2: 365 ms, 1 thread", "55.7%  203 ms  sleeping: once",
+                 "in clock_nanosleep() from [sleep+0x64ae]", "30.1%  110 ms  running",
+                 "waiting for the disk: 49 times, mean 400 µs, max 3.56 ms"):
+        assert line in text
