@@ -45,6 +45,6 @@ def large_program(settings: Settings) -> list[Figure]:
     sources = sorted(map(str, (ROOT / "lib/expr").glob("*.c")))[:settings.scaled(12)]
     with tempfile.TemporaryDirectory() as directory:
         run(perf_record(directory, ["env", "-C", directory, "clang", "-c", "-O2", "-g",
-                                    "-std=gnu11", "-D_GNU_SOURCE", f"-I{ROOT}", f"-I{ROOT}/lib",
-                                    *sources]))
+                                    "-std=gnu11", "-D_GNU_SOURCE", f"-I{ROOT}/include",
+                                    f"-I{ROOT}", f"-I{ROOT}/lib", *sources]))
         return [beside_perf("perf.data of clang", directory, math.inf, settings)]

@@ -125,7 +125,7 @@ def large_program(settings: Settings) -> list[Figure]:
     sources = sorted(map(str, (ROOT / "lib/expr").glob("*.c")))[:settings.scaled(12)]
     with tempfile.TemporaryDirectory() as directory:
         workload = ["env", "-C", directory, "clang", "-c", "-O2", "-g", "-std=gnu11",
-                    "-D_GNU_SOURCE", f"-I{ROOT}", f"-I{ROOT}/lib", *sources]
+                    "-D_GNU_SOURCE", f"-I{ROOT}/include", f"-I{ROOT}", f"-I{ROOT}/lib", *sources]
         folded = Path(directory, "p.folded")
         ours = kscope_record(directory, workload, "--no-off-cpu", "--export", str(folded))
         our_cpu_s, our_mb = run(ours).own_cpu_s, peak_mb(ours)
