@@ -7,8 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from measure import KNOWN, KSCOPE, ROOT, Command, Figure, Invalid, Settings, interleave, ratio, run
-from recording import peak_mb, perf_record, perf_script
+from measure import KNOWN, KSCOPE, Command, Figure, Invalid, Settings, interleave, ratio, run
+from recording import clang_workload, peak_mb, perf_record, perf_script
 
 
 def convert(directory: str) -> Command:
@@ -42,9 +42,6 @@ def conversion(settings: Settings) -> list[Figure]:
 
 def large_program(settings: Settings) -> list[Figure]:
     """Most addresses are met only once, so their unwind rules and names are most of the work."""
-    sources = sorted(map(str, (ROOT / "lib/expr").glob("*.c")))[:settings.scaled(12)]
     with tempfile.TemporaryDirectory() as directory:
-        run(perf_record(directory, ["env", "-C", directory, "clang", "-c", "-O2", "-g",
-                                    "-std=gnu11", "-D_GNU_SOURCE", f"-I{ROOT}/include",
-                                    f"-I{ROOT}", f"-I{ROOT}/lib", *sources]))
+        run(perf_record(directory, clang_workload(directory, settings)))
         return [beside_perf("perf.data of clang", directory, math.inf, settings)]

@@ -120,12 +120,17 @@ def peak_mb(command: Command) -> float:
     return peak
 
 
-def large_program(settings: Settings) -> list[Figure]:
+def clang_workload(directory: str, settings: Settings) -> Command:
     """clang, optimising kscope's expression compiler."""
     sources = sorted(map(str, (ROOT / "lib/expr").glob("*.c")))[:settings.scaled(12)]
+    includes = [f"-I{ROOT / folder}" for folder in ("include", "lib", ".", "build/libperf/include")]
+    return ["env", "-C", directory, "clang", "-c", "-O2", "-g", "-std=gnu11", "-D_GNU_SOURCE",
+            *includes, *sources]
+
+
+def large_program(settings: Settings) -> list[Figure]:
     with tempfile.TemporaryDirectory() as directory:
-        workload = ["env", "-C", directory, "clang", "-c", "-O2", "-g", "-std=gnu11",
-                    "-D_GNU_SOURCE", f"-I{ROOT}/include", f"-I{ROOT}", f"-I{ROOT}/lib", *sources]
+        workload = clang_workload(directory, settings)
         folded = Path(directory, "p.folded")
         ours = kscope_record(directory, workload, "--no-off-cpu", "--export", str(folded))
         our_cpu_s, our_mb = run(ours).own_cpu_s, peak_mb(ours)
