@@ -86,8 +86,9 @@ struct expr_env {
 	struct shell *shell;
 	struct comms *comms;
 	struct kallsyms *kallsyms;
-	/* If set, in place of the names of this architecture. */
-	const char *(*syscall_name)(const struct expr_env *env, s64 number);
+	/* If set, its system calls are named in place of those of this architecture. */
+	struct machine *machine;
+	const char *(*syscall_name)(struct machine *machine, s64 number);
 };
 
 /*

@@ -28,10 +28,9 @@ static struct tep_handle *new_tep(void)
 	return tep;
 }
 
-static const char *name_syscall(const struct expr_env *env, s64 number)
+static const char *name_syscall(struct machine *machine, s64 number)
 {
-	return machine_syscall_name(container_of((struct expr_env *)env, struct machine, env),
-				    number, false);
+	return machine_syscall_name(machine, number, false);
 }
 
 struct machine *machine_new(struct writer *out)
@@ -48,6 +47,7 @@ struct machine *machine_new(struct writer *out)
 		.shell = NEW(struct shell),
 		.comms = machine->comms,
 		.kallsyms = machine->kallsyms,
+		.machine = machine,
 		.syscall_name = name_syscall,
 	};
 	return machine;

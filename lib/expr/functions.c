@@ -15,7 +15,7 @@ static const char *lookup_symbol(const struct expr_env *env, const u64 *numbers)
 
 static const char *lookup_syscall(const struct expr_env *env, const u64 *numbers)
 {
-	return env->syscall_name ? env->syscall_name(env, numbers[0]) :
+	return env->syscall_name ? env->syscall_name(env->machine, numbers[0]) :
 				   arch_syscall_name(numbers[0]);
 }
 
