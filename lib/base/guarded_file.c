@@ -98,6 +98,12 @@ static s64 look_up(const struct errand *errand, char *path)
 	return resolve(errand->fd, path, errand->flags, 0);
 }
 
+/* The helper stays in the directory that it was started in, so it is lent the caller's. */
+static s64 look_up_relative(const struct errand *errand, char *path)
+{
+	return or_errno(openat(errand->fd, path, O_PATH | O_CLOEXEC | errand->flags));
+}
+
 static int resolve_cached(int root, const char *path, int flags)
 {
 	int r = resolve(root, path, flags, RESOLVE_CACHED);
@@ -110,7 +116,14 @@ static int resolve_away(int root, const char *path, int flags, struct errand_pla
 			bool on_disk)
 {
 	struct errand errand = { look_up, place, root, .gives_fd = true, .flags = flags };
+	__autoclose int here = -1;
 
+	if (root == AT_FDCWD && path[0] != '/') {
+		errand.run = look_up_relative;
+		errand.fd = here = resolve(root, ".", 0, 0);
+		if (here < 0)
+			return here;
+	}
 	errand.on_disk = on_disk;
 	return errand_run(&errand, path, NULL);
 }

@@ -71,8 +71,7 @@ static void any_part_of_a_file_is_read_through_either_descriptor(void **state)
 		bytes[i] = (char)rand_r(&seed);
 	assert_int_equal(write(out, bytes, FILE_BYTES), FILE_BYTES);
 	assert_int_equal(fsync(out), 0);
-	/* The helper of an earlier test is in another directory. */
-	direct = open_regular(AT_FDCWD, realpath("data", (char[PATH_MAX]){}));
+	direct = open_regular(AT_FDCWD, "data");
 	assert_int_equal(fstat(path, &status), 0);
 	assert_int_equal(status.st_size, FILE_BYTES);
 	for (int round = 0; round < 60; round++) {
@@ -105,6 +104,15 @@ static void an_uncached_path_ends_where_the_kernel_says(void **state)
 	assert_int_equal(close(open_regular(root, "/../link/file")), 0);
 }
 
+/* The helper of the earlier tests was started where there is a Makefile. */
+static void a_relative_path_starts_where_the_caller_is_now(void **state)
+{
+	struct workshop *w = *state;
+
+	shell(w, "test -e %s/Makefile", w->previous_directory);
+	assert_int_equal(open_regular(AT_FDCWD, "Makefile"), -ENOENT);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -112,6 +120,7 @@ int main(void)
 		cmocka_unit_test(a_slow_disk_is_waited_for),
 		workshop_test(any_part_of_a_file_is_read_through_either_descriptor),
 		workshop_test(an_uncached_path_ends_where_the_kernel_says),
+		workshop_test(a_relative_path_starts_where_the_caller_is_now),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

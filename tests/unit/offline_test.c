@@ -53,6 +53,7 @@ static void a_file_is_used_only_with_the_recorded_build_id(void **state)
 	struct mmap_event event;
 	u64 address;
 
+	skip_if_emulated("openat2, which --symfs needs");
 	build_library(w, "a.so", "right", WITH_ID);
 	event = loading_of(w, PID, "a.so");
 	address = address_of(w, "a.so", "right");
@@ -135,6 +136,7 @@ static void without_a_build_id_the_evidence_decides(void **state)
 	struct mmap_event event;
 	u64 address;
 
+	skip_if_emulated("openat2, which --symfs needs");
 	build_library(w, "a.so", "inner", NO_ID);
 	event = loading_of(w, PID, "a.so");
 	address = address_of(w, "a.so", "inner");
@@ -169,6 +171,7 @@ static void paths_lead_neither_out_of_symfs_nor_to_special_files(void **state)
 	struct workshop *w = *state;
 	struct mmap_event event;
 
+	skip_if_emulated("openat2, which --symfs needs");
 	build_library(w, "a.so", "inner", WITH_ID);
 	shell(w, "mkdir root; ln -s $PWD/a.so root/link; mkfifo root/fifo; ln -s /proc proc");
 	event = loading_of(w, PID, "a.so");
@@ -266,6 +269,7 @@ static void a_jit_map_must_be_of_the_recordings_time_and_place(void **state)
 	struct offline_options earlier = this_machine(), later = earlier, elsewhere = earlier;
 	struct workshop *w = *state;
 
+	skip_if_emulated("openat2, which --symfs needs");
 	earlier.start_time -= 3600, earlier.end_time -= 3600;
 	later.start_time += 3600, later.end_time += 3600;
 	elsewhere.hostname = "no such host";
@@ -334,6 +338,7 @@ static void a_vmlinux_must_have_the_recorded_build_id(void **state)
 {
 	struct workshop *w = *state;
 
+	skip_if_emulated("openat2, which --symfs needs");
 	shell(w, "mkdir -p root/boot");
 	for (int right = 0; right <= 1; right++) {
 		build_library(w, "root/boot/vmlinux-9.9", "inner",
