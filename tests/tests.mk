@@ -12,7 +12,12 @@ PROFILER_CLI := build/npm/node_modules/.bin/profiler-cli
 # One workload, built in each of the ways that change how it is unwound.
 FRAMES_BUILDS := $(addprefix build/workloads/frames-,static lld gold debug-frame no-cfi bare)
 TEST_WORKLOADS := $(WORKLOADS) $(FRAMES_BUILDS)
-TEST_WORKLOADS += $(if $(filter x86_64,$(ARCH)),build/workloads/compat build/workloads/frames-musl)
+NESTED_PROGRAMS := $(addprefix build/workloads/nested,-fp -1 -2) build/workloads/nested
+NESTED_LIBRARIES := build/workloads/nested-1.so build/workloads/nested-2.so
+ifeq ($(ARCH),x86_64)
+TEST_WORKLOADS += build/workloads/compat build/workloads/frames-musl
+TEST_WORKLOADS += $(NESTED_PROGRAMS) $(NESTED_LIBRARIES)
+endif
 
 demo:
 	@scripts/setup build
@@ -106,6 +111,17 @@ $(FRAMES_BUILDS): tests/workloads/frames.c
 
 build/workloads/frames-musl: tests/workloads/frames.c
 	$(call say,CC) musl-gcc -O2 -fomit-frame-pointer -static $< -o $@
+
+# Each step keeps a frame of its own, and writes nothing to it that the source does not.
+NESTED_FLAGS := -O2 -fomit-frame-pointer -fno-optimize-sibling-calls -fno-stack-clash-protection
+build/workloads/nested-fp: FLAVOUR := -fno-omit-frame-pointer
+build/workloads/nested-1: FLAVOUR := -no-pie -DTWIN=1
+build/workloads/nested-2: FLAVOUR := -no-pie -DTWIN=2
+$(NESTED_PROGRAMS): $(wildcard tests/workloads/nested/*)
+	$(call say,CC) $(CC) $(NESTED_FLAGS) $(FLAVOUR) -pthread -rdynamic $(filter %.c,$^) -lunwind -o $@
+
+$(NESTED_LIBRARIES): build/workloads/nested-%.so: tests/workloads/nested/twin.c
+	$(call say,CC) $(CC) $(NESTED_FLAGS) -DTWIN=$* -shared -fPIC -Wl,-Bsymbolic $< -o $@
 
 build/workloads/compat: tests/workloads/compat.S
 	$(call say,AS) $(CC) -m32 -nostdlib -static $< -o $@
