@@ -27,11 +27,6 @@ void store_find_results(struct store_decoder *decoder, const u8 *code, size_t le
 {
 }
 
-size_t store_cheapest_entry(struct store_decoder *decoder, const u8 *code, size_t len)
-{
-	return 0;
-}
-
 u64 store_address(const struct store *store, const u64 *registers)
 {
 	return 0;

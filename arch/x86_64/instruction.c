@@ -3,9 +3,9 @@
  * Lengths follow from the encoding alone, so this also steps over extensions that a disassembler
  * has yet to learn. A wrong length would put a breakpoint into the middle of an instruction.
  */
-#include "arch/instruction.h"
-
 #include <asm/ptrace.h>
+
+#include "arch/x86_64/encoding.h"
 
 /*
  * What follows each opcode:
@@ -52,20 +52,7 @@ static const char second_map[] = "mmmmx.....x.xm.B"  /* 00 */
 				 "mmmmmmmmmmmmmmmm"  /* e0 */
 				 "mmmmmmmmmmmmmmmm"; /* f0 */
 
-enum { REX_B = 1, REX_W = 8 };
 enum { FLAG_C = 1, FLAG_P = 1 << 2, FLAG_Z = 1 << 6, FLAG_S = 1 << 7, FLAG_O = 1 << 11 };
-
-struct encoding {
-	/* Padded, so that decoding may run on and check the length once. */
-	u8 bytes[3 * ARCH_INSTRUCTION_MAX_BYTES];
-	unsigned int len;
-	bool short_operand, short_address, locks, has_legacy_segment;
-	bool vector;
-	u8 rex, map, opcode, modrm; /* map 0 has the opcodes of one byte */
-	char form;
-	bool relative, absolute; /* what `displacement` is, if no base register is added to it */
-	s32 displacement, distance;
-};
 
 static s32 take_number(struct encoding *encoding, unsigned int size)
 {
@@ -139,18 +126,14 @@ static void take_modrm(struct encoding *encoding)
 {
 	u8 modrm = take_byte(encoding), mode = modrm >> 6;
 	bool has_sib = mode != 3 && (modrm & 7) == 4;
-	u8 base = (has_sib ? take_byte(encoding) : modrm) & 7;
+	u8 sib = has_sib ? take_byte(encoding) : 0, base = (has_sib ? sib : modrm) & 7;
 	bool baseless = mode == 0 && base == 5;
 
 	encoding->modrm = modrm;
+	encoding->sib = sib;
 	encoding->relative = baseless && !has_sib;
 	encoding->absolute = baseless && has_sib;
 	encoding->displacement = take_number(encoding, baseless || mode == 2 ? 4 : mode == 1);
-}
-
-static unsigned int extension(const struct encoding *encoding)
-{
-	return encoding->modrm >> 3 & 7;
 }
 
 static unsigned int immediate_bytes(const struct encoding *encoding)
@@ -176,9 +159,9 @@ static unsigned int immediate_bytes(const struct encoding *encoding)
 	case 'a':
 		return encoding->short_address ? 4 : 8;
 	case 'g':
-		return extension(encoding) < 2;
+		return encoding_extension(encoding) < 2;
 	case 'G':
-		return extension(encoding) < 2 ? word : 0;
+		return encoding_extension(encoding) < 2 ? word : 0;
 	default:
 		return 0;
 	}
@@ -190,11 +173,12 @@ static bool looks_like_data(const struct encoding *encoding)
 	if (encoding->map)
 		return false;
 	return (!encoding->opcode && !encoding->modrm) ||
-	       (encoding->opcode == 0xff && extension(encoding) > 2 && extension(encoding) % 2) ||
-	       (encoding->opcode == 0xfe && extension(encoding) > 1);
+	       (encoding->opcode == 0xff && encoding_extension(encoding) > 2 &&
+		encoding_extension(encoding) % 2) ||
+	       (encoding->opcode == 0xfe && encoding_extension(encoding) > 1);
 }
 
-static bool parse(const u8 *code, size_t len, struct encoding *encoding)
+bool encoding_parse(const u8 *code, size_t len, struct encoding *encoding)
 {
 	*encoding = (struct encoding){};
 	len = MIN(len, ARCH_INSTRUCTION_MAX_BYTES);
@@ -203,7 +187,7 @@ static bool parse(const u8 *code, size_t len, struct encoding *encoding)
 	encoding->form = take_opcode(encoding);
 	if (strchr("mBZgG", encoding->form))
 		take_modrm(encoding);
-	encoding->distance = take_number(encoding, immediate_bytes(encoding));
+	encoding->immediate = take_number(encoding, immediate_bytes(encoding));
 	return encoding->form != 'x' && encoding->len <= len && !looks_like_data(encoding);
 }
 
@@ -264,9 +248,9 @@ static enum instruction_kind kind_of(const struct encoding *encoding, int *reg)
 		return INSTRUCTION_TRAP;
 	case 0xff:
 		*reg = direct ? rm : -1;
-		if (extension(encoding) == 4)
+		if (encoding_extension(encoding) == 4)
 			return INSTRUCTION_INDIRECT_JUMP;
-		return extension(encoding) == 2 ? INSTRUCTION_CALL : INSTRUCTION_PLAIN;
+		return encoding_extension(encoding) == 2 ? INSTRUCTION_CALL : INSTRUCTION_PLAIN;
 	default:
 		return INSTRUCTION_PLAIN;
 	}
@@ -276,7 +260,7 @@ bool arch_decode(const u8 *code, size_t len, u64 address, struct instruction *in
 {
 	struct encoding encoding;
 
-	if (!parse(code, len, &encoding))
+	if (!encoding_parse(code, len, &encoding))
 		return false;
 	*instruction = (struct instruction){
 		.len = encoding.len,
@@ -288,7 +272,7 @@ bool arch_decode(const u8 *code, size_t len, u64 address, struct instruction *in
 		instruction->data =
 			(encoding.relative ? address + encoding.len : 0) + encoding.displacement;
 	if (encoding.form == 'j' || encoding.form == 'J') {
-		instruction->target = address + encoding.len + encoding.distance;
+		instruction->target = address + encoding.len + encoding.immediate;
 		classify_jump(&encoding, instruction);
 	} else {
 		instruction->kind = kind_of(&encoding, &instruction->reg);
@@ -315,7 +299,7 @@ bool arch_can_probe(const u8 *code, size_t len)
 	static const u8 refused[] = { 0xcc, 0xcd, 0xf4, 0xfa, 0xfb };
 	struct encoding encoding;
 
-	if (!parse(code, len, &encoding) || encoding.locks || encoding.has_legacy_segment)
+	if (!encoding_parse(code, len, &encoding) || encoding.locks || encoding.has_legacy_segment)
 		return false;
 	if (encoding.vector)
 		return !is_mistaken(encoding.opcode);

@@ -185,17 +185,3 @@ void store_find_results(struct store_decoder *decoder, const u8 *code, size_t le
 		    store.base.perf_index != PERF_REG_X86_SP)
 			vec_push(stores, store);
 }
-
-size_t store_cheapest_entry(struct store_decoder *decoder, const u8 *code, size_t len)
-{
-	size_t offset = 0, start = 0;
-	const cs_insn *insn;
-	bool emulated;
-
-	while ((insn = next(decoder, code, len, &offset)) && insn->address == start &&
-	       (insn->id == X86_INS_ENDBR64 || insn->id == X86_INS_TEST || insn->id == X86_INS_CMP))
-		start = offset;
-	emulated = insn && insn->address == start &&
-		   (insn->id == X86_INS_PUSH || insn->id == X86_INS_JE || insn->id == X86_INS_JNE);
-	return emulated && !is_jump_target(decoder, code, len, start) ? start : 0;
-}

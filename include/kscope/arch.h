@@ -21,6 +21,12 @@ extern const struct arch_register arch_return_value;
 /* By its bit in perf_event_attr.sample_regs_*; NULL past the general registers. */
 const char *arch_register_name(unsigned int perf_index);
 
+/* What a register holds, plus a constant. */
+struct register_sum {
+	u8 perf_index;
+	s64 addend;
+};
+
 /* ==== Calls and jumps, as a probe sees them ==== */
 
 /* A register, as tracefs and as a BPF program read it. */

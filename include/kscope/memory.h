@@ -151,12 +151,6 @@ bool store_decode(struct store_decoder *decoder, const u8 *code, size_t len, siz
 void store_find_results(struct store_decoder *decoder, const u8 *code, size_t len,
 			store_vec *stores);
 
-/*
- * Where a probe sees a function's arguments and stack as they came, at the least cost. The kernel
- * emulates a branch or a push, but takes a second trap to step over most other instructions.
- */
-size_t store_cheapest_entry(struct store_decoder *decoder, const u8 *code, size_t len);
-
 /* These take the registers as the instruction left them. A plain move changes none. */
 u64 store_address(const struct store *store, const u64 *registers);
 /* @effect comes with the old value, if that is known. */

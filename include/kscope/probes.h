@@ -204,6 +204,8 @@ struct flow_exit {
 	struct code_file *file;
 	u64 file_offset;
 	enum exit_kind kind;
+	u64 address;
+	bool gives_argument; /* it is a jump to a function that returns its first argument */
 };
 
 /* A jump of the function to its entry, after which a hit there is no call. */
@@ -220,8 +222,9 @@ struct function_flow {
 };
 
 enum flow_goal {
-	FLOW_LOOPS, /* only the jumps back to the entry */
-	FLOW_EXITS, /* also the exits that its code leads to */
+	FLOW_LOOPS,   /* only the jumps back to the entry */
+	FLOW_EXITS,   /* also the exits that its code leads to */
+	FLOW_RESULTS, /* but a jump to memset() or the like is an exit, and is not followed */
 	/* The next two read all of the file's code, if they have to. */
 	FLOW_RESUMES,	/* also with EXIT_RESUMED */
 	FLOW_EXCLUSIVE, /* and an EXIT_OWN is proven to end only calls of this function */
@@ -231,6 +234,45 @@ enum flow_goal {
 int function_flow_read(struct code_files *files, const struct function *function,
 		       enum flow_goal goal, struct function_flow *flow, struct error *err);
 void function_flow_free(struct function_flow *flow);
+
+/* ==== Cheaper places ==== */
+/*
+ * The kernel emulates a probed jump or push. It steps over other instructions, a return included,
+ * which takes a second and slower trap. These places tell a call's arguments and its result at less
+ * cost, but not when it began or ended. Where the code does not prove one, the entry or the return
+ * instruction is given.
+ */
+
+/* How far past its start the stack and the first @nr_arguments are still as they came. */
+u64 function_cheap_entry(struct code_files *files, const struct function *function,
+			 unsigned int nr_arguments);
+
+/* What the registers at a place tell of the return instruction that follows. */
+struct call_ending {
+	bool returns; /* at once: without another jump or a call */
+	struct register_sum result, sp;
+};
+
+struct result_place {
+	u64 file_offset;
+	struct jump_condition condition; /* never true, unless the place is a jump */
+	u8 tested;			 /* the register of that, as perf numbers it */
+	struct call_ending endings[2];	 /* if it is false, and if it is true */
+};
+
+typedef VEC(struct result_place) result_place_vec;
+
+/*
+ * Adds the places that tell of the exits in the function's own file, but for those that are there.
+ * With @early they may lie before the function's last stores. A call may be told of twice, if
+ * @places has those of a function that shares its code.
+ */
+void function_find_results(struct code_files *files, const struct function *function, bool early,
+			   result_place_vec *places);
+struct result_place result_place_of_return(u64 file_offset);
+/* From the @registers of a hit, which are those of @mask. False if no return follows this time. */
+bool result_place_read(const struct result_place *place, u64 mask, const u64 *registers,
+		       u64 *result, u64 *sp);
 
 /* ==== Open calls ==== */
 /*

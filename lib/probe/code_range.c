@@ -111,6 +111,13 @@ bool code_range_has_inner_entry(struct code_file *file, const struct code_range 
 	       count_until(&file->by_address, range->start);
 }
 
+/* A cold part without a name is known by its CFI: it starts with a frame already built. */
+bool code_range_is_part(struct code_file *file, const struct code_range *range)
+{
+	return range->name ? !!symbol_part_suffix(range->name) :
+			     code_frame_at(file, range->start) == FRAME_BUILT;
+}
+
 void code_range_find_parts(struct code_file *file, const char *name, code_range_vec *parts)
 {
 	size_t len = strlen(name);

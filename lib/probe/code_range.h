@@ -9,6 +9,8 @@ bool code_range_find(struct code_file *file, u64 address, struct code_range *ran
 /* Whether a function starts inside @range, after its first byte. */
 bool code_range_has_inner_entry(struct code_file *file, const struct code_range *range);
 
+/* Whether @range was split from a function. */
+bool code_range_is_part(struct code_file *file, const struct code_range *range);
 /* Appends the parts that are named after the function @name. */
 void code_range_find_parts(struct code_file *file, const char *name, code_range_vec *parts);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "probe/code_piece.h"
+#include "probe/function_flow.h"
+
 #include "probe/code_range.h"
 #include "probe/code_returns.h"
 #include "probe/function_links.h"
@@ -14,13 +15,6 @@
 #define BY_UNKNOWN_CODE "through code that kscope cannot follow"
 #define BY_TOO_MUCH "through more functions than kscope follows"
 
-struct walked {
-	struct code_piece *piece;
-	bool *seen; /* by offset */
-	bool own;   /* the function, or a part of it */
-	bool swept;
-};
-
 struct step {
 	struct walked *walked;
 	u64 address;
@@ -31,10 +25,10 @@ struct walk {
 	const struct function *function;
 	enum flow_goal goal;
 	struct function_flow *flow;
-	VEC(struct walked *) pieces; /* the first has the entry */
-	VEC(struct step) steps;	     /* yet to be taken */
-	bool lost_track;	     /* some way out was not followed at all */
-	bool shares_returns;	     /* other functions return through its code too */
+	walked_vec pieces;
+	VEC(struct step) steps; /* yet to be taken */
+	bool lost_track;	/* some way out was not followed at all */
+	bool shares_returns;	/* other functions return through its code too */
 };
 
 static void escape(struct walk *walk, const char *how)
@@ -52,10 +46,9 @@ static u64 offset_of(const struct code_file *file, u64 address)
 	return offset;
 }
 
-static void add_exit(struct walk *walk, struct code_file *file, u64 address, enum exit_kind kind)
+static void add_exit(struct walk *walk, struct flow_exit exit)
 {
-	struct flow_exit exit = { file, offset_of(file, address), kind };
-
+	exit.file_offset = offset_of(exit.file, exit.address);
 	/* Symbols can overlap, and then so do pieces. */
 	vec_for_each(known, &walk->flow->exits)
 		if (known->file == exit.file && known->file_offset == exit.file_offset)
@@ -75,15 +68,11 @@ static struct walked *find_walked(const struct walk *walk, const struct code_fil
 	return NULL;
 }
 
-/* A cold part without a name is known by its CFI: it starts with a frame already built. */
 static bool is_part(struct code_file *file, u64 address)
 {
 	struct code_range range;
 
-	if (!code_range_find(file, address, &range))
-		return false;
-	return range.name ? !!symbol_part_suffix(range.name) :
-			    code_frame_at(file, range.start) == FRAME_BUILT;
+	return code_range_find(file, address, &range) && code_range_is_part(file, &range);
 }
 
 static struct walked *add_piece(struct walk *walk, struct code_file *file, u64 address, bool own)
@@ -122,10 +111,21 @@ static void go_to(struct walk *walk, struct code_file *file, u64 address, bool f
 		vec_push(&walk->steps, { walked, address });
 }
 
-static void go_to_import(struct walk *walk, struct code_file *file, const struct plt_entry *import)
+static void go_to_import(struct walk *walk, struct step step, const struct instruction *jump,
+			 const struct plt_entry *import)
 {
+	const struct code_piece *piece = step.walked->piece;
 	__autovec code_place_vec targets = {};
+	struct code_file *file = piece->file;
 
+	/* A probe inside memset() would trap all its other calls too. */
+	if (walk->goal == FLOW_RESULTS && jump->kind != INSTRUCTION_BRANCH &&
+	    code_piece_can_probe(piece, step.address) && function_gives_argument(file, import)) {
+		add_exit(walk,
+			 (struct flow_exit){ file, .kind = EXIT_SHARED, .address = step.address,
+					     .gives_argument = true });
+		return;
+	}
 	function_find_imported(walk->files, file, import, &targets);
 	if (!targets.len)
 		escape(walk, BY_LIBRARY);
@@ -178,7 +178,7 @@ static void take_indirect_jump(struct walk *walk, struct step step, const struct
 	if (walk->goal != FLOW_LOOPS && jump->data && !jump->indexed &&
 	    plt_find_slot(piece->file->file->elf, jump->data, &slot)) {
 		if (slot.target) {
-			go_to_import(walk, piece->file, &slot);
+			go_to_import(walk, step, jump, &slot);
 			return;
 		}
 		/* The pointer's initial value is a likely target. */
@@ -216,7 +216,7 @@ static void take_jump(struct walk *walk, struct step step, const struct instruct
 		return;
 	if (!code_piece_holds(piece, jump->target) && walk->goal != FLOW_LOOPS &&
 	    plt_find(piece->file->file->elf, jump->target, &stub))
-		go_to_import(walk, piece->file, &stub);
+		go_to_import(walk, step, jump, &stub);
 	else
 		go_to(walk, piece->file, jump->target, step.walked->own);
 }
@@ -260,7 +260,9 @@ static void take_return(struct walk *walk, struct step step)
 		own = false;
 	}
 	if (code_piece_can_probe(piece, step.address))
-		add_exit(walk, piece->file, step.address, own ? EXIT_OWN : EXIT_SHARED);
+		add_exit(walk,
+			 (struct flow_exit){ piece->file, .kind = own ? EXIT_OWN : EXIT_SHARED,
+					     .address = step.address });
 	else
 		escape(walk, "through an instruction that the kernel cannot probe");
 }
@@ -346,7 +348,8 @@ static void check_other_code(struct walk *walk)
 				      (struct code_place){ first->file, first->range.start },
 				      &returns);
 	vec_for_each(place, &returns)
-		add_exit(walk, place->file, place->address, EXIT_RESUMED);
+		add_exit(walk, (struct flow_exit){ place->file, .kind = EXIT_RESUMED,
+						   .address = place->address });
 	if (walk->goal == FLOW_EXCLUSIVE) {
 		code_piece_find_jumps(first->file, &inside, take_inner_jump, walk);
 		walk->shares_returns |= !walk->function->is_start ||
@@ -357,21 +360,21 @@ static void check_other_code(struct walk *walk)
 			exit->kind = EXIT_SHARED;
 }
 
-static void walk_free(struct walk *walk)
+void walked_vec_free(walked_vec *pieces)
 {
-	vec_for_each(walked, &walk->pieces) {
+	vec_for_each(walked, pieces) {
 		code_piece_free((*walked)->piece);
 		free((*walked)->seen);
 		free(*walked);
 	}
-	vec_free(&walk->pieces);
-	vec_free(&walk->steps);
+	vec_free(pieces);
 }
 
-int function_flow_read(struct code_files *files, const struct function *function,
-		       enum flow_goal goal, struct function_flow *flow, struct error *err)
+int function_flow_walk(struct code_files *files, const struct function *function,
+		       enum flow_goal goal, struct function_flow *flow, walked_vec *pieces,
+		       struct error *err)
 {
-	__cleanup(walk_free) struct walk walk = { files, function, goal, flow };
+	struct walk walk = { files, function, goal, flow };
 
 	*flow = (struct function_flow){};
 	if (goal != FLOW_LOOPS && function->untimed)
@@ -386,13 +389,21 @@ int function_flow_read(struct code_files *files, const struct function *function
 		flow->loop_jumps.len = 0;
 		flow->has_unprobed_loop = false;
 	}
-	if (goal == FLOW_LOOPS)
-		return 0;
-	if (walk.pieces.len)
+	if (goal != FLOW_LOOPS && walk.pieces.len)
 		check_other_code(&walk);
-	if (!flow->exits.len && flow->escapes)
+	vec_free(&walk.steps);
+	*pieces = walk.pieces;
+	if (goal != FLOW_LOOPS && !flow->exits.len && flow->escapes)
 		return error_usage(err, "it returns only %s", flow->escapes);
 	return 0;
+}
+
+int function_flow_read(struct code_files *files, const struct function *function,
+		       enum flow_goal goal, struct function_flow *flow, struct error *err)
+{
+	__cleanup(walked_vec_free) walked_vec pieces = {};
+
+	return function_flow_walk(files, function, goal, flow, &pieces, err);
 }
 
 void function_flow_free(struct function_flow *flow)

@@ -93,3 +93,23 @@ void function_find_callers(const struct code_files *files, struct code_place sta
 		}
 	}
 }
+
+static bool name_gives_argument(const char *name)
+{
+	const char *rest = skip_prefix(name, "memset")	       ?:
+				   skip_prefix(name, "memcpy") ?:
+								 skip_prefix(name, "memmove");
+
+	return rest && (!*rest || *rest == '@');
+}
+
+bool function_gives_argument(const struct code_file *file, const struct plt_entry *import)
+{
+	if (import->target)
+		return name_gives_argument(import->target);
+	vec_for_each(symbol, &file->symbols)
+		if (symbol->indirect && symbol->address == import->resolver &&
+		    name_gives_argument(symbol->name))
+			return true;
+	return false;
+}

@@ -22,3 +22,6 @@ void function_find_imported(struct code_files *files, struct code_file *file,
  */
 void function_find_callers(const struct code_files *files, struct code_place start,
 			   code_place_vec *returns);
+
+/* Whether @import is memset(), memcpy() or memmove(), which return their first argument. */
+bool function_gives_argument(const struct code_file *file, const struct plt_entry *import);

@@ -3,9 +3,10 @@
 #include "allocators.h"
 
 #include <event-parse.h>
+#include <inttypes.h>
 
 #define MAX_FUNCTION_BYTES 8192
-/* A digit for its kind, and the name of its function if it has one. */
+/* A digit for its kind, then the name of its function, or the numbers of its result_place. */
 #define SITE_FACT "heap-site"
 
 static const struct heap_function functions[] = {
@@ -104,85 +105,138 @@ struct probing {
 	struct allocators *allocators;
 	struct code_file *file;
 	struct probe_sites sites[NR_SITE_KINDS];
+	VEC(struct probed {
+		u64 address;
+		enum site_kind kind;
+	}) entries;		  /* many names share their code */
+	result_place_vec returns; /* and many functions their returns */
 };
 
-/* Many names share their code, and many functions their returns. */
-static bool add_site(struct probing *probing, u64 file_offset, struct site site)
+static void write_place(const struct result_place *place, struct writer *out)
+{
+	writer_printf(out, " %u %u", place->tested, place->condition.truth);
+	for (size_t i = 0; i < JUMP_NR_MASKS; i++)
+		writer_printf(out, " %" PRId64, (s64)place->condition.masks[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(place->endings); i++) {
+		const struct call_ending *ending = &place->endings[i];
+
+		writer_printf(out, " %d %u %" PRId64 " %u %" PRId64, ending->returns,
+			      ending->result.perf_index, ending->result.addend,
+			      ending->sp.perf_index, ending->sp.addend);
+	}
+}
+
+static s64 take_number(const char **text)
+{
+	return strtoll(*text, (char **)text, 10);
+}
+
+/* Returns whether @mask has it. */
+static bool take_register(const char **text, u64 mask, u8 *perf_index)
+{
+	*perf_index = take_number(text);
+	return *perf_index < 64 && mask >> *perf_index & 1;
+}
+
+/* False if it needs a register that @mask lacks. Older recordings have only return instructions. */
+static bool read_place(const char *text, u64 mask, struct result_place *place)
+{
+	bool sampled;
+
+	*place = result_place_of_return(0);
+	if (!*text)
+		return true;
+	sampled = take_register(&text, mask, &place->tested);
+	place->condition.truth = take_number(&text);
+	for (size_t i = 0; i < JUMP_NR_MASKS; i++)
+		place->condition.masks[i] = take_number(&text);
+	for (size_t i = 0; i < ARRAY_SIZE(place->endings); i++) {
+		struct call_ending *ending = &place->endings[i];
+
+		ending->returns = take_number(&text);
+		sampled &= take_register(&text, mask, &ending->result.perf_index);
+		ending->result.addend = take_number(&text);
+		sampled &= take_register(&text, mask, &ending->sp.perf_index);
+		ending->sp.addend = take_number(&text);
+	}
+	return sampled;
+}
+
+static void add_site(struct probing *probing, u64 file_offset, struct site site)
 {
 	struct probe_site *place = probe_sites_at(&probing->sites[site.kind], 0, file_offset);
-	char saved[32];
+	__cleanup(writer_free) struct writer saved = {};
 
 	if (place->operands.len)
-		return false;
+		return;
 	vec_push(&place->operands, xasprintf("\\%zu", probing->allocators->sites.len));
-	snprintf(saved, sizeof(saved), "%d%s", site.kind, site.function ? site.function->name : "");
-	facts_save(probing->dev->machine->facts, SITE_FACT, probing->allocators->sites.len, saved,
-		   strlen(saved));
+	writer_printf(&saved, "%d%s", site.kind, site.function ? site.function->name : "");
+	if (site.kind == SITE_RETURN)
+		write_place(&site.place, &saved);
+	facts_save(probing->dev->machine->facts, SITE_FACT, probing->allocators->sites.len,
+		   saved.buf, saved.len);
 	vec_push(&probing->allocators->sites, site);
-	return true;
 }
 
-static void add_returns(struct probing *probing, const struct code_symbol *symbol, u64 file_offset)
+/* How far into the function its arguments are read. */
+static u64 entry_offset(struct probing *probing, const struct code_symbol *symbol,
+			const struct function *start, const struct heap_function *function)
 {
-	const struct function function = { .file = probing->file,
-					   .address = symbol->address,
-					   .head = symbol->address,
-					   .file_offset = file_offset,
-					   .is_start = true };
-	__cleanup(function_flow_free) struct function_flow flow = {};
+	struct function located = { .name = (char *)symbol->name,
+				    .file = probing->file,
+				    .address = symbol->address };
 	__autoerror struct error ignored = {};
+	u64 cheap = 0;
 
-	/* A call that then returns unseen is counted, and reported as a gap. */
-	function_flow_read(&probing->allocators->files, &function, FLOW_EXITS, &flow, &ignored);
-	vec_for_each(exit, &flow.exits)
-		if (exit->file == probing->file)
-			add_site(probing, exit->file_offset, (struct site){ SITE_RETURN });
-}
-
-/* How far into the function the kernel can first probe. */
-static u64 entry_offset(struct probing *probing, const struct code_symbol *symbol)
-{
-	struct function function = { .name = (char *)symbol->name,
-				     .file = probing->file,
-				     .address = symbol->address };
-	__autoerror struct error ignored = {};
-
-	return function_locate(&function, symbol, &ignored) ? 0 :
-							      function.address - symbol->address;
+	/* With frame pointers, the kernel adds the caller only at what looks like an entry. */
+	if (!function->size || probing->dev->options->callchain.user.method != UNWIND_FP)
+		cheap = function_cheap_entry(&probing->allocators->files, start,
+					     MAX(function->size, function->freed));
+	if (cheap || function_locate(&located, symbol, &ignored))
+		return cheap;
+	return located.address - symbol->address;
 }
 
 /*
  * posix_memalign() leaves its result in memory, which no sample carries. So the instructions that
  * might put it there are probed, and a hit that writes to the caller's pointer gives the value.
  */
-static void add_function(struct probing *probing, const struct code_symbol *symbol,
-			 const struct heap_function *function)
+static void add_stores(struct probing *probing, const struct code_symbol *symbol, u64 file_offset)
 {
-	struct store_decoder *decoder = probing->allocators->decoder;
 	__autovec store_vec stores = {};
 	u8 code[MAX_FUNCTION_BYTES];
 	size_t len = elf_read_address(probing->file->file, symbol->address, code,
 				      MIN(symbol->size, sizeof(code)));
-	u64 start;
 
-	if (!elf_code_offset(probing->file->file, symbol->address, &start))
-		return;
-	if (!function->size) {
-		u64 cheapest = decoder ? store_cheapest_entry(decoder, code, len) : 0;
-
-		add_site(probing, start + (cheapest ?: entry_offset(probing, symbol)),
-			 (struct site){ SITE_FREE, function });
-		return;
-	}
-	if (!add_site(probing, start + entry_offset(probing, symbol),
-		      (struct site){ SITE_ALLOC, function }))
-		return;
-	add_returns(probing, symbol, start);
-	if (function->result && decoder)
-		store_find_results(decoder, code, len, &stores);
+	store_find_results(probing->allocators->decoder, code, len, &stores);
 	vec_for_each(store, &stores)
-		add_site(probing, start + store->offset,
+		add_site(probing, file_offset + store->offset,
 			 (struct site){ SITE_RESULT, NULL, *store });
+}
+
+static void add_function(struct probing *probing, const struct code_symbol *symbol,
+			 const struct heap_function *function)
+{
+	enum site_kind kind = function->size ? SITE_ALLOC : SITE_FREE;
+	struct function start = { .file = probing->file,
+				  .address = symbol->address,
+				  .head = symbol->address,
+				  .is_start = true };
+
+	vec_for_each(entry, &probing->entries)
+		if (entry->address == symbol->address && entry->kind == kind)
+			return;
+	vec_push(&probing->entries, { symbol->address, kind });
+	if (!elf_code_offset(probing->file->file, symbol->address, &start.file_offset))
+		return;
+	add_site(probing, start.file_offset + entry_offset(probing, symbol, &start, function),
+		 (struct site){ kind, function });
+	/* A call that returns unseen is counted, and reported as a gap. */
+	if (kind == SITE_ALLOC)
+		function_find_results(&probing->allocators->files, &start, !function->result,
+				      &probing->returns);
+	if (function->result && probing->allocators->decoder)
+		add_stores(probing, symbol, start.file_offset);
 }
 
 /* No more than are read, since the kernel copies them one by one at each hit. */
@@ -191,10 +245,8 @@ static u64 registers_of(enum site_kind kind)
 	size_t nr_arguments = kind == SITE_ALLOC ? HEAP_MAX_ARGUMENTS : kind == SITE_FREE;
 	u64 mask = UINT64_C(1) << store_sp_index;
 
-	if (kind == SITE_RESULT)
+	if (kind == SITE_RESULT || kind == SITE_RETURN)
 		return store_register_mask;
-	if (kind == SITE_RETURN)
-		return mask | UINT64_C(1) << arch_return_value.perf_index;
 	for (size_t i = 0; i < nr_arguments; i++)
 		mask |= UINT64_C(1) << arch_arguments[i].perf_index;
 	return mask;
@@ -208,7 +260,13 @@ static u64 tag_of(enum site_kind kind)
 static int set_up_event(struct prof_dev *dev, struct allocators *allocators, enum site_kind kind,
 			struct event *event, struct error *err)
 {
-	event_sample_registers(event, registers_of(kind));
+	u64 at_return = UINT64_C(1) << store_sp_index | UINT64_C(1) << arch_return_value.perf_index;
+
+	/* Older recordings have no more than that. */
+	if (kind != SITE_RETURN || event->registers != at_return)
+		event_sample_registers(event, registers_of(kind));
+	if (kind == SITE_RETURN)
+		allocators->return_registers = event->registers;
 	if (kind == SITE_ALLOC)
 		kmemleak_tune_stack(dev, event);
 	else
@@ -259,6 +317,11 @@ int allocator_add_probes(struct prof_dev *dev, struct allocators *allocators,
 		if (function && !symbol.indirect)
 			add_function(&probing, &symbol, function);
 	}
+	vec_for_each(place, &probing.returns)
+		add_site(&probing, place->file_offset,
+			 (struct site){ SITE_RETURN, .place = *place });
+	vec_free(&probing.returns);
+	vec_free(&probing.entries);
 	for (enum site_kind kind = 0; kind < NR_SITE_KINDS; kind++) {
 		if (r == 0 && probing.sites[kind].sites.len)
 			r = add_event(&probing, kind, &allocator->events, err);
@@ -305,10 +368,15 @@ bool allocators_load_site(struct prof_dev *dev, struct allocators *allocators,
 	while (allocators->sites.len <= index) {
 		const char *saved =
 			facts_saved(dev->machine->facts, SITE_FACT, allocators->sites.len, NULL);
+		struct site loaded;
 
 		if (!saved || *saved < '0' || *saved >= '0' + NR_SITE_KINDS)
 			return false;
-		vec_push(&allocators->sites, { *saved - '0', saved_function(saved + 1) });
+		loaded = (struct site){ *saved - '0', saved_function(saved + 1) };
+		if (loaded.kind == SITE_RETURN &&
+		    !read_place(saved + 1, allocators->return_registers, &loaded.place))
+			return false;
+		vec_push(&allocators->sites, loaded);
 	}
 	site = &allocators->sites.at[index];
 	return sample->event->tag == tag_of(site->kind) &&

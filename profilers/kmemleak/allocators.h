@@ -24,6 +24,7 @@ struct site {
 	enum site_kind kind;
 	const struct heap_function *function; /* for the first two kinds */
 	struct store store;		      /* for SITE_RESULT */
+	struct result_place place;	      /* for SITE_RETURN */
 };
 
 struct allocator {
@@ -38,6 +39,7 @@ struct allocators {
 	VEC(struct allocator) known;
 	VEC(struct site) sites;
 	event_field_ref site_field;    /* lies in the same place in every event */
+	u64 return_registers;	       /* those that a hit at SITE_RETURN has */
 	struct store_decoder *decoder; /* NULL if there is none */
 	u64 nr_programs;	       /* that have waited at their entry points */
 };

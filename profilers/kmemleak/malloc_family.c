@@ -107,6 +107,13 @@ static bool is_inside(const struct thread_calls *calls, const struct sample *sam
 	       (call->sp != sp || call->ip != sample->ip);
 }
 
+/* False if the call does not return from this place, this time. */
+static bool read_return(const struct site *site, const struct sample *sample, u64 *value, u64 *sp)
+{
+	return result_place_read(&site->place, sample->event->registers, sample->registers, value,
+				 sp);
+}
+
 static bool ends(const struct call *call, u64 sp)
 {
 	return call->function && call->sp == sp;
@@ -158,7 +165,7 @@ bool malloc_family_keeps(struct prof_dev *dev, const struct sample *sample)
 	struct malloc_family *family = state->family;
 	struct thread_calls *calls = calls_of(family, sample);
 	const struct site *site;
-	u64 sp;
+	u64 value, sp;
 
 	if (sample->replayed)
 		allocators_replay_programs(dev, &family->allocators);
@@ -169,7 +176,6 @@ bool malloc_family_keeps(struct prof_dev *dev, const struct sample *sample)
 	if (sample->replayed && !allocators_load_site(dev, &family->allocators, sample))
 		return false;
 	site = site_of(family, sample);
-	sp = register_at(sample, store_sp_index);
 	switch (site->kind) {
 	case SITE_ALLOC:
 		return !is_inside(calls, sample) &&
@@ -178,7 +184,8 @@ bool malloc_family_keeps(struct prof_dev *dev, const struct sample *sample)
 		return true;
 	case SITE_RETURN:
 		/* After a tail call both return at once, with one result. */
-		return calls && (ends(&calls->plain, sp) || ends(&calls->throwing, sp));
+		return calls && read_return(site, sample, &value, &sp) &&
+		       (ends(&calls->plain, sp) || ends(&calls->throwing, sp));
 	default:
 		return calls && take_result(dev, site, sample, &calls->plain);
 	}
@@ -262,13 +269,14 @@ static u64 end_call(struct kmemleak *state, struct call *call, u64 value)
 	return address;
 }
 
-static void take_return(struct kmemleak *state, const struct sample *sample)
+static void take_return(struct kmemleak *state, const struct site *site,
+			const struct sample *sample)
 {
 	struct thread_calls *calls = calls_of(state->family, sample);
-	u64 value = register_at(sample, arch_return_value.perf_index);
-	u64 sp = register_at(sample, store_sp_index);
 	struct call *outer = &calls->throwing;
+	u64 value, sp;
 
+	read_return(site, sample, &value, &sp);
 	if (ends(&calls->plain, sp)) {
 		outer->result = end_call(state, &calls->plain, value);
 		if (sp >= outer->sp)
@@ -288,7 +296,7 @@ void malloc_family_sample(struct prof_dev *dev, const struct sample *sample)
 	const struct site *site = site_of(state->family, sample);
 
 	if (site->kind == SITE_RETURN)
-		take_return(state, sample);
+		take_return(state, site, sample);
 	else if (site->kind == SITE_FREE)
 		take_free(state, site, sample);
 	else if (site->kind == SITE_ALLOC && sample->time_ns > state->loss_ends_ns)

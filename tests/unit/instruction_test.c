@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
 
+#include "arch/effect.h"
 #include "arch/instruction.h"
 
 /* Reads "ADDRESS:\tBYTES\tTEXT". Returns the text, or NULL for any other line. */
@@ -26,8 +27,46 @@ static char *parse_line(char *line, u64 *address, u8 *code, size_t *len)
 	return at + 1;
 }
 
+/* The bit of the general register that objdump calls @name, whatever its width; else 0. */
+static u32 register_bit(const char *name)
+{
+	for (unsigned int i = 0; *name == '%' && arch_register_name(i); i++) {
+		const char *own = arch_register_name(i);
+		const char *rest = skip_prefix(
+			name + 1 + (name[1] == 'e' || (name[1] == 'r' && *own != 'r')), own);
+
+		if (rest && (!*rest || (strchr("dwbl", *rest) && !rest[1])))
+			return 1U << i;
+		if (own[1] == 'x' && name[1] == own[0] && (name[2] == 'l' || name[2] == 'h'))
+			return 1U << i;
+	}
+	return 0;
+}
+
+/* What an instruction writes is its last operand. */
+static void check_effect(const struct effect *effect, char *text)
+{
+	static const char *const readers[] = { "cmp",	  "test",     "bt ",
+					       "btl",	  "btq",      "push",
+					       "nop",	  "prefetch", "xchg   %ax,%ax",
+					       "endbr64", "pause" };
+	u32 changed = effect->overwrites | (u32)effect->assigns << effect->to;
+	char *last = text + strcspn(text, "#\n");
+
+	while (last[-1] == ' ')
+		last--;
+	*last = '\0';
+	for (size_t i = 0; i < ARRAY_SIZE(readers); i++)
+		if (strstr(text, readers[i]))
+			return;
+	while (last > text && last[-1] != ',' && last[-1] != ' ')
+		last--;
+	if (strpbrk(last, "):") ? !effect->stores : register_bit(last) & ~changed)
+		fail_msg("%s", text);
+}
+
 /* The C library has every kind of vector instruction, and much assembly. */
-static void lengths_and_targets_are_those_of_objdump(void **state)
+static void lengths_targets_and_effects_are_those_of_objdump(void **state)
 {
 	__autofree char *command = NULL;
 	size_t nr_instructions = 0, nr_jumps = 0;
@@ -42,6 +81,7 @@ static void lengths_and_targets_are_those_of_objdump(void **state)
 	while (fgets(line, sizeof(line), listing)) {
 		u8 code[2 * ARCH_INSTRUCTION_MAX_BYTES];
 		struct instruction instruction;
+		struct effect effect;
 		char *text, target[32];
 		u64 address;
 		size_t len;
@@ -59,6 +99,8 @@ static void lengths_and_targets_are_those_of_objdump(void **state)
 		assert_int_equal(instruction.kind == INSTRUCTION_RETURN,
 				 skip_prefix(text, "ret") || skip_prefix(text, "repz ret"));
 		nr_instructions++;
+		if (!instruction.target && arch_effect(code, len, &effect))
+			check_effect(&effect, text);
 		if (!instruction.target)
 			continue;
 		snprintf(target, sizeof(target), "%zx <", (size_t)instruction.target);
@@ -72,7 +114,7 @@ static void lengths_and_targets_are_those_of_objdump(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(lengths_and_targets_are_those_of_objdump),
+		cmocka_unit_test(lengths_targets_and_effects_are_those_of_objdump),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -171,3 +171,41 @@ def test_a_malloc_that_jumps_to_libcs_counts_once(tmp_path):
         }""", flags=["-O2", "-fno-builtin"])
     result = kscope_json("kmemleak", "--", program).clean()
     assert [row["values"] for row in leaks(result)] == [{"bytes": 70, "objects": 10}]
+
+
+def test_a_calloc_that_jumps_to_memset_is_seen_to_return(tmp_path):
+    program = compile_c(tmp_path / "clears", """
+        void *memset(void *, int, unsigned long), *volatile kept;
+        static char arena[1 << 16], *top = arena;
+        __attribute__((noipa)) void *malloc(unsigned long n) { return (top += n) - n; }
+        __attribute__((noipa)) void *calloc(unsigned long count, unsigned long n) {
+            return memset(malloc(count * n), 0, count * n);
+        }
+        __attribute__((noipa)) void free(void *block) { }
+        int main(void) {
+            for (int i = 0; i < 10; i++) { kept = calloc(4, 16); free(kept); kept = calloc(2, 16); }
+        }""", flags=["-O2", "-fno-builtin"])
+    result = kscope_json("kmemleak", "--", program).clean()
+    assert [row["values"] for row in leaks(result)] == [{"bytes": 320, "objects": 10}]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="elsewhere the entry stays in place")
+@pytest.mark.parametrize("method, part, moves", [
+    ("dwarf", "other", True), ("fp", "other", False), ("dwarf", "__rseq_cs", False)])
+def test_an_entry_is_probed_past_its_start_only_where_that_is_safe(tmp_path, method, part, moves):
+    program = compile_c(tmp_path / "late", f'__attribute__((section("{part}"))) int mark;' + """
+        static char arena[4096], *top = arena;
+        __attribute__((noipa)) void *refuse(void) { return 0; }
+        __attribute__((noipa)) void *malloc(unsigned long n) {
+            return n > 100 ? refuse() : (top += n);
+        }
+        __attribute__((noipa)) void free(void *block) { }
+        void *volatile kept;
+        __attribute__((noipa)) void leaky(void) { kept = malloc(48); kept = malloc(200); }
+        int main(void) { leaky(); return 0; }
+        """, flags=["-O2", "-fno-builtin", "-fcf-protection", "-fno-omit-frame-pointer"])
+    [row] = leaks(kscope_json("kmemleak", "-g", f"--user-callchain={method}", "--", program))
+    assert row["values"] == {"bytes": 48, "objects": 1}
+    assert (row["stack"][0]["symbol"], row["stack"][0]["offset"] > 0) == ("malloc", moves)
+    if method == "dwarf":
+        assert [frame["symbol"] for frame in row["stack"][1:3]] == ["leaky", "main"]
