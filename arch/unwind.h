@@ -37,6 +37,19 @@ static inline u64 arch_code_address(u64 return_address)
 extern const u64 arch_sample_mask;
 extern const u8 arch_sample_index[ARCH_NR_REGISTERS];
 
+/* The kernel's struct pt_regs, as an array of words. */
+struct arch_pt_regs {
+	u8 nr_words;
+	u8 index[ARCH_NR_REGISTERS];
+	u8 goroutine;
+	u8 mmap_protection, mmap_flags; /* the third and fourth arguments of a system call */
+	/* The task is a 32-bit one if the word `mode`, masked, has this value. */
+	u8 mode, compat_mask, compat_value;
+	const char *thread_pointer; /* which is not there, but in this member of task_struct */
+};
+
+extern const struct arch_pt_regs arch_pt_regs;
+
 /* From the signal trampoline's sp to where the kernel saved an interrupted register. */
 size_t arch_signal_offset(unsigned int number);
 
@@ -45,6 +58,8 @@ size_t arch_signal_offset(unsigned int number);
 
 /* Just past its end too, which is where a thread is while it runs rt_sigreturn(). */
 bool arch_is_signal_trampoline(const u8 *code);
+/* The code of glibc that the function of a makecontext() returns to. */
+bool arch_is_context_start(const u8 *code);
 
 /* The offsets are from the caller's sp; 0 says that the value is still in its register. */
 struct frame_layout {

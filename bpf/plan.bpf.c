@@ -17,6 +17,14 @@
 #define ROUTINE_CONSTANTS struct plan_constants
 #define MAP_OF_SET(member, set) ((set) ? MAP(member[1]) : MAP(member[0]))
 
+#define TAKER(member) NUMBER(taker.member)
+#define TAKER_ARENA MAP_VALUE(taker_arena)
+#define TAKER_SCRATCH MAP(taker_scratch)
+#define TAKER_STEP ROUTINE
+#define TAKER_STEP_OF(name) CALLBACK(name)
+
+#include "taker_code.h"
+
 static __always_inline void count(__u64 *counter)
 {
 	__sync_fetch_and_add(counter, 1);

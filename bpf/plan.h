@@ -5,6 +5,8 @@
 #include <linux/perf_event.h>
 #include <linux/types.h>
 
+#include "taker.h"
+
 #define PLAN_SUB_BITS 6
 #define BPF_NR_SETS 2
 #define CACHE_LINE_BYTES 64
@@ -61,14 +63,18 @@ static inline __u64 start_slot_owner(__u64 key)
 	return key * 2 + 1;
 }
 
-enum message_kind { MESSAGE_STACK, MESSAGE_PAIR };
+/* The stack taker sends to the same rings. */
+enum message_kind { MESSAGE_STACK = NR_TAKER_KINDS, MESSAGE_PAIR };
 
 struct message_head {
 	__u32 kind;
 	__u32 rule; /* its index in the plan */
 };
 
-/* Sent once in an interval, by the first hit that has the stack. */
+/*
+ * Sent once in an interval, by the first hit that has the stack. A whole user stack comes just before
+ * it, from the taker; then its user half is empty, or for a return probe the caller's address.
+ */
 struct stack_message {
 	struct message_head head;
 	struct stack_digest digest;
@@ -107,7 +113,10 @@ struct plan_constants {
 	__u64 nr_slots, slot_size; /* of starts */
 	__u64 rule;		   /* that sends a message */
 	__u64 kernel_stack, user_stack, max_frames;
-	__u64 calls_push; /* the return address */
-	/* Offsets in the kernel's structures. */
-	__u64 task_tgid, task_group_leader, task_start_time, task_self_exec_id, task_mm, mm_exec_vm;
+	__u64 calls_push;		  /* the return address */
+	__s64 taker_arena, taker_scratch; /* maps */
+	struct taker_constants taker;
+#define X(name) __u64 name;
+	TAKER_STEPS(X) /* their names */
+#undef X
 };

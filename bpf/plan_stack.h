@@ -7,8 +7,6 @@
 
 #define HALF_BYTES (PERF_MAX_STACK_DEPTH * sizeof(__u64))
 #define WORD(base, at) (*(__u64 *)((char *)(base) + (at)))
-/* A member of a kernel structure, at the offset that the loader found in BTF. */
-#define FIELD(type, pointer, offset) (*(type *)((char *)(pointer) + NUMBER(offset)))
 
 static __always_inline void stir(struct stack_digest *digest, __u64 word)
 {
@@ -16,15 +14,6 @@ static __always_inline void stir(struct stack_digest *digest, __u64 word)
 	__u64 second = (digest->lanes[1] + word) * 0x94d049bb133111ebULL;
 
 	*digest = (struct stack_digest){ { first ^ first >> 31, second ^ second >> 27 } };
-}
-
-/* Which process it is, which of its programs, and how much code that has mapped. */
-static __always_inline void stir_address_space(struct stack_digest *digest, const void *task)
-{
-	stir(digest, FIELD(__u32, task, task_tgid));
-	stir(digest, FIELD(__u64, FIELD(void *, task, task_group_leader), task_start_time));
-	stir(digest, FIELD(__u64, task, task_self_exec_id));
-	stir(digest, FIELD(__u64, FIELD(void *, task, task_mm), mm_exec_vm));
 }
 
 /* Read anew at each use: the verifier would follow every value that a register could have. */
@@ -37,7 +26,8 @@ static __always_inline __u64 addresses_bytes(const volatile struct stack_message
 }
 
 /* Returns 0 or an enum digest_failure. It notes the digest first, so that a full map cannot make every hit send. */
-static __always_inline __u64 send_if_new(void *ctx, struct scratch *scratch, __u64 set)
+static __always_inline __u64 send_if_new(void *ctx, struct scratch *scratch, __u64 set,
+					 struct taker_scratch *taking)
 {
 	const struct stack_digest *digest = &scratch->stack.digest;
 	void *sent = MAP_OF_SET(sent, set);
@@ -47,7 +37,10 @@ static __always_inline __u64 send_if_new(void *ctx, struct scratch *scratch, __u
 		return 0;
 	if (map_update(sent, digest, digest, BPF_NOEXIST) == -E2BIG)
 		return DIGEST_OVERFLOWED;
-	size = addresses_bytes(&scratch->stack);
+	if (taking && !taker_send(ctx, taking, MAP(rings)))
+		size = -1;
+	else
+		size = addresses_bytes(&scratch->stack);
 	if (size <= 2 * HALF_BYTES &&
 	    !send(ctx, scratch, MESSAGE_STACK,
 		  __builtin_offsetof(struct stack_message, addresses) + size))
@@ -80,15 +73,14 @@ static __always_inline bool walk(void *ctx, struct stack_message *message, __u64
 	return size >= 0;
 }
 
-static __always_inline void digest_addresses(struct stack_message *message)
+/* @meaning is what the user half depends on besides its addresses. */
+static __always_inline void digest_addresses(struct stack_message *message, __u64 meaning)
 {
-	const void *task = NUMBER(user_stack) ? bpf_get_current_task_btf() : NULL;
 	struct stack_digest digest = { { *(volatile __u32 *)&message->kernel_bytes,
 					 NUMBER(max_frames) } };
 	__u64 size;
 
-	if (NUMBER(user_stack))
-		stir_address_space(&digest, task);
+	stir(&digest, meaning);
 	size = addresses_bytes(message);
 	/* The verifier of Linux 6.1 needs a constant bound to see that the loop ends. */
 	for (__u64 at = 0; at < 2 * HALF_BYTES; at += sizeof(__u64)) {
@@ -115,8 +107,43 @@ ROUTINE void take_stack(void *ctx, struct stack_digest *digest, __u64 set, const
 		return finish_stack(scratch, DIGEST_MISSED, digest);
 	if (caller)
 		message->addresses[0] = *caller;
-	digest_addresses(message);
-	finish_stack(scratch, send_if_new(ctx, scratch, set), digest);
+	digest_addresses(message, NUMBER(user_stack) ? taker_space(bpf_get_current_task_btf()) : 0);
+	finish_stack(scratch, send_if_new(ctx, scratch, set, NULL), digest);
+}
+
+/* Likewise, with the user half from the taker. */
+ROUTINE void take_whole_stack(void *ctx, struct stack_digest *digest, __u64 set,
+			      const __u64 *caller)
+{
+	struct scratch *scratch = claim_scratch();
+	struct taker_scratch *taking;
+	struct stack_message *message;
+	__u64 failure;
+
+	if (!scratch)
+		return finish_stack(NULL, DIGEST_MISSED, digest);
+	message = &scratch->stack;
+	message->kernel_bytes = message->user_bytes = 0;
+	if (caller) {
+		message->addresses[0] = *caller;
+		message->user_bytes = sizeof(*caller);
+	} else if (NUMBER(kernel_stack) && !walk(ctx, message, 0, &message->kernel_bytes)) {
+		return finish_stack(scratch, DIGEST_MISSED, digest);
+	}
+	digest_addresses(message, 0);
+	taking = taker_claim();
+	if (!taking)
+		return finish_stack(scratch, DIGEST_MISSED, digest);
+	stir(&message->digest, taker_look(taking, true));
+	failure = send_if_new(ctx, scratch, set, taking);
+	taker_release(taking);
+	finish_stack(scratch, failure, digest);
+}
+
+/* For a hit that perf samples: all of its program, after the tests for the target and the filter. */
+ROUTINE void announce_stack(void *ctx, __u64 repeats)
+{
+	taker_announce(ctx, MAP(rings), repeats);
 }
 
 /*
@@ -126,14 +153,12 @@ ROUTINE void take_stack(void *ctx, struct stack_digest *digest, __u64 set, const
 ROUTINE void digest_caller(struct stack_digest *result, __u64 *frames)
 {
 	struct stack_digest digest = {};
-	const void *task;
 
 	/* A failure leaves zeroes, which are in no mapping. */
 	if (NUMBER(calls_push))
 		bpf_probe_read_user(&frames[1], sizeof(__u64), (void *)frames[1]);
-	task = bpf_get_current_task_btf();
 	stir(&digest, frames[0]);
-	stir_address_space(&digest, task);
+	stir(&digest, taker_space(bpf_get_current_task_btf()));
 	stir(&digest, frames[1]);
 	*result = digest;
 }
@@ -149,5 +174,5 @@ ROUTINE void send_caller(void *ctx, struct stack_digest *digest, __u64 set, cons
 	scratch->stack.user_bytes = 2 * sizeof(__u64);
 	scratch->stack.addresses[0] = frames[0];
 	scratch->stack.addresses[1] = frames[1];
-	finish_stack(scratch, send_if_new(ctx, scratch, set), digest);
+	finish_stack(scratch, send_if_new(ctx, scratch, set, NULL), digest);
 }

@@ -8,6 +8,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "relay.h"
+#include "taker_maps.h"
 #include "uplink.h"
 
 #define HEAD_BYTES 16
@@ -73,6 +74,7 @@ struct {
 
 /* By event, subject and CPU. */
 UPLINK_MAP(outputs);
+UPLINK_MAP(stacks);
 
 /*
  * All places are one definition in tracefs, where each has its number as its one argument. While a
@@ -227,6 +229,8 @@ int kscope_relay(void *regs)
 	for (__u32 i = 0; i < most_fields && i < site->nr_fields; i++)
 		put_field(buffer, fetch_value(regs, &site->fields[i], false),
 			  site->fields[i].field_size);
+	if (taker_is_on && site->takes_stack)
+		taker_announce(regs, &stacks, true);
 	output(regs, site->event, buffer);
 	__sync_lock_test_and_set(&buffer->busy, 0);
 	return 0;

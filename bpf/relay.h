@@ -27,6 +27,6 @@ struct relay_site {
 	__u64 file_offset;
 	__u32 event;
 	__u16 fixed_bytes; /* of the record; strings follow */
-	__u16 nr_fields;
+	__u8 nr_fields, takes_stack;
 	struct relay_fetch fields[RELAY_MAX_FIELDS];
 };

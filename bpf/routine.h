@@ -16,7 +16,7 @@
 #define ROUTINE_TAG_MASK 0xffffffffffff0000ULL
 #define ROUTINE_KIND_SHIFT 12
 
-enum routine_constant { ROUTINE_NUMBER, ROUTINE_MAP, ROUTINE_MAP_VALUE };
+enum routine_constant { ROUTINE_NUMBER, ROUTINE_MAP, ROUTINE_MAP_VALUE, ROUTINE_CALLBACK };
 
 #ifdef __bpf__
 #define ROUTINE SEC("routine")
@@ -36,4 +36,6 @@ enum routine_constant { ROUTINE_NUMBER, ROUTINE_MAP, ROUTINE_MAP_VALUE };
 #define MAP(member) ((void *)ROUTINE_CONSTANT(ROUTINE_MAP, member))
 /* The only value of an array map. */
 #define MAP_VALUE(member) ((void *)ROUTINE_CONSTANT(ROUTINE_MAP_VALUE, member))
+/* For bpf_loop(). The member points to the name of another routine, which becomes a function. */
+#define CALLBACK(member) ((void *)ROUTINE_CONSTANT(ROUTINE_CALLBACK, member))
 #endif

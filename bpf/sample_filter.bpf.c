@@ -6,6 +6,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "chain.h"
 #include "sample_filter.h"
 
 #define X86_EFLAGS_IF 0x200
@@ -81,6 +82,8 @@ extern bool CONFIG_ARCH_HAS_PREEMPT_LAZY __kconfig __weak;
 
 const volatile struct sample_conditions wanted;
 
+CHAIN_MAP(next);
+
 static __always_inline bool is_x86(void)
 {
 	return bpf_core_field_exists(((struct pt_regs___x86 *)0)->flags);
@@ -105,7 +108,7 @@ static __always_inline bool irqs_disabled(void *regs)
 }
 
 /* The bits are macros, which BTF lacks. The lazy one, where there is one, is the next bit up. */
-static bool need_resched(struct task_struct *task)
+static __always_inline bool need_resched(struct task_struct *task)
 {
 	int bit = CONFIG_HAVE_GENERIC_TIF_BITS ? 4 : is_x86() ? 3 : 1;
 
@@ -113,7 +116,7 @@ static bool need_resched(struct task_struct *task)
 }
 
 /* As in a sample, it is 0 for a process outside the namespace. */
-static int process_id(struct task_struct *task)
+static __always_inline int process_id(struct task_struct *task)
 {
 	struct pid *pid;
 	unsigned int level;
@@ -132,7 +135,7 @@ static int process_id(struct task_struct *task)
 }
 
 /* From 6.12 a task that has gone to sleep may stay queued until it has made up for its lag. */
-static unsigned int nr_asleep(struct rq *rq)
+static __always_inline unsigned int nr_asleep(struct rq *rq)
 {
 	if (bpf_core_field_exists(rq->cfs.h_nr_runnable))
 		return rq->cfs.h_nr_queued - rq->cfs.h_nr_runnable;
@@ -141,7 +144,7 @@ static unsigned int nr_asleep(struct rq *rq)
 	return 0;
 }
 
-static bool queue_is_within_bounds(struct task_struct *task)
+static __always_inline bool queue_is_within_bounds(struct task_struct *task)
 {
 	/* This is kept for tasks of every class. `runqueues` would need CONFIG_KALLSYMS_ALL. */
 	struct rq *rq = task->se.cfs_rq->rq;
@@ -151,7 +154,7 @@ static bool queue_is_within_bounds(struct task_struct *task)
 	       (wanted.nr_running_max < 0 || nr_running <= wanted.nr_running_max);
 }
 
-static bool priority_is_listed(struct task_struct *task)
+static __always_inline bool priority_is_listed(struct task_struct *task)
 {
 	__u64 priority = task->prio;
 
@@ -159,24 +162,29 @@ static bool priority_is_listed(struct task_struct *task)
 }
 
 /* The context starts with the interrupted registers. */
-SEC("perf_event")
-int kscope_sample(void *context)
+static __always_inline bool meets_conditions(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	if (wanted.irqs_disabled >= 0 && irqs_disabled(context) != wanted.irqs_disabled)
-		return 0;
+		return false;
 	if (wanted.need_resched >= 0 && need_resched(task) != wanted.need_resched)
-		return 0;
+		return false;
 	if (wanted.exclude_pid >= 0 && process_id(task) == wanted.exclude_pid)
-		return 0;
+		return false;
 	if (wanted.policy >= 0 && (int)task->policy != wanted.policy)
-		return 0;
+		return false;
 	if (wanted.by_priority && !priority_is_listed(task))
-		return 0;
+		return false;
 	if (wanted.nr_running_min < 0 && wanted.nr_running_max < 0)
-		return 1;
+		return true;
 	return queue_is_within_bounds(task);
+}
+
+SEC("perf_event")
+int kscope_sample(void *context)
+{
+	return chain_keep_if(context, &next, meets_conditions(context));
 }
 
 char LICENSE[] SEC("license") = "GPL";

@@ -13,6 +13,19 @@ const u8 arch_sample_index[ARCH_NR_REGISTERS] = {
 	17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32,
 };
 
+const struct arch_pt_regs arch_pt_regs = {
+	.nr_words = 34,
+	.index = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
+		   17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32 },
+	.goroutine = 28,
+	.mmap_protection = 2,
+	.mmap_flags = 3,
+	.mode = 33,
+	.compat_mask = 0x10,
+	.compat_value = 0x10,
+	.thread_pointer = "thread.uw.tp_value",
+};
+
 size_t arch_signal_offset(unsigned int number)
 {
 	return sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs) + number * sizeof(u64);
@@ -39,6 +52,16 @@ bool arch_is_signal_trampoline(const u8 *code)
 		    instruction(code, start + 1) == SYSCALL)
 			return true;
 	return false;
+}
+
+bool arch_is_context_start(const u8 *code)
+{
+	u32 before = instruction(code, -1);
+
+	/* mov x0, x19; cbnz x0, setcontext. Other code does that after a bl or a blr. */
+	return instruction(code, 0) == 0xaa1303e0 &&
+	       (instruction(code, 1) & 0xff00001f) == 0xb5000000 && before >> 26 != 0x25 &&
+	       before >> 16 != 0xd63f;
 }
 
 static bool is_plt_start(u32 word)

@@ -3,6 +3,7 @@
 #include "arch/unwind.h"
 
 #include <asm/perf_regs.h>
+#include <sys/reg.h>
 #include <ucontext.h>
 
 /* A sample packs its registers, and this leaves out the flags and segments between ip and r8. */
@@ -15,6 +16,19 @@ const u8 arch_sample_index[ARCH_NR_REGISTERS] = {
 	LOW(AX),   LOW(DX),   LOW(CX),	 LOW(BX),   LOW(SI),   LOW(DI),
 	LOW(BP),   LOW(SP),   HIGH(R8),	 HIGH(R9),  HIGH(R10), HIGH(R11),
 	HIGH(R12), HIGH(R13), HIGH(R14), HIGH(R15), LOW(IP),
+};
+
+const struct arch_pt_regs arch_pt_regs = {
+	.nr_words = SS + 1,
+	.index = { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15,
+		   RIP },
+	.goroutine = R14,
+	.mmap_protection = RDX,
+	.mmap_flags = R10,
+	.mode = CS,
+	.compat_mask = 0xff,
+	.compat_value = 0x23,
+	.thread_pointer = "thread.fsbase",
 };
 
 size_t arch_signal_offset(unsigned int number)
@@ -32,6 +46,7 @@ size_t arch_signal_offset(unsigned int number)
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define JUMP "\xe9"
 #define JUMP_GOT "\xff\x25"
+#define LOAD_LINK "\x48\x89\xdc\x48\x8b\x3c\x24" /* mov %rbx,%rsp; mov (%rsp),%rdi */
 #define LOAD_SIGRETURN "\x48\xc7\xc0\x0f\0\0\0"
 #define PUSH_BP "\x55"
 #define PUSH_GOT "\xff\x35"
@@ -45,6 +60,11 @@ bool arch_is_signal_trampoline(const u8 *code)
 {
 	return STARTS(code, LOAD_SIGRETURN SYSCALL) || STARTS(code - 7, LOAD_SIGRETURN SYSCALL) ||
 	       STARTS(code - 9, LOAD_SIGRETURN SYSCALL);
+}
+
+bool arch_is_context_start(const u8 *code)
+{
+	return STARTS(code, LOAD_LINK) || STARTS(code, ENDBR64 LOAD_LINK);
 }
 
 /* How many words lie on top of the return address, or -ENOENT. */

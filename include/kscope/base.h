@@ -181,6 +181,19 @@ void nearest_suggest(const struct nearest *nearest, const char *prefix, struct e
 		vec_->at[vec_->len++] = element_;                                         \
 	} while (0)
 
+#define vec_append(vec, elements, count)                                                  \
+	do {                                                                              \
+		typeof(vec) vec_ = (vec);                                                 \
+		size_t count_ = (count);                                                  \
+                                                                                          \
+		if (vec_->len + count_ >= vec_->cap) {                                    \
+			vec_->cap = 2 * (vec_->len + count_) + 8;                         \
+			vec_->at = xreallocarray(vec_->at, vec_->cap, sizeof(*vec_->at)); \
+		}                                                                         \
+		memcpy(vec_->at + vec_->len, elements, count_ * sizeof(*vec_->at));       \
+		vec_->len += count_;                                                      \
+	} while (0)
+
 #define vec_last(vec) (&(vec)->at[(vec)->len - 1])
 
 /* Declares @element, a pointer to each element in turn. */

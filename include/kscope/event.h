@@ -71,6 +71,8 @@ struct sampling {
 	/* If set, it is shown each descriptor before that is enabled, and may return a negative errno. */
 	int (*adopt)(void *owner, int fd, int cpu);
 	void *owner;
+	/* If not 0, the CHAIN_MAP() of the program that `filter` or `adopt` puts on the event. */
+	int chain_map;
 	struct counters *counters; /* those that it is the anchor of, or NULL */
 
 	unsigned int precision; /* precise_ip */
@@ -128,6 +130,7 @@ struct event {
 	bool kernel_filter;
 
 	/* ---- The rest is the core's. ---- */
+	bool taken;	  /* its user stacks come from the stack taker, just before each sample */
 	bool at_exit;	  /* it may fire after the exiting thread has lost its own perf events */
 	bool wants_abi;	  /* its expressions read EXPR_COMPAT */
 	bool reads_flags; /* common_flags or common_preempt_count is read, or stored */
@@ -200,6 +203,8 @@ struct sample_chain {
 	const u64 *user_registers; /* those of unwind_register_mask(), or NULL */
 	const void *user_stack;
 	size_t user_stack_bytes;
+	const struct taken *taken; /* with event.taken; NULL if that stack was lost */
+	bool has_returned;	   /* the innermost frame of `taken` is left out */
 
 	u16 max_frames;			     /* at which the kernel stops; 0 for its default */
 	u8 cpu_mode;			     /* PERF_RECORD_MISC_USER and so on */

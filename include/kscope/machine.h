@@ -40,6 +40,7 @@ struct machine {
 	struct closer *closer;
 	struct bpf_members *bpf_members; /* while it has users */
 	struct unwinder *unwinder;
+	struct taker *taker;	/* once it was asked for */
 	bool has_python_probes; /* one device's serve them all */
 };
 

@@ -73,7 +73,6 @@ int sample_filter_open(const struct sample_filter_options *options, struct sampl
 struct callchain_defaults {
 	bool all_events;
 	bool kernel_only;
-	bool on_tasks; /* the target is processes or threads */
 };
 
 /* Fills in event->stack from the options and the event's own attributes. */

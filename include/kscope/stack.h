@@ -27,9 +27,10 @@ enum user_unwind { UNWIND_NONE, UNWIND_FP, UNWIND_DWARF, UNWIND_CALLER };
 struct stack_request {
 	bool kernel, script;
 	enum user_unwind user;
-	u32 copy_bytes; /* for UNWIND_DWARF */
+	u32 copy_bytes; /* for UNWIND_DWARF, if perf has to copy the stack */
 	u32 max_frames; /* 0 for as many as there are */
-	bool bursts;	/* copies come back to back, so the rings should be large */
+	bool bursts;	/* perf's copies would come back to back, so the rings should be large */
+	bool copied;	/* perf copies the stack even where BPF could take it */
 };
 
 /* From `hold_stacks`: keeps @stack, and its frames, from being freed by this sweep. */
@@ -83,6 +84,14 @@ enum cut_cause {
 	CUT_BPF,
 	CUT_SCRIPT,
 	CUT_OTHER, /* from a recording by a later version */
+	/* Of the stack taker. */
+	CUT_DEEP,
+	CUT_REACH,
+	CUT_BEHIND,
+	CUT_BASE,
+	CUT_LOST,
+	CUT_REMAPPED,
+	CUT_UNLEARNED,
 	NR_CUT_CAUSES
 };
 

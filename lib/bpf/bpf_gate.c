@@ -14,6 +14,7 @@
 #include "perf/libperf.h"
 #include "gate.skel.h"
 #include "event/event.h"
+#include "taker/taker.h"
 
 /* Of a kernel stack that is taken on a raw tracepoint, at most this many frames are BPF's own. */
 #define MAX_OWN_FRAMES 5
@@ -75,8 +76,10 @@ static bool describe_record(const struct event *event, struct gate_rule *rule)
 
 static int raw_hook(const struct event *event, const struct gate_rule *rule)
 {
-	/* BPF's own frames would count against a depth. */
-	for (size_t hook = 0; hook < ARRAY_SIZE(raw_hooks) && !event->stack.max_frames; hook++)
+	/* BPF's own frames would count against a depth, and the stack taker has to run first. */
+	if (event->stack.max_frames || taker_is_wanted(event))
+		return -1;
+	for (size_t hook = 0; hook < ARRAY_SIZE(raw_hooks); hook++)
 		if (streq(event->full_name, raw_hooks[hook].event) &&
 		    rule->fixed_bytes == raw_hooks[hook].record_bytes &&
 		    (!rule->about || rule->about == raw_hooks[hook].about))
@@ -256,7 +259,9 @@ int bpf_gate_connect(struct bpf_gate *gate, const struct descriptor *descriptor,
 	else if (channel->gate != GATE_REFUSE)
 		ret = bpf_output_connect(bpf_map__fd(gate->skeleton->maps.outputs),
 					 output_of(gate, channel) + descriptor->cpu, fd);
-	else if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program_of(gate, channel))))
+	/* The program that takes its stacks makes the same test. */
+	else if (!channel->has_own_program &&
+		 ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program_of(gate, channel))))
 		ret = -errno;
 	return ret ? bpf_refused(err, ret, "put an event behind the test for the target") : 0;
 }

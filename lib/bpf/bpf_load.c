@@ -3,6 +3,7 @@
 #include "bpf/bpf_load.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 
 /* At this level the log starts with the verifier's objection, without the trace that led to it. */
@@ -120,12 +121,59 @@ int bpf_load_skeleton(struct bpf_object_skeleton *skeleton, const char *what, st
 	return explain(ret, what, writer_text(&log), find_objection(writer_text(&log)), err);
 }
 
+typedef VEC(struct bpf_func_info) function_vec;
+
+DEFINE_CLEANUP(struct btf *, btf__free)
+
+static int compare_functions(const void *a, const void *b)
+{
+	return COMPARE(((const struct bpf_func_info *)a)->insn_off,
+		       ((const struct bpf_func_info *)b)->insn_off);
+}
+
+/* The kernel takes callbacks only from a program that lists its functions. NULL if it has none. */
+static struct btf *list_functions(const struct bpf_generated *program, function_vec *functions)
+{
+	struct btf *btf;
+	int type;
+
+	vec_push(functions, {});
+	for (size_t at = 0; at < program->nr_insns; at++) {
+		const struct bpf_insn *insn = &program->insns[at];
+		u32 start = at + 1 + insn->imm;
+		bool is_new = insn->code == (BPF_LD | BPF_DW) && insn->src_reg == BPF_PSEUDO_FUNC;
+
+		vec_for_each(function, functions)
+			is_new &= function->insn_off != start;
+		if (is_new)
+			vec_push(functions, { start });
+	}
+	btf = functions->len > 1 ? btf__new_empty() : NULL;
+	if (!btf)
+		return NULL;
+	vec_sort(functions, compare_functions);
+	type = btf__add_func_proto(btf, btf__add_int(btf, "int", sizeof(int), BTF_INT_SIGNED));
+	type = btf__add_func(btf, program->name, BTF_FUNC_STATIC, type);
+	vec_for_each(function, functions)
+		function->type_id = type;
+	btf__load_into_kernel(btf);
+	return btf;
+}
+
 static int load_with_log(const struct bpf_generated *program, u32 level, char *log, size_t size)
 {
+	__autovec function_vec functions = {};
+	__cleanup(btf__freep) struct btf *btf = list_functions(program, &functions);
 	LIBBPF_OPTS(bpf_prog_load_opts, options);
 
 	if (program->options)
 		memcpy(&options, program->options, sizeof(options));
+	if (btf) {
+		options.prog_btf_fd = btf__fd(btf);
+		options.func_info = functions.at;
+		options.func_info_cnt = functions.len;
+		options.func_info_rec_size = sizeof(*functions.at);
+	}
 	options.log_level = level;
 	options.log_buf = log;
 	options.log_size = size;

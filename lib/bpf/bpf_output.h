@@ -7,6 +7,7 @@
 #include <kscope/event.h>
 
 struct perf_event_attr;
+struct ring;
 
 /* One UPLINK_MAP() and its receiver. source/live/uplink.h opens the events and reads them. */
 struct bpf_output {
@@ -26,3 +27,8 @@ struct bpf_output {
 void bpf_output_select(struct perf_event_attr *attr);
 /* Puts the event's descriptor into a slot of an UPLINK_MAP(). */
 int bpf_output_connect(int map, u32 slot, int fd);
+
+/* Makes @attr such an event, enabled, which samples only the message. */
+void bpf_output_describe(struct perf_event_attr *attr, bool monotonic);
+/* Opens one that writes to @ring, and connects it as that CPU's. Returns its descriptor. */
+int bpf_output_open(struct perf_event_attr *attr, const struct ring *ring, int map, u64 *id);

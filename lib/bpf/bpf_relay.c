@@ -12,6 +12,7 @@
 #include "probe/probe_definition.h"
 #include "probe/probe_predefined.h"
 #include "probe/probe_private.h"
+#include "taker/taker.h"
 #include "relay.skel.h"
 #include "probe/probe_sites.h"
 #include "event/event.h"
@@ -98,7 +99,8 @@ static int add_event(struct bpf_relay *relay, struct event *event, struct error 
 	return 0;
 }
 
-static int load(struct bpf_relay *relay, const struct target *target, struct error *err)
+static int load(struct bpf_relay *relay, const struct target *target,
+		const struct relay_stacks *stacks, struct error *err)
 {
 	u32 nr_cpus = perf_cpu_map__max(target->cpus).cpu + 1;
 	u32 nr_subjects = MAX(target->cgroups.len, 1), nr_slots;
@@ -121,13 +123,18 @@ static int load(struct bpf_relay *relay, const struct target *target, struct err
 	skeleton->rodata->pc_offset = arch_pt_regs_pc;
 	bpf_map__set_max_entries(skeleton->maps.sites, relay->places.len);
 	bpf_map__set_max_entries(skeleton->maps.outputs, nr_slots);
-	return bpf_load_skeleton(skeleton->skeleton, "the program that relays uprobes", err);
+	ret = TAKER_SHARE(stacks ? stacks->taker : NULL, skeleton, stacks ? stacks->ring_bytes : 0,
+			  err);
+	if (!ret && stacks && bpf_map__reuse_fd(skeleton->maps.stacks, stacks->map))
+		ret = bpf_refused(err, -errno, "share the map that stacks are sent to");
+	return ret ?: bpf_load_skeleton(skeleton->skeleton, "the program that relays uprobes", err);
 }
 
 static int describe_place(struct bpf_relay *relay, const struct place *place, struct error *err)
 {
 	const struct event *event = relay->events.at[place->event].event;
-	struct relay_site site = { place->site.file_offset, place->event, HEAD_BYTES };
+	struct relay_site site = { place->site.file_offset, place->event, HEAD_BYTES,
+				   .takes_stack = taker_is_wanted(event) };
 	u32 number = place - relay->places.at;
 	int ret;
 
@@ -198,7 +205,7 @@ static int attach(struct bpf_relay *relay, struct place *first, const struct tar
 }
 
 int bpf_relay_open(const event_vec *events, const struct target *target, struct machine *machine,
-		   struct bpf_relay **result, struct error *err)
+		   const struct relay_stacks *stacks, struct bpf_relay **result, struct error *err)
 {
 	__cleanup(bpf_relay_freep) struct bpf_relay *relay = NEW(struct bpf_relay);
 	int ret = 0;
@@ -210,7 +217,7 @@ int bpf_relay_open(const event_vec *events, const struct target *target, struct 
 	vec_for_each(event, events)
 		if (!ret && (*event)->kind == EVENT_UPROBE)
 			ret = add_event(relay, *event, err);
-	ret = ret ?: load(relay, target, err);
+	ret = ret ?: load(relay, target, stacks, err);
 	vec_for_each(place, &relay->places)
 		ret = ret ?: describe_place(relay, place, err);
 	vec_for_each(place, &relay->places)

@@ -19,9 +19,16 @@ struct bpf_relay;
 /* Whether a uprobe among @events has a field that only the relay can fetch. */
 bool bpf_relay_is_needed(const event_vec *events);
 
-/* For all the uprobes among @events. */
+/* Where the stack taker sends the user stack of each hit, for the events that want that. */
+struct relay_stacks {
+	struct taker *taker;
+	int map;
+	size_t ring_bytes;
+};
+
+/* For all the uprobes among @events. @stacks may be NULL. */
 int bpf_relay_open(const event_vec *events, const struct target *target, struct machine *machine,
-		   struct bpf_relay **result, struct error *err);
+		   const struct relay_stacks *stacks, struct bpf_relay **result, struct error *err);
 void bpf_relay_free(struct bpf_relay *relay);
 
 /* In place of event_select(). The event is then to be opened on whole CPUs, or on cgroups. */

@@ -21,6 +21,12 @@ static bool emit_constant(struct bpf_code *code, const struct bpf_insn *wide, co
 	if ((tagged & ROUTINE_TAG_MASK) != ROUTINE_TAG)
 		return false;
 	memcpy(&value, constants + offset, sizeof(value));
+	/* bpf_routine_link() replaces the offset. */
+	if (kind == ROUTINE_CALLBACK) {
+		emit_insn(code, OPCODE_WIDE, wide->dst_reg, BPF_PSEUDO_FUNC, 0, offset);
+		emit_insn(code, 0, 0, 0, 0, 0);
+		return true;
+	}
 	/* The verifier looks up every map, even in code that it never reaches. */
 	if (kind == ROUTINE_NUMBER || value < 0)
 		emit_mov_imm(code, wide->dst_reg, value);
@@ -99,4 +105,45 @@ void bpf_routine_emit(struct bpf_code *code, const struct bpf_object *object, co
 		if (saved[reg])
 			emit_load(code, 8, reg, BPF_REG_10, saved[reg]);
 	code->stack_bytes = stack_bytes;
+}
+
+static int append_callback(struct bpf_code *code, const struct bpf_object *object, const char *name,
+			   const void *constants, struct error *err)
+{
+	__cleanup(bpf_code_free) struct bpf_code function = {};
+	int ret;
+
+	bpf_routine_emit(&function, object, name, constants, 0);
+	emit_exit(&function);
+	ret = bpf_code_finish(&function, err);
+	if (!ret)
+		vec_append(&code->insns, function.insns.at, function.insns.len);
+	return ret;
+}
+
+int bpf_routine_link(struct bpf_code *code, const struct bpf_object *object, const void *constants,
+		     struct error *err)
+{
+	u32 starts[(1 << ROUTINE_KIND_SHIFT) / sizeof(u64)] = {};
+
+	for (size_t at = 0; at < code->insns.len; at++) {
+		struct bpf_insn insn = code->insns.at[at];
+		u32 *start;
+
+		if (insn.code != OPCODE_WIDE || insn.src_reg != BPF_PSEUDO_FUNC)
+			continue;
+		start = &starts[insn.imm / sizeof(u64)];
+		if (!*start) {
+			const char *name;
+			int ret;
+
+			memcpy(&name, constants + insn.imm, sizeof(name));
+			*start = code->insns.len;
+			ret = append_callback(code, object, name, constants, err);
+			if (ret)
+				return ret;
+		}
+		code->insns.at[at].imm = *start - at - 1;
+	}
+	return 0;
 }

@@ -17,3 +17,6 @@ struct bpf_object;
  */
 void bpf_routine_emit(struct bpf_code *code, const struct bpf_object *object, const char *name,
 		      const void *constants, unsigned int live);
+/* After bpf_code_finish(): appends the callbacks that the routines name, each as a function. */
+int bpf_routine_link(struct bpf_code *code, const struct bpf_object *object, const void *constants,
+		     struct error *err);

@@ -45,8 +45,8 @@ const struct option_spec callchain_options[] = {
 	       "Record the kernel's half of each stack", .negative = true),
 	COMMON(FLAG, callchain.no_kernel, "no-kernel-callchain", "Leave it out"),
 	COMMON(CUSTOM, callchain.user, "user-callchain", "fp|dwarf[,BYTES]", callchain_parse_user,
-	       "Record the user half: by frame pointers, or by unwinding a copy of 32000 or BYTES bytes "
-	       "(the default for samples and uprobes of a process)",
+	       "Record the user half: by frame pointers, or whole by unwind tables (the default); "
+	       "with BYTES, from perf's copy of that size",
 	       .implied = ""),
 	COMMON(FLAG, callchain.user.off, "no-user-callchain", "Leave it out"),
 	COMMON(FLAG, callchain.python, "python-callchain",

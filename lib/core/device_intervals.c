@@ -13,7 +13,7 @@
 #include "stack/stacks.h"
 #include "target/cpus.h"
 
-static const struct callchain_defaults all_stacks = { .all_events = true, .on_tasks = true };
+static const struct callchain_defaults all_stacks = { .all_events = true };
 
 static void pass_on(void *arg, const struct interval *interval)
 {

@@ -105,7 +105,6 @@ static int configure_stack(struct device *device, struct event *event, struct er
 		.all_events = device->context->has_exports && !device->parent &&
 			      !monitor_makes_timeline(dev->monitor),
 		.kernel_only = dev->monitor->flags & MONITOR_KERNEL_STACKS,
-		.on_tasks = dev->target->kind == TARGET_TASKS,
 	};
 	int r = callchain_configure(event, &dev->options->callchain, &defaults, err);
 
@@ -261,20 +260,13 @@ static void widen_target(struct device *root)
 
 static void give_hints(const struct prof_dev *dev)
 {
-	bool keyed = false, framed = false;
+	bool keyed = false;
 
-	vec_for_each(event, &dev->events) {
+	vec_for_each(event, &dev->events)
 		keyed |= event_attribute(*event, ATTR_KEY) != NULL;
-		framed |= (*event)->stack.user == UNWIND_FP;
-	}
 	if (keyed && dev->plan && dev->monitor->event_template &&
 	    !strstr(dev->monitor->event_template, "key="))
 		output_hint(dev->output, "%s does not group by key=", dev->monitor->name);
-	if (framed && !dev->machine->stored && !dev->options->callchain.user.method &&
-	    dev->target->kind == TARGET_TASKS)
-		output_hint(dev->output,
-			    "user stacks follow frame pointers; if they come out short, "
-			    "give --user-callchain=dwarf");
 }
 
 static void check_events(struct device *device)

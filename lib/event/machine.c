@@ -9,6 +9,7 @@
 #include "probe/probe_definition.h"
 #include "probe/probe_guard.h"
 #include "symbol/kallsyms.h"
+#include "taker/taker.h"
 #include "unwind/unwind.h"
 #include "target/cgroup.h"
 #include "target/comms.h"
@@ -69,6 +70,7 @@ void machine_free(struct machine *machine)
 	probe_definitions_free(machine->probes);
 	probe_guard_free(machine->guard, machine->closer);
 	closer_free(machine->closer);
+	taker_free(machine->taker);
 	if (machine->stacks) {
 		unwinder_free(machine->unwinder);
 		stacks_free(machine->stacks);

@@ -51,6 +51,7 @@ struct sample *sample_copy(void *room, const struct sample *sample, const char *
 
 		chain->addresses = chain->user_stack = NULL;
 		chain->nr_addresses = chain->user_stack_bytes = 0;
+		chain->taken = NULL;
 		chain->reading = NULL;
 		chain->user_registers = put(&at, sample->chain->user_registers,
 					    user_registers_bytes(sample->chain));

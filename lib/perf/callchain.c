@@ -9,6 +9,7 @@
 #include "perf/record.h"
 #include "runtime/runtime.h"
 #include "stack/stacks.h"
+#include "taker/taker.h"
 #include "unwind/unwind.h"
 
 #define DEFAULT_COPY_BYTES 32000
@@ -42,13 +43,9 @@ int callchain_parse_user(const char *text, void *member, struct error *err)
 static enum user_unwind user_method(const struct event *event, const struct user_callchain *asked,
 				    const struct callchain_defaults *defaults)
 {
-	/* A copy of the stack is affordable at a sampler's rate, but not at a tracepoint's. */
-	bool affordable =
-		defaults->on_tasks && (event->kind == EVENT_SAMPLED || event_is_uprobe(event));
-
 	if (asked->off || (!asked->on && defaults->kernel_only && !event_fires_in_user_mode(event)))
 		return UNWIND_NONE;
-	return asked->method ?: affordable ? UNWIND_DWARF : UNWIND_FP;
+	return asked->method ?: UNWIND_DWARF;
 }
 
 int callchain_configure(struct event *event, const struct callchain_options *options,
@@ -69,6 +66,7 @@ int callchain_configure(struct event *event, const struct callchain_options *opt
 		.user = user_method(event, &options->user, defaults),
 		.copy_bytes = options->user.bytes ?: DEFAULT_COPY_BYTES,
 		.max_frames = max_frames,
+		.copied = options->user.bytes,
 	};
 	return 0;
 }
@@ -94,7 +92,7 @@ u16 callchain_limit(u16 wanted)
 void callchain_select(const struct event *event, struct perf_event_attr *attr)
 {
 	const struct stack_request *stack = &event->stack;
-	bool copies_stack = stack->user == UNWIND_DWARF || stack->user == UNWIND_CALLER;
+	bool unwinds = stack->user == UNWIND_DWARF || stack->user == UNWIND_CALLER;
 
 	if (event->wants_abi) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER;
@@ -108,11 +106,11 @@ void callchain_select(const struct event *event, struct perf_event_attr *attr)
 	/* Asking for kernel frames takes privilege, even where there can be none. */
 	attr->exclude_callchain_kernel = !stack->kernel || event->sampling.exclude_kernel;
 	attr->exclude_callchain_user = stack->user != UNWIND_FP;
-	if (copies_stack || event->sampling.user_registers) {
+	if (unwinds || event->sampling.user_registers) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER;
 		attr->sample_regs_user = unwind_register_mask();
 	}
-	if (copies_stack) {
+	if (unwinds && !event->taken) {
 		attr->sample_type |= PERF_SAMPLE_STACK_USER;
 		attr->sample_stack_user = copy_bytes(event);
 	}
@@ -211,31 +209,50 @@ static enum cut_cause cut_by_copy(const struct sample *sample)
 		       CUT_COPY;
 }
 
+/* Inside exec, the saved registers are those of the program that is gone. */
+static bool is_between_programs(struct machine *machine, const struct sample *sample,
+				const struct walk *walk, u64 pc)
+{
+	return !find_code(machine, sample, walk->space, pc, true) && walk->nr_kernel;
+}
+
 static enum cut_cause unwind_copy(struct machine *machine, const struct sample *sample,
 				  struct walk *walk, u64 *addresses, size_t room)
 {
 	const struct sample_chain *chain = sample->chain;
 	struct unwind_input input = { walk->space, chain->user_registers, chain->user_stack,
 				      chain->user_stack_bytes };
-	bool is_code = find_code(machine, sample, walk->space,
-				 chain->user_registers[arch_sample_index[ARCH_PC]], true);
-	struct unwind_end end;
-	bool whole;
+	enum cut_cause cut;
 
-	/* Inside exec, the saved registers are those of the program that is gone. */
-	if (!room || (walk->nr_kernel && !is_code))
+	if (!room || is_between_programs(machine, sample, walk,
+					 chain->user_registers[arch_sample_index[ARCH_PC]]))
 		return CUT_NONE;
 	walk->user = addresses;
-	do {
-		walk->nr_user = unwind(machine->unwinder, &input, addresses, room, &whole);
-		if (whole)
+	walk->nr_user = unwind_process(machine->unwinder, machine->spaces, sample->pid, &input,
+				       addresses, room, &cut);
+	return cut == CUT_COPY || (cut && sample->input.compat) ? cut_by_copy(sample) : cut;
+}
+
+static enum cut_cause use_taken(struct machine *machine, const struct sample *sample,
+				struct walk *walk, size_t room)
+{
+	const struct sample_chain *chain = sample->chain;
+	const struct taken *taken = chain->taken;
+	size_t skipped;
+
+	if (!taken) {
+		if (!chain->user_registers || !room)
 			return CUT_NONE;
-		end = unwinder_last_end(machine->unwinder);
-	} while (end.address && !space_find(walk->space, end.address - 1) &&
-		 spaces_find_moved_code(machine->spaces, sample->pid, end.address - 1, false));
-	if (end.cut == CUT_COPY || sample->input.compat)
-		end.cut = cut_by_copy(sample);
-	return end.cut;
+		walk->user = &chain->user_registers[arch_sample_index[ARCH_PC]];
+		walk->nr_user = 1;
+		return CUT_LOST;
+	}
+	if (!room || !taken->addresses.len || is_between_programs(machine, sample, walk, taken->pc))
+		return CUT_NONE;
+	skipped = chain->has_returned && taken->addresses.len > 1;
+	walk->user = taken->addresses.at + skipped;
+	walk->nr_user = MIN(taken->addresses.len - skipped, room);
+	return taken->addresses.len - skipped > room ? CUT_FRAMES : taken->cut;
 }
 
 static size_t room_to_unwind(const struct stack_request *request, const struct walk *walk)
@@ -255,7 +272,8 @@ static void walk_sample(struct machine *machine, const struct sample *sample, st
 
 	split_chain(chain, walk);
 	walk->cut = cut_by_kernel(sample, walk);
-	if (walk->nr_user || chain->user_registers || request->script)
+	if (walk->nr_user || chain->user_registers || request->script ||
+	    (chain->taken && chain->taken->addresses.len))
 		walk->space = spaces_find_at(machine->spaces, sample->pid, sample->time_ns);
 	if (request->user == UNWIND_CALLER && chain->user_registers) {
 		unwound[0] = sample->ip;
@@ -265,9 +283,12 @@ static void walk_sample(struct machine *machine, const struct sample *sample, st
 		walk->nr_user = 2;
 	}
 	trim_chain(machine, sample, walk);
+	if (sample->event->taken)
+		walk->cut = use_taken(machine, sample, walk, room_to_unwind(request, walk)) ?:
+				    walk->cut;
 	/* A task that is exiting still has its registers, but no stack. */
-	if (request->user == UNWIND_DWARF && chain->user_registers &&
-	    (chain->user_stack_bytes || chain->cpu_mode == PERF_RECORD_MISC_USER))
+	else if (request->user == UNWIND_DWARF && chain->user_registers &&
+		 (chain->user_stack_bytes || chain->cpu_mode == PERF_RECORD_MISC_USER))
 		walk->cut =
 			unwind_copy(machine, sample, walk, unwound, room_to_unwind(request, walk));
 	/* Reaching the depth that was asked for is not a cut. */
@@ -289,4 +310,15 @@ stack_id callchain_resolve(struct machine *machine, const struct sample *sample)
 	if (sample->event->stack.script)
 		runtimes_add_frames(walk.space, sample->tid, &raw);
 	return raw.len || raw.cut ? stacks_intern(machine->stacks, &raw) : NO_STACK;
+}
+
+void callchain_find_taken(const struct machine *machine, const struct sample *sample,
+			  struct sample_chain *chain)
+{
+	const struct taken *taken = taker_latest(machine->taker, sample->tid);
+	const u64 *registers = chain->user_registers;
+
+	if (taken && (!registers || (registers[arch_sample_index[ARCH_PC]] == taken->pc &&
+				     registers[arch_sample_index[ARCH_SP]] == taken->sp)))
+		chain->taken = taken;
 }

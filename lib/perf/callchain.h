@@ -13,5 +13,8 @@ u16 callchain_limit(u16 wanted);
 /* Asks the kernel for what event->stack needs. */
 void callchain_select(const struct event *event, struct perf_event_attr *attr);
 
+/* For a sample of an event that is `taken`, as soon as it is decoded into @chain. */
+void callchain_find_taken(const struct machine *machine, const struct sample *sample,
+			  struct sample_chain *chain);
 /* Unwinds and interns. Pass the result to stacks_count(). */
 stack_id callchain_resolve(struct machine *machine, const struct sample *sample);

@@ -68,6 +68,8 @@ static int set_filter(struct channel *channel, int fd, struct error *err)
 	if (event && event->sampling.filter &&
 	    ioctl(fd, PERF_EVENT_IOC_SET_BPF, sample_filter_fd(event->sampling.filter)) < 0)
 		return event_open_error(event, -errno, err);
+	if (channel->has_own_program && ioctl(fd, PERF_EVENT_IOC_SET_BPF, channel->announcer) < 0)
+		return event_open_error(event, -errno, err);
 	if (!event || !event->filter_text)
 		return 0;
 	if (event->reads_count)

@@ -26,8 +26,10 @@ struct channel {
 	struct perf_event_attr attr;
 	struct perf_cpu_map *cpus;
 	enum gate_way gate;
-	bool filters_tasks; /* it takes the hits of other tasks too, which have to be dropped */
-	bool user_filter;   /* event->filter has to run on each sample */
+	int announcer;	      /* the program that takes its stacks, or 0 */
+	bool has_own_program; /* each descriptor gets that */
+	bool filters_tasks;   /* it takes the hits of other tasks too, which have to be dropped */
+	bool user_filter;     /* event->filter has to run on each sample */
 };
 
 struct descriptor {

@@ -216,6 +216,11 @@ int sample_filter_fd(const struct sample_filter *filter)
 	return bpf_program__fd(filter->skeleton->progs.kscope_sample);
 }
 
+int sample_filter_chain_map(const struct sample_filter *filter)
+{
+	return bpf_map__fd(filter->skeleton->maps.next);
+}
+
 void sample_filter_free(struct sample_filter *filter)
 {
 	if (!filter)

@@ -8,6 +8,7 @@ struct sample_filter;
 
 /* For PERF_EVENT_IOC_SET_BPF on each descriptor of a sampling event. */
 int sample_filter_fd(const struct sample_filter *filter);
+int sample_filter_chain_map(const struct sample_filter *filter);
 /* Takes NULL. */
 void sample_filter_free(struct sample_filter *filter);
 

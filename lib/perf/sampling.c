@@ -8,6 +8,7 @@
 #include "perf/counters.h"
 #include "perf/libperf.h"
 #include "perf/ring.h"
+#include "perf/sample_filter.h"
 #include "perf/side_band.h"
 
 #define USUAL_CPU_KHZ 3000000LL
@@ -197,7 +198,10 @@ int sampling_init_ticks(struct sampling *sampling, const struct sampling_options
 			err, -EOPNOTSUPP,
 			"--exclude-host needs a hardware cycle counter, and this machine has "
 			"none; sample inside the guest instead");
-	return sample_filter_open(&options->filter, &sampling->filter, err);
+	r = sample_filter_open(&options->filter, &sampling->filter, err);
+	if (sampling->filter)
+		sampling->chain_map = sample_filter_chain_map(sampling->filter);
+	return r;
 }
 
 const char *sampling_counter_name(const struct sampling *sampling)

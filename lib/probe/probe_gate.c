@@ -92,6 +92,7 @@ static void move_chain_to_caller(struct probe_gate *gate, struct sample *sample,
 	bool moved = false;
 
 	*chain = *sample->chain;
+	chain->has_returned = true;
 	sample->chain = chain;
 	gate->addresses.len = 0;
 	for (size_t i = 0; i < chain->nr_addresses; i++) {

@@ -100,13 +100,11 @@ static int cover_new_threads(struct probe_placer *placer, struct hash *seen)
 	return seen->len - nr_seen;
 }
 
-int probe_placer_open(const struct perf_event_attr *attr, const struct target *target,
-		      struct probe_group *group, struct closer *closer,
-		      struct probe_placer **result)
+struct probe_placer *probe_placer_new(const struct perf_event_attr *attr,
+				      const struct target *target, struct probe_group *group,
+				      struct closer *closer)
 {
-	__cleanup(probe_placer_freep) struct probe_placer *placer = NEW(struct probe_placer);
-	__cleanup(hash_free) struct hash seen;
-	int ret = target->kind == TARGET_TASKS;
+	struct probe_placer *placer = NEW(struct probe_placer);
 
 	*placer = (struct probe_placer){
 		.target = target, .group = group, .attr = *attr, .closer = closer
@@ -114,6 +112,18 @@ int probe_placer_open(const struct perf_event_attr *attr, const struct target *t
 	placer->attr.size = sizeof(placer->attr);
 	placer->attr.disabled = true;
 	placer->attr.inherit = false;
+	return placer;
+}
+
+int probe_placer_open(const struct perf_event_attr *attr, const struct target *target,
+		      struct probe_group *group, struct closer *closer,
+		      struct probe_placer **result)
+{
+	__cleanup(probe_placer_freep) struct probe_placer *placer =
+		probe_placer_new(attr, target, group, closer);
+	__cleanup(hash_free) struct hash seen;
+	int ret = target->kind == TARGET_TASKS;
+
 	hash_init(&seen, sizeof(pid_t), 0);
 	for (int listing = 0; ret > 0 && listing < MAX_LISTINGS; listing++)
 		ret = cover_new_threads(placer, &seen);

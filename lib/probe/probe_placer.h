@@ -21,6 +21,10 @@ struct probe_placer;
 int probe_placer_open(const struct perf_event_attr *attr, const struct target *target,
 		      struct probe_group *group, struct closer *closer,
 		      struct probe_placer **result);
+/* One that only runs programs, where other events place the breakpoints. */
+struct probe_placer *probe_placer_new(const struct perf_event_attr *attr,
+				      const struct target *target, struct probe_group *group,
+				      struct closer *closer);
 void probe_placer_free(struct probe_placer *placer);
 
 /* Has @program run at every hit, after those that were given before. */

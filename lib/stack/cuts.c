@@ -5,7 +5,8 @@ static const char *const explanations[NR_CUT_CAUSES] = {
 	[CUT_COPY] = "deeper than the copy of the stack",
 	[CUT_LARGEST_COPY] = "deeper than the largest copy of the stack that the kernel makes",
 	[CUT_UNCOPIED] = "the rest of the stack was not in memory, or was another stack",
-	[CUT_SWITCHED] = "the code had switched stacks, and only one is copied",
+	[CUT_SWITCHED] =
+		"the code had switched stacks, and the way back was not known or not copied",
 	[CUT_NO_CFI] =
 		"in code without unwind tables (install its debug package, or build it with -fasynchronous-unwind-tables)",
 	[CUT_STALLED] = "in code whose file or mapping could not be read in time",
@@ -14,12 +15,21 @@ static const char *const explanations[NR_CUT_CAUSES] = {
 	[CUT_JAVA_UNREAD] =
 		"in Java code, where kscope could not read from the JVM whether it keeps frame pointers",
 	[CUT_UNMAPPED] = "at an address where no code was known to be",
-	[CUT_COMPAT] = "in 32-bit code, which is not unwound",
+	[CUT_COMPAT] =
+		"in 32-bit code, which is not unwound (--user-callchain=fp follows its frame pointers)",
 	[CUT_FRAMES] = "of more frames than kscope keeps",
 	[CUT_SYSCTL] = "at the kernel's limit of frames (raise sysctl kernel.perf_event_max_stack)",
 	[CUT_BPF] = "at the BPF engine's limit of 127 frames",
 	[CUT_SCRIPT] = "of more than 128 Python frames",
 	[CUT_OTHER] = "for a reason that only a later version of kscope knows",
+	[CUT_DEEP] = "deeper than the 1 MB of a stack that kscope takes",
+	[CUT_REACH] =
+		"deep on a coroutine's stack, before kscope had learned how deep those are (run for longer)",
+	[CUT_BEHIND] = "deep, and taken while the ring was half full of others (raise -m)",
+	[CUT_BASE] = "where stale return addresses made the outer frames look unchanged",
+	[CUT_LOST] = "because their user half was lost to a full ring (raise -m)",
+	[CUT_REMAPPED] = "in code that had just replaced other code",
+	[CUT_UNLEARNED] = "in generated code low in memory, before kscope had learned that stack",
 };
 
 void cuts_free(struct cuts *cuts)

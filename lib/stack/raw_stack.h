@@ -4,7 +4,7 @@
 
 #include <kscope/stack.h>
 
-#define STACK_MAX_FRAMES 1024
+#define STACK_MAX_FRAMES 4096
 
 enum raw_type {
 	RAW_KERNEL, /* an address */
@@ -26,7 +26,7 @@ struct raw_stack {
 	struct raw_frame frames[STACK_MAX_FRAMES]; /* innermost first */
 };
 
-/* Unlike an initialiser, this does not clear 16 KB. */
+/* Unlike an initialiser, this does not clear 64 KB. */
 static inline void raw_stack_init(struct raw_stack *raw, struct space *space)
 {
 	raw->space = space;

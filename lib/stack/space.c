@@ -44,6 +44,13 @@ const struct mapping *space_find(struct space *space, u64 address)
 	return mapping;
 }
 
+bool space_overlaps(const struct space *space, u64 start, u64 end)
+{
+	size_t index = first_above(space, start);
+
+	return index < space->mappings.len && space->mappings.at[index].start < end;
+}
+
 u64 space_generation(const struct space *space)
 {
 	return space->generation;

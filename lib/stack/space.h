@@ -24,6 +24,7 @@ struct space {
 bool space_map(struct space *space, const struct mapping *mapping);
 /* Likewise for anonymous code; but where a file's code was, this may be a copy of that. */
 bool space_map_anonymous(struct space *space, u64 start, u64 end);
+bool space_overlaps(const struct space *space, u64 start, u64 end);
 void space_clear(struct space *space);
 /* For a runtime: its state in @space, which is zeroed if it is new. */
 void *space_attach(struct space *space, const struct runtime_ops *ops);

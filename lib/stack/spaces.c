@@ -381,16 +381,21 @@ void spaces_release_mounts(struct spaces *spaces)
 	spaces->next_release_ns = now_ns + RELEASE_PERIOD_NS;
 }
 
-void spaces_mmap(struct spaces *spaces, const struct mmap_event *event)
+bool spaces_mmap(struct spaces *spaces, const struct mmap_event *event)
 {
 	struct space *space;
+	u64 generation;
+	bool overlaps;
 
 	make_room(spaces);
 	space = spaces_find(spaces, event->pid);
 	/* Twice the number that are read from /proc, so that this stays rare. */
 	if (space->mappings.len >= 2 * MAX_MAPPINGS)
 		reload(spaces, space, event->pid);
+	generation = space->generation;
+	overlaps = space_overlaps(space, event->start, event->start + event->size);
 	map(spaces, space, event);
+	return overlaps && space->generation != generation;
 }
 
 void spaces_fork(struct spaces *spaces, struct thread parent_thread, struct thread thread)

@@ -33,7 +33,8 @@ void spaces_retry_stalled(struct spaces *spaces);
 void spaces_release_mounts(struct spaces *spaces);
 
 /* Each is harmless if repeated, since two devices may see the same record. */
-void spaces_mmap(struct spaces *spaces, const struct mmap_event *event);
+/* Returns whether it took the place of other code. */
+bool spaces_mmap(struct spaces *spaces, const struct mmap_event *event);
 void spaces_fork(struct spaces *spaces, struct thread parent_thread, struct thread thread);
 void spaces_exec(struct spaces *spaces, pid_t pid);
 /* Any thread's exit. A space outlives its last thread for a bounded while. */

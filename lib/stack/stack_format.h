@@ -20,7 +20,7 @@ enum entry_kind {
 
 #define MAX_STRING_BYTES (64 * 1024UL)
 /* Notes come on top of STACK_MAX_FRAMES. */
-#define MAX_RECORDED_DEPTH (8UL * STACK_MAX_FRAMES)
+#define MAX_RECORDED_DEPTH (2UL * STACK_MAX_FRAMES)
 
 /* Between two resets. The encoder resets at half of either. */
 #define MAX_DEFINITIONS (1UL << 22)

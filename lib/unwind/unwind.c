@@ -12,6 +12,8 @@
 #define CACHE_BITS 14
 /* A frame pointer that is further from sp than this is not into the same stack. */
 #define MAX_FRAME_BYTES (8 << 20)
+/* Moves to a stack at a lower address. */
+#define MAX_SWITCHES 4
 
 struct cached_rule {
 	u64 key; /* the pc, doubled, plus 1 if it is exact */
@@ -35,7 +37,8 @@ struct walk {
 
 	/* The last frame that was found. */
 	struct unwind_rule rule;
-	u64 pc, sp, fp;
+	u64 pc, sp;
+	unsigned int nr_switches;
 };
 
 u64 unwind_register_mask(void)
@@ -89,39 +92,52 @@ static const struct unwind_rule *find_rule(struct walk *walk)
 static inline enum step step_by_layout(struct unwind_cursor *cursor, u64 base,
 				       const struct frame_layout *layout)
 {
-	u64 *registers = cursor->registers, cfa = base + layout->size_bytes;
-	u64 fp = registers[ARCH_FP], ra = registers[ARCH_RA];
+	u64 *registers = cursor->registers, cfa = base + layout->size_bytes, ra;
 
 	/* Only a frame that has made no call can have its return address in a register. */
-	if (layout->ra_offset ? !cursor_read(cursor, cfa + layout->ra_offset, &ra) : !cursor->exact)
+	if (likely(layout->ra_offset)) {
+		if (!cursor_read(cursor, cfa + layout->ra_offset, false, &ra))
+			return STEP_STUCK;
+	} else if (cursor->exact && cursor_use(cursor, ARCH_RA, false)) {
+		ra = registers[ARCH_RA];
+	} else {
 		return STEP_STUCK;
-	/* In an epilogue the slot may be below sp: then it has been popped, and fp is right. */
-	if (layout->fp_offset && cfa + layout->fp_offset >= registers[ARCH_SP] &&
-	    !cursor_read(cursor, cfa + layout->fp_offset, &fp))
-		return STEP_STUCK;
+	}
+	if (layout->fp_offset && !cursor_has_popped(cursor, cfa + layout->fp_offset))
+		cursor_set_saved(cursor, ARCH_FP, cfa + layout->fp_offset);
 
 	registers[ARCH_PC] = arch_code_address(ra);
 	registers[ARCH_SP] = cfa;
-	registers[ARCH_FP] = fp;
 	cursor->known = REGISTER_BIT(ARCH_PC) | REGISTER_BIT(ARCH_SP) | REGISTER_BIT(ARCH_FP);
 	cursor->exact = false;
 	cursor->guessed = false;
 	return STEP_MOVED;
 }
 
+static enum step step_from_fp(struct unwind_cursor *cursor, const struct frame_layout *layout)
+{
+	return cursor_use(cursor, ARCH_FP, true) ?
+		       step_by_layout(cursor, cursor->registers[ARCH_FP], layout) :
+		       STEP_STUCK;
+}
+
 static enum step step_by_frame_pointer(struct unwind_cursor *cursor)
 {
 	static const struct frame_layout record = { 16, .ra_offset = -8, .fp_offset = -16 };
-	u64 fp = cursor->registers[ARCH_FP];
+	const u64 *fp = &cursor->registers[ARCH_FP];
 
+	if (!cursor_use(cursor, ARCH_FP, true))
+		return STEP_STUCK;
 	/* Zero ends a chain of frame pointers. Outside of one it is just a number. */
-	if (!fp && cursor->guessed)
+	if (!*fp && cursor->guessed)
 		return STEP_OUTERMOST;
-	if (fp < cursor->registers[ARCH_SP] || fp % sizeof(fp) ||
-	    step_by_layout(cursor, fp, &record) != STEP_MOVED)
+	if (*fp < cursor->registers[ARCH_SP] || *fp % sizeof(*fp) ||
+	    step_by_layout(cursor, *fp, &record) != STEP_MOVED)
 		return STEP_STUCK;
 	cursor->guessed = true;
-	return cursor->registers[ARCH_PC] || !cursor->registers[ARCH_FP] ? STEP_MOVED : STEP_STUCK;
+	return cursor->registers[ARCH_PC] || (cursor_use(cursor, ARCH_FP, true) && !*fp) ?
+		       STEP_MOVED :
+		       STEP_STUCK;
 }
 
 static enum step step_over_signal(struct unwind_cursor *cursor)
@@ -129,9 +145,9 @@ static enum step step_over_signal(struct unwind_cursor *cursor)
 	u64 context = cursor->registers[ARCH_SP];
 
 	for (unsigned int number = 0; number < ARCH_NR_REGISTERS; number++)
-		if (!cursor_read(cursor, context + arch_signal_offset(number),
-				 &cursor->registers[number]))
-			return STEP_STUCK;
+		cursor_set_saved(cursor, number, context + arch_signal_offset(number));
+	if (!cursor_use(cursor, ARCH_PC, false) || !cursor_use(cursor, ARCH_SP, true))
+		return STEP_STUCK;
 	cursor->known = ALL_REGISTERS;
 	cursor->exact = true;
 	cursor->guessed = false;
@@ -148,12 +164,18 @@ static enum step step_by_row(struct walk *walk)
 	return step == STEP_UNSUPPORTED ? step_by_frame_pointer(cursor) : step;
 }
 
-static u64 stack_pointer(const struct unwind_cursor *cursor, const struct frame_layout *layout)
+static inline enum step step_from_sp(struct unwind_cursor *cursor,
+				     const struct frame_layout *layout)
 {
+	u64 sp = cursor->registers[ARCH_SP];
+
 	/* A frame pointer gave only a bound for sp, but this frame's own points at its record. */
-	if (!ARCH_RECORD_ENDS_FRAME && cursor->guessed && layout->fp_offset)
-		return cursor->registers[ARCH_FP] - layout->fp_offset - layout->size_bytes;
-	return cursor->registers[ARCH_SP];
+	if (!ARCH_RECORD_ENDS_FRAME && cursor->guessed && layout->fp_offset) {
+		if (!cursor_use(cursor, ARCH_FP, true))
+			return STEP_STUCK;
+		sp = cursor->registers[ARCH_FP] - layout->fp_offset - layout->size_bytes;
+	}
+	return step_by_layout(cursor, sp, layout);
 }
 
 static enum step step_if_to_code(struct walk *walk, const struct frame_layout *layout)
@@ -161,7 +183,7 @@ static enum step step_if_to_code(struct walk *walk, const struct frame_layout *l
 	struct unwind_cursor *cursor = &walk->cursor;
 	u64 sp = cursor->registers[ARCH_SP], ra;
 
-	if (cursor_read(cursor, sp + layout->size_bytes + layout->ra_offset, &ra) &&
+	if (cursor_read(cursor, sp + layout->size_bytes + layout->ra_offset, false, &ra) &&
 	    space_find(walk->space, ra - 1))
 		return step_by_layout(cursor, sp, layout);
 	return step_by_frame_pointer(cursor);
@@ -172,11 +194,11 @@ static enum step step_by_rule(struct walk *walk, const struct unwind_rule *rule)
 	struct unwind_cursor *cursor = &walk->cursor;
 
 	if (likely(rule->kind == RULE_FROM_SP))
-		return step_by_layout(cursor, stack_pointer(cursor, &rule->layout), &rule->layout);
+		return step_from_sp(cursor, &rule->layout);
 
 	switch (rule->kind) {
 	case RULE_FROM_FP:
-		return step_by_layout(cursor, cursor->registers[ARCH_FP], &rule->layout);
+		return step_from_fp(cursor, &rule->layout);
 	case RULE_GENERAL:
 		return step_by_row(walk);
 	case RULE_SIGNAL:
@@ -192,7 +214,7 @@ static enum step step_by_rule(struct walk *walk, const struct unwind_rule *rule)
 	}
 }
 
-/* Each caller must be higher on the stack, which guarantees that the walk ends. */
+/* Each caller must be higher on the stack, but for a few switches, so the walk cannot go round. */
 static enum step take_step(struct walk *walk, const struct unwind_rule *rule, bool all_registers)
 {
 	struct unwind_cursor *cursor = &walk->cursor;
@@ -204,34 +226,42 @@ static enum step take_step(struct walk *walk, const struct unwind_rule *rule, bo
 	if (unlikely(step != STEP_MOVED))
 		return step;
 	if (unlikely(cursor->registers[ARCH_SP] <= sp)) {
-		if (cursor->exact)
-			cursor->stack_bytes = 0; /* the signal's handler has a stack of its own */
-		else if (!was_exact || cursor->registers[ARCH_SP] < sp)
+		bool is_lower = cursor->registers[ARCH_SP] < sp;
+
+		/* A signal's handler may have a stack of its own, and CFI may lead to another. */
+		if (cursor->exact || (is_lower && rule->has_row && cursor->input->more)) {
+			if (++walk->nr_switches > MAX_SWITCHES)
+				return STEP_STUCK;
+		} else if (!was_exact || is_lower) {
 			return STEP_STUCK;
+		}
 	}
 	return cursor->registers[ARCH_PC] || cursor->exact ? STEP_MOVED : STEP_OUTERMOST;
 }
 
 static void start_walk(struct unwind_cursor *cursor, const struct unwind_input *input)
 {
-	for (unsigned int number = 0; number < ARCH_NR_REGISTERS; number++)
+	for (unsigned int number = 0; number < ARCH_NR_REGISTERS; number++) {
 		cursor->registers[number] = input->registers[arch_sample_index[number]];
+		cursor->places[number] = UNWIND_REGISTER(number);
+	}
 	cursor->known = ALL_REGISTERS;
+	cursor->unused = ALL_REGISTERS & ~(REGISTER_BIT(ARCH_PC) | REGISTER_BIT(ARCH_SP));
 	cursor->exact = true;
 	cursor->guessed = false;
-	cursor->stack = input->stack;
+	cursor->input = input;
 	cursor->stack_address = cursor->registers[ARCH_SP];
-	cursor->stack_bytes = input->stack_bytes;
 }
 
 /* The first @nr_full_steps steps recover every register. @end says why there are no more frames. */
 static size_t walk_stack(struct walk *walk, size_t nr_full_steps, u64 *addresses,
 			 size_t max_addresses, enum step *end)
 {
-	const struct unwind_cursor *cursor = &walk->cursor;
+	struct unwind_cursor *cursor = &walk->cursor;
 	enum step step = STEP_MOVED;
 	size_t count = 0;
 
+	walk->nr_switches = 0;
 	for (; step == STEP_MOVED && count < max_addresses; count++) {
 		const struct unwind_rule *rule = find_rule(walk);
 		/* No call precedes these, so the 1 that is taken from a return address is added. */
@@ -245,35 +275,35 @@ static size_t walk_stack(struct walk *walk, size_t nr_full_steps, u64 *addresses
 		walk->rule = *rule;
 		walk->pc = cursor->registers[ARCH_PC];
 		walk->sp = cursor->registers[ARCH_SP];
-		walk->fp = cursor->registers[ARCH_FP];
+		cursor->missed = 0;
 		step = take_step(walk, rule, count < nr_full_steps);
 	}
 	*end = step;
 	return count;
 }
 
-/* Whether the last step failed for want of more of the stack. */
-static bool ran_off_copy(const struct walk *walk)
+/* If the last step failed for want of more of the stack, why that was not there. */
+static enum cut_cause explain_lack(const struct walk *walk)
 {
-	u64 end = walk->cursor.stack_address + walk->cursor.stack_bytes;
+	const struct unwind_cursor *cursor = &walk->cursor;
+	const struct unwind_input *input = cursor->input;
 
-	switch (walk->rule.kind) {
-	case RULE_FROM_SP:
-		return walk->sp + walk->rule.layout.size_bytes > end;
-	case RULE_GENERAL:
-	case RULE_SIGNAL:
-		return end - walk->sp < (u64)getpagesize() ||
-		       (walk->fp + 16 > end && walk->fp - walk->sp < MAX_FRAME_BYTES);
-	default:
-		return walk->fp + 16 > end && walk->fp - walk->sp < MAX_FRAME_BYTES &&
-		       !(walk->fp % sizeof(walk->fp));
-	}
+	if (input->more)
+		return cursor->missed ? input->more->explain(input->more, cursor->missed) :
+					CUT_NONE;
+	if (walk->sp - cursor->stack_address > input->stack_bytes)
+		return CUT_SWITCHED;
+	return cursor->missed && (walk->rule.kind == RULE_FROM_SP ||
+				  cursor->missed - walk->sp < MAX_FRAME_BYTES) ?
+		       CUT_COPY :
+		       CUT_NONE;
 }
 
 static enum cut_cause explain_cut(const struct walk *walk, enum step end, bool is_full)
 {
 	const struct unwind_cursor *cursor = &walk->cursor;
 	const struct mapping *mapping = space_find(walk->space, walk->pc - !cursor->exact);
+	enum cut_cause lack;
 
 	if (end == STEP_MOVED && is_full)
 		return CUT_FRAMES;
@@ -281,10 +311,9 @@ static enum cut_cause explain_cut(const struct walk *walk, enum step end, bool i
 		return walk->rule.cut;
 	if (!mapping || (end == STEP_MOVED && walk->rule.has_row))
 		return CUT_UNMAPPED;
-	if (walk->sp - cursor->stack_address > cursor->stack_bytes)
-		return CUT_SWITCHED;
-	if (end != STEP_MOVED && ran_off_copy(walk))
-		return CUT_COPY;
+	lack = end == STEP_MOVED ? CUT_NONE : explain_lack(walk);
+	if (lack)
+		return lack;
 	if (walk->rule.has_row || walk->rule.cut)
 		return walk->rule.cut ?: CUT_SWITCHED;
 	if (module_kind(mapping->module) == MODULE_JIT)
@@ -308,6 +337,8 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_input *input, u64 *
 	walk.space = input->space;
 	walk.stack_pointers = input->stack_pointers;
 	walk.generation = space_generation(input->space);
+	if (input->trail)
+		input->trail->len = 0;
 
 	/*
 	 * A rule recovers only pc, sp and fp. The rare frame that needs more, as the lazy binder's
@@ -327,5 +358,24 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_input *input, u64 *
 						     walk.cursor.registers[ARCH_PC] :
 						     0;
 	}
+	return count;
+}
+
+size_t unwind_process(struct unwinder *unwinder, struct spaces *spaces, pid_t pid,
+		      const struct unwind_input *input, u64 *addresses, size_t max_addresses,
+		      enum cut_cause *cut)
+{
+	const struct unwind_end *end = &unwinder->last_end;
+	u64 pc = input->registers[arch_sample_index[ARCH_PC]];
+	size_t count;
+	bool whole;
+
+	if (unlikely(!space_find(input->space, pc)))
+		spaces_find_moved_code(spaces, pid, pc, true);
+	do
+		count = unwind(unwinder, input, addresses, max_addresses, &whole);
+	while (!whole && end->address && !space_find(input->space, end->address - 1) &&
+	       spaces_find_moved_code(spaces, pid, end->address - 1, false));
+	*cut = whole ? CUT_NONE : end->cut;
 	return count;
 }

@@ -6,12 +6,44 @@
 
 struct unwinder;
 
+/* Memory beyond a copy that is in one piece. */
+struct unwind_memory {
+	bool (*read)(struct unwind_memory *memory, u64 address, u64 *value);
+	/* Why it lacks a word of a stack; CUT_NONE if no stack is known to be at @address. */
+	enum cut_cause (*explain)(struct unwind_memory *memory, u64 address);
+};
+
+/* The place of a register at the start of a walk. Its DWARF number is the place's complement. */
+#define UNWIND_REGISTER(number) (~(u64)(number))
+
+static inline bool unwind_is_register(u64 place)
+{
+	return ~place < 64;
+}
+
+#define UNWIND_MAX_TRAIL 12288
+
+/*
+ * What a walk read, in order. Another that starts at the same pc, under the same mappings, and finds
+ * the same words has the same frames. So has one on another stack, if all places in memory and all
+ * values that are `on_stack` are moved by as much as sp is.
+ */
+struct unwind_trail {
+	size_t len; /* above UNWIND_MAX_TRAIL if the rest did not fit */
+	struct unwind_word {
+		u64 place, value;
+		bool on_stack;
+	} words[UNWIND_MAX_TRAIL];
+};
+
 struct unwind_input {
 	struct space *space;
 	const u64 *registers; /* as perf dumps unwind_register_mask() */
 	const void *stack;    /* from the stack pointer up */
 	size_t stack_bytes;
-	u64 *stack_pointers; /* if set, it gets that of each frame */
+	u64 *stack_pointers;	    /* if set, it gets that of each frame */
+	struct unwind_memory *more; /* may be NULL */
+	struct unwind_trail *trail; /* if set, it is filled in */
 };
 
 /* It serves the spaces of one struct spaces, and must be freed before that is. */
@@ -36,3 +68,11 @@ struct unwind_end {
 
 /* Why the last walk was not whole. */
 struct unwind_end unwinder_last_end(const struct unwinder *unwinder);
+
+/*
+ * unwind() for a process among @spaces, which looks again for code that has moved unannounced.
+ * Sets @cut to CUT_NONE for a whole stack.
+ */
+size_t unwind_process(struct unwinder *unwinder, struct spaces *spaces, pid_t pid,
+		      const struct unwind_input *input, u64 *addresses, size_t max_addresses,
+		      enum cut_cause *cut);

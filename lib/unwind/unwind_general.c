@@ -15,10 +15,12 @@ int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *t
 			unw_proc_info_t *info, int need_unwind_info, void *argument);
 
 struct remote {
-	const struct unwind_cursor *cursor;
+	struct unwind_cursor *cursor;
 	struct unwind_fde fde;
 	/* On arm64 libunwind guesses after a failed read, so the accessors record failures. */
 	enum step outcome;
+	/* While this is set, they read nothing, and put here where the value would have come from. */
+	u64 *source;
 };
 
 static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info,
@@ -44,12 +46,14 @@ static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *va
 {
 	struct remote *remote = argument;
 
-	if (address - FDE_ADDRESS <= sizeof(remote->fde.bytes) - sizeof(*value)) {
+	if (remote->source) {
+		*remote->source = address;
+	} else if (address - FDE_ADDRESS <= sizeof(remote->fde.bytes) - sizeof(*value)) {
 		memcpy(value, remote->fde.bytes + (address - FDE_ADDRESS), sizeof(*value));
 	} else if (address == remote->cursor->registers[ARCH_PC]) {
 		/* It looks for a signal trampoline, which is handled elsewhere if it has no CFI. */
 		*value = 0;
-	} else if (!cursor_read(remote->cursor, address, value)) {
+	} else if (!cursor_read(remote->cursor, address, false, value)) {
 		remote->outcome = STEP_STUCK;
 		return -UNW_EINVAL;
 	}
@@ -65,6 +69,12 @@ static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *v
 	if (number >= ARCH_NR_REGISTERS || !(remote->cursor->known & REGISTER_BIT(number))) {
 		remote->outcome = STEP_LACKS_REGISTER;
 		return -UNW_EBADREG;
+	}
+	if (remote->source) {
+		*remote->source = UNWIND_REGISTER(number);
+	} else if (!cursor_use(remote->cursor, number, false)) {
+		remote->outcome = STEP_STUCK;
+		return -UNW_EINVAL;
 	}
 	*value = remote->cursor->registers[number];
 	return 0;
@@ -91,38 +101,52 @@ void unwind_general_free(struct unw_addr_space *libunwind)
 	unw_destroy_addr_space(libunwind);
 }
 
-static void take_registers(struct unwind_cursor *caller, unw_cursor_t *state)
+static void take_register(struct unwind_cursor *caller, struct remote *remote, unw_cursor_t *state,
+			  unsigned int number)
 {
-	for (int number = 0; number < ARCH_NR_REGISTERS; number++) {
-		unw_word_t value;
+	const struct unwind_cursor *callee = remote->cursor;
+	unw_word_t value = 0;
+	u64 source = 0;
+	int ret;
 
-		/* An epilogue's row may name a slot that is popped already, and so not in the copy. */
-		if (unw_get_reg(state, number == ARCH_PC ? UNW_REG_IP : number, &value) == 0) {
-			caller->registers[number] = value;
-			caller->known |= REGISTER_BIT(number);
-		} else if (!caller->exact) {
-			caller->known &= ~REGISTER_BIT(number);
-		}
-	}
+	remote->source = number == ARCH_PC || number == ARCH_SP ? NULL : &source;
+	ret = unw_get_reg(state, number == ARCH_PC ? UNW_REG_IP : (int)number, &value);
+	remote->source = NULL;
+	if (ret && !callee->exact)
+		caller->known &= ~REGISTER_BIT(number);
+	if (ret || (source && cursor_has_popped(callee, source)))
+		return;
+
+	caller->registers[number] = value;
+	caller->known |= REGISTER_BIT(number);
+	caller->unused &= ~REGISTER_BIT(number);
+	if (source && !unwind_is_register(source))
+		cursor_set_saved(caller, number, source);
+	else if (source && callee->unused & REGISTER_BIT(~source))
+		cursor_set_saved(caller, number, callee->places[~source]);
 }
 
 enum step unwind_general_step(struct unw_addr_space *libunwind, struct unwind_cursor *cursor,
 			      Dwarf_Frame *row)
 {
 	struct remote remote = { .cursor = cursor, .outcome = STEP_MOVED };
-	struct unwind_cursor caller = *cursor;
+	struct unwind_cursor caller;
 	unw_cursor_t state;
 	int ret;
 
 	if (!libunwind || !row || !unwind_fde_write(&remote.fde, row, cursor->registers[ARCH_PC]))
 		return STEP_UNSUPPORTED;
+	/* An expression may compute anything, so the trail holds only for this very stack. */
+	cursor_note(cursor, UNWIND_REGISTER(ARCH_SP), cursor->stack_address, false);
 	ret = unw_init_remote(&state, libunwind, &remote) ?: unw_step(&state);
 	if (remote.outcome != STEP_MOVED)
 		return remote.outcome;
 	if (ret < 0)
 		return STEP_STUCK;
 
-	take_registers(&caller, &state);
+	caller = *cursor;
+	for (unsigned int number = 0; number < ARCH_NR_REGISTERS; number++)
+		take_register(&caller, &remote, &state, number);
 	caller.registers[ARCH_PC] = arch_code_address(caller.registers[ARCH_PC]);
 	caller.guessed = false;
 	dwarf_frame_info(row, NULL, NULL, &caller.exact);

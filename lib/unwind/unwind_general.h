@@ -11,6 +11,6 @@ struct unw_addr_space;
 struct unw_addr_space *unwind_general_new(void);
 void unwind_general_free(struct unw_addr_space *libunwind);
 
-/* Changes @cursor only if it moves. */
+/* @cursor stays at its frame unless this gives STEP_MOVED. */
 enum step unwind_general_step(struct unw_addr_space *libunwind, struct unwind_cursor *cursor,
 			      Dwarf_Frame *row);

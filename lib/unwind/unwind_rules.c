@@ -208,11 +208,17 @@ static struct unwind_rule make_rule(struct unwind_rules *rules, const struct map
 	struct unwind_rule rule;
 	bool has_code;
 
+	if (row && (exact || !skip_prefix(basename(module_path(module)), "libc.")))
+		return reduce(row);
+
+	has_code = module_read(module, file_offset - ARCH_CODE_REACH, window, sizeof(window));
+	/* No call precedes it, so the row would be that of whatever does. */
+	if (has_code && !exact && arch_is_context_start(code))
+		return (struct unwind_rule){ .kind = RULE_OUTERMOST, .signal = true };
 	if (row)
 		return reduce(row);
 
 	/* The trampolines of the arm64 vDSO and of musl have no CFI, and Go's has the wrong CFI. */
-	has_code = module_read(module, file_offset - ARCH_CODE_REACH, window, sizeof(window));
 	if (has_code && arch_is_signal_trampoline(code))
 		return (struct unwind_rule){ .kind = RULE_SIGNAL, .signal = true };
 

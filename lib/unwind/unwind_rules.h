@@ -22,7 +22,7 @@ struct unwind_rule {
 	u8 kind;
 	u8 cut; /* the enum cut_cause of RULE_CUT, or for when the rule fails; or 0 */
 	bool has_row;
-	bool signal; /* the code is a signal trampoline */
+	bool signal; /* the code is returned to without a call, as a signal trampoline is */
 };
 
 struct unwind_rules {

@@ -148,8 +148,12 @@ static int choose_stack(struct prof_dev *dev, const struct group *group, struct 
 		[FRAME_AS_CALLED] = { .user = UNWIND_CALLER, .copy_bytes = 8, .max_frames = 2 },
 		[FRAME_BUILT] = { .user = UNWIND_DWARF,
 				  .copy_bytes = FRAME_COPY_BYTES,
-				  .max_frames = 2 },
-		[FRAME_UNDESCRIBED] = { .user = UNWIND_DWARF, .copy_bytes = 8, .max_frames = 1 },
+				  .max_frames = 2,
+				  .copied = true },
+		[FRAME_UNDESCRIBED] = { .user = UNWIND_DWARF,
+					.copy_bytes = 8,
+					.max_frames = 1,
+					.copied = true },
 	};
 	struct calls *calls = dev->state;
 

@@ -36,8 +36,7 @@ static void hold_stacks(struct prof_dev *dev)
 /* The tables need stacks, as if -g were given. */
 static int take_stacks(struct prof_dev *dev, struct error *err)
 {
-	const struct callchain_defaults defaults = { .all_events = true,
-						     .on_tasks = prof_dev_by_thread(dev) };
+	const struct callchain_defaults defaults = { .all_events = true };
 
 	return callchain_configure(dev->events.at[0], &dev->options->callchain, &defaults, err);
 }

@@ -24,17 +24,12 @@ static struct plan_constants constants_of(const struct bpf_maps *maps)
 	};
 }
 
-void bpf_builder_init(struct bpf_builder *builder, const struct bpf_setting *setting,
-		      const struct raw_hook *raw, const struct event *event)
+static void lay_out_plan(struct bpf_builder *builder, const struct bpf_maps *maps)
 {
-	const struct bpf_layout *layout = &setting->maps->layout;
+	const struct bpf_layout *layout = &maps->layout;
 	struct bpf_code *code = &builder->code;
 
-	*builder = (struct bpf_builder){ .setting = setting,
-					 .raw = raw,
-					 .event = event,
-					 .constants = constants_of(setting->maps),
-					 .live = 1U << REG_CONTEXT };
+	builder->constants = constants_of(maps);
 	builder->key = bpf_code_stack(code, layout->key_size);
 	builder->value = bpf_code_stack(code, layout->value_size);
 	if (layout->has_buckets) {
@@ -47,6 +42,20 @@ void bpf_builder_init(struct bpf_builder *builder, const struct bpf_setting *set
 		builder->pair.now = builder->pair.start + START_AT(time_ns);
 		builder->pair.scratch = bpf_code_stack(code, sizeof(u64));
 	}
+}
+
+void bpf_builder_init(struct bpf_builder *builder, const struct bpf_setting *setting,
+		      const struct raw_hook *raw, const struct event *event)
+{
+	struct bpf_code *code = &builder->code;
+
+	*builder = (struct bpf_builder){ .setting = setting,
+					 .raw = raw,
+					 .event = event,
+					 .constants.rings = setting->rings,
+					 .live = 1U << REG_CONTEXT };
+	if (setting->maps)
+		lay_out_plan(builder, setting->maps);
 	builder->update = bpf_code_label(code);
 	builder->faulted = bpf_code_label(code);
 	builder->done = bpf_code_label(code);
@@ -55,6 +64,13 @@ void bpf_builder_init(struct bpf_builder *builder, const struct bpf_setting *set
 void bpf_builder_free(struct bpf_builder *builder)
 {
 	bpf_code_free(&builder->code);
+}
+
+int bpf_builder_finish(struct bpf_builder *builder, struct error *err)
+{
+	return bpf_code_finish(&builder->code, err) ?:
+		       bpf_routine_link(&builder->code, builder->setting->routines,
+					&builder->constants, err);
 }
 
 void bpf_emit_routine(struct bpf_builder *builder, const char *name)

@@ -36,11 +36,16 @@ enum {
 /* What every program of an engine works with. */
 struct bpf_setting {
 	const struct target *target;
-	struct bpf_maps *maps;
+	struct machine *machine;
+	struct bpf_maps *maps; /* NULL for programs that only announce stacks */
+	int rings;	       /* their UPLINK_MAP(), */
+	size_t ring_bytes;     /* and the size of each ring */
 	struct bpf_btf *types;
 	const struct bpf_object *routines;
-	int members, cgroups; /* the map that the kind of target needs */
-	bool foreign_pids;    /* kscope's ids for tasks are not the kernel's */
+	/* What the kind of target needs. */
+	struct bpf_members *members;
+	int cgroups;
+	bool foreign_pids; /* kscope's ids for tasks are not the kernel's */
 };
 
 struct raw_hook;
@@ -83,6 +88,8 @@ static inline s16 pair_variable_at(const struct bpf_builder *builder, enum pair_
 void bpf_builder_init(struct bpf_builder *builder, const struct bpf_setting *setting,
 		      const struct raw_hook *raw, const struct event *event);
 void bpf_builder_free(struct bpf_builder *builder);
+/* After the last instruction. */
+int bpf_builder_finish(struct bpf_builder *builder, struct error *err);
 /* With its arguments in r1 to r5. Leaves its result in r0. */
 void bpf_emit_routine(struct bpf_builder *builder, const char *name);
 /* Leaves in r0 what bpf_get_current_pid_tgid() gives. */
@@ -104,6 +111,10 @@ static inline struct expr_bpf bpf_generator(struct bpf_builder *builder)
 }
 
 /* target.c */
+/* Fills in the rest of a @setting that has its target and machine. */
+int bpf_target_open(struct bpf_setting *setting, struct error *err);
+/* Also after that has failed, or if it was never called and `cgroups` is -1. */
+void bpf_target_close(struct bpf_setting *setting);
 /* Leaves in r1 whether the thread in the low half of r0 is one of a task target's. */
 void bpf_emit_membership(struct bpf_builder *builder);
 /* Falls through on one of @cpus. */
@@ -131,3 +142,5 @@ void bpf_emit_add_to_known_cell(struct bpf_builder *builder);
 /* stack.c */
 /* Puts a struct stack_digest on the stack at @digest. */
 int bpf_emit_stack(struct bpf_builder *builder, unsigned int rule, s16 digest, struct error *err);
+/* Sends the user stack, for perf's sample of the hit. */
+int bpf_emit_announcement(struct bpf_builder *builder, bool repeats, struct error *err);

@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 
 #include "perf/callchain.h"
+#include "taker/taker.h"
 
 void bpf_digests_init(struct bpf_digests *digests)
 {
@@ -37,6 +38,12 @@ void bpf_digests_add(struct bpf_digests *digests, struct machine *machine,
 	u64 addresses[PERF_MAX_STACK_DEPTH + 2], *end;
 	struct sample_chain chain = { addresses, .max_frames = max_frames };
 
+	if (sample->event->taken) {
+		callchain_find_taken(machine, sample, &chain);
+		chain.has_returned =
+			nr_user && chain.taken && chain.taken->pc != *message->addresses;
+		nr_user = 0;
+	}
 	end = put_half(addresses, PERF_CONTEXT_KERNEL, message->addresses, nr_kernel);
 	end = put_half(end, PERF_CONTEXT_USER, message->addresses + nr_kernel, nr_user);
 	chain.nr_addresses = end - addresses;

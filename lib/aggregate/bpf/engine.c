@@ -11,6 +11,7 @@
 #include "aggregate/bpf/program.h"
 #include "perf/closer.h"
 #include "plan.skel.h"
+#include "taker/taker.h"
 #include "target/proc.h"
 
 /* The kernel waits for grace periods, tens of milliseconds, as it takes each one off. */
@@ -20,12 +21,12 @@ struct bpf_engine {
 	struct machine *machine;
 	struct bpf_maps *maps;
 	struct bpf_digests digests;
-	struct bpf_members *members;
-	int cgroups;
+	struct bpf_setting setting;
 	program_vec programs;
 	fd_vec attachments;
 	placer_vec placers;
 	struct tally tally;
+	size_t nr_new_stacks; /* since the last swap */
 	u64 disabled_ns;
 	u64 nesting_misses; /* of tally.missed */
 };
@@ -44,42 +45,10 @@ static int check_setting(const struct plan *plan, const struct bpf_setting *sett
 {
 	if (!plan->rules.len)
 		return error_system(err, -EOPNOTSUPP, "there is no event to count");
-	if (setting->foreign_pids &&
-	    (setting->target->kind == TARGET_TASKS || pairs_need_pids(plan)))
+	if (setting->foreign_pids && pairs_need_pids(plan))
 		return error_system(err, -EOPNOTSUPP,
 				    "kscope is in a PID namespace, and BPF has the host's ids");
-	vec_for_each(cgroup, &setting->target->cgroups)
-		if (!cgroup->v2)
-			return error_system(err, -EOPNOTSUPP,
-					    "%s is a version 1 cgroup, which BPF cannot test for",
-					    cgroup->path);
 	return 0;
-}
-
-static int open_cgroups(struct bpf_engine *engine, const struct target *target, struct error *err)
-{
-	int ret;
-
-	engine->cgroups = bpf_map_create(BPF_MAP_TYPE_CGROUP_ARRAY, "kscope_cgroups", sizeof(u32),
-					 sizeof(u32), target->cgroups.len, NULL);
-	ret = MIN(engine->cgroups, 0);
-	for (u32 i = 0; !ret && i < target->cgroups.len; i++)
-		ret = bpf_map_update_elem(engine->cgroups, &i, &target->cgroups.at[i].fd, BPF_ANY);
-	return ret ? bpf_refused(err, ret, "put the cgroups in a BPF map") : 0;
-}
-
-static int open_target(struct bpf_engine *engine, struct bpf_setting *setting, struct error *err)
-{
-	int ret = 0;
-
-	if (setting->target->kind == TARGET_CGROUPS) {
-		ret = open_cgroups(engine, setting->target, err);
-		setting->cgroups = engine->cgroups;
-	} else if (setting->target->kind == TARGET_TASKS) {
-		ret = bpf_members_get(engine->machine, setting->target, &engine->members, err);
-		setting->members = ret ? -1 : bpf_members_map(engine->members);
-	}
-	return ret;
 }
 
 static size_t count_perf_programs(const struct bpf_engine *engine)
@@ -126,36 +95,41 @@ static int attach_programs(struct bpf_engine *engine, const struct target *targe
 		if (ret)
 			return ret;
 	}
-	return engine->members ? bpf_members_watch_exits(engine->members, err) : 0;
+	return engine->setting.members ? bpf_members_watch_exits(engine->setting.members, err) : 0;
 }
 
 int bpf_engine_open(const struct plan *plan, const struct target *target, struct machine *machine,
-		    struct bpf_engine **result, struct error *err)
+		    size_t ring_bytes, struct bpf_engine **result, struct error *err)
 {
 	__cleanup(bpf_engine_freep) struct bpf_engine *engine = NEW(struct bpf_engine);
-	struct bpf_setting setting = {
-		.target = target,
-		.foreign_pids = !proc_in_initial_pid_namespace(),
-	};
+	struct bpf_setting *setting = &engine->setting;
 	int ret;
 
-	engine->cgroups = -1;
+	*setting = (struct bpf_setting){
+		.target = target,
+		.machine = machine,
+		.ring_bytes = ring_bytes,
+		.cgroups = -1,
+		.foreign_pids = !proc_in_initial_pid_namespace(),
+	};
 	engine->machine = machine;
 	bpf_digests_init(&engine->digests);
-	ret = check_setting(plan, &setting, err) ?: bpf_maps_open(plan, &engine->maps, err);
+	ret = check_setting(plan, setting, err) ?: bpf_target_open(setting, err);
+	ret = ret ?: bpf_maps_open(plan, &engine->maps, err);
 	if (ret)
 		return ret;
-	setting.maps = engine->maps;
-	ret = open_target(engine, &setting, err);
-	if (!ret)
-		ret = load_programs(engine, &setting, err);
+	setting->maps = engine->maps;
+	ret = load_programs(engine, setting, err);
 	if (!ret)
 		ret = bpf_maps_map_arena(engine->maps, err);
 	if (!ret)
 		ret = attach_programs(engine, target, machine, err);
-	if (!ret)
-		*result = TAKE(engine);
-	return ret;
+	if (ret)
+		return ret;
+	vec_for_each(rule, &plan->rules)
+		(*rule)->event->taken = taker_is_wanted((*rule)->event);
+	*result = TAKE(engine);
+	return 0;
 }
 
 void bpf_engine_free(struct bpf_engine *engine)
@@ -169,10 +143,9 @@ void bpf_engine_free(struct bpf_engine *engine)
 		probe_placer_free(*placer);
 	vec_free(&engine->placers);
 	bpf_programs_free(&engine->programs);
-	bpf_members_put(engine->members);
+	bpf_target_close(&engine->setting);
 	bpf_maps_free(engine->maps);
 	bpf_digests_free(&engine->digests);
-	close_fd(&engine->cgroups);
 	free(engine);
 }
 
@@ -221,10 +194,15 @@ static void receive(void *arg, struct sample *message)
 	struct bpf_outliers outliers;
 	struct scratch copy = {};
 
+	if (*(const u32 *)message->record < NR_TAKER_KINDS) {
+		taker_receive(engine->machine->taker, message);
+		return;
+	}
 	/* In the ring it is only 4-byte aligned. */
 	memcpy(&copy.stack, message->record, MIN(message->record_size, sizeof(copy.stack)));
 	if (copy.head.kind == MESSAGE_STACK) {
 		message->event = engine->maps->layout.plan->rules.at[copy.head.rule]->event;
+		engine->nr_new_stacks++;
 		bpf_digests_add(&engine->digests, engine->machine, &copy.stack, message);
 		return;
 	}
@@ -272,13 +250,19 @@ void bpf_engine_hold_stacks(const struct bpf_engine *engine)
 
 int bpf_engine_swap(struct bpf_engine *engine, struct error *err)
 {
+	engine->nr_new_stacks = 0;
 	return bpf_maps_swap(engine->maps, err);
+}
+
+bool bpf_engine_is_filling(const struct bpf_engine *engine)
+{
+	return engine->nr_new_stacks > SPARE_STACK_CELLS / 2;
 }
 
 int bpf_engine_collect(struct bpf_engine *engine, struct table *table, struct error *err)
 {
 	struct bpf_rows rows = { &engine->maps->layout, &engine->digests, table, &engine->tally };
-	u64 misses = engine->members ? bpf_members_misses(engine->members) : 0;
+	u64 misses = engine->setting.members ? bpf_members_misses(engine->setting.members) : 0;
 
 	vec_for_each(program, &engine->programs)
 		misses += bpf_misses(program->fd);
@@ -294,7 +278,7 @@ const struct tally *bpf_engine_tally(const struct bpf_engine *engine)
 
 bool bpf_engine_has_tasks(struct bpf_engine *engine)
 {
-	return bpf_members_any_alive(engine->members);
+	return bpf_members_any_alive(engine->setting.members);
 }
 
 void bpf_engine_describe(const struct bpf_engine *engine, struct writer *out)

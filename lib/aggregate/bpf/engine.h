@@ -7,9 +7,12 @@
 
 struct bpf_engine;
 
-/* Nothing is counted yet. On failure nothing is left behind, and @err says why BPF cannot serve. */
+/*
+ * Nothing is counted yet. On failure nothing is left behind, and @err says why BPF cannot serve.
+ * @ring_bytes is the size of each ring that its messages will go to.
+ */
 int bpf_engine_open(const struct plan *plan, const struct target *target, struct machine *machine,
-		    struct bpf_engine **result, struct error *err);
+		    size_t ring_bytes, struct bpf_engine **result, struct error *err);
 void bpf_engine_free(struct bpf_engine *engine);
 
 /* Counting starts now or, for a launched command, at its exec. Neither can fail. */
@@ -20,6 +23,8 @@ void bpf_engine_disable(struct bpf_engine *engine);
 bool bpf_engine_sends(const struct bpf_engine *engine);
 struct bpf_output bpf_engine_output(struct bpf_engine *engine);
 
+/* Whether so many stacks have come that it should be collected before the interval ends. */
+bool bpf_engine_is_filling(const struct bpf_engine *engine);
 /* Ends an interval. Its messages have then all been sent, and must be received before its rows. */
 int bpf_engine_swap(struct bpf_engine *engine, struct error *err);
 /* Moves all that the interval counted into @table. */

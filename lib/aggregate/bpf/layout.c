@@ -102,6 +102,14 @@ static int lay_out_start(struct bpf_layout *layout, struct error *err)
 	return 0;
 }
 
+bool plan_has_whole_stacks(const struct plan *plan)
+{
+	vec_for_each(rule, &plan->rules)
+		if ((*rule)->event->stack.user == UNWIND_DWARF)
+			return plan->by_stack || plan->pairs;
+	return false;
+}
+
 int bpf_layout_init(struct bpf_layout *layout, const struct plan *plan, struct error *err)
 {
 	struct usage most = {};
@@ -127,6 +135,7 @@ int bpf_layout_init(struct bpf_layout *layout, const struct plan *plan, struct e
 	if (layout->has_buckets)
 		max_cells = MAX(plan->max_rows * CELLS_PER_ROW, MIN_BUCKET_CELLS);
 
+	max_cells += plan_has_whole_stacks(plan) ? SPARE_STACK_CELLS : 0;
 	lay_out_key(layout);
 	layout->maxima_offset = sizeof(u64) + most.sums_size;
 	layout->labels_offset =

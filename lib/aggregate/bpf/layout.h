@@ -44,6 +44,11 @@ struct bpf_layout {
 	u32 start_size; /* the most that a start needs of a struct kernel_start; 0 if the plan does not pair */
 };
 
+/* Until user space has walked a whole stack, that may have many digests, and so many cells. */
+#define SPARE_STACK_CELLS 32768
+
+bool plan_has_whole_stacks(const struct plan *plan);
+
 int bpf_layout_init(struct bpf_layout *layout, const struct plan *plan, struct error *err);
 
 /* How much of the event's record a struct kept_hit holds. */

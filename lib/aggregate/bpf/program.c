@@ -40,7 +40,8 @@ static int try_rule(const struct bpf_setting *setting, const struct raw_hook *ra
 
 static bool same_stack(const struct stack_request *a, const struct stack_request *b)
 {
-	return a->kernel == b->kernel && a->user == b->user && a->max_frames == b->max_frames;
+	return a->kernel == b->kernel && a->user == b->user && a->copied == b->copied &&
+	       a->max_frames == b->max_frames;
 }
 
 static bool can_take(const struct program *program, const struct event *event,
@@ -299,7 +300,7 @@ static int emit_program(struct bpf_builder *builder, const struct program *progr
 	bpf_code_bind(code, builder->done);
 	emit_mov_imm(code, BPF_REG_0, !program->raw && !program->event->probe);
 	emit_exit(code);
-	return bpf_code_finish(code, err);
+	return bpf_builder_finish(builder, err);
 }
 
 static int load(const struct bpf_builder *builder, struct program *program, struct error *err)

@@ -4,34 +4,24 @@
 
 #include "aggregate/bpf/raw.h"
 #include "arch/call.h"
+#include "taker/taker.h"
 
-static bool find_task_fields(struct bpf_builder *builder)
+static int use_taker(struct bpf_builder *builder, struct error *err)
 {
+	const struct bpf_setting *setting = builder->setting;
 	struct plan_constants *constants = &builder->constants;
-	const struct {
-		enum kernel_struct type;
-		u32 size;
-		const char *name;
-		__u64 *offset;
-	} fields[] = {
-		{ KERNEL_TASK, 4, "tgid", &constants->task_tgid },
-		{ KERNEL_TASK, 8, "group_leader", &constants->task_group_leader },
-		{ KERNEL_TASK, 8, "start_time", &constants->task_start_time },
-		{ KERNEL_TASK, 8, "self_exec_id", &constants->task_self_exec_id },
-		{ KERNEL_TASK, 8, "mm", &constants->task_mm },
-		{ KERNEL_MM, 8, "exec_vm", &constants->mm_exec_vm },
-	};
+	struct taker *taker;
+	int ret = taker_get(setting->machine, setting->types, &taker, err);
 
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-		struct kernel_member member;
-
-		if (!bpf_btf_member(builder->setting->types, fields[i].type, fields[i].name,
-				    &member) ||
-		    member.size != fields[i].size)
-			return false;
-		*fields[i].offset = member.offset;
-	}
-	return true;
+	if (ret)
+		return ret;
+	constants->taker = taker_constants(taker, setting->ring_bytes);
+	constants->taker_arena = taker_arena_map(taker);
+	constants->taker_scratch = taker_scratch_map(taker);
+#define X(name) constants->name = (uintptr_t) #name;
+	TAKER_STEPS(X)
+#undef X
+	return 0;
 }
 
 /* The last argument is a place on the stack, or NULL for an @extra of 0. */
@@ -74,11 +64,13 @@ int bpf_emit_stack(struct bpf_builder *builder, unsigned int rule, s16 digest, s
 		emit_zero(&builder->code, BPF_REG_10, digest, sizeof(struct stack_digest));
 		return 0;
 	}
-	if (request->user == UNWIND_DWARF)
+	if (request->user == UNWIND_DWARF && request->copied)
 		return error_system(err, -EOPNOTSUPP,
-				    "DWARF stacks are unwound in user space; --user-callchain=fp "
-				    "goes by frame pointers");
-	if (request->user && !find_task_fields(builder))
+				    "perf's copy of a stack comes only with a sample; give "
+				    "--user-callchain=dwarf without a size");
+	if (request->user == UNWIND_DWARF && use_taker(builder, err))
+		return -EOPNOTSUPP;
+	if (request->user && !taker_find_fields(builder->setting->types, &builder->constants.taker))
 		return error_system(err, -EOPNOTSUPP, "user stacks need the kernel's BTF");
 	builder->constants.rule = rule;
 	builder->constants.kernel_stack = bpf_takes_kernel_stack(event);
@@ -88,7 +80,19 @@ int bpf_emit_stack(struct bpf_builder *builder, unsigned int rule, s16 digest, s
 		emit_caller(builder, digest);
 	else
 		emit_stack_routine(
-			builder, "take_stack", digest,
+			builder, request->user == UNWIND_DWARF ? "take_whole_stack" : "take_stack",
+			digest,
 			event->kind == EVENT_URETPROBE && request->user ? builder->gate.caller : 0);
 	return 0;
+}
+
+int bpf_emit_announcement(struct bpf_builder *builder, bool repeats, struct error *err)
+{
+	int ret = use_taker(builder, err);
+
+	emit_mov(&builder->code, BPF_REG_1, REG_CONTEXT);
+	emit_mov_imm(&builder->code, BPF_REG_2, repeats);
+	if (!ret)
+		bpf_emit_routine(builder, "announce_stack");
+	return ret;
 }

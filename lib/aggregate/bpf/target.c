@@ -1,9 +1,48 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Compiles the target. A program runs for every task on every CPU, whatever it was attached to. */
+#include <bpf/bpf.h>
 #include <traceevent/event-parse.h>
 
 #include "aggregate/bpf/builder.h"
+#include "bpf/bpf_load.h"
+#include "bpf/bpf_members.h"
 #include "bpf/members.h"
+
+static int open_cgroups(struct bpf_setting *setting, struct error *err)
+{
+	const struct target *target = setting->target;
+	int ret;
+
+	vec_for_each(cgroup, &target->cgroups)
+		if (!cgroup->v2)
+			return error_system(err, -EOPNOTSUPP,
+					    "%s is a version 1 cgroup, which BPF cannot test for",
+					    cgroup->path);
+	setting->cgroups = bpf_map_create(BPF_MAP_TYPE_CGROUP_ARRAY, "kscope_cgroups", sizeof(u32),
+					  sizeof(u32), target->cgroups.len, NULL);
+	ret = MIN(setting->cgroups, 0);
+	for (u32 i = 0; !ret && i < target->cgroups.len; i++)
+		ret = bpf_map_update_elem(setting->cgroups, &i, &target->cgroups.at[i].fd, BPF_ANY);
+	return ret ? bpf_refused(err, ret, "put the cgroups in a BPF map") : 0;
+}
+
+int bpf_target_open(struct bpf_setting *setting, struct error *err)
+{
+	if (setting->target->kind == TARGET_CGROUPS)
+		return open_cgroups(setting, err);
+	if (setting->target->kind != TARGET_TASKS)
+		return 0;
+	if (setting->foreign_pids)
+		return error_system(err, -EOPNOTSUPP,
+				    "kscope is in a PID namespace, and BPF has the host's ids");
+	return bpf_members_get(setting->machine, setting->target, &setting->members, err);
+}
+
+void bpf_target_close(struct bpf_setting *setting)
+{
+	bpf_members_put(TAKE(setting->members));
+	close_fd(&setting->cgroups);
+}
 
 void bpf_emit_cpu_test(struct bpf_builder *builder, const struct perf_cpu_map *cpus)
 {
@@ -32,8 +71,10 @@ void bpf_emit_membership(struct bpf_builder *builder)
 	emit_mov(code, BPF_REG_2, BPF_REG_0);
 	emit_alu_imm(code, BPF_RSH, BPF_REG_2, 3);
 	emit_alu_imm(code, BPF_AND, BPF_REG_2, MEMBERS_TID_LIMIT / 8 - sizeof(u64));
-	emit_map_value(code, BPF_REG_1, builder->setting->members,
-		       offsetof(struct member_set, alive));
+	/* perf also samples a thread that is exiting. */
+	emit_map_value(code, BPF_REG_1, bpf_members_map(builder->setting->members),
+		       builder->setting->maps ? offsetof(struct member_set, alive) :
+						offsetof(struct member_set, joined));
 	emit_alu(code, BPF_ADD, BPF_REG_1, BPF_REG_2);
 	emit_load(code, 8, BPF_REG_1, BPF_REG_1, 0);
 	emit_alu_imm(code, BPF_AND, BPF_REG_0, 63);
@@ -43,7 +84,7 @@ void bpf_emit_membership(struct bpf_builder *builder)
 
 static int emit_task_test(struct bpf_builder *builder, struct error *err)
 {
-	const struct tep_format_field *about = builder->event->about;
+	const struct tep_format_field *about = builder->event->about ?: builder->event->next_task;
 	struct bpf_code *code = &builder->code;
 	bpf_label member = bpf_code_label(code);
 
@@ -91,9 +132,13 @@ static void emit_cgroup_test(struct bpf_builder *builder)
 int bpf_emit_target_test(struct bpf_builder *builder, struct error *err)
 {
 	const struct target *target = builder->setting->target;
+	const struct event *event = builder->event;
 
+	/* A plan's rules test `next_task` themselves. */
 	if (target->kind == TARGET_TASKS)
-		return builder->event->all_tasks ? 0 : emit_task_test(builder, err);
+		return event->all_tasks && (builder->setting->maps || !event->next_task) ?
+			       0 :
+			       emit_task_test(builder, err);
 	if (target->chosen)
 		bpf_emit_cpu_test(builder, target->chosen);
 	if (target->kind == TARGET_CGROUPS)

@@ -92,6 +92,7 @@ static void capture_free(struct source *source)
 	struct capture *capture = outer(source);
 
 	capture_drop_subjects(capture);
+	capture_close_taker(capture);
 	vec_free(&capture->evlists);
 	bpf_gate_free(capture->gate);
 	bpf_relay_free(capture->relay);
@@ -180,6 +181,7 @@ static void stop(struct source *source)
 	capture_read_all(capture);
 	check_awaited(capture);
 	check_gate(capture);
+	capture_check_taker(capture);
 	check_relay(capture);
 	probe_audit_check(capture->audit, true);
 	capture->stopped = true;
@@ -313,6 +315,7 @@ int capture_open(struct context *context, const struct capture_request *request,
 	hash_init(&capture->awaited, sizeof(pid_t), 0);
 	members_init(&capture->members, &context->target);
 	add_channels(capture);
+	capture_open_taker(capture);
 
 	r = cpu_watch_open(&capture->cpu_watch, &context->loop, context->target.chosen,
 			   capture_cpu_arrived, err);

@@ -10,6 +10,7 @@
 #include "source/live/capture_private.h"
 
 #include <kscope/counters.h>
+#include "aggregate/bpf/announcers.h"
 #include "bpf/bpf_gate.h"
 #include "bpf/bpf_relay.h"
 #include "event/event.h"
@@ -83,13 +84,16 @@ int capture_prepare_channel(struct capture *capture, struct channel *channel, st
 		attr->sample_type |= event->registers ? PERF_SAMPLE_REGS_INTR : 0;
 		attr->sample_regs_intr = event->registers;
 		attr->sample_type |= context->wants_cgroups ? PERF_SAMPLE_CGROUP : 0;
+		capture_choose_taker(capture, channel);
 		callchain_select(event, attr);
 	}
 	if (capture->relay && event_is_uprobe(event)) {
+		channel->has_own_program = false;
 		bpf_relay_select(attr);
 		return 0;
 	}
 	r = event_select(event, context->machine, attr, err);
+	channel->has_own_program = channel->announcer && attr->type != PERF_TYPE_TRACEPOINT;
 	if (channel->gate)
 		bpf_gate_select(channel);
 	return r;
@@ -284,8 +288,13 @@ static bool counts_for_a_plan(const struct capture *capture)
 static int open_relay(struct capture *capture, struct error *err)
 {
 	struct context *context = capture->context;
+	const struct relay_stacks stacks = { context->machine->taker,
+					     capture->announcers ?
+						     announcers_map(capture->announcers) :
+						     -1,
+					     capture->ring_options.size_bytes };
 	int r = bpf_relay_open(capture->request.events, &context->target, context->machine,
-			       &capture->relay, err);
+			       capture->announcers ? &stacks : NULL, &capture->relay, err);
 
 	capture->uprobes_may_vanish = r == 0 && bpf_relay_may_lose_children(capture->relay);
 	return r;
@@ -386,10 +395,12 @@ int capture_attach(struct capture *capture, struct error *err)
 {
 	int r;
 
-	if (capture->context->target.kind != TARGET_TASKS)
-		return bpf_relay_is_needed(capture->request.events) ?
-			       cover_through_relay(capture, err) :
-			       cover_cpus(capture, COVER_CPUS, err);
+	if (capture->context->target.kind != TARGET_TASKS) {
+		r = bpf_relay_is_needed(capture->request.events) ?
+			    cover_through_relay(capture, err) :
+			    cover_cpus(capture, COVER_CPUS, err);
+		return r ?: capture_start_taker(capture, err);
+	}
 
 	vec_for_each(event, capture->request.events) {
 		if (!(*event)->about || capture->initial_namespace)
@@ -407,5 +418,6 @@ int capture_attach(struct capture *capture, struct error *err)
 	r = context_hold_target(capture->context, err) ?: cover_tasks(capture, err);
 	if (r == 0 && capture->nr_by_thread < capture->channels.len)
 		r = cover_the_rest(capture, err);
+	r = r ?: capture_start_taker(capture, err);
 	return r ?: capture_start_gate(capture, err);
 }

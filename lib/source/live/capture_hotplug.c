@@ -74,7 +74,7 @@ static int cover(struct capture *capture, int cpu, struct error *err)
 
 	context_drain(capture->context);
 	drop_late_descriptors(capture, cpu);
-	r = capture_ring_for(capture, cpu, &ring, err);
+	r = capture_ring_for(capture, cpu, &ring, err) ?: capture_connect_taker(capture, ring, err);
 	if (r < 0)
 		return r;
 	if (!capture->request.counting)

@@ -4,6 +4,7 @@
 
 #include <linux/perf_event.h>
 
+#include "bpf/bpf_attach.h"
 #include "source/live/capture.h"
 #include "source/live/cpu_watch.h"
 #include "perf/evlists.h"
@@ -20,6 +21,8 @@ struct capture_ring {
 	struct order_input input;
 	struct watch watch;
 	struct capture *capture;
+	int announcements; /* the event that stacks are sent to, or 0 */
+	u64 announcements_id;
 	u64 lost_announced; /* by its loss records */
 	u64 lost_counted;   /* by its descriptors, those that were closed included */
 };
@@ -40,7 +43,12 @@ struct capture {
 	VEC(struct evlist *) evlists;
 	struct hash channel_by_id;
 	struct bpf_gate *gate;
-	struct bpf_relay *relay; /* if set, uprobe hits come through it */
+	struct bpf_relay *relay;       /* if set, uprobe hits come through it */
+	struct announcers *announcers; /* NULL if no event needs them, or perf copies all stacks */
+	/* Of the programs that events share. */
+	fd_vec holders;
+	placer_vec placers;
+	bool announces; /* some event is `taken` */
 	struct probe_audit *audit;
 	u64 cached_id;
 	struct channel *cached_channel;
@@ -86,6 +94,16 @@ int capture_open_gate(struct capture *capture, bool all, struct error *err);
 /* Once they are open. */
 int capture_start_gate(struct capture *capture, struct error *err);
 void capture_close_gate(struct capture *capture);
+
+/* capture_stacks.c: has the stack taker serve the channels that it can. */
+void capture_open_taker(struct capture *capture);
+/* Sets event->taken. The channel's gate has been chosen. */
+void capture_choose_taker(struct capture *capture, struct channel *channel);
+/* Once the descriptors are open, and before the gate starts. */
+int capture_start_taker(struct capture *capture, struct error *err);
+int capture_connect_taker(struct capture *capture, struct capture_ring *ring, struct error *err);
+void capture_check_taker(struct capture *capture);
+void capture_close_taker(struct capture *capture);
 
 /* capture_hotplug.c */
 void capture_cpu_arrived(struct cpu_watch *watch, const struct hotplug_cpu *cpu);

@@ -7,7 +7,9 @@
 
 #include "bpf/bpf_gate.h"
 #include "source/live/probe_audit.h"
+#include "perf/callchain.h"
 #include "source/changes.h"
+#include "taker/taker.h"
 
 static struct channel *find_channel(struct capture *capture, u64 id)
 {
@@ -35,6 +37,19 @@ static inline void deliver(struct capture *capture, const struct channel *channe
 					     channel->user_filter);
 }
 
+static void take_announcement(struct capture_ring *ring, const struct sample_record *record,
+			      u64 time_ns)
+{
+	struct sample message = empty_sample;
+
+	message.time_ns = time_ns;
+	message.cpu = ring->input.ring.cpu;
+	message.pid = record->pid;
+	message.tid = record->tid;
+	record_take_raw(record->rest + 1, &message);
+	taker_receive(ring->capture->context->machine->taker, &message);
+}
+
 static void take_sample(struct capture_ring *ring, const struct sample_record *record, u64 time_ns)
 {
 	struct capture *capture = ring->capture;
@@ -51,6 +66,8 @@ static void take_sample(struct capture_ring *ring, const struct sample_record *r
 	sample.time_ns = time_ns;
 	sample.cpu = ring->input.ring.cpu;
 	record_decode(record, &channel->attr, &sample, &chain);
+	if (unlikely(sample.event->taken))
+		callchain_find_taken(capture->context->machine, &sample, &chain);
 	if (unlikely(channel->gate > GATE_REFUSE))
 		bpf_gate_unwrap(capture->gate, channel, &sample, &chain);
 	if (unlikely(capture->relay) && event_is_uprobe(sample.event))
@@ -116,14 +133,17 @@ static void take_mmap(struct capture *capture, const struct mmap_record *record,
 {
 	struct member *member = members_find(&capture->members, record->tid);
 	struct mmap_event event = record_decode_mmap(record);
+	struct machine *machine = capture->context->machine;
 
 	event.wall_time_ns = event_clock_wall(&capture->context->clock, time_ns);
 	if (member) {
 		member->loading = false;
 		probe_audit_mmap(capture->audit, &event);
 	}
-	if (tracks_mappings(capture, record->tid))
-		spaces_mmap(capture->context->machine->spaces, &event);
+	/* The kernel's half does not notice code that is mapped over other code. */
+	if (tracks_mappings(capture, record->tid) && spaces_mmap(machine->spaces, &event) &&
+	    capture->initial_namespace)
+		taker_forget(machine->taker, event.pid);
 }
 
 static void check_birth(struct capture *capture, struct thread parent, u64 time_ns)
@@ -225,6 +245,7 @@ void capture_announce_loss(struct capture_ring *ring, u64 to_ns)
 		.cpu_total = MAX(ring->lost_announced, ring->lost_counted),
 	};
 
+	taker_lose(capture->context->machine->taker);
 	capture->overflowed = true;
 	capture->before_exec = false;
 	if (capture->started)
@@ -262,7 +283,10 @@ void capture_consume(struct order_input *input, const struct perf_event_header *
 
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
-		take_sample(ring, (const void *)record, time_ns);
+		if (unlikely(((const struct sample_record *)record)->id == ring->announcements_id))
+			take_announcement(ring, (const void *)record, time_ns);
+		else
+			take_sample(ring, (const void *)record, time_ns);
 		break;
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:

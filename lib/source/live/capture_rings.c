@@ -39,7 +39,7 @@ static size_t least_size(const struct capture *capture)
 static bool has_bursts(const struct capture *capture)
 {
 	vec_for_each(event, capture->request.events)
-		if ((*event)->stack.bursts)
+		if ((*event)->stack.bursts && (!capture->announcers || (*event)->stack.copied))
 			return true;
 	return false;
 }
@@ -67,7 +67,7 @@ static size_t watermark(const struct capture *capture, size_t size)
 	size_t usual = MAX(WATERMARK_BYTES, has_bursts(capture) ? size / BURST_WAKE_UPS : 0);
 
 	if (percent < 0)
-		return MIN(size / 4, MAX(usual, 2 * least_size(capture)));
+		return MIN(size / 4, MAX(usual, capture->announcers ? 0 : 2 * least_size(capture)));
 	return MAX(size * percent / 100, 1);
 }
 

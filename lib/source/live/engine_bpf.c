@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The BPF engine's operations, which keep its maps and its messages in step. */
 #include "aggregate/bpf/engine.h"
+#include "aggregate/bpf/layout.h"
 #include "source/engine.h"
 #include "source/live/uplink.h"
+
+/* Every copy of a stack is news, and until it has been answered more may follow. */
+#define STACKS_WATERMARK_BYTES (32 << 10)
 
 struct in_kernel {
 	struct engine engine;
@@ -10,6 +14,9 @@ struct in_kernel {
 	struct kernel_request request;
 	struct bpf_engine *bpf;
 	struct uplink *uplink;
+	struct bpf_output output;
+	struct timer early; /* to collect, which cannot be done while the rings are read */
+	bool is_due;
 };
 
 static struct in_kernel *outer(const struct engine *engine)
@@ -37,6 +44,28 @@ static int collect(struct engine *engine, struct error *err)
 	return r ?: bpf_engine_collect(self->bpf, self->request.table, err);
 }
 
+static void collect_early(struct timer *timer, u64 periods)
+{
+	struct in_kernel *self = container_of(timer, struct in_kernel, early);
+	__autoerror struct error err = {};
+
+	timer_start(timer, 0);
+	if (bpf_engine_is_filling(self->bpf) && collect(&self->engine, &err) < 0)
+		context_fail(self->context, &err);
+	self->is_due = false;
+}
+
+static void receive(void *arg, struct sample *message)
+{
+	struct in_kernel *self = arg;
+
+	self->output.receive(self->output.arg, message);
+	if (self->is_due || !bpf_engine_is_filling(self->bpf))
+		return;
+	self->is_due = true;
+	timer_start(&self->early, NSEC_PER_MSEC);
+}
+
 static bool has_tasks(struct engine *engine)
 {
 	return bpf_engine_has_tasks(outer(engine)->bpf);
@@ -60,6 +89,7 @@ static void hold_stacks(struct engine *engine, struct stacks *stacks)
 
 static void release(struct engine *engine)
 {
+	timer_close(&outer(engine)->early);
 	uplink_free(outer(engine)->uplink);
 	bpf_engine_free(outer(engine)->bpf);
 	free(outer(engine));
@@ -81,15 +111,24 @@ int engine_in_kernel(struct context *context, const struct kernel_request *reque
 		     struct engine **result, struct error *err)
 {
 	struct in_kernel *self = NEW(struct in_kernel);
-	int r = bpf_engine_open(request->plan, request->target, context->machine, &self->bpf, err);
+	bool whole_stacks = plan_has_whole_stacks(request->plan);
+	struct uplink_request uplink = {
+		.origin = request->origin,
+		.ring_bytes = request->ring_bytes ?: uplink_ring_bytes(context, whole_stacks),
+	};
+	int r = bpf_engine_open(request->plan, request->target, context->machine, uplink.ring_bytes,
+				&self->bpf, err);
 
 	self->context = context;
 	self->request = *request;
+	if (r == 0 && whole_stacks) {
+		output_notice(context->output, "user stacks are taken in BPF");
+		uplink.watermark_bytes = MIN(STACKS_WATERMARK_BYTES, uplink.ring_bytes / 8);
+		r = timer_open(&self->early, &context->loop, collect_early, err);
+	}
 	if (r == 0 && bpf_engine_sends(self->bpf)) {
-		const struct uplink_request uplink = { .outputs = { bpf_engine_output(self->bpf) },
-						       .origin = request->origin,
-						       .ring_bytes = request->ring_bytes };
-
+		self->output = bpf_engine_output(self->bpf);
+		uplink.outputs[0] = (struct bpf_output){ self->output.map, NULL, receive, self };
 		r = uplink_new(context, &uplink, &self->uplink, err);
 	}
 	if (r < 0) {

@@ -3,13 +3,12 @@
 #include "source/live/uplink.h"
 
 #include <linux/perf_event.h>
-#include <sys/ioctl.h>
 
 #include "perf/callchain.h"
-#include "perf/libperf.h"
 #include "source/changes.h"
 #include "source/live/cpu_watch.h"
 #include "source/source.h"
+#include "taker/taker.h"
 #include "target/cpus.h"
 
 /* A ring's size is halved, down to the minimum, until all of them fit in ALL_RINGS_BYTES. */
@@ -51,6 +50,8 @@ static void deliver(struct uplink *uplink, size_t index, const struct sample_rec
 
 	message->event = output->event;
 	record_decode(record, &uplink->attrs[index], message, &chain);
+	if (output->event && output->event->taken)
+		callchain_find_taken(machine, message, &chain);
 	if (output->event && event_has_stack(output->event))
 		message->stack = callchain_resolve(machine, message);
 	output->receive(output->arg, message);
@@ -75,6 +76,8 @@ static void consume(struct order_input *input, const struct perf_event_header *h
 				  .time_ns = time_ns,
 				  .cpu = input->ring.cpu };
 
+	if (header->type == PERF_RECORD_LOST)
+		taker_lose(ring->uplink->context->machine->taker);
 	if (ring->uplink->request.task_names)
 		keep_names(ring->uplink->context, header, time_ns);
 	for (size_t i = 0; header->type == PERF_RECORD_SAMPLE && i < ring->nr_open; i++)
@@ -90,16 +93,12 @@ static void ring_ready(struct watch *watch)
 static int open_output(struct uplink_ring *ring, size_t index)
 {
 	struct uplink *uplink = ring->uplink;
-	int cpu = ring->input.ring.cpu;
-	int fd = libperf_open_one(&uplink->attrs[index], -1, cpu, -1, 0);
+	int fd = bpf_output_open(&uplink->attrs[index], &ring->input.ring,
+				 uplink->request.outputs[index].map, &ring->ids[index]);
 
-	if (fd < 0)
-		return fd;
-	ring->fds[ring->nr_open++] = fd;
-	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->input.ring.fd) < 0 ||
-	    ioctl(fd, PERF_EVENT_IOC_ID, &ring->ids[index]) < 0)
-		return -errno;
-	return bpf_output_connect(uplink->request.outputs[index].map, cpu, fd);
+	if (fd >= 0)
+		ring->fds[ring->nr_open++] = fd;
+	return MIN(fd, 0);
 }
 
 static int open_ring(struct uplink *uplink, int cpu, struct error *err)
@@ -148,11 +147,12 @@ static void cpu_arrived(struct cpu_watch *watch, const struct hotplug_cpu *cpu)
 		output_gap(uplink->context->output, "%s", err.text);
 }
 
-static size_t default_size(size_t nr_rings)
+size_t uplink_ring_bytes(const struct context *context, bool for_copies)
 {
-	size_t size = RING_MAX_BYTES;
+	size_t nr_rings = perf_cpu_map__nr(context->target.cpus), scale = for_copies ? 8 : 1;
+	size_t size = RING_MAX_BYTES * scale;
 
-	while (size > RING_MIN_BYTES && size * nr_rings > ALL_RINGS_BYTES)
+	while (size > RING_MIN_BYTES && size * nr_rings > ALL_RINGS_BYTES * scale)
 		size /= 2;
 	return size;
 }
@@ -160,10 +160,7 @@ static size_t default_size(size_t nr_rings)
 static void describe_output(const struct bpf_output *output, bool monotonic,
 			    struct perf_event_attr *attr)
 {
-	ring_init_attr(attr, monotonic);
-	bpf_output_select(attr);
-	attr->sample_type |= PERF_SAMPLE_RAW;
-	attr->disabled = false;
+	bpf_output_describe(attr, monotonic);
 	if (output->event)
 		callchain_select(output->event, attr);
 }
@@ -174,7 +171,7 @@ int uplink_new(struct context *context, const struct uplink_request *request,
 	__cleanup(perf_cpu_map__putp) struct perf_cpu_map *cpus =
 		request->task_names ? cpus_online() : perf_cpu_map__get(context->target.cpus);
 	int nr_rings = cpus_possible_end(), i, r;
-	size_t size_bytes = request->ring_bytes ?: default_size(perf_cpu_map__nr(cpus));
+	size_t size_bytes = request->ring_bytes ?: uplink_ring_bytes(context, false);
 	__cleanup(uplink_freep) struct uplink *uplink =
 		xcalloc(1, sizeof(*uplink) + nr_rings * sizeof(*uplink->rings));
 	struct perf_cpu cpu;

@@ -24,6 +24,9 @@ struct uplink_request {
 	bool task_names;
 };
 
+/* The default, which is larger @for_copies of stacks. */
+size_t uplink_ring_bytes(const struct context *context, bool for_copies);
+
 /* The maps must exist, so load the programs first. They can send as soon as this returns. */
 int uplink_new(struct context *context, const struct uplink_request *request,
 	       struct uplink **result, struct error *err);

@@ -1,0 +1,538 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The stack taker's half in the kernel. It is compiled into programs (taker_maps.h) and into
+ * routines (plan.bpf.c), each of which defines first:
+ *
+ *   TAKER(member)     of struct taker_constants
+ *   TAKER_ARENA       a pointer, or NULL
+ *   TAKER_SCRATCH     a per-CPU array of TAKER_LANES
+ *   TAKER_STEP, TAKER_STEP_OF(name)  what defines a callback of bpf_loop(), and its address
+ *
+ * It takes the stack of the current task, in any kind of program:
+ *
+ *   scratch = taker_claim();
+ *   token = taker_look(scratch, true);
+ *   if (the token is new to the receiver)
+ *           taker_send(ctx, scratch, map);
+ *   taker_release(scratch);
+ */
+#pragma once
+
+#include "taker.h"
+#include "uplink.h"
+
+/* A read of user memory costs the same for one word as for these. */
+#define TAKER_WINDOW_BYTES 512
+/* What one step of a loop over a page looks at. */
+#define TAKER_LINE_WORDS 8
+#define TAKER_LINE_BYTES (TAKER_LINE_WORDS * sizeof(__u64))
+/* The kernel leaves at least 128 MB between the main stack and the mappings below it. */
+#define TAKER_MAIN_STACK_BYTES (120 << 20)
+#define TAKER_LEAST_BYTES (8 << 10)
+/* A live frame can hold stale return addresses, so a copy goes on past the last guard that held. */
+#define TAKER_MARGIN_GUARDS 12
+#define TAKER_MARGIN_BYTES (8 << 10)
+
+#define TAKER_FIELD(type, pointer, member) (*(type *)((char *)(pointer) + TAKER(member)))
+#define TAKER_FRESH(place) (*(volatile typeof(place) *)&(place))
+
+/* What to do with each page of a range. */
+enum { TAKER_DIGEST = 1, TAKER_SEEK = 2, TAKER_SEND = 4, TAKER_SHORTEN = 8 };
+
+struct taker_call {
+	struct taker_scratch *scratch;
+	struct taker_arena *arena;
+	void *ctx, *map;
+};
+
+/* NULL if no lane is free. */
+static __always_inline struct taker_scratch *taker_claim(void)
+{
+	/* Unrolled, and with a wide key, for the reasons at claim_scratch(). */
+#pragma unroll
+	for (__u64 i = 0; i < TAKER_LANES; i++) {
+		struct taker_scratch *scratch = bpf_map_lookup_elem(TAKER_SCRATCH, &(__u64){ i });
+
+		if (!scratch)
+			return NULL;
+		if (!__sync_val_compare_and_swap(&scratch->busy, 0, 1)) {
+			scratch->message.lane = scratch->piece.lane = i;
+			return scratch;
+		}
+	}
+	return NULL;
+}
+
+static __always_inline void taker_release(struct taker_scratch *scratch)
+{
+	barrier();
+	scratch->busy = 0;
+}
+
+static __always_inline __u64 taker_register(const struct taker_scratch *scratch, __u64 index)
+{
+	barrier_var(index);
+	return index < TAKER_MAX_REGISTERS ? scratch->message.words[index] : 0;
+}
+
+static __always_inline const struct taker_cell *taker_cell(const struct taker_call *call,
+							   __u64 position)
+{
+	return &call->arena->log[position % TAKER_LOG_CELLS];
+}
+
+/* ==== Guards ==== */
+
+/* While guards are checked, the piece holds the window at `at`. A page cannot be faulted in. */
+static __always_inline bool taker_read(struct taker_scratch *scratch, __u64 address, __u64 *word)
+{
+	__u64 window = address & -(__u64)TAKER_WINDOW_BYTES;
+
+	if (window != scratch->at &&
+	    (int)bpf_probe_read_user(scratch->piece.words, TAKER_WINDOW_BYTES, (void *)window))
+		return false;
+	scratch->at = window;
+	*word = scratch->piece.words[address % TAKER_WINDOW_BYTES / sizeof(*word)];
+	return true;
+}
+
+static __always_inline bool taker_enter(const struct taker_call *call, __u64 position, __u64 key)
+{
+	const struct taker_cell *head = taker_cell(call, position);
+
+	call->scratch->entry = position;
+	call->scratch->nr_guards = (__u32)head->value;
+	return position >= TAKER_FRESH(call->arena->oldest) && head->place == key;
+}
+
+static __always_inline bool taker_find(const struct taker_call *call, __u64 key)
+{
+	return taker_enter(call, TAKER_FRESH(call->arena->index[key % TAKER_INDEX_SLOTS]), key);
+}
+
+/* The entries form a tree of decisions: a guard that fails leads on to one that begins alike. */
+TAKER_STEP long taker_check_guard(__u64 unused, struct taker_call *call)
+{
+	struct taker_scratch *scratch = call->scratch;
+	const struct taker_cell *guard = taker_cell(call, scratch->entry + 1 + scratch->guard);
+	__s64 place = guard->place;
+	__u64 word;
+
+	if (scratch->guard >= scratch->nr_guards) {
+		scratch->message.kind = TAKER_KNOWN;
+		return 1;
+	}
+	if (place & TAKER_IN_REGISTER)
+		word = taker_register(scratch, place >> TAKER_PLACE_SHIFT);
+	else if (!taker_read(scratch, scratch->message.sp + (place >> TAKER_PLACE_SHIFT), &word))
+		return 1;
+	if (place & TAKER_FROM_SP)
+		word -= scratch->message.sp;
+	if (word == guard->value) {
+		scratch->guard++;
+		return 0;
+	}
+	if (!taker_find(call, taker_next_key(scratch->entry, scratch->guard, word)))
+		return 1;
+	return 0;
+}
+
+static __always_inline bool taker_recognise(struct taker_call *call)
+{
+	struct taker_scratch *scratch = call->scratch;
+
+	if (!taker_find(call, taker_first_key(&scratch->message)))
+		return false;
+	scratch->guard = 0;
+	scratch->at = 1;
+	bpf_loop(2 * TAKER_MAX_GUARDS, TAKER_STEP_OF(taker_check_guard), call, 0);
+	scratch->message.token = scratch->entry;
+	/* User space may have written over it meanwhile. */
+	return TAKER_FRESH(scratch->message.kind) == TAKER_KNOWN &&
+	       scratch->entry >= TAKER_FRESH(call->arena->oldest);
+}
+
+TAKER_STEP long taker_check_base(__u64 unused, struct taker_call *call)
+{
+	struct taker_scratch *scratch = call->scratch;
+	const struct taker_cell *guard = taker_cell(call, scratch->entry + 1 + scratch->guard);
+	__u64 word;
+
+	if (scratch->guard >= scratch->nr_guards || guard->place < scratch->message.sp ||
+	    !taker_read(scratch, guard->place, &word) || word != guard->value)
+		return 1;
+	scratch->guard++;
+	return 0;
+}
+
+/* Ends the copy where the rest is as it was in an earlier one of this thread. */
+static __always_inline void taker_use_base(struct taker_call *call)
+{
+	struct taker_scratch *scratch = call->scratch;
+	struct taker_message *message = &scratch->message;
+	__u64 position = call->arena->bases[TAKER_FRESH(message->thread) % TAKER_TASK_SLOTS];
+	__u64 nr_held, lowest, to;
+
+	if (!taker_enter(call, position, message->top))
+		return;
+	scratch->guard = 0;
+	scratch->at = 1;
+	bpf_loop(TAKER_MAX_GUARDS, TAKER_STEP_OF(taker_check_base), call, 0);
+	nr_held = TAKER_FRESH(scratch->guard);
+	if (!nr_held)
+		return;
+	lowest = taker_cell(call, position + nr_held)->place;
+	to = taker_cell(call,
+			position +
+				(nr_held > TAKER_MARGIN_GUARDS ? nr_held - TAKER_MARGIN_GUARDS : 1))
+		     ->place;
+	if (to < lowest + TAKER_MARGIN_BYTES)
+		to = lowest + TAKER_MARGIN_BYTES;
+	if (to >= message->top)
+		return;
+	message->base = position;
+	message->nr_held = nr_held;
+	message->ranges[0].to = to;
+	message->end = TAKER_AT_BASE;
+}
+
+/* ==== Copies ==== */
+
+static __always_inline const __u64 *taker_line(const struct taker_scratch *scratch, __u64 line)
+{
+	return &scratch->piece.words[line * TAKER_LINE_WORDS % (TAKER_PAGE_BYTES / sizeof(__u64))];
+}
+
+/* taker_is_digested(), without a branch for the processor to guess or the verifier to follow. */
+static __always_inline __u64 taker_if_pointer(__u64 word, __u64 least_pointer)
+{
+	__s64 mask = ((word - least_pointer) >> TAKER_POINTER_BITS) - 1;
+
+	barrier_var(mask);
+	mask >>= 63;
+	barrier_var(mask);
+	return word & mask;
+}
+
+TAKER_STEP long taker_digest_line(__u64 line, struct taker_call *call)
+{
+	struct taker_scratch *scratch = call->scratch;
+	const __u64 *words = taker_line(scratch, line);
+	__u64 digest = scratch->digest, least_pointer = scratch->message.least_pointer;
+
+#pragma unroll
+	for (int i = 0; i < TAKER_LINE_WORDS; i++)
+		digest = taker_mix(digest + 1, taker_if_pointer(words[i], least_pointer));
+	scratch->digest = digest;
+	return 0;
+}
+
+static __always_inline void taker_seek_word(struct taker_scratch *scratch, __u64 word)
+{
+	if (scratch->own_top - word <= TAKER_MAX_BYTES && word < scratch->message.ranges[1].from)
+		scratch->message.ranges[1].from = word;
+}
+
+/* A signal's context, or a saved frame pointer, tells how much of the thread's own stack is in use. */
+TAKER_STEP long taker_seek_line(__u64 line, struct taker_call *call)
+{
+	const __u64 *words = taker_line(call->scratch, line);
+
+#pragma unroll
+	for (int i = 0; i < TAKER_LINE_WORDS; i++)
+		taker_seek_word(call->scratch, words[i]);
+	return 0;
+}
+
+/* Reads as much of the range as is in its next page. Returns its size, or 0 if that is not in memory. */
+static __always_inline __u64 taker_read_page(struct taker_scratch *scratch)
+{
+	__u64 at = scratch->at, size = TAKER_PAGE_BYTES - at % TAKER_PAGE_BYTES;
+
+	if (size > scratch->to - at)
+		size = scratch->to - at;
+	barrier_var(size);
+	scratch->piece.address = at;
+	scratch->at = at + size;
+	if (size > TAKER_PAGE_BYTES ||
+	    (int)bpf_probe_read_user(scratch->piece.words, size, (void *)at))
+		return 0;
+	return size;
+}
+
+TAKER_STEP long taker_scan_page(__u64 unused, struct taker_call *call)
+{
+	struct taker_scratch *scratch = call->scratch;
+	__u64 size;
+
+	if (scratch->at >= scratch->to)
+		return 1;
+	size = taker_read_page(scratch);
+	if (!size && scratch->passes & TAKER_SHORTEN) {
+		scratch->message.ranges[0].to = scratch->piece.address;
+		return 1;
+	}
+	scratch->digest = taker_mix(scratch->digest, size);
+	if (scratch->passes & TAKER_DIGEST)
+		bpf_loop(size / TAKER_LINE_BYTES, TAKER_STEP_OF(taker_digest_line), call, 0);
+	if (scratch->passes & TAKER_SEEK)
+		bpf_loop(size / TAKER_LINE_BYTES, TAKER_STEP_OF(taker_seek_line), call, 0);
+	return 0;
+}
+
+/* A page that a large frame has never touched is not in memory, and holds no return address. */
+TAKER_STEP long taker_send_page(__u64 unused, struct taker_call *call)
+{
+	struct taker_scratch *scratch = call->scratch;
+	__u64 size;
+
+	if (scratch->at >= scratch->to)
+		return 1;
+	size = taker_read_page(scratch);
+	if (!size)
+		return 0;
+	scratch->piece.number = scratch->message.nr_pieces++;
+	scratch->piece.size = size;
+	scratch->failed = uplink_send(call->ctx, call->map, &scratch->piece,
+				      __builtin_offsetof(struct taker_piece, words) + size);
+	if (scratch->failed)
+		return 1;
+	scratch->message.sent_bytes += size;
+	return 0;
+}
+
+#define TAKER_MAX_PAGES (TAKER_MAX_BYTES / TAKER_PAGE_BYTES + 2)
+
+static __always_inline void taker_begin(struct taker_scratch *scratch, struct taker_range *range)
+{
+	if (range->from < range->to) {
+		range->from &= -TAKER_LINE_BYTES;
+		range->to = (range->to + TAKER_LINE_BYTES - 1) & -TAKER_LINE_BYTES;
+	}
+	scratch->at = range->from;
+	scratch->to = range->to;
+}
+
+static __always_inline void taker_scan(struct taker_call *call, int range, __u32 passes)
+{
+	taker_begin(call->scratch, &call->scratch->message.ranges[range]);
+	call->scratch->passes = passes;
+	bpf_loop(TAKER_MAX_PAGES, TAKER_STEP_OF(taker_scan_page), call, 0);
+}
+
+/* Go keeps the running goroutine in a register, and that begins with the bounds of its stack. */
+static __always_inline __u64 taker_goroutine_top(struct taker_scratch *scratch)
+{
+	__u64 goroutine = taker_register(scratch, TAKER(goroutine)), sp = scratch->message.sp;
+	__u64 *bounds = scratch->piece.words, size;
+
+	if ((goroutine ^ sp) >> 36 ||
+	    (int)bpf_probe_read_user(bounds, 2 * sizeof(*bounds), (void *)goroutine))
+		return 0;
+	size = bounds[1] - bounds[0];
+	return sp - bounds[0] < size && size - 2048 < 1 << 30 && !(size & (size - 1)) &&
+			       !(bounds[0] % 2048) ?
+		       bounds[1] :
+		       0;
+}
+
+/* glibc and musl put a thread's control block just above its stack. */
+static __always_inline void taker_find_top(struct taker_scratch *scratch, const void *task)
+{
+	struct taker_message *message = &scratch->message;
+	__u64 main_top = TAKER_FIELD(__u64, TAKER_FIELD(void *, task, task_mm), mm_start_stack);
+
+	message->thread = TAKER_FIELD(__u32, task, task_pid) % TAKER_TASK_SLOTS;
+	scratch->own_top = TAKER_FIELD(__u64, task, task_thread_pointer);
+	if (TAKER_FIELD(__u32, task, task_pid) == TAKER_FIELD(__u32, task, task_tgid))
+		scratch->own_top = main_top;
+	if (main_top - message->sp < TAKER_MAIN_STACK_BYTES)
+		message->top = main_top;
+	else
+		message->top = taker_goroutine_top(scratch);
+	if (!message->top && scratch->own_top - message->sp < TAKER_MAX_BYTES)
+		message->top = scratch->own_top;
+}
+
+static __always_inline void taker_limit(struct taker_message *message, __u64 bytes,
+					enum taker_end end)
+{
+	if (message->ranges[0].to - message->sp <= bytes)
+		return;
+	message->ranges[0].to = message->sp + bytes;
+	message->end = end;
+}
+
+/* Chooses what to send. Returns the passes that the first range needs, apart from its digest. */
+static __always_inline __u32 taker_choose(struct taker_call *call)
+{
+	struct taker_message *message = &call->scratch->message;
+	const struct taker_cpu *cpu =
+		&call->arena->cpus[bpf_get_smp_processor_id() % TAKER_CPU_SLOTS];
+	__u64 reach_bytes = call->arena->processes[TAKER_FRESH(message->process) % TAKER_TASK_SLOTS]
+				    .reach_bytes;
+	__s64 room_bytes;
+
+	message->base = message->nr_held = 0;
+	message->ranges[0] = (struct taker_range){ message->sp, message->top };
+	message->ranges[1].from = message->ranges[1].to = call->scratch->own_top;
+	message->end = TAKER_AT_TOP;
+	if (!message->top)
+		taker_limit(message, reach_bytes ?: TAKER_FIRST_REACH, TAKER_AT_REACH);
+	else if (message->top - message->sp > TAKER_BASE_BYTES)
+		taker_use_base(call);
+	taker_limit(message, TAKER_MAX_BYTES, TAKER_AT_LIMIT);
+	room_bytes = TAKER(budget_bytes) - (cpu->sent_bytes - cpu->read_bytes);
+	taker_limit(message, room_bytes > TAKER_LEAST_BYTES ? room_bytes : TAKER_LEAST_BYTES,
+		    TAKER_BEHIND);
+	if (TAKER_FRESH(message->top))
+		return 0;
+	taker_seek_word(call->scratch, taker_register(call->scratch, TAKER(fp)));
+	return (room_bytes > 0 ? TAKER_SEEK : 0) | (reach_bytes ? 0 : TAKER_SHORTEN);
+}
+
+/* The code of a program that is not position-independent is low in memory, among the counters. */
+static __always_inline void taker_begin_digest(struct taker_scratch *scratch, const void *task)
+{
+	struct taker_message *message = &scratch->message;
+	__u64 code = TAKER_FIELD(__u64, TAKER_FIELD(void *, task, task_mm), mm_start_code);
+	__u64 digest = taker_mix(taker_first_key(message), message->sp);
+
+	message->least_pointer = code >> 32 ? 1ULL << 32 : 1 << 16;
+	digest = taker_mix(taker_mix(digest, message->base), message->nr_held);
+	digest = taker_mix(digest, taker_if_pointer(taker_register(scratch, TAKER(fp)),
+						    message->least_pointer));
+	scratch->digest = taker_mix(digest, taker_register(scratch, TAKER(link)));
+}
+
+/* ==== The steps ==== */
+
+/* Which process it is, which of its programs, and how much code that has mapped. */
+static __always_inline __u64 taker_space(const void *task)
+{
+	const void *leader = TAKER_FIELD(void *, task, task_group_leader);
+	__u64 space = taker_mix(0, TAKER_FIELD(__u32, task, task_tgid));
+
+	space = taker_mix(space, TAKER_FIELD(__u64, leader, task_start_time));
+	space = taker_mix(space, TAKER_FIELD(__u64, task, task_self_exec_id));
+	return taker_mix(space, TAKER_FIELD(__u64, TAKER_FIELD(void *, task, task_mm), mm_exec_vm));
+}
+
+static __always_inline void taker_read_registers(struct taker_scratch *scratch, void *task)
+{
+	bpf_probe_read_kernel(scratch->message.words, TAKER(nr_words) * sizeof(__u64),
+			      (void *)bpf_task_pt_regs(task));
+	scratch->message.pc = taker_register(scratch, TAKER(pc));
+	scratch->message.sp = taker_register(scratch, TAKER(sp));
+}
+
+static __always_inline void taker_examine(struct taker_call *call, bool repeats)
+{
+	struct taker_scratch *scratch = call->scratch;
+	struct taker_message *message = &scratch->message;
+	void *task = bpf_get_current_task_btf();
+	__u32 process = TAKER_FIELD(__u32, task, task_tgid) % TAKER_TASK_SLOTS, passes;
+
+	taker_read_registers(scratch, task);
+	/* A kernel thread, one of io_uring, or a task that is exiting. */
+	if (!message->pc || !TAKER_FIELD(__u64, TAKER_FIELD(void *, task, task_mm), mm_start_stack))
+		return;
+	message->process = process;
+	message->space = taker_mix(taker_space(task), call->arena->processes[process].epoch);
+	if ((taker_register(scratch, TAKER(mode)) & TAKER(compat_mask)) == TAKER(compat_value)) {
+		message->kind = TAKER_COMPAT;
+		message->token = taker_first_key(message);
+		return;
+	}
+	if (repeats && taker_recognise(call))
+		return;
+
+	message->kind = TAKER_COPIED;
+	message->token = 0;
+	taker_find_top(scratch, task);
+	passes = taker_choose(call);
+	if (repeats)
+		taker_begin_digest(scratch, task);
+	if (repeats || passes)
+		taker_scan(call, 0, passes | (repeats ? TAKER_DIGEST : 0));
+	if (!repeats)
+		return;
+	taker_scan(call, 1, TAKER_DIGEST);
+	/* It expires well before the entry that user space makes of the copy. */
+	message->token = taker_mix(scratch->digest, call->arena->oldest / (TAKER_LOG_CELLS / 4)) |
+			 1ULL << 63;
+}
+
+/*
+ * With @repeats, returns a token. Equal tokens stand for the same stack under the same mappings; 0
+ * is for none. A stack has many tokens at first, and a single one once user space has walked it.
+ * A clock's samples seldom repeat, so they are cheaper without.
+ */
+static __always_inline __u64 taker_look(struct taker_scratch *scratch, bool repeats)
+{
+	struct taker_call call = { .scratch = scratch, .arena = TAKER_ARENA };
+
+	scratch->message.kind = TAKER_NONE;
+	scratch->message.token = 0;
+	if (call.arena)
+		taker_examine(&call, repeats);
+	return TAKER_FRESH(scratch->message.token);
+}
+
+static __always_inline bool taker_send_copy(struct taker_call *call)
+{
+	struct taker_scratch *scratch = call->scratch;
+	struct taker_message *message = &scratch->message;
+	struct taker_cpu *cpu = &call->arena->cpus[bpf_get_smp_processor_id() % TAKER_CPU_SLOTS];
+
+	scratch->piece.kind = TAKER_PIECE;
+	scratch->failed = message->nr_pieces = message->sent_bytes = 0;
+#pragma unroll
+	for (int range = 0; range < 2; range++) {
+		taker_begin(scratch, &message->ranges[range]);
+		bpf_loop(TAKER_MAX_PAGES, TAKER_STEP_OF(taker_send_page), call, 0);
+		if (TAKER_FRESH(scratch->failed))
+			return false;
+	}
+	message->sent_bytes += cpu->sent_bytes;
+	if (uplink_send(call->ctx, call->map, message,
+			__builtin_offsetof(struct taker_message, words) +
+				TAKER(nr_words) * sizeof(__u64)))
+		return false;
+	cpu->sent_bytes = message->sent_bytes;
+	/* Only now, so that whatever refers to it comes later in the merge. */
+	call->arena->sent[message->token % TAKER_SENT_SLOTS] = message->token;
+	return true;
+}
+
+/*
+ * Sends what taker_look() found to @map, an UPLINK_MAP() whose messages go to taker_receive(). The
+ * thread's next sample gets that stack. Returns false if the ring is full.
+ */
+static __always_inline bool taker_send(void *ctx, struct taker_scratch *scratch, void *map)
+{
+	struct taker_call call = { scratch, TAKER_ARENA, ctx, map };
+	struct taker_message *message = &scratch->message;
+	__u64 token = TAKER_FRESH(message->token);
+
+	if (call.arena && TAKER_FRESH(message->kind) == TAKER_COPIED) {
+		if (!token || call.arena->sent[token % TAKER_SENT_SLOTS] != token)
+			return taker_send_copy(&call);
+		message->kind = TAKER_REPEATED;
+	}
+	return !uplink_send(ctx, map, message, __builtin_offsetof(struct taker_message, lane));
+}
+
+/* All the steps, for a hit that perf is about to sample. */
+static __always_inline void taker_announce(void *ctx, void *map, bool repeats)
+{
+	struct taker_scratch *scratch = taker_claim();
+
+	if (!scratch) {
+		uplink_send(ctx, map, &(__u64){ TAKER_MISSED }, sizeof(__u64));
+		return;
+	}
+	taker_look(scratch, repeats);
+	taker_send(ctx, scratch, map);
+	taker_release(scratch);
+}

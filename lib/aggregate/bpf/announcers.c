@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "aggregate/bpf/announcers.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "aggregate/bpf/builder.h"
+#include "bpf/bpf_attach.h"
+#include "plan.skel.h"
+#include "taker/taker.h"
+#include "target/cpus.h"
+#include "target/proc.h"
+
+struct announcer {
+	const struct event *event; /* NULL if it serves any that needs no test */
+	enum bpf_prog_type type;
+	bool repeats, gates;
+	int fd;
+};
+
+struct announcers {
+	struct bpf_setting setting;
+	struct bpf_btf types;
+	struct plan_bpf *routines;
+	VEC(struct announcer) loaded;
+};
+
+DEFINE_CLEANUP(struct announcers *, announcers_free)
+
+int announcers_open(const struct target *target, struct machine *machine,
+		    struct announcers **result, struct error *err)
+{
+	__cleanup(announcers_freep) struct announcers *announcers = NEW(struct announcers);
+	struct bpf_setting *setting = &announcers->setting;
+	struct taker *taker;
+	int ret;
+
+	*setting = (struct bpf_setting){
+		.target = target,
+		.machine = machine,
+		.rings = -1,
+		.types = &announcers->types,
+		.cgroups = -1,
+		.foreign_pids = !proc_in_initial_pid_namespace(),
+	};
+	ret = taker_get(machine, setting->types, &taker, err);
+	if (ret)
+		return ret;
+	announcers->routines = plan_bpf__open();
+	ret = bpf_check_open(announcers->routines, err);
+	if (ret)
+		return ret;
+	setting->routines = announcers->routines->obj;
+	setting->rings = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "kscope_rings", sizeof(u32),
+					sizeof(u32), cpus_possible_end(), NULL);
+	if (setting->rings < 0)
+		return bpf_refused(err, setting->rings, "create BPF maps");
+	*result = TAKE(announcers);
+	return 0;
+}
+
+void announcers_finish(struct announcers *announcers)
+{
+	bpf_btf_free(&announcers->types);
+}
+
+void announcers_free(struct announcers *announcers)
+{
+	if (!announcers)
+		return;
+	announcers_finish(announcers);
+	plan_bpf__destroy(announcers->routines);
+	vec_for_each(announcer, &announcers->loaded)
+		close(announcer->fd);
+	vec_free(&announcers->loaded);
+	bpf_target_close(&announcers->setting);
+	close_fd(&announcers->setting.rings);
+	free(announcers);
+}
+
+int announcers_map(const struct announcers *announcers)
+{
+	return announcers->setting.rings;
+}
+
+static bool is_clock(const struct event *event)
+{
+	const struct sampling *sampling = &event->sampling;
+
+	return event->kind == EVENT_SAMPLED && sampling->type != PERF_TYPE_BREAKPOINT &&
+	       (sampling->type != PERF_TYPE_SOFTWARE ||
+		sampling->config <= PERF_COUNT_SW_TASK_CLOCK);
+}
+
+static int emit_tests(struct bpf_builder *builder, struct bpf_setting *setting, struct error *err)
+{
+	int ret = setting->members || setting->cgroups >= 0 ? 0 : bpf_target_open(setting, err);
+
+	if (ret)
+		bpf_target_close(setting);
+	ret = ret ?: bpf_emit_target_test(builder, err);
+	/* A probe's program cannot see its fields, and few of a probe's hits are filtered out. */
+	if (!ret && builder->event->kind == EVENT_TRACEPOINT)
+		ret = bpf_emit_filter(builder, err);
+	return ret;
+}
+
+static int generate(struct announcers *announcers, const struct announcer *announcer,
+		    struct error *err)
+{
+	__cleanup(bpf_builder_free) struct bpf_builder builder;
+	struct bpf_code *code = &builder.code;
+	int ret;
+
+	bpf_builder_init(&builder, &announcers->setting, NULL, announcer->event);
+	emit_mov(code, REG_CONTEXT, BPF_REG_1);
+	ret = announcer->event ? emit_tests(&builder, &announcers->setting, err) : 0;
+	/* The kernel's filter may pass a hit for which the expression has no value. */
+	bpf_code_bind(code, builder.faulted);
+	ret = ret ?: bpf_emit_announcement(&builder, announcer->repeats, err);
+	emit_mov_imm(code, BPF_REG_0, 1);
+	emit_exit(code);
+	bpf_code_bind(code, builder.done);
+	emit_mov_imm(code, BPF_REG_0, !announcer->gates);
+	emit_exit(code);
+	ret = ret ?: bpf_builder_finish(&builder, err);
+	return ret   ?:
+		       bpf_load_generated(&(struct bpf_generated){ "kscope_stack", announcer->type,
+								   code->insns.at,
+								   code->insns.len },
+					  "the program that takes stacks", err);
+}
+
+int announcers_load(struct announcers *announcers, const struct event *event, enum announced which,
+		    size_t ring_bytes, struct error *err)
+{
+	struct announcer wanted = {
+		.event = which == ANNOUNCE_ALL ? NULL : event,
+		.gates = which == ANNOUNCE_AND_GATE,
+		.type = event->kind == EVENT_TRACEPOINT ? BPF_PROG_TYPE_TRACEPOINT :
+			event->kind == EVENT_SAMPLED	? BPF_PROG_TYPE_PERF_EVENT :
+							  BPF_PROG_TYPE_KPROBE,
+		.repeats = !is_clock(event),
+	};
+
+	vec_for_each(each, &announcers->loaded)
+		if (each->event == wanted.event && each->type == wanted.type &&
+		    each->repeats == wanted.repeats && each->gates == wanted.gates)
+			return each->fd;
+	announcers->setting.ring_bytes = ring_bytes;
+	wanted.fd = generate(announcers, &wanted, err);
+	if (wanted.fd >= 0)
+		vec_push(&announcers->loaded, wanted);
+	return wanted.fd;
+}
+
+u64 announcers_misses(const struct announcers *announcers)
+{
+	u64 misses = 0;
+
+	vec_for_each(announcer, &announcers->loaded)
+		misses += bpf_misses(announcer->fd);
+	return misses;
+}

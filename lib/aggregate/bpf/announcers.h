@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Programs that send the user stack of a hit just before perf samples it. They share the plans'
+ * generator, since a program runs before the kernel's filter, and for every task.
+ */
+#pragma once
+
+#include <kscope/event.h>
+
+struct announcers;
+
+/* Fails if the machine has no taker. */
+int announcers_open(const struct target *target, struct machine *machine,
+		    struct announcers **result, struct error *err);
+/* Takes NULL. */
+void announcers_free(struct announcers *announcers);
+
+/* Their UPLINK_MAP(). Its messages go to taker_receive(). */
+int announcers_map(const struct announcers *announcers);
+
+enum announced {
+	ANNOUNCE_ALL,
+	ANNOUNCE_TARGET,   /* only the target's hits that pass the filter */
+	ANNOUNCE_AND_GATE, /* and keep the others from perf, which a tracepoint's program must not */
+};
+
+/* Returns the descriptor of a program for @event, which stays theirs. */
+int announcers_load(struct announcers *announcers, const struct event *event, enum announced which,
+		    size_t ring_bytes, struct error *err);
+/* Frees what only that needs. */
+void announcers_finish(struct announcers *announcers);
+
+/* The hits, of any task, that the kernel kept from the programs and from perf. */
+u64 announcers_misses(const struct announcers *announcers);

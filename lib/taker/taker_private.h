@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Shared by the files of this folder. */
+#pragma once
+
+#include "taker/log.h"
+#include "taker/taker.h"
+
+#define NR_LATEST 1024
+
+struct span {
+	u64 address;
+	size_t offset, size; /* in `bytes` */
+};
+
+/* The pieces of one stack, as they arrive. */
+struct copy {
+	int cpu; /* negative while it is not in use */
+	u32 lane, nr_pieces;
+	VEC(u8) bytes;
+	VEC(struct span) spans;
+};
+
+struct taker {
+	struct machine *machine;
+	char *refusal; /* if set, nothing below is */
+	struct taker_bpf *skeleton;
+	struct taker_constants constants;
+	struct taker_log log;
+
+	VEC(struct copy) copies;
+	/* What the kernel's `sent` stands for. */
+	struct sent_copy {
+		u64 digest, position;
+	} sent[TAKER_SENT_SLOTS];
+	struct taken latest[NR_LATEST]; /* by thread */
+	u64 losses;
+	struct unwind_trail trail;
+};
