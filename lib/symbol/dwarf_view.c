@@ -203,6 +203,15 @@ void dwarf_view_open(struct dwarf_view *view, const struct dwarf_sections *secti
 	view->dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
 }
 
+static void name_section(struct headers *headers, size_t index, const char *name, u64 address)
+{
+	strcpy(headers->names[1 + index], name);
+	headers->sections[index] = (Elf64_Shdr){ .sh_name = (1 + index) * NAME_BYTES,
+						 .sh_type = SHT_PROGBITS,
+						 .sh_addr = address,
+						 .sh_size = 1 };
+}
+
 static void show_section(Elf_Scn *shown, Elf_Scn *section)
 {
 	const Elf_Data *data = elf_rawdata(section, NULL);
@@ -236,16 +245,25 @@ void dwarf_view_open_eh_frame(struct dwarf_view *view, Elf *elf)
 	}
 	view->headers = headers =
 		make_headers(&(struct dwarf_sections){ .machine = file.e_machine });
-	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
-		snprintf(headers->names[1 + i], NAME_BYTES, "%s", wanted[i]);
-		headers->sections[i] = (Elf64_Shdr){ .sh_name = (1 + i) * NAME_BYTES,
-						     .sh_type = SHT_PROGBITS,
-						     .sh_addr = found[i].sh_addr,
-						     .sh_size = 1 };
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++)
+		name_section(headers, i, wanted[i], found[i].sh_addr);
 	view->elf = elf_memory(view->headers, sizeof(struct headers));
 	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++)
 		show_section(elf_getscn(view->elf, 2 + i), sections[i]);
+	view->eh_frame = dwarf_getcfi_elf(view->elf);
+}
+
+void dwarf_view_open_entries(struct dwarf_view *view, u16 machine, struct dwarf_bytes entries,
+			     u64 address)
+{
+	struct headers *headers = make_headers(&(struct dwarf_sections){ .machine = machine });
+
+	name_section(headers, 0, ".eh_frame", address);
+	headers->file.e_shnum = 3;
+	view->headers = headers;
+	view->elf = elf_memory(view->headers, sizeof(struct headers));
+	point_at(elf_getdata(elf_getscn(view->elf, 2), NULL), entries);
+	point_at(elf_rawdata(elf_getscn(view->elf, 2), NULL), entries);
 	view->eh_frame = dwarf_getcfi_elf(view->elf);
 }
 

@@ -50,4 +50,7 @@ struct dwarf_view {
 void dwarf_view_open(struct dwarf_view *view, const struct dwarf_sections *sections);
 /* Only `eh_frame`, which stays NULL if @elf has none. @elf may be NULL, and must outlive the view. */
 void dwarf_view_open_eh_frame(struct dwarf_view *view, Elf *elf);
+/* Only `eh_frame`, over some @entries of that section of a 64-bit file. Borrows the bytes. */
+void dwarf_view_open_entries(struct dwarf_view *view, u16 machine, struct dwarf_bytes entries,
+			     u64 address);
 void dwarf_view_close(struct dwarf_view *view);

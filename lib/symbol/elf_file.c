@@ -6,8 +6,6 @@
 
 #include <kscope/probes.h>
 
-DEFINE_CLEANUP(Elf *, elf_end)
-
 void build_id_set(struct build_id *id, const void *bytes, ssize_t len)
 {
 	*id = (struct build_id){};
@@ -85,6 +83,16 @@ void elf_file_free(struct elf_file *file)
 	free(file);
 }
 
+Elf *elf_file_begin_again(const struct elf_file *file)
+{
+	size_t size = 0;
+
+	if (!file->image)
+		return elf_begin(file->fd, ELF_C_READ, NULL);
+	elf_rawfile(file->elf, &size);
+	return elf_memory(file->image, size);
+}
+
 char *elf_file_path(const struct elf_file *file)
 {
 	__autofree char *link = xasprintf("/proc/self/fd/%d", file->fd);
@@ -94,13 +102,25 @@ char *elf_file_path(const struct elf_file *file)
 	return xstrndup(len > 0 ? path : "", MAX(len, 0));
 }
 
+/* This is asked for each mapping and each read, and the guarded fstat() takes two system calls. */
+static bool is_untouched(const struct elf_file *file)
+{
+	struct statx now;
+
+	return !statx(file->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_SIZE | STATX_MTIME,
+		      &now) &&
+	       now.stx_size == (u64)file->status.st_size &&
+	       now.stx_mtime.tv_sec == file->status.st_mtim.tv_sec &&
+	       now.stx_mtime.tv_nsec == file->status.st_mtim.tv_nsec;
+}
+
 bool elf_file_changed(struct elf_file *file)
 {
 	__cleanup(elf_endp) Elf *again = NULL;
 	struct build_id id;
 	struct stat now;
 
-	if (file->image)
+	if (file->image || is_untouched(file))
 		return false;
 	if (fstat(file->fd, &now) < 0 || now.st_size != file->status.st_size)
 		return true;
@@ -108,7 +128,7 @@ bool elf_file_changed(struct elf_file *file)
 		return false;
 
 	/* It may only have been touched, or overwritten with a copy of itself. */
-	again = elf_begin(file->fd, ELF_C_READ, NULL);
+	again = elf_file_begin_again(file);
 	read_build_id(again, &id);
 	if (!id.len || !build_id_equal(&id, &file->build_id))
 		return true;

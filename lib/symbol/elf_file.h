@@ -33,6 +33,10 @@ struct elf_file *elf_file_from_image(void *image, size_t size);
 void elf_file_free(struct elf_file *file);
 DEFINE_CLEANUP(struct elf_file *, elf_file_free)
 
+/* libelf keeps all that it has read. What it reads through this is freed by elf_end(). */
+Elf *elf_file_begin_again(const struct elf_file *file);
+DEFINE_CLEANUP(Elf *, elf_end)
+
 /* Its present path, or "". The caller frees it. */
 char *elf_file_path(const struct elf_file *file);
 

@@ -1,20 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "symbol/elf_symbols.h"
 
-#include "symbol/dwarf_bytes.h"
+#include "symbol/eh_frame_index.h"
+#include "symbol/elf_strings.h"
 #include "symbol/elf_table.h"
 #include "symbol/ranges.h"
 
-/* Version 1, then a 4-byte pointer, a 4-byte count, and 4-byte offsets from the section's start. */
-#define EH_FRAME_HDR_FORM 0x3b031b01
+/* A walk that needs more names than this, as for Arm's markers, reads all of them for a moment. */
+#define MAX_SINGLE_NAMES 1024
 
-/* A range's value is the address of its name, shifted, and its rank. */
-#define RANK_BITS 2
+/* The value of a range. */
+union naming {
+	struct {
+		u32 offset;
+		u16 table;
+		u8 rank;
+	};
+	u64 value;
+};
 
 struct elf_symbols {
 	struct ranges ranges;
 	struct ranges unsized; /* each ends with its section, until they are `clipped` */
-	size_t name_bytes;
+	VEC(struct elf_strings) tables;
+	VEC(u32) dynamic_names; /* for each symbol of .dynsym, its offset in `dynamic_table` */
+	size_t dynamic_table;
 	bool clipped, has_locals;
 };
 
@@ -29,48 +39,81 @@ void elf_symbols_free(struct elf_symbols *symbols)
 		return;
 	ranges_free(&symbols->ranges);
 	ranges_free(&symbols->unsized);
+	vec_for_each(strings, &symbols->tables)
+		elf_strings_close(strings);
+	vec_free(&symbols->tables);
+	vec_free(&symbols->dynamic_names);
 	free(symbols);
 }
 
-static const char *name_of(const struct range *range)
+static const char *name_in_walk(struct elf_strings *strings, const struct elf_table *table)
 {
-	return (const char *)(uintptr_t)(range->value >> RANK_BITS);
+	if (strings->read.len < MAX_SINGLE_NAMES)
+		return elf_strings_get(strings, table->symbol.st_name);
+	return elf_strptr(table->elf, table->header.sh_link, table->symbol.st_name) ?: "";
 }
 
-static enum symbol_rank rank_of(const struct range *range)
+static bool add_symbol(struct elf_symbols *symbols, const struct elf_table *table)
 {
-	return range->value % (1 << RANK_BITS);
+	struct elf_strings *strings = vec_last(&symbols->tables);
+	const GElf_Sym *symbol = &table->symbol;
+	union naming naming = { .value = 0 };
+
+	if (!symbol->st_name || symbol->st_name >= strings->header.sh_size ||
+	    !elf_symbol_is_code(table->elf, symbol) ||
+	    (!symbol->st_size && symbol_is_marker(name_in_walk(strings, table))))
+		return false;
+	naming.offset = symbol->st_name;
+	naming.table = symbols->tables.len - 1;
+	naming.rank = elf_table_rank(table);
+	ranges_add(symbol->st_size ? &symbols->ranges : &symbols->unsized, symbol->st_value,
+		   symbol->st_size ?: elf_symbol_code_after(table->elf, symbol), naming.value);
+	/* Linkers add a few of their own, such as _init, even with --discard-all. */
+	if (!symbols->has_locals && GELF_ST_BIND(symbol->st_info) == STB_LOCAL &&
+	    symbol->st_other == STV_DEFAULT)
+		symbols->has_locals = name_in_walk(strings, table)[0] != '_';
+	symbols->clipped = false;
+	return true;
 }
 
-bool elf_symbols_add(struct elf_symbols *symbols, Elf *elf, GElf_Word type)
+bool elf_symbols_add(struct elf_symbols *symbols, struct elf_file *file, GElf_Word type)
 {
+	__cleanup(elf_endp) Elf *elf = NULL;
+	struct elf_strings strings;
+	struct elf_table table;
 	bool any = false;
-	struct elf_table table = elf_table_begin(elf, type);
-	GElf_Shdr other;
 
+	if (!file || !elf_section_of_type(file->elf, type, NULL))
+		return false;
+	elf = elf_file_begin_again(file);
+	table = elf_table_begin(elf, type);
+	table.nameless = true;
 	if (!table.data)
 		return false;
-	if (gelf_getshdr(elf_getscn(elf, table.header.sh_link), &other) &&
-	    elf_strptr(elf, table.header.sh_link, 0))
-		symbols->name_bytes += other.sh_size;
-
+	elf_strings_open(&strings, file, table.header.sh_link,
+			 type == SHT_SYMTAB && table.header.sh_size <= SMALL_SYMTAB_BYTES);
+	if (strings.whole && !strings.bytes) {
+		elf_strings_close(&strings);
+		return false;
+	}
+	if (type == SHT_DYNSYM)
+		symbols->dynamic_table = symbols->tables.len;
+	vec_push(&symbols->tables, strings);
+	ranges_reserve(&symbols->ranges, table.data->d_size / sizeof(Elf64_Sym));
 	while (elf_table_next(&table)) {
-		const GElf_Sym symbol = table.symbol;
-		const char *name = table.name;
-
-		if (!elf_symbol_is_code(elf, &symbol) ||
-		    (symbol.st_size ? !*name : symbol_is_marker(name)))
-			continue;
-		ranges_add(symbol.st_size ? &symbols->ranges : &symbols->unsized, symbol.st_value,
-			   symbol.st_size ?: elf_symbol_code_after(elf, &symbol),
-			   (uintptr_t)name << RANK_BITS | elf_table_rank(&table));
-		/* Linkers add a few of their own, such as _init, even with --discard-all. */
-		symbols->has_locals |= GELF_ST_BIND(symbol.st_info) == STB_LOCAL &&
-				       symbol.st_other == STV_DEFAULT && name[0] != '_';
-		symbols->clipped = false;
-		any = true;
+		any |= add_symbol(symbols, &table);
+		if (type == SHT_DYNSYM)
+			vec_push(&symbols->dynamic_names, table.symbol.st_name);
 	}
 	return any;
+}
+
+const char *elf_symbols_dynamic_name(struct elf_symbols *symbols, size_t index)
+{
+	if (!index || index >= symbols->dynamic_names.len)
+		return "";
+	return elf_strings_get(&symbols->tables.at[symbols->dynamic_table],
+			       symbols->dynamic_names.at[index]);
 }
 
 bool elf_symbols_have_locals(const struct elf_symbols *symbols)
@@ -78,36 +121,62 @@ bool elf_symbols_have_locals(const struct elf_symbols *symbols)
 	return symbols->has_locals;
 }
 
+struct alias {
+	const char *name;
+	enum symbol_rank rank;
+};
+
+static struct alias alias_of(struct elf_symbols *symbols, const struct range *range)
+{
+	union naming naming = { .value = range->value };
+	const char *name = elf_strings_get(&symbols->tables.at[naming.table], naming.offset);
+
+	return (struct alias){ name, symbol_rank_with_name(naming.rank, name) };
+}
+
 /* Negative if @a is the better alias: `read` before `__read`, `__libc_read` and `__GI_read`. */
-static int compare_aliases(const struct range *a, const struct range *b)
+static int compare_aliases(struct alias a, struct alias b)
 {
-	const char *name_a = name_of(a), *name_b = name_of(b);
-	enum symbol_rank rank_a = rank_of(a), rank_b = rank_of(b);
-
-	return COMPARE(MIN(rank_b, RANK_WEAK), MIN(rank_a, RANK_WEAK))	   ?:
-		       COMPARE(strspn(name_a, "_"), strspn(name_b, "_"))   ?:
-		       COMPARE(rank_b, rank_a)				   ?:
-		       COMPARE(strcspn(name_a, "@"), strcspn(name_b, "@")) ?:
-									     strcmp(name_a, name_b);
+	return COMPARE(MIN(b.rank, RANK_WEAK), MIN(a.rank, RANK_WEAK))	   ?:
+		       COMPARE(strspn(a.name, "_"), strspn(b.name, "_"))   ?:
+		       COMPARE(b.rank, a.rank)				   ?:
+		       COMPARE(strcspn(a.name, "@"), strcspn(b.name, "@")) ?:
+									     strcmp(a.name, b.name);
 }
 
-static bool is_better(const struct range *a, const struct range *b)
+static bool starts_later(const struct range *a, const struct range *b)
 {
-	return (COMPARE(b->start, a->start) ?: compare_aliases(a, b)) < 0;
+	return a->start > b->start;
 }
 
-static bool find_in(struct ranges *ranges, u64 address, struct symbol *symbol)
+static bool find_in(struct elf_symbols *symbols, struct ranges *ranges, u64 address,
+		    struct symbol *symbol)
 {
-	const struct range *range = ranges_find(ranges, address, is_better);
+	const struct range *inner;
+	struct alias best = {};
 
-	if (range)
-		*symbol = (struct symbol){ name_of(range), range->start };
-	return range;
+	ranges_sort(ranges);
+	inner = ranges_find(ranges, address, starts_later);
+	if (!inner)
+		return false;
+	for (size_t i = vec_count_while(range, &ranges->all, range->start < inner->start);
+	     i < ranges->all.len && ranges->all.at[i].start == inner->start; i++) {
+		struct alias alias;
+
+		if (address >= ranges->all.at[i].end)
+			continue;
+		alias = alias_of(symbols, &ranges->all.at[i]);
+		if (*alias.name && (!best.name || compare_aliases(alias, best) < 0))
+			best = alias;
+	}
+	if (best.name)
+		*symbol = (struct symbol){ best.name, inner->start };
+	return best.name;
 }
 
 bool elf_symbols_find(struct elf_symbols *symbols, u64 address, struct symbol *symbol)
 {
-	return find_in(&symbols->ranges, address, symbol);
+	return find_in(symbols, &symbols->ranges, address, symbol);
 }
 
 /* From the start of a symbol without a size, to the first thing that is known to follow it. */
@@ -135,17 +204,10 @@ static void add_bound(stretch_vec *stretches, u64 address)
 
 static void add_cfi_starts(Elf *elf, stretch_vec *stretches)
 {
-	GElf_Shdr header;
-	const Elf_Data *data = elf_rawdata(elf_section_named(elf, ".eh_frame_hdr", &header), NULL);
-	struct dwarf_bytes table = {};
+	struct eh_frame_index index = eh_frame_index_read(elf);
 
-	if (data && data->d_buf)
-		table = (struct dwarf_bytes){ data->d_buf, data->d_size };
-	if (bytes_take(&table, 4) != EH_FRAME_HDR_FORM)
-		return;
-	/* Each entry has the offsets of a function and of its CFI. */
-	for (table = bytes_from(table, 8); table.len;)
-		add_bound(stretches, header.sh_addr + (s32)bytes_take(&table, 8));
+	vec_for_each(entry, &index)
+		add_bound(stretches, index.base + entry->function);
 }
 
 static int compare_stretches(const void *left, const void *right)
@@ -186,7 +248,7 @@ bool elf_symbols_find_unsized(struct elf_symbols *symbols, Elf *elf, u64 address
 {
 	if (!symbols->clipped && symbols->unsized.all.len)
 		clip_unsized(symbols, elf);
-	if (!find_in(&symbols->unsized, address, symbol))
+	if (!find_in(symbols, &symbols->unsized, address, symbol))
 		return false;
 	symbol->unsized = true;
 	return true;
@@ -194,6 +256,10 @@ bool elf_symbols_find_unsized(struct elf_symbols *symbols, Elf *elf, u64 address
 
 size_t elf_symbols_bytes(const struct elf_symbols *symbols)
 {
-	return ranges_bytes(&symbols->ranges) + ranges_bytes(&symbols->unsized) +
-	       symbols->name_bytes;
+	size_t bytes = ranges_bytes(&symbols->ranges) + ranges_bytes(&symbols->unsized) +
+		       symbols->dynamic_names.cap * sizeof(u32);
+
+	vec_for_each(strings, &symbols->tables)
+		bytes += strings->bytes;
+	return bytes;
 }

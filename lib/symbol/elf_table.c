@@ -23,7 +23,9 @@ bool elf_table_next(struct elf_table *table)
 
 	if (!table->data || !gelf_getsym(table->data, ++table->index, symbol))
 		return false;
-	table->name = elf_strptr(table->elf, table->header.sh_link, symbol->st_name) ?: "";
+	table->name = table->nameless						     ? "" :
+		      elf_strptr(table->elf, table->header.sh_link, symbol->st_name) ?:
+										       "";
 	type = GELF_ST_TYPE(symbol->st_info);
 	if (type == STT_FILE)
 		table->source_file = table->index;
@@ -44,19 +46,24 @@ static GElf_Versym version_index(const struct elf_table *table)
 }
 
 /* .symtab spells an old version NAME@VERSION, and the current one with two signs. */
+enum symbol_rank symbol_rank_with_name(enum symbol_rank rank, const char *name)
+{
+	const char *sign = strchr(name, '@');
+
+	return sign && sign[1] != '@' ? MIN(rank, RANK_OLD_VERSION) : rank;
+}
+
 enum symbol_rank elf_table_rank(const struct elf_table *table)
 {
 	int binding = GELF_ST_BIND(table->symbol.st_info);
-	const char *sign;
 
 	if (table->symbol.st_shndx == SHN_UNDEF)
 		return RANK_IMPORTED;
 	if (binding == STB_LOCAL)
 		return RANK_LOCAL;
-	sign = strchr(table->name, '@');
-	if (sign ? sign[1] != '@' : version_index(table) & VERSION_HIDDEN)
+	if (version_index(table) & VERSION_HIDDEN)
 		return RANK_OLD_VERSION;
-	return binding == STB_WEAK ? RANK_WEAK : RANK_GLOBAL;
+	return symbol_rank_with_name(binding == STB_WEAK ? RANK_WEAK : RANK_GLOBAL, table->name);
 }
 
 static const char *version_name(const struct elf_table *table)

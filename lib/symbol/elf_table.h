@@ -10,6 +10,7 @@ struct elf_table {
 	Elf_Data *versions; /* of .dynsym */
 	GElf_Shdr header;
 	bool is_arm;
+	bool nameless; /* set it to get "" for each name, and spare reading the strings */
 
 	/* After each step: */
 	int index;
@@ -26,6 +27,8 @@ bool elf_table_next(struct elf_table *table);
 enum symbol_rank { RANK_IMPORTED = -1, RANK_LOCAL, RANK_OLD_VERSION, RANK_WEAK, RANK_GLOBAL };
 
 enum symbol_rank elf_table_rank(const struct elf_table *table);
+/* Completes the @rank that a nameless walk gave. */
+enum symbol_rank symbol_rank_with_name(enum symbol_rank rank, const char *name);
 
 /* Whether it has an address in this file. */
 static inline bool elf_symbol_is_placed(const GElf_Sym *symbol)

@@ -12,19 +12,16 @@
 #include "symbol/plt.h"
 #include "symbol/module.h"
 
-/* Reading a table of this size takes a few milliseconds. */
-#define EARLY_SYMTAB_BYTES (1 << 20)
-
 static struct elf_symbols *own_symbols(struct module *module)
 {
-	Elf *elf;
+	struct elf_file *file;
 
 	if (module->symbols)
 		return module->symbols;
-	elf = module_elf(module);
+	file = module_elf(module) ? module->file : NULL;
 	module->symbols = elf_symbols_new();
-	module->has_all_symbols = elf_symbols_add(module->symbols, elf, SHT_SYMTAB);
-	elf_symbols_add(module->symbols, elf, SHT_DYNSYM);
+	module->has_all_symbols = elf_symbols_add(module->symbols, file, SHT_SYMTAB);
+	elf_symbols_add(module->symbols, file, SHT_DYNSYM);
 	return module->symbols;
 }
 
@@ -36,11 +33,10 @@ static struct elf_symbols *all_symbols(struct module *module)
 	if (module->stripped_symbols_sought)
 		return symbols;
 	module->stripped_symbols_sought = true;
-	if (elf_symbols_add(symbols, module_debug_elf(module), SHT_SYMTAB))
+	if (module_debug_elf(module) && elf_symbols_add(symbols, module->debug, SHT_SYMTAB))
 		module->has_all_symbols = true;
 	else if (!module->embedded && (module->embedded = debug_file_embedded(module_elf(module))))
-		module->has_all_symbols |=
-			elf_symbols_add(symbols, module->embedded->elf, SHT_SYMTAB);
+		module->has_all_symbols |= elf_symbols_add(symbols, module->embedded, SHT_SYMTAB);
 	return symbols;
 }
 
@@ -51,7 +47,7 @@ void module_read_early(struct module *module)
 	if (module->jit_map)
 		jit_map_study_process(module->jit_map);
 	if (elf_section_of_type(module_elf(module), SHT_SYMTAB, &header) &&
-	    header.sh_size <= EARLY_SYMTAB_BYTES)
+	    header.sh_size <= SMALL_SYMTAB_BYTES)
 		own_symbols(module);
 }
 
@@ -102,8 +98,10 @@ static bool find_function(struct module *module, u64 address, struct symbol *sym
 
 static bool name_stub(struct module *module, const struct plt_entry *stub, struct symbol *symbol)
 {
-	if (stub->target && stub->target[0])
-		*symbol = (struct symbol){ stub->target };
+	const char *target = elf_symbols_dynamic_name(own_symbols(module), stub->symbol);
+
+	if (*target)
+		*symbol = (struct symbol){ target };
 	else if (!find_function(module, stub->resolver, symbol))
 		return false;
 	symbol->start = stub->start;
@@ -117,7 +115,7 @@ static bool find_in_file(struct module *module, u64 address, struct symbol *symb
 
 	if (elf_symbols_find(own_symbols(module), address, symbol))
 		return true;
-	if (plt_find(module_elf(module), address, &entry))
+	if (plt_find_unnamed(module_elf(module), address, &entry))
 		return name_stub(module, &entry, symbol);
 	return find_elsewhere(module, address, symbol);
 }
@@ -218,7 +216,9 @@ const char *module_problem(struct module *module, u64 address)
 		return module->offline_problem;
 	if (plt_holds(module_elf(module), address))
 		return NULL;
-	if (module->has_all_symbols)
+	if (module->debug && elf_file_changed(module->debug))
+		return "its debug file was overwritten during the run; replace it by rename or install(1), not in place";
+	if (module->has_all_symbols && !(module->file && elf_file_changed(module->file)))
 		return !module->symbols || elf_symbols_have_locals(module->symbols) ?
 			       NULL :
 			       "its local symbols were discarded; link and strip it without -x";

@@ -163,12 +163,12 @@ static size_t max_open(void)
 
 bool modules_full(const struct modules *modules)
 {
-	return modules->nr_open - modules->idle.len >= max_open();
+	return modules->max_open && modules->nr_open - modules->idle.len >= modules->max_open;
 }
 
 static bool make_room(struct modules *modules)
 {
-	size_t max = max_open();
+	size_t max = modules->max_open = max_open();
 
 	while (modules->nr_open >= max && modules->idle.len)
 		close_idle(modules->idle.at[0]);

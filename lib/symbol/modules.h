@@ -25,7 +25,7 @@ struct modules {
 	VEC(struct module *) all;
 	VEC(struct module *) idle; /* open, but mapped nowhere; oldest first */
 	struct hash by_key;
-	size_t nr_open;
+	size_t nr_open, max_open; /* the limit as it was when a file was last opened, or 0 */
 	u64 last_serial;
 	struct module *overflow; /* stands for those that there is no room for */
 };

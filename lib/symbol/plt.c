@@ -89,14 +89,13 @@ static bool get_relocation(Elf_Data *data, GElf_Word type, int index, GElf_Rela 
 	return true;
 }
 
-static const char *symbol_name(Elf *elf, size_t table_index, int index)
+static const char *symbol_name(Elf *elf, size_t index)
 {
-	Elf_Scn *table = elf_getscn(elf, table_index);
 	GElf_Shdr header;
+	Elf_Scn *table = elf_section_of_type(elf, SHT_DYNSYM, &header);
 	GElf_Sym symbol;
 
-	if (!index || !gelf_getshdr(table, &header) ||
-	    !gelf_getsym(elf_getdata(table, NULL), index, &symbol))
+	if (!index || !table || !gelf_getsym(elf_getdata(table, NULL), index, &symbol))
 		return NULL;
 	return elf_strptr(elf, header.sh_link, symbol.st_name);
 }
@@ -110,14 +109,15 @@ static bool search_relocations(Elf *elf, const char *name, u64 slot, struct plt_
 	for (int i = 0; data && get_relocation(data, header.sh_type, i, &rela); i++) {
 		if (rela.r_offset != slot)
 			continue;
-		entry->target = symbol_name(elf, header.sh_link, GELF_R_SYM(rela.r_info));
+		entry->target = NULL;
+		entry->symbol = GELF_R_SYM(rela.r_info);
 		entry->resolver = rela.r_addend;
 		return true;
 	}
 	return false;
 }
 
-bool plt_find_slot(Elf *elf, u64 slot, struct plt_entry *entry)
+static bool find_relocation(Elf *elf, u64 slot, struct plt_entry *entry)
 {
 	return search_relocations(elf, ".rela.plt", slot, entry) ||
 	       search_relocations(elf, ".rel.plt", slot, entry) ||
@@ -144,17 +144,33 @@ static bool find_in_section(Elf *elf, const char *name, u64 address, struct plt_
 		slot = slot_of(elf, machine, &stub);
 		entry->start = stub.start;
 		if (slot)
-			return plt_find_slot(elf, slot, entry);
+			return find_relocation(elf, slot, entry);
 	}
 	return false;
 }
 
-bool plt_find(Elf *elf, u64 address, struct plt_entry *entry)
+bool plt_find_unnamed(Elf *elf, u64 address, struct plt_entry *entry)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
 		if (find_in_section(elf, sections[i], address, entry))
 			return true;
 	return false;
+}
+
+bool plt_find(Elf *elf, u64 address, struct plt_entry *entry)
+{
+	if (!plt_find_unnamed(elf, address, entry))
+		return false;
+	entry->target = symbol_name(elf, entry->symbol);
+	return true;
+}
+
+bool plt_find_slot(Elf *elf, u64 slot, struct plt_entry *entry)
+{
+	if (!find_relocation(elf, slot, entry))
+		return false;
+	entry->target = symbol_name(elf, entry->symbol);
+	return true;
 }
 
 static void add_stubs(Elf *elf, u64 slot, plt_address_vec *addresses)
@@ -187,8 +203,7 @@ void plt_find_import(Elf *elf, const char *name, plt_address_vec *addresses)
 			continue;
 		for (int i = 0; data && get_relocation(data, header.sh_type, i, &rela); i++) {
 			if ((table && rela.r_offset - got.sh_addr >= got.sh_size) ||
-			    !streq(symbol_name(elf, header.sh_link, GELF_R_SYM(rela.r_info)) ?: "",
-				   name))
+			    !streq(symbol_name(elf, GELF_R_SYM(rela.r_info)) ?: "", name))
 				continue;
 			vec_push(addresses, rela.r_offset);
 			add_stubs(elf, rela.r_offset, addresses);

@@ -3,11 +3,21 @@
 #include "symbol/ranges.h"
 
 #define MAX_UNSORTED 1024
+#define DIGIT_BITS 10
+#define NR_DIGITS (1 << DIGIT_BITS)
 
 void ranges_add(struct ranges *ranges, u64 start, u64 size, u64 value)
 {
 	if (start + size > start)
 		vec_push(&ranges->all, { start, start + size, value });
+}
+
+void ranges_reserve(struct ranges *ranges, size_t more)
+{
+	if (ranges->all.cap >= ranges->all.len + more)
+		return;
+	ranges->all.cap = ranges->all.len + more;
+	ranges->all.at = xreallocarray(ranges->all.at, ranges->all.cap, sizeof(struct range));
 }
 
 void ranges_free(struct ranges *ranges)
@@ -21,18 +31,39 @@ bool range_is_narrower(const struct range *a, const struct range *b)
 	return a->end - a->start < b->end - b->start;
 }
 
-static int compare_starts(const void *left, const void *right)
+static void sort_by_digit(struct range *to, const struct range *from, size_t len, int shift)
 {
-	const struct range *a = left, *b = right;
+	size_t places[NR_DIGITS + 1] = {};
 
-	return COMPARE(a->start, b->start);
+	for (size_t i = 0; i < len; i++)
+		places[(from[i].start >> shift) % NR_DIGITS + 1]++;
+	for (size_t digit = 1; digit < NR_DIGITS; digit++)
+		places[digit] += places[digit - 1];
+	for (size_t i = 0; i < len; i++)
+		to[places[(from[i].start >> shift) % NR_DIGITS]++] = from[i];
 }
 
-static void sort(struct ranges *ranges)
+/* By radix, since qsort() takes longer than all else that is done with a large symbol table. */
+void ranges_sort(struct ranges *ranges)
 {
-	u64 reach = 0;
+	struct range *all = ranges->all.at, *sorted = all;
+	__autofree struct range *spare = NULL;
+	size_t len = ranges->all.len;
+	u64 differing = 0, reach = 0;
 
-	vec_sort(&ranges->all, compare_starts);
+	if (ranges->nr_sorted == len)
+		return;
+	spare = xreallocarray(NULL, len, sizeof(*spare));
+	vec_for_each(range, &ranges->all)
+		differing |= range->start ^ all->start;
+	for (int shift = 0; shift < 64 && differing >> shift; shift += DIGIT_BITS) {
+		const struct range *from = sorted;
+
+		sorted = from == all ? spare : all;
+		sort_by_digit(sorted, from, len, shift);
+	}
+	if (sorted != all)
+		memcpy(all, sorted, len * sizeof(*all));
 	vec_for_each(range, &ranges->all)
 		range->reach = reach = MAX(reach, range->end);
 	ranges->nr_sorted = ranges->all.len;
@@ -51,7 +82,7 @@ const struct range *ranges_find(struct ranges *ranges, u64 address, range_order 
 	const struct range *all = ranges->all.at, *best = NULL;
 
 	if (ranges->all.len - ranges->nr_sorted > MIN(MAX_UNSORTED, ranges->nr_sorted))
-		sort(ranges);
+		ranges_sort(ranges);
 	for (size_t i = count_started(ranges, address); i-- && all[i].reach > address;)
 		if (address < all[i].end && (!best || better(&all[i], best)))
 			best = &all[i];

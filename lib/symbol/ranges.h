@@ -17,6 +17,9 @@ struct ranges {
 
 /* Ignores a range that is empty or wraps around. */
 void ranges_add(struct ranges *ranges, u64 start, u64 size, u64 value);
+void ranges_reserve(struct ranges *ranges, size_t more);
+/* By start; those that start together keep their order. ranges_find() needs no such call. */
+void ranges_sort(struct ranges *ranges);
 void ranges_free(struct ranges *ranges);
 
 typedef bool range_order(const struct range *a, const struct range *b);

@@ -4,6 +4,7 @@
 
 #include "symbol/dwarf_view.h"
 #include "symbol/module.h"
+#include "unwind/unwind_eh_frame.h"
 
 /* Then all are closed, and those still in use are opened again. */
 #define MAX_MODULES 4096
@@ -15,7 +16,7 @@ struct debug_frame {
 };
 
 struct module_cfi {
-	struct dwarf_view loaded; /* .eh_frame */
+	struct eh_frame loaded;
 	struct debug_frame own, separate;
 };
 
@@ -35,7 +36,7 @@ static void close_all(struct cfi_tables *tables)
 	struct module_cfi *cfi;
 
 	hash_for_each(cfi, &tables->by_module) {
-		dwarf_view_close(&cfi->loaded);
+		eh_frame_close(&cfi->loaded);
 		close_debug_frame(&cfi->own);
 		close_debug_frame(&cfi->separate);
 	}
@@ -57,7 +58,7 @@ static struct module_cfi *cfi_of(struct cfi_tables *tables, struct module *modul
 	if (tables->by_module.len == MAX_MODULES)
 		close_all(tables);
 	cfi = hash_insert(&tables->by_module, &module);
-	dwarf_view_open_eh_frame(&cfi->loaded, module_elf(module));
+	eh_frame_open(&cfi->loaded, module);
 	return cfi;
 }
 
@@ -77,7 +78,7 @@ static Dwarf_Frame *row_in(Dwarf_CFI *cfi, u64 address)
 
 Dwarf_Frame *cfi_eh_frame_row(struct cfi_tables *tables, struct module *module, u64 address)
 {
-	return row_in(cfi_of(tables, module)->loaded.eh_frame, address);
+	return row_in(eh_frame_around(&cfi_of(tables, module)->loaded, address), address);
 }
 
 Dwarf_Frame *cfi_debug_frame_row(struct cfi_tables *tables, struct module *module, u64 address)
