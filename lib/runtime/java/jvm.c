@@ -14,6 +14,8 @@
 #define NAME_BYTES 32
 #define ARGUMENT_BYTES (128 << 10)
 #define MAX_READINGS 64
+#define BLOCK_BYTES 4096
+#define NR_BLOCKS 64
 
 struct jvm {
 	u64 library; /* an address in libjvm.so */
@@ -65,24 +67,49 @@ static const char *const field_names[NR_FIELDS][2] = {
 	[STUB] = { "StubRoutines", "_call_stub_return_address" },
 };
 
+struct block {
+	u64 start; /* 0 if it is empty */
+	u8 bytes[BLOCK_BYTES];
+};
+
 struct vm_layout {
 	pid_t pid;
+	struct block *blocks; /* NR_BLOCKS, or NULL */
 	u64 exports[NR_EXPORTS];
 	u64 fields[NR_FIELDS]; /* the address of a static one, else its offset */
 };
+
+/* The tables take thousands of small reads, and each one of the process is a trip to the helper. */
+static bool read_bytes(const struct vm_layout *vm, u64 address, void *bytes, size_t len)
+{
+	u64 offset = address % BLOCK_BYTES, start = address - offset;
+	struct block *block;
+
+	if (!vm->blocks || !start || offset + len > BLOCK_BYTES)
+		return proc_read_memory(vm->pid, address, bytes, len) > 0;
+	block = &vm->blocks[start / BLOCK_BYTES % NR_BLOCKS];
+	if (block->start != start) {
+		block->start = 0;
+		if (proc_read_memory(vm->pid, start, block->bytes, BLOCK_BYTES) != BLOCK_BYTES)
+			return false;
+		block->start = start;
+	}
+	memcpy(bytes, block->bytes + offset, len);
+	return true;
+}
 
 static u64 read_word(const struct vm_layout *vm, u64 address)
 {
 	u64 word = 0;
 
-	proc_read_memory(vm->pid, address, &word, sizeof(word));
+	read_bytes(vm, address, &word, sizeof(word));
 	return word;
 }
 
 static void read_name(const struct vm_layout *vm, u64 address, char name[NAME_BYTES])
 {
 	memset(name, 0, NAME_BYTES);
-	proc_read_memory(vm->pid, address, name, NAME_BYTES - 1);
+	read_bytes(vm, address, name, NAME_BYTES - 1);
 }
 
 static void read_exports(struct vm_layout *vm, const struct mapping *library)
@@ -114,8 +141,8 @@ static void read_fields(struct vm_layout *vm)
 	u64 previous_type = 0;
 
 	for (u64 i = 0; i < MAX_ENTRIES; i++) {
-		if (proc_read_memory(vm->pid, exports[TABLE] + i * exports[STRIDE], entry,
-				     MIN(exports[STRIDE], sizeof(entry))) <= 0 ||
+		if (!read_bytes(vm, exports[TABLE] + i * exports[STRIDE], entry,
+				MIN(exports[STRIDE], sizeof(entry))) ||
 		    !member(entry, exports[TYPE_AT]))
 			return;
 		if (member(entry, exports[TYPE_AT]) != previous_type)
@@ -161,8 +188,7 @@ static bool read_flag(const struct vm_layout *vm, bool *value)
 		read_name(vm, read_word(vm, flag + vm->fields[FLAG_NAME]), name);
 		if (!streq(name, FLAG))
 			continue;
-		if (proc_read_memory(vm->pid, read_word(vm, flag + vm->fields[FLAG_VALUE]), &byte,
-				     1) != 1)
+		if (!read_bytes(vm, read_word(vm, flag + vm->fields[FLAG_VALUE]), &byte, 1))
 			return false;
 		*value = byte;
 		return true;
@@ -182,7 +208,8 @@ static bool has_flag_as_argument(pid_t pid)
 static void inspect(struct jvm *jvm, struct space *space)
 {
 	const struct mapping *library = space_find(space, jvm->library);
-	struct vm_layout vm = { space->pid };
+	__autofree struct block *blocks = xcalloc(NR_BLOCKS, sizeof(*blocks));
+	struct vm_layout vm = { space->pid, blocks };
 
 	jvm->inspected = true;
 	if (library)
