@@ -12,6 +12,8 @@
 #define DRAIN_NS (100 * NSEC_PER_MSEC)
 /* While there are stacks to name: a program may be deleted moments after it has run. */
 #define BUSY_DRAIN_NS (10 * NSEC_PER_MSEC)
+/* Up to this rate, waking so often would cost more than the samples, and brief programs have few. */
+#define SPARSE_HZ 50
 /* If a file has no samples for more periods than this, they become one interval. */
 #define IDLE_PERIODS_MAX 100000
 #define TICKS_PER_CHECK 1024
@@ -65,10 +67,19 @@ static void interval_fired(struct timer *timer, u64 periods)
 		device_fire(device, (struct tick){ TICK_INTERVAL, .number = periods });
 }
 
+static bool samples_sparsely(const struct prof_dev *dev)
+{
+	vec_for_each(event, &dev->events)
+		if (!(*event)->sampling.frequency_hz || (*event)->sampling.frequency_hz > SPARSE_HZ)
+			return false;
+	return dev->events.len;
+}
+
 static void pace_drain(struct device *device)
 {
 	u64 newest_ns = device->context->order.newest_ns;
-	bool busy = device->dev.machine->stacks && newest_ns != device->paced_ns;
+	bool busy = device->dev.machine->stacks && newest_ns != device->paced_ns &&
+		    !samples_sparsely(&device->dev);
 	u64 period_ns = busy ? BUSY_DRAIN_NS : DRAIN_NS;
 
 	device->paced_ns = newest_ns;
