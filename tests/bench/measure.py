@@ -28,6 +28,8 @@ class Invalid(Exception):
 class Settings:
     rounds: int
     scale: float
+    agent_s: float
+    agent_cores: float | None
 
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
@@ -54,6 +56,7 @@ class Run:
     cpu_s: float  # with that of the children that it waited for
     own_cpu_s: float
     stdout: str
+    stderr: str
 
 
 def cpu_s(pid: int) -> float:
@@ -81,7 +84,7 @@ def run(command: Command, stdout: int | None = None) -> Run:
         errors.seek(0)
         if process.returncode:
             raise Invalid(f"{' '.join(command)}: status {process.returncode}\n{errors.read()}")
-        return Run(wall_s, usage.ru_utime + usage.ru_stime, own_cpu_s, out.read())
+        return Run(wall_s, usage.ru_utime + usage.ru_stime, own_cpu_s, out.read(), errors.read())
 
 
 def run_into_wc(command: Command) -> tuple[Run, int]:

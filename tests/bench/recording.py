@@ -10,7 +10,6 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from measure import (KNOWN, KSCOPE, ROOT, Command, Figure, Invalid, Settings, interleave, memory_mb,
@@ -88,27 +87,6 @@ def own_cost(settings: Settings) -> list[Figure]:
     return figures
 
 
-def slowdown(settings: Settings) -> list[Figure]:
-    """The workload times itself. It is noisy, hence many short runs."""
-    workload = [KNOWN, "work", str(settings.scaled(300)), "40"]
-
-    def round_ns(command: Command) -> float:
-        errors = subprocess.run(command, capture_output=True, text=True, check=False).stderr
-        match = re.search(r"([\d.]+) ns/op", errors)
-        if not match:
-            raise Invalid(f"{command[0]}: {errors}")
-        return float(match[1])
-
-    with tempfile.TemporaryDirectory() as directory:
-        took = interleave(3 * settings.rounds, {
-            "bare": partial(round_ns, workload),
-            "kscope": partial(round_ns, kscope_record(directory, workload)),
-            "perf": partial(round_ns, perf_record(directory, workload)),
-        })
-    return [Figure("record: slowdown of known work", 100 * (took["kscope"] / took["bare"] - 1),
-                   math.inf, "%", f"perf record {100 * (took['perf'] / took['bare'] - 1):.1f}%")]
-
-
 def peak_mb(command: Command) -> float:
     """Polled, since rusage would give the compiler's instead."""
     peak = 0.0
@@ -146,8 +124,8 @@ def large_program(settings: Settings) -> list[Figure]:
     samples = script.stdout.strip().split("\n\n")
     their_share = sum(bool(OUTERMOST.search(sample)) for sample in samples) / len(samples)
     return [
-        Figure("record clang: whole stacks", 100 * our_share, math.inf, "%",
-               f"perf {100 * their_share:.1f}%, of {len(samples):,} samples"),
+        Figure("record clang: stacks that are not whole", 100 * (1 - our_share), 0.5, "%",
+               f"perf {100 * (1 - their_share):.1f}%, of {len(samples):,} samples"),
         Figure("record clang: own CPU", our_cpu_s, math.inf, " s",
                f"perf {their_cpu_s + script.own_cpu_s:.2f} s"),
         Figure("record clang: peak resident memory", our_mb, math.inf, " MB",

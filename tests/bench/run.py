@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 
 import added_cost
+import agent
 import calling
 import footprint
 import leaks
@@ -20,6 +21,7 @@ import recording
 import replaying
 import scripting
 import slices
+import stack_cost
 import timeline
 import why_cost
 from measure import Figure, Invalid, Settings
@@ -39,7 +41,9 @@ BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
     "calls": calling.per_hit,
     "bystander": calling.bystander,
     "record": recording.own_cost,
-    "slowdown": recording.slowdown,
+    "slowdown": stack_cost.sampling,
+    "switching": stack_cost.switching,
+    "deep": stack_cost.deep,
     "clang": recording.large_program,
     "sizes": replaying.sizes,
     "replay": replaying.replay,
@@ -52,6 +56,7 @@ BENCHMARKS: dict[str, Callable[[Settings], list[Figure]]] = {
     "why": why_cost.loaded_redis,
     "leaks": leaks.added_cost,
     "live": leaks.memory,
+    "agent": agent.crowded_machine,
 }
 
 
@@ -81,16 +86,20 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=5, help="runs behind each median (default 5)")
     parser.add_argument("--scale", type=float, default=1,
                         help="multiplies the sizes; the targets are meant for 1")
+    parser.add_argument("--agent-seconds", type=float, default=60,
+                        help="how long the agent runs (default 60)")
+    parser.add_argument("--agent-cores", type=float,
+                        help="limits the processes that it watches (default: all that is idle)")
     options = parser.parse_args()
     for name in options.names:
         if name not in BENCHMARKS:
             parser.error(f"no benchmark '{name}'; there are {', '.join(BENCHMARKS)}")
-    if options.rounds < 1 or options.scale <= 0:
-        parser.error("--rounds and --scale must be positive")
+    if min(options.rounds, options.scale, options.agent_seconds, options.agent_cores or 1) <= 0:
+        parser.error("every number must be positive")
 
     print(f"Linux {platform.release()}, {os.cpu_count()} CPUs, load {os.getloadavg()[0]:.1f}; "
           f"medians of {options.rounds} interleaved runs at scale {options.scale:g}", flush=True)
-    settings = Settings(options.rounds, options.scale)
+    settings = Settings(options.rounds, options.scale, options.agent_seconds, options.agent_cores)
     results = [passes(name, settings) for name in options.names or BENCHMARKS]
     return 0 if all(results) else 1
 
