@@ -33,6 +33,8 @@ static int calls_open(struct prof_dev *dev, struct error *err)
 				   "calls has no rows by thread; leave out --perins, or give -t");
 	if (calls->args || calls->latency || calls->each)
 		dev->plan->needs_samples = "--args, --latency and --each look at every call";
+	else if (prof_dev_exporting(dev))
+		dev->plan->needs_samples = "an export has the time and thread of every call";
 	dev->exports_itself = true;
 	dev->profile.event = "calls";
 	machine_want_stacks(dev->machine, dev->options->callchain.inlines);
