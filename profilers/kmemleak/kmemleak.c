@@ -6,8 +6,6 @@
 
 #include <kscope/plan.h>
 
-/* Half of what a sampler takes, since every allocation has a copy. */
-#define STACK_COPY_BYTES 16000
 /* What kmalloc() gives for no bytes at all. */
 #define ZERO_SIZE_PTR 16
 #define MAX_ERRNO 4095
@@ -130,7 +128,6 @@ void kmemleak_tune_stack(struct prof_dev *dev, struct event *event)
 
 	if (!prof_dev_by_thread(dev) && !asked->on && !event_fires_in_user_mode(event))
 		stack.user = UNWIND_NONE;
-	stack.copy_bytes = asked->bytes ?: STACK_COPY_BYTES;
 	stack.bursts = stack.user == UNWIND_DWARF;
 	event_set_stack(event, &stack);
 }
