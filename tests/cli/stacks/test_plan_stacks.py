@@ -14,7 +14,10 @@ from harness import (ENGINES, GETPPID, KNOWN, WORKLOADS, finish, kscope, kscope_
 FRAMED = str(WORKLOADS / "framed")
 GETPPID_EVENT = "syscalls:sys_enter_getppid"
 ANY_CALL = f"raw_syscalls:sys_enter/id=={GETPPID}/"
+BY_FRAME_POINTERS = "--user-callchain=fp"
 
+both_methods = pytest.mark.parametrize("method", [[], [BY_FRAME_POINTERS, "--no-kernel-callchain"]],
+                                       ids=["whole", "fp"])
 both_engines = pytest.mark.parametrize("engine", ENGINES)
 
 
@@ -58,8 +61,10 @@ def test_each_caller_has_its_exact_count_over_many_intervals(engine):
 
 
 @both_engines
-def test_no_two_of_many_stacks_are_merged(engine):
-    result = profile(engine, "-e", GETPPID_EVENT, "-g", "-m", 4096, "--", FRAMED, "tree", 12)
+@both_methods
+def test_no_two_of_many_stacks_are_merged(engine, method):
+    result = profile(engine, "-e", GETPPID_EVENT, "-g", *method, "-m", 4096, "--", FRAMED, "tree",
+                     12)
     assert Counter(hits(result).values()) == {1: 4096}
 
 
@@ -93,10 +98,11 @@ def test_the_room_for_stacks_is_reused_in_each_interval():
 @pytest.mark.parametrize("words", [
     ("-e", ANY_CALL, "-g"),
     ("-e", ANY_CALL, "-g", "--user-callchain"),
+    ("-e", ANY_CALL, "-g", BY_FRAME_POINTERS),
     ("-e", ANY_CALL, "-g", "--user-callchain", "--no-kernel-callchain"),
     ("-e", f"{GETPPID_EVENT}//max-stack=2/,syscalls:sys_exit_getppid"),
     ("-e", f'uprobe:keep_frame@"{FRAMED}"', "-g", "--user-callchain=fp", "--no-inherit"),
-], ids=["kernel", "both", "user", "only one event", "uprobe"])
+], ids=["kernel", "both", "both by fp", "user", "only one event", "uprobe"])
 def test_the_engines_find_the_same_stacks(words):
     def stacks(engine):
         """The kernel adds this frame while a tracepoint has several users."""
@@ -129,18 +135,20 @@ def test_a_sleep_has_the_schedulers_frames_and_none_of_bpf(engine):
 
 @both_engines
 def test_a_stack_deeper_than_the_kernel_walks_is_marked(engine):
-    result = profile(engine, "-e", GETPPID_EVENT, "-g", "--", FRAMED, "deep", 200)
+    result = profile(engine, "-e", GETPPID_EVENT, "-g", BY_FRAME_POINTERS, "--no-kernel-callchain",
+                     "--", FRAMED, "deep", 200)
     assert hits(result) == {("hit",) + 126 * ("descend",) + ("[truncated]",): 1}
 
 
 @both_engines
-def test_programs_at_the_same_addresses_keep_their_own_names(engine, tmp_path):
+@both_methods
+def test_programs_at_the_same_addresses_keep_their_own_names(engine, method, tmp_path):
     """Both have exited, and the first was replaced by an exec, before the only report."""
     twin = str(tmp_path / "twin")
     shutil.copy(FRAMED, twin)
     script = f"{FRAMED} paths 3; exec {FRAMED} exec {twin}"
-    result = profile(engine, "-e", GETPPID_EVENT, "-g", "-i", 0, "--", "setarch", "-R", "sh", "-c",
-                     script)
+    result = profile(engine, "-e", GETPPID_EVENT, "-g", *method, "-i", 0, "--", "setarch", "-R",
+                     "sh", "-c", script)
     found = Counter()
     for row in result.objects("row"):
         if names(row)[0] == "hit":
@@ -150,10 +158,10 @@ def test_programs_at_the_same_addresses_keep_their_own_names(engine, tmp_path):
                      ("often", twin): 3, ("seldom", twin): 1}
 
 
-def test_dwarf_stacks_are_left_to_the_ring_engine():
-    result = kscope_json("top", "-v", "-e", GETPPID_EVENT, "-g", "--user-callchain=dwarf", "--",
-                         KNOWN, "syscalls", 10)
-    assert result.summary["engine"] == "ring" and "DWARF" in result.stderr
+def test_perfs_copies_are_left_to_the_ring_engine():
+    result = kscope_json("top", "-v", "-e", GETPPID_EVENT, "-g", "--user-callchain=dwarf,32000",
+                         "--", KNOWN, "syscalls", 10)
+    assert result.summary["engine"] == "ring" and re.search("cop(y|ies)", result.stderr)
     assert sum(count for stack, count in hits(result).items() if "getppid_loop" in stack
                or "syscalls" in stack) == 10
 

@@ -133,7 +133,7 @@ DEEP = """
 
 @pytest.mark.parametrize("source, option, flags, advice", [
     (DEEP % (1000, 100), "dwarf,65528", [], ": deeper than the largest copy"),
-    (DEEP % (1, 1200), "dwarf,65528", [], ": of more frames than kscope keeps"),
+    (DEEP % (1, 4200), "dwarf", [], ": of more frames than kscope keeps"),
     (DEEP % (1, 1200), "fp", ["-fno-omit-frame-pointer"], "kernel.perf_event_max_stack"),
     ("""void handle(int number) { calls(); }
         int main(void) {
@@ -142,7 +142,7 @@ DEEP = """
             sigaction(SIGUSR1,
                       &(struct sigaction){ .sa_handler = handle, .sa_flags = SA_ONSTACK }, 0);
             raise(SIGUSR1);
-        }""", "dwarf", [], "another stack|had switched stacks"),
+        }""", "dwarf,32000", [], "another stack|had switched stacks"),
     pytest.param(r"""asm("opaque: xor %ebp, %ebp; and $-32, %rsp; call calls;"
                          "mov $231, %eax; xor %edi, %edi; syscall; hlt");
         int main(void) { return opaque() + 1; }""", "dwarf", [],

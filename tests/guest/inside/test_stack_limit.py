@@ -31,6 +31,7 @@ def lowered():
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_cut_is_marked(engine):
     result = kscope_json("top", "--engine", engine, "-e", "syscalls:sys_enter_getppid", "-g",
-                         "--no-kernel-callchain", "--", WORKLOADS / "framed", "deep", 50)
+                         "--no-kernel-callchain", "--user-callchain=fp", "--",
+                         WORKLOADS / "framed", "deep", 50)
     [row] = result.objects("row")
     assert [frame["symbol"] for frame in row["stack"]] == ["hit", *19 * ["descend"], "[truncated]"]
