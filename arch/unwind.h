@@ -46,6 +46,7 @@ struct arch_pt_regs {
 	/* The task is a 32-bit one if the word `mode`, masked, has this value. */
 	u8 mode, compat_mask, compat_value;
 	const char *thread_pointer; /* which is not there, but in this member of task_struct */
+	bool has_self_pointer;	    /* the ABI has that point to itself */
 };
 
 extern const struct arch_pt_regs arch_pt_regs;

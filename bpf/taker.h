@@ -9,7 +9,7 @@
 #define TAKER_MAX_BYTES (1 << 20)
 /* Of a stack whose top is unknown, until user space asks for more. */
 #define TAKER_FIRST_REACH (64 << 10)
-/* A stack with less than this is cheaper to send than to compare with an earlier one. */
+/* A stack with less than this leaves no base. */
 #define TAKER_BASE_BYTES (32 << 10)
 
 #define TAKER_MAX_REGISTERS 34
@@ -57,7 +57,7 @@ struct taker_arena {
 enum taker_kind {
 	TAKER_MISSED,	/* no lane was free */
 	TAKER_NONE,	/* the task has no user stack */
-	TAKER_COMPAT,	/* it is a 32-bit one */
+	TAKER_COMPAT,	/* it is a 32-bit one; its one piece has return addresses */
 	TAKER_KNOWN,	/* the token is the position of an entry whose guards all hold */
 	TAKER_REPEATED, /* the token is the digest of a copy that was sent before */
 	TAKER_COPIED,	/* its pieces came just before */
@@ -75,9 +75,10 @@ struct taker_range {
 struct taker_message {
 	__u32 kind, process; /* its slot */
 	__u64 token, pc, sp;
+	__u32 lane;
 
 	/* The rest is sent only for TAKER_COPIED. */
-	__u32 lane, nr_pieces;
+	__u32 nr_pieces;
 	__u32 thread; /* its slot */
 	__u32 end;    /* of the first range */
 	__u64 space;
@@ -101,7 +102,8 @@ struct taker_scratch {
 	__u64 busy;
 	/* Kept here, these are not followed by the verifier. */
 	__u64 entry, nr_guards, guard;
-	__u64 at, to, own_top, digest;
+	__u64 at, to, own_top, control_block, digest;
+	__s64 room_bytes; /* for copies, in the ring */
 	__u32 passes, failed;
 	struct taker_message message;
 	struct taker_piece piece;
@@ -111,15 +113,17 @@ struct taker_scratch {
 #define TAKER_STEPS(X)       \
 	X(taker_check_guard) \
 	X(taker_check_base)  \
-	X(taker_digest_line) X(taker_seek_line) X(taker_scan_page) X(taker_send_page)
+	X(taker_digest_line) \
+	X(taker_seek_line) X(taker_scan_page) X(taker_send_page) X(taker_follow_compat)
 
 struct taker_constants {
 	/* Offsets in the kernel's structures. */
 	__u64 task_pid, task_tgid, task_group_leader, task_start_time, task_self_exec_id, task_mm,
-		task_thread_pointer, mm_exec_vm, mm_start_code, mm_start_stack;
+		task_thread_pointer, task_sas_ss_sp, task_sas_ss_size, mm_exec_vm, mm_start_code,
+		mm_start_stack;
 	/* Of struct arch_pt_regs. */
 	__u64 nr_words, pc, sp, fp, link, goroutine, mmap_protection, mmap_flags, mode, compat_mask,
-		compat_value;
+		compat_value, has_self_pointer;
 	/* So many bytes of copies may be waiting in a CPU's ring. Further ones are cut short. */
 	__u64 budget_bytes;
 };

@@ -28,8 +28,9 @@
 #define TAKER_LINE_BYTES (TAKER_LINE_WORDS * sizeof(__u64))
 /* The kernel leaves at least 128 MB between the main stack and the mappings below it. */
 #define TAKER_MAIN_STACK_BYTES (120 << 20)
+#define TAKER_THREAD_STACK_BYTES (8 << 20)
 #define TAKER_LEAST_BYTES (8 << 10)
-/* A live frame can hold stale return addresses, so a copy goes on past the last guard that held. */
+/* A copy goes on past the last guard of a base that held, since that may be a stale one. */
 #define TAKER_MARGIN_GUARDS 12
 #define TAKER_MARGIN_BYTES (8 << 10)
 
@@ -165,7 +166,10 @@ TAKER_STEP long taker_check_base(__u64 unused, struct taker_call *call)
 	return 0;
 }
 
-/* Ends the copy where the rest is as it was in an earlier one of this thread. */
+/*
+ * Ends the copy where an earlier walk of this thread still finds its words. That proves nothing about
+ * the words between them, so the new walk may be cut there; but the alternative is a shorter copy.
+ */
 static __always_inline void taker_use_base(struct taker_call *call)
 {
 	struct taker_scratch *scratch = call->scratch;
@@ -330,28 +334,45 @@ static __always_inline __u64 taker_goroutine_top(struct taker_scratch *scratch)
 	    (int)bpf_probe_read_user(bounds, 2 * sizeof(*bounds), (void *)goroutine))
 		return 0;
 	size = bounds[1] - bounds[0];
-	return sp - bounds[0] < size && size - 2048 < 1 << 30 && !(size & (size - 1)) &&
-			       !(bounds[0] % 2048) ?
-		       bounds[1] :
-		       0;
+	return sp - bounds[0] < size && size <= 1 << 30 ? bounds[1] : 0;
 }
 
-/* glibc and musl put a thread's control block just above its stack. */
-static __always_inline void taker_find_top(struct taker_scratch *scratch, const void *task)
+/* glibc and musl put a thread's control block just above its stack. Go has none. */
+static __always_inline __u64 taker_control_block(struct taker_scratch *scratch, const void *task)
+{
+	__u64 pointer = TAKER_FIELD(__u64, task, task_thread_pointer), *word = scratch->piece.words;
+
+	if (!TAKER(has_self_pointer))
+		return pointer;
+	bpf_probe_read_user(word, sizeof(*word), (void *)pointer);
+	return *word == pointer ? pointer : 0;
+}
+
+/* Returns whether the thread is on a stack that is not its own, and that may lead back to that. */
+static __always_inline bool taker_find_top(struct taker_scratch *scratch, const void *task)
 {
 	struct taker_message *message = &scratch->message;
 	__u64 main_top = TAKER_FIELD(__u64, TAKER_FIELD(void *, task, task_mm), mm_start_stack);
+	__u64 signal_stack = TAKER_FIELD(__u64, task, task_sas_ss_sp);
+	__u64 signal_bytes = TAKER_FIELD(__u64, task, task_sas_ss_size);
 
 	message->thread = TAKER_FIELD(__u32, task, task_pid) % TAKER_TASK_SLOTS;
-	scratch->own_top = TAKER_FIELD(__u64, task, task_thread_pointer);
+	message->top = scratch->own_top = main_top;
+	if (message->sp - signal_stack < signal_bytes)
+		message->top = signal_stack + signal_bytes;
+	else if (main_top - message->sp < TAKER_MAIN_STACK_BYTES)
+		return false;
+	else if ((message->top = taker_goroutine_top(scratch)))
+		return false;
+
+	scratch->control_block = taker_control_block(scratch, task);
 	if (TAKER_FIELD(__u32, task, task_pid) == TAKER_FIELD(__u32, task, task_tgid))
-		scratch->own_top = main_top;
-	if (main_top - message->sp < TAKER_MAIN_STACK_BYTES)
-		message->top = main_top;
-	else
-		message->top = taker_goroutine_top(scratch);
-	if (!message->top && scratch->own_top - message->sp < TAKER_MAX_BYTES)
-		message->top = scratch->own_top;
+		return true;
+	scratch->own_top = scratch->control_block;
+	if (TAKER_FRESH(message->top) || scratch->own_top - message->sp >= TAKER_THREAD_STACK_BYTES)
+		return true;
+	message->top = scratch->own_top;
+	return false;
 }
 
 static __always_inline void taker_limit(struct taker_message *message, __u64 bytes,
@@ -363,32 +384,52 @@ static __always_inline void taker_limit(struct taker_message *message, __u64 byt
 	message->end = end;
 }
 
-/* Chooses what to send. Returns the passes that the first range needs, apart from its digest. */
-static __always_inline __u32 taker_choose(struct taker_call *call)
+/* For a stack whose top is unknown. Returns the passes that this needs. */
+static __always_inline __u32 taker_guess_top(struct taker_call *call)
 {
 	struct taker_message *message = &call->scratch->message;
+	__u32 process = TAKER_FRESH(message->process) % TAKER_TASK_SLOTS;
+	__u64 reach_bytes = call->arena->processes[process].reach_bytes;
+	__u64 thread_bytes = call->scratch->control_block - message->sp;
+
+	if (reach_bytes) {
+		taker_limit(message, reach_bytes, TAKER_AT_REACH);
+		return 0;
+	}
+	/* The child that a thread has forked goes on with that thread's stack. */
+	taker_limit(message,
+		    thread_bytes < TAKER_THREAD_STACK_BYTES ? thread_bytes : TAKER_FIRST_REACH,
+		    TAKER_AT_REACH);
+	return TAKER_SHORTEN;
+}
+
+/* Chooses what to send. Returns the passes that the first range needs, apart from its digest. */
+static __always_inline __u32 taker_choose(struct taker_call *call, const void *task)
+{
+	struct taker_scratch *scratch = call->scratch;
+	struct taker_message *message = &scratch->message;
 	const struct taker_cpu *cpu =
 		&call->arena->cpus[bpf_get_smp_processor_id() % TAKER_CPU_SLOTS];
-	__u64 reach_bytes = call->arena->processes[TAKER_FRESH(message->process) % TAKER_TASK_SLOTS]
-				    .reach_bytes;
-	__s64 room_bytes;
 
+	scratch->room_bytes = TAKER(budget_bytes) - (cpu->sent_bytes - cpu->read_bytes);
+	scratch->passes = taker_find_top(scratch, task) && scratch->room_bytes > 0 ? TAKER_SEEK : 0;
 	message->base = message->nr_held = 0;
-	message->ranges[0] = (struct taker_range){ message->sp, message->top };
-	message->ranges[1].from = message->ranges[1].to = call->scratch->own_top;
+	message->ranges[0] = (struct taker_range){ message->sp, TAKER_FRESH(message->top) };
+	message->ranges[1].from = message->ranges[1].to = TAKER_FRESH(scratch->own_top);
 	message->end = TAKER_AT_TOP;
-	if (!message->top)
-		taker_limit(message, reach_bytes ?: TAKER_FIRST_REACH, TAKER_AT_REACH);
-	else if (message->top - message->sp > TAKER_BASE_BYTES)
+	if (TAKER_FRESH(scratch->passes))
+		taker_seek_word(scratch, taker_register(scratch, TAKER(fp)));
+	if (!TAKER_FRESH(message->top))
+		scratch->passes |= taker_guess_top(call);
+	else if ((__s64)(message->top - message->sp + TAKER(budget_bytes) / 4) >
+		 scratch->room_bytes)
 		taker_use_base(call);
 	taker_limit(message, TAKER_MAX_BYTES, TAKER_AT_LIMIT);
-	room_bytes = TAKER(budget_bytes) - (cpu->sent_bytes - cpu->read_bytes);
-	taker_limit(message, room_bytes > TAKER_LEAST_BYTES ? room_bytes : TAKER_LEAST_BYTES,
+	taker_limit(message,
+		    scratch->room_bytes > TAKER_LEAST_BYTES ? scratch->room_bytes :
+							      TAKER_LEAST_BYTES,
 		    TAKER_BEHIND);
-	if (TAKER_FRESH(message->top))
-		return 0;
-	taker_seek_word(call->scratch, taker_register(call->scratch, TAKER(fp)));
-	return (room_bytes > 0 ? TAKER_SEEK : 0) | (reach_bytes ? 0 : TAKER_SHORTEN);
+	return TAKER_FRESH(scratch->passes);
 }
 
 /* The code of a program that is not position-independent is low in memory, among the counters. */
@@ -403,6 +444,50 @@ static __always_inline void taker_begin_digest(struct taker_scratch *scratch, co
 	digest = taker_mix(digest, taker_if_pointer(taker_register(scratch, TAKER(fp)),
 						    message->least_pointer));
 	scratch->digest = taker_mix(digest, taker_register(scratch, TAKER(link)));
+}
+
+/* ==== 32-bit tasks ==== */
+
+/* Their unwind tables are not read, so this follows frame pointers. `at` is the next. */
+TAKER_STEP long taker_follow_compat(__u64 index, struct taker_call *call)
+{
+	struct taker_scratch *scratch = call->scratch;
+	__u64 *word = &scratch->piece.words[index % (TAKER_PAGE_BYTES / sizeof(__u64))];
+
+	if (scratch->at < scratch->to ||
+	    (int)bpf_probe_read_user(word, sizeof(*word), (void *)scratch->at))
+		return 1;
+	scratch->to = scratch->at + sizeof(*word);
+	scratch->at = (__u32)*word;
+	*word >>= 32;
+	scratch->piece.size += sizeof(*word);
+	scratch->message.token = taker_mix(scratch->message.token, *word);
+	return 0;
+}
+
+static __always_inline void taker_walk_compat(struct taker_call *call)
+{
+	struct taker_scratch *scratch = call->scratch;
+
+	scratch->message.kind = TAKER_COMPAT;
+	scratch->message.token = taker_mix(scratch->message.space, scratch->message.pc);
+	scratch->piece.size = 0;
+	scratch->at = (__u32)taker_register(scratch, TAKER(fp));
+	scratch->to = scratch->message.sp;
+	bpf_loop(TAKER_PAGE_BYTES / sizeof(__u64), TAKER_STEP_OF(taker_follow_compat), call, 0);
+}
+
+static __always_inline bool taker_send_compat(const struct taker_call *call)
+{
+	struct taker_piece *piece = &call->scratch->piece;
+	__u64 size = TAKER_FRESH(piece->size);
+
+	piece->kind = TAKER_PIECE;
+	piece->number = 0;
+	barrier_var(size);
+	return size <= TAKER_PAGE_BYTES &&
+	       !uplink_send(call->ctx, call->map, piece,
+			    __builtin_offsetof(struct taker_piece, words) + size);
 }
 
 /* ==== The steps ==== */
@@ -440,8 +525,7 @@ static __always_inline void taker_examine(struct taker_call *call, bool repeats)
 	message->process = process;
 	message->space = taker_mix(taker_space(task), call->arena->processes[process].epoch);
 	if ((taker_register(scratch, TAKER(mode)) & TAKER(compat_mask)) == TAKER(compat_value)) {
-		message->kind = TAKER_COMPAT;
-		message->token = taker_first_key(message);
+		taker_walk_compat(call);
 		return;
 	}
 	if (repeats && taker_recognise(call))
@@ -449,8 +533,7 @@ static __always_inline void taker_examine(struct taker_call *call, bool repeats)
 
 	message->kind = TAKER_COPIED;
 	message->token = 0;
-	taker_find_top(scratch, task);
-	passes = taker_choose(call);
+	passes = taker_choose(call, task);
 	if (repeats)
 		taker_begin_digest(scratch, task);
 	if (repeats || passes)
@@ -520,7 +603,9 @@ static __always_inline bool taker_send(void *ctx, struct taker_scratch *scratch,
 			return taker_send_copy(&call);
 		message->kind = TAKER_REPEATED;
 	}
-	return !uplink_send(ctx, map, message, __builtin_offsetof(struct taker_message, lane));
+	if (TAKER_FRESH(message->kind) == TAKER_COMPAT && !taker_send_compat(&call))
+		return false;
+	return !uplink_send(ctx, map, message, __builtin_offsetof(struct taker_message, nr_pieces));
 }
 
 /* All the steps, for a hit that perf is about to sample. */

@@ -29,6 +29,7 @@ const struct arch_pt_regs arch_pt_regs = {
 	.compat_mask = 0xff,
 	.compat_value = 0x23,
 	.thread_pointer = "thread.fsbase",
+	.has_self_pointer = true,
 };
 
 size_t arch_signal_offset(unsigned int number)

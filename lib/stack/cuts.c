@@ -16,7 +16,7 @@ static const char *const explanations[NR_CUT_CAUSES] = {
 		"in Java code, where kscope could not read from the JVM whether it keeps frame pointers",
 	[CUT_UNMAPPED] = "at an address where no code was known to be",
 	[CUT_COMPAT] =
-		"in 32-bit code, which is not unwound (--user-callchain=fp follows its frame pointers)",
+		"in 32-bit code, which is not unwound (only frame pointers can give its callers)",
 	[CUT_FRAMES] = "of more frames than kscope keeps",
 	[CUT_SYSCTL] = "at the kernel's limit of frames (raise sysctl kernel.perf_event_max_stack)",
 	[CUT_BPF] = "at the BPF engine's limit of 127 frames",
@@ -24,9 +24,9 @@ static const char *const explanations[NR_CUT_CAUSES] = {
 	[CUT_OTHER] = "for a reason that only a later version of kscope knows",
 	[CUT_DEEP] = "deeper than the 1 MB of a stack that kscope takes",
 	[CUT_REACH] =
-		"deep on a coroutine's stack, before kscope had learned how deep those are (run for longer)",
+		"deep on a stack of unknown size, such as a coroutine's, before kscope had learned its depth (run for longer)",
 	[CUT_BEHIND] = "deep, and taken while the ring was half full of others (raise -m)",
-	[CUT_BASE] = "where stale return addresses made the outer frames look unchanged",
+	[CUT_BASE] = "deep, and taken in part while the ring was filling up (raise -m)",
 	[CUT_LOST] = "because their user half was lost to a full ring (raise -m)",
 	[CUT_REMAPPED] = "in code that had just replaced other code",
 	[CUT_UNLEARNED] = "in generated code low in memory, before kscope had learned that stack",

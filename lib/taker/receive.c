@@ -8,6 +8,9 @@
 
 _Static_assert(TAKER_MAX_GUARDS == UNWIND_MAX_TRAIL, "a trail is an entry's guards");
 
+/* A base is there in case kscope falls behind, and each pushes other entries out of the log. */
+#define BASE_PAUSE_NS (20 * NSEC_PER_MSEC)
+
 /* One message at work. */
 struct reading {
 	struct unwind_memory memory;
@@ -237,7 +240,8 @@ static size_t nr_digested(const struct taker_walk *walk, u64 least_pointer)
 	return walk->len;
 }
 
-static void adjust_next_copy(const struct reading *reading, const struct taker_walk *walk)
+static void adjust_next_copy(const struct reading *reading, const struct taker_walk *walk,
+			     struct taken *taken)
 {
 	const struct taker_message *message = reading->message;
 	struct taker_log *log = &reading->taker->log;
@@ -246,10 +250,15 @@ static void adjust_next_copy(const struct reading *reading, const struct taker_w
 	if (walk->cut == CUT_REACH)
 		*reach_bytes = MIN(MAX(2 * (reading->lacked - walk->sp), TAKER_FIRST_REACH),
 				   TAKER_MAX_BYTES);
-	else if (walk->cut == CUT_BASE)
+	if (walk->cut == CUT_BASE) {
 		log->arena->bases[message->thread] = 0;
-	else if (!walk->cut && message->top && reading->copy->bytes.len > TAKER_BASE_BYTES)
-		taker_log_set_base(log, message->thread, message->top, walk);
+		taken->based_ns = 0;
+	}
+	if (walk->cut || !message->top || reading->copy->bytes.len <= TAKER_BASE_BYTES ||
+	    reading->sample->time_ns - taken->based_ns < BASE_PAUSE_NS)
+		return;
+	taker_log_set_base(log, message->thread, message->top, walk);
+	taken->based_ns = reading->sample->time_ns;
 }
 
 static void learn(struct reading *reading, struct taken *taken)
@@ -263,7 +272,7 @@ static void learn(struct reading *reading, struct taken *taken)
 
 	if (taker->trail.len > TAKER_MAX_GUARDS)
 		walk.cut = CUT_FRAMES;
-	adjust_next_copy(reading, &walk);
+	adjust_next_copy(reading, &walk, taken);
 	if (!message->token)
 		return;
 	sent->digest = message->token;
@@ -303,6 +312,26 @@ static void take_copied(struct reading *reading, struct taken *taken)
 	learn(reading, taken);
 }
 
+/* A word that is not in code was no return address, and so the chain had ended before. */
+static void take_compat(struct reading *reading, struct taken *taken)
+{
+	const struct sample *sample = reading->sample;
+	struct copy *copy = find_copy(reading->taker, sample->cpu, reading->message->lane, false);
+	struct space *space = spaces_find(reading->taker->machine->spaces, sample->pid);
+	u64 address;
+
+	taken->cut = CUT_COMPAT;
+	if (!copy)
+		return;
+	copy->cpu = -1;
+	for (size_t at = 0; at < copy->bytes.len; at += sizeof(address)) {
+		memcpy(&address, copy->bytes.at + at, sizeof(address));
+		if (!space_find(space, address - 1))
+			return;
+		vec_push(&taken->addresses, address);
+	}
+}
+
 void taker_receive(void *arg, struct sample *sample)
 {
 	struct taker *taker = arg;
@@ -329,7 +358,7 @@ void taker_receive(void *arg, struct sample *sample)
 
 	/* This stands unless there is a walk. */
 	vec_push(&taken->addresses, message.pc);
-	taken->cut = message.kind == TAKER_COMPAT ? CUT_COMPAT : CUT_LOST;
+	taken->cut = CUT_LOST;
 	reading = (struct reading){ { read_word, explain }, taker, sample, &message };
 	if (message.kind == TAKER_KNOWN)
 		walk_entry(&reading, message.token, taken);
@@ -337,6 +366,8 @@ void taker_receive(void *arg, struct sample *sample)
 		take_repeated(&reading, taken);
 	else if (message.kind == TAKER_COPIED)
 		take_copied(&reading, taken);
+	else if (message.kind == TAKER_COMPAT)
+		take_compat(&reading, taken);
 }
 
 const struct taken *taker_latest(const struct taker *taker, pid_t tid)

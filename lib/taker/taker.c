@@ -55,6 +55,8 @@ bool taker_find_fields(struct bpf_btf *types, struct taker_constants *constants)
 		{ KERNEL_TASK, 8, "self_exec_id", &constants->task_self_exec_id },
 		{ KERNEL_TASK, 8, "mm", &constants->task_mm },
 		{ KERNEL_TASK, 8, arch_pt_regs.thread_pointer, &constants->task_thread_pointer },
+		{ KERNEL_TASK, 8, "sas_ss_sp", &constants->task_sas_ss_sp },
+		{ KERNEL_TASK, 8, "sas_ss_size", &constants->task_sas_ss_size },
 		{ KERNEL_MM, 8, "exec_vm", &constants->mm_exec_vm },
 		{ KERNEL_MM, 8, "start_code", &constants->mm_start_code },
 		{ KERNEL_MM, 8, "start_stack", &constants->mm_start_stack },
@@ -87,6 +89,7 @@ static struct taker_constants constants_of_arch(void)
 		.mode = regs->mode,
 		.compat_mask = regs->compat_mask,
 		.compat_value = regs->compat_value,
+		.has_self_pointer = regs->has_self_pointer,
 	};
 }
 

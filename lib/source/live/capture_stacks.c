@@ -37,6 +37,8 @@ void capture_open_taker(struct capture *capture)
 		nr_wanted += taker_is_wanted(*event);
 		nr_tracepoints += taker_is_wanted(*event) && (*event)->kind == EVENT_TRACEPOINT;
 	}
+	if (capture->request.events->len && capture->request.options->callchain.user.bytes)
+		tell_of_copies(capture, NULL, "--user-callchain has a size");
 	if (!nr_wanted || capture->request.counting)
 		return;
 	if (nr_tracepoints > MAX_TRACEPOINTS)

@@ -221,7 +221,7 @@ def test_the_flags_that_bpf_cannot_read_are_shown_as_unknown():
 
 @pytest.mark.parametrize("words, reason", [
     (("-e", ENTER, "-e", EXIT, "--than", "1s", "--detail"), "--detail"),
-    (("-e", ENTER, "-e", EXIT, "-g", "--user-callchain=dwarf", "--than", "1s"), "DWARF"),
+    (("-e", ENTER, "-e", EXIT, "-g", "--user-callchain=dwarf,8192", "--than", "1s"), "perf's copy"),
     (("-e", f'uprobe:probed@"{KNOWN}"', "-e", EXIT, "--than", "1s"), "probe's addresses"),
     (("-e", ENTER, "-e", f"{EXIT},page-faults//untraced/"), "nested profilers"),
 ])
