@@ -27,8 +27,8 @@ Hit = namedtuple("Hit", "id time_ns turn")
 
 
 class Target:
-    def __init__(self, process, log):
-        self.process, self.pid, self.log = process, process.pid, log
+    def __init__(self, process, log, spin):
+        self.process, self.pid, self.log, self.spin = process, process.pid, log, spin
         self.await_answer()
 
     def await_answer(self):
@@ -51,7 +51,7 @@ def environment(log, spin=0):
 def nested(folder, program="nested", spin=0):
     log = folder / "log"
     with started(WORKLOADS / program, stdin=subprocess.PIPE, env=environment(log, spin)) as process:
-        yield Target(process, log)
+        yield Target(process, log, spin)
 
 
 class Watcher:
@@ -179,6 +179,16 @@ class Truth:
             counts[number] += sum(row["values"].values())
         assert counts == Counter(hit.id for hits in self.hits.values() for hit in hits)
         return pairs
+
+    def check_so_far(self, pairs):
+        """Each stack is whole, or right as far as it goes and marked as cut."""
+        for number, item in pairs:
+            found, wanted = user_frames(item), self.stacks[number].frames
+            if found and found[-1].name == TRUNCATED:
+                found = found[2:-1]
+                assert not difference(found, wanted[:len(found)])
+            else:
+                self.check([(number, item)])
 
     def check(self, pairs, leaf="readahead"):
         """Each stack is the leaf, if there is one, then mark(), then just what was logged."""

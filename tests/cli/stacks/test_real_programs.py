@@ -8,7 +8,7 @@ import pytest
 
 from gated import status_of
 from harness import ROOT, finish, started, wait_until
-from nested import COPIED, TAKEN, TRUNCATED, difference, user_frames, watching, x86_only
+from nested import TAKEN, TRUNCATED, difference, user_frames, watching, x86_only
 
 pytestmark = x86_only
 
@@ -66,4 +66,4 @@ def test_each_hit_has_the_stack_that_perfs_copy_gives(command, tmp_path):
         assert not difference(found, wanted)
     assert whole >= max(100, 0.8 * len(pairs))
     assert taken.summary["cut_stacks"] <= len(pairs) / 200
-    assert TAKEN in taken.stderr and COPIED in copied.stderr
+    assert TAKEN in taken.stderr and TAKEN not in copied.stderr

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from harness import ENGINES, WORKLOADS, kscope_json
-from nested import (COPIED, ENTER, EXIT, TAKEN, TRUNCATED, Truth, difference, environment, nested,
-                    user_frames, watching, x86_only)
+from nested import (COPIED, ENTER, EXIT, TAKEN, TRUNCATED, Truth, environment, nested, user_frames,
+                    watching, x86_only)
 from test_bystanders import WHOLE_CPUS, few_descriptors
 
 pytestmark = x86_only
@@ -44,7 +44,8 @@ NEAR = {
     "signals": varied("signalled") + ["signalled,left,signalled", "signalled,realigned:8"],
     "timer": ["left,interrupted", "right,interrupted"] * 3,
     "threads": ["threads:12,left,repeat:2", "threads:12,right,repeat:2"],
-    "fork": ["left,forked,repeat:2", "right,forked,repeat:2", "forked,left,forked"],
+    "fork": ["left,forked,repeat:2", "right,forked,repeat:2", "forked,left,forked",
+             "threads:1,left,forked"],
     "brief-processes": ["spawned,left,repeat:2", "spawned,right,repeat:2"],
 }
 FAR = {
@@ -52,11 +53,13 @@ FAR = {
     "400-KB-untouched": varied(times(4, "untouched")) + ["untouched,left,touched,untouched"],
     "1000-frames": varied(times(1000, "descend"))
     + [f"{times(500, 'descend')},{each},{times(500, 'descend')}" for each in ("left", "right")],
+    "deep-thread": varied(f"threads:1,touched,untouched,{times(100, 'small')}"),
+    "deep-fork-of-thread": varied("threads:1,forked,touched"),
     "sigaltstack": varied("signal_stack:0,small,signalled") + [
         "signal_stack:1,left,signalled", "signal_stack:1,right,signalled",
         "signal_stack:0,signalled,left,signalled", "signal_stack:0,touched,left,interrupted"],
-    "sigaltstack-above": varied("local_signal_stack,small,signalled")
-    + varied("threads:1,signal_stack:0,signalled"),
+    "sigaltstack-above": varied("threads:1,signal_stack:0,signalled"),
+    "sigaltstack-within": varied("local_signal_stack,small,signalled"),
     "makecontext": varied("coroutine:0") + varied("coroutine:1")
     + ["threads:1,coroutine:0,left", "coroutine:1,left,signalled"],
     "switched": varied("switched:0") + varied("switched:1")
@@ -67,6 +70,13 @@ FAR = {
 
 def repeatedly(target, tool, scenarios):
     """Before user space has answered, while it does, and after."""
+    if target.spin:
+        # Each sample is a copy, and no ring could hold them all.
+        for label, paths in 2 * list(scenarios.items()):
+            for first in range(0, len(paths), 50):
+                target.run(label, paths[first:first + 50])
+                tool.catch_up()
+        return
     with tool.stopped():
         target.run_all(scenarios, 2)
     target.run_all(scenarios)
@@ -75,21 +85,27 @@ def repeatedly(target, tool, scenarios):
 
 
 def replace_code(target, tool):
-    """Libraries, and then programs, take each other's place: first unseen, then once known."""
+    """Libraries, and then programs, take each other's place while kscope cannot see it."""
     def load(twin):
         target.run("dlopen", [f"library:{twin},left"], 2)
 
-    def become(twin):
-        target.run("exec", [f"become:{twin}"])
+    def become(twin, is_new=True):
+        if is_new:
+            target.run("exec", [f"become:{twin}"])
         target.run("exec", ["linked,left"], 2)
 
-    for replace in load, become:
+    for replace, stay in (load, load), (become, lambda twin: become(twin, False)):
         with tool.stopped():
             for twin in 1, 2, 1:
                 replace(twin)
-        for twin in 2, 1:
-            tool.catch_up()
-            replace(twin)
+        # The kernel then knows the stacks of the first twin.
+        tool.catch_up()
+        stay(1)
+        tool.catch_up()
+        with tool.stopped():
+            stay(1)
+            replace(2)
+            replace(1)
 
 
 def libc_of(target):
@@ -140,21 +156,21 @@ ROUTES = {
     "ring-keys": Route(f"top --engine ring -e {BY_ID}", check_rows),
     "bpf-outliers": Route(f"{PAIRS} --engine bpf", check_outliers),
     "ring-outliers": Route(f"{PAIRS} --engine ring", check_outliers),
-    "samples": Route("profile -F 4999 --monotonic", check_samples, 300_000),
+    "samples": Route("profile -F 1999 --monotonic", check_samples, 800_000),
 }
 
 
-def watch(folder, route, target, *words, **options):
-    """The rings hold all that comes while kscope is stopped."""
+def watch(folder, route, target, *words, pages=16384, **options):
+    """By default the rings hold all that comes while kscope is stopped."""
     command = route.words.format(libc=libc_of(target)).split()
-    return watching(folder / "output", *command, "-g", "-m", 16384, *words, **options)
+    return watching(folder / "output", *command, "-g", "-m", pages, *words, **options)
 
 
-def verify(route, target, result, taker=TAKEN):
+def verify(route, target, result, in_bpf=True):
     truth = Truth(target.log)
     assert result.summary["lost"] == 0, result.stderr
     route.check(truth, result)
-    assert taker in result.stderr
+    assert (TAKEN in result.stderr) == in_bpf
     return truth
 
 
@@ -188,6 +204,31 @@ def test_so_it_is_with_frame_pointers(name, tmp_path):
     with nested(tmp_path, "nested-fp", route.spin) as target, \
             watch(tmp_path, route, target, "-p", target.pid) as tool:
         run_everything(route, target, tool)
+
+
+@pytest.mark.parametrize("name", cases(["tracepoint"], ["bpf-keys", "samples"]))
+def test_a_deep_stack_is_not_taken_for_the_last_one_whose_words_it_still_holds(name, tmp_path):
+    """One smaller frame shifts all below it, so that each holds a return address from before."""
+    route, half = ROUTES[name], times(500, "descend")
+    with nested(tmp_path, spin=route.spin) as target, \
+            watch(tmp_path, route, target, "-p", target.pid) as tool:
+        for middle in "descend", "left", "descend", "small", "left":
+            target.run("shifted", [f"{half},{middle},{half}"], 2)
+            tool.catch_up()
+        verify(route, target, tool.finish())
+
+
+def test_a_deep_coroutine_is_whole_once_kscope_has_seen_it_cut(tmp_path):
+    route = ROUTES["tracepoint"]
+    with nested(tmp_path) as target, watch(tmp_path, route, target, "-p", target.pid) as tool:
+        for label in "first", "later":
+            target.run(label, ["coroutine:0,left,grow:70000,right"], 10)
+            tool.catch_up()
+        result = tool.finish()
+    truth = Truth(target.log)
+    pairs = truth.in_order(result.objects("event"))
+    truth.check(pairs[10:])
+    truth.check_so_far(pairs[:10])
 
 
 @contextlib.contextmanager
@@ -239,7 +280,9 @@ def test_perfs_copy_gives_those_that_fit_into_it(name, words, launcher, tmp_path
             target.run_all(NEAR)
             tool.catch_up()
         replace_code(target, tool)
-        verify(route, target, tool.finish(), COPIED)
+        result = tool.finish()
+    verify(route, target, result, in_bpf=False)
+    assert not launcher or re.search(f"{COPIED}: .*CAP_BPF", result.stderr)
 
 
 def launch(folder, rounds, paths, profiler, *words):
@@ -300,16 +343,53 @@ def test_random_call_trees(name, program, seed, tmp_path):
     with nested(tmp_path, program, route.spin) as target, \
             watch(tmp_path, route, target, "-p", target.pid) as tool:
         repeatedly(target, tool, {"tree": paths})
-        target.run("tree", rng.choices(paths, k=1000))
+        target.run("tree", rng.choices(paths, k=50 if route.spin else 1000))
+        verify(route, target, tool.finish())
+
+
+@pytest.mark.parametrize("name", cases(["tracepoint", "bpf-keys"], ["bpf-outliers", "ring-keys"]))
+def test_a_full_ring_gives_no_hit_the_stack_of_another(name, tmp_path):
+    paths = random_paths(random.Random(0), 200)
+    with nested(tmp_path) as target, \
+            watch(tmp_path, ROUTES[name], target, "-p", target.pid, pages=64) as tool:
+        for _ in range(3):
+            with tool.stopped():
+                target.run("flood", paths)
+            target.run("flood", paths)
+            tool.catch_up()
+        target.run("calm", ["left", "right"])
+        result = tool.finish()
+    truth = Truth(target.log)
+    pairs = [(number, item) for item in result.objects()
+             if (number := item.get("key", item.get("fields", {})).get("offset"))]
+    assert all("stack" in item for _, item in pairs) or "a stack missing" in result.stderr
+    truth.check_so_far(pair for pair in pairs if "stack" in pair[1])
+    truth.check([pair for pair in pairs if truth.stacks[pair[0]].label == "calm"])
+    assert "raise -m" in result.stderr
+
+
+@wide
+@pytest.mark.parametrize("name", ["tracepoint", "bpf-keys"])
+def test_stacks_stay_right_when_the_kernel_has_forgotten_the_oldest(name, tmp_path):
+    """These have more words than the log of known stacks holds, so it comes full circle."""
+    route, rng = ROUTES[name], random.Random(0)
+    paths = [",".join(rng.choices(["left", "right"], k=900)) for _ in range(700)]
+    with nested(tmp_path) as target, watch(tmp_path, route, target, "-p", target.pid) as tool:
+        for first in range(0, len(paths), 100):
+            target.run("new", paths[first:first + 100])
+            target.run("old", paths[:first:20])
+            tool.catch_up()
         verify(route, target, tool.finish())
 
 
 @pytest.mark.parametrize("engine", cases(ENGINES[1:], ENGINES[:1]))
 @pytest.mark.parametrize("path, least_frames, advice", [
     (times(12, "touched"), 10, r"1 MB"),
+    (f"threads:1,{times(12, 'touched')}", 10, r"1 MB"),
     (times(5000, "descend"), 4000, r"more frames than kscope keeps|4,?096 frames"),
     ("left,opaque,right", 3, r"without unwind tables \(install .*\), as in /.*/nested$"),
-], ids=["too-deep", "too-many-frames", "no-cfi"])
+    ("coroutine:1,signal_stack:0,signalled,left", 4, "switched stacks"),
+], ids=["too-deep", "too-deep-thread", "too-many-frames", "no-cfi", "third-stack"])
 def test_a_walk_that_ends_early_is_right_so_far_and_says_why(path, least_frames, advice, engine,
                                                              tmp_path):
     with nested(tmp_path) as target, \
@@ -317,10 +397,11 @@ def test_a_walk_that_ends_early_is_right_so_far_and_says_why(path, least_frames,
         repeatedly(target, tool, {"cut": [path] * 2})
         result = tool.finish()
     truth = Truth(target.log)
-    for number, row in truth.by_key(result.objects("row")):
+    pairs = truth.by_key(result.objects("row"))
+    truth.check_so_far(pairs)
+    for _, row in pairs:
         *frames, last = user_frames(row)[2:]
         assert last.name == TRUNCATED and least_frames <= len(frames) <= 4096
-        assert not difference(frames, truth.stacks[number].frames[:len(frames)])
     [gap] = result.summary["gaps"]
     assert re.search(advice, gap) and "--user-callchain" not in gap and ";" not in gap
 
@@ -333,14 +414,19 @@ void _start(void) { for (int i = 0; i < 10; i++) outer(); CALL(1); }
 """
 
 
-@pytest.mark.parametrize("profiler, words", [("trace", []), ("top", ["--engine", "bpf"])])
-def test_a_32_bit_program_has_no_invented_caller(profiler, words, tmp_path):
-    subprocess.run(["cc", "-m32", "-O1", "-fno-inline", "-fno-pie", "-nostdlib", "-static", "-x",
-                    "c", "-", "-o", tmp_path / "compat"], input=COMPAT, text=True, check=True)
+@pytest.mark.parametrize("profiler, words", [("trace", []), ("top", ["--engine", "bpf"])],
+                         ids=ENGINES)
+@pytest.mark.parametrize("flag, callers", [
+    ("-fno-omit-frame-pointer", ["outer", "_start"]),
+    pytest.param("-fomit-frame-pointer", [], marks=wide)], ids=["frame-pointers", "none"])
+def test_a_32_bit_program_has_the_callers_that_its_frame_pointers_give(profiler, words, flag,
+                                                                       callers, tmp_path):
+    subprocess.run(["cc", "-m32", "-O1", flag, "-fno-inline", "-fno-pie", "-nostdlib", "-static",
+                    "-x", "c", "-", "-o", tmp_path / "compat"], input=COMPAT, text=True, check=True)
     result = kscope_json(profiler, *words, "-e", "raw_syscalls:sys_enter/id==64/", "-g",
                          "--user-callchain", "--", tmp_path / "compat")
     items = result.objects("event") + result.objects("row")
     assert sum(sum(item.get("values", {"hits": 1}).values()) for item in items) == 10
     for item in items:
-        assert [frame.name for frame in user_frames(item)] == ["inner", TRUNCATED]
+        assert [frame.name for frame in user_frames(item)] == ["inner", *callers, TRUNCATED]
     assert "in 32-bit code" in result.stderr

@@ -21,7 +21,7 @@
 
 #define NR_SEEN 65536
 
-void *trampoline;
+void *trampoline, *coroutine_exit;
 __thread void *outermost;
 
 static int log_fd;
@@ -83,8 +83,8 @@ __attribute__((noinline)) static unsigned long walk(void *first, FILE *out)
 		began |= address == (unw_word_t)first;
 		if (!began)
 			continue;
-		/* kscope shows these two one byte past their address. */
-		address += is_trampoline || interrupted;
+		/* kscope shows these one byte past their address. */
+		address += is_trampoline || interrupted || address == (unw_word_t)coroutine_exit;
 		interrupted = is_trampoline;
 		hash = mix(hash, address);
 		if (out)

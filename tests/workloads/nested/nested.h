@@ -29,8 +29,9 @@ extern __thread const struct step *next_step;
 extern const char *label, *path_text;
 extern char *stack_base;
 
-/* The return addresses into the signal trampoline, and beyond which there is no caller. */
-extern void *trampoline;
+/* Where a signal handler and a coroutine return to. No call precedes either. */
+extern void *trampoline, *coroutine_exit;
+/* The return address beyond which no caller can be found. */
 extern __thread void *outermost;
 
 void open_log(void);

@@ -78,7 +78,7 @@ STEP(local_signal_stack)
 
 static void begin_coroutine(void)
 {
-	outermost = __builtin_return_address(0);
+	outermost = coroutine_exit = __builtin_return_address(0);
 	NEXT();
 	outermost = NULL;
 }
