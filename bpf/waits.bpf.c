@@ -10,30 +10,24 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#include "chain.h"
 #include "members_map.h"
+#include "taker_maps.h"
 #include "uplink.h"
 #include "waits.h"
 #include "waits_kernel.h"
 #include "waits_object.h"
+
+const volatile struct waits_settings settings;
+
 #include "waits_stack.h"
+#include "waits_outlier.h"
 
 #define MSEC 1000000ULL
 /* While the names of its wakers are still known. */
 #define BATCH_AGE_NS (100 * MSEC)
 /* A thread that ends a shorter wait is not worth following. */
 #define OUTSIDER_WAIT_NS MSEC
-
-/*
- * On each CPU, one stack in so much time, and a burst of so many. Each key has a smaller budget too,
- * since a fast wait comes again and again before the answer does. Its burst wakes user space.
- */
-#define STACK_NS (2 * MSEC)
-#define STACK_BURST 1000
-#define KEY_NS (4 * MSEC)
-#define KEY_BURST 96
-#define NR_KEY_BUDGETS 256
-/* If user space falls behind, copies of stacks must leave room in the ring for the cycles. */
-#define MAX_UNREAD_STACKS 256
 
 #define NR_TURNS 32
 #define NR_HINTS 16384
@@ -42,8 +36,6 @@ const struct waits_thread blank;
 
 __u32 nr_outsiders;
 __u64 nr_refused, nr_dropped, nr_reclaims;
-/* By CPU. */
-__u32 stacks_sent[WAITS_MAX_CPUS], stacks_read[WAITS_MAX_CPUS];
 
 /* By process id: whether any such thread was ever added. It spares the rest a look-up. */
 bool hints[NR_HINTS];
@@ -58,7 +50,6 @@ struct {
 } threads SEC(".maps");
 
 struct cpu {
-	__u64 stacks_ns, keys_ns[NR_KEY_BUDGETS]; /* until when each budget is spent */
 	__u64 nr_turns;
 	bool in_timer;
 	struct turn {
@@ -74,8 +65,7 @@ struct {
 	__type(value, struct cpu);
 } cpus SEC(".maps");
 
-UPLINK_MAP(plain);
-UPLINK_MAP(with_stack);
+UPLINK_MAP(batches);
 
 static __always_inline struct waits_thread *find(struct task_struct *task)
 {
@@ -97,7 +87,7 @@ static __always_inline bool is_member(struct task_struct *task)
 
 static __always_inline void note_cgroup(struct task_struct *task, struct waits_thread *thread)
 {
-	if (bpf_core_field_exists(task->cgroups))
+	if (settings.causes && bpf_core_field_exists(task->cgroups))
 		thread->batch.cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 }
 
@@ -126,15 +116,19 @@ static __always_inline struct waits_thread *add(struct task_struct *task, __u8 d
 	return thread;
 }
 
-/* A batch that cannot be sent is kept: when the rings have stopped, user space comes for it. */
-static __always_inline bool send(void *ctx, void *events, struct waits_batch *batch, bool has_stack)
+static __always_inline bool send_copy(void *ctx, struct waits_batch *batch)
 {
 	__u64 size = __builtin_offsetof(struct waits_batch, cycles) +
 		     (__u64)batch->len * sizeof(batch->cycles[0]);
 
-	batch->has_stack = has_stack;
 	barrier_var(size);
-	if (size > sizeof(*batch) || uplink_send(ctx, events, batch, size))
+	return size <= sizeof(*batch) && !uplink_send(ctx, &batches, batch, size);
+}
+
+/* A batch that cannot be sent is kept: when the rings have stopped, user space comes for it. */
+static __always_inline bool send(void *ctx, struct waits_batch *batch)
+{
+	if (!send_copy(ctx, batch))
 		return false;
 	batch->len = 0;
 	return true;
@@ -154,40 +148,6 @@ static __always_inline void append(struct waits_thread *thread)
 	}
 }
 
-static __always_inline bool spend(__u64 *spent_ns, __u64 now_ns, __u64 price_ns, __u64 burst)
-{
-	if (*spent_ns > now_ns + price_ns * burst)
-		return false;
-	*spent_ns = (*spent_ns > now_ns ? *spent_ns : now_ns) + price_ns;
-	return true;
-}
-
-static __always_inline void find_stack(void *ctx, struct task_struct *task,
-				       struct waits_thread *thread, const struct entry *entry)
-{
-	struct waits_cycle *cycle = &thread->now;
-	__u64 key = first_key(ctx, task, entry, cycle);
-	struct cpu *cpu;
-	__u32 number;
-
-	cycle->stack = find_known(&key, entry->sp);
-	if (cycle->stack)
-		return;
-	number = bpf_get_smp_processor_id() % WAITS_MAX_CPUS;
-	if (stacks_sent[number] - stacks_read[number] >= MAX_UNREAD_STACKS)
-		return;
-	cpu = bpf_map_lookup_elem(&cpus, &(__u32){ 0 });
-	if (!cpu ||
-	    !spend(&cpu->keys_ns[key % NR_KEY_BUDGETS], cycle->left_ns, KEY_NS, KEY_BURST) ||
-	    !spend(&cpu->stacks_ns, cycle->left_ns, STACK_NS, STACK_BURST))
-		return;
-	thread->batch.stack_key = key;
-	if (!send(ctx, &with_stack, &thread->batch, true))
-		return;
-	cycle->stack = WAITS_SENT_STACK;
-	stacks_sent[number]++;
-}
-
 /* It grows as each throttling ends, whichever ancestor's quota it was. */
 static __always_inline __u64 stopped_ns(struct cfs_rq *queue)
 {
@@ -201,7 +161,7 @@ static __always_inline void join_queue(struct task_struct *task, struct waits_th
 	struct cfs_rq *queue;
 
 	thread->cpu = task->thread_info.cpu;
-	if (!bpf_core_field_exists(struct cfs_rq, throttle_count))
+	if (!settings.causes || !bpf_core_field_exists(struct cfs_rq, throttle_count))
 		return;
 	queue = task->se.cfs_rq;
 	thread->queue = (__u64)queue;
@@ -214,6 +174,8 @@ static __always_inline enum waits_state state_of(struct task_struct *task, unsig
 {
 	if (!state || state == TASK_WAKING)
 		return WAITS_PREEMPTED;
+	if (!settings.causes)
+		return WAITS_ASLEEP;
 	/* A parent in vfork() is marked as frozen too, but sleeps uninterruptibly. */
 	if (state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN) ||
 	    (state & TASK_INTERRUPTIBLE && BPF_CORE_READ_BITFIELD_PROBED(task, frozen)))
@@ -258,11 +220,12 @@ static __always_inline void arrive(void *ctx, struct waits_thread *thread, int l
 		cycle->throttled_ns = stopped_ns((void *)thread->queue) - thread->queue_stopped_ns;
 	cycle->back_ns = now_ns;
 	cycle->next_cpu = number;
-	cycle->holder = find_holder(thread->cpu, cycle->woken_ns, now_ns, last);
+	if (settings.causes)
+		cycle->holder = find_holder(thread->cpu, cycle->woken_ns, now_ns, last);
 	append(thread);
 	if (thread->batch.len == WAITS_BATCH ||
 	    now_ns - thread->batch.cycles[0].left_ns > BATCH_AGE_NS)
-		send(ctx, &plain, &thread->batch, false);
+		send(ctx, &thread->batch);
 
 	*cycle = (struct waits_cycle){ .ran_ns = now_ns, .cpu = number };
 	thread->queue = 0;
@@ -279,11 +242,12 @@ static __always_inline void die(void *ctx, struct task_struct *task, struct wait
 	append(thread);
 	if (thread->batch.depth)
 		__sync_fetch_and_add(&nr_outsiders, -1);
-	if (send(ctx, &plain, &thread->batch, false))
+	if (send(ctx, &thread->batch))
 		bpf_map_delete_elem(&threads, &key);
 }
 
-static __always_inline void leave(void *ctx, struct task_struct *task, struct waits_thread *thread,
+/* Returns false if the thread is gone. */
+static __always_inline bool leave(void *ctx, struct task_struct *task, struct waits_thread *thread,
 				  unsigned int state, __u64 now_ns)
 {
 	struct waits_cycle *cycle = &thread->now;
@@ -302,35 +266,47 @@ static __always_inline void leave(void *ctx, struct task_struct *task, struct wa
 		note_cgroup(task, thread);
 	if (state & TASK_DEAD) {
 		die(ctx, task, thread);
-		return;
+		return false;
 	}
 	cycle->state = state_of(task, state);
+	read_entry(task, &entry);
+	cycle->call = entry.call;
 	if (cycle->state == WAITS_PREEMPTED) {
 		cycle->woken_ns = now_ns;
 		join_queue(task, thread);
-		return;
+	} else {
+		cycle->reported = reported_state(false, state, 0);
+		if (settings.causes)
+			find_object(task, &entry, thread, true);
 	}
-	cycle->reported = reported_state(false, state, 0);
-	read_entry(task, &entry);
-	cycle->call = entry.call;
-	find_object(task, &entry, thread, true);
-	if (!thread->batch.depth)
-		find_stack(ctx, task, thread, &entry);
+	if (!thread->batch.depth && is_wanted(cycle->reported) &&
+	    (settings.kernel || settings.user))
+		cycle->stack = wait_key(ctx, task, &entry, cycle);
+	return true;
 }
 
 SEC("tp_btf/sched_switch")
 int BPF_PROG(kscope_switch, bool preempt, struct task_struct *prev, struct task_struct *next,
 	     unsigned int state)
 {
-	struct cpu *cpu = bpf_map_lookup_elem(&cpus, &(__u32){ 0 });
-	struct waits_thread *thread = prev->pid ? find(prev) : NULL;
-	__u64 now_ns = bpf_ktime_get_ns();
+	struct cpu *cpu = settings.causes ? bpf_map_lookup_elem(&cpus, &(__u32){ 0 }) : NULL;
+	struct waits_thread *leaving = prev->pid ? find(prev) : NULL;
+	struct waits_thread *coming = next->pid ? find(next) : NULL;
+	__u32 reported;
+	__u64 now_ns;
 
-	if (thread && thread->now.ran_ns)
-		leave(ctx, prev, thread, preempt ? 0 : state, now_ns);
-	thread = next->pid ? find(next) : NULL;
-	if (thread && thread->now.ran_ns)
-		arrive(ctx, thread, prev->pid, now_ns);
+	if (!cpu && !leaving && !coming)
+		return 0;
+	now_ns = bpf_ktime_get_ns();
+	reported = shows_outliers() ? reported_state(preempt, state, prev->exit_state) : 0;
+	if (leaving && leaving->now.ran_ns &&
+	    leave(ctx, prev, leaving, preempt ? 0 : state, now_ns) && shows_outliers())
+		note_leaving(leaving, prev, next, reported);
+	if (coming && coming->now.ran_ns) {
+		if (shows_outliers())
+			note_arrival(ctx, coming, prev, next, reported, now_ns);
+		arrive(ctx, coming, prev->pid, now_ns);
+	}
 	if (cpu)
 		cpu->turns[cpu->nr_turns++ % NR_TURNS] = (struct turn){ now_ns, next->pid };
 	return 0;
@@ -367,11 +343,11 @@ static __always_inline bool is_own_work(void *ctx, struct task_struct *task, str
 					const struct waits_thread *woken)
 {
 	const struct cpu *cpu = bpf_map_lookup_elem(&cpus, &(__u32){ 0 });
-	__u64 here = 0, base = (__u64)BPF_CORE_READ(task, stack), top = bpf_task_pt_regs(task);
+	__u64 here, base = (__u64)BPF_CORE_READ(task, stack), top = bpf_task_pt_regs(task);
 
 	if (!task->pid || !cpu || cpu->in_timer)
 		return false;
-	bpf_probe_read_kernel(&here, sizeof(here), &ctx);
+	here = address_of(ctx);
 	read_entry(task, entry);
 	if (here < base || here > top)
 		return woken->now.state != WAITS_IO && woken->now.state != WAITS_UNINTERRUPTIBLE &&
@@ -438,6 +414,8 @@ int BPF_PROG(kscope_wakeup, struct task_struct *task)
 	if (thread->now.left_ns && !thread->now.woken_ns) {
 		thread->now.woken_ns = bpf_ktime_get_ns();
 		join_queue(task, thread);
+		if (shows_outliers())
+			note_wakeup(ctx, thread, task, WAITS_WAKEUP);
 	} else if (thread->now.state == WAITS_PREEMPTED) {
 		/* It was only about to sleep. */
 		thread->waker = thread->waking = 0;
@@ -462,6 +440,31 @@ int BPF_PROG(kscope_birth, struct task_struct *child)
 	return 0;
 }
 
+/* Only now can it run. */
+SEC("tp_btf/sched_wakeup_new")
+int BPF_PROG(kscope_wakeup_new, struct task_struct *child)
+{
+	struct waits_thread *thread = find(child);
+
+	if (!thread || thread->now.origin != WAITS_BORN)
+		return 0;
+	thread->now.ran_ns = thread->now.left_ns = thread->now.woken_ns = bpf_ktime_get_ns();
+	if (shows_outliers())
+		note_wakeup(ctx, thread, child, WAITS_WAKEUP_NEW);
+	return 0;
+}
+
+/* Its cycles so far go under its old name. The batch stays, since this may be preempted. */
+SEC("tp_btf/task_rename")
+int BPF_PROG(kscope_rename, struct task_struct *task)
+{
+	struct waits_thread *thread = task == bpf_get_current_task_btf() ? find(task) : NULL;
+
+	if (thread && thread->batch.len)
+		send_copy(ctx, &thread->batch);
+	return 0;
+}
+
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(kscope_launch, struct task_struct *task)
 {
@@ -483,6 +486,7 @@ int kscope_seed(struct bpf_iter__task *ctx)
 	struct waits_sleeper sleeper = {};
 	struct waits_thread *thread;
 	struct entry entry;
+	__u64 now_ns;
 	long size;
 
 	if (!task || task->exit_state || !in_target(task->pid))
@@ -492,12 +496,12 @@ int kscope_seed(struct bpf_iter__task *ctx)
 	if (!thread)
 		return 0;
 	read_entry(task, &entry);
-	find_object(task, &entry, thread, false);
+	if (settings.causes)
+		find_object(task, &entry, thread, false);
 	thread->now.call = entry.call;
 	thread->now.state = state_of(task, task->__state);
 	if (thread->now.state == WAITS_PREEMPTED) {
-		__u64 now_ns = bpf_ktime_get_ns();
-
+		now_ns = bpf_ktime_get_ns();
 		if (!task->on_cpu) {
 			thread->now.left_ns = thread->now.woken_ns = now_ns;
 			join_queue(task, thread);
@@ -506,11 +510,16 @@ int kscope_seed(struct bpf_iter__task *ctx)
 		return 0;
 	}
 	thread->now.reported = reported_state(false, task->__state, 0);
-	thread->now.stack = WAITS_SENT_STACK;
-	thread->now.ran_ns = thread->now.left_ns = bpf_ktime_get_ns();
+	now_ns = bpf_ktime_get_ns();
+	sleeper.stack = is_wanted(thread->now.reported) ? own_key(task, now_ns) : 0;
+	thread->now.stack = sleeper.stack;
+	thread->now.ran_ns = thread->now.left_ns = now_ns;
+	if (!sleeper.stack)
+		return 0;
 
 	size = bpf_get_task_stack(task, sleeper.kernel, sizeof(sleeper.kernel), 0);
 	sleeper.nr_kernel = size > 0 ? (__u64)size / sizeof(sleeper.kernel[0]) : 0;
+	sleeper.task = address_of(task);
 	sleeper.pid = task->tgid;
 	sleeper.tid = task->pid;
 	sleeper.pc = entry.pc;
@@ -529,11 +538,13 @@ int kscope_reclaim(void *ctx)
 	return 0;
 }
 
+CHAIN_MAP(after_tick);
+
 /* A clock for each thread would have its timer set and cancelled at every switch. */
 SEC("perf_event")
 int kscope_tick(void *ctx)
 {
-	return is_member(bpf_get_current_task_btf());
+	return chain_keep_if(ctx, &after_tick, is_member(bpf_get_current_task_btf()));
 }
 
 char LICENSE[] SEC("license") = "GPL";

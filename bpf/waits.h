@@ -9,13 +9,27 @@
 #define WAITS_MAX_THREADS 65536
 
 #define WAITS_BATCH 16
-/* For waits_cycle.stack: the one that came with the thread's latest batch to have one. */
-#define WAITS_SENT_STACK 0xffffffff
+#define WAITS_MAX_SENT 16384
+#define WAITS_SENT_WAYS 4
 
-#define WAITS_MAX_CPUS 1024
-#define WAITS_MAX_KNOWN 8192
-#define WAITS_MAX_GUARDS 255
-#define WAITS_GUARD_BITS 48
+/* How the user halves of stacks are told apart. */
+enum waits_user {
+	WAITS_USER_NONE,
+	WAITS_USER_FP,
+	WAITS_USER_TAKEN,
+	WAITS_USER_UNSHARED, /* they are not, so each wait sends its stack */
+};
+
+/* What is wanted. The verifier removes the code for the rest. */
+struct waits_settings {
+	/* What each wait is for, who ended it or had the CPU, and the time of such wakers. */
+	__u8 causes;
+	/* The waits that have a stack and can be outliers: as sched_switch has them; those for a CPU. */
+	__u8 sleeps, runnable;
+	__u8 kernel, user;
+	__u8 waker_stacks; /* of outliers */
+	__u64 than_ns, lower_ns;
+};
 
 /* How a thread's first cycle began. */
 enum waits_origin { WAITS_FOLLOWED, WAITS_BORN, WAITS_FOUND };
@@ -24,9 +38,9 @@ enum waits_origin { WAITS_FOLLOWED, WAITS_BORN, WAITS_FOUND };
 struct waits_cycle {
 	__u64 ran_ns, left_ns, woken_ns, back_ns;
 	__u64 throttled_ns; /* its cgroup's, from woken_ns on; it may exceed the wait */
+	__u64 stack;	    /* the key of the one that it left in, or 0 */
 	__s32 waker;	    /* 0 for none */
 	__s32 holder;	    /* who had the CPU that it waited for */
-	__u32 stack;	    /* that it left in: a waits_known.stack, WAITS_SENT_STACK, or 0 */
 	__s16 call;
 	__u16 cpu, next_cpu; /* of the run, and of the one after the wait */
 	__u8 reported;	     /* the state that it left in, as sched_switch has it */
@@ -39,11 +53,30 @@ struct waits_batch {
 	__s32 pid, tid;
 	__u8 depth; /* 0 in the target, 1 for a waker of that, and so on */
 	__u8 exited;
-	__u8 has_stack; /* the sample's stack is that of the next cycle */
 	__u32 len;
 	__u64 cgroup;
-	__u64 stack_key; /* under which that stack was sought; 0 if it cannot be found again */
 	struct waits_cycle cycles[WAITS_BATCH];
+};
+
+enum waits_event { WAITS_SWITCH, WAITS_WAKEUP, WAITS_WAKEUP_NEW, NR_WAITS_EVENTS };
+
+struct waits_task {
+	char comm[16];
+	__s32 tid, prio;
+};
+
+/* What the record of one of those would have. */
+struct waits_hit {
+	__u64 time_ns;
+	__u64 stack;
+	struct waits_task task, other; /* the one that it fired in; the next one, or the woken */
+	__s32 pid;
+	__u32 detail; /* prev_state or target_cpu */
+	__u32 cpu, event;
+};
+
+struct waits_outlier {
+	struct waits_hit start, end;
 };
 
 struct waits_thread {
@@ -57,21 +90,14 @@ struct waits_thread {
 	__u64 queue_stopped_ns; /* and for how long that had been throttled before */
 	__u64 cpu_ns;		/* used until left_ns */
 	__u32 cpu;		/* of that queue */
+	struct waits_outlier outlier; /* its start has no time unless the wait could become one */
 	struct waits_batch batch;
-};
-
-/*
- * A stack that user space has unwound. Each guard has one of its return addresses in the low bits
- * and, above them, how many words from the stack pointer that lies.
- */
-struct waits_known {
-	__u32 stack, nr_guards;
-	__u64 guards[WAITS_MAX_GUARDS];
 };
 
 /* Where a thread that was already asleep is. */
 struct waits_sleeper {
 	__s32 pid, tid;
+	__u64 task, stack; /* its key among the threads, and that of its stack */
 	__u64 pc, sp, fp, link;
 	__u64 nr_kernel;
 	__u64 kernel[32];

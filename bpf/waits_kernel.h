@@ -128,6 +128,10 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
+struct mm_struct {
+	unsigned long exec_vm;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state, flags;
@@ -136,8 +140,11 @@ struct task_struct {
 	unsigned int on_cpu; /* libbpf fits a load to the field's size only if it is unsigned */
 	int exit_state;
 	unsigned int in_iowait : 1, frozen : 1;
-	int pid, tgid;
-	struct task_struct *real_parent;
+	int prio, pid, tgid;
+	char comm[16];
+	__u64 start_time, self_exec_id;
+	struct mm_struct *mm;
+	struct task_struct *real_parent, *group_leader;
 	struct list_head children, thread_node;
 	int *clear_child_tid;
 	struct files_struct *files;

@@ -22,6 +22,7 @@ struct entry {
 	long call;
 	__u64 arguments[4];
 	__u64 pc, sp, fp, link;
+	void *registers;
 };
 
 /* How the task entered the kernel. An interrupt or a fault leaves -1 for the call. */
@@ -33,16 +34,22 @@ static __always_inline void read_entry(struct task_struct *task, struct entry *e
 	bool compat;
 
 	if (bpf_core_field_exists(x86->orig_ax)) {
-		*entry = (struct entry){ (int)x86->orig_ax, { x86->di, x86->si, x86->dx, x86->r10 },
-					 x86->ip,	    x86->sp,
-					 x86->bp,	    0 };
+		*entry = (struct entry){ (int)x86->orig_ax,
+					 { x86->di, x86->si, x86->dx, x86->r10 },
+					 x86->ip,
+					 x86->sp,
+					 x86->bp,
+					 0,
+					 regs };
 		compat = (__u16)x86->cs == X86_USER32_CS;
 	} else {
-		*entry = (struct entry){
-			arm->syscallno, { arm->orig_x0, arm->regs[1], arm->regs[2], arm->regs[3] },
-			arm->pc,	arm->sp,
-			arm->regs[29],	arm->regs[30]
-		};
+		*entry = (struct entry){ arm->syscallno,
+					 { arm->orig_x0, arm->regs[1], arm->regs[2], arm->regs[3] },
+					 arm->pc,
+					 arm->sp,
+					 arm->regs[29],
+					 arm->regs[30],
+					 regs };
 		compat = arm->pstate & ARM64_PSR_MODE32;
 	}
 	if (task->flags & (PF_KTHREAD | PF_IO_WORKER) || entry->call >= WAITS_NR_CALLS ||
@@ -118,13 +125,19 @@ __noinline int kscope_object_of(__u64 address)
 	}
 }
 
-static __always_inline enum waits_object object_of(struct file *file)
+/* To the verifier, a copy of a pointer is just a number. */
+static __always_inline __u64 address_of(void *pointer)
 {
 	__u64 address = 0;
 
-	/* A global function takes no pointer to a kernel object, and a copy is just a number. */
-	bpf_probe_read_kernel(&address, sizeof(address), &file);
-	return kscope_object_of(address);
+	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+	return address;
+}
+
+/* A global function takes no pointer to a kernel object. */
+static __always_inline enum waits_object object_of(struct file *file)
+{
+	return kscope_object_of(address_of(file));
 }
 
 static __always_inline __u64 read_word(struct task_struct *task, __u64 address, bool is_current)

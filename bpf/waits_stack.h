@@ -1,113 +1,109 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Recognises the stack that a thread waits in, so that each is copied and unwound only once.
- *
- * User space answers a copy with the stack's id, and with where its return addresses lie. A later
- * wait that finds them all in place has the same callers. Otherwise the first that differs leads to
- * the key of another stack, so there is one look-up for each point at which known stacks part.
+ * Gives each stack a key, and sends a stack only when its key is new. User space has seen that
+ * message by the time that it meets the key, from whichever CPU, since it merges the rings by time.
  */
 #pragma once
 
-#define MAX_PARTINGS 8
-#define KERNEL_FRAMES 32
-#define USER_FRAMES 127
-/* A read of user memory costs the same for one word as for these. It stays within a page. */
-#define WINDOW_WORDS 64
-#define GUARD_MASK ((1ULL << WAITS_GUARD_BITS) - 1)
-#define GOLDEN_RATIO 0x61c8864680b583ebULL
+#include "waits_path.h"
 
-/* User stacks are walked by the kernel, and have no guards. */
-const volatile bool frame_pointers;
+/* The keys that user space has, in small sets. It may clear this at any time. */
+__u64 sent[WAITS_MAX_SENT];
+__u64 nr_stackless;
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, WAITS_MAX_KNOWN);
-	__type(key, __u64);
-	__type(value, struct waits_known);
-} known SEC(".maps");
+/* Their events take the stack of a wait, and that of a waker. */
+UPLINK_MAP(with_stack);
+UPLINK_MAP(with_waker);
+/* For the stack taker, into the same rings. */
+UPLINK_MAP(taken);
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, __u64[USER_FRAMES]);
-} walks SEC(".maps");
-
-static __always_inline __u64 mix(__u64 key, __u64 word)
+static __always_inline __u64 *set_of(__u64 key)
 {
-	key = (key ^ word) * GOLDEN_RATIO;
-	return key ^ key >> 32;
+	return &sent[key & (WAITS_MAX_SENT - WAITS_SENT_WAYS)];
 }
 
-static __always_inline __u64 mix_walk(void *ctx, __u64 key, int nr_frames, __u64 flags)
+static __always_inline bool was_sent(__u64 key)
 {
-	__u64 *frames = bpf_map_lookup_elem(&walks, &(__u32){ 0 });
+	const __u64 *set = set_of(key);
 
-	if (!frames)
-		return key;
-	bpf_get_stack(ctx, frames, nr_frames * sizeof(*frames), flags);
-	for (int i = 0; i < nr_frames; i++)
-		key = mix(key, frames[i]);
+	return set[0] == key || set[1] == key || set[2] == key || set[3] == key;
+}
+
+static __always_inline __u64 no_key(void)
+{
+	__sync_fetch_and_add(&nr_stackless, 1);
+	return 0;
+}
+
+/* Returns @key, or 0 if the ring is full. */
+static __always_inline __u64 send_key(void *ctx, void *events, __u64 key)
+{
+	__u64 *set = set_of(key), message = key;
+
+	if (uplink_send(ctx, events, &message, sizeof(message)))
+		return no_key();
+	for (int way = WAITS_SENT_WAYS - 1; way > 0; way--)
+		set[way] = set[way - 1];
+	set[0] = key;
 	return key;
 }
 
-/* The threads of a process share their stacks, which are aligned alike within a page. */
-static __always_inline __u64 first_key(void *ctx, struct task_struct *task,
-				       const struct entry *entry, const struct waits_cycle *cycle)
+/* One that no other wait has. */
+static __always_inline __u64 own_key(struct task_struct *task, __u64 left_ns)
 {
-	__u64 key = mix(mix(entry->pc, (__u64)task->tgid << 32 | entry->sp % 4096), entry->link);
-
-	key = mix(key, (__u64)entry->call << 16 | cycle->object << 8 | cycle->state);
-	/* A call has one place to sleep in for each kind of object, but many to block in. */
-	if (cycle->state != WAITS_ASLEEP)
-		key = mix_walk(ctx, key, KERNEL_FRAMES, 0);
-	return frame_pointers ? mix_walk(ctx, key, USER_FRAMES, BPF_F_USER_STACK) : key;
+	return mix(mix(0, left_ns), task->pid) ?: 1;
 }
 
-struct guard_check {
-	const struct waits_known *known;
-	__u64 sp;
-	__u64 *window, window_at; /* a copy of the stack, and its address */
-	__u64 found; /* the guard that would have held, for the first that did not; else 0 */
-};
-
-static long check_guard(__u64 index, struct guard_check *check)
+/* Which process it is, which of its programs, and how much code that has mapped. */
+static __always_inline __u64 mix_space(__u64 key, struct task_struct *task)
 {
-	__u64 guard, address, word;
+	key = mix(mix(key, task->tgid), task->group_leader->start_time);
+	return mix(mix(key, task->self_exec_id), task->mm->exec_vm);
+}
 
-	if (index >= WAITS_MAX_GUARDS)
-		return 1;
-	guard = check->known->guards[index];
-	address = check->sp + (guard >> WAITS_GUARD_BITS) * sizeof(word);
-	if (address - check->window_at >= WINDOW_WORDS * sizeof(word)) {
-		check->window_at = address & -(WINDOW_WORDS * sizeof(word));
-		bpf_probe_read_user(check->window, WINDOW_WORDS * sizeof(word),
-				    (void *)check->window_at);
-	}
-	word = check->window[address / sizeof(word) % WINDOW_WORDS];
-	if (!((word ^ guard) & GUARD_MASK))
+/* The taker's token stands for the user half, and @key for the rest. */
+static __always_inline __u64 taken_key(void *ctx, __u64 key)
+{
+	struct taker_scratch *scratch = taker_claim();
+
+	if (!scratch)
+		return no_key();
+	key = mix(key, taker_look(scratch, true)) ?: 1;
+	if (!was_sent(key))
+		key = taker_send(ctx, scratch, &taken) ? send_key(ctx, &with_stack, key) : no_key();
+	taker_release(scratch);
+	return key;
+}
+
+/* For the current @task, as it leaves its CPU. 0 if it has none. */
+static __always_inline __u64 wait_key(void *ctx, struct task_struct *task,
+				      const struct entry *entry, const struct waits_cycle *cycle)
+{
+	struct walk *walk = bpf_map_lookup_elem(&walks, &(__u32){ 0 });
+	__u64 key = 0;
+
+	if (!walk || settings.user == WAITS_USER_UNSHARED)
+		return send_key(ctx, &with_stack, own_key(task, cycle->left_ns));
+	if (settings.kernel)
+		key = path_digest(ctx, entry, walk, (__u64)cycle->call << 8 | cycle->reported);
+	if (settings.user == WAITS_USER_TAKEN)
+		return taken_key(ctx, key);
+	if (settings.user == WAITS_USER_FP)
+		key = mix_space(mix(key, walk_digest(ctx, walk, BPF_F_USER_STACK)), task);
+	key = key ?: 1;
+	return was_sent(key) ? key : send_key(ctx, &with_stack, key);
+}
+
+/* Of the current @task's kernel stack, at a wake-up. */
+static __always_inline __u64 waker_key(void *ctx, struct task_struct *task)
+{
+	struct walk *walk = bpf_map_lookup_elem(&walks, &(__u32){ 0 });
+	struct entry entry;
+	__u64 key;
+
+	if (!walk)
 		return 0;
-	check->found = (index + 1) << WAITS_GUARD_BITS | (word & GUARD_MASK);
-	return 1;
-}
-
-/* The stack's id. If that is 0, @key becomes the one to store it under, or 0 for none. */
-static __always_inline __u32 find_known(__u64 *key, __u64 sp)
-{
-	struct guard_check check = { .sp = sp,
-				     .window = bpf_map_lookup_elem(&walks, &(__u32){ 0 }) };
-
-	for (int i = 0; check.window && i < MAX_PARTINGS; i++) {
-		check.known = bpf_map_lookup_elem(&known, key);
-		check.found = 0;
-		if (!check.known)
-			return 0;
-		bpf_loop(check.known->nr_guards, check_guard, &check, 0);
-		if (!check.found)
-			return check.known->stack;
-		*key = mix(*key, check.found);
-	}
-	*key = 0;
-	return 0;
+	read_entry(task, &entry);
+	key = path_digest(ctx, &entry, walk, (__u64)entry.call << 8 | 0xff) ?: 1;
+	return was_sent(key) ? key : send_key(ctx, &with_waker, key);
 }

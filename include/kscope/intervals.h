@@ -93,6 +93,25 @@ struct switch_request {
 int prof_dev_watch_switches(struct prof_dev *dev, const struct switch_request *request,
 			    struct error *err);
 
+/*
+ * The same for less, if BPF programs can time the switches of this run; if not, it does nothing.
+ * @ticks, a clock, then ticks on whole CPUs, and a thread's intervals come after the ticks in them.
+ */
+bool prof_dev_time_switches(struct prof_dev *dev, struct event *ticks);
+
+/* The waits that have a stack, and that can be outliers. */
+struct waits_wanted {
+	u8 sleeps; /* of SCHED_STATE_SLEEPS */
+	bool runnable;
+	bool waker_stacks; /* an outlier's wake-up has a kernel stack */
+};
+
+/*
+ * Likewise, for a pairing plan that has its thresholds and no event yet: prof_dev_has_intervals()
+ * then holds. An outlier's hits are those of the scheduler's events, and its tag is its `state`.
+ */
+bool prof_dev_time_waits(struct prof_dev *dev, const struct waits_wanted *wanted);
+
 struct wait_request {
 	const struct causes *causes;
 	u64 frequency_hz;
@@ -118,10 +137,10 @@ void prof_dev_presume(struct prof_dev *dev, const struct interval *interval);
 /* One more than the highest CPU that an interval or a sample may have, after hotplug too. */
 int prof_dev_cpus_end(const struct prof_dev *dev);
 
-/* Whether --input has intervals. */
+/* Whether --input has intervals, or BPF programs make them. */
 bool prof_dev_has_intervals(const struct prof_dev *dev);
 /*
- * For a pairing plan on such a file: adds their event. Each interval is then two hits, which come
+ * For a pairing plan on those: adds their event. Each interval is then two hits, which come
  * together once it has ended. One that outlasts the run is only the first.
  */
 int prof_dev_pair_intervals(struct prof_dev *dev, struct event **event, struct error *err);
@@ -186,12 +205,13 @@ struct wall_clock {
 	wall_sample_fn *emit;
 	void *arg;
 	bool ticks_by_cpu; /* and not by thread, so an exit cuts no period short */
+	bool ticks_first;  /* the runs that they fall into come later */
 	u64 unsampled_ns;  /* of threads that exited between two ticks */
 };
 
 void wall_clock_init(struct wall_clock *wall, u64 period_ns, wall_sample_fn *emit, void *arg);
 void wall_clock_free(struct wall_clock *wall);
 
-/* Give it the thread's run so far first. */
+/* Without `ticks_first`, give it the thread's run so far first. */
 void wall_clock_add_tick(struct wall_clock *wall, const struct sample *sample);
 void wall_clock_add_interval(struct wall_clock *wall, const struct interval *interval);

@@ -82,8 +82,13 @@ int callchain_configure(struct event *event, const struct callchain_options *opt
 /* The sample_regs_user that unwinding needs. */
 u64 unwind_register_mask(void);
 
-/* The user half, by what /proc tells, which is no frame pointer. NO_STACK if the thread runs. */
-stack_id sleeper_stack_from_proc(struct machine *machine, struct thread thread);
+/* How often the thread has gone to sleep; negative if it is gone. */
+long sleeper_count_waits(pid_t tid);
+/*
+ * The user half, by what /proc tells, which is no frame pointer. NO_STACK unless the thread is still
+ * in the sleep that it had when that count was @nr_waits.
+ */
+stack_id sleeper_stack_from_proc(struct machine *machine, struct thread thread, long nr_waits);
 
 /* ==== Tables of functions ==== */
 /*

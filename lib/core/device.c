@@ -227,7 +227,7 @@ static void report_blind_spots(const struct device *device, u64 samples)
 	bool ticks = false, switches = false;
 
 	vec_for_each(event, &device->dev.events) {
-		ticks |= (*event)->sampling.frequency_hz > 0;
+		ticks |= (*event)->sampling.frequency_hz > 0 && !(*event)->all_tasks;
 		switches |= (*event)->sampling.switches;
 	}
 	/* A task that exits loses half a sampling period, on average. */

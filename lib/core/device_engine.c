@@ -94,6 +94,9 @@ static int open_capture(struct device *device, bool counting, struct error *err)
 		.options = device->dev.options,
 		.sink = device_sink(device),
 		.counting = counting,
+		.whole_cpus = device->intervals.waits && !device->dev.target->ptrace,
+		.mappings = device->intervals.waits &&
+			    stack_needs_spaces(&device->intervals.event->stack),
 		.shows_hits =
 			why_samples(device) || pairing_keeps_samples(&device->dev.plan->pairing),
 	};
@@ -151,6 +154,8 @@ static int open_bpf(struct device *device, struct error *err)
 
 const char *device_engine_name(const struct device *device)
 {
+	if (device->intervals.waits)
+		return "bpf";
 	if (device->engine)
 		return device->engine->ops->name;
 	return device->intervals.event && device->intervals.use == INTERVALS_WITH_WAKERS ? "bpf" :

@@ -5,15 +5,12 @@
 #include <kscope/sampling.h>
 #include <kscope/waits.h>
 #include "core/device_private.h"
-#include "perf/sampling.h"
+#include "sched/bpf_waits.h"
 #include "sched/interval_event.h"
 #include "sched/tracker.h"
-#include "source/live/waits.h"
 #include "source/recording/recorder.h"
 #include "stack/stacks.h"
 #include "target/cpus.h"
-
-static const struct callchain_defaults all_stacks = { .all_events = true };
 
 static void pass_on(void *arg, const struct interval *interval)
 {
@@ -34,6 +31,32 @@ static stack_id narrow(struct device_intervals *intervals, struct stacks *stacks
 	return intervals->last_narrowed;
 }
 
+/* A replay does this by itself, where it applies the target and the filters. */
+static void pair_live(struct device *device, const struct interval *interval)
+{
+	const char *comm = comms_get(device->dev.machine->comms, interval->thread.tid, -1);
+	struct interval start = interval_at_start(interval);
+	struct sample hit = empty_sample;
+	struct interval_record record;
+
+	hit.event = device->intervals.event;
+	hit.origin = &device->dev;
+	hit.stack = interval->stack;
+	interval_to_hit(&start, comm, &record, &hit);
+	device->engine->ops->add(device->engine, &hit, 1);
+	if (interval->end == END_STOP)
+		return;
+	hit.stack = NO_STACK;
+	interval_to_hit(interval, comm, &record, &hit);
+	device->engine->ops->add(device->engine, &hit, 1);
+}
+
+/* The wait for a CPU after a sleep only has that one's. */
+static bool has_own_stack(const struct interval *interval)
+{
+	return interval->stack && interval->start != START_WAKEUP;
+}
+
 void device_take_interval(void *arg, const struct interval *given)
 {
 	struct device *device = arg;
@@ -44,15 +67,19 @@ void device_take_interval(void *arg, const struct interval *given)
 	/* A recording of tracepoints has those that were under way at its start. */
 	if (intervals->tracker && given->end == END_PENDING)
 		tracker_presume(intervals->tracker, given);
+	else if (!intervals->event && given->end == END_PENDING)
+		pass_on(device, given);
 	if (!intervals->event)
 		return;
 	interval.stack = narrow(intervals, stacks, interval.stack);
-	/* A plan counts its hits. */
-	if (interval.end != END_PENDING && intervals->use != INTERVALS_AS_PAIRS) {
-		device->switches++;
-		if (interval.stack && interval.state == THREAD_BLOCKED)
-			stacks_count(stacks, interval.stack, 1);
-	}
+	/* A plan counts its hits, and a live profile its ticks. */
+	if (interval.end != END_PENDING && intervals->use != INTERVALS_AS_PAIRS)
+		device->switches += !intervals->waits || intervals->use == INTERVALS_WITH_WAKERS;
+	if (interval.end != END_PENDING && has_own_stack(&interval) &&
+	    (intervals->waits || intervals->use != INTERVALS_AS_PAIRS))
+		stacks_count(stacks, interval.stack, 1);
+	if (interval.end != END_PENDING && intervals->waits && intervals->use == INTERVALS_AS_PAIRS)
+		pair_live(device, &interval);
 	pass_on(device, &interval);
 }
 
@@ -87,7 +114,7 @@ int prof_dev_cpus_end(const struct prof_dev *dev)
 
 bool prof_dev_has_intervals(const struct prof_dev *dev)
 {
-	return in_file(dev, INTERVAL_EVENT);
+	return in_file(dev, INTERVAL_EVENT) || to_device((struct prof_dev *)dev)->intervals.waits;
 }
 
 static int take_stored(struct prof_dev *dev, enum interval_use use, struct error *err)
@@ -109,7 +136,7 @@ int prof_dev_pair_intervals(struct prof_dev *dev, struct event **event, struct e
 		return error_usage(err,
 				   "%s has intervals, which only the outermost profiler can pair",
 				   dev->machine->stored->path);
-	r = take_stored(dev, INTERVALS_AS_PAIRS, err);
+	r = dev->machine->stored ? take_stored(dev, INTERVALS_AS_PAIRS, err) : 0;
 	*event = to_device(dev)->intervals.event;
 	return r;
 }
@@ -176,7 +203,7 @@ static int track_stored(struct prof_dev *dev, const char *name, struct error *er
 	if (!streq(name, SCHED_SWITCH) || !has_stacks(stored) || intervals->only_runs)
 		event_drop_stack(event);
 	else
-		r = callchain_configure(event, &dev->options->callchain, &all_stacks, err);
+		r = callchain_configure(event, &dev->options->callchain, &every_stack, err);
 	/* A thread's last switch comes after it has left the target. */
 	if (streq(name, SCHED_SWITCH) &&
 	    replay_input(to_device(dev)->context->replay)->target.kind != TARGET_TASKS)
@@ -270,28 +297,19 @@ static int add_ticks(struct prof_dev *dev, const struct sampling *sampling, bool
 	request->ticks = *vec_last(&dev->events);
 	if (all_tasks)
 		event_watch_all_tasks(request->ticks);
-	return callchain_configure(request->ticks, &dev->options->callchain, &all_stacks, err);
+	return callchain_configure(request->ticks, &dev->options->callchain, &every_stack, err);
 }
 
 static int watch_live_waits(struct prof_dev *dev, struct wait_request *request, struct error *err)
 {
 	struct device *device = to_device(dev);
-	struct device_intervals *intervals = &device->intervals;
-	const struct common_options *options = dev->options;
 	struct sampling ticks = { .frequency_hz = request->frequency_hz };
-	int r = bpf_waits_open(dev->machine, dev->target, request->causes->arguments,
-			       options->callchain.user.method == UNWIND_FP, &intervals->waits, err);
+	int r = device_load_causes(device, request->causes->arguments, err);
 
 	if (r < 0)
 		return r;
-	/* The programs have no other, and two clocks drift apart. */
-	if (!options->tsc && !options->kvmclock)
-		event_clock_use_monotonic(&device->context->clock);
-	intervals->event = sampled_event_new(INTERVAL_EVENT, &(struct sampling){}, dev->machine,
-					     &intervals->own);
-	bpf_waits_ticks(intervals->waits, &ticks);
-	return callchain_configure(intervals->event, &options->callchain, &all_stacks, err) ?:
-		       add_ticks(dev, &ticks, true, request, err);
+	bpf_waits_ticks(device->intervals.waits, &ticks);
+	return add_ticks(dev, &ticks, true, request, err);
 }
 
 static int add_stored_ticks(struct prof_dev *dev, struct wait_request *request, struct error *err)
@@ -341,7 +359,7 @@ int prof_dev_watch_waits(struct prof_dev *dev, struct wait_request *request, str
 		r = take_stored(dev, INTERVALS_WITH_WAKERS, err);
 		r = r	  ?:
 			    callchain_configure(intervals->event, &dev->options->callchain,
-						&all_stacks, err);
+						&every_stack, err);
 	} else {
 		intervals->unrelated =
 			replay_input(device->context->replay)->target.kind != TARGET_TASKS;
@@ -367,23 +385,6 @@ u64 prof_dev_reclaims(struct prof_dev *dev)
 	return strtoull(facts_bytes(dev->machine->facts, &fact, device->intervals.waits, 0, NULL) ?:
 				"0",
 			NULL, 10);
-}
-
-int device_open_waits(struct device *device, struct error *err)
-{
-	const struct waits_request request = {
-		.waits = device->intervals.waits,
-		.event = device->intervals.event,
-		.origin = &device->dev,
-		.ring_bytes = device->dev.options->mmap_pages * getpagesize(),
-		.sink = device_sink(device),
-	};
-	struct source *source;
-	int r = waits_source_open(device->context, &request, &source, err);
-
-	if (r == 0)
-		vec_push(&device->sources, source);
-	return r;
 }
 
 void device_start_tracker(struct device *device)

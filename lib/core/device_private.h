@@ -2,6 +2,7 @@
 /* Shared by the device*.c files only. */
 #pragma once
 
+#include <kscope/sampling.h>
 #include "source/live/capture.h"
 #include "core/device.h"
 #include "source/engine.h"
@@ -15,6 +16,8 @@ enum device_state {
 };
 
 typedef VEC(struct device *) device_vec;
+
+static const struct callchain_defaults every_stack = { .all_events = true };
 
 /* At most one of `tracker` and `event` is set. */
 struct device_intervals {
@@ -133,8 +136,11 @@ void device_warn_of_losses(struct device *device);
 /* Reports each kind of loss as a gap. */
 void device_report_losses(struct device *device);
 
-/* device_intervals.c */
+/* device_waits.c. @arguments is that of struct causes. */
+int device_load_causes(struct device *device, const u8 *arguments, struct error *err);
 int device_open_waits(struct device *device, struct error *err);
+
+/* device_intervals.c */
 void device_start_tracker(struct device *device);
 /* For its sink. */
 void device_take_interval(void *arg, const struct interval *given);

@@ -2,6 +2,7 @@
 /* Finds every stack that a tree of devices still needs. */
 #include "core/device_private.h"
 #include "report/sheet.h"
+#include "sched/bpf_waits.h"
 #include "sched/tracker.h"
 
 /* Its profiler meets stacks only in the rows of a report. */
@@ -35,6 +36,8 @@ void device_hold_stacks(struct device *device)
 	if (device->engine)
 		device->engine->ops->hold_stacks(device->engine, stacks);
 	device->intervals.last_stack = NO_STACK;
+	if (device->intervals.waits)
+		bpf_waits_hold_stacks(device->intervals.waits);
 	if (device->tracker)
 		tracker_hold_stacks(device->tracker, stacks);
 	if (device->report)

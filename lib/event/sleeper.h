@@ -12,5 +12,5 @@ struct sleeper_state {
 	size_t nr_kernel;
 };
 
-/* Its user half needs ptrace permission. */
+/* Its user half needs ptrace permission, and is left out if `sp` is 0. */
 stack_id sleeper_stack(struct machine *machine, const struct sleeper_state *state);

@@ -7,23 +7,24 @@
 
 #include "bpf/bpf_attach.h"
 #include "bpf/bpf_members.h"
-#include "arch/unwind.h"
 #include "event/sleeper.h"
-#include "unwind/unwind.h"
 #include "target/proc.h"
+#include "taker/taker.h"
 #include "waits.skel.h"
 #include "stack/stacks.h"
+
+/* In one generation. */
+#define MAX_KEYS (2 * WAITS_MAX_SENT)
 
 struct bpf_waits {
 	const struct target *target;
 	struct waits_bpf *skeleton;
 	struct machine *machine;
 	struct bpf_members *members;
-	waits_batch_fn *take;
-	void *arg;
-	struct hash trimmed;		 /* a sample's stack to that without BPF's own frames */
-	u64 known_keys[WAITS_MAX_KNOWN]; /* in a circle, so that the oldest makes room */
-	size_t nr_known;
+	struct bpf_waits_request request;
+	struct stack_keys keys;
+	size_t nr_kept;	     /* of its young ones */
+	struct hash trimmed; /* a sample's stack to that without BPF's own frames */
 };
 
 DEFINE_CLEANUP(struct bpf_waits *, bpf_waits_free)
@@ -35,42 +36,97 @@ void bpf_waits_free(struct bpf_waits *waits)
 		return;
 	waits_bpf__destroy(waits->skeleton);
 	bpf_members_put(waits->members);
+	stack_keys_free(&waits->keys);
 	hash_free(&waits->trimmed);
 	free(waits);
 }
 
+/* Fails if the user halves cannot be told apart in the kernel. */
+static int choose_user(struct bpf_waits *waits, struct taker **taker, struct error *err)
+{
+	const struct stack_request *stack = &waits->request.event->stack;
+	__u8 *user = &waits->request.settings.user;
+
+	*user = WAITS_USER_UNSHARED;
+	if (stack->script)
+		return error_system(err, -EOPNOTSUPP,
+				    "an interpreter's frames change while the native ones stay");
+	if (stack->user != UNWIND_DWARF) {
+		*user = stack->user ? WAITS_USER_FP : WAITS_USER_NONE;
+		return 0;
+	}
+	if (!taker_is_wanted(waits->request.event))
+		return error_system(err, -EOPNOTSUPP, "perf's copy of the stack was asked for");
+	if (taker_get(waits->machine, NULL, taker, err) < 0)
+		return -EOPNOTSUPP;
+	*user = WAITS_USER_TAKEN;
+	return 0;
+}
+
+static void choose_programs(struct bpf_waits *waits)
+{
+	const struct bpf_waits_request *request = &waits->request;
+	struct waits_bpf *skeleton = waits->skeleton;
+	bool causes = request->settings.causes;
+
+	bpf_program__set_autoload(skeleton->progs.kscope_timer_ends, causes);
+	bpf_program__set_autoload(skeleton->progs.kscope_timer_begins, causes);
+	bpf_program__set_autoload(skeleton->progs.kscope_waking, causes);
+	bpf_program__set_autoload(skeleton->progs.kscope_reclaim, causes);
+	bpf_program__set_autoload(skeleton->progs.kscope_wakeup, request->wakeups);
+	bpf_program__set_autoload(skeleton->progs.kscope_wakeup_new, request->wakeups && !causes);
+	bpf_program__set_autoload(skeleton->progs.kscope_rename, !causes);
+	bpf_program__set_autoload(skeleton->progs.kscope_launch, waits->target->on_exec);
+	bpf_program__set_autoload(skeleton->progs.kscope_seed, !waits->target->on_exec);
+	bpf_program__set_autoattach(skeleton->progs.kscope_seed, false);
+	bpf_program__set_autoattach(skeleton->progs.kscope_reclaim, false);
+}
+
 int bpf_waits_open(struct machine *machine, const struct target *target,
-		   const u8 arguments[WAITS_NR_CALLS], bool frame_pointers,
-		   struct bpf_waits **result, struct error *err)
+		   const struct bpf_waits_request *request, struct bpf_waits **result,
+		   struct error *err)
 {
 	__cleanup(bpf_waits_freep) struct bpf_waits *waits = NEW(struct bpf_waits);
+	struct taker *taker = NULL;
 	struct waits_bpf *skeleton;
 	int r;
 
-	waits->target = target;
-	waits->machine = machine;
+	*waits = (struct bpf_waits){ .target = target, .machine = machine, .request = *request };
+	waits->request.settings.kernel = request->event->stack.kernel;
+	stack_keys_init(&waits->keys);
 	hash_init(&waits->trimmed, sizeof(stack_id), sizeof(stack_id));
 	if (!proc_in_initial_pid_namespace())
 		return error_system(err, -EOPNOTSUPP,
 				    "inside a PID namespace, the scheduler's ids cannot be matched "
 				    "with the target's threads; run kscope outside");
+	/* Only the causes would make it worth a copy at each wait. */
+	r = choose_user(waits, &taker, err);
+	if (r < 0 && !request->settings.causes)
+		return r;
 	skeleton = waits->skeleton = waits_bpf__open();
 	r = bpf_check_open(skeleton, err) ?: bpf_members_get(machine, target, &waits->members, err);
 	if (r < 0)
 		return r;
-	skeleton->rodata->frame_pointers = frame_pointers;
-	memcpy((void *)skeleton->rodata->call_arguments, arguments, WAITS_NR_CALLS);
-	bpf_program__set_autoload(skeleton->progs.kscope_launch, target->on_exec);
-	bpf_program__set_autoload(skeleton->progs.kscope_seed, !target->on_exec);
-	bpf_program__set_autoattach(skeleton->progs.kscope_seed, false);
-	bpf_program__set_autoattach(skeleton->progs.kscope_reclaim, false);
+	skeleton->rodata->settings = waits->request.settings;
+	if (request->arguments)
+		memcpy((void *)skeleton->rodata->call_arguments, request->arguments,
+		       WAITS_NR_CALLS);
+	choose_programs(waits);
 
-	r = bpf_members_share(waits->members, skeleton->maps.members, err) ?:
+	request->event->taken = taker;
+	r = TAKER_SHARE(taker, skeleton, request->ring_bytes, err);
+	r = r									   ?:
+		    bpf_members_share(waits->members, skeleton->maps.members, err) ?:
 		    bpf_load_skeleton(skeleton->skeleton, "the programs that time waits", err);
 	if (r < 0)
 		return r;
 	*result = TAKE(waits);
 	return 0;
+}
+
+const struct bpf_waits_request *bpf_waits_asked(const struct bpf_waits *waits)
+{
+	return &waits->request;
 }
 
 static int adopt_clock(void *program, int fd, int cpu)
@@ -84,24 +140,43 @@ void bpf_waits_ticks(struct bpf_waits *waits, struct sampling *sampling)
 	sampling->config = PERF_COUNT_SW_CPU_CLOCK;
 	sampling->exclude_idle = true;
 	sampling->adopt = adopt_clock;
+	sampling->chain_map = bpf_map__fd(waits->skeleton->maps.after_tick);
 	sampling->owner = waits->skeleton->progs.kscope_tick;
 }
 
-int bpf_waits_map(const struct bpf_waits *waits, bool with_stacks)
+int bpf_waits_map(const struct bpf_waits *waits, enum waits_output output)
 {
-	return bpf_map__fd(with_stacks ? waits->skeleton->maps.with_stack :
-					 waits->skeleton->maps.plain);
+	const struct bpf_map *maps[] = { [WAITS_BATCHES] = waits->skeleton->maps.batches,
+					 [WAITS_OUTLIERS] = waits->skeleton->maps.outliers,
+					 [WAITS_TAKEN] = waits->skeleton->maps.taken,
+					 [WAITS_STACKS] = waits->skeleton->maps.with_stack,
+					 [WAITS_WAKERS] = waits->skeleton->maps.with_waker };
+
+	return bpf_map__fd(maps[output]);
 }
 
-static stack_id stack_of_sleeper(struct machine *machine, const struct waits_sleeper *seen)
+static stack_id stack_of_sleeper(struct machine *machine, const struct waits_sleeper *seen,
+				 bool has_user)
 {
 	return sleeper_stack(machine, &(struct sleeper_state){ .thread = { seen->pid, seen->tid },
 							       .pc = seen->pc,
-							       .sp = seen->sp,
+							       .sp = has_user ? seen->sp : 0,
 							       .fp = seen->fp,
 							       .link = seen->link,
 							       .kernel = (const u64 *)seen->kernel,
 							       .nr_kernel = seen->nr_kernel });
+}
+
+static void take_sleeper(struct bpf_waits *waits, const struct waits_sleeper *seen)
+{
+	stack_id stack = stack_of_sleeper(waits->machine, seen, waits->request.event->stack.user);
+	struct waits_thread thread;
+
+	/* If it has run meanwhile, its memory was that of another stack. */
+	if (bpf_map_lookup_elem(bpf_map__fd(waits->skeleton->maps.threads), &seen->task, &thread) ==
+		    0 &&
+	    thread.now.stack == seen->stack)
+		stack_keys_add(&waits->keys, seen->stack, stack);
 }
 
 static int seed(struct bpf_waits *waits)
@@ -118,103 +193,89 @@ static int seed(struct bpf_waits *waits)
 	if (fd < 0)
 		return fd;
 	while ((size = read(fd, &sleeper, sizeof(sleeper))) == sizeof(sleeper))
-		waits->take(waits->arg,
-			    &(struct waits_batch){ sleeper.pid, sleeper.tid, .has_stack = true },
-			    stack_of_sleeper(waits->machine, &sleeper));
+		take_sleeper(waits, &sleeper);
 	return size < 0 ? -errno : 0;
 }
 
-int bpf_waits_start(struct bpf_waits *waits, waits_batch_fn *take, void *arg, struct error *err)
+int bpf_waits_start(struct bpf_waits *waits, struct error *err)
 {
 	int r = waits_bpf__attach(waits->skeleton);
 
 	/* A kernel without the tracepoint has no memory limits either. */
-	waits->skeleton->links.kscope_reclaim =
-		bpf_program__attach(waits->skeleton->progs.kscope_reclaim);
-	waits->take = take;
-	waits->arg = arg;
+	if (waits->request.settings.causes)
+		waits->skeleton->links.kscope_reclaim =
+			bpf_program__attach(waits->skeleton->progs.kscope_reclaim);
 	if (r == 0 && !waits->target->on_exec)
 		r = seed(waits);
 	return r < 0 ? bpf_refused(err, r, "attach the programs that time waits") : 0;
 }
 
-/* The highest word of the copy from @from to @to that returns to @address, or -1. */
-static ssize_t find_return(const u64 *words, size_t from, size_t to, u64 address)
+/*
+ * The programs send a stack again before they use its key after this. What is still in a ring is
+ * of the generation that has just become the old one.
+ */
+static void age_keys(struct bpf_waits *waits)
 {
-	while (to-- > from) {
-		u64 word = arch_code_address(words[to]);
+	__autovec waits_copy_vec copies = {};
 
-		/* unwind() adds 1 to an address that follows no call. */
-		if (word == address || word + 1 == address)
-			return (ssize_t)to;
+	memset(waits->skeleton->bss->sent, 0, sizeof(waits->skeleton->bss->sent));
+	stack_keys_age(&waits->keys);
+	bpf_waits_copy_threads(waits, &copies);
+	vec_for_each(copy, &copies) {
+		const struct waits_thread *thread = &copy->thread;
+
+		stack_keys_keep(&waits->keys, thread->now.stack);
+		stack_keys_keep(&waits->keys, thread->outlier.start.stack);
+		for (u32 i = 0; i < MIN(thread->batch.len, WAITS_BATCH); i++)
+			stack_keys_keep(&waits->keys, thread->batch.cycles[i].stack);
 	}
-	return -1;
+	waits->nr_kept = waits->keys.young.len;
 }
 
-/* False if the stack is too deep for it. */
-static bool make_guards(struct machine *machine, const struct sample *sample,
-			struct waits_known *known)
+/* Whether the taker may do better the next time that it meets this stack. */
+static bool was_unlucky(const struct sample *message)
 {
-	const struct sample_chain *chain = sample->chain;
-	u64 addresses[WAITS_MAX_GUARDS + 1], sps[WAITS_MAX_GUARDS + 1];
-	struct unwind_input input = { spaces_find(machine->spaces, sample->pid),
-				      chain->user_registers, chain->user_stack,
-				      chain->user_stack_bytes, .stack_pointers = sps };
-	const u64 *words = chain->user_stack;
-	bool whole;
-	size_t count = unwind(machine->unwinder, &input, addresses, ARRAY_SIZE(addresses), &whole);
+	const struct taken *taken = message->chain->taken;
 
-	for (size_t i = 1; i < count; i++) {
-		size_t to = MIN(sps[i] - sps[0], chain->user_stack_bytes) / sizeof(*words);
-		ssize_t at = find_return(words, (sps[i - 1] - sps[0]) / sizeof(*words), to,
-					 addresses[i]);
-
-		/* One that is still in the link register is part of the key. */
-		if (at >= 0)
-			known->guards[known->nr_guards++] =
-				(u64)at << WAITS_GUARD_BITS |
-				(words[at] & ((1ULL << WAITS_GUARD_BITS) - 1));
-	}
-	return whole || count < ARRAY_SIZE(addresses);
+	return message->event->taken &&
+	       (!taken || taken->cut == CUT_LOST || taken->cut == CUT_REMAPPED);
 }
 
-/* Lets the kernel recognise the stack from now on. */
-static void make_known(struct bpf_waits *waits, const struct sample *sample, u64 key,
-		       stack_id stack)
+static void ask_again(struct bpf_waits *waits, u64 key)
 {
-	const struct stack_request *request = &sample->event->stack;
-	int map = bpf_map__fd(waits->skeleton->maps.known);
-	u64 *oldest = &waits->known_keys[waits->nr_known % WAITS_MAX_KNOWN];
-	struct waits_known known = { stack };
+	__u64 *set = &waits->skeleton->bss->sent[key & (WAITS_MAX_SENT - WAITS_SENT_WAYS)];
 
-	/* An interpreter's frames change while the native ones stay. */
-	if (request->script)
-		return;
-	if (request->user == UNWIND_DWARF && sample->chain->user_registers &&
-	    (!sample->chain->user_stack_bytes || !make_guards(waits->machine, sample, &known)))
-		return;
-	if (*oldest)
-		bpf_map_delete_elem(map, oldest);
-	*oldest = 0;
-	if (bpf_map_update_elem(map, &key, &known, BPF_NOEXIST) == 0) {
-		*oldest = key;
-		waits->nr_known++;
-	}
+	for (int way = 0; way < WAITS_SENT_WAYS; way++)
+		if (set[way] == key)
+			set[way] = 0;
 }
 
-void bpf_waits_take(struct bpf_waits *waits, const struct sample *message)
+void bpf_waits_take_stack(void *arg, struct sample *message)
 {
+	struct bpf_waits *waits = arg;
 	stack_id *trimmed = hash_insert(&waits->trimmed, &message->stack);
-	struct waits_batch batch;
+	u64 key;
 
 	if (message->stack && !*trimmed)
-		*trimmed = stacks_from(waits->machine->stacks, message->stack, "__schedule");
+		*trimmed = stacks_from_tracepoint(waits->machine->stacks, message->stack);
+	if (waits->keys.young.len - waits->nr_kept >= MAX_KEYS)
+		age_keys(waits);
 	/* A record is not aligned. */
-	memcpy(&batch, message->record, MIN(message->record_size, sizeof(batch)));
-	waits->skeleton->bss->stacks_read[(u32)message->cpu % WAITS_MAX_CPUS] += batch.has_stack;
-	if (batch.has_stack && batch.stack_key && *trimmed)
-		make_known(waits, message, batch.stack_key, *trimmed);
-	waits->take(waits->arg, &batch, *trimmed);
+	memcpy(&key, message->record, sizeof(key));
+	stack_keys_add(&waits->keys, key, *trimmed);
+	if (was_unlucky(message))
+		ask_again(waits, key);
+}
+
+const struct stack_keys *bpf_waits_keys(const struct bpf_waits *waits)
+{
+	return &waits->keys;
+}
+
+void bpf_waits_hold_stacks(struct bpf_waits *waits)
+{
+	hash_clear(&waits->trimmed);
+	stack_keys_hold(&waits->keys, waits->machine->stacks);
 }
 
 void bpf_waits_stop(struct bpf_waits *waits)
@@ -262,6 +323,8 @@ struct waits_counts bpf_waits_counts(const struct bpf_waits *waits)
 	return (struct waits_counts){
 		.refused = waits->skeleton->bss->nr_refused,
 		.reclaims = waits->skeleton->bss->nr_reclaims,
+		.stackless = waits->skeleton->bss->nr_stackless,
+		.unshown = waits->skeleton->bss->nr_unshown,
 		.misses = bpf_object_misses(waits->skeleton->obj) +
 			  bpf_members_misses(waits->members),
 	};

@@ -4,8 +4,8 @@
 struct progress {
 	u64 until_ns;	/* of the intervals that have been given whole */
 	u64 pending_ns; /* the start of the last one that was given as pending */
+	u64 parts_ns;	/* the end of the last such part, with in_parts */
 	u64 exit_ns;
-	stack_id sent_stack;
 	u8 depth;
 };
 
@@ -17,9 +17,9 @@ struct cutter {
 	u64 limit_ns;
 };
 
-void cycles_init(struct cycles *cycles, interval_fn *emit, void *arg)
+void cycles_init(struct cycles *cycles, const struct stack_keys *keys, interval_fn *emit, void *arg)
 {
-	*cycles = (struct cycles){ .stop_ns = UINT64_MAX, .emit = emit, .arg = arg };
+	*cycles = (struct cycles){ .stop_ns = UINT64_MAX, .keys = keys, .emit = emit, .arg = arg };
 	hash_init(&cycles->threads, sizeof(pid_t), sizeof(struct progress));
 }
 
@@ -36,7 +36,6 @@ static bool give(const struct cutter *cutter, struct interval *interval, u64 fro
 	bool over = to_ns && to_ns + cycles->offset_ns <= cutter->limit_ns;
 
 	interval->from_ns = MAX(from_ns + cycles->offset_ns, progress->until_ns);
-	interval->new_ns = interval->from_ns;
 	interval->to_ns = over ? to_ns + cycles->offset_ns : cutter->limit_ns;
 	if (!over)
 		interval->end = cycles->stop_ns == UINT64_MAX ? END_PENDING : END_STOP;
@@ -45,9 +44,14 @@ static bool give(const struct cutter *cutter, struct interval *interval, u64 fro
 	if (interval->end == END_EXIT ? interval->to_ns == progress->exit_ns :
 					interval->to_ns == interval->from_ns)
 		return over;
-	if (interval->end == END_PENDING && interval->from_ns == progress->pending_ns)
+	interval->new_ns = MIN(MAX(interval->from_ns, progress->parts_ns), interval->to_ns);
+	if (interval->end == END_PENDING &&
+	    (cycles->in_parts ? interval->new_ns == interval->to_ns :
+				interval->from_ns == progress->pending_ns))
 		return false;
 
+	if (cycles->in_parts)
+		progress->parts_ns = MAX(progress->parts_ns, interval->to_ns);
 	if (interval->end == END_PENDING)
 		progress->pending_ns = interval->from_ns;
 	else
@@ -76,9 +80,13 @@ static bool add_cycle(const struct cutter *cutter, const struct waits_cycle *cyc
 	if (!give(cutter, &interval, cycle->ran_ns, cycle->left_ns))
 		return false;
 
-	common.stack =
-		cycle->stack == WAITS_SENT_STACK ? cutter->progress->sent_stack : cycle->stack;
+	common.stack = stack_keys_find(cutter->cycles->keys, cycle->stack);
 	common.start = found_waiting ? START_UNSEEN : START_SWITCH;
+	if (cutter->cycles->no_wakeups) {
+		common.state = THREAD_OFF_CPU;
+		common.start = cycle->origin == WAITS_BORN ? START_BIRTH : common.start;
+		return give(cutter, &common, cycle->left_ns, cycle->back_ns);
+	}
 	if (cycle->state != WAITS_PREEMPTED) {
 		interval = common;
 		interval.state = THREAD_BLOCKED;
@@ -125,13 +133,11 @@ static bool add_cycles(const struct cutter *cutter)
 	return true;
 }
 
-void cycles_add_batch(struct cycles *cycles, const struct waits_batch *batch, stack_id stack)
+void cycles_add_batch(struct cycles *cycles, const struct waits_batch *batch)
 {
 	struct cutter cutter = cutter_for(cycles, batch, cycles->stop_ns);
 
 	add_cycles(&cutter);
-	if (batch->has_stack)
-		cutter.progress->sent_stack = stack;
 	if (batch->exited)
 		hash_remove(&cycles->threads, &batch->tid);
 }

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "sched/interval_event.h"
 
+#include <event-parse.h>
+
+#include "event/fields.h"
+#include "perf/sampling.h"
+
 /* No kernel's event has it. */
 #define EVENT_ID 65535
 
@@ -32,8 +37,31 @@ const char interval_event_format[] =
 
 _Static_assert(sizeof(struct interval_record) == 64, "the format says so");
 
-void interval_to_record(const struct interval *interval, const char *comm,
-			struct interval_record *record)
+struct event *interval_event_new(struct machine *machine, event_vec *events)
+{
+	struct event *event =
+		sampled_event_new(INTERVAL_EVENT, &(struct sampling){}, machine, events);
+
+	/* It fails only for want of memory. */
+	if (tep_parse_format(machine->tep, &event->format, interval_event_format,
+			     strlen(interval_event_format), "thread"))
+		abort();
+	fields_add_to_scope(event->format, &event->scope);
+	return event;
+}
+
+struct interval interval_at_start(const struct interval *interval)
+{
+	struct interval start = *interval;
+
+	start.to_ns = start.from_ns;
+	start.end = END_PENDING;
+	start.throttled_ns = start.other = 0;
+	return start;
+}
+
+void interval_to_hit(const struct interval *interval, const char *comm,
+		     struct interval_record *record, struct sample *hit)
 {
 	bool blocked = interval->state == THREAD_BLOCKED;
 
@@ -52,4 +80,13 @@ void interval_to_record(const struct interval *interval, const char *comm,
 	if (interval->state <= THREAD_RUNNABLE)
 		record->state = interval->state == THREAD_RUNNING ? INTERVAL_RUNNING : 0;
 	memcpy(record->comm, comm, COMM_BYTES);
+	hit->time_ns = interval->to_ns;
+	hit->period = 1;
+	hit->cgroup = interval->cgroup;
+	hit->lacks_flags = true;
+	hit->record = record;
+	hit->record_size = sizeof(*record);
+	hit->cpu = interval->cpu;
+	hit->pid = interval->thread.pid;
+	hit->tid = interval->thread.tid;
 }

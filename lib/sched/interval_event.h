@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A recording's intervals as the hits of an event, for plans, filters and scripts. */
+/* Intervals as the hits of an event, for plans, filters and scripts. */
 #pragma once
 
 #include <kscope/intervals.h>
@@ -21,6 +21,11 @@ struct interval_record {
 
 extern const char interval_event_format[];
 
-/* @comm has COMM_BYTES. */
-void interval_to_record(const struct interval *interval, const char *comm,
-			struct interval_record *record);
+/* For a live run. It is appended to @events. */
+struct event *interval_event_new(struct machine *machine, event_vec *events);
+
+/* What was known of @interval as it began. */
+struct interval interval_at_start(const struct interval *interval);
+/* Fills in @record, and all of @hit that the interval tells but its stack. @comm has COMM_BYTES. */
+void interval_to_hit(const struct interval *interval, const char *comm,
+		     struct interval_record *record, struct sample *hit);

@@ -516,6 +516,9 @@ void tracker_presume(struct tracker *tracker, const struct interval *interval)
 {
 	struct tracked *tracked = find(tracker, interval->thread, false);
 
+	/* A recording tells the stacks after the profiler has presumed the states. */
+	if (tracked && tracked->belief == PRESUMED && !tracked->now.stack)
+		tracked->now.stack = interval->stack;
 	if (!tracked || tracked->belief != FIRST_SIGHT || interval->state < THREAD_BLOCKED)
 		return;
 	begin(tracked, interval->state, START_UNSEEN, interval->from_ns, 0);

@@ -65,6 +65,7 @@ void wall_clock_add_tick(struct wall_clock *wall, const struct sample *sample)
 	time->last_tick_ns = sample->time_ns;
 	time->cpu = sample->cpu;
 	time->since_tick_ns = 0;
+	time->on_ns = wall->ticks_first ? wall->period_ns : time->on_ns;
 	time->ahead_ns += wall->ticks_by_cpu ? 0 : (s64)wall->period_ns;
 	emit(wall, time, sample->time_ns, sample->stack, 1, false);
 }
@@ -115,7 +116,7 @@ void wall_clock_add_interval(struct wall_clock *wall, const struct interval *int
 		add_wait(wall, time, interval);
 		return;
 	}
-	time->on_ns += interval->to_ns - interval->new_ns;
+	time->on_ns += wall->ticks_first ? 0 : interval->to_ns - interval->new_ns;
 	time->since_tick_ns += interval->to_ns - interval->new_ns;
 	time->ahead_ns -= (s64)(interval->to_ns - interval->new_ns);
 	if (interval->end == END_EXIT)

@@ -200,22 +200,33 @@ stack_id stacks_with_note(struct stacks *stacks, stack_id stack, const char *not
 			(struct cached){ stacks_intern_ids(stacks, noted, len + 1), UINT64_MAX });
 }
 
-stack_id stacks_from(struct stacks *stacks, stack_id stack, const char *function)
+static bool is_of_tracing(const struct frame *frame)
+{
+	const char *name = frame->symbol ?: "";
+
+	return skip_prefix(name, "bpf_trace_run") || skip_prefix(name, "__bpf_trace_") ||
+	       skip_prefix(name, "__traceiter_");
+}
+
+stack_id stacks_from_tracepoint(struct stacks *stacks, stack_id stack)
 {
 	__autovec frame_vec frames = {};
-	size_t len;
+	size_t len, first = 0;
 	const u32 *ids = stacks_ids(stacks, stack, &len);
 	__autofree u32 *kept = NULL;
 
-	for (size_t i = 0; i < len && frame_of(stacks, ids[i])->kind == FRAME_KERNEL; i++) {
+	for (size_t i = 0; i + 1 < len && frame_of(stacks, ids[i])->kind == FRAME_KERNEL; i++) {
 		frames_expand(&stacks->frames, &ids[i], 1, &frames);
-		if (!streq((*vec_last(&frames))->symbol ?: "", function))
-			continue;
-		kept = xcalloc(len - i, sizeof(*kept));
-		memcpy(kept, ids + i, (len - i) * sizeof(*ids));
-		return stacks_intern_ids(stacks, kept, len - i);
+		if (is_of_tracing(*vec_last(&frames)))
+			first = i + 1;
+		else if (first)
+			break;
 	}
-	return stack;
+	if (!first)
+		return stack;
+	kept = xcalloc(len - first, sizeof(*kept));
+	memcpy(kept, ids + first, (len - first) * sizeof(*ids));
+	return stacks_intern_ids(stacks, kept, len - first);
 }
 
 stack_id stacks_of_frames(struct stacks *stacks, const frame_vec *frames)

@@ -20,8 +20,8 @@ stack_id stacks_intern(struct stacks *stacks, const struct raw_stack *raw);
 /* A frame that a runtime has named. Its id lasts until the next sweep, unless it is held. */
 u32 stacks_script_frame(struct stacks *stacks, const char *function, const char *file,
 			unsigned int line);
-/* @stack without the frames inside its innermost kernel @function, if it has that. */
-stack_id stacks_from(struct stacks *stacks, stack_id stack, const char *function);
+/* @stack without the frames that lead from a raw tracepoint to a BPF program. It names no user frame. */
+stack_id stacks_from_tracepoint(struct stacks *stacks, stack_id stack);
 /* The part of @stack that @request asks for. A repeated call costs one look-up. */
 stack_id stacks_narrow(struct stacks *stacks, stack_id stack, const struct stack_request *request);
 

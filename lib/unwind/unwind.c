@@ -32,7 +32,6 @@ struct walk {
 	struct unwinder *unwinder;
 	struct space *space;
 	u64 generation;
-	u64 *stack_pointers;
 	struct unwind_cursor cursor;
 
 	/* The last frame that was found. */
@@ -270,8 +269,6 @@ static size_t walk_stack(struct walk *walk, size_t nr_full_steps, u64 *addresses
 		if (unlikely(rule->kind == RULE_UNMAPPED && !cursor->exact))
 			break;
 		addresses[count] = cursor->registers[ARCH_PC] + (count && follows_no_call);
-		if (unlikely(walk->stack_pointers))
-			walk->stack_pointers[count] = cursor->registers[ARCH_SP];
 		walk->rule = *rule;
 		walk->pc = cursor->registers[ARCH_PC];
 		walk->sp = cursor->registers[ARCH_SP];
@@ -335,7 +332,6 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_input *input, u64 *
 
 	walk.unwinder = unwinder;
 	walk.space = input->space;
-	walk.stack_pointers = input->stack_pointers;
 	walk.generation = space_generation(input->space);
 	if (input->trail)
 		input->trail->len = 0;

@@ -50,6 +50,10 @@ static int add_switches(struct prof_dev *dev, struct error *err)
 	struct record *record = dev->state;
 	int r;
 
+	if (prof_dev_time_switches(dev, record->ticks)) {
+		record->wall.ticks_by_cpu = record->wall.ticks_first = true;
+		return 0;
+	}
 	/* A switch happens in the kernel. Without leave to sample there, only its time is known. */
 	request.sampling.exclude_kernel =
 		!dev->options->input && sampling_try(&request.sampling) < 0;
@@ -90,18 +94,29 @@ static int record_open(struct prof_dev *dev, struct error *err)
 	return record->sees_switches ? add_switches(dev, err) : 0;
 }
 
+/* No switch tells of a thread that is asleep already, but its stack holds still. */
 static void record_start(struct prof_dev *dev)
 {
 	struct record *record = dev->state;
+	bool stacks = !dev->options->input && !dev->options->callchain.user.off;
 	__autovec thread_vec threads = {};
+	__autovec VEC(long) nr_waits = {};
 	u64 now_ns = prof_dev_now(dev);
 
-	if (record->sees_switches && !dev->target->on_exec)
+	if (record->sees_switches && !dev->target->on_exec && !prof_dev_has_intervals(dev))
 		machine_list_threads(dev->machine, &threads);
 	vec_for_each(thread, &threads)
-		prof_dev_presume(dev, &(struct interval){ .from_ns = now_ns,
-							  .thread = *thread,
-							  .state = THREAD_OFF_CPU });
+		vec_push(&nr_waits, stacks ? sleeper_count_waits(thread->tid) : 0);
+	for (size_t i = 0; i < threads.len; i++) {
+		struct interval wait = { .from_ns = now_ns,
+					 .thread = threads.at[i],
+					 .state = THREAD_OFF_CPU };
+
+		if (stacks)
+			wait.stack =
+				sleeper_stack_from_proc(dev->machine, wait.thread, nr_waits.at[i]);
+		prof_dev_presume(dev, &wait);
+	}
 }
 
 static void record_sample(struct prof_dev *dev, const struct sample *sample)

@@ -152,7 +152,7 @@ void latency_instance_columns(struct prof_dev *dev, struct report *report, unsig
 void latency_instance_cells(struct prof_dev *dev, struct report *report,
 			    const union table_value *row);
 /* Lists a thread as overdue that has waited since before the run, for @age_ns of it. */
-void latency_note_early(struct prof_dev *dev, pid_t tid, s64 tag, u64 age_ns);
+void latency_note_early(struct prof_dev *dev, pid_t tid, s64 tag, stack_id stack, u64 age_ns);
 
 /* latency_blocked.c: the target's threads that wait throughout the run, and so have no event. */
 
@@ -161,8 +161,10 @@ typedef bool blocked_fn(struct prof_dev *dev, pid_t tid, char state, s64 *tag);
 /* From `open`, with latency_start() and latency_drained() as hooks. @comms is --filter, or NULL. */
 void latency_watch_blocked(struct prof_dev *dev, blocked_fn *tag_of, const char *comms);
 void latency_start(struct prof_dev *dev);
-/* In a live run: its letter, if the thread has been in one wait since latency_start(); else 0. */
-char latency_still_blocked(struct prof_dev *dev, pid_t tid);
+/* After that: its letter and its sleeper_count_waits(), if the thread was waiting; else 0. */
+char latency_was_blocked(struct prof_dev *dev, pid_t tid, long *nr_waits);
+/* To be listed with, if it stays in that wait. */
+void latency_set_blocked_stack(struct prof_dev *dev, pid_t tid, stack_id stack);
 
 /* latency_detail.c. With LATENCY_DETAIL_OPTIONS, `open` ends with this. @key is -k, or NULL. */
 int latency_open_detail(struct prof_dev *dev, const char *key, struct error *err);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Finds the threads that were hung before the run: their count of switches never moves. */
+#include <kscope/sampling.h>
+
 #include "latency_private.h"
 
 struct latency_blocked {
@@ -8,6 +10,7 @@ struct latency_blocked {
 	u64 since_ns;
 	struct hash
 		waits; /* read_wait() of each thread that waited at the start, by its tid as a u64 */
+	struct hash stacks; /* of some of those, likewise */
 };
 
 void latency_watch_blocked(struct prof_dev *dev, blocked_fn *tag_of, const char *comms)
@@ -20,24 +23,26 @@ void latency_watch_blocked(struct prof_dev *dev, blocked_fn *tag_of, const char 
 	blocked->tag_of = tag_of;
 	blocked->comms = comms;
 	hash_init(&blocked->waits, sizeof(u64), sizeof(s64));
+	hash_init(&blocked->stacks, sizeof(u64), sizeof(stack_id));
 	latency_of(dev)->blocked = blocked;
 }
 
 void latency_blocked_free(struct latency_blocked *blocked)
 {
-	if (blocked)
-		hash_free(&blocked->waits);
+	if (!blocked)
+		return;
+	hash_free(&blocked->waits);
+	hash_free(&blocked->stacks);
 	free(blocked);
 }
 
 /* How often the thread has waited, above the 8 bits of its letter in ps; or -1 if it is not waiting. */
 static s64 read_wait(u64 tid)
 {
-	long count = proc_status((pid_t)tid, "voluntary_ctxt_switches");
+	long count = sleeper_count_waits((pid_t)tid);
 	char state = proc_state((pid_t)tid);
 
-	if (count < 0 || !state || strchr("RZX", state) ||
-	    count != proc_status((pid_t)tid, "voluntary_ctxt_switches"))
+	if (count < 0 || !state || strchr("RZX", state) || count != sleeper_count_waits((pid_t)tid))
 		return -1;
 	return count << 8 | state;
 }
@@ -69,22 +74,41 @@ static char same_wait(const struct latency_blocked *blocked, pid_t tid, s64 now)
 	return (char)(wait && now >= 0 && now >> 8 == *wait >> 8 ? now & 0x7f : 0);
 }
 
-char latency_still_blocked(struct prof_dev *dev, pid_t tid)
+char latency_was_blocked(struct prof_dev *dev, pid_t tid, long *nr_waits)
 {
 	const struct latency_blocked *blocked = latency_of(dev)->blocked;
+	const s64 *wait = blocked ? hash_find(&blocked->waits, &(u64){ tid }) : NULL;
 
-	return (char)(blocked ? same_wait(blocked, tid, read_wait(tid)) : 0);
+	*nr_waits = wait ? *wait >> 8 : 0;
+	return (char)(wait ? *wait & 0x7f : 0);
+}
+
+void latency_set_blocked_stack(struct prof_dev *dev, pid_t tid, stack_id stack)
+{
+	struct latency_blocked *blocked = latency_of(dev)->blocked;
+
+	if (blocked && hash_find(&blocked->waits, &(u64){ tid }))
+		*(stack_id *)hash_insert(&blocked->stacks, &(u64){ tid }) = stack;
+}
+
+void latency_blocked_hold_stacks(const struct latency_blocked *blocked, struct stacks *stacks)
+{
+	const stack_id *stack;
+
+	hash_for_each(stack, &blocked->stacks)
+		stacks_hold(stacks, *stack);
 }
 
 static void note_thread(struct prof_dev *dev, pid_t tid, u64 age_ns)
 {
 	const struct latency_blocked *blocked = latency_of(dev)->blocked;
 	char state = same_wait(blocked, tid, facts_number(dev->machine->facts, &wait_fact, tid));
+	const stack_id *stack = hash_find(&blocked->stacks, &(u64){ tid });
 	s64 tag;
 
 	if (state && sched_comm_matches(blocked->comms, comms_get(dev->machine->comms, tid, -1)) &&
 	    blocked->tag_of(dev, tid, state, &tag))
-		latency_note_early(dev, tid, tag, age_ns);
+		latency_note_early(dev, tid, tag, stack ? *stack : NO_STACK, age_ns);
 }
 
 void latency_note_blocked(struct prof_dev *dev)

@@ -195,6 +195,8 @@ void latency_hold_stacks(struct prof_dev *dev)
 
 	vec_for_each(overdue, &latency->overdue)
 		stacks_hold(dev->machine->stacks, overdue->stack);
+	if (latency->blocked)
+		latency_blocked_hold_stacks(latency->blocked, dev->machine->stacks);
 	if (latency->detail)
 		detail_hold_stacks(latency->detail->detail, dev->machine->stacks);
 }

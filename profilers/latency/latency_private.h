@@ -9,6 +9,7 @@ void latency_note_pending(struct prof_dev *dev, const struct pair_start *start, 
 
 /* Adds the threads that waited throughout to the overdue starts, after all others. */
 void latency_note_blocked(struct prof_dev *dev);
+void latency_blocked_hold_stacks(const struct latency_blocked *blocked, struct stacks *stacks);
 void latency_blocked_free(struct latency_blocked *blocked);
 
 /* If there is a `detail`. @end is NULL if a loss came first. */

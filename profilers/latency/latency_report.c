@@ -181,12 +181,13 @@ void latency_note_pending(struct prof_dev *dev, const struct pair_start *start, 
 		 (struct overdue){ start->key, age_ns, start->tag, start->stack });
 }
 
-void latency_note_early(struct prof_dev *dev, pid_t tid, s64 tag, u64 age_ns)
+void latency_note_early(struct prof_dev *dev, pid_t tid, s64 tag, stack_id stack, u64 age_ns)
 {
 	struct latency *latency = dev->state;
 	size_t nr_overdue = latency->overdue.len;
 
-	latency_note_pending(dev, &(struct pair_start){ .key = tid, .tag = tag }, age_ns);
+	latency_note_pending(dev, &(struct pair_start){ .key = tid, .tag = tag, .stack = stack },
+			     age_ns);
 	if (latency->overdue.len > nr_overdue)
 		vec_last(&latency->overdue)->before_run = true;
 }

@@ -3,7 +3,8 @@
  * How long do tasks spend in each state?
  *
  * A thread's pending start is its state: each switch or wake-up ends one and begins the next. That is
- * a plan, so that the kernel can run it. The exports take the intervals of the same events.
+ * a plan, so that the kernel can run it. The exports take the intervals of the same events. With stacks,
+ * and on a recording that has intervals, the plan counts those instead.
  */
 #include <inttypes.h>
 
@@ -253,10 +254,15 @@ static int add_switches(struct prof_dev *dev, struct error *err)
 	return add_switch_out(dev, event, !state->stacks, err) ?: add_rule(dev, event, in, err);
 }
 
+/* A waker's stack is only ever printed. */
+static bool shows_wakers(struct prof_dev *dev)
+{
+	return latency_of(dev)->than_ns && !prof_dev_exporting(dev);
+}
+
 static int add_event(struct prof_dev *dev, const char *name, struct latency_rule text,
 		     struct error *err)
 {
-	const struct task_state *state = dev->state;
 	struct event *event;
 	int r = prof_dev_add_tracepoint(dev, name, NULL, &event, err);
 
@@ -265,8 +271,8 @@ static int add_event(struct prof_dev *dev, const char *name, struct latency_rule
 	if (event->about)
 		event_watch_subject(event);
 	track(dev, event);
-	/* A waker's stack is only ever printed, and user frames have names only in the target. */
-	if (!state->latency.than_ns || prof_dev_exporting(dev) || !event->about)
+	/* User frames have names only in the target. */
+	if (!shows_wakers(dev) || !event->about)
 		event_drop_stack(event);
 	else if (prof_dev_by_thread(dev))
 		event_set_user_stack(event, UNWIND_NONE);
@@ -303,6 +309,29 @@ static int check_options(struct prof_dev *dev, struct error *err)
 		return error_usage(err,
 				   "-S and --no-interruptible contradict each other; drop one");
 	return prof_dev_has_intervals(dev) ? 0 : prof_dev_check_switches(dev, err);
+}
+
+/* The sleeps that are measured, as an interval has them. */
+static u8 measured_sleeps(const struct task_state *state)
+{
+	u8 s = SCHED_STATE_INTERRUPTIBLE, d = SCHED_STATE_UNINTERRUPTIBLE;
+
+	if (only_sleeps(state))
+		return (state->only_s ? s : 0) | (state->only_d ? d : 0);
+	return SCHED_STATE_SLEEPS & ~(state->no_s ? s : 0);
+}
+
+/* An event would take a stack at every switch. An interval comes too late to test its name. */
+static void try_intervals(struct prof_dev *dev)
+{
+	const struct task_state *state = dev->state;
+
+	if (state->stacks && !state->comms)
+		prof_dev_time_waits(dev, &(struct waits_wanted){
+						 .sleeps = measured_sleeps(state),
+						 .runnable = !only_sleeps(state),
+						 .waker_stacks = shows_wakers(dev),
+					 });
 }
 
 static int open_on_intervals(struct prof_dev *dev, struct error *err)
@@ -346,6 +375,7 @@ static int task_state_open(struct prof_dev *dev, struct error *err)
 	if (dev->options->target.cpus && !prof_dev_by_thread(dev))
 		state->cpus = perf_cpu_map__get(dev->target->cpus);
 	state->stacks = dev->options->callchain.all_events || prof_dev_exporting(dev);
+	try_intervals(dev);
 	if (prof_dev_exporting(dev)) {
 		dev->profile = (struct profile_spec){ .event = "off-cpu", .unit = PROFILE_NS };
 		dev->plan->needs_samples = "an export takes the stack of every wait";
@@ -363,7 +393,8 @@ static bool is_named(struct prof_dev *dev, pid_t tid)
 /* No event tells of a thread that is asleep already, but its stack holds still. */
 static void presume_asleep(struct prof_dev *dev, struct thread thread)
 {
-	char letter = latency_still_blocked(dev, thread.tid);
+	long nr_waits;
+	char letter = latency_was_blocked(dev, thread.tid, &nr_waits);
 	struct interval sleep = { .from_ns = prof_dev_now(dev),
 				  .thread = thread,
 				  .state = THREAD_BLOCKED };
@@ -372,20 +403,21 @@ static void presume_asleep(struct prof_dev *dev, struct thread thread)
 	    !is_named(dev, thread.tid))
 		return;
 	if (!dev->options->callchain.user.off)
-		sleep.stack = sleeper_stack_from_proc(dev->machine, thread);
-	/* If it has run meanwhile, the stack is that of another wait. */
-	if (!sleep.stack || !latency_still_blocked(dev, thread.tid))
+		sleep.stack = sleeper_stack_from_proc(dev->machine, thread, nr_waits);
+	if (!sleep.stack)
 		sleep.stack = stacks_with_note(dev->machine->stacks, NO_STACK, "[stack not seen]");
 	sleep.sleep = 1 << (strchr(SCHED_STATE_LETTERS, letter) - SCHED_STATE_LETTERS);
+	latency_set_blocked_stack(dev, thread.tid, sleep.stack);
 	prof_dev_presume(dev, &sleep);
 }
 
 static void task_state_start(struct prof_dev *dev)
 {
+	const struct task_state *state = dev->state;
 	__autovec thread_vec threads = {};
 
 	latency_start(dev);
-	if (is_tracked(dev) && latency_of(dev)->blocked && !dev->machine->stored)
+	if (state->stacks && latency_of(dev)->blocked && !dev->machine->stored)
 		machine_list_threads(dev->machine, &threads);
 	vec_for_each(thread, &threads)
 		presume_asleep(dev, *thread);
@@ -410,16 +442,20 @@ static bool is_measured(struct prof_dev *dev, const struct interval *wait, s64 *
 
 static void task_state_interval(struct prof_dev *dev, const struct interval *wait)
 {
+	const struct task_state *state = dev->state;
 	bool early = wait->start == START_UNSEEN;
 	bool throughout = early && wait->end == END_STOP && prof_dev_has_intervals(dev);
 	s64 tag;
 
+	/* A recording has the stacks that were read at its start. */
+	if (early && wait->stack && state->stacks)
+		latency_set_blocked_stack(dev, wait->thread.tid, wait->stack);
 	if (wait->state == THREAD_RUNNING || wait->end == END_PENDING || wait->end == END_LOSS ||
 	    (wait->end == END_UNSEEN && !early) || (!throughout && !wait->stack) ||
 	    !is_measured(dev, wait, &tag))
 		return;
 	if (throughout)
-		latency_note_early(dev, wait->thread.tid, tag, interval_length(wait));
+		latency_note_early(dev, wait->thread.tid, tag, wait->stack, interval_length(wait));
 	if (wait->stack && interval_length(wait) > latency_of(dev)->than_ns)
 		prof_dev_export(dev, &(struct profile_sample){ .time_ns = wait->from_ns,
 							       .pid = wait->thread.pid,

@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	for (u32 number = 1; stack_decoder_find(decoder, number, &stack); number++) {
 		stack_write_text(stacks, stack, &out);
 		stack_write_json(stacks, stack, &out);
-		stacks_from(stacks, stack, "f");
+		stacks_from_tracepoint(stacks, stack);
 		stacks_count(stacks, stack, number);
 		stacks_narrow(stacks, stack, &(struct stack_request){ true, .max_frames = 2 });
 		assert(stack_decoder_find(second, stack_encoder_add(encoder, stack), &stack));

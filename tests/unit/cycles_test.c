@@ -14,10 +14,12 @@ static void collect(void *arg, const struct interval *interval)
 	vec_push((interval_vec *)arg, *interval);
 }
 
-#define FIXTURE                                      \
-	__cleanup(cycles_free) struct cycles cycles; \
-	__autovec interval_vec given = {};           \
-	cycles_init(&cycles, collect, &given);       \
+#define FIXTURE                                            \
+	__cleanup(stack_keys_free) struct stack_keys keys; \
+	__cleanup(cycles_free) struct cycles cycles;       \
+	__autovec interval_vec given = {};                 \
+	stack_keys_init(&keys);                            \
+	cycles_init(&cycles, &keys, collect, &given);      \
 	cycles.start_ns = START_NS
 
 /* As the program has it at @now_ns. */
@@ -69,7 +71,7 @@ static void each_moment_comes_once_however_often_a_thread_is_read(void **state)
 		thread.batch.cycles[thread.batch.len++] = cycle;
 		if (thread.batch.len < WAITS_BATCH && random_below(&seed, 9))
 			continue;
-		cycles_add_batch(&cycles, &thread.batch, NO_STACK);
+		cycles_add_batch(&cycles, &thread.batch);
 		thread.batch.len = 0;
 	}
 	thread.now = (struct waits_cycle){ now_ns };
@@ -100,7 +102,7 @@ static void a_last_run_that_could_not_be_sent_ends_once(void **state)
 	thread.batch.cycles[0] = last;
 	cycles_add_unsent(&cycles, &thread, 3000);
 	cycles_add_unsent(&cycles, &thread, 4000);
-	cycles_add_batch(&cycles, &thread.batch, NO_STACK);
+	cycles_add_batch(&cycles, &thread.batch);
 	assert_int_equal(given.len, 1);
 	assert_int_equal(given.at[0].end, END_EXIT);
 	assert_int_equal(interval_length(&given.at[0]), 500);
@@ -108,12 +110,12 @@ static void a_last_run_that_could_not_be_sent_ends_once(void **state)
 
 static void a_sleeper_has_the_stack_that_was_read_at_the_start(void **state)
 {
-	struct waits_thread thread = { { 1100, 1100, .stack = WAITS_SENT_STACK,
-					 .state = WAITS_ASLEEP, .origin = WAITS_FOUND },
+	struct waits_thread thread = { { 1100, 1100, .stack = 77, .state = WAITS_ASLEEP,
+					 .origin = WAITS_FOUND },
 				       .batch = { TID, TID } };
 	FIXTURE;
 
-	cycles_add_batch(&cycles, &(struct waits_batch){ TID, TID, .has_stack = true }, 5);
+	stack_keys_add(&keys, 77, 5);
 	cycles.stop_ns = 9000;
 	cycles_add_unsent(&cycles, &thread, cycles.stop_ns);
 	assert_int_equal(given.len, 1);
@@ -123,12 +125,49 @@ static void a_sleeper_has_the_stack_that_was_read_at_the_start(void **state)
 	assert_int_equal(interval_length(&given.at[0]), 7900);
 }
 
+static void the_parts_of_a_long_wait_add_up_to_it(void **state)
+{
+	struct waits_thread thread = { { START_NS, 1100, .state = WAITS_ASLEEP },
+				       .batch = { TID, TID } };
+	static const u64 new_ns[] = { 100, 900, 1000, 500 };
+	FIXTURE;
+
+	cycles.in_parts = cycles.no_wakeups = true;
+	cycles_add_unsent(&cycles, &thread, 2000);
+	cycles_add_unsent(&cycles, &thread, 3000);
+	cycles_add_unsent(&cycles, &thread, 3000);
+	thread.now.woken_ns = thread.now.back_ns = 3500;
+	thread.batch.cycles[thread.batch.len++] = thread.now;
+	cycles_add_batch(&cycles, &thread.batch);
+	assert_int_equal(given.len, ARRAY_SIZE(new_ns));
+	for (size_t i = 0; i < given.len; i++)
+		assert_int_equal(given.at[i].to_ns - given.at[i].new_ns, new_ns[i]);
+	assert_int_equal(vec_last(&given)->state, THREAD_OFF_CPU);
+	assert_int_equal(interval_length(vec_last(&given)), 2400);
+}
+
+static void a_key_lasts_two_generations_unless_it_is_kept(void **state)
+{
+	FIXTURE;
+
+	stack_keys_add(&keys, 1, 11);
+	stack_keys_add(&keys, 2, 22);
+	stack_keys_age(&keys);
+	assert_int_equal(stack_keys_find(&keys, 1), 11);
+	stack_keys_keep(&keys, 2);
+	stack_keys_age(&keys);
+	assert_int_equal(stack_keys_find(&keys, 1), NO_STACK);
+	assert_int_equal(stack_keys_find(&keys, 2), 22);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_moment_comes_once_however_often_a_thread_is_read),
 		cmocka_unit_test(a_last_run_that_could_not_be_sent_ends_once),
 		cmocka_unit_test(a_sleeper_has_the_stack_that_was_read_at_the_start),
+		cmocka_unit_test(the_parts_of_a_long_wait_add_up_to_it),
+		cmocka_unit_test(a_key_lasts_two_generations_unless_it_is_kept),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

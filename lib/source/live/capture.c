@@ -48,8 +48,9 @@ static void add_channels(struct capture *capture)
 	vec_for_each(event, capture->request.events)
 		if (needs_whole_cpus(capture, *event))
 			add_channel(capture, *event);
+	capture->request.whole_cpus &= capture->nr_by_thread == 1;
 	/* For the names of those other tasks. */
-	if (capture->channels.len > capture->nr_by_thread)
+	if (capture->channels.len > capture->nr_by_thread && !capture->request.whole_cpus)
 		add_channel(capture, NULL);
 }
 

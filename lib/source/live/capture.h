@@ -21,6 +21,8 @@ struct capture_request {
 	bool counting;
 	bool shows_hits; /* single hits may be printed, with their flags column */
 	bool mappings;	 /* track them, though no event here needs it */
+	/* A thread's own events slow its switches, so open none just for the records of tasks. */
+	bool whole_cpus;
 };
 
 /* The events are enabled at once. Drain the rings before the source is started. */

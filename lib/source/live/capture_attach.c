@@ -339,6 +339,8 @@ static int cover_tasks(struct capture *capture, struct error *err)
 
 	if (bpf_relay_is_needed(capture->request.events))
 		return cover_through_relay(capture, err);
+	if (capture->request.whole_cpus)
+		return cover_by_sifting(capture, err);
 	if (fans_out_too_far(capture)) {
 		error_set(err, STATUS_FAILED,
 			  "the target has too many threads to watch one by one");

@@ -4,14 +4,18 @@
 #include <inttypes.h>
 
 #include "sched/cycles.h"
+#include "sched/waits_hit.h"
 #include "source/live/uplink.h"
 #include "source/recording/recorder.h"
+#include "taker/taker.h"
 
 #define MB (1UL << 20)
-/* Room for MAX_UNREAD_STACKS copies, and as much again for cycles. */
-#define RING_BYTES (16 * MB)
-#define ALL_RINGS_BYTES (256 * MB)
+/* Stacks have rings of their own, so that they cannot crowd out the cycles. */
+#define RING_BYTES (8 * MB)
+#define ALL_RINGS_BYTES (128 * MB)
 #define LEAST_COPIES 32
+/* A stack is dear to recognise until user space has walked it. */
+#define TAKEN_WATERMARK_BYTES (32UL << 10)
 
 #define SETTLE_NS (250 * NSEC_PER_MSEC)
 /* A program that began before this long ago has finished writing. */
@@ -21,7 +25,8 @@ struct waits_source {
 	struct source source;
 	struct context *context;
 	struct waits_request request;
-	struct uplink *uplink;
+	struct uplink *times, *stacks;
+	struct event waker_event;
 	struct cycles cycles;
 	struct timer settle;
 	struct hash *exits; /* while threads are read: the ids of those that exit meanwhile */
@@ -37,24 +42,57 @@ static void take_interval(void *arg, const struct interval *interval)
 {
 	struct waits_source *self = arg;
 
-	if (interval->end != END_PENDING)
+	if (interval->end != END_PENDING || self->cycles.in_parts)
 		self->request.sink.interval(self->request.sink.arg, interval);
 	if (self->context->recorder)
 		recorder_add_interval(self->context->recorder, interval);
 }
 
-static void take_batch(void *arg, const struct waits_batch *batch, stack_id stack)
+static void take_batch(void *arg, struct sample *message)
 {
 	struct waits_source *self = arg;
+	struct waits_batch batch;
 
-	if (self->exits && batch->exited)
-		hash_insert(self->exits, &batch->tid);
-	cycles_add_batch(&self->cycles, batch, stack);
+	/* A record is not aligned. */
+	memcpy(&batch, message->record, MIN(message->record_size, sizeof(batch)));
+	if (self->exits && batch.exited)
+		hash_insert(self->exits, &batch.tid);
+	cycles_add_batch(&self->cycles, &batch);
 }
 
-static void receive(void *arg, struct sample *message)
+static void make_sample(struct waits_source *self, const struct waits_hit *hit,
+			struct waits_sample *made)
 {
-	bpf_waits_take(((struct waits_source *)arg)->request.waits, message);
+	waits_hit_to_sample(hit, self->request.outliers_events, made);
+	made->sample.origin = self->request.origin;
+	made->sample.time_ns = hit->time_ns + self->cycles.offset_ns;
+	made->sample.stack = stack_keys_find(self->cycles.keys, hit->stack);
+}
+
+static void take_outlier(void *arg, struct sample *message)
+{
+	struct waits_source *self = arg;
+	const struct plan *plan = self->request.plan;
+	struct pair pair = { .rule = plan->rules.at[0], .outlier = true };
+	struct waits_sample start, end;
+	struct waits_outlier outlier;
+	bool left;
+
+	memcpy(&outlier, message->record, sizeof(outlier));
+	make_sample(self, &outlier.start, &start);
+	make_sample(self, &outlier.end, &end);
+	left = outlier.start.event == WAITS_SWITCH;
+	pair.start = (struct pair_start){
+		.key = left ? outlier.start.task.tid : outlier.start.other.tid,
+		.tag = left ? outlier.start.detail & SCHED_STATE_SLEEPS : 0,
+		.time_ns = start.sample.time_ns,
+		.stack = start.sample.stack,
+		.sample = &start.sample,
+	};
+	pair.end = &end.sample;
+	pair.delay_ns = end.sample.time_ns - start.sample.time_ns;
+	if (end.sample.time_ns <= self->cycles.stop_ns)
+		plan->pairing.hooks.paired(plan->pairing.hooks.arg, &pair);
 }
 
 /* Gives what the threads hold of the time until @until_ns. Returns until when nothing is missing. */
@@ -101,7 +139,7 @@ static void start(struct source *source)
 
 	self->cycles.start_ns = event_clock_now(&context->clock);
 	self->cycles.offset_ns = event_clock_at(&context->clock, 0);
-	self->started = bpf_waits_start(self->request.waits, take_batch, self, &err) == 0;
+	self->started = bpf_waits_start(self->request.waits, &err) == 0;
 	if (self->started) {
 		timer_start(&self->settle, SETTLE_NS);
 		return;
@@ -133,14 +171,29 @@ static void tell_gaps(struct waits_source *self)
 			    "the kernel withheld %" PRIu64
 			    " scheduler events, so as many waits for a CPU may count as blocked",
 			    counts.misses);
+	if (counts.stackless)
+		context_gap(self->context,
+			    "%" PRIu64 " waits have no stack, because the ring was full; raise -m",
+			    counts.stackless);
+	if (counts.unshown)
+		context_gap(self->context,
+			    "%" PRIu64
+			    " outliers were counted but not printed, because the ring was "
+			    "full; raise -m, or the threshold",
+			    counts.unshown);
 }
 
 static void collect(struct source *source)
 {
 	struct waits_source *self = outer(source);
 
-	if (!self->started || self->cycles.stop_ns == UINT64_MAX || self->finished)
+	if (!self->started || self->finished)
 		return;
+	if (self->cycles.stop_ns == UINT64_MAX) {
+		if (self->request.at_reports)
+			take_unsent(self, event_clock_now(&self->context->clock));
+		return;
+	}
 	self->finished = true;
 	take_unsent(self, self->cycles.stop_ns);
 	tell_gaps(self);
@@ -156,7 +209,8 @@ static void release(struct source *source)
 	struct waits_source *self = outer(source);
 
 	timer_close(&self->settle);
-	uplink_free(self->uplink);
+	uplink_free(self->times);
+	uplink_free(self->stacks);
 	cycles_free(&self->cycles);
 	free(self);
 }
@@ -169,12 +223,12 @@ static const struct source_ops ops = {
 	.free = release,
 };
 
-static size_t ring_size(const struct context *context, const struct waits_request *request)
+size_t waits_ring_bytes(const struct context *context, const struct stack_request *stack,
+			size_t asked_bytes)
 {
-	const struct stack_request *stack = &request->event->stack;
-	size_t size = request->ring_bytes ?: RING_BYTES;
+	size_t size = asked_bytes ?: RING_BYTES;
 
-	while (!request->ring_bytes && size > MB &&
+	while (!asked_bytes && size > MB &&
 	       size * perf_cpu_map__nr(context->target.cpus) > ALL_RINGS_BYTES)
 		size /= 2;
 	while (stack->user == UNWIND_DWARF && size < (size_t)LEAST_COPIES * stack->copy_bytes)
@@ -182,23 +236,46 @@ static size_t ring_size(const struct context *context, const struct waits_reques
 	return size;
 }
 
-static int open_uplink(struct waits_source *self, struct error *err)
+static int open_uplink(struct waits_source *self, struct uplink_request *request,
+		       struct uplink **uplink, struct error *err)
 {
-	const struct waits_request *request = &self->request;
-	struct uplink_request uplink = {
-		.outputs = { { bpf_waits_map(request->waits, false), NULL, receive, self },
-			     { bpf_waits_map(request->waits, true), request->event, receive,
-			       self } },
-		.origin = request->origin,
-		.ring_bytes = ring_size(self->context, request),
-	};
 	int r;
 
+	request->origin = self->request.origin;
 	/* The locked-memory limit may allow only smaller ones. */
-	while ((r = uplink_new(self->context, &uplink, &self->uplink, err)) == -ENOBUFS &&
-	       !request->ring_bytes && uplink.ring_bytes > (size_t)getpagesize())
-		uplink.ring_bytes /= 2;
+	while ((r = uplink_new(self->context, request, uplink, err)) == -ENOBUFS &&
+	       !self->request.ring_bytes && request->ring_bytes > (size_t)getpagesize())
+		request->ring_bytes /= 2;
 	return r;
+}
+
+static int open_uplinks(struct waits_source *self, struct error *err)
+{
+	struct bpf_waits *waits = self->request.waits;
+	struct event *event = bpf_waits_asked(waits)->event;
+	struct uplink_request times = {
+		.outputs = { { bpf_waits_map(waits, WAITS_BATCHES), NULL, take_batch, self },
+			     { bpf_waits_map(waits, WAITS_OUTLIERS), NULL, take_outlier, self } },
+		.ring_bytes = waits_ring_bytes(self->context, &(struct stack_request){},
+					       self->request.ring_bytes),
+	};
+	struct uplink_request stacks = {
+		.outputs = { { bpf_waits_map(waits, WAITS_STACKS), event, bpf_waits_take_stack,
+			       waits },
+			     { bpf_waits_map(waits, WAITS_WAKERS), &self->waker_event,
+			       bpf_waits_take_stack, waits } },
+		.ring_bytes = bpf_waits_asked(waits)->ring_bytes,
+	};
+
+	self->waker_event.stack.kernel = true;
+	if (event->taken) {
+		stacks.outputs[2] =
+			(struct bpf_output){ bpf_waits_map(waits, WAITS_TAKEN), NULL, taker_receive,
+					     self->context->machine->taker };
+		stacks.watermark_bytes = MIN(TAKEN_WATERMARK_BYTES, stacks.ring_bytes / 8);
+	}
+	return open_uplink(self, &times, &self->times, err) ?:
+		       open_uplink(self, &stacks, &self->stacks, err);
 }
 
 int waits_source_open(struct context *context, const struct waits_request *request,
@@ -208,8 +285,10 @@ int waits_source_open(struct context *context, const struct waits_request *reque
 	int r;
 
 	*self = (struct waits_source){ { &ops }, context, *request };
-	cycles_init(&self->cycles, take_interval, self);
-	r = open_uplink(self, err);
+	cycles_init(&self->cycles, bpf_waits_keys(request->waits), take_interval, self);
+	self->cycles.no_wakeups = !bpf_waits_asked(request->waits)->wakeups;
+	self->cycles.in_parts = request->at_reports;
+	r = open_uplinks(self, err);
 	if (r == 0 && context->recorder)
 		r = timer_open(&self->settle, &context->loop, settle, err);
 	if (r < 0)

@@ -38,31 +38,23 @@ static void give_hit(struct replay *replay, const struct route *route,
 	struct interval_record record;
 	struct sample sample = {
 		.event = route->event,
-		.time_ns = interval->to_ns,
-		.period = 1,
-		.cgroup = interval->cgroup,
-		.lacks_flags = true,
 		.replayed = true,
 		.stack_known = true,
 		.stack = with_stack ? interval->stack : NO_STACK,
 		.chain = with_stack ? &no_chain : NULL,
-		.input = { &record, sizeof(record), interval->cpu, interval->thread.pid,
-			   interval->thread.tid },
 	};
 
-	interval_to_record(interval, comms_get(replay->context->machine->comms, sample.tid, -1),
-			   &record);
+	interval_to_hit(interval,
+			comms_get(replay->context->machine->comms, interval->thread.tid, -1),
+			&record, &sample);
 	sink->sample(sink->arg, &sample, route->by_filter);
 }
 
 static void give_pair(struct replay *replay, const struct route *route,
 		      const struct interval *interval)
 {
-	struct interval start = *interval;
+	struct interval start = interval_at_start(interval);
 
-	start.to_ns = start.from_ns;
-	start.end = END_PENDING;
-	start.throttled_ns = start.other = 0;
 	give_hit(replay, route, &start, true);
 	if (interval->end != END_STOP)
 		give_hit(replay, route, interval, false);

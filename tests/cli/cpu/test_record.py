@@ -62,9 +62,10 @@ def test_record_puts_sleep_under_the_stack_that_slept(sleeps, microseconds, tmp_
 
 def test_tasks_too_brief_for_a_sample_are_accounted_for_or_reported(tmp_path):
     words = ["-F", 99, "--export", tmp_path / "p.folded", "--", KNOWN, "churn", 5000, 400]
-    assert "tasks exited" not in kscope("record", *words).stderr
     # Their two million system calls take 100 ms at the very least.
-    assert weight(folded(tmp_path / "p.folded"), "[between samples]", off_cpu=False) >= 5
+    for engine, frame in ("auto", "getppid_loop"), ("ring", "[between samples]"):
+        assert "tasks exited" not in kscope("record", "--engine", engine, *words).stderr
+        assert weight(folded(tmp_path / "p.folded"), frame, off_cpu=False) >= 5
     assert "401 tasks exited" in kscope("record", "--no-off-cpu", *words).stderr
 
 
@@ -88,7 +89,8 @@ def test_an_attached_thread_that_never_wakes_is_off_cpu_throughout(tmp_path):
                tmp_path / "p.folded").clean()
         assert release(target) == 6
     stacks = folded(tmp_path / "p.folded")
-    assert 3 * 295 <= stacks["gated", "[stack not seen]", "[off-cpu]"] <= 3 * 600
+    assert 3 * 295 <= weight(stacks, "gated", off_cpu=True) <= 3 * 600
+    assert weight(stacks, "[stack not seen]", off_cpu=True) == 0
 
 
 @pytest.mark.alone

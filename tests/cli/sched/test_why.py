@@ -105,10 +105,9 @@ def test_fast_waits_under_one_wrapper_go_to_their_own_callers():
     seen = Counter()
     for row in table(result, "places", cause="sleep", place="clock_nanosleep() from wrapper"):
         seen[row["key"]["callers"].removesuffix(" < main")] += row["values"]["count"]
-    # A stack is recognised only once kscope has had a CPU to unwind it.
     for caller in blocked.keys() & seen.keys():
         assert seen[caller] <= blocked[caller]
-    assert blocked["often"] / 4 < seen["often"]
+    assert 0.98 * blocked["often"] < seen["often"]
     assert seen.total() <= sum(blocked.values())
 
 

@@ -19,6 +19,8 @@ from test_task_state import MS, by_state, folded, pinned, python, rows, states
 
 CPU = 1
 engines = pytest.mark.parametrize("engine", ENGINES)
+# With stacks, task-state counts the intervals of the programs that time waits.
+ways = pytest.mark.parametrize("way", [*(f"--engine={engine}" for engine in ENGINES), "-g"])
 
 
 class Shell:
@@ -65,9 +67,9 @@ def shell():
         yield Shell(process)
 
 
-@engines
-def test_each_sleep_is_followed_by_a_wait_and_a_run(engine, shell):
-    result, slept, preempted = shell.twenty("task-state", "--engine", engine)
+@ways
+def test_each_sleep_is_followed_by_a_wait_and_a_run(way, shell):
+    result, slept, preempted = shell.twenty("task-state", way, "--no-user-callchain")
     # The last sleep has not ended.
     assert {state: values["calls"] for state, values in by_state(result).items()} == {
         "R": 20 + preempted, "S": 19, "RD": 20 + preempted}
@@ -100,9 +102,9 @@ print(*ended, time.monotonic_ns() - before, file=sys.stderr)
     assert inner_ns < sum(row["total_ns"] for row in by_state(result, tid).values()) < outer_ns + MS
 
 
-@engines
-def test_every_short_lived_thread_has_its_first_wait_and_last_run(engine):
-    result = states("--engine", engine, "--perins", "--", KNOWN, "churn", 100, 50)
+@ways
+def test_every_short_lived_thread_has_its_first_wait_and_last_run(way):
+    result = states(way, "--perins", "--", KNOWN, "churn", 100, 50)
     tids = {row["key"]["tid"] for row in rows(result)}
     assert len(tids) == 51
     assert all({"R", "RD"} <= set(by_state(result, tid)) for tid in tids)

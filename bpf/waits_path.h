@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Tells kernel stacks apart at a tenth of the cost of a walk.
+ *
+ * The kernel's frames have fixed sizes. So if the return addresses of an earlier walk are all still
+ * as far from the tracepoint's arguments as they were, a walk would find the same. The outermost is
+ * sought at the top of the stack instead, since a system call begins with a gap of random size.
+ *
+ * A walk does not say where it found each address. Every word that equals one is a guard at first,
+ * and the stale copies among them are dropped as they change.
+ */
+#pragma once
+
+#define PATH_WORDS 512
+#define PATH_FRAMES 64
+#define PATH_GUARDS 48
+#define PATH_SETS 16
+#define PATH_WAYS 4
+/* BPF's own frames, at most. They lie below the arguments, and are always the same. */
+#define PATH_OWN_FRAMES 4
+#define WALK_FRAMES 127
+#define GOLDEN_RATIO 0x61c8864680b583ebULL
+
+struct path {
+	__u64 digest;
+	__u64 outermost;
+	__u64 needed; /* a bit for each frame that must have a guard */
+	__u32 nr_guards;
+	bool usable;
+	struct path_guard {
+		__u64 value;
+		__u32 at, frame;
+	} guards[PATH_GUARDS];
+};
+
+struct path_set {
+	__u64 missed; /* the latest digest that none of them had */
+	__u64 nr_learnt;
+	struct path ways[PATH_WAYS];
+};
+
+struct walk {
+	__u64 from, to; /* of the words. Read back from here, a pointer is just a number. */
+	__u64 nr_words, nr_frames;
+	__u64 words[PATH_WORDS], frames[WALK_FRAMES];
+};
+
+/* Their users run with interrupts off. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, PATH_SETS);
+	__type(key, __u32);
+	__type(value, struct path_set);
+} paths SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct walk);
+} walks SEC(".maps");
+
+static __always_inline __u64 mix(__u64 key, __u64 word)
+{
+	key = (key ^ word) * GOLDEN_RATIO;
+	return key ^ key >> 32;
+}
+
+static __always_inline __u64 outermost_word(const struct walk *walk)
+{
+	return walk->words[(walk->nr_words - 1) % PATH_WORDS];
+}
+
+static __always_inline bool guard_holds(const struct path_guard *guard, const struct walk *walk)
+{
+	return guard->at < walk->nr_words && walk->words[guard->at % PATH_WORDS] == guard->value;
+}
+
+/* These functions are global, so that the verifier goes through each only once. */
+__noinline int kscope_path_holds(const struct path *path, const struct walk *walk)
+{
+	if (!path || !walk || path->outermost != outermost_word(walk))
+		return false;
+	for (__u32 i = 0; i < PATH_GUARDS && i < path->nr_guards; i++)
+		if (!guard_holds(&path->guards[i], walk))
+			return false;
+	return true;
+}
+
+/* The first frame with this address, or -1. */
+__noinline int kscope_path_frame(const struct walk *walk, __u64 address)
+{
+	for (int i = 0; walk && i < PATH_FRAMES && i < (int)walk->nr_frames; i++)
+		if (walk->frames[i] == address)
+			return i;
+	return -1;
+}
+
+/* The verifier would follow every count of guards that a register could have. */
+static __always_inline void add_guard(struct path *path, struct path_guard guard)
+{
+	__u64 index = *(volatile __u32 *)&path->nr_guards;
+
+	barrier_var(index);
+	if (index < PATH_GUARDS)
+		path->guards[index] = guard;
+	*(volatile __u32 *)&path->nr_guards += 1;
+}
+
+/* Drops the guards that do not hold, of a path that has just been walked. */
+__noinline int kscope_path_sift(struct path *path, const struct walk *walk)
+{
+	__u64 guarded = 0;
+	__u32 count;
+
+	if (!path || !walk)
+		return 0;
+	count = path->nr_guards;
+	path->nr_guards = 0;
+	for (__u32 i = 0; i < PATH_GUARDS && i < count; i++) {
+		if (!guard_holds(&path->guards[i], walk))
+			continue;
+		guarded |= 1ULL << path->guards[i].frame % PATH_FRAMES;
+		add_guard(path, path->guards[i]);
+	}
+	/* A frame may be of variable size after all, or its return address signed or replaced. */
+	path->usable = count <= PATH_GUARDS && !(path->needed & ~guarded);
+	return 0;
+}
+
+struct lesson {
+	struct path *path;
+	const struct walk *walk;
+};
+
+static long learn_word(__u64 at, struct lesson *lesson)
+{
+	const struct walk *walk = lesson->walk;
+	__u64 word = walk->words[at % PATH_WORDS];
+	int frame = word >> 63 ? kscope_path_frame(walk, word) : -1;
+
+	if (frame >= 0)
+		add_guard(lesson->path, (struct path_guard){ word, at, frame });
+	return 0;
+}
+
+static long learn_frame(__u64 index, struct lesson *lesson)
+{
+	__u64 address = lesson->walk->frames[index % PATH_FRAMES];
+
+	if (index >= PATH_OWN_FRAMES && address != lesson->path->outermost)
+		lesson->path->needed |=
+			1ULL << (__u32)kscope_path_frame(lesson->walk, address) % PATH_FRAMES;
+	return 0;
+}
+
+/* Learning costs as much as a walk, so it is for what has come twice in a row. */
+__noinline int kscope_path_learn(struct path_set *set, const struct walk *walk, __u64 digest)
+{
+	struct path *path;
+
+	if (!set || !walk || walk->nr_frames > PATH_FRAMES)
+		return 0;
+	for (int way = 0; way < PATH_WAYS; way++)
+		if (set->ways[way].digest == digest)
+			return set->ways[way].usable ? kscope_path_sift(&set->ways[way], walk) : 0;
+	if (set->missed != digest) {
+		/* Two that take turns must not keep each other out. */
+		set->missed = bpf_get_prandom_u32() % 2 ? digest : set->missed;
+		return 0;
+	}
+	path = &set->ways[set->nr_learnt++ % PATH_WAYS];
+	path->digest = digest;
+	path->outermost = outermost_word(walk);
+	path->needed = path->nr_guards = 0;
+	bpf_loop(walk->nr_frames, learn_frame, &(struct lesson){ path, walk }, 0);
+	bpf_loop(walk->nr_words - 1, learn_word, &(struct lesson){ path, walk }, 0);
+	return kscope_path_sift(path, walk);
+}
+
+__noinline __u64 kscope_walk_digest(const struct walk *walk)
+{
+	__u64 digest = 1;
+
+	for (__u32 i = 0; walk && i < WALK_FRAMES && i < walk->nr_frames; i++)
+		digest = mix(digest, walk->frames[i]);
+	return digest;
+}
+
+/* Of what bpf_get_stack() finds. */
+static __always_inline __u64 walk_digest(void *ctx, struct walk *walk, __u64 flags)
+{
+	long size = bpf_get_stack(ctx, walk->frames, sizeof(walk->frames), flags);
+
+	walk->nr_frames = size > 0 ? (__u64)size / sizeof(walk->frames[0]) : 0;
+	return kscope_walk_digest(walk);
+}
+
+/* A digest of the kernel stack of the current task. Stacks with one @hint compete for room. */
+static __always_inline __u64 path_digest(void *ctx, const struct entry *entry, struct walk *walk,
+					 __u64 hint)
+{
+	struct path_set *set = bpf_map_lookup_elem(&paths, &(__u32){ mix(0, hint) % PATH_SETS });
+	volatile __u64 *from = &walk->from, *to = &walk->to;
+	__u64 size, digest;
+
+	/* A tracepoint's arguments are on the stack, and the user's registers at its top. */
+	*from = (__u64)ctx;
+	*to = (__u64)entry->registers;
+	size = *to - *from;
+	/* It is on an interrupt's stack, or very deep. */
+	barrier_var(size);
+	if (!set || size > sizeof(walk->words) ||
+	    bpf_probe_read_kernel(walk->words, size, (void *)*from))
+		return walk_digest(ctx, walk, 0);
+	walk->nr_words = size / sizeof(walk->words[0]);
+	for (int way = 0; way < PATH_WAYS; way++)
+		if (set->ways[way].usable && kscope_path_holds(&set->ways[way], walk))
+			return set->ways[way].digest;
+	digest = walk_digest(ctx, walk, 0);
+	kscope_path_learn(set, walk, digest);
+	return digest;
+}
