@@ -18,6 +18,8 @@
 /* A very slow filesystem times out and recovers repeatedly, and each timeout blocks the loop. */
 #define RETRY_PAUSE_NS (10 * NSEC_PER_SEC)
 #define RELEASE_PERIOD_NS (2 * NSEC_PER_SEC)
+#define ROOT_LOOK_PERIOD_NS (100 * NSEC_PER_MSEC)
+#define ROOT_LOOK_BURST 100
 
 struct spaces {
 	struct modules modules;
@@ -30,6 +32,7 @@ struct spaces {
 
 	u64 recoveries, next_retry_ns;
 	u64 next_release_ns, exited_by_then;
+	u64 root_looks_paid_ns; /* when the looks so far will have had a period each */
 };
 
 struct spaces *spaces_new(struct kallsyms *kallsyms)
@@ -432,11 +435,25 @@ void spaces_fork(struct spaces *spaces, struct thread parent_thread, struct thre
 	}
 }
 
+/*
+ * In case a later process of its container is gone before its files are opened. In a storm of
+ * programs whose files are all known, this would cost more than the rest of their records.
+ */
+static void look_at_root(struct spaces *spaces, pid_t pid)
+{
+	u64 now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+
+	if (spaces->root_looks_paid_ns > now_ns + ROOT_LOOK_BURST * ROOT_LOOK_PERIOD_NS)
+		return;
+	spaces->root_looks_paid_ns = MAX(spaces->root_looks_paid_ns, now_ns) + ROOT_LOOK_PERIOD_NS;
+	roots_remember(&spaces->modules.roots, pid);
+}
+
 void spaces_exec(struct spaces *spaces, pid_t pid)
 {
 	make_room(spaces);
 	reset(spaces, pid)->just_executed = true;
-	roots_remember(&spaces->modules.roots, pid);
+	look_at_root(spaces, pid);
 }
 
 /* If other threads outlive the leader for long, spaces_find() reads their mappings again. */

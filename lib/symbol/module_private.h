@@ -27,6 +27,7 @@ struct module {
 	bool closed;
 
 	struct elf_file *file;
+	u64 intact_wall_ns; /* `file` had not been overwritten by then */
 	struct elf_file *debug;
 	struct elf_file *embedded; /* MiniDebugInfo */
 	struct elf_symbols *symbols;

@@ -201,6 +201,17 @@ static struct module *find_intact(struct modules *modules, struct digest key)
 	return NULL;
 }
 
+/* Records come in batches, in which each new process maps the same libraries. */
+static struct module *find_intact_at(struct modules *modules, struct digest key, u64 wall_time_ns)
+{
+	struct module *module = find(modules, key);
+
+	if (!module || (wall_time_ns && wall_time_ns < module->intact_wall_ns))
+		return module;
+	module->intact_wall_ns = clock_ns(CLOCK_REALTIME_COARSE);
+	return find_intact(modules, key);
+}
+
 static struct module *get_or_add(struct modules *modules, struct module *known, const char *path)
 {
 	if (known)
@@ -212,7 +223,8 @@ static struct module *get_by_build_id(struct modules *modules, const struct mmap
 				      const char *path, const struct build_id *id)
 {
 	struct digest key = build_id_key(path, id);
-	struct module *module = get_or_add(modules, find_intact(modules, key), path);
+	struct module *known = find_intact_at(modules, key, event->wall_time_ns);
+	struct module *module = get_or_add(modules, known, path);
 
 	if (!module || module->file)
 		return module;
