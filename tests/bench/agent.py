@@ -1,16 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """An agent that samples a crowded machine at 19 Hz, while its profiles and metrics are pulled."""
 
-import gzip
 import math
 import re
 import subprocess
 import tempfile
 import time
 import urllib.request
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import pprof
 from fleet import COPIES, fleet, programs
 from measure import KSCOPE, Figure, Invalid, Settings, background, cpu_s, memory_mb
 
@@ -19,9 +20,12 @@ PROFILE_S = 10
 LOG_EVERY_S = 60
 # Until then it still meets code that it has not seen, at any load.
 FLAT_FROM_S = 600
-# The hot functions of some large programs.
-EXPECTED = [b"_PyEval_EvalFrameDefault", b"Perl_runops_standard", b"llvm::", b"v8::internal::",
-            b"__libc_start_main"]
+# Functions of some large programs.
+EXPECTED = ["_PyEval_EvalFrameDefault", "Perl_runops_standard", "llvm::", "v8::internal::",
+            "Thread::call_run", "__libc_start_main"]
+# busybox has neither unwind tables nor frame pointers. gofmt is stripped of the names that tell
+# where a goroutine's stack ends.
+OFTEN_CUT = {"busybox", "gofmt"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,26 @@ class Reading:
     cpu_s: float
     resident_mb: float
     fleet_cpu_s: float
+
+
+@dataclass
+class Pulled:
+    """What the profiles held. The counts are of samples, by program."""
+
+    samples: Counter[str] = field(default_factory=Counter)
+    cut: Counter[str] = field(default_factory=Counter)
+    named: set[str] = field(default_factory=set)
+
+    def add(self, profile: bytes) -> None:
+        for comm, count, names in pprof.samples(profile):
+            self.samples[comm] += count
+            self.cut[comm] += count * ("[truncated]" in names)
+            self.named |= {part for part in EXPECTED if any(part in name for name in names)}
+
+    def percent_cut(self, but: set[str]) -> float:
+        cut, samples = (sum(count for comm, count in counts.items() if comm not in but)
+                        for counts in (self.cut, self.samples))
+        return 100 * cut / samples
 
 
 def fetch(url: str) -> bytes:
@@ -68,22 +92,20 @@ def percent(first: Reading, last: Reading) -> float:
     return 100 * (last.cpu_s - first.cpu_s) / (last.time_s - first.time_s)
 
 
-def pull(url: str, pid: int, group: Path, seconds: float) -> tuple[list[Reading], set[bytes]]:
+def pull(url: str, pid: int, group: Path, seconds: float) -> tuple[list[Reading], Pulled]:
     """One profile after another, with a reading after each. A long run prints its progress."""
     readings = [logged := read(pid, group)]
-    named = set()
+    pulled = Pulled()
     count = max(2, round(seconds / PROFILE_S))
     for _ in range(count):
-        profile = gzip.decompress(
-            fetch(f"{url}/debug/pprof/profile?seconds={math.ceil(seconds / count)}"))
-        named |= {name for name in EXPECTED if name in profile}
+        pulled.add(fetch(f"{url}/debug/pprof/profile?seconds={math.ceil(seconds / count)}"))
         samples = metric(fetch(f"{url}/metrics"), "events")
         readings.append(now := read(pid, group))
         if seconds > 2 * LOG_EVERY_S and now.time_s - logged.time_s >= LOG_EVERY_S:
             print(f"agent at {now.time_s - readings[0].time_s:4.0f} s: {now.resident_mb:.1f} MB, "
                   f"{percent(logged, now):.2f}% of a core, {samples:,} samples", flush=True)
             logged = now
-    return readings, named
+    return readings, pulled
 
 
 def crowded_machine(settings: Settings) -> list[Figure]:
@@ -91,21 +113,20 @@ def crowded_machine(settings: Settings) -> list[Figure]:
             ["sh", "-c", 'exec "$@" 2>"$0"', log.name, KSCOPE, "profile", "-F", str(HZ), "-g",
              "--listen", "0", "--cgroups", group.name]) as agent:
         url = address_of(agent, Path(log.name))
-        readings, named = pull(url, agent.pid, group, settings.agent_s * settings.scale)
+        readings, pulled = pull(url, agent.pid, group, settings.agent_s * settings.scale)
         metrics = fetch(f"{url}/metrics")
         peak_mb = readings[-1].resident_mb + (memory_mb(agent.pid, "VmHWM")
                                               - memory_mb(agent.pid, "VmRSS"))
 
     first, middle, last = readings[0], readings[len(readings) // 2], readings[-1]
     seconds = last.time_s - first.time_s
-    samples, lost, cut = (metric(metrics, name)
-                          for name in ("events", "lost_events", "truncated_stacks"))
+    samples, lost = pulled.samples.total(), metric(metrics, "lost_events")
     due = HZ * (last.fleet_cpu_s - first.fleet_cpu_s)
     if lost or not samples or samples < 0.8 * due:
         raise Invalid(f"the agent took {samples} samples of {due:.0f}, and lost {lost}")
     # With fewer samples, a program may have none by chance.
-    if samples > 1000 and (missing := set(EXPECTED) - named):
-        raise Invalid(f"no profile names {b', '.join(missing).decode()}")
+    if samples > 1000 and (missing := set(EXPECTED) - pulled.named):
+        raise Invalid(f"no profile names {', '.join(missing)}")
     return [
         Figure("agent: share of a core, in the second half", percent(middle, last), 0.5, "%",
                f"{percent(first, middle):.2f}% in the first, as it reads symbols; "
@@ -116,6 +137,6 @@ def crowded_machine(settings: Settings) -> list[Figure]:
         Figure("agent: memory after twice as long", last.resident_mb / middle.resident_mb,
                1.05 if seconds / 2 >= FLAT_FROM_S else math.inf, "x",
                f"{last.resident_mb:.1f} MB, against {middle.resident_mb:.1f}"),
-        Figure("agent: stacks that are cut", 100 * cut / samples, 1, "%",
-               f"of {samples:,} samples"),
+        Figure("agent: cut stacks, but for busybox and Go", pulled.percent_cut(OFTEN_CUT), 0.5, "%",
+               f"{pulled.percent_cut(set()):.1f}% with them, of {samples:,} samples"),
     ]
