@@ -241,10 +241,12 @@ static enum cut_cause use_taken(struct machine *machine, const struct sample *sa
 	size_t skipped;
 
 	if (!taken) {
-		if (!chain->user_registers || !room)
-			return CUT_NONE;
+		/* Without registers it is a kernel thread's sample, or a plan's stack, which has no mode. */
+		if (!chain->user_registers)
+			return chain->cpu_mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN ? CUT_LOST :
+										     CUT_NONE;
 		walk->user = &chain->user_registers[arch_sample_index[ARCH_PC]];
-		walk->nr_user = 1;
+		walk->nr_user = room > 0;
 		return CUT_LOST;
 	}
 	if (!room || !taken->addresses.len || is_between_programs(machine, sample, walk, taken->pc))
@@ -315,7 +317,7 @@ stack_id callchain_resolve(struct machine *machine, const struct sample *sample)
 void callchain_find_taken(const struct machine *machine, const struct sample *sample,
 			  struct sample_chain *chain)
 {
-	const struct taken *taken = taker_latest(machine->taker, sample->tid);
+	const struct taken *taken = taker_latest(machine->taker, sample);
 	const u64 *registers = chain->user_registers;
 
 	if (taken && (!registers || (registers[arch_sample_index[ARCH_PC]] == taken->pc &&

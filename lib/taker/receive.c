@@ -11,6 +11,8 @@ _Static_assert(TAKER_MAX_GUARDS == UNWIND_MAX_TRAIL, "a trail is an entry's guar
 /* A base is there in case kscope falls behind, and each pushes other entries out of the log. */
 #define BASE_PAUSE_NS (20 * NSEC_PER_MSEC)
 
+#define MAX_LATEST 4096
+
 /* One message at work. */
 struct reading {
 	struct unwind_memory memory;
@@ -332,12 +334,28 @@ static void take_compat(struct reading *reading, struct taken *taken)
 	}
 }
 
+/* A sample follows its stack at once, unless a uprobe's thread is preempted between the two. */
+static void forget_old_stacks(struct taker *taker)
+{
+	__autovec pid_vec old = {};
+	struct taken *taken;
+
+	hash_for_each(taken, &taker->latest) {
+		if (taker->nr_messages - taken->number < MAX_LATEST / 2)
+			continue;
+		vec_free(&taken->addresses);
+		vec_push(&old, *(const pid_t *)hash_key(&taker->latest, taken));
+	}
+	vec_for_each(tid, &old)
+		hash_remove(&taker->latest, tid);
+}
+
 void taker_receive(void *arg, struct sample *sample)
 {
 	struct taker *taker = arg;
-	struct taken *taken = &taker->latest[(u32)sample->tid % NR_LATEST];
 	struct taker_message message;
 	struct reading reading;
+	struct taken *taken;
 
 	/* A record is not aligned. */
 	memcpy(&message, sample->record, MIN(sample->record_size, sizeof(message)));
@@ -345,8 +363,10 @@ void taker_receive(void *arg, struct sample *sample)
 		take_piece(taker, sample);
 		return;
 	}
-	taken->tid = sample->tid;
-	taken->losses = taker->losses - (message.kind == TAKER_MISSED);
+	if (unlikely(taker->latest.len >= MAX_LATEST))
+		forget_old_stacks(taker);
+	taken = hash_insert(&taker->latest, &sample->tid);
+	taken->number = message.kind == TAKER_MISSED ? 0 : ++taker->nr_messages;
 	if (message.kind == TAKER_MISSED)
 		return;
 	taken->pc = message.pc;
@@ -370,9 +390,10 @@ void taker_receive(void *arg, struct sample *sample)
 		take_compat(&reading, taken);
 }
 
-const struct taken *taker_latest(const struct taker *taker, pid_t tid)
+const struct taken *taker_latest(const struct taker *taker, const struct sample *sample)
 {
-	const struct taken *taken = &taker->latest[(u32)tid % NR_LATEST];
+	const struct taken *taken = hash_find(&taker->latest, &sample->tid);
 
-	return taken->tid == tid && taken->losses == taker->losses ? taken : NULL;
+	return taken && taken->number > taker->lost_after[sample->cpu % TAKER_CPU_SLOTS] ? taken :
+											   NULL;
 }

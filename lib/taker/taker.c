@@ -138,6 +138,7 @@ int taker_get(struct machine *machine, struct bpf_btf *types, struct taker **res
 	if (!taker) {
 		taker = machine->taker = NEW(struct taker);
 		taker->machine = machine;
+		hash_init(&taker->latest, sizeof(pid_t), sizeof(struct taken));
 		if (load(taker, types ?: &own_types, err) < 0)
 			taker->refusal = xstrdup(err->text);
 	}
@@ -149,6 +150,8 @@ int taker_get(struct machine *machine, struct bpf_btf *types, struct taker **res
 
 void taker_free(struct taker *taker)
 {
+	struct taken *taken;
+
 	if (!taker)
 		return;
 	if (taker->log.arena)
@@ -159,8 +162,9 @@ void taker_free(struct taker *taker)
 		vec_free(&copy->spans);
 	}
 	vec_free(&taker->copies);
-	for (size_t i = 0; i < NR_LATEST; i++)
-		vec_free(&taker->latest[i].addresses);
+	hash_for_each(taken, &taker->latest)
+		vec_free(&taken->addresses);
+	hash_free(&taker->latest);
 	free(taker->refusal);
 	free(taker);
 }
@@ -194,10 +198,10 @@ int taker_share(const struct taker *taker, struct bpf_map *arena, struct bpf_map
 	return r < 0 ? bpf_refused(err, r, "share the stack taker's maps") : 0;
 }
 
-void taker_lose(struct taker *taker)
+void taker_lose(struct taker *taker, int cpu)
 {
 	if (taker)
-		taker->losses++;
+		taker->lost_after[cpu % TAKER_CPU_SLOTS] = taker->nr_messages;
 }
 
 void taker_forget(struct taker *taker, pid_t pid)

@@ -64,19 +64,18 @@ int taker_share(const struct taker *taker, struct bpf_map *arena, struct bpf_map
 
 /* The `receive` of a struct bpf_output, for what taker_send() sends. Its `arg` is the taker. */
 void taker_receive(void *taker, struct sample *message);
-/* Records were lost, so no thread's latest stack can be trusted. Takes NULL. */
-void taker_lose(struct taker *taker);
+/* A ring of @cpu lost records, which may have held a later stack of any thread. Takes NULL. */
+void taker_lose(struct taker *taker, int cpu);
 /* @pid has new code. Takes NULL. */
 void taker_forget(struct taker *taker, pid_t pid);
 
 struct taken {
-	pid_t tid;
 	u64 pc, sp;
 	VEC(u64) addresses; /* as unwind() gives them; none if the task has no user stack */
 	enum cut_cause cut;
-	u64 losses;   /* the taker's at that time */
+	u64 number;   /* of its message */
 	u64 based_ns; /* when the thread last left a base */
 };
 
-/* The latest stack of @tid, until the next message; NULL if it was lost. */
-const struct taken *taker_latest(const struct taker *taker, pid_t tid);
+/* The latest stack of a sample's thread, until the next message; NULL if it was lost. */
+const struct taken *taker_latest(const struct taker *taker, const struct sample *sample);

@@ -5,8 +5,6 @@
 #include "taker/log.h"
 #include "taker/taker.h"
 
-#define NR_LATEST 1024
-
 struct span {
 	u64 address;
 	size_t offset, size; /* in `bytes` */
@@ -32,7 +30,8 @@ struct taker {
 	struct sent_copy {
 		u64 digest, position;
 	} sent[TAKER_SENT_SLOTS];
-	struct taken latest[NR_LATEST]; /* by thread */
-	u64 losses;
+	struct hash latest; /* of struct taken, by thread */
+	u64 nr_messages;
+	u64 lost_after[TAKER_CPU_SLOTS]; /* so many messages */
 	struct unwind_trail trail;
 };

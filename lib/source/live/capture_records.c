@@ -245,7 +245,7 @@ void capture_announce_loss(struct capture_ring *ring, u64 to_ns)
 		.cpu_total = MAX(ring->lost_announced, ring->lost_counted),
 	};
 
-	taker_lose(capture->context->machine->taker);
+	taker_lose(capture->context->machine->taker, loss.cpu);
 	capture->overflowed = true;
 	capture->before_exec = false;
 	if (capture->started)

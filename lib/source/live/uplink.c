@@ -77,7 +77,7 @@ static void consume(struct order_input *input, const struct perf_event_header *h
 				  .cpu = input->ring.cpu };
 
 	if (header->type == PERF_RECORD_LOST)
-		taker_lose(ring->uplink->context->machine->taker);
+		taker_lose(ring->uplink->context->machine->taker, input->ring.cpu);
 	if (ring->uplink->request.task_names)
 		keep_names(ring->uplink->context, header, time_ns);
 	for (size_t i = 0; header->type == PERF_RECORD_SAMPLE && i < ring->nr_open; i++)
