@@ -3,7 +3,8 @@
 
 #include "arch/unwind.h"
 
-#define LIVE_CELLS (TAKER_LOG_CELLS / 4 * 3)
+/* The rest is for the entries that are made while a message waits in a ring. */
+#define LIVE_CELLS (TAKER_LOG_CELLS / 2)
 
 void taker_log_init(struct taker_log *log, struct taker_arena *arena)
 {

@@ -4,6 +4,11 @@
 
 #include "unwind/unwind.h"
 
+#define KNOWN "build/workloads/known"
+#define FRAMES "build/workloads/frames"
+#define COMMAND(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define __autosampled __cleanup(sampled_free)
+
 #define MAX_FRAMES 256
 #define STACK_COPY_BYTES 16384
 

@@ -11,12 +11,8 @@
 #include "stack/spaces.h"
 #include "symbol/module.h"
 
-#define KNOWN "build/workloads/known"
-#define FRAMES "build/workloads/frames"
-#define COMMAND(...) ((const char *const[]){ __VA_ARGS__, NULL })
 /* Those that may catch the kernel halfway through changing the registers for a signal. */
 #define TORN_SAMPLES 3
-#define __autosampled __cleanup(sampled_free)
 
 struct function {
 	u64 start, end;
