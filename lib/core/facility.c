@@ -7,6 +7,7 @@
 #include <kscope/memory.h>
 #include <kscope/monitor.h>
 #include "bpf/bpf_attach.h"
+#include "taker/taker.h"
 #include "perf/closer.h"
 #include "perf/libperf.h"
 #include "perf/ring.h"
@@ -196,6 +197,16 @@ static int try_btf(struct error *err)
 	return 0;
 }
 
+static int try_taker(struct error *err)
+{
+	struct machine machine = {};
+	struct taker *taker;
+	int r = taker_get(&machine, NULL, &taker, err);
+
+	taker_free(machine.taker);
+	return r;
+}
+
 static int try_kernel_addresses(struct error *err)
 {
 	struct kallsyms *kallsyms = kallsyms_new();
@@ -276,6 +287,7 @@ const struct facility facilities[] = {
 	{ "bpf", NEEDS_BPF, "the BPF engine, which is the cheaper one, and sample filters",
 	  try_bpf },
 	{ "btf", NEEDS_BPF, "the BPF engine's fastest path, and sample filters", try_btf },
+	{ "stack-taker", 0, "cheap user stacks, and those deeper than perf's copy", try_taker },
 	{ "kernel-symbols", 0, "the names of kernel functions in stacks", try_kernel_symbols },
 	{ "kernel-addresses", NEEDS_KERNEL_ADDRESSES,
 	  "ksymbol(), and the names of kernel functions in an event's fields",
