@@ -38,7 +38,7 @@
 #define TAKER_FRESH(place) (*(volatile typeof(place) *)&(place))
 
 /* What to do with each page of a range. */
-enum { TAKER_DIGEST = 1, TAKER_SEEK = 2, TAKER_SEND = 4, TAKER_SHORTEN = 8 };
+enum { TAKER_DIGEST = 1, TAKER_SEEK = 2 };
 
 struct taker_call {
 	struct taker_scratch *scratch;
@@ -272,10 +272,6 @@ TAKER_STEP long taker_scan_page(__u64 unused, struct taker_call *call)
 	if (scratch->at >= scratch->to)
 		return 1;
 	size = taker_read_page(scratch);
-	if (!size && scratch->passes & TAKER_SHORTEN) {
-		scratch->message.ranges[0].to = scratch->piece.address;
-		return 1;
-	}
 	scratch->digest = taker_mix(scratch->digest, size);
 	if (scratch->passes & TAKER_DIGEST)
 		bpf_loop(size / TAKER_LINE_BYTES, TAKER_STEP_OF(taker_digest_line), call, 0);
@@ -384,23 +380,17 @@ static __always_inline void taker_limit(struct taker_message *message, __u64 byt
 	message->end = end;
 }
 
-/* For a stack whose top is unknown. Returns the passes that this needs. */
-static __always_inline __u32 taker_guess_top(struct taker_call *call)
+/* How much to take of a stack whose top is unknown. */
+static __always_inline __u64 taker_reach(const struct taker_call *call)
 {
-	struct taker_message *message = &call->scratch->message;
+	const struct taker_message *message = &call->scratch->message;
 	__u32 process = TAKER_FRESH(message->process) % TAKER_TASK_SLOTS;
-	__u64 reach_bytes = call->arena->processes[process].reach_bytes;
 	__u64 thread_bytes = call->scratch->control_block - message->sp;
 
-	if (reach_bytes) {
-		taker_limit(message, reach_bytes, TAKER_AT_REACH);
-		return 0;
-	}
 	/* The child that a thread has forked goes on with that thread's stack. */
-	taker_limit(message,
-		    thread_bytes < TAKER_THREAD_STACK_BYTES ? thread_bytes : TAKER_FIRST_REACH,
-		    TAKER_AT_REACH);
-	return TAKER_SHORTEN;
+	return call->arena->processes[process].reach_bytes     ?:
+		       thread_bytes < TAKER_THREAD_STACK_BYTES ? thread_bytes :
+								 TAKER_FIRST_REACH;
 }
 
 /* Chooses what to send. Returns the passes that the first range needs, apart from its digest. */
@@ -420,7 +410,7 @@ static __always_inline __u32 taker_choose(struct taker_call *call, const void *t
 	if (TAKER_FRESH(scratch->passes))
 		taker_seek_word(scratch, taker_register(scratch, TAKER(fp)));
 	if (!TAKER_FRESH(message->top))
-		scratch->passes |= taker_guess_top(call);
+		taker_limit(message, taker_reach(call), TAKER_AT_REACH);
 	else if ((__s64)(message->top - message->sp + TAKER(budget_bytes) / 4) >
 		 scratch->room_bytes)
 		taker_use_base(call);

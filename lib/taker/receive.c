@@ -242,21 +242,33 @@ static size_t nr_digested(const struct taker_walk *walk, u64 least_pointer)
 	return walk->len;
 }
 
-static void adjust_next_copy(const struct reading *reading, const struct taker_walk *walk,
-			     struct taken *taken)
+/* For a stack whose top is unknown. A walk that used far less than was sent shows that too. */
+static void adjust_reach(const struct reading *reading, const struct taker_walk *walk)
+{
+	const struct taker_message *message = reading->message;
+	__u32 *reach_bytes = &reading->taker->log.arena->processes[message->process].reach_bytes;
+	u64 highest = walk->cut == CUT_REACH ? reading->lacked : walk->sp;
+
+	for (const struct unwind_word *word = walk->words; word < walk->words + walk->len; word++)
+		if (word->place > highest && word->place < message->ranges[0].to)
+			highest = word->place;
+	if (walk->cut == CUT_REACH ||
+	    (!*reach_bytes && message->ranges[0].to - highest > TAKER_FIRST_REACH))
+		*reach_bytes =
+			MIN(MAX(2 * (highest - walk->sp), TAKER_FIRST_REACH), TAKER_MAX_BYTES);
+}
+
+static void renew_base(const struct reading *reading, const struct taker_walk *walk,
+		       struct taken *taken)
 {
 	const struct taker_message *message = reading->message;
 	struct taker_log *log = &reading->taker->log;
-	__u32 *reach_bytes = &log->arena->processes[message->process].reach_bytes;
 
-	if (walk->cut == CUT_REACH)
-		*reach_bytes = MIN(MAX(2 * (reading->lacked - walk->sp), TAKER_FIRST_REACH),
-				   TAKER_MAX_BYTES);
 	if (walk->cut == CUT_BASE) {
 		log->arena->bases[message->thread] = 0;
 		taken->based_ns = 0;
 	}
-	if (walk->cut || !message->top || reading->copy->bytes.len <= TAKER_BASE_BYTES ||
+	if (walk->cut || reading->copy->bytes.len <= TAKER_BASE_BYTES ||
 	    reading->sample->time_ns - taken->based_ns < BASE_PAUSE_NS)
 		return;
 	taker_log_set_base(log, message->thread, message->top, walk);
@@ -274,7 +286,10 @@ static void learn(struct reading *reading, struct taken *taken)
 
 	if (taker->trail.len > TAKER_MAX_GUARDS)
 		walk.cut = CUT_FRAMES;
-	adjust_next_copy(reading, &walk, taken);
+	if (message->top)
+		renew_base(reading, &walk, taken);
+	else
+		adjust_reach(reading, &walk);
 	if (!message->token)
 		return;
 	sent->digest = message->token;

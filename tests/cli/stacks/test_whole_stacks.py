@@ -54,14 +54,15 @@ FAR = {
     "1000-frames": varied(times(1000, "descend"))
     + [f"{times(500, 'descend')},{each},{times(500, 'descend')}" for each in ("left", "right")],
     "deep-thread": varied(f"threads:1,touched,untouched,{times(100, 'small')}"),
-    "deep-fork-of-thread": varied("threads:1,forked,touched"),
+    "deep-fork-of-thread": varied("threads:1,forked,touched")
+    + ["threads:1,forked,untouched"],
     "sigaltstack": varied("signal_stack:0,small,signalled") + [
         "signal_stack:1,left,signalled", "signal_stack:1,right,signalled",
         "signal_stack:0,signalled,left,signalled", "signal_stack:0,touched,left,interrupted"],
     "sigaltstack-above": varied("threads:1,signal_stack:0,signalled"),
     "sigaltstack-within": varied("local_signal_stack,small,signalled"),
     "makecontext": varied("coroutine:0") + varied("coroutine:1")
-    + ["threads:1,coroutine:0,left", "coroutine:1,left,signalled"],
+    + ["threads:1,coroutine:0,left", "coroutine:1,left,signalled", "coroutine:0,grow:30000"],
     "switched": varied("switched:0") + varied("switched:1")
     + ["touched,left,switched:0", "touched,right,switched:0"],
     "switched-upwards": ["threads:1,left,switched:0,repeat:2", "threads:1,right,switched:0"],
