@@ -18,7 +18,7 @@
 /* A very slow filesystem times out and recovers repeatedly, and each timeout blocks the loop. */
 #define RETRY_PAUSE_NS (10 * NSEC_PER_SEC)
 #define RELEASE_PERIOD_NS (2 * NSEC_PER_SEC)
-#define ROOT_LOOK_PERIOD_NS (100 * NSEC_PER_MSEC)
+#define ROOT_LOOK_PERIOD_NS NSEC_PER_SEC
 #define ROOT_LOOK_BURST 100
 
 struct spaces {

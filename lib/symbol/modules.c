@@ -201,12 +201,16 @@ static struct module *find_intact(struct modules *modules, struct digest key)
 	return NULL;
 }
 
-/* Records come in batches, in which each new process maps the same libraries. */
+/*
+ * Records come in batches, in which each new process maps the same libraries. One check covers
+ * the mappings from before it, but only a second of them, since the clock may be set back.
+ */
 static struct module *find_intact_at(struct modules *modules, struct digest key, u64 wall_time_ns)
 {
 	struct module *module = find(modules, key);
 
-	if (!module || (wall_time_ns && wall_time_ns < module->intact_wall_ns))
+	if (!module || (wall_time_ns < module->intact_wall_ns &&
+			module->intact_wall_ns - wall_time_ns < NSEC_PER_SEC))
 		return module;
 	module->intact_wall_ns = clock_ns(CLOCK_REALTIME_COARSE);
 	return find_intact(modules, key);
@@ -243,7 +247,7 @@ static struct module *get_by_inode(struct modules *modules, const struct mmap_ev
 	const u64 inode[] = { event->device, event->inode, event->inode_generation };
 	struct digest key = make_key(path, inode, sizeof(inode));
 	__cleanup(elf_file_freep) struct elf_file *file = NULL;
-	struct module *module = find_intact(modules, key);
+	struct module *module = find_intact_at(modules, key, event->wall_time_ns);
 	int r;
 
 	if (module && module->file)
