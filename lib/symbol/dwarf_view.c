@@ -205,7 +205,7 @@ void dwarf_view_open(struct dwarf_view *view, const struct dwarf_sections *secti
 
 static void name_section(struct headers *headers, size_t index, const char *name, u64 address)
 {
-	strcpy(headers->names[1 + index], name);
+	snprintf(headers->names[1 + index], NAME_BYTES, "%s", name);
 	headers->sections[index] = (Elf64_Shdr){ .sh_name = (1 + index) * NAME_BYTES,
 						 .sh_type = SHT_PROGBITS,
 						 .sh_addr = address,

@@ -81,6 +81,8 @@ const struct range *ranges_find(struct ranges *ranges, u64 address, range_order 
 {
 	const struct range *all = ranges->all.at, *best = NULL;
 
+	if (!all)
+		return NULL;
 	if (ranges->all.len - ranges->nr_sorted > MIN(MAX_UNSORTED, ranges->nr_sorted))
 		ranges_sort(ranges);
 	for (size_t i = count_started(ranges, address); i-- && all[i].reach > address;)

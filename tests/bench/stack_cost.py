@@ -15,8 +15,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from leaks import gated
-from measure import KNOWN, KSCOPE, Command, Figure, Invalid, Run, Settings, interleave, ratio, run
+from leaks import gated, spawned
+from measure import (KNOWN, KSCOPE, Command, Figure, Invalid, Run, Settings, cpu_s, interleave,
+                     ratio, run)
 from pairing import await_start_up, objects, pingpong, watching
 from recording import HZ, perf_record, samply_record, why_not_samply
 
@@ -155,22 +156,30 @@ def timing_of_bpf() -> Iterator[None]:
         os.close(fd)
 
 
-def tool_ns(rounds: int) -> tuple[float, float]:
-    """For each sample, the time in BPF and kscope's own. The command reads the former."""
-    def totals(count: int) -> tuple[int, float, int]:
-        taken = sampled(["sh", "-c", '"$@"; cat /proc/$PPID/fdinfo/* >&2; true', "sh",
-                         KNOWN, "work", str(count), "40"], "-v")
-        errors = taken.result.stderr
-        programs = dict(re.findall(r"prog_id:\s+(\d+)\nrun_time_ns:\s+(\d+)", errors))
-        if not programs or "user stacks are taken in BPF" not in errors:
-            raise Invalid("record took its stacks without BPF; -v says why")
-        return (sum(map(int, programs.values())), taken.result.own_cpu_s * 1e9,
-                taken.summary["events"])
+def bpf_time_ns(pid: int) -> int:
+    text = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    programs = dict(re.findall(r"prog_id:\s+(\d+)\nrun_time_ns:\s+(\d+)", text))
+    return sum(map(int, programs.values()))
 
-    with timing_of_bpf():
-        bpf_ns, own_ns, samples = (long - short for long, short
-                                   in zip(totals(11 * rounds), totals(rounds)))
-    return bpf_ns / samples, own_ns / samples
+
+def tool_ns(rounds: int) -> tuple[float, float]:
+    """For each sample, the time in BPF and kscope's own, without those of starting and ending."""
+    output: list[str] = []
+    with tempfile.TemporaryDirectory() as directory, timing_of_bpf(), spawned(
+            gated("sh", "-c", f"{KNOWN} work {rounds} 40; echo; read -r end")) as target:
+        assert target.stdin and target.stdout
+        with watching([KSCOPE, "record", "-F", HZ, "--format", "json", "--export",
+                       f"{directory}/p.folded", "-p", str(target.pid)], output) as tool:
+            await_start_up(tool.pid)
+            bpf_before_ns, own_before_s = bpf_time_ns(tool.pid), cpu_s(tool.pid)
+            print(file=target.stdin, flush=True)
+            target.stdout.readline()
+            await_start_up(tool.pid)
+            bpf_ns, own_s = bpf_time_ns(tool.pid) - bpf_before_ns, cpu_s(tool.pid) - own_before_s
+    summary, = objects(output[0], "summary")
+    if summary["lost"] or not summary["events"] or not bpf_ns:
+        raise Invalid(f"record did not take its samples in BPF: {summary}")
+    return bpf_ns / summary["events"], own_s * 1e9 / summary["events"]
 
 
 def sampling(settings: Settings) -> list[Figure]:
@@ -200,7 +209,7 @@ def sampling(settings: Settings) -> list[Figure]:
         took = interleave(3 * settings.rounds, trials)
 
     peers = {"copy": "a copy of 32,000 bytes", "perf": "perf record", "samply": "samply"}
-    parts = [tool_ns(rounds) for _ in range(min(settings.rounds, 3))]
+    parts = [tool_ns(10 * rounds) for _ in range(min(settings.rounds, 3))]
     bpf_ns, own_ns = (statistics.median(part[index] for part in parts) for index in (0, 1))
     interrupt_ns, all_ns = ((1 - took["bare"] / took[name]) * 1e9 / int(HZ)
                             for name in ("interrupt", "kscope"))

@@ -88,7 +88,7 @@ static void each_function_has_its_own_rows(void **state)
 	struct workshop *w = *state;
 	u64 first = build(w, "");
 	struct module *module = module_at(w, first);
-	bool signal;
+	bool signal = false;
 
 	cfi_tables_init(&tables);
 	for (u64 i = 0; i < NR_FUNCTIONS; i++) {
@@ -112,7 +112,7 @@ static void corrupt_entries_cost_only_their_rows(void **state)
 	__autoclose int fd = open("large.so", O_WRONLY | O_CLOEXEC);
 	size_t nr_right = 0;
 	GElf_Shdr cfi;
-	bool signal;
+	bool signal = false;
 
 	cfi_tables_init(&tables);
 	assert_non_null(elf_section_named(module_elf(module), ".eh_frame", &cfi));
