@@ -162,3 +162,10 @@ struct bpf_iter__task {
 };
 
 #pragma clang attribute pop
+
+/* The verifier takes the difference of two pointers for a number, and allows them no other sum. */
+static __always_inline __u64 distance(const void *from, const void *to)
+{
+	asm("%0 -= %1" : "+r"(to) : "r"(from));
+	return (__u64)to;
+}

@@ -40,7 +40,6 @@ struct path_set {
 };
 
 struct walk {
-	__u64 from, to; /* of the words. Read back from here, a pointer is just a number. */
 	__u64 nr_words, nr_frames;
 	__u64 words[PATH_WORDS], frames[WALK_FRAMES];
 };
@@ -201,17 +200,13 @@ static __always_inline __u64 path_digest(void *ctx, const struct entry *entry, s
 					 __u64 hint)
 {
 	struct path_set *set = bpf_map_lookup_elem(&paths, &(__u32){ mix(0, hint) % PATH_SETS });
-	volatile __u64 *from = &walk->from, *to = &walk->to;
-	__u64 size, digest;
-
 	/* A tracepoint's arguments are on the stack, and the user's registers at its top. */
-	*from = (__u64)ctx;
-	*to = (__u64)entry->registers;
-	size = *to - *from;
+	__u64 size = distance(ctx, entry->registers), digest;
+
 	/* It is on an interrupt's stack, or very deep. */
 	barrier_var(size);
 	if (!set || size > sizeof(walk->words) ||
-	    bpf_probe_read_kernel(walk->words, size, (void *)*from))
+	    bpf_probe_read_kernel(walk->words, size, ctx))
 		return walk_digest(ctx, walk, 0);
 	walk->nr_words = size / sizeof(walk->words[0]);
 	for (int way = 0; way < PATH_WAYS; way++)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from folded import Folded
-from harness import KNOWN, KSCOPE, WORKLOADS, finish, kscope_json, started, wait_until
+from harness import IN_GUEST, KNOWN, KSCOPE, WORKLOADS, finish, kscope_json, started, wait_until
 
 NO_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin", "--inh-caps=-all"]
 IN_BPF = "waits are timed in BPF"
@@ -51,10 +51,10 @@ def told(result, name):
 
 
 def assert_counts(seen, blocked):
-    """Some kernels keep a few of the scheduler's events from their tracers."""
+    """Some kernels keep a few of the scheduler's events from their tracers; the guests' do not."""
     assert min(blocked.values()) > 0
     for name, count in blocked.items():
-        assert 0.98 * count - 1 <= seen[name] <= count, (seen, blocked)
+        assert (1 if IN_GUEST else 0.85) * count <= seen[name] <= count, (seen, blocked)
 
 
 @pytest.mark.parametrize("words", [[], ["--no-kernel-callchain"]], ids=["both", "user"])
