@@ -3,8 +3,8 @@
  * Tells kernel stacks apart at a tenth of the cost of a walk.
  *
  * The kernel's frames have fixed sizes. So if the return addresses of an earlier walk are all still
- * as far from the tracepoint's arguments as they were, a walk would find the same. The outermost is
- * sought at the top of the stack instead, since a system call begins with a gap of random size.
+ * as far from the tracepoint's arguments as they were, a walk would find the same. A system call
+ * begins with a gap of random size, but beyond that is only its entry code.
  *
  * A walk does not say where it found each address. Every word that equals one is a guard at first,
  * and the stale copies among them are dropped as they change.
@@ -22,11 +22,10 @@
 #define GOLDEN_RATIO 0x61c8864680b583ebULL
 
 struct path {
-	__u64 digest;
-	__u64 outermost;
+	__u64 digest, hint;
 	__u64 needed; /* a bit for each frame that must have a guard */
 	__u32 nr_guards;
-	bool usable;
+	__u32 nr_words; /* that they lie in; 0 if they are not enough */
 	struct path_guard {
 		__u64 value;
 		__u32 at, frame;
@@ -40,7 +39,7 @@ struct path_set {
 };
 
 struct walk {
-	__u64 nr_words, nr_frames;
+	__u64 hint, nr_words, nr_frames;
 	__u64 words[PATH_WORDS], frames[WALK_FRAMES];
 };
 
@@ -65,11 +64,6 @@ static __always_inline __u64 mix(__u64 key, __u64 word)
 	return key ^ key >> 32;
 }
 
-static __always_inline __u64 outermost_word(const struct walk *walk)
-{
-	return walk->words[(walk->nr_words - 1) % PATH_WORDS];
-}
-
 static __always_inline bool guard_holds(const struct path_guard *guard, const struct walk *walk)
 {
 	return guard->at < walk->nr_words && walk->words[guard->at % PATH_WORDS] == guard->value;
@@ -78,7 +72,7 @@ static __always_inline bool guard_holds(const struct path_guard *guard, const st
 /* These functions are global, so that the verifier goes through each only once. */
 __noinline int kscope_path_holds(const struct path *path, const struct walk *walk)
 {
-	if (!path || !walk || path->outermost != outermost_word(walk))
+	if (!path || !walk)
 		return false;
 	for (__u32 i = 0; i < PATH_GUARDS && i < path->nr_guards; i++)
 		if (!guard_holds(&path->guards[i], walk))
@@ -115,15 +109,17 @@ __noinline int kscope_path_sift(struct path *path, const struct walk *walk)
 	if (!path || !walk)
 		return 0;
 	count = path->nr_guards;
-	path->nr_guards = 0;
+	path->nr_guards = path->nr_words = 0;
 	for (__u32 i = 0; i < PATH_GUARDS && i < count; i++) {
 		if (!guard_holds(&path->guards[i], walk))
 			continue;
 		guarded |= 1ULL << path->guards[i].frame % PATH_FRAMES;
+		path->nr_words = path->guards[i].at + 1;
 		add_guard(path, path->guards[i]);
 	}
 	/* A frame may be of variable size after all, or its return address signed or replaced. */
-	path->usable = count <= PATH_GUARDS && !(path->needed & ~guarded);
+	if (count > PATH_GUARDS || path->needed & ~guarded)
+		path->nr_words = 0;
 	return 0;
 }
 
@@ -147,22 +143,24 @@ static long learn_frame(__u64 index, struct lesson *lesson)
 {
 	__u64 address = lesson->walk->frames[index % PATH_FRAMES];
 
-	if (index >= PATH_OWN_FRAMES && address != lesson->path->outermost)
+	if (index >= PATH_OWN_FRAMES)
 		lesson->path->needed |=
 			1ULL << (__u32)kscope_path_frame(lesson->walk, address) % PATH_FRAMES;
 	return 0;
 }
 
 /* Learning costs as much as a walk, so it is for what has come twice in a row. */
-__noinline int kscope_path_learn(struct path_set *set, const struct walk *walk, __u64 digest)
+__noinline int kscope_path_learn(struct path_set *set, const struct walk *walk, __u64 digest,
+				 int in_call)
 {
 	struct path *path;
 
-	if (!set || !walk || walk->nr_frames > PATH_FRAMES)
+	if (!set || !walk || walk->nr_frames <= PATH_OWN_FRAMES || walk->nr_frames > PATH_FRAMES)
 		return 0;
 	for (int way = 0; way < PATH_WAYS; way++)
-		if (set->ways[way].digest == digest)
-			return set->ways[way].usable ? kscope_path_sift(&set->ways[way], walk) : 0;
+		if (set->ways[way].digest == digest && set->ways[way].hint == walk->hint)
+			return set->ways[way].nr_words ? kscope_path_sift(&set->ways[way], walk) :
+							 0;
 	if (set->missed != digest) {
 		/* Two that take turns must not keep each other out. */
 		set->missed = bpf_get_prandom_u32() % 2 ? digest : set->missed;
@@ -170,10 +168,10 @@ __noinline int kscope_path_learn(struct path_set *set, const struct walk *walk, 
 	}
 	path = &set->ways[set->nr_learnt++ % PATH_WAYS];
 	path->digest = digest;
-	path->outermost = outermost_word(walk);
+	path->hint = walk->hint;
 	path->needed = path->nr_guards = 0;
-	bpf_loop(walk->nr_frames, learn_frame, &(struct lesson){ path, walk }, 0);
-	bpf_loop(walk->nr_words - 1, learn_word, &(struct lesson){ path, walk }, 0);
+	bpf_loop(walk->nr_frames - in_call, learn_frame, &(struct lesson){ path, walk }, 0);
+	bpf_loop(walk->nr_words, learn_word, &(struct lesson){ path, walk }, 0);
 	return kscope_path_sift(path, walk);
 }
 
@@ -195,24 +193,44 @@ static __always_inline __u64 walk_digest(void *ctx, struct walk *walk, __u64 fla
 	return kscope_walk_digest(walk);
 }
 
-/* A digest of the kernel stack of the current task. Stacks with one @hint compete for room. */
-static __always_inline __u64 path_digest(void *ctx, const struct entry *entry, struct walk *walk,
-					 __u64 hint)
+/* A tracepoint's arguments are on the stack. */
+static __always_inline bool read_words(void *ctx, struct walk *walk, __u64 nr_words)
 {
+	walk->nr_words = nr_words;
+	barrier_var(nr_words);
+	return nr_words <= PATH_WORDS &&
+	       !bpf_probe_read_kernel(walk->words, nr_words * sizeof(walk->words[0]), ctx);
+}
+
+static __always_inline bool may_be(const struct path *path, __u64 hint, __u64 depth)
+{
+	return path->hint == hint && path->nr_words && path->nr_words <= depth;
+}
+
+/* A digest of the current task's kernel stack. Those of one call and one @kind compete for room. */
+static __always_inline __u64 path_digest(void *ctx, const struct entry *entry, struct walk *walk,
+					 __u8 kind)
+{
+	__u64 hint = (__u64)entry->call << 8 | kind, digest;
 	struct path_set *set = bpf_map_lookup_elem(&paths, &(__u32){ mix(0, hint) % PATH_SETS });
-	/* A tracepoint's arguments are on the stack, and the user's registers at its top. */
-	__u64 size = distance(ctx, entry->registers), digest;
+	/* The user's registers are at the top. */
+	__u64 depth = distance(ctx, entry->registers) / sizeof(walk->words[0]);
 
 	/* It is on an interrupt's stack, or very deep. */
-	barrier_var(size);
-	if (!set || size > sizeof(walk->words) ||
-	    bpf_probe_read_kernel(walk->words, size, ctx))
+	if (!set || depth > PATH_WORDS)
 		return walk_digest(ctx, walk, 0);
-	walk->nr_words = size / sizeof(walk->words[0]);
-	for (int way = 0; way < PATH_WAYS; way++)
-		if (set->ways[way].usable && kscope_path_holds(&set->ways[way], walk))
-			return set->ways[way].digest;
+	walk->nr_words = 0;
+	for (int way = 0; way < PATH_WAYS; way++) {
+		const struct path *path = &set->ways[way];
+
+		if (may_be(path, hint, depth) &&
+		    (path->nr_words <= walk->nr_words || read_words(ctx, walk, path->nr_words)) &&
+		    kscope_path_holds(path, walk))
+			return path->digest;
+	}
 	digest = walk_digest(ctx, walk, 0);
-	kscope_path_learn(set, walk, digest);
+	walk->hint = hint;
+	if (read_words(ctx, walk, depth))
+		kscope_path_learn(set, walk, digest, entry->call != WAITS_NO_CALL);
 	return digest;
 }

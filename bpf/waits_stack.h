@@ -85,7 +85,7 @@ static __always_inline __u64 wait_key(void *ctx, struct task_struct *task,
 	if (!walk || settings.user == WAITS_USER_UNSHARED)
 		return send_key(ctx, &with_stack, own_key(task, cycle->left_ns));
 	if (settings.kernel)
-		key = path_digest(ctx, entry, walk, (__u64)cycle->call << 8 | cycle->reported);
+		key = path_digest(ctx, entry, walk, cycle->reported);
 	if (settings.user == WAITS_USER_TAKEN)
 		return taken_key(ctx, key);
 	if (settings.user == WAITS_USER_FP)
@@ -104,6 +104,6 @@ static __always_inline __u64 waker_key(void *ctx, struct task_struct *task)
 	if (!walk)
 		return 0;
 	read_entry(task, &entry);
-	key = path_digest(ctx, &entry, walk, (__u64)entry.call << 8 | 0xff) ?: 1;
+	key = path_digest(ctx, &entry, walk, 0xff) ?: 1;
 	return was_sent(key) ? key : send_key(ctx, &with_waker, key);
 }
