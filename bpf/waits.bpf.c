@@ -246,9 +246,9 @@ static __always_inline void die(void *ctx, struct task_struct *task, struct wait
 		bpf_map_delete_elem(&threads, &key);
 }
 
-/* Returns false if the thread is gone. */
-static __always_inline bool leave(void *ctx, struct task_struct *task, struct waits_thread *thread,
-				  unsigned int state, __u64 now_ns)
+/* Returns where the user's registers are, or NULL if the thread is gone. */
+static __always_inline void *leave(void *ctx, struct task_struct *task, struct waits_thread *thread,
+				   unsigned int state, __u64 now_ns)
 {
 	struct waits_cycle *cycle = &thread->now;
 	__u64 cpu_ns = task->se.sum_exec_runtime;
@@ -266,7 +266,7 @@ static __always_inline bool leave(void *ctx, struct task_struct *task, struct wa
 		note_cgroup(task, thread);
 	if (state & TASK_DEAD) {
 		die(ctx, task, thread);
-		return false;
+		return NULL;
 	}
 	cycle->state = state_of(task, state);
 	read_entry(task, &entry);
@@ -279,10 +279,7 @@ static __always_inline bool leave(void *ctx, struct task_struct *task, struct wa
 		if (settings.causes)
 			find_object(task, &entry, thread, true);
 	}
-	if (!thread->batch.depth && is_wanted(cycle->reported) &&
-	    (settings.kernel || settings.user))
-		cycle->stack = wait_key(ctx, task, &entry, cycle);
-	return true;
+	return entry.registers;
 }
 
 SEC("tp_btf/sched_switch")
@@ -292,6 +289,7 @@ int BPF_PROG(kscope_switch, bool preempt, struct task_struct *prev, struct task_
 	struct cpu *cpu = settings.causes ? bpf_map_lookup_elem(&cpus, &(__u32){ 0 }) : NULL;
 	struct waits_thread *leaving = prev->pid ? find(prev) : NULL;
 	struct waits_thread *coming = next->pid ? find(next) : NULL;
+	void *registers = NULL;
 	__u32 reported;
 	__u64 now_ns;
 
@@ -299,8 +297,9 @@ int BPF_PROG(kscope_switch, bool preempt, struct task_struct *prev, struct task_
 		return 0;
 	now_ns = bpf_ktime_get_ns();
 	reported = shows_outliers() ? reported_state(preempt, state, prev->exit_state) : 0;
-	if (leaving && leaving->now.ran_ns &&
-	    leave(ctx, prev, leaving, preempt ? 0 : state, now_ns) && shows_outliers())
+	if (leaving && leaving->now.ran_ns)
+		registers = leave(ctx, prev, leaving, preempt ? 0 : state, now_ns);
+	if (registers && shows_outliers())
 		note_leaving(leaving, prev, next, reported);
 	if (coming && coming->now.ran_ns) {
 		if (shows_outliers())
@@ -309,6 +308,14 @@ int BPF_PROG(kscope_switch, bool preempt, struct task_struct *prev, struct task_
 	}
 	if (cpu)
 		cpu->turns[cpu->nr_turns++ % NR_TURNS] = (struct turn){ now_ns, next->pid };
+	/* This comes last, so that the verifier finds the same state whichever way led here. */
+	barrier();
+	if (registers && !leaving->batch.depth && is_wanted(leaving->now.reported) &&
+	    (settings.kernel || settings.user)) {
+		leaving->now.stack = wait_key(ctx, prev, registers, &leaving->now);
+		if (shows_outliers())
+			leaving->outlier.start.stack = leaving->now.stack;
+	}
 	return 0;
 }
 
@@ -454,14 +461,21 @@ int BPF_PROG(kscope_wakeup_new, struct task_struct *child)
 	return 0;
 }
 
-/* Its cycles so far go under its old name. The batch stays, since this may be preempted. */
+/* Its cycles so far go under its old name. The batch stays if it can, since this may be preempted. */
 SEC("tp_btf/task_rename")
 int BPF_PROG(kscope_rename, struct task_struct *task)
 {
 	struct waits_thread *thread = task == bpf_get_current_task_btf() ? find(task) : NULL;
 
-	if (thread && thread->batch.len)
+	if (!thread)
+		return 0;
+	/* An exec has given it the id of its process. */
+	if (thread->batch.tid != task->pid) {
+		send(ctx, &thread->batch);
+		thread->batch.tid = task->pid;
+	} else if (thread->batch.len) {
 		send_copy(ctx, &thread->batch);
+	}
 	return 0;
 }
 

@@ -21,7 +21,9 @@ static __always_inline void describe_task(struct waits_task *to, struct task_str
 {
 	to->tid = task->pid;
 	to->prio = task->prio;
-	__builtin_memcpy(to->comm, task->comm, sizeof(to->comm));
+	/* The compiler would copy characters one by one. */
+	((__u64 *)to->comm)[0] = ((const __u64 *)task->comm)[0];
+	((__u64 *)to->comm)[1] = ((const __u64 *)task->comm)[1];
 }
 
 /* The hit has no stack yet. */
@@ -60,10 +62,8 @@ static __always_inline void note_leaving(struct waits_thread *thread, struct tas
 	struct waits_hit *start = &thread->outlier.start;
 
 	start->time_ns = 0;
-	if (!is_wanted(thread->now.reported))
-		return;
-	describe_hit(start, WAITS_SWITCH, prev, next, state, thread->now.left_ns);
-	start->stack = thread->now.stack;
+	if (is_wanted(thread->now.reported))
+		describe_hit(start, WAITS_SWITCH, prev, next, state, thread->now.left_ns);
 }
 
 /* It ends a sleep, unless the thread is new, and begins a wait for a CPU. */

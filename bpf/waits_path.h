@@ -207,14 +207,14 @@ static __always_inline bool may_be(const struct path *path, __u64 hint, __u64 de
 	return path->hint == hint && path->nr_words && path->nr_words <= depth;
 }
 
-/* A digest of the current task's kernel stack. Those of one call and one @kind compete for room. */
-static __always_inline __u64 path_digest(void *ctx, const struct entry *entry, struct walk *walk,
-					 __u8 kind)
+/* A digest of the current task's kernel stack. Those of one @call and one @kind compete for room. */
+static __always_inline __u64 path_digest(void *ctx, const void *registers, struct walk *walk,
+					 __s16 call, __u8 kind)
 {
-	__u64 hint = (__u64)entry->call << 8 | kind, digest;
+	__u64 hint = (__u64)call << 8 | kind, digest;
 	struct path_set *set = bpf_map_lookup_elem(&paths, &(__u32){ mix(0, hint) % PATH_SETS });
 	/* The user's registers are at the top. */
-	__u64 depth = distance(ctx, entry->registers) / sizeof(walk->words[0]);
+	__u64 depth = distance(ctx, registers) / sizeof(walk->words[0]);
 
 	/* It is on an interrupt's stack, or very deep. */
 	if (!set || depth > PATH_WORDS)
@@ -231,6 +231,6 @@ static __always_inline __u64 path_digest(void *ctx, const struct entry *entry, s
 	digest = walk_digest(ctx, walk, 0);
 	walk->hint = hint;
 	if (read_words(ctx, walk, depth))
-		kscope_path_learn(set, walk, digest, entry->call != WAITS_NO_CALL);
+		kscope_path_learn(set, walk, digest, call != WAITS_NO_CALL);
 	return digest;
 }

@@ -76,8 +76,8 @@ static __always_inline __u64 taken_key(void *ctx, __u64 key)
 }
 
 /* For the current @task, as it leaves its CPU. 0 if it has none. */
-static __always_inline __u64 wait_key(void *ctx, struct task_struct *task,
-				      const struct entry *entry, const struct waits_cycle *cycle)
+static __always_inline __u64 wait_key(void *ctx, struct task_struct *task, const void *registers,
+				      const struct waits_cycle *cycle)
 {
 	struct walk *walk = bpf_map_lookup_elem(&walks, &(__u32){ 0 });
 	__u64 key = 0;
@@ -85,7 +85,7 @@ static __always_inline __u64 wait_key(void *ctx, struct task_struct *task,
 	if (!walk || settings.user == WAITS_USER_UNSHARED)
 		return send_key(ctx, &with_stack, own_key(task, cycle->left_ns));
 	if (settings.kernel)
-		key = path_digest(ctx, entry, walk, cycle->reported);
+		key = path_digest(ctx, registers, walk, cycle->call, cycle->reported);
 	if (settings.user == WAITS_USER_TAKEN)
 		return taken_key(ctx, key);
 	if (settings.user == WAITS_USER_FP)
@@ -104,6 +104,6 @@ static __always_inline __u64 waker_key(void *ctx, struct task_struct *task)
 	if (!walk)
 		return 0;
 	read_entry(task, &entry);
-	key = path_digest(ctx, &entry, walk, 0xff) ?: 1;
+	key = path_digest(ctx, entry.registers, walk, entry.call, 0xff) ?: 1;
 	return was_sent(key) ? key : send_key(ctx, &with_waker, key);
 }

@@ -191,8 +191,9 @@ static int open_engine(struct device *device, struct error *err)
 
 	if (device->context->replay)
 		return open_replay(device, err);
+	/* The capture's rings make do with what locked memory is left. */
 	if (device->intervals.waits)
-		return open_capture(device, false, err) ?: device_open_waits(device, err);
+		return device_open_waits(device, err) ?: open_capture(device, false, err);
 	if (choice != ENGINE_BPF && device->captured.len == 1 &&
 	    event_only_counts(device->captured.at[0]))
 		return open_capture(device, true, err);

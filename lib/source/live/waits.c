@@ -2,6 +2,9 @@
 #include "source/live/waits.h"
 
 #include <inttypes.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include "sched/cycles.h"
 #include "sched/waits_hit.h"
@@ -13,6 +16,7 @@
 /* Stacks have rings of their own, so that they cannot crowd out the cycles. */
 #define RING_BYTES (8 * MB)
 #define ALL_RINGS_BYTES (128 * MB)
+#define LEAST_RING_BYTES (64UL << 10)
 #define LEAST_COPIES 32
 /* A stack is dear to recognise until user space has walked it. */
 #define TAKEN_WATERMARK_BYTES (32UL << 10)
@@ -223,30 +227,36 @@ static const struct source_ops ops = {
 	.free = release,
 };
 
+/* What this user may lock for the rings of each CPU. */
+static size_t lockable_bytes(size_t nr_cpus)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct has[_LINUX_CAPABILITY_U32S_3] = {};
+	s64 granted_kb = file_read_number("/proc/sys/kernel", "perf_event_mlock_kb");
+	struct rlimit limit;
+
+	syscall(SYS_capget, &header, has);
+	if (has->effective & CAP_TO_MASK(CAP_IPC_LOCK) || getrlimit(RLIMIT_MEMLOCK, &limit) < 0 ||
+	    limit.rlim_cur == RLIM_INFINITY)
+		return SIZE_MAX;
+	/* Both can be had, unless the user's other processes have taken the first. */
+	return MAX(granted_kb > 0 ? (size_t)granted_kb * 1024 : 0, limit.rlim_cur / nr_cpus);
+}
+
 size_t waits_ring_bytes(const struct context *context, const struct stack_request *stack,
 			size_t asked_bytes)
 {
-	size_t size = asked_bytes ?: RING_BYTES;
+	size_t nr_cpus = perf_cpu_map__nr(context->target.cpus), size = asked_bytes ?: RING_BYTES;
+	/* There are two of these, and the capture's. */
+	size_t most = lockable_bytes(nr_cpus) / 3;
 
-	while (!asked_bytes && size > MB &&
-	       size * perf_cpu_map__nr(context->target.cpus) > ALL_RINGS_BYTES)
+	while (!asked_bytes && size > MB && size * nr_cpus > ALL_RINGS_BYTES)
 		size /= 2;
 	while (stack->user == UNWIND_DWARF && size < (size_t)LEAST_COPIES * stack->copy_bytes)
 		size *= 2;
+	while (!asked_bytes && size > LEAST_RING_BYTES && size > most)
+		size /= 2;
 	return size;
-}
-
-static int open_uplink(struct waits_source *self, struct uplink_request *request,
-		       struct uplink **uplink, struct error *err)
-{
-	int r;
-
-	request->origin = self->request.origin;
-	/* The locked-memory limit may allow only smaller ones. */
-	while ((r = uplink_new(self->context, request, uplink, err)) == -ENOBUFS &&
-	       !self->request.ring_bytes && request->ring_bytes > (size_t)getpagesize())
-		request->ring_bytes /= 2;
-	return r;
 }
 
 static int open_uplinks(struct waits_source *self, struct error *err)
@@ -258,6 +268,7 @@ static int open_uplinks(struct waits_source *self, struct error *err)
 			     { bpf_waits_map(waits, WAITS_OUTLIERS), NULL, take_outlier, self } },
 		.ring_bytes = waits_ring_bytes(self->context, &(struct stack_request){},
 					       self->request.ring_bytes),
+		.origin = self->request.origin,
 	};
 	struct uplink_request stacks = {
 		.outputs = { { bpf_waits_map(waits, WAITS_STACKS), event, bpf_waits_take_stack,
@@ -265,6 +276,7 @@ static int open_uplinks(struct waits_source *self, struct error *err)
 			     { bpf_waits_map(waits, WAITS_WAKERS), &self->waker_event,
 			       bpf_waits_take_stack, waits } },
 		.ring_bytes = bpf_waits_asked(waits)->ring_bytes,
+		.origin = self->request.origin,
 	};
 
 	self->waker_event.stack.kernel = true;
@@ -274,8 +286,8 @@ static int open_uplinks(struct waits_source *self, struct error *err)
 					     self->context->machine->taker };
 		stacks.watermark_bytes = MIN(TAKEN_WATERMARK_BYTES, stacks.ring_bytes / 8);
 	}
-	return open_uplink(self, &times, &self->times, err) ?:
-		       open_uplink(self, &stacks, &self->stacks, err);
+	return uplink_new(self->context, &times, &self->times, err) ?:
+		       uplink_new(self->context, &stacks, &self->stacks, err);
 }
 
 int waits_source_open(struct context *context, const struct waits_request *request,

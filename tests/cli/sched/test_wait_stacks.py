@@ -4,6 +4,7 @@
 import os
 import re
 import subprocess
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -119,6 +120,31 @@ def test_a_wait_goes_under_the_name_that_its_thread_had_then():
     assert {frames[0] for frames in folded() if any("wait4" in name for name in frames)} == {"sh"}
 
 
+def test_a_thread_that_execs_goes_on_under_its_process():
+    code = ("import os, threading, time\n"
+            f"threading.Thread(target=os.execv, args=({KNOWN!r}, 'known sleeps 10 2000'.split()))"
+            ".start(); time.sleep(100)")
+    result = run([], *EVERY_SLEEP, "--perins", "--", sys.executable, "-c", code)
+    (tid, ) = {event["tid"] for event in result.objects("event") if "nap" in symbols(event)}
+    assert result.totals("tid", "calls")[tid] >= 8
+
+
+@pytest.mark.parametrize("profiler", ["record", "task-state"])
+def test_no_inherit_leaves_the_children_out(profiler):
+    run([], profiler, "--no-inherit", "--export", "p.folded", "--", "sh", "-c",
+        f"{KNOWN} burn 20 1; {KNOWN} sleeps 1 20000; exit")
+    assert {frames[0] for frames in folded()} == {"sh"}
+
+
+def test_the_rings_share_a_small_limit_of_locked_memory():
+    limited = ["prlimit", "--memlock=2097152", "setpriv", "--bounding-set=-ipc_lock",
+               "--inh-caps=-all"]
+    with started(*limited, KSCOPE, "record", "-v", "--export", "p.folded", "--", KNOWN, "sleeps", 5,
+                 10000) as tool:
+        assert IN_BPF in finish(tool).stderr
+    assert sum(count for frames, count in folded().items() if "nap" in frames) >= 45
+
+
 @pytest.fixture
 def deep():
     with started(WORKLOADS / "naps", "deep", 1000, stdin=subprocess.PIPE) as process:
@@ -170,3 +196,11 @@ def test_why_has_stacks_by_the_other_methods(method):
         10000)
     wanted = {"do_nanosleep", "clock_nanosleep", *["nap", "main"] * (method != "fp")}
     assert sum(ns for frames, ns in folded().items() if wanted <= set(frames)) >= 45e6
+
+
+def test_a_long_wait_keeps_its_stack_while_the_keys_of_others_come_and_go():
+    """With perf's copy each wait has a key of its own, and 32,768 of them are a generation."""
+    run([], "why", "--user-callchain=dwarf,256", "--export", "p.folded", "--", "taskset", "-c",
+        min(os.sched_getaffinity(0)), "sh", "-c", f"{KNOWN} pingpong 80000; exit")
+    waits = Counter({frames: ns for frames, ns in folded().items() if frames[0] == "sh"})
+    assert "do_wait" in waits.most_common(1)[0][0]
