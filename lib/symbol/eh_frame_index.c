@@ -24,9 +24,10 @@ struct eh_frame_index eh_frame_index_read(Elf *elf)
 					header.sh_addr };
 }
 
-u64 eh_frame_index_find(const struct eh_frame_index *index, u64 address)
+const struct eh_frame_index_entry *eh_frame_index_find(const struct eh_frame_index *index,
+						       u64 address)
 {
 	size_t count = vec_count_while(entry, index, index->base + entry->function <= address);
 
-	return count ? index->base + index->at[count - 1].fde : 0;
+	return count ? &index->at[count - 1] : NULL;
 }

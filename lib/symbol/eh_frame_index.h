@@ -17,5 +17,6 @@ struct eh_frame_index {
 
 /* Empty if @elf has none in the form that all linkers write. */
 struct eh_frame_index eh_frame_index_read(Elf *elf);
-/* The address of the FDE of the last function that starts at or below @address; or 0. */
-u64 eh_frame_index_find(const struct eh_frame_index *index, u64 address);
+/* The last function that starts at or below @address; or NULL. */
+const struct eh_frame_index_entry *eh_frame_index_find(const struct eh_frame_index *index,
+						       u64 address);

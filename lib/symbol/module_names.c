@@ -5,6 +5,7 @@
 
 #include "symbol/debug_file.h"
 #include "symbol/downloads.h"
+#include "symbol/eh_frame_index.h"
 #include "symbol/elf_symbols.h"
 #include "symbol/elf_table.h"
 #include "runtime/jit/jit_map.h"
@@ -73,6 +74,16 @@ static bool plt_holds(Elf *elf, u64 address)
 	return elf_section_named(elf, ".plt", &header) && address - header.sh_addr < header.sh_size;
 }
 
+/* If the last function with CFI before @address has a symbol, which ended, this is padding or a stub. */
+static bool is_between_functions(struct elf_symbols *symbols, Elf *elf, u64 address)
+{
+	struct eh_frame_index index = eh_frame_index_read(elf);
+	const struct eh_frame_index_entry *last = eh_frame_index_find(&index, address);
+	struct symbol symbol;
+
+	return last ? elf_symbols_find(symbols, index.base + last->function, &symbol) : index.len;
+}
+
 /* For an address that no sized symbol of the file covers. DWARF costs the most to read. */
 static bool find_elsewhere(struct module *module, u64 address, struct symbol *symbol)
 {
@@ -84,7 +95,8 @@ static bool find_elsewhere(struct module *module, u64 address, struct symbol *sy
 		return true;
 	elf = module_elf(module);
 	found = elf_symbols_find_unsized(symbols, elf, address, symbol);
-	if ((found && has_locals) || plt_holds(elf, address))
+	if ((has_locals && (found || is_between_functions(symbols, elf, address))) ||
+	    plt_holds(elf, address))
 		return found;
 	return (sources_of(module) && sources_find_symbol(module->sources, address, symbol)) ||
 	       found;

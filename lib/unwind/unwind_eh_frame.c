@@ -97,12 +97,15 @@ static bool read_entries(struct eh_frame *frames, u64 fde_at)
 
 Dwarf_CFI *eh_frame_around(struct eh_frame *frames, u64 address)
 {
+	const struct eh_frame_index_entry *entry = eh_frame_index_find(&frames->index, address);
 	u64 fde_at;
 	u32 distance;
 
 	if (!frames->index.len)
 		return frames->view.eh_frame;
-	fde_at = eh_frame_index_find(&frames->index, address) - frames->section.sh_addr;
+	if (!entry)
+		return NULL;
+	fde_at = frames->index.base + entry->fde - frames->section.sh_addr;
 	if (fde_at == frames->fde_at)
 		return frames->view.eh_frame;
 	dwarf_view_close(&frames->view);

@@ -8,6 +8,7 @@
 #include "symbol/elf_file.h"
 #include "symbol/module.h"
 #include "symbol/module_names.h"
+#include "symbol/module_private.h"
 #include "unwind/unwind_cfi.h"
 
 #define PID ABSENT_PID
@@ -153,6 +154,25 @@ static void an_overwritten_file_lends_no_new_names(void **state)
 	assert_contains(shortcomings(w), "/large.so: overwritten during the run");
 }
 
+static void dwarf_is_read_only_for_a_function_that_lost_its_symbol(void **state)
+{
+	struct workshop *w = *state;
+	u64 lost, gap;
+
+	write_file("gap.c", "static void local(void) {}\n"
+			    "__asm__(\".skip 16\");\n"
+			    "void lost(void) { local(); }\n");
+	shell(w,
+	      "cc -g -fno-toplevel-reorder -fvisibility=hidden -shared -nostdlib gap.c -o gap.so");
+	lost = address_of(w, "gap.so", "lost");
+	gap = lost - 8;
+	shell(w, "objcopy -N lost gap.so");
+	load(w, PID, "gap.so");
+	assert_string_equal(name_at(w, PID, LOAD_BASE + gap), "?");
+	assert_null(module_at(w, gap)->sources);
+	assert_string_equal(name_at(w, PID, LOAD_BASE + lost), "lost");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -160,6 +180,7 @@ int main(void)
 		workshop_test(corrupt_entries_cost_only_their_rows),
 		workshop_test(only_the_names_that_are_needed_are_held),
 		workshop_test(an_overwritten_file_lends_no_new_names),
+		workshop_test(dwarf_is_read_only_for_a_function_that_lost_its_symbol),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
