@@ -122,7 +122,7 @@ struct taker_constants {
 		task_thread_pointer, task_sas_ss_sp, task_sas_ss_size, mm_exec_vm, mm_start_code,
 		mm_start_stack;
 	/* Of struct arch_pt_regs. */
-	__u64 nr_words, pc, sp, fp, link, goroutine, mmap_protection, mmap_flags, mode, compat_mask,
+	__u64 nr_words, pc, sp, fp, goroutine, mmap_protection, mmap_flags, mode, compat_mask,
 		compat_value, has_self_pointer;
 	/* So many bytes of copies may be waiting in a CPU's ring. Further ones are cut short. */
 	__u64 budget_bytes;

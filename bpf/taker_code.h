@@ -29,10 +29,9 @@
 /* The kernel leaves at least 128 MB between the main stack and the mappings below it. */
 #define TAKER_MAIN_STACK_BYTES (120 << 20)
 #define TAKER_THREAD_STACK_BYTES (8 << 20)
-#define TAKER_LEAST_BYTES (8 << 10)
 /* A copy goes on past the last guard of a base that held, since that may be a stale one. */
-#define TAKER_MARGIN_GUARDS 12
-#define TAKER_MARGIN_BYTES (8 << 10)
+#define TAKER_MARGIN_GUARDS 8
+#define TAKER_MARGIN_BYTES (4 << 10)
 
 #define TAKER_FIELD(type, pointer, member) (*(type *)((char *)(pointer) + TAKER(member)))
 #define TAKER_FRESH(place) (*(volatile typeof(place) *)&(place))
@@ -411,14 +410,11 @@ static __always_inline __u32 taker_choose(struct taker_call *call, const void *t
 		taker_seek_word(scratch, taker_register(scratch, TAKER(fp)));
 	if (!TAKER_FRESH(message->top))
 		taker_limit(message, taker_reach(call), TAKER_AT_REACH);
-	else if ((__s64)(message->top - message->sp + TAKER(budget_bytes) / 4) >
+	else if ((__s64)(message->top - message->sp + TAKER(budget_bytes) / 4 * 3) >
 		 scratch->room_bytes)
 		taker_use_base(call);
 	taker_limit(message, TAKER_MAX_BYTES, TAKER_AT_LIMIT);
-	taker_limit(message,
-		    scratch->room_bytes > TAKER_LEAST_BYTES ? scratch->room_bytes :
-							      TAKER_LEAST_BYTES,
-		    TAKER_BEHIND);
+	taker_limit(message, scratch->room_bytes > 0 ? scratch->room_bytes : 0, TAKER_BEHIND);
 	return TAKER_FRESH(scratch->passes);
 }
 
@@ -431,9 +427,11 @@ static __always_inline void taker_begin_digest(struct taker_scratch *scratch, co
 
 	message->least_pointer = code >> 32 ? 1ULL << 32 : 1 << 16;
 	digest = taker_mix(taker_mix(digest, message->base), message->nr_held);
-	digest = taker_mix(digest, taker_if_pointer(taker_register(scratch, TAKER(fp)),
-						    message->least_pointer));
-	scratch->digest = taker_mix(digest, taker_register(scratch, TAKER(link)));
+#pragma unroll
+	for (int i = 0; i < TAKER_MAX_REGISTERS; i++)
+		digest = taker_mix(digest + 1,
+				   taker_if_pointer(message->words[i], message->least_pointer));
+	scratch->digest = digest;
 }
 
 /* ==== 32-bit tasks ==== */

@@ -229,16 +229,9 @@ static bool is_final(enum cut_cause cut)
 /* How many of a walk's words are the same in every stack that has the copy's digest. */
 static size_t nr_digested(const struct taker_walk *walk, u64 least_pointer)
 {
-	for (size_t i = 0; i < walk->len; i++) {
-		const struct unwind_word *word = &walk->words[i];
-		u64 number = ~word->place;
-
-		if (unwind_is_register(word->place) && number != ARCH_FP && number != ARCH_SP &&
-		    number != ARCH_RA)
+	for (size_t i = 0; i < walk->len; i++)
+		if (walk->words[i].value && !taker_is_digested(walk->words[i].value, least_pointer))
 			return i;
-		if (word->value && !taker_is_digested(word->value, least_pointer))
-			return i;
-	}
 	return walk->len;
 }
 

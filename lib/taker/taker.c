@@ -82,7 +82,6 @@ static struct taker_constants constants_of_arch(void)
 		.pc = regs->index[ARCH_PC],
 		.sp = regs->index[ARCH_SP],
 		.fp = regs->index[ARCH_FP],
-		.link = regs->index[ARCH_RA],
 		.goroutine = regs->goroutine,
 		.mmap_protection = regs->mmap_protection,
 		.mmap_flags = regs->mmap_flags,

@@ -254,9 +254,14 @@ int bpf_engine_swap(struct bpf_engine *engine, struct error *err)
 	return bpf_maps_swap(engine->maps, err);
 }
 
+size_t bpf_engine_stacks(const struct bpf_engine *engine)
+{
+	return engine->nr_new_stacks;
+}
+
 bool bpf_engine_is_filling(const struct bpf_engine *engine)
 {
-	return engine->nr_new_stacks > SPARE_STACK_CELLS / 2;
+	return engine->nr_new_stacks > engine->maps->layout.max_cells / 2;
 }
 
 int bpf_engine_collect(struct bpf_engine *engine, struct table *table, struct error *err)

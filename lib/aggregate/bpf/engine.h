@@ -23,7 +23,9 @@ void bpf_engine_disable(struct bpf_engine *engine);
 bool bpf_engine_sends(const struct bpf_engine *engine);
 struct bpf_output bpf_engine_output(struct bpf_engine *engine);
 
-/* Whether so many stacks have come that it should be collected before the interval ends. */
+/* How many stacks have come since the last swap. */
+size_t bpf_engine_stacks(const struct bpf_engine *engine);
+/* Whether those are so many that it should be collected before the interval ends. */
 bool bpf_engine_is_filling(const struct bpf_engine *engine);
 /* Ends an interval. Its messages have then all been sent, and must be received before its rows. */
 int bpf_engine_swap(struct bpf_engine *engine, struct error *err);

@@ -5,8 +5,10 @@
 #include "source/engine.h"
 #include "source/live/uplink.h"
 
-/* Every copy of a stack is news, and until it has been answered more may follow. */
-#define STACKS_WATERMARK_BYTES (32 << 10)
+/* Until kscope has walked a whole stack, each hit of it costs more. A wake-up for each would too. */
+#define STACKS_WATERMARK_BYTES (512 << 10)
+#define BUSY_ANSWER_NS (10 * NSEC_PER_MSEC)
+#define IDLE_ANSWER_NS (100 * NSEC_PER_MSEC)
 
 struct in_kernel {
 	struct engine engine;
@@ -14,9 +16,8 @@ struct in_kernel {
 	struct kernel_request request;
 	struct bpf_engine *bpf;
 	struct uplink *uplink;
-	struct bpf_output output;
-	struct timer early; /* to collect, which cannot be done while the rings are read */
-	bool is_due;
+	struct timer answer;
+	size_t nr_stacks; /* of the engine, when that last fired */
 };
 
 static struct in_kernel *outer(const struct engine *engine)
@@ -27,11 +28,13 @@ static struct in_kernel *outer(const struct engine *engine)
 static void start(struct engine *engine)
 {
 	bpf_engine_enable(outer(engine)->bpf);
+	timer_start(&outer(engine)->answer, BUSY_ANSWER_NS);
 }
 
 static void stop(struct engine *engine)
 {
 	bpf_engine_disable(outer(engine)->bpf);
+	timer_close(&outer(engine)->answer);
 }
 
 /* The interval's stacks and names have to arrive before its rows. */
@@ -44,26 +47,17 @@ static int collect(struct engine *engine, struct error *err)
 	return r ?: bpf_engine_collect(self->bpf, self->request.table, err);
 }
 
-static void collect_early(struct timer *timer, u64 periods)
+static void answer(struct timer *timer, u64 periods)
 {
-	struct in_kernel *self = container_of(timer, struct in_kernel, early);
+	struct in_kernel *self = container_of(timer, struct in_kernel, answer);
 	__autoerror struct error err = {};
 
-	timer_start(timer, 0);
+	context_drain(self->context);
+	timer_start(timer, bpf_engine_stacks(self->bpf) == self->nr_stacks ? IDLE_ANSWER_NS :
+									     BUSY_ANSWER_NS);
 	if (bpf_engine_is_filling(self->bpf) && collect(&self->engine, &err) < 0)
 		context_fail(self->context, &err);
-	self->is_due = false;
-}
-
-static void receive(void *arg, struct sample *message)
-{
-	struct in_kernel *self = arg;
-
-	self->output.receive(self->output.arg, message);
-	if (self->is_due || !bpf_engine_is_filling(self->bpf))
-		return;
-	self->is_due = true;
-	timer_start(&self->early, NSEC_PER_MSEC);
+	self->nr_stacks = bpf_engine_stacks(self->bpf);
 }
 
 static bool has_tasks(struct engine *engine)
@@ -89,7 +83,7 @@ static void hold_stacks(struct engine *engine, struct stacks *stacks)
 
 static void release(struct engine *engine)
 {
-	timer_close(&outer(engine)->early);
+	timer_close(&outer(engine)->answer);
 	uplink_free(outer(engine)->uplink);
 	bpf_engine_free(outer(engine)->bpf);
 	free(outer(engine));
@@ -124,11 +118,10 @@ int engine_in_kernel(struct context *context, const struct kernel_request *reque
 	if (r == 0 && whole_stacks) {
 		output_notice(context->output, "user stacks are taken in BPF");
 		uplink.watermark_bytes = MIN(STACKS_WATERMARK_BYTES, uplink.ring_bytes / 8);
-		r = timer_open(&self->early, &context->loop, collect_early, err);
+		r = timer_open(&self->answer, &context->loop, answer, err);
 	}
 	if (r == 0 && bpf_engine_sends(self->bpf)) {
-		self->output = bpf_engine_output(self->bpf);
-		uplink.outputs[0] = (struct bpf_output){ self->output.map, NULL, receive, self };
+		uplink.outputs[0] = bpf_engine_output(self->bpf);
 		r = uplink_new(context, &uplink, &self->uplink, err);
 	}
 	if (r < 0) {
