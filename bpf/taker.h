@@ -101,6 +101,7 @@ struct taker_piece {
 struct taker_scratch {
 	__u64 busy;
 	/* Kept here, these are not followed by the verifier. */
+	__u64 registers; /* the address of struct pt_regs */
 	__u64 entry, nr_guards, guard;
 	__u64 at, to, own_top, control_block, digest;
 	__s64 room_bytes; /* for copies, in the ring */

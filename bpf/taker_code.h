@@ -21,8 +21,8 @@
 #include "taker.h"
 #include "uplink.h"
 
-/* A read of user memory costs the same for one word as for these. */
-#define TAKER_WINDOW_BYTES 512
+/* A read of user memory costs about the same for one word as for these. */
+#define TAKER_WINDOW_BYTES 1024
 /* What one step of a loop over a page looks at. */
 #define TAKER_LINE_WORDS 8
 #define TAKER_LINE_BYTES (TAKER_LINE_WORDS * sizeof(__u64))
@@ -83,17 +83,33 @@ static __always_inline const struct taker_cell *taker_cell(const struct taker_ca
 
 /* ==== Guards ==== */
 
-/* While guards are checked, the piece holds the window at `at`. A page cannot be faulted in. */
-static __always_inline bool taker_read(struct taker_scratch *scratch, __u64 address, __u64 *word)
+/*
+ * While guards are checked, the piece holds a window of `to` bytes from `at`. A new one begins at
+ * @from, which is near @address and in its page. A page cannot be faulted in.
+ */
+static __always_inline bool taker_read(struct taker_scratch *scratch, __u64 address, __u64 from,
+				       __u64 *word)
 {
-	__u64 window = address & -(__u64)TAKER_WINDOW_BYTES;
+	__u64 size = TAKER_PAGE_BYTES - from % TAKER_PAGE_BYTES;
 
-	if (window != scratch->at &&
-	    (int)bpf_probe_read_user(scratch->piece.words, TAKER_WINDOW_BYTES, (void *)window))
-		return false;
-	scratch->at = window;
-	*word = scratch->piece.words[address % TAKER_WINDOW_BYTES / sizeof(*word)];
+	if (address - scratch->at >= scratch->to) {
+		size = size < TAKER_WINDOW_BYTES ? size : TAKER_WINDOW_BYTES;
+		barrier_var(size);
+		if (size > TAKER_WINDOW_BYTES ||
+		    (int)bpf_probe_read_user(scratch->piece.words, size, (void *)from))
+			return false;
+		scratch->at = from;
+		scratch->to = size;
+	}
+	*word = scratch->piece.words[(address - scratch->at) % TAKER_WINDOW_BYTES / sizeof(*word)];
 	return true;
+}
+
+static __always_inline __u64 taker_saved_register(struct taker_scratch *scratch, __u64 index)
+{
+	bpf_probe_read_kernel(scratch->message.words, sizeof(__u64),
+			      (__u64 *)scratch->registers + index);
+	return scratch->message.words[0];
 }
 
 static __always_inline bool taker_enter(const struct taker_call *call, __u64 position, __u64 key)
@@ -111,20 +127,20 @@ static __always_inline bool taker_find(const struct taker_call *call, __u64 key)
 }
 
 /* The entries form a tree of decisions: a guard that fails leads on to one that begins alike. */
-TAKER_STEP long taker_check_guard(__u64 unused, struct taker_call *call)
+static __always_inline long taker_check_one(struct taker_call *call)
 {
 	struct taker_scratch *scratch = call->scratch;
 	const struct taker_cell *guard = taker_cell(call, scratch->entry + 1 + scratch->guard);
 	__s64 place = guard->place;
-	__u64 word;
+	__u64 address = scratch->message.sp + (place >> TAKER_PLACE_SHIFT), word;
 
 	if (scratch->guard >= scratch->nr_guards) {
 		scratch->message.kind = TAKER_KNOWN;
 		return 1;
 	}
 	if (place & TAKER_IN_REGISTER)
-		word = taker_register(scratch, place >> TAKER_PLACE_SHIFT);
-	else if (!taker_read(scratch, scratch->message.sp + (place >> TAKER_PLACE_SHIFT), &word))
+		word = taker_saved_register(scratch, place >> TAKER_PLACE_SHIFT);
+	else if (!taker_read(scratch, address, address, &word))
 		return 1;
 	if (place & TAKER_FROM_SP)
 		word -= scratch->message.sp;
@@ -137,6 +153,16 @@ TAKER_STEP long taker_check_guard(__u64 unused, struct taker_call *call)
 	return 0;
 }
 
+/* Where returns are guarded against speculation, a call costs more than a check. */
+TAKER_STEP long taker_check_guard(__u64 unused, struct taker_call *call)
+{
+#pragma unroll
+	for (int i = 0; i < 4; i++)
+		if (taker_check_one(call))
+			return 1;
+	return 0;
+}
+
 static __always_inline bool taker_recognise(struct taker_call *call)
 {
 	struct taker_scratch *scratch = call->scratch;
@@ -144,7 +170,7 @@ static __always_inline bool taker_recognise(struct taker_call *call)
 	if (!taker_find(call, taker_first_key(&scratch->message)))
 		return false;
 	scratch->guard = 0;
-	scratch->at = 1;
+	scratch->to = 0;
 	bpf_loop(2 * TAKER_MAX_GUARDS, TAKER_STEP_OF(taker_check_guard), call, 0);
 	scratch->message.token = scratch->entry;
 	/* User space may have written over it meanwhile. */
@@ -159,7 +185,8 @@ TAKER_STEP long taker_check_base(__u64 unused, struct taker_call *call)
 	__u64 word;
 
 	if (scratch->guard >= scratch->nr_guards || guard->place < scratch->message.sp ||
-	    !taker_read(scratch, guard->place, &word) || word != guard->value)
+	    !taker_read(scratch, guard->place, guard->place & -(__u64)TAKER_WINDOW_BYTES, &word) ||
+	    word != guard->value)
 		return 1;
 	scratch->guard++;
 	return 0;
@@ -179,7 +206,7 @@ static __always_inline void taker_use_base(struct taker_call *call)
 	if (!taker_enter(call, position, message->top))
 		return;
 	scratch->guard = 0;
-	scratch->at = 1;
+	scratch->to = 0;
 	bpf_loop(TAKER_MAX_GUARDS, TAKER_STEP_OF(taker_check_base), call, 0);
 	nr_held = TAKER_FRESH(scratch->guard);
 	if (!nr_held)
@@ -491,33 +518,31 @@ static __always_inline __u64 taker_space(const void *task)
 	return taker_mix(space, TAKER_FIELD(__u64, TAKER_FIELD(void *, task, task_mm), mm_exec_vm));
 }
 
-static __always_inline void taker_read_registers(struct taker_scratch *scratch, void *task)
-{
-	bpf_probe_read_kernel(scratch->message.words, TAKER(nr_words) * sizeof(__u64),
-			      (void *)bpf_task_pt_regs(task));
-	scratch->message.pc = taker_register(scratch, TAKER(pc));
-	scratch->message.sp = taker_register(scratch, TAKER(sp));
-}
-
 static __always_inline void taker_examine(struct taker_call *call, bool repeats)
 {
 	struct taker_scratch *scratch = call->scratch;
 	struct taker_message *message = &scratch->message;
 	void *task = bpf_get_current_task_btf();
+	const __u64 *registers = (const __u64 *)bpf_task_pt_regs(task);
 	__u32 process = TAKER_FIELD(__u32, task, task_tgid) % TAKER_TASK_SLOTS, passes;
 
-	taker_read_registers(scratch, task);
+	scratch->registers = (__u64)registers;
+	message->pc = registers[TAKER(pc)];
+	message->sp = registers[TAKER(sp)];
 	/* A kernel thread, one of io_uring, or a task that is exiting. */
 	if (!message->pc || !TAKER_FIELD(__u64, TAKER_FIELD(void *, task, task_mm), mm_start_stack))
 		return;
 	message->process = process;
 	message->space = taker_mix(taker_space(task), call->arena->processes[process].epoch);
+	if (repeats && taker_recognise(call))
+		return;
+
+	bpf_probe_read_kernel(message->words, TAKER(nr_words) * sizeof(__u64),
+			      (void *)TAKER_FRESH(scratch->registers));
 	if ((taker_register(scratch, TAKER(mode)) & TAKER(compat_mask)) == TAKER(compat_value)) {
 		taker_walk_compat(call);
 		return;
 	}
-	if (repeats && taker_recognise(call))
-		return;
 
 	message->kind = TAKER_COPIED;
 	message->token = 0;

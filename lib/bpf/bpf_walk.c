@@ -22,6 +22,8 @@ int bpf_map_walk(const struct bpf_walk *walk)
 		for (size_t i = 0; walk->visit && i < count; i++)
 			walk->visit(walk->arg, keys + i * walk->key_size / sizeof(u64),
 				    values + i * walk->value_size / sizeof(u64));
+		if (walk->meanwhile.run)
+			walk->meanwhile.run(walk->meanwhile.arg);
 	} while (!ret);
 	return 0;
 }

@@ -254,6 +254,11 @@ int bpf_engine_swap(struct bpf_engine *engine, struct error *err)
 	return bpf_maps_swap(engine->maps, err);
 }
 
+void bpf_engine_set_meanwhile(struct bpf_engine *engine, struct meanwhile meanwhile)
+{
+	engine->maps->meanwhile = meanwhile;
+}
+
 size_t bpf_engine_stacks(const struct bpf_engine *engine)
 {
 	return engine->nr_new_stacks;

@@ -4,6 +4,7 @@
 
 #include <kscope/plan.h>
 #include "bpf/bpf_output.h"
+#include "bpf/bpf_walk.h"
 
 struct bpf_engine;
 
@@ -27,6 +28,8 @@ struct bpf_output bpf_engine_output(struct bpf_engine *engine);
 size_t bpf_engine_stacks(const struct bpf_engine *engine);
 /* Whether those are so many that it should be collected before the interval ends. */
 bool bpf_engine_is_filling(const struct bpf_engine *engine);
+/* The next two take tens of milliseconds, in which copies of stacks could fill the rings. */
+void bpf_engine_set_meanwhile(struct bpf_engine *engine, struct meanwhile meanwhile);
 /* Ends an interval. Its messages have then all been sent, and must be received before its rows. */
 int bpf_engine_swap(struct bpf_engine *engine, struct error *err);
 /* Moves all that the interval counted into @table. */

@@ -4,15 +4,17 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include "bpf/bpf_load.h"
-#include "bpf/bpf_walk.h"
 
 /* The caches shrink from the first size towards the second as CPUs multiply, to fit the third. */
 #define CACHE_MAX_BYTES (32 * 1024)
 #define CACHE_MIN_BYTES (4 * 1024)
 #define ALL_CACHES_BYTES (4 * 1024 * 1024)
+
+#define MEANWHILE_US 1000
 
 DEFINE_CLEANUP(struct bpf_maps *, bpf_maps_free)
 
@@ -179,9 +181,19 @@ static void drain_cache(const struct bpf_rows *into, const struct bpf_maps *maps
 	memset(cache, 0, maps->cache_size);
 }
 
+/* An update of a map of maps returns only when every program that was running has ended. */
+static void *wait_for_programs(void *arg)
+{
+	struct bpf_maps *maps = arg;
+
+	maps->wait_result =
+		bpf_map_update_elem(maps->barrier, &(u32){ 0 }, &maps->arena_fd, BPF_ANY);
+	return NULL;
+}
+
 int bpf_maps_swap(struct bpf_maps *maps, struct error *err)
 {
-	int ret;
+	pthread_t waiter;
 
 	if (!maps->dirty)
 		return 0;
@@ -190,9 +202,14 @@ int bpf_maps_swap(struct bpf_maps *maps, struct error *err)
 	maps->swapped = true;
 	bpf_maps_enable(maps, maps->arena->active);
 
-	/* An update of a map of maps returns only when every program that was running has ended. */
-	ret = bpf_map_update_elem(maps->barrier, &(u32){ 0 }, &maps->arena_fd, BPF_ANY);
-	return ret ? bpf_refused(err, ret, "wait for the BPF programs") : 0;
+	if (!maps->meanwhile.run || pthread_create(&waiter, NULL, wait_for_programs, maps))
+		wait_for_programs(maps);
+	else
+		for (; pthread_tryjoin_np(waiter, NULL); usleep(MEANWHILE_US))
+			maps->meanwhile.run(maps->meanwhile.arg);
+	return maps->wait_result ?
+		       bpf_refused(err, maps->wait_result, "wait for the BPF programs") :
+		       0;
 }
 
 int bpf_maps_collect(struct bpf_maps *maps, const struct bpf_rows *into, struct error *err)
@@ -205,10 +222,12 @@ int bpf_maps_collect(struct bpf_maps *maps, const struct bpf_rows *into, struct 
 		return 0;
 	maps->swapped = false;
 	ret = bpf_map_walk(&(struct bpf_walk){ maps->cells[set], layout->key_size,
-					       layout->value_size, true, add_cell, (void *)into });
+					       layout->value_size, true, add_cell, (void *)into,
+					       maps->meanwhile });
 	if (!ret && maps->sent[set] >= 0)
 		ret = bpf_map_walk(&(struct bpf_walk){ maps->sent[set], sizeof(struct stack_digest),
-						       sizeof(u64), true });
+						       sizeof(u64), true,
+						       .meanwhile = maps->meanwhile });
 	if (ret)
 		return bpf_refused(err, ret, "read the BPF maps");
 	for (size_t cpu = 0; cpu < maps->nr_cpus; cpu++) {

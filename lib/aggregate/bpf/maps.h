@@ -12,6 +12,7 @@
 
 #include "aggregate/bpf/rows.h"
 #include "aggregate/bpf/starts.h"
+#include "bpf/bpf_walk.h"
 
 struct bpf_maps {
 	struct bpf_layout layout;
@@ -26,6 +27,8 @@ struct bpf_maps {
 	size_t arena_size;
 	u32 nr_cpus, cache_size, slot_size, slot_bits;
 
+	struct meanwhile meanwhile; /* during a swap and a collection */
+	int wait_result;
 	unsigned int set; /* the one being filled, or to be */
 	bool dirty;	  /* it may hold something */
 	bool swapped;	  /* so may the other */

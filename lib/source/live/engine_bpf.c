@@ -47,6 +47,11 @@ static int collect(struct engine *engine, struct error *err)
 	return r ?: bpf_engine_collect(self->bpf, self->request.table, err);
 }
 
+static void drain(void *context)
+{
+	context_drain(context);
+}
+
 static void answer(struct timer *timer, u64 periods)
 {
 	struct in_kernel *self = container_of(timer, struct in_kernel, answer);
@@ -117,6 +122,7 @@ int engine_in_kernel(struct context *context, const struct kernel_request *reque
 	self->request = *request;
 	if (r == 0 && whole_stacks) {
 		output_notice(context->output, "user stacks are taken in BPF");
+		bpf_engine_set_meanwhile(self->bpf, (struct meanwhile){ drain, context });
 		uplink.watermark_bytes = MIN(STACKS_WATERMARK_BYTES, uplink.ring_bytes / 8);
 		r = timer_open(&self->answer, &context->loop, answer, err);
 	}
