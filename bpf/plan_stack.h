@@ -146,6 +146,15 @@ ROUTINE void announce_stack(void *ctx, __u64 repeats)
 	taker_announce(ctx, MAP(rings), repeats);
 }
 
+/* At hrtimer_expire_entry: whether the timer is part of a perf event that has @mark at @distance. */
+ROUTINE __u64 is_marked_tick(const __u64 *arguments, __s64 distance, __u64 mark)
+{
+	__u64 found = 0;
+
+	bpf_probe_read_kernel(&found, sizeof(found), (void *)(arguments[0] + distance));
+	return found == mark && (__u32)bpf_get_current_pid_tgid();
+}
+
 /*
  * At a function's entry, no frame holds its return address yet. @frames has the instruction pointer
  * and the link register; if calls push the address, the second is its place, and is replaced by it.

@@ -9,8 +9,8 @@
 #define TAKER_MAX_BYTES (1 << 20)
 /* Of a stack whose top is unknown, until user space asks for more. */
 #define TAKER_FIRST_REACH (64 << 10)
-/* A stack with less than this leaves no base. */
-#define TAKER_BASE_BYTES (32 << 10)
+/* A stack with less than this is cheap to copy. */
+#define TAKER_DEEP_BYTES (32 << 10)
 
 #define TAKER_MAX_REGISTERS 34
 #define TAKER_MAX_GUARDS 12288
@@ -41,7 +41,7 @@ struct taker_arena {
 	/* A position counts the cells that were ever written. Entries below this one are expired. */
 	__u64 oldest;
 	struct taker_cpu {
-		__u64 sent_bytes, read_bytes, unshared[6];
+		__u64 sent_bytes, read_bytes, paid_until_ns, unshared[5];
 	} cpus[TAKER_CPU_SLOTS] __attribute__((aligned(64)));
 	/* By the kernel's id. Processes that share a slot only cost each other time. */
 	struct taker_process {

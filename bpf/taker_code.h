@@ -28,6 +28,8 @@
 #define TAKER_LINE_BYTES (TAKER_LINE_WORDS * sizeof(__u64))
 /* The kernel leaves at least 128 MB between the main stack and the mappings below it. */
 #define TAKER_MAIN_STACK_BYTES (120 << 20)
+/* Deep stacks are copied whole at one budget in so much time: 200 MB/s with the default ring. */
+#define TAKER_BUDGET_NS 40000000ULL
 #define TAKER_THREAD_STACK_BYTES (8 << 20)
 /* A copy goes on past the last guard of a base that held, since that may be a stale one. */
 #define TAKER_MARGIN_GUARDS 8
@@ -346,17 +348,22 @@ static __always_inline void taker_scan(struct taker_call *call, int range, __u32
 	bpf_loop(TAKER_MAX_PAGES, TAKER_STEP_OF(taker_scan_page), call, 0);
 }
 
-/* Go keeps the running goroutine in a register, and that begins with the bounds of its stack. */
+/*
+ * Go keeps the running goroutine in a register. That begins with the bounds of its stack, and a guard
+ * which is just above the lower one, or else a small negative number that asks it to yield.
+ */
 static __always_inline __u64 taker_goroutine_top(struct taker_scratch *scratch)
 {
 	__u64 goroutine = taker_register(scratch, TAKER(goroutine)), sp = scratch->message.sp;
 	__u64 *bounds = scratch->piece.words, size;
 
 	if ((goroutine ^ sp) >> 36 ||
-	    (int)bpf_probe_read_user(bounds, 2 * sizeof(*bounds), (void *)goroutine))
+	    (int)bpf_probe_read_user(bounds, 3 * sizeof(*bounds), (void *)goroutine))
 		return 0;
 	size = bounds[1] - bounds[0];
-	return sp - bounds[0] < size && size <= 1 << 30 ? bounds[1] : 0;
+	if (sp - bounds[0] >= size || size > 1 << 30)
+		return 0;
+	return bounds[2] - bounds[0] - 512 < 4096 || bounds[2] + 2048 < 1024 ? bounds[1] : 0;
 }
 
 /* glibc and musl put a thread's control block just above its stack. Go has none. */
@@ -419,13 +426,37 @@ static __always_inline __u64 taker_reach(const struct taker_call *call)
 								 TAKER_FIRST_REACH;
 }
 
+/*
+ * Whether a whole copy of a deep stack would crowd the ring, or is more than the target should pay for:
+ * the time of a read is that of its pages, whether or not they are in memory.
+ */
+static __always_inline bool taker_is_strained(const struct taker_scratch *scratch,
+					      const struct taker_cpu *cpu)
+{
+	__u64 bytes = scratch->message.top - scratch->message.sp;
+
+	return bytes > TAKER_DEEP_BYTES &&
+	       ((__s64)(bytes + TAKER(budget_bytes) / 4 * 3) > scratch->room_bytes ||
+		cpu->paid_until_ns > bpf_ktime_get_ns() + TAKER_BUDGET_NS);
+}
+
+static __always_inline void taker_pay(struct taker_cpu *cpu, __u64 bytes)
+{
+	__u64 now_ns;
+
+	if (bytes <= TAKER_DEEP_BYTES ||
+	    cpu->paid_until_ns > (now_ns = bpf_ktime_get_ns()) + TAKER_BUDGET_NS)
+		return;
+	cpu->paid_until_ns = (cpu->paid_until_ns > now_ns ? cpu->paid_until_ns : now_ns) +
+			     bytes * TAKER_BUDGET_NS / TAKER(budget_bytes);
+}
+
 /* Chooses what to send. Returns the passes that the first range needs, apart from its digest. */
 static __always_inline __u32 taker_choose(struct taker_call *call, const void *task)
 {
 	struct taker_scratch *scratch = call->scratch;
 	struct taker_message *message = &scratch->message;
-	const struct taker_cpu *cpu =
-		&call->arena->cpus[bpf_get_smp_processor_id() % TAKER_CPU_SLOTS];
+	struct taker_cpu *cpu = &call->arena->cpus[bpf_get_smp_processor_id() % TAKER_CPU_SLOTS];
 
 	scratch->room_bytes = TAKER(budget_bytes) - (cpu->sent_bytes - cpu->read_bytes);
 	scratch->passes = taker_find_top(scratch, task) && scratch->room_bytes > 0 ? TAKER_SEEK : 0;
@@ -437,11 +468,11 @@ static __always_inline __u32 taker_choose(struct taker_call *call, const void *t
 		taker_seek_word(scratch, taker_register(scratch, TAKER(fp)));
 	if (!TAKER_FRESH(message->top))
 		taker_limit(message, taker_reach(call), TAKER_AT_REACH);
-	else if ((__s64)(message->top - message->sp + TAKER(budget_bytes) / 4 * 3) >
-		 scratch->room_bytes)
+	else if (taker_is_strained(scratch, cpu))
 		taker_use_base(call);
 	taker_limit(message, TAKER_MAX_BYTES, TAKER_AT_LIMIT);
 	taker_limit(message, scratch->room_bytes > 0 ? scratch->room_bytes : 0, TAKER_BEHIND);
+	taker_pay(cpu, message->ranges[0].to - message->sp);
 	return TAKER_FRESH(scratch->passes);
 }
 
@@ -534,7 +565,7 @@ static __always_inline void taker_examine(struct taker_call *call, bool repeats)
 		return;
 	message->process = process;
 	message->space = taker_mix(taker_space(task), call->arena->processes[process].epoch);
-	if (repeats && taker_recognise(call))
+	if (taker_recognise(call))
 		return;
 
 	bpf_probe_read_kernel(message->words, TAKER(nr_words) * sizeof(__u64),
@@ -562,7 +593,7 @@ static __always_inline void taker_examine(struct taker_call *call, bool repeats)
 /*
  * With @repeats, returns a token. Equal tokens stand for the same stack under the same mappings; 0
  * is for none. A stack has many tokens at first, and a single one once user space has walked it.
- * A clock's samples seldom repeat, so they are cheaper without.
+ * A clock's samples seldom repeat, so without it there is no digest, and only deep ones get entries.
  */
 static __always_inline __u64 taker_look(struct taker_scratch *scratch, bool repeats)
 {

@@ -56,7 +56,7 @@ static int attach_uprobe(int program, struct event *event, const struct target *
 		return error_system(err, -EOPNOTSUPP,
 				    "before Linux 6.12, a uprobe cannot follow new tasks in BPF; "
 				    "--no-inherit does without them");
-	ret = probe_placer_run(placer, program);
+	ret = probe_placer_run(placer, program, 0);
 	return ret ? event_open_error(event, ret, err) : 0;
 }
 

@@ -12,6 +12,7 @@ static const char *const struct_names[NR_KERNEL_STRUCTS] = {
 	[KERNEL_TASK] = "task_struct",
 	[KERNEL_MM] = "mm_struct",
 	[KERNEL_PT_REGS] = "pt_regs",
+	[KERNEL_PERF_EVENT] = "perf_event",
 };
 
 void bpf_btf_free(struct bpf_btf *types)

@@ -4,7 +4,7 @@
 
 #include <kscope/base.h>
 
-enum kernel_struct { KERNEL_TASK, KERNEL_MM, KERNEL_PT_REGS, NR_KERNEL_STRUCTS };
+enum kernel_struct { KERNEL_TASK, KERNEL_MM, KERNEL_PT_REGS, KERNEL_PERF_EVENT, NR_KERNEL_STRUCTS };
 
 struct kernel_member {
 	u32 offset, size;

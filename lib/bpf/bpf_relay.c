@@ -196,11 +196,11 @@ static int attach(struct bpf_relay *relay, struct place *first, const struct tar
 	if (!ret)
 		vec_push(&relay->placers, placer);
 	if (!ret && relay->reads_memory)
-		ret = probe_placer_run(placer,
-				       bpf_program__fd(relay->skeleton->progs.kscope_touch));
+		ret = probe_placer_run(placer, bpf_program__fd(relay->skeleton->progs.kscope_touch),
+				       0);
 	if (!ret)
-		ret = probe_placer_run(placer,
-				       bpf_program__fd(relay->skeleton->progs.kscope_relay));
+		ret = probe_placer_run(placer, bpf_program__fd(relay->skeleton->progs.kscope_relay),
+				       0);
 	return ret ? event_open_error(relay->events.at[first->event].event, ret, err) : 0;
 }
 

@@ -25,6 +25,7 @@ struct channel {
 	struct event *event; /* NULL for the one that carries fork, exit and comm records */
 	struct perf_event_attr attr;
 	struct perf_cpu_map *cpus;
+	u64 clock_mark; /* if not 0, its config2, by which the program that takes stacks knows it */
 	enum gate_way gate;
 	int announcer;	      /* the program that takes its stacks, or 0 */
 	bool has_own_program; /* each descriptor gets that */

@@ -168,13 +168,13 @@ static int open_holder(struct probe_placer *placer)
 	return fd;
 }
 
-int probe_placer_run(struct probe_placer *placer, int program)
+int probe_placer_run(struct probe_placer *placer, int program, pid_t tid)
 {
 	int fd, ret;
 
 	if (probe_group_removed(placer->group))
 		return 0;
-	fd = open_holder(placer);
+	fd = tid ? open_event(placer, &placer->attr, tid) : open_holder(placer);
 	if (fd < 0)
 		return fd;
 	ret = ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) ? -errno : 0;

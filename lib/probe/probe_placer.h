@@ -27,8 +27,11 @@ struct probe_placer *probe_placer_new(const struct perf_event_attr *attr,
 				      struct closer *closer);
 void probe_placer_free(struct probe_placer *placer);
 
-/* Has @program run at every hit, after those that were given before. */
-int probe_placer_run(struct probe_placer *placer, int program);
+/*
+ * Has @program run at every hit, after those that were given before. Its event is on the thread
+ * @tid, or for 0 on any of the target's.
+ */
+int probe_placer_run(struct probe_placer *placer, int program, pid_t tid);
 
 /*
  * At a switch between relatives that have the same events, perf swaps those instead of rescheduling

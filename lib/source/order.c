@@ -86,8 +86,13 @@ static bool resume_after_full(struct order *order, struct order_input *input)
 	return false;
 }
 
-static inline u64 place_in_time(struct order *order, const struct ring *ring)
+static inline u64 place_in_time(struct order *order, const struct order_input *input)
 {
+	const struct ring *ring = &input->ring;
+
+	if (unlikely(input->early_id) && ring->record->type == PERF_RECORD_SAMPLE &&
+	    ((const struct sample_record *)ring->record)->id == input->early_id)
+		return ring->time_ns;
 	if (likely(ring->time_ns >= order->newest_ns))
 		return order->newest_ns = ring->time_ns;
 	order->late += ring->record->type == PERF_RECORD_SAMPLE;
@@ -126,7 +131,7 @@ void order_drain(struct order *order)
 		if (unlikely(order->feeds.len) && !drain_feeds(order, ring->time_ns) &&
 		    ring->time_ns >= order->overdue_ns)
 			break;
-		input->consume(input, ring->record, place_in_time(order, ring));
+		input->consume(input, ring->record, place_in_time(order, input));
 		ring_advance(ring);
 		behind -= ring->position == input->goal;
 		if (unlikely(!ring_peek(ring)) && !resume_after_full(order, input))

@@ -20,6 +20,8 @@ struct order_input {
 			u64 time_ns);
 	/* The ring ran dry after being full. A loss is written only when a later record fits. */
 	void (*maybe_lost)(struct order_input *input); /* may be NULL */
+	/* Of an event whose samples may be newer than the one that they precede; else 0. */
+	u64 early_id;
 	u64 goal;
 };
 

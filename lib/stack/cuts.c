@@ -26,8 +26,9 @@ static const char *const explanations[NR_CUT_CAUSES] = {
 	[CUT_REACH] =
 		"deep on a stack of unknown size, such as a coroutine's, before kscope had learned its depth (run for longer)",
 	[CUT_BEHIND] = "deep, and taken while the ring was half full of others (raise -m)",
-	[CUT_BASE] = "deep, and taken in part while the ring was filling up (raise -m)",
-	[CUT_LOST] = "because their user half was lost to a full ring (raise -m)",
+	[CUT_BASE] = "deep, and taken in part since such copies came too fast (raise -m)",
+	[CUT_LOST] =
+		"because their user half was lost, to a full ring (raise -m) or on a CPU that had just come online",
 	[CUT_REMAPPED] = "in code that had just replaced other code",
 	[CUT_UNLEARNED] = "in generated code low in memory, before kscope had learned that stack",
 };

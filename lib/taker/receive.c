@@ -128,6 +128,7 @@ static enum cut_cause explain(struct unwind_memory *memory, u64 address)
 	const struct taker_message *message = reading->message;
 	u64 top = message->top ?: message->sp + 8 * TAKER_MAX_BYTES;
 
+	reading->lacked = address;
 	if (!reading->copy)
 		return CUT_NONE;
 	for (const struct taker_range *range = message->ranges; range < message->ranges + 2;
@@ -136,7 +137,6 @@ static enum cut_cause explain(struct unwind_memory *memory, u64 address)
 			return CUT_UNCOPIED;
 	if (address < message->sp || address >= top)
 		return CUT_NONE;
-	reading->lacked = address;
 	if (message->end == TAKER_AT_REACH && address - message->sp >= TAKER_MAX_BYTES)
 		return CUT_DEEP;
 	return causes[message->end];
@@ -199,10 +199,11 @@ static void walk_entry(struct reading *reading, u64 position, struct taken *take
 	}
 	walk(reading, taken);
 	cut = taker_log_cut(log, position);
-	if (taken->cut && !cut)
+	if (taken->cut && !cut) {
 		taker_log_forget(log, reading->message->process);
-	if (taken->cut)
-		taken->cut = cut ?: CUT_REMAPPED;
+		cut = CUT_REMAPPED;
+	}
+	taken->cut = cut;
 }
 
 static void take_repeated(struct reading *reading, struct taken *taken)
@@ -220,8 +221,10 @@ static void take_repeated(struct reading *reading, struct taken *taken)
 /* ==== Copies ==== */
 
 /* Whether another walk would end there too, and not only for want of what this copy lacked. */
-static bool is_final(enum cut_cause cut)
+static bool is_final(const struct reading *reading, enum cut_cause cut)
 {
+	if (cut == CUT_SWITCHED)
+		return !reading->lacked;
 	return cut != CUT_UNCOPIED && cut != CUT_BASE && cut != CUT_REACH && cut != CUT_BEHIND &&
 	       cut != CUT_STALLED;
 }
@@ -233,6 +236,11 @@ static size_t nr_digested(const struct taker_walk *walk, u64 least_pointer)
 		if (walk->words[i].value && !taker_is_digested(walk->words[i].value, least_pointer))
 			return i;
 	return walk->len;
+}
+
+static bool is_deep(const struct taker_message *message)
+{
+	return message->ranges[0].to - message->ranges[0].from > TAKER_DEEP_BYTES;
 }
 
 /* For a stack whose top is unknown. A walk that used far less than was sent shows that too. */
@@ -261,7 +269,7 @@ static void renew_base(const struct reading *reading, const struct taker_walk *w
 		log->arena->bases[message->thread] = 0;
 		taken->based_ns = 0;
 	}
-	if (walk->cut || reading->copy->bytes.len <= TAKER_BASE_BYTES ||
+	if (walk->cut || !is_deep(message) ||
 	    reading->sample->time_ns - taken->based_ns < BASE_PAUSE_NS)
 		return;
 	taker_log_set_base(log, message->thread, message->top, walk);
@@ -275,6 +283,7 @@ static void learn(struct reading *reading, struct taken *taken)
 	struct sent_copy *sent = &taker->sent[message->token % TAKER_SENT_SLOTS];
 	struct taker_walk walk = { taker->trail.words, MIN(taker->trail.len, TAKER_MAX_GUARDS),
 				   taken->sp, taken->cut };
+	u64 position = 0;
 	size_t nr_shared;
 
 	if (taker->trail.len > TAKER_MAX_GUARDS)
@@ -283,12 +292,11 @@ static void learn(struct reading *reading, struct taken *taken)
 		renew_base(reading, &walk, taken);
 	else
 		adjust_reach(reading, &walk);
+	if (is_final(reading, walk.cut) && (message->token || message->base || is_deep(message)))
+		position = taker_log_publish(&taker->log, taker_first_key(message), &walk);
 	if (!message->token)
 		return;
-	sent->digest = message->token;
-	sent->position = is_final(walk.cut) ?
-				 taker_log_publish(&taker->log, taker_first_key(message), &walk) :
-				 taker_log_add(&taker->log, &walk);
+	*sent = (struct sent_copy){ message->token, position ?: taker_log_add(&taker->log, &walk) };
 	/* The token may stand for other hits, which are known to agree only so far. */
 	nr_shared = nr_digested(&walk, message->least_pointer);
 	if (nr_shared == walk.len)
@@ -377,6 +385,8 @@ void taker_receive(void *arg, struct sample *sample)
 	taken->number = message.kind == TAKER_MISSED ? 0 : ++taker->nr_messages;
 	if (message.kind == TAKER_MISSED)
 		return;
+	taken->cpu = sample->cpu;
+	taken->used = false;
 	taken->pc = message.pc;
 	taken->sp = message.sp;
 	taken->addresses.len = 0;
@@ -398,10 +408,15 @@ void taker_receive(void *arg, struct sample *sample)
 		take_compat(&reading, taken);
 }
 
-const struct taken *taker_latest(const struct taker *taker, const struct sample *sample)
+const struct taken *taker_latest(struct taker *taker, const struct sample *sample)
 {
-	const struct taken *taken = hash_find(&taker->latest, &sample->tid);
+	struct taken *taken = hash_find(&taker->latest, &sample->tid);
 
-	return taken && taken->number > taker->lost_after[sample->cpu % TAKER_CPU_SLOTS] ? taken :
-											   NULL;
+	if (!taken || taken->number <= taker->lost_after[sample->cpu % TAKER_CPU_SLOTS])
+		return NULL;
+	/* A CPU that has just come back online can send nothing. Only a uprobe's thread can move. */
+	if (taken->cpu != sample->cpu && (taken->used || !event_is_uprobe(sample->event)))
+		return NULL;
+	taken->used = true;
+	return taken;
 }

@@ -9,8 +9,8 @@
  *   - A walk depends only on the words that it read. Those go into a log that both halves share, as
  *     the guards of an entry. If all hold at a later hit, only the entry's position is sent.
  *   - Until the entry is there, a digest of the stack's pointers spares sending a copy again.
- *   - A deep stack leaves a base: its words by address. If the ring is filling up, a copy stops
- *     where those still hold.
+ *   - A deep stack leaves a base: its words by address. If the ring is filling up, or the copies
+ *     cost too much, a copy stops where those still hold.
  *
  * taker_receive() keeps each thread's latest stack, for the sample that follows it in the ring.
  */
@@ -73,9 +73,11 @@ struct taken {
 	u64 pc, sp;
 	VEC(u64) addresses; /* as unwind() gives them; none if the task has no user stack */
 	enum cut_cause cut;
+	int cpu;
+	bool used;    /* by a sample */
 	u64 number;   /* of its message */
 	u64 based_ns; /* when the thread last left a base */
 };
 
 /* The latest stack of a sample's thread, until the next message; NULL if it was lost. */
-const struct taken *taker_latest(const struct taker *taker, const struct sample *sample);
+const struct taken *taker_latest(struct taker *taker, const struct sample *sample);

@@ -23,6 +23,8 @@ struct announcers {
 	struct bpf_btf types;
 	struct plan_bpf *routines;
 	VEC(struct announcer) loaded;
+	int clocks; /* the link of their program, or -1 */
+	u64 mark;
 };
 
 DEFINE_CLEANUP(struct announcers *, announcers_free)
@@ -35,6 +37,7 @@ int announcers_open(const struct target *target, struct machine *machine,
 	struct taker *taker;
 	int ret;
 
+	announcers->clocks = -1;
 	*setting = (struct bpf_setting){
 		.target = target,
 		.machine = machine,
@@ -70,6 +73,7 @@ void announcers_free(struct announcers *announcers)
 		return;
 	announcers_finish(announcers);
 	plan_bpf__destroy(announcers->routines);
+	close_fd(&announcers->clocks);
 	vec_for_each(announcer, &announcers->loaded)
 		close(announcer->fd);
 	vec_free(&announcers->loaded);
@@ -105,6 +109,23 @@ static int emit_tests(struct bpf_builder *builder, struct bpf_setting *setting, 
 	return ret;
 }
 
+static int emit_clock_test(struct bpf_builder *builder, u64 mark, struct error *err)
+{
+	struct bpf_btf *types = builder->setting->types;
+	struct bpf_code *code = &builder->code;
+	struct kernel_member timer, config2;
+
+	if (!bpf_btf_member(types, KERNEL_PERF_EVENT, "hw.hrtimer", &timer) ||
+	    !bpf_btf_member(types, KERNEL_PERF_EVENT, "attr.config2", &config2))
+		return error_system(err, -EOPNOTSUPP, "this kernel's clocks have no known timer");
+	emit_mov(code, BPF_REG_1, REG_CONTEXT);
+	emit_mov_imm(code, BPF_REG_2, (s64)config2.offset - timer.offset);
+	emit_mov_imm(code, BPF_REG_3, mark);
+	bpf_emit_routine(builder, "is_marked_tick");
+	emit_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, builder->done);
+	return 0;
+}
+
 static int generate(struct announcers *announcers, const struct announcer *announcer,
 		    struct error *err)
 {
@@ -114,7 +135,10 @@ static int generate(struct announcers *announcers, const struct announcer *annou
 
 	bpf_builder_init(&builder, &announcers->setting, NULL, announcer->event);
 	emit_mov(code, REG_CONTEXT, BPF_REG_1);
-	ret = announcer->event ? emit_tests(&builder, &announcers->setting, err) : 0;
+	if (announcer->type == BPF_PROG_TYPE_RAW_TRACEPOINT)
+		ret = emit_clock_test(&builder, announcers->mark, err);
+	else
+		ret = announcer->event ? emit_tests(&builder, &announcers->setting, err) : 0;
 	/* The kernel's filter may pass a hit for which the expression has no value. */
 	bpf_code_bind(code, builder.faulted);
 	ret = ret ?: bpf_emit_announcement(&builder, announcer->repeats, err);
@@ -152,6 +176,29 @@ int announcers_load(struct announcers *announcers, const struct event *event, en
 	if (wanted.fd >= 0)
 		vec_push(&announcers->loaded, wanted);
 	return wanted.fd;
+}
+
+int announcers_watch_clocks(struct announcers *announcers, size_t ring_bytes, u64 *mark,
+			    struct error *err)
+{
+	__autoclose int program = -1;
+
+	if (announcers->clocks < 0) {
+		/* It differs from that of every other run and device, and from any pointer. */
+		announcers->mark =
+			taker_mix(taker_mix(monotonic_ns(), getpid()), (uintptr_t)announcers);
+		announcers->setting.ring_bytes = ring_bytes;
+		program =
+			generate(announcers,
+				 &(struct announcer){ .type = BPF_PROG_TYPE_RAW_TRACEPOINT }, err);
+		if (program < 0)
+			return program;
+		announcers->clocks = bpf_raw_tracepoint_open("hrtimer_expire_entry", program);
+	}
+	*mark = announcers->mark;
+	return announcers->clocks < 0 ? bpf_refused(err, announcers->clocks,
+						    "attach the program that takes stacks") :
+					0;
 }
 
 u64 announcers_misses(const struct announcers *announcers)

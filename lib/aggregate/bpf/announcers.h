@@ -27,7 +27,14 @@ enum announced {
 /* Returns the descriptor of a program for @event, which stays theirs. */
 int announcers_load(struct announcers *announcers, const struct event *event, enum announced which,
 		    size_t ring_bytes, struct error *err);
-/* Frees what only that needs. */
+/*
+ * The kernel drops a sample that has a program if it interrupts another, or a call of bpf(), and so
+ * hides their time. This serves software clocks from their timer's tracepoint instead: those whose
+ * config2 is what it sets @mark to.
+ */
+int announcers_watch_clocks(struct announcers *announcers, size_t ring_bytes, u64 *mark,
+			    struct error *err);
+/* Frees what only those two need. */
 void announcers_finish(struct announcers *announcers);
 
 /* The hits, of any task, that the kernel kept from the programs and from perf. */

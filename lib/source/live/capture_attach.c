@@ -93,6 +93,7 @@ int capture_prepare_channel(struct capture *capture, struct channel *channel, st
 		return 0;
 	}
 	r = event_select(event, context->machine, attr, err);
+	attr->config2 = channel->clock_mark ?: attr->config2;
 	channel->has_own_program = channel->announcer && attr->type != PERF_TYPE_TRACEPOINT;
 	if (channel->gate)
 		bpf_gate_select(channel);

@@ -65,6 +65,14 @@ static void drop_late_descriptors(struct capture *capture, int cpu)
 	}
 }
 
+static int connect_again(struct capture *capture, int cpu, struct capture_ring **ring,
+			 struct error *err)
+{
+	context_drain(capture->context);
+	return capture_ring_for(capture, cpu, ring, err) ?:
+							   capture_connect_taker(capture, *ring, err);
+}
+
 static int cover(struct capture *capture, int cpu, struct error *err)
 {
 	const struct target *target = &capture->context->target;
@@ -72,9 +80,8 @@ static int cover(struct capture *capture, int cpu, struct error *err)
 	struct capture_ring *ring;
 	int r;
 
-	context_drain(capture->context);
+	r = connect_again(capture, cpu, &ring, err);
 	drop_late_descriptors(capture, cpu);
-	r = capture_ring_for(capture, cpu, &ring, err) ?: capture_connect_taker(capture, ring, err);
 	if (r < 0)
 		return r;
 	if (!capture->request.counting)
@@ -96,9 +103,13 @@ void capture_cpu_arrived(struct cpu_watch *watch, const struct hotplug_cpu *cpu)
 	bool whole_cpus = capture->coverage == COVER_CPUS || capture->coverage == COVER_FILTERED ||
 			  capture->channels.len > capture->nr_by_thread;
 	__autoerror struct error err = {};
+	struct capture_ring *ring;
 	bool covered;
 
-	if (!whole_cpus && cpu->was_online)
+	/* The event that stacks are sent to is on the whole CPU. */
+	if (!whole_cpus && cpu->was_online &&
+	    (!capture->announces || !cpu->life ||
+	     connect_again(capture, cpu->cpu, &ring, &err) == 0))
 		return;
 	covered = can_cover(capture, cpu) && cover(capture, cpu->cpu, &err) == 0;
 	context_gap(capture->context, "CPU %d came online during the run, and %s", cpu->cpu,

@@ -4,6 +4,7 @@
 
 #include <poll.h>
 
+#include "event/event.h"
 #include "perf/libperf.h"
 
 static bool is_late(const struct capture *capture, const struct evlist *evlist)
@@ -36,8 +37,8 @@ static void close_ended(struct capture *capture)
 		capture_unfollow(capture, *evlist);
 }
 
-static int find_channel(struct capture *capture, struct event *event, struct channel **found,
-			struct error *err)
+static int find_channel(struct capture *capture, struct event *event, pid_t pid,
+			struct channel **found, struct error *err)
 {
 	struct channel channel = { event, .cpus = capture->context->target.cpus };
 	int r;
@@ -50,6 +51,9 @@ static int find_channel(struct capture *capture, struct event *event, struct cha
 	r = capture_prepare_channel(capture, &channel, err);
 	if (r < 0)
 		return r;
+	r = capture_share_taker(capture, &channel, pid);
+	if (r < 0)
+		return event_open_error(event, r, err);
 	*found = NEW(struct channel);
 	**found = channel;
 	vec_push(&capture->late, *found);
@@ -61,13 +65,13 @@ int capture_add_late(struct capture *capture, struct event *event, pid_t pid, st
 	const struct subject subject = { { pid, pid } };
 	__cleanup(evlist_freep) struct evlist *evlist =
 		evlist_new(&subject, capture->context->machine->closer);
-	struct channel *channel;
+	struct channel *channel = NULL;
 	int r;
 
 	if (capture->coverage != COVER_INHERITED)
 		return error_system(err, -EOPNOTSUPP,
 				    "the target has too many threads for more probes");
-	r = find_channel(capture, event, &channel, err);
+	r = find_channel(capture, event, pid, &channel, err);
 	r = r ?: evlist_add(evlist, &subject, channel, capture->ring_fds, err);
 	if (r < 0)
 		return r;

@@ -21,8 +21,7 @@ struct capture_ring {
 	struct order_input input;
 	struct watch watch;
 	struct capture *capture;
-	int announcements; /* the event that stacks are sent to, or 0 */
-	u64 announcements_id;
+	int announcements;  /* the event that stacks are sent to, or 0. Its id is input.early_id */
 	u64 lost_announced; /* by its loss records */
 	u64 lost_counted;   /* by its descriptors, those that were closed included */
 };
@@ -99,6 +98,8 @@ void capture_close_gate(struct capture *capture);
 void capture_open_taker(struct capture *capture);
 /* Sets event->taken. The channel's gate has been chosen. */
 void capture_choose_taker(struct capture *capture, struct channel *channel);
+/* Attaches its program, if events share that. A uprobe's is held on @tid, or for 0 on the target. */
+int capture_share_taker(struct capture *capture, const struct channel *channel, pid_t tid);
 /* Once the descriptors are open, and before the gate starts. */
 int capture_start_taker(struct capture *capture, struct error *err);
 int capture_connect_taker(struct capture *capture, struct capture_ring *ring, struct error *err);

@@ -283,7 +283,7 @@ void capture_consume(struct order_input *input, const struct perf_event_header *
 
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
-		if (unlikely(((const struct sample_record *)record)->id == ring->announcements_id))
+		if (unlikely(((const struct sample_record *)record)->id == input->early_id))
 			take_announcement(ring, (const void *)record, time_ns);
 		else
 			take_sample(ring, (const void *)record, time_ns);

@@ -65,6 +65,13 @@ static int load(struct capture *capture, struct channel *channel, struct error *
 	    ((sampling->adopt && !sampling->chain_map) || channel->gate > GATE_REFUSE ||
 	     (sampling->type == PERF_TYPE_SOFTWARE && sampling->config >= PERF_COUNT_SW_DUMMY)))
 		return error_system(err, -EOPNOTSUPP, "another BPF program makes its samples");
+	if (sampling->precision)
+		return error_system(err, -EOPNOTSUPP, "its registers are older than its interrupt");
+	if (event->kind == EVENT_SAMPLED && sampling->type == PERF_TYPE_SOFTWARE &&
+	    sampling->config <= PERF_COUNT_SW_TASK_CLOCK && !sampling->chain_map && !channel->gate)
+		return announcers_watch_clocks(capture->announcers,
+					       capture->ring_options.size_bytes,
+					       &channel->clock_mark, err);
 	program = announcers_load(capture->announcers, event, which,
 				  capture->ring_options.size_bytes, err);
 	if (program < 0)
@@ -83,8 +90,9 @@ void capture_choose_taker(struct capture *capture, struct channel *channel)
 	struct event *event = channel->event;
 	__autoerror struct error err = {};
 
-	channel->announcer = 0;
-	event->taken = capture->announcers && taker_is_wanted(event) && !capture->started;
+	channel->announcer = channel->clock_mark = 0;
+	event->taken = capture->announcers && taker_is_wanted(event) &&
+		       (!capture->started || capture->announces);
 	if (event->taken && !(capture->relay && event_is_uprobe(event)) &&
 	    load(capture, channel, &err) < 0) {
 		event->taken = false;
@@ -104,7 +112,7 @@ int capture_connect_taker(struct capture *capture, struct capture_ring *ring, st
 	ring->announcements = 0;
 	bpf_output_describe(&attr, capture->context->clock.monotonic);
 	fd = bpf_output_open(&attr, &ring->input.ring, announcers_map(capture->announcers),
-			     &ring->announcements_id);
+			     &ring->input.early_id);
 	if (fd < 0)
 		return error_system(err, fd, "cannot open an event for stacks on CPU %d: %s",
 				    ring->input.ring.cpu, strerror(-fd));
@@ -116,24 +124,24 @@ int capture_connect_taker(struct capture *capture, struct capture_ring *ring, st
  * The events of a tracepoint, or of a probe that tracefs defines, all share its programs. An event of
  * its own holds this one, since a thread's may be closed at any time.
  */
-static int attach_shared(struct capture *capture, const struct channel *channel)
+int capture_share_taker(struct capture *capture, const struct channel *channel, pid_t tid)
 {
 	const struct event *event = channel->event;
 	struct context *context = capture->context;
-	struct perf_event_attr attr = {
-		.size = sizeof(attr),
-		.type = PERF_TYPE_TRACEPOINT,
-		.config = event->probe ? channel->attr.config : (u64)event->format->id,
-		.disabled = true,
-	};
+	struct perf_event_attr attr = { .size = sizeof(attr),
+					.type = PERF_TYPE_TRACEPOINT,
+					.disabled = true };
 	int r;
 
+	if (!channel->announcer || channel->has_own_program)
+		return 0;
+	attr.config = event->probe ? channel->attr.config : (u64)event->format->id;
 	if (event_is_uprobe(event)) {
 		vec_push(&capture->placers,
 			 probe_placer_new(&attr, &context->target, probe_group_of(event),
 					  context->machine->closer));
-		r = probe_placer_run(*vec_last(&capture->placers), channel->announcer);
-		return r == -EEXIST || r == -ESRCH ? 0 : r;
+		r = probe_placer_run(*vec_last(&capture->placers), channel->announcer, tid);
+		return r == -EEXIST ? 0 : r;
 	}
 	r = libperf_open_one(&attr, 0, -1, -1, 0);
 	if (r < 0)
@@ -151,11 +159,11 @@ int capture_start_taker(struct capture *capture, struct error *err)
 	announcers_finish(capture->announcers);
 	vec_for_each(channel, &capture->channels) {
 		capture->announces |= channel->event && channel->event->taken;
-		if (r == 0 && channel->announcer && !channel->has_own_program)
-			r = attach_shared(capture, channel);
+		r = r ?: capture_share_taker(capture, channel, 0);
 	}
-	if (r < 0)
+	if (r < 0 && r != -ESRCH)
 		return bpf_refused(err, r, "attach the program that takes stacks");
+	r = 0;
 	for (size_t i = 0; r == 0 && i < capture->nr_rings; i++)
 		r = capture_connect_taker(capture, &capture->rings[i], err);
 	if (capture->announces)

@@ -75,16 +75,26 @@ def test_stacks_beyond_the_table_are_counted_as_lost(engine):
     assert (sum(hits(result).values()), result.summary["lost"]) == (100, 924)
 
 
-def test_stacks_that_find_the_ring_full_are_counted_as_lost():
+def with_a_full_ring(*words):
     with started("sh", "-c", f"read go; exec {FRAMED} tree 10", stdin=subprocess.PIPE) as target, \
             running("top", "--format", "json", "--engine", "bpf", "-e", GETPPID_EVENT, "-g",
-                    "-m", 4, "-p", target.pid) as top:
+                    "-m", 4, *words, "-p", target.pid) as top:
         top.send_signal(signal.SIGSTOP)
         finish(target, "go\n")
         top.send_signal(signal.SIGCONT)
-        result = finish(top)
+        return finish(top)
+
+
+def test_stacks_that_find_the_ring_full_are_counted_as_lost():
+    result = with_a_full_ring(BY_FRAME_POINTERS)
     assert 0 < result.summary["lost"] == 1024 - sum(hits(result).values())
     assert "full ring" in result.stderr
+
+
+def test_whole_stacks_are_cut_before_their_hits_are_lost():
+    result = with_a_full_ring()
+    assert (result.summary["lost"], sum(hits(result).values())) == (0, 1024)
+    assert 1000 < result.summary["cut_stacks"] < 1024 and "(raise -m)" in result.stderr
 
 
 @pytest.mark.alone

@@ -90,6 +90,19 @@ def test_whole_cpus_take_in_one_that_comes_online(words, offline_first):
         "CPU 1 came online during the run, and its first moments were missed"]
 
 
+def test_a_task_has_its_stacks_on_a_cpu_that_comes_back():
+    with gated("nervous", 25) as target, running(
+            "trace", "--format", "json", "-g", "-e", EVENT, "-p", target.pid) as tool:
+        ONLINE.write_text("0")
+        ONLINE.write_text("1")
+        wait_until(lambda: is_watched(tool), "kscope to take the CPU in")
+        os.sched_setaffinity(target.pid, {1})
+        release(target)
+        tool.terminate()
+        summary = finish(tool).summary
+    assert (summary["stacks"], summary["cut_stacks"]) == (25, 0)
+
+
 def test_bpf_sends_stacks_from_a_cpu_that_comes_online():
     ONLINE.write_text("0")
     with gated("nervous", 25) as target, running(
