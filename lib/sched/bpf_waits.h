@@ -35,8 +35,8 @@ void bpf_waits_ticks(struct bpf_waits *waits, struct sampling *sampling);
 enum waits_output { WAITS_BATCHES, WAITS_OUTLIERS, WAITS_TAKEN, WAITS_STACKS, WAITS_WAKERS };
 
 int bpf_waits_map(const struct bpf_waits *waits, enum waits_output output);
-/* The `receive` for the last two, which are samples with a key. */
-void bpf_waits_take_stack(void *waits, struct sample *message);
+/* The `receive` for the last two, which are samples with a key. @arg is the waits. */
+void bpf_waits_take_stack(void *arg, struct sample *message);
 const struct stack_keys *bpf_waits_keys(const struct bpf_waits *waits);
 
 /* Also reads the stack of each thread that is asleep. */

@@ -100,13 +100,15 @@ static void record_start(struct prof_dev *dev)
 	struct record *record = dev->state;
 	bool stacks = !dev->options->input && !dev->options->callchain.user.off;
 	__autovec thread_vec threads = {};
-	__autovec VEC(long) nr_waits = {};
+	__autofree long *nr_waits = NULL;
 	u64 now_ns = prof_dev_now(dev);
 
 	if (record->sees_switches && !dev->target->on_exec && !prof_dev_has_intervals(dev))
 		machine_list_threads(dev->machine, &threads);
-	vec_for_each(thread, &threads)
-		vec_push(&nr_waits, stacks ? sleeper_count_waits(thread->tid) : 0);
+	/* Reading the stacks takes long enough for a thread to go on to another wait. */
+	nr_waits = xcalloc(threads.len + 1, sizeof(*nr_waits));
+	for (size_t i = 0; stacks && i < threads.len; i++)
+		nr_waits[i] = sleeper_count_waits(threads.at[i].tid);
 	for (size_t i = 0; i < threads.len; i++) {
 		struct interval wait = { .from_ns = now_ns,
 					 .thread = threads.at[i],
@@ -114,7 +116,7 @@ static void record_start(struct prof_dev *dev)
 
 		if (stacks)
 			wait.stack =
-				sleeper_stack_from_proc(dev->machine, wait.thread, nr_waits.at[i]);
+				sleeper_stack_from_proc(dev->machine, wait.thread, nr_waits[i]);
 		prof_dev_presume(dev, &wait);
 	}
 }
