@@ -183,6 +183,7 @@ static int seed(struct bpf_waits *waits)
 {
 	__cleanup(bpf_link__destroyp) struct bpf_link *link = NULL;
 	__autoclose int fd = -1;
+	__autovec VEC(struct waits_sleeper) sleepers = {};
 	struct waits_sleeper sleeper;
 	ssize_t size;
 
@@ -192,9 +193,14 @@ static int seed(struct bpf_waits *waits)
 	fd = bpf_iter_create(bpf_link__fd(link));
 	if (fd < 0)
 		return fd;
+	/* A thread is timed from when the iterator reaches it, so the walks come afterwards. */
 	while ((size = read(fd, &sleeper, sizeof(sleeper))) == sizeof(sleeper))
-		take_sleeper(waits, &sleeper);
-	return size < 0 ? -errno : 0;
+		vec_push(&sleepers, sleeper);
+	if (size < 0)
+		return -errno;
+	vec_for_each(each, &sleepers)
+		take_sleeper(waits, each);
+	return 0;
 }
 
 int bpf_waits_start(struct bpf_waits *waits, struct error *err)
