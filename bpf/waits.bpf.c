@@ -29,6 +29,7 @@ const volatile struct waits_settings settings;
 /* A thread that ends a shorter wait is not worth following. */
 #define OUTSIDER_WAIT_NS MSEC
 
+#define GOLDEN_RATIO 0x61c8864680b583ebULL
 #define NR_TURNS 32
 #define NR_HINTS 16384
 

@@ -128,10 +128,6 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
-struct mm_struct {
-	unsigned long exec_vm;
-};
-
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state, flags;
@@ -142,9 +138,7 @@ struct task_struct {
 	unsigned int in_iowait : 1, frozen : 1;
 	int prio, pid, tgid;
 	char comm[16];
-	__u64 start_time, self_exec_id;
-	struct mm_struct *mm;
-	struct task_struct *real_parent, *group_leader;
+	struct task_struct *real_parent;
 	struct list_head children, thread_node;
 	int *clear_child_tid;
 	struct files_struct *files;

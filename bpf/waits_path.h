@@ -19,7 +19,6 @@
 /* BPF's own frames, at most. They lie below the arguments, and are always the same. */
 #define PATH_OWN_FRAMES 4
 #define WALK_FRAMES 127
-#define GOLDEN_RATIO 0x61c8864680b583ebULL
 
 struct path {
 	__u64 digest, hint;
@@ -57,12 +56,6 @@ struct {
 	__type(key, __u32);
 	__type(value, struct walk);
 } walks SEC(".maps");
-
-static __always_inline __u64 mix(__u64 key, __u64 word)
-{
-	key = (key ^ word) * GOLDEN_RATIO;
-	return key ^ key >> 32;
-}
 
 static __always_inline bool guard_holds(const struct path_guard *guard, const struct walk *walk)
 {
@@ -180,7 +173,7 @@ __noinline __u64 kscope_walk_digest(const struct walk *walk)
 	__u64 digest = 1;
 
 	for (__u32 i = 0; walk && i < WALK_FRAMES && i < walk->nr_frames; i++)
-		digest = mix(digest, walk->frames[i]);
+		digest = taker_mix(digest, walk->frames[i]);
 	return digest;
 }
 
@@ -212,7 +205,8 @@ static __always_inline __u64 path_digest(void *ctx, const void *registers, struc
 					 __s16 call, __u8 kind)
 {
 	__u64 hint = (__u64)call << 8 | kind, digest;
-	struct path_set *set = bpf_map_lookup_elem(&paths, &(__u32){ mix(0, hint) % PATH_SETS });
+	struct path_set *set =
+		bpf_map_lookup_elem(&paths, &(__u32){ taker_mix(0, hint) % PATH_SETS });
 	/* The user's registers are at the top. */
 	__u64 depth = distance(ctx, registers) / sizeof(walk->words[0]);
 

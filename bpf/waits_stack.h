@@ -51,14 +51,7 @@ static __always_inline __u64 send_key(void *ctx, void *events, __u64 key)
 /* One that no other wait has. */
 static __always_inline __u64 own_key(struct task_struct *task, __u64 left_ns)
 {
-	return mix(mix(0, left_ns), task->pid) ?: 1;
-}
-
-/* Which process it is, which of its programs, and how much code that has mapped. */
-static __always_inline __u64 mix_space(__u64 key, struct task_struct *task)
-{
-	key = mix(mix(key, task->tgid), task->group_leader->start_time);
-	return mix(mix(key, task->self_exec_id), task->mm->exec_vm);
+	return taker_mix(taker_mix(0, left_ns), task->pid) ?: 1;
 }
 
 /* The taker's token stands for the user half, and @key for the rest. */
@@ -68,7 +61,7 @@ static __always_inline __u64 taken_key(void *ctx, __u64 key)
 
 	if (!scratch)
 		return no_key();
-	key = mix(key, taker_look(scratch, true)) ?: 1;
+	key = taker_mix(key, taker_look(scratch, true)) ?: 1;
 	if (!was_sent(key))
 		key = taker_send(ctx, scratch, &taken) ? send_key(ctx, &with_stack, key) : no_key();
 	taker_release(scratch);
@@ -89,7 +82,8 @@ static __always_inline __u64 wait_key(void *ctx, struct task_struct *task, const
 	if (settings.user == WAITS_USER_TAKEN)
 		return taken_key(ctx, key);
 	if (settings.user == WAITS_USER_FP)
-		key = mix_space(mix(key, walk_digest(ctx, walk, BPF_F_USER_STACK)), task);
+		key = taker_mix(taker_mix(key, walk_digest(ctx, walk, BPF_F_USER_STACK)),
+				taker_space(task));
 	key = key ?: 1;
 	return was_sent(key) ? key : send_key(ctx, &with_stack, key);
 }

@@ -12,6 +12,9 @@
 #include "stack/stacks.h"
 #include "target/cpus.h"
 
+/* Of each run, up to so much is its switches. They have interrupts off, so a tick goes to the next task. */
+#define SWITCH_NS (10 * NSEC_PER_USEC)
+
 static void pass_on(void *arg, const struct interval *interval)
 {
 	struct device *device = arg;
@@ -72,6 +75,9 @@ void device_take_interval(void *arg, const struct interval *given)
 	if (!intervals->event)
 		return;
 	interval.stack = narrow(intervals, stacks, interval.stack);
+	if (interval.state == THREAD_RUNNING && !interval.depth &&
+	    interval.to_ns - interval.new_ns > SWITCH_NS)
+		intervals->ran_ns += interval.to_ns - interval.new_ns - SWITCH_NS;
 	/* A plan counts its hits, and a live profile its ticks. */
 	if (interval.end != END_PENDING && intervals->use != INTERVALS_AS_PAIRS)
 		device->switches += !intervals->waits || intervals->use == INTERVALS_WITH_WAKERS;
@@ -309,7 +315,9 @@ static int watch_live_waits(struct prof_dev *dev, struct wait_request *request, 
 	if (r < 0)
 		return r;
 	bpf_waits_ticks(device->intervals.waits, &ticks);
-	return add_ticks(dev, &ticks, true, request, err);
+	r = add_ticks(dev, &ticks, true, request, err);
+	device->intervals.ticks = request->ticks;
+	return r;
 }
 
 static int add_stored_ticks(struct prof_dev *dev, struct wait_request *request, struct error *err)
@@ -444,6 +452,8 @@ void device_flush_tracker(struct device *device)
 {
 	bool last = device->closed;
 
+	if (last && device->intervals.ticks)
+		device_check_ticks(device);
 	if (!device->tracker)
 		return;
 	tracker_flush(device->tracker, prof_dev_now(&device->dev), last ? END_STOP : END_PENDING);

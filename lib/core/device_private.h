@@ -28,7 +28,9 @@ struct device_intervals {
 	enum interval_use use;
 	stack_id last_stack, last_narrowed;
 	struct bpf_waits *waits;
-	event_vec own; /* the latter */
+	const struct event *ticks; /* of its threads, or NULL */
+	u64 ran_ns;		   /* by its intervals, where a tick could fall */
+	event_vec own;		   /* `event`, if it is of `waits` */
 };
 
 struct device {
@@ -139,6 +141,8 @@ void device_report_losses(struct device *device);
 /* device_waits.c. @arguments is that of struct causes. */
 int device_load_causes(struct device *device, const u8 *arguments, struct error *err);
 int device_open_waits(struct device *device, struct error *err);
+/* After the last interval: tells a gap if the ticks stand for too little of the time on a CPU. */
+void device_check_ticks(struct device *device);
 
 /* device_intervals.c */
 void device_start_tracker(struct device *device);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Takes a live device's intervals from the programs that time waits, where those will do. */
+#include <inttypes.h>
+
 #include <kscope/sampling.h>
 #include "core/device_private.h"
 #include "perf/sampling.h"
@@ -115,6 +117,7 @@ bool prof_dev_time_switches(struct prof_dev *dev, struct event *ticks)
 	device->intervals.use = INTERVALS_OF_TARGET;
 	bpf_waits_ticks(device->intervals.waits, &ticks->sampling);
 	event_watch_all_tasks(ticks);
+	device->intervals.ticks = ticks;
 	return true;
 }
 
@@ -162,4 +165,23 @@ int device_open_waits(struct device *device, struct error *err)
 	if (r == 0)
 		vec_push(&device->sources, source);
 	return r;
+}
+
+/* The kernel drops a tick that would run one BPF program inside another, and counts it nowhere. */
+void device_check_ticks(struct device *device)
+{
+	const struct sampling *sampling = &device->intervals.ticks->sampling;
+	u64 due = device->intervals.ran_ns / (NSEC_PER_SEC / sampling->frequency_hz);
+	u64 missing = due - MIN(due, device->delivered), beyond = missing - MIN(missing, due / 20);
+
+	/* Chance may account for four standard deviations, on top of a twentieth. */
+	if (!beyond || beyond / 4 <= due / beyond * 4 || sampling->exclude_user ||
+	    sampling->exclude_kernel || device_lost(device))
+		return;
+	context_gap(
+		device->context,
+		"%" PRIu64 "%% of the time on a CPU has no samples: the kernel takes none in BPF "
+		"programs, in bpf() or with interrupts off, nor while a hypervisor has the CPU; "
+		"record --user-callchain=dwarf,32000 samples the first two",
+		100 * missing / due);
 }

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 
 #include "bpf/bpf_attach.h"
+#include "bpf/bpf_btf.h"
 #include "bpf/bpf_members.h"
 #include "event/sleeper.h"
 #include "target/proc.h"
@@ -63,6 +64,17 @@ static int choose_user(struct bpf_waits *waits, struct taker **taker, struct err
 	return 0;
 }
 
+/* Frame pointers need the taker only to tell address spaces apart. */
+static int find_space_fields(struct bpf_waits *waits, struct error *err)
+{
+	__cleanup(bpf_btf_free) struct bpf_btf types = {};
+
+	if (waits->request.settings.user != WAITS_USER_FP ||
+	    taker_find_fields(&types, &waits->skeleton->rodata->taker_constants))
+		return 0;
+	return error_system(err, -EOPNOTSUPP, "user stacks need the kernel's BTF");
+}
+
 static void choose_programs(struct bpf_waits *waits)
 {
 	const struct bpf_waits_request *request = &waits->request;
@@ -114,7 +126,7 @@ int bpf_waits_open(struct machine *machine, const struct target *target,
 	choose_programs(waits);
 
 	request->event->taken = taker;
-	r = TAKER_SHARE(taker, skeleton, request->ring_bytes, err);
+	r = TAKER_SHARE(taker, skeleton, request->ring_bytes, err) ?: find_space_fields(waits, err);
 	r = r									   ?:
 		    bpf_members_share(waits->members, skeleton->maps.members, err) ?:
 		    bpf_load_skeleton(skeleton->skeleton, "the programs that time waits", err);

@@ -2,6 +2,7 @@
 """Each wait has its own stack in record, task-state and why, with BPF and without it."""
 
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from folded import Folded
 from harness import IN_GUEST, KNOWN, KSCOPE, WORKLOADS, finish, kscope_json, started, wait_until
 
 NO_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin", "--inh-caps=-all"]
+BPF = {"x86_64": 321, "aarch64": 280}[platform.machine()]
 IN_BPF = "waits are timed in BPF"
 EVERY_SLEEP = ["task-state", "-g", "-S", "--lower", "1000s"]
 ways = pytest.mark.parametrize("prefix", [[], NO_BPF], ids=["bpf", "no-bpf"])
@@ -204,3 +206,24 @@ def test_a_long_wait_keeps_its_stack_while_the_keys_of_others_come_and_go():
         min(os.sched_getaffinity(0)), "sh", "-c", f"{KNOWN} pingpong 80000; exit")
     waits = Counter({frames: ns for frames, ns in folded().items() if frames[0] == "sh"})
     assert "do_wait" in waits.most_common(1)[0][0]
+
+
+# Has a Bloom filter hash a large value 15 times over, for 400 ms of CPU time.
+IN_BPF_CALLS = f"""import ctypes, struct, time
+call = lambda command, attr: ctypes.CDLL(None).syscall({BPF}, command, attr, len(attr))
+value = ctypes.create_string_buffer(16384)
+fd = call(0, struct.pack("4I48xQ", 30, 0, len(value), 1, 15))
+attr = struct.pack("3Q", fd, 0, ctypes.addressof(value))
+while time.process_time() < 0.4:
+    assert call(2, attr) == 0
+"""
+
+
+@pytest.mark.parametrize("words, told_so", [
+    (["record"], True), (["why", "-F", 1000], True),
+    (["record", "--user-callchain=dwarf,32000"], False)])
+def test_ticks_that_the_kernel_drops_are_a_gap(words, told_so):
+    result = kscope_json(*words, "--", sys.executable, "-c", IN_BPF_CALLS)
+    assert result.status == 0, result.stderr
+    assert any("has no samples" in gap for gap in result.summary["gaps"]) == told_so
+    assert told_so or result.objects("row")[0]["values"]["on_cpu"] > 340
