@@ -189,10 +189,12 @@ static __always_inline __u64 walk_digest(void *ctx, struct walk *walk, __u64 fla
 /* A tracepoint's arguments are on the stack. */
 static __always_inline bool read_words(void *ctx, struct walk *walk, __u64 nr_words)
 {
+	__u64 size = nr_words * sizeof(walk->words[0]);
+
 	walk->nr_words = nr_words;
-	barrier_var(nr_words);
-	return nr_words <= PATH_WORDS &&
-	       !bpf_probe_read_kernel(walk->words, nr_words * sizeof(walk->words[0]), ctx);
+	/* The verifier of Linux 6.1 must see the very register tested that it has to bound. */
+	barrier_var(size);
+	return size <= sizeof(walk->words) && !bpf_probe_read_kernel(walk->words, size, ctx);
 }
 
 static __always_inline bool may_be(const struct path *path, __u64 hint, __u64 depth)
