@@ -38,8 +38,7 @@ def record(directory, *words):
 def saved(tmp_path_factory):
     """Several processes and threads, on the CPU and off it, with inlined frames."""
     directory = tmp_path_factory.mktemp("saved")
-    # The ring holds a copy of the stack for each of the 1,000 switches, however late it is read.
-    record(directory, "--inline", "-m", 16384, *EXPORTS, "--", "sh", "-c",
+    record(directory, "--inline", *EXPORTS, "--", "sh", "-c",
            f"{KNOWN} burn 200 5; {KNOWN} pingpong 500; exec {KNOWN} sleeps 5 20000")
     return directory
 
@@ -147,8 +146,8 @@ def firefox_frames(profile, name):
         for func, address, category in zip(frames["func"], frames["address"], frames["category"]):
             if thread["stringArray"][funcs["name"][func]] == name:
                 resource = funcs["resource"][func]
-                lib = profile["libs"][thread["resourceTable"]["lib"][resource]]
-                yield (lib if resource >= 0 else None, address,
+                libs = thread["resourceTable"]["lib"]
+                yield (profile["libs"][libs[resource]] if resource >= 0 else None, address,
                        profile["meta"]["categories"][category]["name"])
 
 
