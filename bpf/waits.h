@@ -8,7 +8,7 @@
 
 #define WAITS_MAX_THREADS 65536
 
-#define WAITS_BATCH 16
+#define WAITS_BATCH 32
 #define WAITS_MAX_SENT 16384
 #define WAITS_SENT_WAYS 4
 

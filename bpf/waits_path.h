@@ -62,18 +62,15 @@ static __always_inline bool guard_holds(const struct path_guard *guard, const st
 	return guard->at < walk->nr_words && walk->words[guard->at % PATH_WORDS] == guard->value;
 }
 
-/* These functions are global, so that the verifier goes through each only once. */
-__noinline int kscope_path_holds(const struct path *path, const struct walk *walk)
+static __always_inline bool path_holds(const struct path *path, const struct walk *walk)
 {
-	if (!path || !walk)
-		return false;
 	for (__u32 i = 0; i < PATH_GUARDS && i < path->nr_guards; i++)
 		if (!guard_holds(&path->guards[i], walk))
 			return false;
 	return true;
 }
 
-/* The first frame with this address, or -1. */
+/* The first frame with this address, or -1. The verifier goes through a global function only once. */
 __noinline int kscope_path_frame(const struct walk *walk, __u64 address)
 {
 	for (int i = 0; walk && i < PATH_FRAMES && i < (int)walk->nr_frames; i++)
@@ -221,7 +218,7 @@ static __always_inline __u64 path_digest(void *ctx, const void *registers, struc
 
 		if (may_be(path, hint, depth) &&
 		    (path->nr_words <= walk->nr_words || read_words(ctx, walk, path->nr_words)) &&
-		    kscope_path_holds(path, walk))
+		    path_holds(path, walk))
 			return path->digest;
 	}
 	digest = walk_digest(ctx, walk, 0);
