@@ -31,51 +31,6 @@ static struct reading *reading_of(struct unwind_memory *memory)
 	return container_of(memory, struct reading, memory);
 }
 
-/* ==== Pieces ==== */
-
-/* With @begins, a free one or a new one will do. */
-static struct copy *find_copy(struct taker *taker, int cpu, u32 lane, bool begins)
-{
-	struct copy *spare = NULL;
-
-	vec_for_each(copy, &taker->copies) {
-		if (copy->cpu == cpu && copy->lane == lane)
-			return copy;
-		if (copy->cpu < 0)
-			spare = spare ?: copy;
-	}
-	if (!begins)
-		return NULL;
-	if (!spare)
-		vec_push(&taker->copies, {});
-	return spare ?: vec_last(&taker->copies);
-}
-
-static void take_piece(struct taker *taker, const struct sample *sample)
-{
-	const size_t head_bytes = offsetof(struct taker_piece, words);
-	struct taker_piece piece;
-	struct span *last;
-	struct copy *copy;
-
-	memcpy(&piece, sample->record, head_bytes);
-	copy = find_copy(taker, sample->cpu, piece.lane, !piece.number);
-	if (!piece.number) {
-		copy->cpu = sample->cpu;
-		copy->lane = piece.lane;
-		copy->nr_pieces = copy->bytes.len = copy->spans.len = 0;
-	}
-	if (!copy || piece.number != copy->nr_pieces)
-		return;
-	copy->nr_pieces++;
-	last = copy->spans.len ? vec_last(&copy->spans) : NULL;
-	if (last && last->address + last->size == piece.address)
-		last->size += piece.size;
-	else
-		vec_push(&copy->spans, { piece.address, copy->bytes.len, piece.size });
-	vec_append(&copy->bytes, (const char *)sample->record + head_bytes, piece.size);
-}
-
 /* ==== What a walk can read ==== */
 
 /* A walk asks for the words in the order that they were logged, and for those of a base in reverse. */
@@ -104,18 +59,9 @@ static bool read_guard(struct reading *reading, u64 address, u64 *value)
 static bool read_word(struct unwind_memory *memory, u64 address, u64 *value)
 {
 	struct reading *reading = reading_of(memory);
-	const struct copy *copy = reading->copy;
 
-	for (size_t i = 0; copy && i < copy->spans.len; i++) {
-		const struct span *span = &copy->spans.at[i];
-
-		if (address - span->address <= span->size - sizeof(*value)) {
-			memcpy(value, copy->bytes.at + span->offset + (address - span->address),
-			       sizeof(*value));
-			return true;
-		}
-	}
-	return read_guard(reading, address, value);
+	return (reading->copy && copy_read(reading->copy, address, value)) ||
+	       read_guard(reading, address, value);
 }
 
 static enum cut_cause explain(struct unwind_memory *memory, u64 address)
@@ -313,11 +259,9 @@ static void take_copied(struct reading *reading, struct taken *taken)
 	const struct taker_message *message = reading->message;
 	struct taker *taker = reading->taker;
 	int cpu = reading->sample->cpu;
-	struct copy *copy = find_copy(taker, cpu, message->lane, false);
+	const struct copy *copy = copies_take(&taker->copies, cpu, message->lane);
 
 	taker->log.arena->cpus[cpu % TAKER_CPU_SLOTS].read_bytes = message->sent_bytes;
-	if (copy)
-		copy->cpu = -1;
 	if (message->nr_pieces && (!copy || copy->nr_pieces != message->nr_pieces))
 		return;
 	reading->copy = message->nr_pieces ? copy : &nothing;
@@ -334,14 +278,14 @@ static void take_copied(struct reading *reading, struct taken *taken)
 static void take_compat(struct reading *reading, struct taken *taken)
 {
 	const struct sample *sample = reading->sample;
-	struct copy *copy = find_copy(reading->taker, sample->cpu, reading->message->lane, false);
+	const struct copy *copy =
+		copies_take(&reading->taker->copies, sample->cpu, reading->message->lane);
 	struct space *space = spaces_find(reading->taker->machine->spaces, sample->pid);
 	u64 address;
 
 	taken->cut = CUT_COMPAT;
 	if (!copy)
 		return;
-	copy->cpu = -1;
 	for (size_t at = 0; at < copy->bytes.len; at += sizeof(address)) {
 		memcpy(&address, copy->bytes.at + at, sizeof(address));
 		if (!space_find(space, address - 1))
@@ -376,7 +320,7 @@ void taker_receive(void *arg, struct sample *sample)
 	/* A record is not aligned. */
 	memcpy(&message, sample->record, MIN(sample->record_size, sizeof(message)));
 	if (message.kind == TAKER_PIECE) {
-		take_piece(taker, sample);
+		copies_add_piece(&taker->copies, sample->cpu, sample->record);
 		return;
 	}
 	if (unlikely(taker->latest.len >= MAX_LATEST))

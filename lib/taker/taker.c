@@ -156,11 +156,7 @@ void taker_free(struct taker *taker)
 	if (taker->log.arena)
 		munmap(taker->log.arena, sizeof(*taker->log.arena));
 	taker_bpf__destroy(taker->skeleton);
-	vec_for_each(copy, &taker->copies) {
-		vec_free(&copy->bytes);
-		vec_free(&copy->spans);
-	}
-	vec_free(&taker->copies);
+	copies_free(&taker->copies);
 	hash_for_each(taken, &taker->latest)
 		vec_free(&taken->addresses);
 	hash_free(&taker->latest);

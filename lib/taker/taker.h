@@ -63,7 +63,7 @@ int taker_share(const struct taker *taker, struct bpf_map *arena, struct bpf_map
 		struct error *err);
 
 /* The `receive` of a struct bpf_output, for what taker_send() sends. Its `arg` is the taker. */
-void taker_receive(void *taker, struct sample *message);
+void taker_receive(void *arg, struct sample *sample);
 /* A ring of @cpu lost records, which may have held a later stack of any thread. Takes NULL. */
 void taker_lose(struct taker *taker, int cpu);
 /* @pid has new code. Takes NULL. */

@@ -2,21 +2,9 @@
 /* Shared by the files of this folder. */
 #pragma once
 
+#include "taker/copies.h"
 #include "taker/log.h"
 #include "taker/taker.h"
-
-struct span {
-	u64 address;
-	size_t offset, size; /* in `bytes` */
-};
-
-/* The pieces of one stack, as they arrive. */
-struct copy {
-	int cpu; /* negative while it is not in use */
-	u32 lane, nr_pieces;
-	VEC(u8) bytes;
-	VEC(struct span) spans;
-};
 
 struct taker {
 	struct machine *machine;
@@ -25,7 +13,7 @@ struct taker {
 	struct taker_constants constants;
 	struct taker_log log;
 
-	VEC(struct copy) copies;
+	copy_vec copies;
 	/* What the kernel's `sent` stands for. */
 	struct sent_copy {
 		u64 digest, position;

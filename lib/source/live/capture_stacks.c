@@ -133,7 +133,7 @@ int capture_share_taker(struct capture *capture, const struct channel *channel, 
 					.disabled = true };
 	int r;
 
-	if (!channel->announcer || channel->has_own_program)
+	if (!event || !channel->announcer || channel->has_own_program)
 		return 0;
 	attr.config = event->probe ? channel->attr.config : (u64)event->format->id;
 	if (event_is_uprobe(event)) {
