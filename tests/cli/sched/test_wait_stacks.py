@@ -92,7 +92,8 @@ def test_an_outlier_has_the_same_events_either_way(prefix):
         assert left["fields"]["prev_prio"] == woken["fields"]["prio"] == 120 + os.nice(0)
         assert left["fields"]["prev_state"] == 1 and left["fields"]["next_comm"]
         assert woken["time_ns"] - left["time_ns"] == pair["delay_ns"] > 4e6
-        assert symbols(left)[0] == "__schedule" and symbols(left)[-1] == "_start"
+        # While the tracepoint has other users, perf's stack begins with the loop over them.
+        assert "__schedule" in symbols(left)[:2 if prefix else 1] and symbols(left)[-1] == "_start"
         assert {"try_to_wake_up", "sched_ttwu_pending"} & set(symbols(woken))
     assert result.totals("state", "than")["S"] == len(result.objects("pair"))
 
