@@ -2,17 +2,11 @@
 /* Looks up members and tracepoints in the kernel's BTF. */
 #include "bpf/bpf_btf.h"
 
-#include <bpf/bpf.h>
 #include <bpf/btf.h>
-#include <sys/syscall.h>
-
-DEFINE_CLEANUP(struct btf *, btf__free)
 
 static const char *const struct_names[NR_KERNEL_STRUCTS] = {
 	[KERNEL_TASK] = "task_struct",
-	[KERNEL_MM] = "mm_struct",
 	[KERNEL_PT_REGS] = "pt_regs",
-	[KERNEL_PERF_EVENT] = "perf_event",
 };
 
 void bpf_btf_free(struct bpf_btf *types)
@@ -84,50 +78,4 @@ int bpf_btf_tracepoint(struct bpf_btf *types, const char *name)
 	if (!bpf_btf_available(types))
 		return -ENOENT;
 	return btf__find_by_name_kind(types->btf, typedef_name, BTF_KIND_TYPEDEF);
-}
-
-/* Loads "return offsetof(struct task_struct, pid);". libbpf cannot pass the kernel a relocation. */
-static int load_pid_offset(struct btf *btf)
-{
-	const struct bpf_insn code[] = { { BPF_ALU64 | BPF_MOV | BPF_K }, { BPF_JMP | BPF_EXIT } };
-	struct bpf_core_relo relocation = { .kind = BPF_CORE_FIELD_BYTE_OFFSET };
-	int int_id = btf__add_int(btf, "int", sizeof(int), BTF_INT_SIGNED), ret;
-	/* The kernel applies relocations only to a program that has this. */
-	struct bpf_func_info function = {
-		.type_id = btf__add_func(btf, "pid_offset", BTF_FUNC_STATIC,
-					 btf__add_func_proto(btf, int_id)),
-	};
-	union bpf_attr attr;
-
-	relocation.type_id = btf__add_struct(btf, "task_struct", sizeof(int));
-	relocation.access_str_off = btf__add_str(btf, "0:0");
-	ret = btf__add_field(btf, "pid", int_id, 0, 0) ?: btf__load_into_kernel(btf);
-	if (ret)
-		return ret;
-	/* The kernel checks that every other byte of the union is zero. */
-	memset(&attr, 0, sizeof(attr));
-	attr.prog_type = BPF_PROG_TYPE_RAW_TRACEPOINT;
-	attr.license = (uintptr_t) "GPL";
-	attr.insns = (uintptr_t)code;
-	attr.insn_cnt = ARRAY_SIZE(code);
-	attr.prog_btf_fd = btf__fd(btf);
-	attr.func_info = (uintptr_t)&function;
-	attr.func_info_rec_size = sizeof(function);
-	attr.core_relos = (uintptr_t)&relocation;
-	attr.core_relo_rec_size = sizeof(relocation);
-	attr.func_info_cnt = attr.core_relo_cnt = 1;
-	/* The verifier gives up with EAGAIN if a signal is pending. */
-	do
-		ret = syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof(attr));
-	while (ret < 0 && errno == EAGAIN);
-	return ret < 0 ? -errno : ret;
-}
-
-int bpf_btf_pid_offset(void)
-{
-	LIBBPF_OPTS(bpf_test_run_opts, run);
-	__cleanup(btf__freep) struct btf *btf = btf__new_empty();
-	__autoclose int program = btf ? load_pid_offset(btf) : -ENOMEM;
-
-	return program < 0 ? program : bpf_prog_test_run_opts(program, &run) ?: (int)run.retval;
 }

@@ -4,7 +4,7 @@
 
 #include <kscope/base.h>
 
-enum kernel_struct { KERNEL_TASK, KERNEL_MM, KERNEL_PT_REGS, KERNEL_PERF_EVENT, NR_KERNEL_STRUCTS };
+enum kernel_struct { KERNEL_TASK, KERNEL_PT_REGS, NR_KERNEL_STRUCTS };
 
 struct kernel_member {
 	u32 offset, size;
@@ -25,6 +25,3 @@ bool bpf_btf_member(struct bpf_btf *types, enum kernel_struct type, const char *
 		    struct kernel_member *member);
 /* The id that attaches a program to the raw tracepoint @name, or a negative errno. */
 int bpf_btf_tracepoint(struct bpf_btf *types, const char *name);
-
-/* Of task_struct's pid, or a negative errno. The kernel looks it up, so no BTF is read here. */
-int bpf_btf_pid_offset(void);

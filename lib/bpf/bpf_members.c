@@ -5,7 +5,7 @@
 #include <bpf/bpf.h>
 
 #include "bpf/bpf_attach.h"
-#include "bpf/bpf_btf.h"
+#include "bpf/bpf_offsets.h"
 #include "bpf/members.h"
 #include "bpf/task_flags.h"
 #include "members.skel.h"
@@ -33,14 +33,16 @@ void bpf_members_put(struct bpf_members *members)
 static int load(struct bpf_members *members, const struct target *target, struct error *err)
 {
 	struct members_bpf *skeleton = members_bpf__open();
-	int ret = bpf_check_open(skeleton, err), pid_offset;
+	int ret = bpf_check_open(skeleton, err);
+	__u64 pid_offset;
 
 	if (ret)
 		return ret;
 	members->skeleton = skeleton;
-	pid_offset = bpf_btf_pid_offset();
-	if (pid_offset < 0)
-		return bpf_refused(err, pid_offset, "find task_struct in the kernel's BTF");
+	ret = bpf_find_offsets(
+		&(struct offset_query){ "task_struct", "pid", MEMBER_INTEGER, &pid_offset }, 1);
+	if (ret)
+		return bpf_refused(err, ret, "find task_struct in the kernel's BTF");
 	skeleton->rodata->pid_offset = pid_offset;
 	skeleton->rodata->follow = target->follow;
 	bpf_map__set_max_entries(skeleton->maps.roots, MAX(target->pids.len, 1));

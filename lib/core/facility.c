@@ -201,7 +201,7 @@ static int try_taker(struct error *err)
 {
 	struct machine machine = {};
 	struct taker *taker;
-	int r = taker_get(&machine, NULL, &taker, err);
+	int r = taker_get(&machine, &taker, err);
 
 	taker_free(machine.taker);
 	return r;

@@ -6,7 +6,6 @@
 #include <sys/ioctl.h>
 
 #include "bpf/bpf_attach.h"
-#include "bpf/bpf_btf.h"
 #include "bpf/bpf_members.h"
 #include "event/sleeper.h"
 #include "target/proc.h"
@@ -58,7 +57,7 @@ static int choose_user(struct bpf_waits *waits, struct taker **taker, struct err
 	}
 	if (!taker_is_wanted(waits->request.event))
 		return error_system(err, -EOPNOTSUPP, "perf's copy of the stack was asked for");
-	if (taker_get(waits->machine, NULL, taker, err) < 0)
+	if (taker_get(waits->machine, taker, err) < 0)
 		return -EOPNOTSUPP;
 	*user = WAITS_USER_TAKEN;
 	return 0;
@@ -67,12 +66,9 @@ static int choose_user(struct bpf_waits *waits, struct taker **taker, struct err
 /* Frame pointers need the taker only to tell address spaces apart. */
 static int find_space_fields(struct bpf_waits *waits, struct error *err)
 {
-	__cleanup(bpf_btf_free) struct bpf_btf types = {};
-
-	if (waits->request.settings.user != WAITS_USER_FP ||
-	    taker_find_fields(&types, &waits->skeleton->rodata->taker_constants))
+	if (waits->request.settings.user != WAITS_USER_FP)
 		return 0;
-	return error_system(err, -EOPNOTSUPP, "user stacks need the kernel's BTF");
+	return taker_find_fields(&waits->skeleton->rodata->taker_constants, err);
 }
 
 static void choose_programs(struct bpf_waits *waits)

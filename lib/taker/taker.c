@@ -8,7 +8,7 @@
 #include <sys/utsname.h>
 
 #include "arch/unwind.h"
-#include "bpf/bpf_btf.h"
+#include "bpf/bpf_offsets.h"
 #include "bpf/bpf_load.h"
 #include "taker.skel.h"
 
@@ -40,37 +40,29 @@ bool taker_would_freeze(const char *release, const char *version)
 	       (number >= KERNEL_VERSION(6, 2, 0) && number <= KERNEL_VERSION(6, 3, 9));
 }
 
-bool taker_find_fields(struct bpf_btf *types, struct taker_constants *constants)
+int taker_find_fields(struct taker_constants *constants, struct error *err)
 {
-	const struct {
-		enum kernel_struct type;
-		u32 size;
-		const char *name;
-		__u64 *offset;
-	} fields[] = {
-		{ KERNEL_TASK, 4, "pid", &constants->task_pid },
-		{ KERNEL_TASK, 4, "tgid", &constants->task_tgid },
-		{ KERNEL_TASK, 8, "group_leader", &constants->task_group_leader },
-		{ KERNEL_TASK, 8, "start_time", &constants->task_start_time },
-		{ KERNEL_TASK, 8, "self_exec_id", &constants->task_self_exec_id },
-		{ KERNEL_TASK, 8, "mm", &constants->task_mm },
-		{ KERNEL_TASK, 8, arch_pt_regs.thread_pointer, &constants->task_thread_pointer },
-		{ KERNEL_TASK, 8, "sas_ss_sp", &constants->task_sas_ss_sp },
-		{ KERNEL_TASK, 8, "sas_ss_size", &constants->task_sas_ss_size },
-		{ KERNEL_MM, 8, "exec_vm", &constants->mm_exec_vm },
-		{ KERNEL_MM, 8, "start_code", &constants->mm_start_code },
-		{ KERNEL_MM, 8, "start_stack", &constants->mm_start_stack },
+	const char *task = "task_struct", *mm = "mm_struct";
+	const struct offset_query fields[] = {
+		{ task, "pid", MEMBER_INTEGER, &constants->task_pid },
+		{ task, "tgid", MEMBER_INTEGER, &constants->task_tgid },
+		{ task, "group_leader", MEMBER_POINTER, &constants->task_group_leader },
+		{ task, "start_time", MEMBER_INTEGER, &constants->task_start_time },
+		{ task, "self_exec_id", MEMBER_INTEGER, &constants->task_self_exec_id },
+		{ task, "mm", MEMBER_POINTER, &constants->task_mm },
+		{ task, arch_pt_regs.thread_pointer, MEMBER_INTEGER,
+		  &constants->task_thread_pointer },
+		{ task, "sas_ss_sp", MEMBER_INTEGER, &constants->task_sas_ss_sp },
+		{ task, "sas_ss_size", MEMBER_INTEGER, &constants->task_sas_ss_size },
+		{ mm, "exec_vm", MEMBER_INTEGER, &constants->mm_exec_vm },
+		{ mm, "start_code", MEMBER_INTEGER, &constants->mm_start_code },
+		{ mm, "start_stack", MEMBER_INTEGER, &constants->mm_start_stack },
 	};
+	int r = bpf_find_offsets(fields, ARRAY_SIZE(fields));
 
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-		struct kernel_member member;
-
-		if (!bpf_btf_member(types, fields[i].type, fields[i].name, &member) ||
-		    member.size != fields[i].size)
-			return false;
-		*fields[i].offset = member.offset;
-	}
-	return true;
+	if (r == -EPERM)
+		return bpf_refused(err, r, "take user stacks in BPF");
+	return r < 0 ? error_system(err, -EOPNOTSUPP, "user stacks need the kernel's BTF") : 0;
 }
 
 static struct taker_constants constants_of_arch(void)
@@ -92,7 +84,7 @@ static struct taker_constants constants_of_arch(void)
 	};
 }
 
-static int load(struct taker *taker, struct bpf_btf *types, struct error *err)
+static int load(struct taker *taker, struct error *err)
 {
 	struct utsname kernel;
 	void *arena;
@@ -104,12 +96,10 @@ static int load(struct taker *taker, struct bpf_btf *types, struct error *err)
 				    "reading stacks in BPF can freeze Linux %s; 6.1.36 and 6.3.10 "
 				    "have the fix",
 				    kernel.release);
-	/* Without the privileges, this is far quicker than reading the kernel's types first. */
-	if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL) != 1)
-		return bpf_refused(err, -EPERM, "load the stack taker");
 	taker->constants = constants_of_arch();
-	if (!taker_find_fields(types, &taker->constants))
-		return error_system(err, -EOPNOTSUPP, "the stack taker needs the kernel's BTF");
+	r = taker_find_fields(&taker->constants, err);
+	if (r < 0)
+		return r;
 
 	taker->skeleton = taker_bpf__open();
 	r = bpf_check_open(taker->skeleton, err);
@@ -128,17 +118,15 @@ static int load(struct taker *taker, struct bpf_btf *types, struct error *err)
 	return r < 0 ? bpf_refused(err, r, "attach the stack taker") : 0;
 }
 
-int taker_get(struct machine *machine, struct bpf_btf *types, struct taker **result,
-	      struct error *err)
+int taker_get(struct machine *machine, struct taker **result, struct error *err)
 {
-	__cleanup(bpf_btf_free) struct bpf_btf own_types = {};
 	struct taker *taker = machine->taker;
 
 	if (!taker) {
 		taker = machine->taker = NEW(struct taker);
 		taker->machine = machine;
 		hash_init(&taker->latest, sizeof(pid_t), sizeof(struct taken));
-		if (load(taker, types ?: &own_types, err) < 0)
+		if (load(taker, err) < 0)
 			taker->refusal = xstrdup(err->text);
 	}
 	if (taker->refusal)

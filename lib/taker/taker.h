@@ -19,7 +19,6 @@
 #include <kscope/event.h>
 #include "bpf/taker.h"
 
-struct bpf_btf;
 struct bpf_map;
 struct taker;
 
@@ -31,10 +30,9 @@ static inline bool taker_is_wanted(const struct event *event)
 
 /*
  * The machine's one taker, which lasts as long as that does. It fails without the privileges for BPF,
- * and on a kernel where it is not safe; perf's copy is then the way. @types may be NULL.
+ * and on a kernel where it is not safe; perf's copy is then the way.
  */
-int taker_get(struct machine *machine, struct bpf_btf *types, struct taker **result,
-	      struct error *err);
+int taker_get(struct machine *machine, struct taker **result, struct error *err);
 /* Takes NULL. */
 void taker_free(struct taker *taker);
 
@@ -42,7 +40,7 @@ void taker_free(struct taker *taker);
 bool taker_would_freeze(const char *release, const char *version);
 
 /* Fills in the offsets, which stacks by frame pointers need too. */
-bool taker_find_fields(struct bpf_btf *types, struct taker_constants *constants);
+int taker_find_fields(struct taker_constants *constants, struct error *err);
 /* For programs that send to rings of @ring_bytes. */
 struct taker_constants taker_constants(const struct taker *taker, size_t ring_bytes);
 int taker_arena_map(const struct taker *taker);

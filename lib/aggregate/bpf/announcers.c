@@ -6,6 +6,7 @@
 
 #include "aggregate/bpf/builder.h"
 #include "bpf/bpf_attach.h"
+#include "bpf/bpf_offsets.h"
 #include "plan.skel.h"
 #include "taker/taker.h"
 #include "target/cpus.h"
@@ -46,7 +47,7 @@ int announcers_open(const struct target *target, struct machine *machine,
 		.cgroups = -1,
 		.foreign_pids = !proc_in_initial_pid_namespace(),
 	};
-	ret = taker_get(machine, setting->types, &taker, err);
+	ret = taker_get(machine, &taker, err);
 	if (ret)
 		return ret;
 	announcers->routines = plan_bpf__open();
@@ -111,15 +112,17 @@ static int emit_tests(struct bpf_builder *builder, struct bpf_setting *setting, 
 
 static int emit_clock_test(struct bpf_builder *builder, u64 mark, struct error *err)
 {
-	struct bpf_btf *types = builder->setting->types;
 	struct bpf_code *code = &builder->code;
-	struct kernel_member timer, config2;
+	__u64 timer, config2;
+	const struct offset_query fields[] = {
+		{ "perf_event", "hw.hrtimer", MEMBER_STRUCT, &timer },
+		{ "perf_event", "attr.config2", MEMBER_INTEGER, &config2 },
+	};
 
-	if (!bpf_btf_member(types, KERNEL_PERF_EVENT, "hw.hrtimer", &timer) ||
-	    !bpf_btf_member(types, KERNEL_PERF_EVENT, "attr.config2", &config2))
+	if (bpf_find_offsets(fields, ARRAY_SIZE(fields)))
 		return error_system(err, -EOPNOTSUPP, "this kernel's clocks have no known timer");
 	emit_mov(code, BPF_REG_1, REG_CONTEXT);
-	emit_mov_imm(code, BPF_REG_2, (s64)config2.offset - timer.offset);
+	emit_mov_imm(code, BPF_REG_2, config2 - timer);
 	emit_mov_imm(code, BPF_REG_3, mark);
 	bpf_emit_routine(builder, "is_marked_tick");
 	emit_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, builder->done);

@@ -11,7 +11,7 @@ static int use_taker(struct bpf_builder *builder, struct error *err)
 	const struct bpf_setting *setting = builder->setting;
 	struct plan_constants *constants = &builder->constants;
 	struct taker *taker;
-	int ret = taker_get(setting->machine, setting->types, &taker, err);
+	int ret = taker_get(setting->machine, &taker, err);
 
 	if (ret)
 		return ret;
@@ -68,10 +68,10 @@ int bpf_emit_stack(struct bpf_builder *builder, unsigned int rule, s16 digest, s
 		return error_system(err, -EOPNOTSUPP,
 				    "perf's copy of a stack comes only with a sample; give "
 				    "--user-callchain=dwarf without a size");
-	if (request->user == UNWIND_DWARF && use_taker(builder, err))
+	if (request->user == UNWIND_DWARF ?
+		    use_taker(builder, err) :
+		    request->user && taker_find_fields(&builder->constants.taker, err))
 		return -EOPNOTSUPP;
-	if (request->user && !taker_find_fields(builder->setting->types, &builder->constants.taker))
-		return error_system(err, -EOPNOTSUPP, "user stacks need the kernel's BTF");
 	builder->constants.rule = rule;
 	builder->constants.kernel_stack = bpf_takes_kernel_stack(event);
 	builder->constants.user_stack = request->user;
