@@ -40,6 +40,7 @@ struct taker_cell {
 struct taker_arena {
 	/* A position counts the cells that were ever written. Entries below this one are expired. */
 	__u64 oldest;
+	__u64 is_closed; /* the run is over, though the kernel takes long to detach its programs */
 	struct taker_cpu {
 		__u64 sent_bytes, read_bytes, paid_until_ns, unshared[5];
 	} cpus[TAKER_CPU_SLOTS] __attribute__((aligned(64)));

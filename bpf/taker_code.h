@@ -84,7 +84,7 @@ static __always_inline __u64 taker_look(struct taker_scratch *scratch, bool repe
 
 	scratch->message.kind = TAKER_NONE;
 	scratch->message.token = 0;
-	if (call.arena)
+	if (call.arena && !call.arena->is_closed)
 		taker_examine(&call, repeats);
 	return TAKER_FRESH(scratch->message.token);
 }

@@ -42,7 +42,9 @@ static int load(struct bpf_members *members, const struct target *target, struct
 	ret = bpf_find_offsets(
 		&(struct offset_query){ "task_struct", "pid", MEMBER_INTEGER, &pid_offset }, 1);
 	if (ret)
-		return bpf_refused(err, ret, "find task_struct in the kernel's BTF");
+		return bpf_refused(err, ret,
+				   ret == -EPERM ? "load the programs that follow threads" :
+						   "find task_struct in the kernel's BTF");
 	skeleton->rodata->pid_offset = pid_offset;
 	skeleton->rodata->follow = target->follow;
 	bpf_map__set_max_entries(skeleton->maps.roots, MAX(target->pids.len, 1));

@@ -341,6 +341,16 @@ u64 device_lost(struct device *device)
 	       tally.unpaired[UNPAIRED_REFUSED] + tally.unsent;
 }
 
+/* Whether some tracepoint or probe has whole user stacks, from the taker or else from perf's copy. */
+static bool has_whole_stacks(const struct device *device, bool taken)
+{
+	vec_for_each(event, &device->dev.events)
+		if ((*event)->format && (*event)->stack.user == UNWIND_DWARF &&
+		    (*event)->taken == taken)
+			return true;
+	return false;
+}
+
 void device_warn_of_losses(struct device *device)
 {
 	struct tally tally = device_tally(device);
@@ -374,16 +384,21 @@ void device_report_losses(struct device *device)
 			   " events that were lost to a full ring; record with a larger -m",
 			   dev->machine->stored->path, dropped);
 	else if (dropped)
-		output_gap(dev->output,
-			   "%s lost %" PRIu64
-			   " events in all to a full ring; raise -m, or add a filter",
-			   name, dropped);
+		output_gap(
+			dev->output,
+			"%s lost %" PRIu64
+			" events in all to a full ring; raise -m, or add a filter%s",
+			name, dropped,
+			has_whole_stacks(device, false) ?
+				". perf copies each one's user stack (-v says why), which --user-callchain=fp spares" :
+				"");
 	if (tally.missed)
 		output_gap(
 			dev->output,
 			"%s lost %" PRIu64 " events that fired inside a BPF program; --engine ring "
-			"sees those%s",
+			"%ssees those%s",
 			name, tally.missed,
+			has_whole_stacks(device, true) ? "with --user-callchain=dwarf,32000 " : "",
 			dev->plan->pairs ?
 				". Delays may be too long, since a start whose end was lost can pair with a later one" :
 				"");

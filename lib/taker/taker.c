@@ -141,8 +141,10 @@ void taker_free(struct taker *taker)
 
 	if (!taker)
 		return;
-	if (taker->log.arena)
+	if (taker->log.arena) {
+		taker->log.arena->is_closed = true;
 		munmap(taker->log.arena, sizeof(*taker->log.arena));
+	}
 	taker_bpf__destroy(taker->skeleton);
 	copies_free(&taker->copies);
 	hash_for_each(taken, &taker->latest)

@@ -15,7 +15,8 @@
 struct announcer {
 	const struct event *event; /* NULL if it serves any that needs no test */
 	enum bpf_prog_type type;
-	bool repeats, gates;
+	enum announced which;
+	bool repeats;
 	int fd;
 };
 
@@ -97,13 +98,37 @@ static bool is_clock(const struct event *event)
 		sampling->config <= PERF_COUNT_SW_TASK_CLOCK);
 }
 
-static int emit_tests(struct bpf_builder *builder, struct bpf_setting *setting, struct error *err)
+static int emit_watched_test(struct bpf_builder *builder, struct error *err)
+{
+	struct bpf_code *code = &builder->code;
+	struct kernel_member contexts;
+
+	if (!bpf_btf_member(builder->setting->types, KERNEL_TASK, "perf_event_ctxp", &contexts))
+		return error_system(err, -EOPNOTSUPP,
+				    "BPF cannot tell which tasks have perf events");
+	/* Before Linux 6.2 it is an array, whose last is that of software events. */
+	emit_call(code, BPF_FUNC_get_current_task_btf);
+	emit_load(code, 8, BPF_REG_0, BPF_REG_0, contexts.offset + contexts.size - sizeof(u64));
+	emit_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, builder->done);
+	return 0;
+}
+
+static int emit_target_test(struct bpf_builder *builder, struct bpf_setting *setting,
+			    struct error *err)
 {
 	int ret = setting->members || setting->cgroups >= 0 ? 0 : bpf_target_open(setting, err);
 
 	if (ret)
 		bpf_target_close(setting);
-	ret = ret ?: bpf_emit_target_test(builder, err);
+	return ret ?: bpf_emit_target_test(builder, err);
+}
+
+static int emit_tests(struct bpf_builder *builder, struct bpf_setting *setting,
+		      enum announced which, struct error *err)
+{
+	int ret = which == ANNOUNCE_WATCHED ? emit_watched_test(builder, err) :
+					      emit_target_test(builder, setting, err);
+
 	/* A probe's program cannot see its fields, and few of a probe's hits are filtered out. */
 	if (!ret && builder->event->kind == EVENT_TRACEPOINT)
 		ret = bpf_emit_filter(builder, err);
@@ -141,14 +166,16 @@ static int generate(struct announcers *announcers, const struct announcer *annou
 	if (announcer->type == BPF_PROG_TYPE_RAW_TRACEPOINT)
 		ret = emit_clock_test(&builder, announcers->mark, err);
 	else
-		ret = announcer->event ? emit_tests(&builder, &announcers->setting, err) : 0;
+		ret = announcer->event ?
+			      emit_tests(&builder, &announcers->setting, announcer->which, err) :
+			      0;
 	/* The kernel's filter may pass a hit for which the expression has no value. */
 	bpf_code_bind(code, builder.faulted);
 	ret = ret ?: bpf_emit_announcement(&builder, announcer->repeats, err);
 	emit_mov_imm(code, BPF_REG_0, 1);
 	emit_exit(code);
 	bpf_code_bind(code, builder.done);
-	emit_mov_imm(code, BPF_REG_0, !announcer->gates);
+	emit_mov_imm(code, BPF_REG_0, announcer->which != ANNOUNCE_AND_GATE);
 	emit_exit(code);
 	ret = ret ?: bpf_builder_finish(&builder, err);
 	return ret   ?:
@@ -158,12 +185,18 @@ static int generate(struct announcers *announcers, const struct announcer *annou
 					  "the program that takes stacks", err);
 }
 
+/* One program serves any number of these. */
+static bool is_plain(const struct event *event)
+{
+	return !event->filter_text && !event->cpus && !event->about && !event->all_tasks;
+}
+
 int announcers_load(struct announcers *announcers, const struct event *event, enum announced which,
 		    size_t ring_bytes, struct error *err)
 {
 	struct announcer wanted = {
 		.event = which == ANNOUNCE_ALL ? NULL : event,
-		.gates = which == ANNOUNCE_AND_GATE,
+		.which = which,
 		.type = event->kind == EVENT_TRACEPOINT ? BPF_PROG_TYPE_TRACEPOINT :
 			event->kind == EVENT_SAMPLED	? BPF_PROG_TYPE_PERF_EVENT :
 							  BPF_PROG_TYPE_KPROBE,
@@ -171,8 +204,9 @@ int announcers_load(struct announcers *announcers, const struct event *event, en
 	};
 
 	vec_for_each(each, &announcers->loaded)
-		if (each->event == wanted.event && each->type == wanted.type &&
-		    each->repeats == wanted.repeats && each->gates == wanted.gates)
+		if (each->which == which && each->type == wanted.type &&
+		    each->repeats == wanted.repeats &&
+		    (each->event == wanted.event || (is_plain(each->event) && is_plain(event))))
 			return each->fd;
 	announcers->setting.ring_bytes = ring_bytes;
 	wanted.fd = generate(announcers, &wanted, err);

@@ -21,7 +21,8 @@ int announcers_map(const struct announcers *announcers);
 enum announced {
 	ANNOUNCE_ALL,
 	ANNOUNCE_TARGET,   /* only the target's hits that pass the filter */
-	ANNOUNCE_AND_GATE, /* and keep the others from perf, which a tracepoint's program must not */
+	ANNOUNCE_WATCHED,  /* likewise, but of any task that has perf events of its own */
+	ANNOUNCE_AND_GATE, /* as the second, and keep the rest from perf; not for a tracepoint */
 };
 
 /* Returns the descriptor of a program for @event, which stays theirs. */

@@ -36,11 +36,17 @@ static size_t least_size(const struct capture *capture)
 	return size;
 }
 
+/* Of perf's copies. A tracepoint gets those only where there is no better way, or when asked to. */
 static bool has_bursts(const struct capture *capture)
 {
-	vec_for_each(event, capture->request.events)
-		if ((*event)->stack.bursts && (!capture->announcers || (*event)->stack.copied))
+	vec_for_each(each, capture->request.events) {
+		const struct stack_request *stack = &(*each)->stack;
+
+		if (stack->copied ?
+			    stack->bursts :
+			    !capture->announcers && stack->user == UNWIND_DWARF && (*each)->format)
 			return true;
+	}
 	return false;
 }
 

@@ -18,8 +18,8 @@
 #include "probe/probe_guard.h"
 #include "taker/taker.h"
 
-/* The kernel waits for grace periods, tens of milliseconds, as it takes each one off. */
-#define MAX_TRACEPOINTS 64
+/* The kernel waits for grace periods as it takes each program off, and no other run starts meanwhile. */
+#define MAX_URGENT_HOLDERS 8
 
 static void tell_of_copies(struct capture *capture, const struct event *event, const char *reason)
 {
@@ -31,20 +31,14 @@ void capture_open_taker(struct capture *capture)
 {
 	struct context *context = capture->context;
 	__autoerror struct error err = {};
-	size_t nr_wanted = 0, nr_tracepoints = 0;
+	bool wanted = false;
 
-	vec_for_each(event, capture->request.events) {
-		nr_wanted += taker_is_wanted(*event);
-		nr_tracepoints += taker_is_wanted(*event) && (*event)->kind == EVENT_TRACEPOINT;
-	}
+	vec_for_each(event, capture->request.events)
+		wanted |= taker_is_wanted(*event);
 	if (capture->request.events->len && capture->request.options->callchain.user.bytes)
 		tell_of_copies(capture, NULL, "--user-callchain has a size");
-	if (!nr_wanted || capture->request.counting)
-		return;
-	if (nr_tracepoints > MAX_TRACEPOINTS)
-		tell_of_copies(capture, NULL, "more than 64 tracepoints would be slow to stop");
-	else if (announcers_open(&context->target, context->machine, &capture->announcers, &err) <
-		 0)
+	if (wanted && !capture->request.counting &&
+	    announcers_open(&context->target, context->machine, &capture->announcers, &err) < 0)
 		tell_of_copies(capture, NULL, err.text);
 }
 
@@ -56,8 +50,12 @@ static int load(struct capture *capture, struct channel *channel, struct error *
 	bool is_confined =
 		event->kind == EVENT_SAMPLED ||
 		(event_is_uprobe(event) && capture->context->target.kind == TARGET_TASKS);
+	/* A program has the host's ids, so it cannot know the members. */
+	bool is_foreign = capture->context->target.kind == TARGET_TASKS &&
+			  !capture->initial_namespace && !channel->filters_tasks;
 	enum announced which = channel->gate == GATE_REFUSE ? ANNOUNCE_AND_GATE :
 			       is_confined		    ? ANNOUNCE_ALL :
+			       is_foreign		    ? ANNOUNCE_WATCHED :
 							      ANNOUNCE_TARGET;
 	int program, r;
 
@@ -147,7 +145,9 @@ int capture_share_taker(struct capture *capture, const struct channel *channel, 
 	if (r < 0)
 		return r;
 	vec_push(&capture->holders, r);
-	return ioctl(r, PERF_EVENT_IOC_SET_BPF, channel->announcer) < 0 ? -errno : 0;
+	return ioctl(r, PERF_EVENT_IOC_SET_BPF, channel->announcer) < 0 && errno != EEXIST ?
+		       -errno :
+		       0;
 }
 
 int capture_start_taker(struct capture *capture, struct error *err)
@@ -186,7 +186,9 @@ void capture_check_taker(struct capture *capture)
 void capture_close_taker(struct capture *capture)
 {
 	vec_for_each(fd, &capture->holders)
-		closer_take(capture->context->machine->closer, *fd, CLOSE_URGENTLY);
+		closer_take(capture->context->machine->closer, *fd,
+			    capture->holders.len > MAX_URGENT_HOLDERS ? CLOSE_SLOWLY :
+									CLOSE_URGENTLY);
 	vec_free(&capture->holders);
 	vec_for_each(placer, &capture->placers)
 		probe_placer_free(*placer);

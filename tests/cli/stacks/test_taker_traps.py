@@ -5,7 +5,8 @@ import platform
 import subprocess
 
 import pytest
-from harness import ENGINES, kscope_json
+from folded import Folded
+from harness import ENGINES, KNOWN, KSCOPE, finish, kscope_json, started
 
 PRELUDE = """
     #include <linux/bpf.h>
@@ -92,3 +93,16 @@ def test_a_program_that_is_started_later_has_its_stacks_taken_too(tmp_path):
     result = kscope_json("kmemleak", "-g", "--", "sh", "-c", f"{program}; true")
     [stack] = [names(row) for row in result.objects("row") if "deep" in names(row)]
     assert stack[-1] == "_start"
+
+
+@pytest.mark.parametrize("prefix, events", [
+    ([], "syscalls:sys_enter_getp*"),
+    (["unshare", "--pid", "--fork", "--mount-proc"], "syscalls:sys_enter_getppid"),
+], ids=["several-tracepoints", "pid-namespace"])
+def test_a_busy_tracepoint_needs_no_copies(prefix, events, tmp_path):
+    with started(*prefix, KSCOPE, "trace", "-v", "-e", events, "--export", tmp_path / "p.folded",
+                 "--", KNOWN, "syscalls", 20000) as tool:
+        result = finish(tool)
+    assert "taken in BPF" in result.stderr and "perf copies" not in result.stderr
+    stacks = Folded((tmp_path / "p.folded").read_text())
+    assert stacks.under("syscall") == 20000 <= stacks.under("syscalls")
