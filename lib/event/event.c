@@ -53,6 +53,12 @@ const char *event_label(const struct event *event)
 	return event_attribute(event, ATTR_ALIAS) ?: event->name;
 }
 
+bool event_is_users_kprobe(const struct event *event)
+{
+	return event->kind == EVENT_TRACEPOINT && (tep_find_field(event->format, "__probe_ip") ||
+						   tep_find_field(event->format, "__probe_func"));
+}
+
 void event_drop_stack(struct event *event)
 {
 	event->stack = (struct stack_request){};

@@ -42,6 +42,9 @@ int event_filter_error(struct event *event, struct error *err);
 /* Gives @fd the event's filter, for a counter, which nothing can filter afterwards. */
 int event_require_kernel_filter(struct event *event, int fd, struct error *err);
 
+/* A kprobe that a user has defined in tracefs is named as a tracepoint. */
+bool event_is_users_kprobe(const struct event *event);
+
 /* Whether it never samples, and is there only to carry counters. */
 static inline bool event_only_counts(const struct event *event)
 {

@@ -31,7 +31,9 @@ void evlist_free(struct evlist *evlist)
 		probe_group_forget(probe_group_of(channel->event),
 				   libperf_fd(descriptor->evsel, descriptor->cpu_index),
 				   channel->attr.type != PERF_TYPE_TRACEPOINT);
-		if (channel->event && channel->event->kind != EVENT_SAMPLED)
+		/* A user's next command may be to remove the probe, which must be free by then. */
+		if (channel->event && channel->event->kind != EVENT_SAMPLED &&
+		    !event_is_users_kprobe(channel->event))
 			closer_close_event(
 				evlist->closer,
 				libperf_take_fd(descriptor->evsel, descriptor->cpu_index),

@@ -27,7 +27,7 @@ struct channel {
 	struct perf_cpu_map *cpus;
 	u64 clock_mark; /* if not 0, its config2, by which the program that takes stacks knows it */
 	enum gate_way gate;
-	int announcer;	      /* the program that takes its stacks, or 0 */
+	int announcer; /* the program that takes its stacks, if that is yet to be attached; or 0 */
 	bool has_own_program; /* each descriptor gets that */
 	bool filters_tasks;   /* it takes the hits of other tasks too, which have to be dropped */
 	bool user_filter;     /* event->filter has to run on each sample */

@@ -7,6 +7,7 @@
 #include "aggregate/bpf/builder.h"
 #include "bpf/bpf_attach.h"
 #include "bpf/bpf_offsets.h"
+#include "event/event.h"
 #include "plan.skel.h"
 #include "taker/taker.h"
 #include "target/cpus.h"
@@ -124,13 +125,13 @@ static int emit_target_test(struct bpf_builder *builder, struct bpf_setting *set
 }
 
 static int emit_tests(struct bpf_builder *builder, struct bpf_setting *setting,
-		      enum announced which, struct error *err)
+		      const struct announcer *announcer, struct error *err)
 {
-	int ret = which == ANNOUNCE_WATCHED ? emit_watched_test(builder, err) :
-					      emit_target_test(builder, setting, err);
+	int ret = announcer->which == ANNOUNCE_WATCHED ? emit_watched_test(builder, err) :
+							 emit_target_test(builder, setting, err);
 
 	/* A probe's program cannot see its fields, and few of a probe's hits are filtered out. */
-	if (!ret && builder->event->kind == EVENT_TRACEPOINT)
+	if (!ret && announcer->type == BPF_PROG_TYPE_TRACEPOINT)
 		ret = bpf_emit_filter(builder, err);
 	return ret;
 }
@@ -167,7 +168,7 @@ static int generate(struct announcers *announcers, const struct announcer *annou
 		ret = emit_clock_test(&builder, announcers->mark, err);
 	else
 		ret = announcer->event ?
-			      emit_tests(&builder, &announcers->setting, announcer->which, err) :
+			      emit_tests(&builder, &announcers->setting, announcer, err) :
 			      0;
 	/* The kernel's filter may pass a hit for which the expression has no value. */
 	bpf_code_bind(code, builder.faulted);
@@ -185,6 +186,15 @@ static int generate(struct announcers *announcers, const struct announcer *annou
 					  "the program that takes stacks", err);
 }
 
+static enum bpf_prog_type type_for(const struct event *event)
+{
+	if (event->kind == EVENT_SAMPLED)
+		return BPF_PROG_TYPE_PERF_EVENT;
+	if (event->kind != EVENT_TRACEPOINT || event_is_users_kprobe(event))
+		return BPF_PROG_TYPE_KPROBE;
+	return BPF_PROG_TYPE_TRACEPOINT;
+}
+
 /* One program serves any number of these. */
 static bool is_plain(const struct event *event)
 {
@@ -197,9 +207,7 @@ int announcers_load(struct announcers *announcers, const struct event *event, en
 	struct announcer wanted = {
 		.event = which == ANNOUNCE_ALL ? NULL : event,
 		.which = which,
-		.type = event->kind == EVENT_TRACEPOINT ? BPF_PROG_TYPE_TRACEPOINT :
-			event->kind == EVENT_SAMPLED	? BPF_PROG_TYPE_PERF_EVENT :
-							  BPF_PROG_TYPE_KPROBE,
+		.type = type_for(event),
 		.repeats = !is_clock(event),
 	};
 

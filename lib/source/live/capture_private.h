@@ -45,7 +45,7 @@ struct capture {
 	struct bpf_relay *relay;       /* if set, uprobe hits come through it */
 	struct announcers *announcers; /* NULL if no event needs them, or perf copies all stacks */
 	/* Of the programs that events share. */
-	fd_vec holders;
+	fd_vec holders, users_holders; /* the second on event_is_users_kprobe() */
 	placer_vec placers;
 	bool announces; /* some event is `taken` */
 	struct probe_audit *audit;
@@ -98,7 +98,7 @@ void capture_close_gate(struct capture *capture);
 void capture_open_taker(struct capture *capture);
 /* Sets event->taken. The channel's gate has been chosen. */
 void capture_choose_taker(struct capture *capture, struct channel *channel);
-/* Attaches its program, if events share that. A uprobe's is held on @tid, or for 0 on the target. */
+/* Attaches the program of a probe that tracefs defines. A uprobe's is held on @tid, or the target. */
 int capture_share_taker(struct capture *capture, const struct channel *channel, pid_t tid);
 /* Once the descriptors are open, and before the gate starts. */
 int capture_start_taker(struct capture *capture, struct error *err);

@@ -13,6 +13,7 @@
 #include "aggregate/bpf/announcers.h"
 #include "bpf/bpf_load.h"
 #include "bpf/bpf_output.h"
+#include "event/event.h"
 #include "perf/closer.h"
 #include "perf/libperf.h"
 #include "probe/probe_guard.h"
@@ -42,6 +43,21 @@ void capture_open_taker(struct capture *capture)
 		tell_of_copies(capture, NULL, err.text);
 }
 
+/* All events of a tracepoint share its programs. This holds one, since a thread's may be closed early. */
+static int hold(struct capture *capture, const struct event *event, u64 id, int program)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr), .type = PERF_TYPE_TRACEPOINT, .config = id, .disabled = true
+	};
+	int fd = libperf_open_one(&attr, 0, -1, -1, 0), r;
+
+	if (fd < 0)
+		return fd;
+	r = ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) < 0 ? -errno : 0;
+	vec_push(event_is_users_kprobe(event) ? &capture->users_holders : &capture->holders, fd);
+	return r == -EEXIST ? 0 : r;
+}
+
 static int load(struct capture *capture, struct channel *channel, struct error *err)
 {
 	const struct event *event = channel->event;
@@ -57,7 +73,7 @@ static int load(struct capture *capture, struct channel *channel, struct error *
 			       is_confined		    ? ANNOUNCE_ALL :
 			       is_foreign		    ? ANNOUNCE_WATCHED :
 							      ANNOUNCE_TARGET;
-	int program, r;
+	int program, r = 0;
 
 	if (event->kind == EVENT_SAMPLED &&
 	    ((sampling->adopt && !sampling->chain_map) || channel->gate > GATE_REFUSE ||
@@ -74,13 +90,14 @@ static int load(struct capture *capture, struct channel *channel, struct error *
 				  capture->ring_options.size_bytes, err);
 	if (program < 0)
 		return program;
-	r = sampling->chain_map ?
-		    bpf_map_update_elem(sampling->chain_map, &(u32){ 0 }, &program, BPF_ANY) :
-		    0;
-	if (r < 0)
-		return bpf_refused(err, r, "chain the program that takes stacks");
-	channel->announcer = sampling->chain_map ? 0 : program;
-	return 0;
+	/* Some events that are named as tracepoints take no program, and only trying tells. */
+	if (event->kind == EVENT_TRACEPOINT)
+		r = hold(capture, event, event->format->id, program);
+	else if (sampling->chain_map)
+		r = bpf_map_update_elem(sampling->chain_map, &(u32){ 0 }, &program, BPF_ANY);
+	else
+		channel->announcer = program;
+	return r < 0 ? bpf_refused(err, r, "attach the program that takes stacks") : 0;
 }
 
 void capture_choose_taker(struct capture *capture, struct channel *channel)
@@ -118,36 +135,22 @@ int capture_connect_taker(struct capture *capture, struct capture_ring *ring, st
 	return 0;
 }
 
-/*
- * The events of a tracepoint, or of a probe that tracefs defines, all share its programs. An event of
- * its own holds this one, since a thread's may be closed at any time.
- */
 int capture_share_taker(struct capture *capture, const struct channel *channel, pid_t tid)
 {
 	const struct event *event = channel->event;
 	struct context *context = capture->context;
-	struct perf_event_attr attr = { .size = sizeof(attr),
-					.type = PERF_TYPE_TRACEPOINT,
-					.disabled = true };
+	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT,
+					.config = channel->attr.config };
 	int r;
 
 	if (!event || !channel->announcer || channel->has_own_program)
 		return 0;
-	attr.config = event->probe ? channel->attr.config : (u64)event->format->id;
-	if (event_is_uprobe(event)) {
-		vec_push(&capture->placers,
-			 probe_placer_new(&attr, &context->target, probe_group_of(event),
-					  context->machine->closer));
-		r = probe_placer_run(*vec_last(&capture->placers), channel->announcer, tid);
-		return r == -EEXIST ? 0 : r;
-	}
-	r = libperf_open_one(&attr, 0, -1, -1, 0);
-	if (r < 0)
-		return r;
-	vec_push(&capture->holders, r);
-	return ioctl(r, PERF_EVENT_IOC_SET_BPF, channel->announcer) < 0 && errno != EEXIST ?
-		       -errno :
-		       0;
+	if (!event_is_uprobe(event))
+		return hold(capture, event, attr.config, channel->announcer);
+	vec_push(&capture->placers, probe_placer_new(&attr, &context->target, probe_group_of(event),
+						     context->machine->closer));
+	r = probe_placer_run(*vec_last(&capture->placers), channel->announcer, tid);
+	return r == -EEXIST ? 0 : r;
 }
 
 int capture_start_taker(struct capture *capture, struct error *err)
@@ -190,6 +193,9 @@ void capture_close_taker(struct capture *capture)
 			    capture->holders.len > MAX_URGENT_HOLDERS ? CLOSE_SLOWLY :
 									CLOSE_URGENTLY);
 	vec_free(&capture->holders);
+	vec_for_each(fd, &capture->users_holders)
+		close(*fd);
+	vec_free(&capture->users_holders);
 	vec_for_each(placer, &capture->placers)
 		probe_placer_free(*placer);
 	vec_free(&capture->placers);

@@ -107,11 +107,12 @@ def test_every_wait_that_is_counted_is_printed():
 
 
 def test_a_preempted_thread_has_the_stack_that_it_was_running_in():
-    script = f"{KNOWN} burn 150 7 & {KNOWN} burn 150 7; wait"
+    script = f"{KNOWN} burn 400 7 & {KNOWN} burn 400 7; wait"
     run([], "record", "--export", "p.folded", "--", "taskset", "-c", min(os.sched_getaffinity(0)),
         "sh", "-c", script)
+    # In a guest, the loader waits for its files for about as long as the rest takes.
     waits = {frames: count for frames, count in folded().items()
-             if frames[0] == "known" and frames[-1] == "[off-cpu]"}
+             if frames[0] == "known" and frames[-1] == "[off-cpu]" and "_dl_start" not in frames}
     whole = sum(count for frames, count in waits.items()
                 if frames[1] == "_start" and "burn" in frames)
     assert whole > 50 and whole > sum(waits.values()) / 2
