@@ -60,12 +60,12 @@ static __always_inline void taker_examine(struct taker_call *call, bool repeats)
 
 	message->kind = TAKER_COPIED;
 	message->token = 0;
-	passes = taker_choose(call, task);
-	if (repeats)
+	passes = taker_choose(call, task) | (repeats ? TAKER_DIGEST : 0);
+	if (passes & TAKER_DIGEST)
 		taker_begin_digest(scratch, task);
-	if (repeats || passes)
-		taker_scan(call, 0, passes | (repeats ? TAKER_DIGEST : 0));
-	if (!repeats)
+	if (passes)
+		taker_scan(call, 0, passes);
+	if (!(passes & TAKER_DIGEST))
 		return;
 	taker_scan(call, 1, TAKER_DIGEST);
 	/* It expires well before the entry that user space makes of the copy. */
@@ -76,7 +76,7 @@ static __always_inline void taker_examine(struct taker_call *call, bool repeats)
 /*
  * With @repeats, returns a token. Equal tokens stand for the same stack under the same mappings; 0
  * is for none. A stack has many tokens at first, and a single one once user space has walked it.
- * A clock's samples seldom repeat, so without it there is no digest, and only deep ones get entries.
+ * A clock's samples seldom repeat, so without it only deep ones get entries or a digest.
  */
 static __always_inline __u64 taker_look(struct taker_scratch *scratch, bool repeats)
 {

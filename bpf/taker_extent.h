@@ -91,18 +91,28 @@ static __always_inline __u64 taker_reach(const struct taker_call *call)
 	return thread_bytes < TAKER_THREAD_STACK_BYTES ? thread_bytes : TAKER_FIRST_REACH;
 }
 
-/*
- * Whether a whole copy of a deep stack would crowd the ring, or is more than the target should pay for:
- * the time of a read is that of its pages, whether or not they are in memory.
- */
-static __always_inline bool taker_is_strained(const struct taker_scratch *scratch,
-					      const struct taker_cpu *cpu)
+static __always_inline bool taker_would_crowd(const struct taker_scratch *scratch, __u64 bytes)
 {
+	return (__s64)(bytes + TAKER(budget_bytes) / 4 * 3) > scratch->room_bytes;
+}
+
+/*
+ * Shortens the copy of a deep stack that would crowd the ring, or is more than the target should pay
+ * for: the time of a read is that of its pages, whether or not they are in memory. Until there is a
+ * base, only a digest can keep a hot loop from filling the ring.
+ */
+static __always_inline void taker_spare(struct taker_call *call, const struct taker_cpu *cpu)
+{
+	struct taker_scratch *scratch = call->scratch;
 	__u64 bytes = scratch->message.top - scratch->message.sp;
 
-	return bytes > TAKER_DEEP_BYTES &&
-	       ((__s64)(bytes + TAKER(budget_bytes) / 4 * 3) > scratch->room_bytes ||
-		cpu->paid_until_ns > bpf_ktime_get_ns() + TAKER_BUDGET_NS);
+	if (bytes <= TAKER_DEEP_BYTES ||
+	    (!taker_would_crowd(scratch, bytes) &&
+	     cpu->paid_until_ns <= bpf_ktime_get_ns() + TAKER_BUDGET_NS))
+		return;
+	taker_use_base(call);
+	if (!TAKER_FRESH(scratch->message.base) && taker_would_crowd(scratch, bytes))
+		scratch->passes |= TAKER_DIGEST;
 }
 
 static __always_inline void taker_pay(struct taker_cpu *cpu, __u64 bytes)
@@ -118,7 +128,7 @@ static __always_inline void taker_pay(struct taker_cpu *cpu, __u64 bytes)
 			     bytes * TAKER_BUDGET_NS / TAKER(budget_bytes);
 }
 
-/* Chooses what to send. Returns the passes that the first range needs, apart from its digest. */
+/* Chooses what to send. Returns the passes that the first range needs, even if it will not repeat. */
 static __always_inline __u32 taker_choose(struct taker_call *call, const void *task)
 {
 	struct taker_scratch *scratch = call->scratch;
@@ -135,8 +145,8 @@ static __always_inline __u32 taker_choose(struct taker_call *call, const void *t
 		taker_seek_word(scratch, taker_register(scratch, TAKER(fp)));
 	if (!TAKER_FRESH(message->top))
 		taker_limit(message, taker_reach(call), TAKER_AT_REACH);
-	else if (taker_is_strained(scratch, cpu))
-		taker_use_base(call);
+	else
+		taker_spare(call, cpu);
 	taker_limit(message, TAKER_MAX_BYTES, TAKER_AT_LIMIT);
 	taker_limit(message, scratch->room_bytes > 0 ? scratch->room_bytes : 0, TAKER_BEHIND);
 	taker_pay(cpu, message->ranges[0].to - message->sp);

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ENGINES, WORKLOADS, kscope_json
+from harness import ENGINES, WORKLOADS, kscope_json, started
 from nested import (COPIED, ENTER, EXIT, TAKEN, TRUNCATED, Truth, environment, nested, user_frames,
                     watching, x86_only)
 from test_bystanders import WHOLE_CPUS, few_descriptors
@@ -367,6 +367,20 @@ def test_a_full_ring_gives_no_hit_the_stack_of_another(name, tmp_path):
     truth.check_so_far(pair for pair in pairs if "stack" in pair[1])
     truth.check([pair for pair in pairs if truth.stacks[pair[0]].label == "calm"])
     assert "raise -m" in result.stderr
+
+
+def test_a_deep_hot_loop_is_whole_before_kscope_has_read_a_sample(tmp_path):
+    """Half of the ring holds 40 of these stacks of 200 KB."""
+    with started("sh", "-c", 'read _; exec "$0" 600 50', WORKLOADS / "tall",
+                 stdin=subprocess.PIPE) as target, \
+            watching(tmp_path / "output", "profile", "-F", 999, "-g", "-m", 4096,
+                     "-p", target.pid) as tool:
+        with tool.stopped():
+            target.communicate("\n")
+        result = tool.finish()
+    stacks = [[frame.name for frame in user_frames(each)] for each in result.objects("event")]
+    deep = [names for names in stacks if "descend" in names]
+    assert len(deep) > 50 and all(names[-1] == "_start" for names in deep)
 
 
 @wide
