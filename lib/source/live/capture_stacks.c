@@ -162,10 +162,10 @@ int capture_start_taker(struct capture *capture, struct error *err)
 	announcers_finish(capture->announcers);
 	vec_for_each(channel, &capture->channels) {
 		capture->announces |= channel->event && channel->event->taken;
-		r = r ?: capture_share_taker(capture, channel, 0);
+		r = capture_share_taker(capture, channel, 0);
+		if (r < 0 && r != -ESRCH)
+			return bpf_refused(err, r, "attach the program that takes stacks");
 	}
-	if (r < 0 && r != -ESRCH)
-		return bpf_refused(err, r, "attach the program that takes stacks");
 	r = 0;
 	for (size_t i = 0; r == 0 && i < capture->nr_rings; i++)
 		r = capture_connect_taker(capture, &capture->rings[i], err);
