@@ -11,26 +11,37 @@
 #include "stack/stacks.h"
 
 /* Why each hit has to reach user space, or NULL. */
-static const char *why_samples(const struct device *device)
+const char *device_why_every_hit(const struct device *device)
 {
 	const struct prof_dev *dev = &device->dev;
+	const struct common_options *options = dev->options;
 
-	if (!dev->plan)
-		return "this profiler looks at every event";
-	if (dev->plan->needs_samples)
+	if (dev->plan && dev->plan->needs_samples)
 		return dev->plan->needs_samples;
-	if (device->context->recorder)
+	if (options->recording)
 		return "a recording holds every hit";
 	if (device->children.len || device->parent)
 		return "nested profilers are merged in user space";
-	if (dev->options->max_events)
+	if (options->max_events)
 		return "-N stops at one event in particular";
 	if (dev->output->verbosity >= VERBOSE_EVENTS)
 		return "-vv prints every event";
+	if (options->perfeval_cpus || options->perfeval_pids.len || options->sampling_limit)
+		return "--perfeval-* and --sampling-limit count samples";
+	return NULL;
+}
+
+static const char *why_samples(const struct device *device)
+{
+	const struct prof_dev *dev = &device->dev;
+	const char *why = device_why_every_hit(device);
+
+	if (!dev->plan)
+		return "this profiler looks at every event";
+	if (why)
+		return why;
 	if (dev->options->callchain.python)
 		return "--python-callchain follows calls in user space";
-	if (device->perfeval)
-		return "--perfeval-* and --sampling-limit count samples";
 	vec_for_each(event, &dev->events)
 		if ((*event)->exec)
 			return "exec= runs in user space";

@@ -124,6 +124,8 @@ static inline const struct members *device_members(const struct device *device)
 
 /* device_engine.c */
 const char *device_engine_name(const struct device *device);
+/* Why the kernel may not add hits up, or NULL. */
+const char *device_why_every_hit(const struct device *device);
 int device_open_engine(struct device *device, struct error *err);
 /* Brings dev.table up to date. */
 void device_collect(struct device *device);

@@ -52,25 +52,12 @@ int device_load_causes(struct device *device, const u8 *arguments, struct error 
 static const char *why_events(const struct device *device)
 {
 	const struct prof_dev *dev = &device->dev;
-	const struct common_options *options = dev->options;
 
-	if (dev->plan && dev->plan->needs_samples)
-		return dev->plan->needs_samples;
-	if (options->engine == ENGINE_RING)
+	if (dev->options->engine == ENGINE_RING)
 		return "the ring engine was asked for";
-	if (options->recording)
-		return "a recording holds every hit";
-	if (device->parent)
-		return "nested profilers are merged in user space";
-	if (options->max_events)
-		return "-N stops at one event in particular";
-	if (dev->output->verbosity >= VERBOSE_EVENTS)
-		return "-vv prints every event";
-	if (options->target.cpus || dev->target->ptrace)
+	if (dev->options->target.cpus || dev->target->ptrace)
 		return "-C and --ptrace choose where perf events are opened";
-	if (options->perfeval_cpus || options->perfeval_pids.len || options->sampling_limit)
-		return "--perfeval-* and --sampling-limit count samples";
-	return NULL;
+	return device_why_every_hit(device);
 }
 
 /* They are listed so that they can be printed, and never opened. */
