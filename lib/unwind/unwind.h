@@ -41,7 +41,6 @@ struct unwind_input {
 	const u64 *registers; /* as perf dumps unwind_register_mask() */
 	const void *stack;    /* from the stack pointer up */
 	size_t stack_bytes;
-	u64 *stack_pointers;	    /* if set, it gets that of each frame */
 	struct unwind_memory *more; /* may be NULL */
 	struct unwind_trail *trail; /* if set, it is filled in */
 };
