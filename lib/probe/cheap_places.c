@@ -8,6 +8,7 @@
 #include <kscope/memory.h>
 #include "probe/code_graph.h"
 #include "probe/code_range.h"
+#include "probe/registers.h"
 
 /* From a place to its return. */
 #define MAX_INSTRUCTIONS 64
@@ -241,7 +242,7 @@ void function_find_results(struct code_files *files, const struct function *func
 
 static u64 sampled(u64 mask, const u64 *registers, unsigned int perf_index)
 {
-	return registers[__builtin_popcountll(mask & ((UINT64_C(1) << perf_index) - 1))];
+	return registers[registers_place(mask, perf_index)];
 }
 
 bool result_place_read(const struct result_place *place, u64 mask, const u64 *registers,
