@@ -18,7 +18,6 @@
 #define MAX_PERF_PROGRAMS 64
 
 struct bpf_engine {
-	struct machine *machine;
 	struct bpf_maps *maps;
 	struct bpf_digests digests;
 	struct bpf_setting setting;
@@ -112,7 +111,6 @@ int bpf_engine_open(const struct plan *plan, const struct target *target, struct
 		.cgroups = -1,
 		.foreign_pids = !proc_in_initial_pid_namespace(),
 	};
-	engine->machine = machine;
 	bpf_digests_init(&engine->digests);
 	ret = check_setting(plan, setting, err) ?: bpf_target_open(setting, err);
 	ret = ret ?: bpf_maps_open(plan, &engine->maps, err);
@@ -137,7 +135,7 @@ void bpf_engine_free(struct bpf_engine *engine)
 	if (!engine)
 		return;
 	vec_for_each(fd, &engine->attachments)
-		closer_take(engine->machine->closer, *fd, CLOSE_URGENTLY);
+		closer_take(engine->setting.machine->closer, *fd, CLOSE_URGENTLY);
 	vec_free(&engine->attachments);
 	vec_for_each(placer, &engine->placers)
 		probe_placer_free(*placer);
@@ -168,7 +166,7 @@ void bpf_engine_disable(struct bpf_engine *engine)
 	engine->disabled_ns = monotonic_ns();
 	/* A launched command is ended before its overdue threads are listed. */
 	if (plan->pairs && plan->pairing.keys == PAIR_BY_THREAD)
-		bpf_starts_walk(&engine->maps->starts, learn_name, engine->machine->comms);
+		bpf_starts_walk(&engine->maps->starts, learn_name, engine->setting.machine->comms);
 }
 
 bool bpf_engine_sends(const struct bpf_engine *engine)
@@ -181,7 +179,7 @@ static struct bpf_outliers outliers_at(struct bpf_engine *engine, struct prof_de
 {
 	return (struct bpf_outliers){ &engine->maps->layout,
 				      &engine->digests,
-				      engine->machine->comms,
+				      engine->setting.machine->comms,
 				      &engine->tally,
 				      origin,
 				      monotonic_time_ns,
@@ -195,7 +193,7 @@ static void receive(void *arg, struct sample *message)
 	struct scratch copy = {};
 
 	if (*(const u32 *)message->record < NR_TAKER_KINDS) {
-		taker_receive(engine->machine->taker, message);
+		taker_receive(engine->setting.machine->taker, message);
 		return;
 	}
 	/* In the ring it is only 4-byte aligned. */
@@ -203,7 +201,7 @@ static void receive(void *arg, struct sample *message)
 	if (copy.head.kind == MESSAGE_STACK) {
 		message->event = engine->maps->layout.plan->rules.at[copy.head.rule]->event;
 		engine->nr_new_stacks++;
-		bpf_digests_add(&engine->digests, engine->machine, &copy.stack, message);
+		bpf_digests_add(&engine->digests, engine->setting.machine, &copy.stack, message);
 		return;
 	}
 	outliers = outliers_at(engine, message->origin, copy.pair.sent_ns, message->time_ns);
@@ -245,7 +243,7 @@ static int age_digests(struct bpf_engine *engine, struct error *err)
 
 void bpf_engine_hold_stacks(const struct bpf_engine *engine)
 {
-	bpf_digests_hold_stacks(&engine->digests, engine->machine->stacks);
+	bpf_digests_hold_stacks(&engine->digests, engine->setting.machine->stacks);
 }
 
 int bpf_engine_swap(struct bpf_engine *engine, struct error *err)
