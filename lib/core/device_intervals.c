@@ -60,6 +60,21 @@ static bool has_own_stack(const struct interval *interval)
 	return interval->stack && interval->start != START_WAKEUP;
 }
 
+/* A plan counts its hits, and a live profile its ticks. */
+static void count_ended(struct device *device, const struct interval *interval)
+{
+	const struct device_intervals *intervals = &device->intervals;
+	bool is_live = intervals->waits, as_pairs = intervals->use == INTERVALS_AS_PAIRS;
+
+	if (as_pairs && !is_live)
+		return;
+	device->switches += !is_live || intervals->use == INTERVALS_WITH_WAKERS;
+	if (has_own_stack(interval))
+		stacks_count(device->dev.machine->stacks, interval->stack, 1);
+	if (as_pairs)
+		pair_live(device, interval);
+}
+
 void device_take_interval(void *arg, const struct interval *given)
 {
 	struct device *device = arg;
@@ -78,14 +93,8 @@ void device_take_interval(void *arg, const struct interval *given)
 	if (interval.state == THREAD_RUNNING && !interval.depth &&
 	    interval.to_ns - interval.new_ns > SWITCH_NS)
 		intervals->ran_ns += interval.to_ns - interval.new_ns - SWITCH_NS;
-	/* A plan counts its hits, and a live profile its ticks. */
-	if (interval.end != END_PENDING && intervals->use != INTERVALS_AS_PAIRS)
-		device->switches += !intervals->waits || intervals->use == INTERVALS_WITH_WAKERS;
-	if (interval.end != END_PENDING && has_own_stack(&interval) &&
-	    (intervals->waits || intervals->use != INTERVALS_AS_PAIRS))
-		stacks_count(stacks, interval.stack, 1);
-	if (interval.end != END_PENDING && intervals->waits && intervals->use == INTERVALS_AS_PAIRS)
-		pair_live(device, &interval);
+	if (interval.end != END_PENDING)
+		count_ended(device, &interval);
 	pass_on(device, &interval);
 }
 
