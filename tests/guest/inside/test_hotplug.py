@@ -33,6 +33,12 @@ def is_watched(tool):
             "poll" in Path(f"/proc/{tool.pid}/wchan").read_text())
 
 
+def bring_back(tool):
+    ONLINE.write_text("0")
+    ONLINE.write_text("1")
+    wait_until(lambda: is_watched(tool), "kscope to take the CPU in")
+
+
 def count_on_returned_cpu(engine, offline_first, choose):
     ONLINE.write_text("0" if offline_first else "1")
     with gated("nervous", 25) as target, watch(engine, *choose(target)) as tool:
@@ -78,9 +84,7 @@ def test_whole_cpus_take_in_one_that_comes_online(words, offline_first):
             *words, "--format", "json", "-i", 0,
             "-e", f"{EVENT}/common_pid=={target.pid}/") as tool:
         for _ in range(2):
-            ONLINE.write_text("0")
-            ONLINE.write_text("1")
-            wait_until(lambda: is_watched(tool), "kscope to take the CPU in")
+            bring_back(tool)
         os.sched_setaffinity(target.pid, {1})
         release(target)
         tool.terminate()
@@ -93,9 +97,7 @@ def test_whole_cpus_take_in_one_that_comes_online(words, offline_first):
 def test_a_task_has_its_stacks_on_a_cpu_that_comes_back():
     with gated("nervous", 25) as target, running(
             "trace", "--format", "json", "-g", "-e", EVENT, "-p", target.pid) as tool:
-        ONLINE.write_text("0")
-        ONLINE.write_text("1")
-        wait_until(lambda: is_watched(tool), "kscope to take the CPU in")
+        bring_back(tool)
         os.sched_setaffinity(target.pid, {1})
         release(target)
         tool.terminate()
